@@ -1,0 +1,162 @@
+"""The one interface of an embedded database and of a connection to a server."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Any, Protocol, Self, TypeAlias
+
+from palettedb_core.errors import PictureError
+from palettedb_core.records import (
+    CheckReport,
+    ColorShare,
+    ImageInput,
+    IndexReport,
+    Info,
+    Item,
+    Metadata,
+    Progress,
+    Record,
+)
+from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.tuning import Evaluation, Label, TuneResult
+
+METHODS = ("auto", "copies", "similar", "region", "gmrf", "csd1", "csd2", "csd3")
+
+Where: TypeAlias = Mapping[str, Any]
+Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
+OnProgress: TypeAlias = Callable[[Progress], None]
+"""Called often during long work. Raising from it stops the work, and the exception propagates."""
+
+
+class PaletteDB(Protocol):
+    """Every method may be called from any thread."""
+
+    def index(
+        self,
+        items: Iterable[Item],
+        *,
+        skip_copies: bool = False,
+        replace_other_origins: bool = False,
+        progress: Callable[[IndexReport], None] | None = None,
+    ) -> IndexReport:
+        """Add or replace pictures. A bad item fails alone; `progress` sees the report after each commit."""
+        ...
+
+    def query(
+        self,
+        image: ImageInput | None = None,
+        k: int = 10,
+        method: str = "auto",
+        where: Where | None = None,
+        min_score: float | None = None,
+        *,
+        like: str | None = None,
+        exact: bool = False,
+    ) -> Hits:
+        """Search by a picture, or by the stored picture `like`. `exact` skips whatever is approximate."""
+        ...
+
+    def query_batch(
+        self,
+        images: Iterable[ImageInput],
+        k: int = 10,
+        method: str = "auto",
+        where: Where | None = None,
+        min_score: float | None = None,
+        *,
+        exact: bool = False,
+    ) -> list[Hits | PictureError]:
+        """Search by many pictures. One that cannot be read has its error in place of its hits."""
+        ...
+
+    def query_colors(
+        self, colors: Colors, k: int = 10, where: Where | None = None, *, ignore_background: bool = False
+    ) -> Hits:
+        """Find pictures with about these shares of these CSS colours, the rest being anything."""
+        ...
+
+    def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
+        """Judge two pictures as an `auto` query for `a` would judge a stored `b`."""
+        ...
+
+    def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
+        """The main colours of a picture that need not be stored, largest share first."""
+        ...
+
+    def duplicates(
+        self, where: Where | None = None, *, progress: OnProgress | None = None
+    ) -> list[DuplicateGroup]:
+        """Group the stored pictures that are copies of one another. Deletes nothing."""
+        ...
+
+    def tune(
+        self,
+        method: str = "auto",
+        labels: Iterable[Label] | None = None,
+        *,
+        refit_palette: bool = False,
+        generations: int = 100,
+        samples: int = 400,
+        seed: int = 0,
+        dry_run: bool = False,
+        progress: OnProgress | None = None,
+    ) -> TuneResult:
+        """Search for better parameters, and store them if they win on held-out labels."""
+        ...
+
+    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
+        """Restore one method's default parameters, or all of them and the built-in palettes."""
+        ...
+
+    def evaluate(
+        self,
+        method: str = "auto",
+        labels: Iterable[Label] | None = None,
+        *,
+        samples: int = 400,
+        seed: int = 0,
+        progress: OnProgress | None = None,
+    ) -> Evaluation:
+        """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
+        ...
+
+    def get(self, id: str) -> Record | None:
+        """The stored record, or None."""
+        ...
+
+    def thumbnail(self, id: str) -> bytes:
+        """A small upright sRGB JPEG. Raises NotFoundError for an unknown id."""
+        ...
+
+    def set_metadata(self, id: str, metadata: Metadata) -> None:
+        """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
+        ...
+
+    def delete(self, ids: str | Iterable[str]) -> int:
+        """Remove pictures, and say how many of them existed."""
+        ...
+
+    def count(self, where: Where | None = None) -> int:
+        """How many pictures are stored, or match the filter."""
+        ...
+
+    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
+        """Yield ids in a stable order, starting past `after`, a page at a time."""
+        ...
+
+    def info(self) -> Info:
+        """Size, format and tuning."""
+        ...
+
+    def check(self, *, progress: OnProgress | None = None) -> CheckReport:
+        """Read everything, and report what is inconsistent."""
+        ...
+
+    def backup(self, destination: str | PathLike[str]) -> None:
+        """Write a compact, consistent copy to a new folder on the caller's machine."""
+        ...
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...

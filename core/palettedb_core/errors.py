@@ -1,0 +1,79 @@
+"""The exceptions of both APIs. Each has a stable `reason` that survives the trip over gRPC."""
+
+
+class PaletteDBError(Exception):
+    """Base of every error that palettedb raises on purpose."""
+
+    reason = "internal"
+
+    def __init__(self, message: str, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if reason is not None:
+            self.reason = reason
+
+
+class InvalidArgumentError(PaletteDBError, ValueError):
+    """The call cannot succeed as written: a bad id, filter, method or label."""
+
+    reason = "invalid_argument"
+
+
+class LimitError(InvalidArgumentError):
+    """An argument is past a limit in `palettedb_core.limits`."""
+
+    reason = "limit_exceeded"
+
+
+class PictureError(InvalidArgumentError):
+    """A picture cannot be read.
+
+    Reasons: `unreadable`, `empty`, `not_a_picture`, `unsupported_format`, `damaged`, `too_large`.
+    """
+
+    reason = "damaged"
+
+
+class NotFoundError(PaletteDBError, LookupError):
+    """No such id, or no database at the path."""
+
+    reason = "not_found"
+
+
+class StorageError(PaletteDBError):
+    """The files cannot be used.
+
+    Reasons: `disk_full`, `map_full`, `corrupt`, `newer_format`, `cannot_attach`, `closed`, `storage`.
+    """
+
+    reason = "storage"
+
+
+class BusyError(PaletteDBError):
+    """The server is overloaded, or another tune or refit is under way. Try again later."""
+
+    reason = "busy"
+
+
+class CancelledError(PaletteDBError):
+    """The caller gave up, and the work stopped."""
+
+    reason = "cancelled"
+
+
+class DeadlineError(PaletteDBError, TimeoutError):
+    """The call's deadline passed."""
+
+    reason = "deadline_exceeded"
+
+
+class UnavailableError(PaletteDBError, ConnectionError):
+    """The server cannot be reached."""
+
+    reason = "unavailable"
+
+
+class AccessError(PaletteDBError):
+    """The token is missing or wrong (`unauthenticated`), or may only read (`permission_denied`)."""
+
+    reason = "unauthenticated"

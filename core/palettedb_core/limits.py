@@ -1,0 +1,14 @@
+"""Bounds on input, the same embedded and remote. Each is set above real use."""
+
+FILE_BYTES = 128 * 2**20
+PIXELS = 260_000_000
+ID_BYTES = 4096
+METADATA_BYTES = 64 * 2**10
+K = 1000
+BATCH_ITEMS = 1024  # in one gRPC request; the SDK splits longer batches
+FILTER_DEPTH = 16
+FILTER_TERMS = 10_000
+QUERY_COLORS = 8
+TUNE_GENERATIONS = 200
+TUNE_SAMPLES = 5000
+LABELS = 20_000

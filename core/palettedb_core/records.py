@@ -1,0 +1,113 @@
+"""What goes into a database, and what it reports about its contents."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import IO, Any, Protocol, TypeAlias
+
+
+class Pixels(Protocol):
+    """A PIL image or a numpy array, named without importing either library."""
+
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+ImageInput: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pixels
+Scalar: TypeAlias = bool | int | float | str
+Value: TypeAlias = Scalar | Sequence[Scalar]
+Metadata: TypeAlias = Mapping[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A picture to add, or to replace the one with the same id.
+
+    `origin` names where it came from, such as a folder. An item with an origin does not replace a
+    different picture stored from elsewhere unless `index` is told to.
+    """
+
+    id: str
+    image: ImageInput
+    metadata: Metadata | None = None
+    origin: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An item that was not stored. `reason` is stable, `message` is for people."""
+
+    id: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """An item left out because it is a copy of the picture `copy_of`."""
+
+    id: str
+    copy_of: str
+
+
+@dataclass(slots=True)
+class IndexReport:
+    """`indexed` counts the items now stored; `unchanged` of them were already there as given."""
+
+    indexed: int = 0
+    unchanged: int = 0
+    failed: list[Failure] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class ColorShare:
+    """A colour as `#rrggbb`, and the fraction of a picture that it covers."""
+
+    color: str
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex."""
+
+    id: str
+    metadata: Metadata
+    width: int
+    height: int
+    digest: str
+    origin: str = ""
+    colors: tuple[ColorShare, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Info:
+    """`generation` rises with each tune or refit, `revision` with each write."""
+
+    count: int
+    format_version: int
+    generation: int
+    revision: int
+    disk_bytes: int
+    palette_fitted: bool
+    parameters: Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckReport:
+    """How many records were read, and what is wrong. No problems means a consistent database."""
+
+    records: int
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a long call has come. While tuning, it carries the best fitness and parameters so far."""
+
+    stage: str
+    done: int
+    total: int
+    fitness: float | None = None
+    parameters: Mapping[str, float] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Search methods. `base` has their interface, and `registry` lists them."""

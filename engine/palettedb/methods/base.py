@@ -1,0 +1,131 @@
+"""The interface between the database and its features and search methods."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from palettedb.compiled import Array
+from palettedb.picture import Picture
+from palettedb.view import SEGMENT_ROWS, Segments, View
+from palettedb_core.results import Match
+
+Palettes: TypeAlias = Mapping[str, Array]
+"""A generation's fitted arrays by name: palettes, and whatever is derived from them."""
+Weights: TypeAlias = Mapping[str, float]
+
+
+class Feature(ABC):
+    """Something stored for every picture, as fixed-size columns. Array names start with `name`."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raised when `describe` or `build` changes, which rebuilds the feature from the thumbnails."""
+    columns: ClassVar[Mapping[str, tuple[str, tuple[int, ...]]]]
+    """The dtype and the shape of one row, by column name."""
+    uses_palettes: ClassVar[bool] = False
+
+    @abstractmethod
+    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        """One row of each column."""
+
+    def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
+        """Index arrays for a new segment: the same names for any number of rows, deterministically.
+
+        This also runs on the unsealed tail after every write, so a few hundred rows must be quick.
+        """
+        return {}
+
+    def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
+        """The palette arrays that this feature owns, fitted to a sample of at least one picture."""
+        return {}
+
+
+@dataclass(slots=True)
+class Query:
+    """A picture being searched for. `row` holds its columns, stored or described on demand."""
+
+    picture: Picture
+    palettes: Palettes
+    row: dict[str, Array] = field(default_factory=dict)
+
+    def described(self, feature: Feature) -> Mapping[str, Array]:
+        if not feature.columns.keys() <= self.row.keys():
+            self.row.update(feature.describe(self.picture, self.palettes))
+        return self.row
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A candidate hit, with a score from 0 to 1."""
+
+    position: int
+    score: float
+    is_copy: bool = False
+    match: Match | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A tunable number, and the range that the tuner searches in 40 equal steps."""
+
+    name: str
+    default: float
+    low: float
+    high: float
+
+
+class Method(ABC):
+    """A way to rank stored pictures against a query."""
+
+    name: str
+    parameters: tuple[Parameter, ...] = ()
+    verifies: bool = False
+
+    @abstractmethod
+    def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
+        """The best k allowed rows and any that tie with the last, in any order. `view.count` is not 0."""
+
+    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+        """A search that the tuner repeats under many weights, within the view's lifetime.
+
+        Override it to do once whatever does not depend on the weights.
+        """
+        return lambda weights: self.search(query, view, k, weights, False)
+
+    def accepts(self, weights: Weights) -> bool:
+        """Whether these weights define a ranking at all."""
+        return True
+
+    def defaults(self) -> dict[str, float]:
+        return {parameter.name: parameter.default for parameter in self.parameters}
+
+
+def best(positions: Array, scores: Array, k: int) -> list[Found]:
+    """The k highest scores, and any that tie with the last of them."""
+    if len(scores) > k:
+        keep = scores >= np.partition(scores, -k)[-k]
+        positions, scores = positions[keep], scores[keep]
+    return [Found(*pair) for pair in zip(positions.tolist(), scores.tolist(), strict=True)]
+
+
+def view_of(
+    rows: Sequence[Mapping[str, Array]],
+    features: Sequence[Feature],
+    palettes: Palettes,
+    thumbnail: Callable[[int], bytes],
+) -> View:
+    """A view of described pictures that are not stored. Position i is `rows[i]`."""
+    parts = [rows[start : start + SEGMENT_ROWS] for start in range(0, len(rows), SEGMENT_ROWS)]
+    arrays = []
+    for part in parts:
+        segment: dict[str, Array] = {}
+        for feature in features:
+            columns = {name: np.stack([row[name] for row in part]) for name in feature.columns}
+            segment |= columns | feature.build(columns, palettes)
+        arrays.append(segment)
+    return View(
+        Segments(arrays, [len(part) for part in parts]), np.ones(len(rows), bool), len(rows), thumbnail
+    )

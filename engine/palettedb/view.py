@@ -1,0 +1,84 @@
+"""What a search reads: one snapshot of the collection, as arrays in immutable segments."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from palettedb.compiled import Array, carray, kernel, pointer, prefetch
+
+SEGMENT_ROWS = 32_768  # the most in one segment, so that a row number fits 16 bits
+
+
+class Segments:
+    """The segments of one revision. A *position* numbers their rows end to end, dead rows included.
+
+    `arrays[s][name]` is a C-ordered array of segment s: a column with one entry per row, or an index
+    that a feature built from the columns. The mappings may load lazily, but must keep what they return.
+    """
+
+    def __init__(self, arrays: Sequence[Mapping[str, Array]], rows: Sequence[int]) -> None:
+        self.arrays = arrays
+        self.starts: Array = np.cumsum([0, *rows], dtype=np.int64)
+        self._tables: dict[str, Array] = {}
+
+    def table(self, name: str) -> Array:
+        """int64 (segment, 2): the address and length of an array in each, for one kernel to read all."""
+        if name not in self._tables:
+            found = [segment[name] for segment in self.arrays]
+            places = [(array.__array_interface__["data"][0], len(array)) for array in found]
+            self._tables[name] = np.array(places, np.int64).reshape(-1, 2)
+        return self._tables[name]
+
+    def gather(self, name: str, positions: Array) -> Array:
+        """A copy of a column's entries at the int64 positions. There must be at least one segment."""
+        column = self.arrays[0][name]
+        out = np.empty((len(positions), *column.shape[1:]), column.dtype)
+        if out.size:
+            _gather(self.table(name), self.starts, positions, out.reshape(len(out), -1).view(np.uint8))
+        return out
+
+
+@kernel
+def _gather(table: Array, starts: Array, positions: Array, out: Array) -> None:
+    width = out.shape[1]
+    addresses = np.empty(len(positions), np.int64)
+    for i in range(len(positions)):
+        segment = segment_of(starts, positions[i])
+        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * width
+        prefetch(addresses[i])
+    for i in range(len(positions)):
+        source, target = carray(pointer(addresses[i]), width, np.uint8), out[i]
+        for j in range(width):
+            target[j] = source[j]
+
+
+@kernel
+def segment_of(starts: Array, position: int) -> int:
+    low, high = 0, len(starts) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if starts[middle] <= position:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """Valid only inside the read transaction that made it.
+
+    `allowed` is a writable bool per position, true where the row is live and passes the filter;
+    `count` of them are true. Nothing changes it once the view exists.
+    """
+
+    segments: Segments
+    allowed: Array
+    count: int
+    thumbnail: Callable[[int], bytes] = field(repr=False)
+
+    def only(self, allowed: Array) -> "View":
+        """The same snapshot with fewer rows allowed."""
+        both = self.allowed & allowed
+        return replace(self, allowed=both, count=int(np.count_nonzero(both)))
