@@ -1,0 +1,51 @@
+"""Distances between stored byte vectors, written as vector code for whichever processor runs them.
+
+The compiler's own loops are unrolled for long arrays, and leave a short vector to scalar code.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+LANES = 32  # a vector's length must be a multiple of this
+
+
+def _lanes(bits: int, count: int = LANES) -> Any:
+    return ir.VectorType(ir.IntType(bits), count)
+
+
+def _load(builder: Any, address: Any, offset: Any) -> Any:
+    place = builder.inttoptr(builder.add(address, offset), _lanes(8).as_pointer())
+    return builder.load(place, typ=_lanes(8), align=1)
+
+
+def _squared_distance(_: Any, first: Any, second: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        *addresses, end = arguments
+        sums = _lanes(32, LANES // 2)
+        total = cgutils.alloca_once_value(builder, sums(None))
+        with cgutils.for_range_slice(builder, end.type(0), end, end.type(LANES)) as (offset, _):
+            a, b = (builder.sext(_load(builder, address, offset), _lanes(16)) for address in addresses)
+            difference = builder.sext(builder.sub(a, b), _lanes(32))
+            squares = builder.mul(difference, difference)
+            # Adding neighbours is the pattern that becomes one multiply-add instruction.
+            even, odd = (
+                builder.shuffle_vector(squares, squares, sums(list(range(first, LANES, 2))))
+                for first in (0, 1)
+            )
+            builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
+        add_lanes = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.IntType(32), [sums]),
+            f"llvm.vector.reduce.add.v{sums.count}i32",
+        )
+        return builder.zext(builder.call(add_lanes, [builder.load(total)]), end.type)
+
+    return types.int64(types.int64, types.int64, types.int64), emit
+
+
+# For use inside kernels only: the sum of (a - b)² over the int8 vectors at two addresses.
+squared_distance: Callable[[Any, Any, int], int] = intrinsic(_squared_distance)
