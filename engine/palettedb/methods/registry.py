@@ -1,7 +1,9 @@
 """Every stored feature and every search method. Adding one changes this file alone."""
 
 from palettedb.methods.base import Feature, Method
+from palettedb.methods.csd import CSD, CSD_METHODS
+from palettedb.methods.gmrf import GMRF, GmrfMethod
 from palettedb.methods.identity import IDENTITY
 
-FEATURES: tuple[Feature, ...] = (IDENTITY,)
-METHODS: dict[str, Method] = {}
+FEATURES: tuple[Feature, ...] = (IDENTITY, GMRF, CSD)
+METHODS: dict[str, Method] = {method.name: method for method in (GmrfMethod(), *CSD_METHODS)}
