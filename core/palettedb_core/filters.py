@@ -1,0 +1,157 @@
+"""Metadata filters: their syntax, and the tree that it means.
+
+    {"room": "kitchen", "price": {"gte": 1, "lt": 9}, "$or": [{"tag": {"in": ["a", "b"]}}, {"new": True}]}
+
+A list value matches when any one element does. 1 equals 1.0, and True equals neither.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from palettedb_core import limits
+from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.records import Scalar
+from palettedb_core.validation import brief, check_field, check_scalar
+
+OPERATORS = ("eq", "ne", "in", "nin", "lt", "lte", "gt", "gte", "exists")
+
+
+class Bound(NamedTuple):
+    value: Scalar
+    inclusive: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class OneOf:
+    field: str
+    values: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Range:
+    """At least one bound is set, and they are both numbers or both strings."""
+
+    field: str
+    low: Bound | None
+    high: Bound | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Exists:
+    field: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Not:
+    part: "Filter"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class And:
+    """With no parts, it matches everything."""
+
+    parts: tuple["Filter", ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Or:
+    """With no parts, it matches nothing."""
+
+    parts: tuple["Filter", ...]
+
+
+Filter: TypeAlias = OneOf | Range | Exists | Not | And | Or
+
+
+def parse(where: object) -> Filter:
+    """Check a filter and give its tree. None and {} match everything."""
+    return And(()) if where is None else _Parser().filter(where, 1)
+
+
+def _all_of(parts: list[Filter]) -> Filter:
+    return parts[0] if len(parts) == 1 else And(tuple(parts))
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._terms = 0
+
+    def _count(self, terms: int) -> None:
+        self._terms += terms
+        if self._terms > limits.FILTER_TERMS:
+            raise LimitError(f"the filter has more than the limit of {limits.FILTER_TERMS} terms")
+
+    def filter(self, where: object, depth: int) -> Filter:
+        if depth > limits.FILTER_DEPTH:
+            raise LimitError(f"the filter is nested deeper than the limit of {limits.FILTER_DEPTH}")
+        if not isinstance(where, Mapping):
+            raise InvalidArgumentError(f"a filter must be a mapping of fields to values, not {brief(where)}")
+        if not where:
+            self._count(1)
+        return _all_of([self._entry(key, value, depth) for key, value in where.items()])
+
+    def _entry(self, key: object, value: Any, depth: int) -> Filter:
+        if key == "$not":
+            return Not(self.filter(value, depth + 1))
+        if key in ("$and", "$or"):
+            if not isinstance(value, list | tuple):
+                raise InvalidArgumentError(f"{key} takes a list of filters, not {brief(value)}")
+            self._count(not value)
+            parts = tuple(self.filter(part, depth + 1) for part in value)
+            return And(parts) if key == "$and" else Or(parts)
+        if isinstance(key, str) and key.startswith("$"):
+            raise InvalidArgumentError(
+                f"unknown filter key {brief(key)}; filters combine by $and, $or and $not"
+            )
+        field = check_field(key)
+        if isinstance(value, list | tuple):
+            hint = f'write "${field}"' if field in ("and", "or") else 'for any of them, write {"in": [...]}'
+            raise InvalidArgumentError(f"the filter on {brief(field)} is a list; {hint}")
+        return self._conditions(field, value if isinstance(value, Mapping) else {"eq": value})
+
+    def _conditions(self, field: str, conditions: Mapping[Any, Any]) -> Filter:
+        if not conditions:
+            raise InvalidArgumentError(f"the filter on {brief(field)} has no operator")
+        parts: list[Filter] = []
+        lows: list[Bound] = []
+        highs: list[Bound] = []
+        for operator, operand in conditions.items():
+            if operator in ("eq", "ne", "in", "nin"):
+                one_of = self._one_of(field, operator, operand)
+                parts.append(one_of if operator in ("eq", "in") else Not(one_of))
+            elif operator in ("gt", "gte", "lt", "lte"):
+                self._count(1)
+                bound = Bound(check_scalar(operand, field), inclusive=operator.endswith("e"))
+                (lows if operator.startswith("g") else highs).append(bound)
+            elif operator == "exists":
+                self._count(1)
+                if not isinstance(operand, bool):
+                    raise InvalidArgumentError(f"exists takes true or false, not {brief(operand)}")
+                parts.append(Exists(field) if operand else Not(Exists(field)))
+            else:
+                raise InvalidArgumentError(
+                    f"unknown operator {brief(operator)} in the filter on {brief(field)}; "
+                    f"the operators are {', '.join(OPERATORS)}"
+                )
+        if lows or highs:
+            parts.append(_range(field, lows, highs))
+        return _all_of(parts)
+
+    def _one_of(self, field: str, operator: str, operand: Any) -> OneOf:
+        values = operand if operator in ("in", "nin") else (operand,)
+        if not isinstance(values, list | tuple | set | frozenset):
+            raise InvalidArgumentError(f"{operator} takes a list of values, not {brief(operand)}")
+        self._count(max(1, len(values)))
+        return OneOf(field, tuple(check_scalar(value, field) for value in values))
+
+
+def _range(field: str, lows: list[Bound], highs: list[Bound]) -> Range:
+    kinds = {type(bound.value) for bound in lows + highs}
+    if kinds != {str} and not kinds <= {int, float}:
+        raise InvalidArgumentError(f"the bounds on {brief(field)} must be all numbers or all strings")
+    return Range(
+        field,
+        max(lows, key=lambda bound: (bound.value, not bound.inclusive), default=None),
+        min(highs, default=None),
+    )

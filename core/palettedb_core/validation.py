@@ -1,0 +1,150 @@
+"""Checks on arguments, shared by both APIs so that they refuse the same things in the same words."""
+
+import json
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from palettedb_core import limits
+from palettedb_core.api import METHODS
+from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.records import Item, Scalar, Value
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+
+
+def brief(value: object) -> str:
+    """A user's value as a short, printable part of a message."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a huge integer"
+    return _brief.repr(value)
+
+
+def check_text(text: object, what: str, limit: int) -> str:
+    """A plain string of at most `limit` bytes of UTF-8."""
+    if not isinstance(text, str):
+        raise InvalidArgumentError(f"{what} must be a string, not {type(text).__name__}")
+    try:
+        encoded = text[: limit + 1].encode()
+    except UnicodeEncodeError:
+        raise InvalidArgumentError(f"{what} is not valid Unicode: {brief(text)}") from None
+    if len(encoded) > limit:
+        raise LimitError(f"{what} is longer than the limit of {limit} bytes")
+    return text if type(text) is str else encoded.decode()
+
+
+def check_id(id: object) -> str:
+    if not (checked := check_text(id, "an id", limits.ID_BYTES)):
+        raise InvalidArgumentError("an id must not be empty")
+    return checked
+
+
+def check_ids(ids: object) -> list[str]:
+    """One id or many, as a list."""
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        return [check_id(ids)]
+    return [check_id(id) for id in ids]
+
+
+def check_origin(origin: object) -> str:
+    return check_text(origin, "an origin", limits.ID_BYTES)
+
+
+def check_field(field: object) -> str:
+    name = check_text(field, "a metadata field's name", limits.METADATA_BYTES)
+    if not name or name.startswith("$"):
+        raise InvalidArgumentError(
+            f"a metadata field's name must not be empty or start with $: {brief(name)}"
+        )
+    return name
+
+
+def check_scalar(value: Any, field: str) -> Scalar:
+    """A plain bool, 64-bit int, finite float or str. numpy's scalars become Python's."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return check_text(value, f"the value of {brief(field)}", limits.METADATA_BYTES)
+    if isinstance(value, int):
+        if not -(2**63) <= value < 2**63:
+            raise InvalidArgumentError(f"the value of {brief(field)} does not fit a 64-bit integer")
+        return int(value)
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise InvalidArgumentError(f"the value of {brief(field)} must be a finite number, not {value}")
+        return float(value)
+    raise InvalidArgumentError(
+        f"the value of {brief(field)} must be a string, number or boolean, not {type(value).__name__}"
+    )
+
+
+def check_metadata(metadata: object) -> dict[str, Value]:
+    """A clean copy, with plain scalars and lists of them. None is empty."""
+    if metadata is None:
+        return {}
+    if not isinstance(metadata, Mapping):
+        raise InvalidArgumentError(f"metadata must be a mapping, not {type(metadata).__name__}")
+    too_large = f"metadata is larger than the limit of {limits.METADATA_BYTES} bytes as JSON"
+    clean: dict[str, Value] = {}
+    least = 0  # a lower bound on the size, so that a huge value is refused before it is all read
+    for key, value in metadata.items():
+        field = check_field(key)
+        is_list = isinstance(value, list | tuple)
+        elements = []
+        least += len(field)
+        for element in value if is_list else (value,):
+            elements.append(check_scalar(element, field))
+            least += 1 + (len(element) if isinstance(element, str) else 0)
+            if least > limits.METADATA_BYTES:
+                raise LimitError(too_large)
+        clean[field] = elements if is_list else elements[0]
+    if len(json.dumps(clean, ensure_ascii=False, separators=(",", ":")).encode()) > limits.METADATA_BYTES:
+        raise LimitError(too_large)
+    return clean
+
+
+def check_item(item: object) -> Item:
+    """The item with its id, metadata and origin checked. Its image is not read."""
+    if not isinstance(item, Item):
+        raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
+    return Item(check_id(item.id), item.image, check_metadata(item.metadata), check_origin(item.origin))
+
+
+def check_count(value: object, what: str, limit: int, least: int = 1) -> int:
+    """A whole number from `least` to `limit`."""
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
+        raise InvalidArgumentError(f"{what} must be a whole number of at least {least}, not {brief(value)}")
+    if int(value) > limit:
+        raise LimitError(f"{what} is {brief(value)}, past the limit of {limit}")
+    return int(value)
+
+
+def check_k(k: object) -> int:
+    return check_count(k, "k", limits.K)
+
+
+def check_min_score(min_score: Any) -> float | None:
+    if min_score is None:
+        return None
+    if isinstance(min_score, bool) or not isinstance(min_score, Real) or min_score < 0 or not min_score <= 1:
+        raise InvalidArgumentError(f"min_score must be a number from 0 to 1, not {brief(min_score)}")
+    return float(min_score)
+
+
+def check_method(method: object, known: Iterable[str] = METHODS) -> str:
+    if not isinstance(method, str) or method not in known:
+        raise InvalidArgumentError(f"unknown method {brief(method)}; the methods are {', '.join(known)}")
+    return method
+
+
+def check_subject(image: object, like: object) -> None:
+    """A query is for a picture or for a stored id, never both."""
+    if (image is None) == (like is None):
+        raise InvalidArgumentError("a query takes either a picture or like=<a stored id>")
+    if like is not None:
+        check_id(like)
