@@ -4,6 +4,7 @@ from palettedb.methods.base import Feature, Method
 from palettedb.methods.csd import CSD, CSD_METHODS
 from palettedb.methods.gmrf import GMRF, GmrfMethod
 from palettedb.methods.identity import IDENTITY
+from palettedb.methods.similar import SIMILAR, SIMILAR_FEATURE
 
-FEATURES: tuple[Feature, ...] = (IDENTITY, GMRF, CSD)
-METHODS: dict[str, Method] = {method.name: method for method in (GmrfMethod(), *CSD_METHODS)}
+FEATURES: tuple[Feature, ...] = (IDENTITY, GMRF, CSD, SIMILAR_FEATURE)
+METHODS: dict[str, Method] = {method.name: method for method in (SIMILAR, GmrfMethod(), *CSD_METHODS)}
