@@ -1,0 +1,1 @@
+"""Finding edited copies: shortlist, align, inspect, judge."""

@@ -1,0 +1,216 @@
+"""Refining a transform until two pictures line up, by Gauss-Newton steps on their local contrast."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32, uint64
+
+from palettedb.compiled import Array, kernel
+from palettedb.methods.copies.feature import MAP_COLUMNS, MAP_ROWS, Sought
+from palettedb.methods.copies.frames import frame_of
+from palettedb.methods.copies.geometry import compose, invert, local_shape, shared_box, solve
+from palettedb.methods.copies.planes import Mips, blur, mips_of, project, sample_mips
+
+_MOST_SQUASH = 3.5
+_MOST_ZOOM = 8.0
+_FEWEST_CELLS = 5  # along a grid's side
+
+
+class Side(NamedTuple):
+    """One of the two pictures: its luminance, the way from working coordinates into that, and its content."""
+
+    mips: Mips
+    placement: Array
+    box: Array
+
+
+class Grid(NamedTuple):
+    """Cells over the part that two pictures share. With no rows, they share nothing."""
+
+    rows: int
+    columns: int
+    cells: Array  # from grid to stored working coordinates
+    mask: Array  # 1 where the query covers the cell
+
+
+@kernel
+def shared_grid(stored: Side, query: Side, transform: Array, cells: float, finest: float) -> Grid:
+    """About `cells` square cells, none under `finest` stored pixels wide."""
+    left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
+    zoom, squash, _, _ = local_shape(transform, (left + right) / 2, (top + bottom) / 2)
+    frame = frame_of(left, top, right, bottom)
+    if not (right - left > 1 and bottom - top > 1 and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM and squash < _MOST_SQUASH):
+        return Grid(0, 0, frame, np.empty((0, 0), float32))
+    size = max(finest, math.sqrt((right - left) * (bottom - top) / cells))
+    rows = max(_FEWEST_CELLS, round((bottom - top) / size))
+    columns = max(_FEWEST_CELLS, round((right - left) / size))
+    frame[0, 0] /= columns
+    frame[1, 1] /= rows
+    xs, ys = project(compose(transform, frame), rows, columns)
+    mask = np.empty(rows * columns, float32)
+    left, top, right, bottom = query.box[0], query.box[1], query.box[2], query.box[3]
+    for i in range(len(mask)):
+        mask[i] = (xs[i] >= left) & (ys[i] >= top) & (xs[i] <= right) & (ys[i] <= bottom)
+    return Grid(rows, columns, frame, mask.reshape((rows, columns)))
+
+
+@kernel
+def grid_points(side: Side, transform: Array, grid: Grid) -> tuple[Array, Array, float]:
+    """Where the cells fall in a side's planes, and how far apart. `transform` starts from the grid."""
+    placed = compose(side.placement, transform)
+    xs, ys = project(placed, grid.rows, grid.columns)
+    return xs, ys, local_shape(placed, grid.columns / 2, grid.rows / 2)[0]
+
+
+@kernel
+def seen(side: Side, transform: Array, grid: Grid) -> Array:
+    xs, ys, spacing = grid_points(side, transform, grid)
+    return sample_mips(side.mips, xs, ys, spacing, grid.rows, grid.columns)
+
+
+@kernel
+def contrast(plane: Array, mask: Array) -> Array:
+    """Detail over its local strength, which no change of tone, light or shading alters much."""
+    out = blur(plane, 0.7)
+    power = blur(plane, 2.0)
+    detail, squares, weights = out.reshape(-1), power.reshape(-1), mask.reshape(-1)
+    total, count = float32(0), float32(1e-3)
+    for i in range(len(detail)):
+        detail[i] = (detail[i] - squares[i]) * weights[i]
+        squares[i] = detail[i] * detail[i]
+        total += squares[i]
+        count += weights[i]
+    local, floor = blur(power, 2.0).reshape(-1), float32(0.1) * total / count + float32(0.1)
+    for i in range(len(detail)):
+        detail[i] /= np.sqrt(local[i] + floor)
+    return out
+
+
+@kernel
+def correlation(first: Array, second: Array) -> float:
+    a, b = first.reshape(-1), second.reshape(-1)
+    ab, aa, bb = float32(0), float32(1e-3), float32(1e-3)
+    for i in range(len(a)):
+        ab += a[i] * b[i]
+        aa += a[i] * a[i]
+        bb += b[i] * b[i]
+    return ab / math.sqrt(aa * bb)
+
+
+@kernel
+def slopes(first: Array, second: Array) -> tuple[Array, Array]:
+    """The mean gradient of two planes, 0 on the edge."""
+    rows, columns = first.shape
+    dx, dy = np.zeros((rows, columns), float32), np.zeros((rows, columns), float32)
+    for y in range(1, rows - 1):
+        up, down = uint64(y - 1), uint64(y + 1)
+        for left in range(uint64(columns - 2)):
+            x, right = left + uint64(1), left + uint64(2)
+            dx[y, x] = float32(0.25) * (first[y, right] - first[y, left] + second[y, right] - second[y, left])
+            dy[y, x] = float32(0.25) * (first[down, x] - first[up, x] + second[down, x] - second[up, x])
+    return dx, dy
+
+
+@kernel
+def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Array, float]:
+    """The change of grid coordinates that best brings `moving` onto `fixed`, and its size in cells."""
+    rows, columns = fixed.shape
+    radius = max(rows, columns) / 2
+    dx, dy = slopes(fixed, moving)
+    misfit = np.empty((rows, columns), float32)
+    for y in range(rows):
+        for x in range(columns):
+            misfit[y, x] = (fixed[y, x] - moving[y, x]) * (fixed[y, x] - moving[y, x])
+    misfit = blur(misfit, 1.5)
+    terms = np.empty((9, rows, columns), float32)
+    for y in range(rows):
+        v, first, step = float32((y + 0.5 - rows / 2) / radius), float32((0.5 - columns / 2) / radius), float32(1 / radius)
+        for x in range(columns):
+            weight = mask[y, x] / (float32(0.4) + misfit[y, x])  # an overlay must not pull the fit
+            terms[0, y, x], terms[1, y, x] = weight * dx[y, x], weight * dy[y, x]
+            terms[8, y, x] = weight * (fixed[y, x] - moving[y, x])
+        for x in range(columns):
+            u, gx, gy = first + step * float32(np.int32(x)), terms[0, y, x], terms[1, y, x]
+            terms[2, y, x], terms[3, y, x], terms[4, y, x], terms[5, y, x] = gx * u, gx * v, gy * u, gy * v
+            terms[6, y, x], terms[7, y, x] = -(gx * u + gy * v) * u, -(gx * u + gy * v) * v
+    flat, system = terms.reshape((9, rows * columns)), np.empty((unknowns, unknowns + 1))
+    for j in range(unknowns):
+        for k in range(j, unknowns + 1):
+            other, total = k if k < unknowns else 8, float32(0)
+            for i in range(flat.shape[1]):
+                total += flat[j, i] * flat[other, i]
+            system[j, k] = total
+            if k < unknowns:
+                system[k, j] = total
+    damping = 0.005 * (system[0, 0] + system[1, 1]) + 1e-6
+    for j in range(unknowns):
+        system[j, j] += damping
+    solve(system)
+    p, size = np.zeros(8), 0.0
+    for j in range(unknowns):
+        p[j], size = 1.3 * system[j, unknowns] / radius, max(size, abs(system[j, unknowns]))
+    change = np.empty((3, 3))
+    change[0, 0], change[0, 1], change[0, 2] = 1 + p[2], p[3], p[0]
+    change[1, 0], change[1, 1], change[1, 2] = p[4], 1 + p[5], p[1]
+    change[2, 0], change[2, 1], change[2, 2] = p[6], p[7], 1
+    centred = frame_of(columns / 2, rows / 2, columns / 2 + radius, rows / 2 + radius)
+    return compose(centred, compose(change, invert(centred))), size
+
+
+@kernel
+def refine(
+    stored: Side, query: Side, transform: Array, cells: float, finest: float, steps: int, unknowns: int
+) -> tuple[Array, float]:
+    """A better transform, affine for 6 unknowns and with perspective for 8, and the correlation it gives."""
+    grid = shared_grid(stored, query, transform, cells, finest)
+    if grid.rows == 0:
+        return transform, 0.0
+    fixed = contrast(seen(stored, grid.cells, grid), grid.mask)
+    trial = kept = compose(transform, grid.cells)
+    best = -1.0
+    for step in range(steps + 1):
+        moving = contrast(seen(query, trial, grid), grid.mask)
+        score = correlation(fixed, moving)
+        gain = score - best
+        if gain > 0:
+            kept, best = trial, score
+        if step == steps or not gain > 0.002 or score + 0.25 * (steps - step) * min(1.0, 0.3 + 4 * gain) < 0.6:
+            break
+        change, size = _step(fixed, moving, grid.mask, unknowns)
+        if size < 0.04:
+            break
+        trial = compose(trial, change)
+    return compose(kept, invert(grid.cells)), best
+
+
+@kernel
+def _mapped_side(outline: Array, shades: Array) -> Side:
+    rows, columns = np.int64(outline[MAP_ROWS]), np.int64(outline[MAP_COLUMNS])
+    plane, box = np.empty(rows * columns, float32), np.empty(4)
+    for i in range(len(plane)):
+        plane[i] = shades[i]
+    for i in range(4):
+        box[i] = outline[i]
+    to_unit = invert(frame_of(box[0], box[1], box[2], box[3]))
+    placement = compose(frame_of(0.0, 0.0, float(columns), float(rows)), to_unit)
+    return Side(mips_of(plane.reshape((rows, columns))), placement, box)
+
+
+@kernel
+def align_maps(sought: Sought, outlines: Array, maps: Array, transforms: Array) -> Array:
+    """Refine each guess in place against a stored map. Rows of (coarse correlation, fine one, fine cells)."""
+    query = Side(sought.mips, frame_of(0.0, 0.0, 1.0, 1.0), sought.boxes[-1])
+    fits = np.zeros((len(transforms), 3))
+    for i in range(len(transforms)):
+        stored, transform = _mapped_side(outlines[i], maps[i]), transforms[i]
+        finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
+        for level in range(2):
+            cells = 256.0 * 4**level
+            transform, fits[i, level] = refine(stored, query, transform, cells, finest, 4 - level, 6 + 2 * level)
+            if fits[i, 0] < 0.5:
+                break
+        fits[i, 2] = shared_grid(stored, query, transform, 1024.0, finest).mask.sum()
+        for j in range(9):
+            transforms[i, j // 3, j % 3] = transform[j // 3, j % 3]
+    return fits
