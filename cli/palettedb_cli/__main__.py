@@ -1,0 +1,3 @@
+from palettedb_cli.main import main
+
+main()

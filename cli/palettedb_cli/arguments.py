@@ -1,0 +1,64 @@
+"""The arguments that several commands share, and what they open."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from palettedb_core.api import METHODS, PaletteDB
+from palettedb_core.errors import InvalidArgumentError
+
+Location = Annotated[str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port.")]
+Method = Annotated[str, typer.Option("--method", "-m", help=f"One of {', '.join(METHODS)}.")]
+Count = Annotated[int, typer.Option("-k", help="How many hits.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Filter = Annotated[
+    str | None, typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.')
+]
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def open_database(location: str, *, create: bool = False) -> PaletteDB:
+    if not location:
+        raise InvalidArgumentError("DB is empty: give a folder, or grpc://host:port")
+    if not is_remote(location):
+        import palettedb
+
+        return palettedb.open(location, create=create)
+
+    from palettedb_client import connect
+
+    token_file = os.environ.get("PALETTEDB_TOKEN_FILE")
+    return connect(
+        location,
+        token=read_tokens(Path(token_file))[0] if token_file else os.environ.get("PALETTEDB_TOKEN") or None,
+        ca=os.environ.get("PALETTEDB_TLS_CA") or None,
+        cert=os.environ.get("PALETTEDB_TLS_CERT") or None,
+        key=os.environ.get("PALETTEDB_TLS_KEY") or None,
+        insecure=os.environ.get("PALETTEDB_INSECURE") == "1",
+    )
+
+
+def read_tokens(path: Path) -> list[str]:
+    """One token a line, besides blank lines and comments."""
+    lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    if tokens := [line for line in lines if line and not line.startswith("#")]:
+        return tokens
+    raise InvalidArgumentError(f"{path} holds no token")
+
+
+def json_object(text: str | None, option: str) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"{option} is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise InvalidArgumentError(f'{option} takes a JSON object, such as {{"room": "kitchen"}}')
+    return value

@@ -1,0 +1,161 @@
+"""palettedb index"""
+
+import hashlib
+import os
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from palettedb_cli import folders
+from palettedb_cli.arguments import AsJson, Location, json_object, open_database
+from palettedb_cli.output import counted, print_json, progress_bar, say
+from palettedb_core import limits
+from palettedb_core.api import PaletteDB
+from palettedb_core.errors import PictureError
+from palettedb_core.inputs import read_file
+from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, Record
+from palettedb_core.validation import check_metadata
+
+_OTHER_ORIGIN = "other_origin"
+_EXAMPLES = 5
+_HEAD_BYTES = 4096
+_HEADINGS = {
+    "not_a_picture": "not a picture",
+    "unsupported_format": "unsupported format",
+    "too_large": "too large",
+    "linked_folder": "link to a folder",
+    _OTHER_ORIGIN: "id taken by a different picture from another folder",
+}
+
+
+def index(
+    location: Location,
+    paths: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Folders of pictures, or files.")],
+    prefix: Annotated[str, typer.Option(help="Begin every id with this and a slash.")] = "",
+    metadata: Annotated[str | None, typer.Option(metavar="JSON", help="Set these fields on each.")] = None,
+    skip_copies: Annotated[bool, typer.Option("--skip-copies", help="Leave out copies.")] = False,
+    replace_others: Annotated[
+        bool, typer.Option("--replace", help="Replace pictures of the same id from other folders.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add the pictures in some folders. A rerun skips unchanged files.
+
+    Ids are paths relative to the folder. With several folders, they begin with the folder's name.
+    """
+    sources = folders.sources(paths, prefix)
+    fields = check_metadata(json_object(metadata, "--metadata"))
+    database = Path(location).resolve()
+    passed_over: list[Failure] = []
+    report = IndexReport()
+    interrupted = False
+    with open_database(location, create=True) as db, progress_bar() as show:
+        # Counted by a walk of its own, so that the names need not be held in memory.
+        walks = (folders.walk(source, database, lambda failure: None) for source in sources)
+        total = sum(1 for walk in walks for _ in walk) if sys.stderr.isatty() else 0
+
+        def committed(so_far: IndexReport) -> None:
+            nonlocal report
+            report = so_far
+            done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over)
+            show(Progress("indexing", min(done, total), total))
+
+        committed(report)
+        files = (file for source in sources for file in folders.walk(source, database, passed_over.append))
+        try:
+            report = db.index(
+                _items(db, _pictures(files, passed_over), fields, replace_others),
+                skip_copies=skip_copies,
+                replace_other_origins=replace_others,
+                progress=committed,
+            )
+        except KeyboardInterrupt:
+            interrupted = True
+    report = replace(report, failed=passed_over + report.failed)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        _sum_up(report, interrupted)
+    if interrupted:
+        raise typer.Exit(130)
+    if not (report.indexed or report.skipped) or any(f.reason == _OTHER_ORIGIN for f in report.failed):
+        raise typer.Exit(1)
+
+
+def _pictures(files: Iterable[folders.File], passed_over: list[Failure]) -> Iterator[folders.File]:
+    """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
+    from palettedb.formats import format_of
+
+    for file in files:
+        try:
+            if os.path.isfile(file.path):
+                with open(file.path, "rb") as start:
+                    format_of(start.read(_HEAD_BYTES))
+        except PictureError as error:
+            passed_over.append(Failure(file.id, error.reason, f"{file.path!r} {error}"))
+        except OSError as error:
+            passed_over.append(
+                Failure(file.id, "unreadable", f"{file.path!r} cannot be read: {error.strerror}")
+            )
+        else:
+            yield file
+
+
+def _items(db: PaletteDB, files: Iterable[folders.File], fields: Metadata, replacing: bool) -> Iterator[Item]:
+    """Files carry no metadata, so a rerun must keep what has been stored since."""
+    is_rerun = db.count() > 0
+    for file in files:
+        stored = db.get(file.id) if is_rerun and len(file.id.encode()) <= limits.ID_BYTES else None
+        kept = stored.metadata if stored and not (replacing and _is_another(stored, file)) else {}
+        yield Item(file.id, file.path, {**kept, **fields}, file.origin)
+
+
+def _is_another(stored: Record, file: folders.File) -> bool:
+    """Whether the file is a different picture from another folder, rather than an edited or a moved one."""
+    if stored.origin == file.origin:
+        return False
+    try:
+        return hashlib.sha256(read_file(file.path) or b"").hexdigest() != stored.digest
+    except PictureError:
+        return True
+
+
+def _sum_up(report: IndexReport, interrupted: bool) -> None:
+    say(f"Indexed {counted(report.indexed - report.unchanged, 'picture')}; {report.unchanged:,} unchanged.")
+    if report.skipped:
+        say(f"Skipped {len(report.skipped):,} as copies:")
+        for skipped in report.skipped:
+            say(f"  {skipped.id} is a copy of {skipped.copy_of}")
+    by_reason = defaultdict(list)
+    for failure in report.failed:
+        by_reason[failure.reason].append(failure)
+    for reason, failures in sorted(by_reason.items()):
+        heading = f"Skipped {len(failures):,}, {_HEADINGS.get(reason, reason.replace('_', ' '))}"
+        if reason in ("not_a_picture", "unsupported_format"):
+            kinds = Counter(map(_kind, failures)).most_common(4 * _EXAMPLES)
+            heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})"
+        say(f"{heading}:")
+        for failure in failures[:_EXAMPLES]:
+            say(f"  {failure.id if reason in ('not_a_picture', 'unsupported_format') else failure.message}")
+        if len(failures) > _EXAMPLES:
+            say(f"  and {len(failures) - _EXAMPLES:,} more, which --json lists")
+    if _OTHER_ORIGIN in by_reason:
+        say(
+            "To keep both, index this folder with --prefix NAME. To overwrite the stored ones, add --replace."
+        )
+    if interrupted:
+        say("Interrupted. Run the same command again to resume.")
+    elif not (report.indexed or report.skipped or _OTHER_ORIGIN in by_reason):
+        say("No picture was indexed.")
+
+
+def _kind(failure: Failure) -> str:
+    """The format that the decoder recognised, or else the file's extension."""
+    named = re.search(r"unsupported format, ([\w ]+);[^;]*$", failure.message)
+    return named[1] if named else Path(failure.id).suffix.lower() or "with no extension"

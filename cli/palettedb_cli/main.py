@@ -1,0 +1,52 @@
+"""The list of commands, and the one line that any mistake ends in."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from palettedb_cli import demo, indexing, maintenance, searching, serving, tuning
+from palettedb_cli.output import note
+from palettedb_core.errors import PaletteDBError
+
+app = typer.Typer(
+    help="Reverse image search in one folder on disk. DB is that folder, or grpc://host:port.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    indexing.index,
+    searching.query,
+    searching.colors,
+    searching.duplicates,
+    tuning.tune,
+    tuning.eval,
+    maintenance.info,
+    maintenance.delete,
+    maintenance.backup,
+    maintenance.check,
+    serving.serve,
+    demo.demo,
+):
+    app.command()(command)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and give its exit status."""
+    try:
+        return int(app(arguments or ["--help"], prog_name="palettedb", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        note(f"palettedb: {error.format_message()}")
+        return 2
+    except (PaletteDBError, OSError) as error:
+        note(f"palettedb: {error}")
+        return 1
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,58 @@
+"""palettedb info, delete, backup and check"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from palettedb_cli.arguments import AsJson, Location, open_database
+from palettedb_cli.folders import as_text
+from palettedb_cli.output import counted, print_json, progress_bar, say
+
+
+def info(location: Location, as_json: AsJson = False) -> None:
+    """Show a database's size, format and tuning."""
+    with open_database(location) as db:
+        facts = db.info()
+    if as_json:
+        return print_json(asdict(facts))
+    say(f"{counted(facts.count, 'picture')}, {facts.disk_bytes / 1e6:,.1f} MB on disk")
+    say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
+    say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
+    for method, parameters in facts.parameters.items():
+        say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
+
+
+def delete(location: Location, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Remove pictures from the database. Their files are left alone."""
+    wanted = list(dict.fromkeys(map(as_text, ids)))
+    with open_database(location) as db:
+        deleted = db.delete(wanted)
+    missing = f"; {counted(len(wanted) - deleted, 'id')} not found" if deleted < len(wanted) else ""
+    say(f"Deleted {counted(deleted, 'picture')}{missing}.")
+
+
+def backup(
+    location: Location,
+    destination: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder on this machine.")],
+) -> None:
+    """Write a compact, consistent copy, while the database stays in use."""
+    with open_database(location) as db:
+        db.backup(destination)
+    say(f"Backed up to {destination}.")
+
+
+def check(location: Location, as_json: AsJson = False) -> None:
+    """Read the whole database, and fail if anything is inconsistent."""
+    with open_database(location) as db, progress_bar() as show:
+        report = db.check(progress=show)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        for problem in report.problems:
+            say(problem)
+        verdict = counted(len(report.problems), "problem") if report.problems else "consistent"
+        say(f"Checked {counted(report.records, 'record')}: {verdict}.")
+    if report.problems:
+        raise typer.Exit(1)

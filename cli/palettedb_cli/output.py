@@ -1,0 +1,72 @@
+"""Everything that reaches the terminal. Ids, names and metadata pass through here as plain text."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from palettedb_core.api import OnProgress
+from palettedb_core.records import Progress
+
+_UNWRAPPED = 1_000_000  # columns, so that a row stays on one line in a pipe
+
+
+def plain(text: str) -> str:
+    """Spell out line breaks, escape codes and whatever else a terminal would act on."""
+    return "".join(
+        letter if letter.isprintable() or unicodedata.category(letter) == "Zs" else ascii(letter)[1:-1]
+        for letter in text
+    )
+
+
+def say(line: str = "") -> None:
+    print(plain(line), flush=True)
+
+
+def note(line: str) -> None:
+    print(plain(line), file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
+    """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda progress: None
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = (label, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(progress: Progress) -> None:
+            best = "" if progress.fitness is None else f" (best {progress.fitness:.3f})"
+            stage = plain(progress.stage) + best
+            bar.update(task, description=stage, completed=progress.done, total=progress.total)
+
+        yield show

@@ -1,0 +1,133 @@
+"""palettedb query, colors and duplicates"""
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
+from palettedb_cli.output import counted, print_json, print_table, progress_bar, say
+from palettedb_core.errors import InvalidArgumentError, NotFoundError
+from palettedb_core.results import Hit, Hits
+
+_WHOLE = 0.9  # a box with this share of the picture is not worth a mention
+
+
+def query(
+    location: Location,
+    image: Annotated[str | None, typer.Argument(metavar="[IMAGE]", help="A file, or - for stdin.")] = None,
+    k: Count = 10,
+    method: Method = "auto",
+    like: Annotated[str | None, typer.Option(metavar="ID", help="Search by a stored picture.")] = None,
+    where: Filter = None,
+    min_score: Annotated[float | None, typer.Option(help="Leave out hits that score less.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Skip whatever is approximate.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the stored pictures that are copies of a picture, or look like it."""
+    if (image is None) == (like is None):
+        raise InvalidArgumentError("give either IMAGE or --like ID")
+    with open_database(location) as db:
+        picture = sys.stdin.buffer if image == "-" else image
+        hits = db.query(picture, k, method, json_object(where, "--where"), min_score, like=like, exact=exact)
+    print_hits(hits, as_json)
+
+
+def colors(
+    location: Location,
+    picture: Annotated[
+        str | None, typer.Argument(metavar="[IMAGE]", help="A file, or else a stored id.")
+    ] = None,
+    find: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLOR[=SHARE]", help="Search for a colour, such as navy or '#c03020=0.3'."),
+    ] = None,
+    k: Count = 10,
+    where: Filter = None,
+    ignore_background: Annotated[
+        bool, typer.Option("--ignore-background", help="Measure shares without a plain background.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a picture's main colours, or find pictures by colour."""
+    if (picture is None) == (not find):
+        raise InvalidArgumentError("give either a file or a stored id, or --find COLOR")
+    with open_database(location) as db:
+        if picture is None:
+            wanted = dict(map(_color_and_share, find or ()))
+            hits = db.query_colors(
+                wanted, k, json_object(where, "--where"), ignore_background=ignore_background
+            )
+            return print_hits(hits, as_json)
+        if os.path.isfile(picture):
+            shares = db.colors(picture)
+        elif record := db.get(picture):
+            shares = record.colors
+        else:
+            raise NotFoundError(f"{picture!r} is neither a file nor a stored id")
+    if as_json:
+        return print_json([asdict(share) for share in shares])
+    print_table(("Colour", "Share"), ((share.color, f"{share.share:.0%}") for share in shares))
+
+
+def _color_and_share(text: str) -> tuple[str, float | None]:
+    color, has_share, share = text.partition("=")
+    try:
+        return color, float(share.removesuffix("%")) / (
+            100 if share.endswith("%") else 1
+        ) if has_share else None
+    except ValueError:
+        raise InvalidArgumentError(f"the share in {text!r} is not a number, such as 0.3 or 30%") from None
+
+
+def duplicates(location: Location, where: Filter = None, as_json: AsJson = False) -> None:
+    """List groups of copies, each with a suggested keeper. Deletes nothing."""
+    with open_database(location) as db, progress_bar() as show:
+        groups = db.duplicates(json_object(where, "--where"), progress=show)
+    if as_json:
+        return print_json([{"keeper": group.keeper, "ids": group.ids} for group in groups])
+    if groups:
+        rows = (
+            (str(number), "keep" if id == group.keeper else "", id)
+            for number, group in enumerate(groups, 1)
+            for id in group.ids
+        )
+        print_table(("Group", "", "Id"), rows)
+    say(f"{counted(len(groups), 'group')} of copies.")
+
+
+def print_hits(hits: Hits, as_json: bool = False) -> None:
+    if as_json:
+        return print_json([_as_object(hit) for hit in hits])
+    if not hits:
+        return say("No hits.")
+    rows = (
+        (
+            f"{hit.score:.3f}",
+            hit.id,
+            _how(hit),
+            json.dumps(hit.metadata, ensure_ascii=False) if hit.metadata else "",
+        )
+        for hit in hits
+    )
+    print_table(("Score", "Id", "Match", "Metadata"), rows)
+
+
+def _as_object(hit: Hit) -> dict[str, Any]:
+    return {**asdict(hit), "box": hit.box}
+
+
+def _how(hit: Hit) -> str:
+    words = ["copy"] if hit.is_copy else []
+    if match := hit.match:
+        if match.identical:
+            return "identical"
+        words += ["mirrored"] if match.mirrored else []
+        words += [f"turned {round(match.angle)} degrees"] if round(match.angle) % 360 else []
+        left, top, right, bottom = match.box
+        if (right - left) * (bottom - top) < _WHOLE:
+            words.append(f"part ({left:.2f}, {top:.2f}) to ({right:.2f}, {bottom:.2f})")
+    return ", ".join(words)

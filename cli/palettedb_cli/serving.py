@@ -1,0 +1,81 @@
+"""palettedb serve"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from palettedb_cli.arguments import is_remote, read_tokens
+from palettedb_cli.output import say
+from palettedb_core.errors import InvalidArgumentError
+
+
+def serve(
+    location: Annotated[str, typer.Argument(metavar="DB", help="A database folder, created if missing.")],
+    host: Annotated[str, typer.Option(help="Beyond loopback, this needs a token and TLS.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 50051,
+    token_file: Annotated[
+        Path | None, typer.Option(help="Read-write tokens, one a line. Or set PALETTEDB_TOKEN.")
+    ] = None,
+    read_token_file: Annotated[
+        Path | None, typer.Option(help="Read-only tokens, one a line. Or set PALETTEDB_READ_TOKEN.")
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="The server's certificate chain, in PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key, in PEM.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, typer.Option(help="Admit only clients with a certificate from this authority.")
+    ] = None,
+    insecure: Annotated[
+        bool, typer.Option("--insecure", help="Serve beyond loopback even without a token or TLS.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Searches at once.  [default: twice the cores, at least 4]")
+    ] = None,
+    queue: Annotated[int, typer.Option(min=0, help="Calls that may wait before more are refused.")] = 128,
+    grace: Annotated[float, typer.Option(min=0, help="Seconds for calls to finish after SIGTERM.")] = 20.0,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="Beyond loopback, this needs --insecure.")] = "127.0.0.1",
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], typer.Option(help="debug also logs successful reads.")
+    ] = "info",
+) -> None:
+    """Serve a database over gRPC until SIGTERM or Ctrl-C."""
+    from palettedb_server.access import Tokens
+    from palettedb_server.settings import DEFAULT_WORKERS, Settings
+
+    if not location or is_remote(location):
+        raise InvalidArgumentError("serve takes a database folder; choose its address with --host and --port")
+    settings = Settings(
+        host=host,
+        port=port,
+        tokens=Tokens(
+            _tokens(token_file, "PALETTEDB_TOKEN"), _tokens(read_token_file, "PALETTEDB_READ_TOKEN")
+        ),
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        tls_client_ca=tls_client_ca,
+        insecure=insecure,
+        workers=workers or DEFAULT_WORKERS,
+        queue=queue,
+        grace=grace,
+        metrics_host=metrics_host,
+        metrics_port=metrics_port,
+    )
+
+    from palettedb_server.process import run
+    from palettedb_server.telemetry import log_as_json
+
+    log_as_json(log_level)
+    run(Path(location), settings, say)
+
+
+def _tokens(file: Path | None, variable: str) -> list[str]:
+    tokens = read_tokens(file) if file else []
+    if (token := os.environ.get(variable)) is None:
+        return tokens
+    if not token.strip():  # probably a secret that failed to load, which must not leave the server open
+        raise InvalidArgumentError(f"{variable} is set but empty")
+    return [*tokens, token.strip()]

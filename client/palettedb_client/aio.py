@@ -1,0 +1,129 @@
+"""The asyncio client."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+import grpc
+
+from palettedb_client import jobs, reads, writes
+from palettedb_client.settings import Options, Settings, settle
+from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_core.api import Where
+from palettedb_core.errors import StorageError
+from palettedb_proto import wire
+from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _method(
+    operation: Callable[Concatenate[Settings, P], Steps[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(operation)
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(operation(self._settings, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient:
+    """The methods of `Client` as coroutines. Cancelling a task stops its work on the server.
+
+    Files are read, and the iterables of `index` and `query_batch` are consumed, on worker threads.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._closed = False
+        if settings.credentials is None:
+            self._channel = grpc.aio.insecure_channel(settings.address, settings.channel_options)
+        else:
+            self._channel = grpc.aio.secure_channel(
+                settings.address, settings.credentials, settings.channel_options
+            )
+        self._stub = PaletteDBStub(self._channel)
+
+    index = _method(writes.index)
+    set_metadata = _method(writes.set_metadata)
+    delete = _method(writes.delete)
+    query = _method(reads.query)
+    query_batch = _method(reads.query_batch)
+    query_colors = _method(reads.query_colors)
+    compare = _method(reads.compare)
+    colors = _method(reads.colors)
+    get = _method(reads.get)
+    thumbnail = _method(reads.thumbnail)
+    count = _method(reads.count)
+    info = _method(reads.info)
+    duplicates = _method(jobs.duplicates)
+    tune = _method(jobs.tune)
+    reset_tuning = _method(jobs.reset_tuning)
+    evaluate = _method(jobs.evaluate)
+    check = _method(jobs.check)
+    backup = _method(jobs.backup)
+
+    async def ids(self, where: Where | None = None, *, after: str | None = None) -> AsyncIterator[str]:
+        """Yield ids in a stable order, starting past `after`, a page at a time."""
+        while True:
+            page = await self._run(reads.page_of_ids(self._settings, where, after))
+            for id in page.ids:
+                yield id
+            if not page.more:
+                return
+            after = page.ids[-1]
+
+    async def close(self) -> None:
+        self._closed = True
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _run(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    result = await self._take(step)
+                except BaseException as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(result)
+        except StopIteration as done:
+            answer: T = done.value
+            return answer
+
+    async def _take(self, step: Send | Pause | Work) -> Any:
+        if self._closed:
+            raise StorageError("the connection is closed", "closed")
+        if isinstance(step, Work):
+            return await asyncio.to_thread(step.function)
+        if isinstance(step, Pause):
+            return await asyncio.sleep(step.seconds)
+        method = getattr(self._stub, step.method)
+        answer = method(step.request, timeout=step.timeout, metadata=self._settings.headers)
+        try:
+            if step.receive is None:
+                return await answer
+            event = None
+            async for event in answer:
+                if step.receive_blocks:
+                    await asyncio.to_thread(step.receive, event)
+                else:
+                    step.receive(event)
+            return event
+        except grpc.RpcError as error:
+            raise wire.error_of(error, self._settings.address) from None
+        finally:
+            answer.cancel()
+
+
+def connect_async(address: str, **options: Unpack[Options]) -> AsyncClient:
+    """Like `connect`, for the running event loop."""
+    return AsyncClient(settle(address, options))

@@ -1,0 +1,193 @@
+"""The long operations, which stream their progress."""
+
+import errno
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from palettedb_client.pictures import message_of
+from palettedb_client.reads import filter_of
+from palettedb_client.settings import Settings
+from palettedb_client.steps import Steps, stream, work
+from palettedb_core import limits, validation
+from palettedb_core.api import OnProgress, Where
+from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
+from palettedb_core.records import CheckReport, Failure
+from palettedb_core.results import DuplicateGroup
+from palettedb_core.tuning import Evaluation, Label, TuneResult
+from palettedb_proto import convert, wire
+from palettedb_proto.v1 import palettedb_pb2 as pb
+
+
+def _reporter(progress: OnProgress | None) -> Callable[[Any], None]:
+    def receive(event: Any) -> None:
+        if progress and event.HasField("progress"):
+            progress(convert.progress_from(event.progress))
+
+    return receive
+
+
+def duplicates(
+    settings: Settings, where: Where | None = None, *, progress: OnProgress | None = None
+) -> Steps[list[DuplicateGroup]]:
+    """Group the stored pictures that are copies of one another. Deletes nothing."""
+    groups: list[DuplicateGroup] = []
+    report = _reporter(progress)
+
+    def receive(event: pb.DuplicatesEvent) -> None:
+        report(event)
+        groups.extend(DuplicateGroup(tuple(group.ids)) for group in event.groups)
+
+    yield from stream(settings, "Duplicates", pb.DuplicatesRequest(where=filter_of(where)), receive)
+    return groups
+
+
+def tune(
+    settings: Settings,
+    method: str = "auto",
+    labels: Iterable[Label] | None = None,
+    *,
+    refit_palette: bool = False,
+    generations: int = 100,
+    samples: int = 400,
+    seed: int = 0,
+    dry_run: bool = False,
+    progress: OnProgress | None = None,
+) -> Steps[TuneResult]:
+    """Search for better parameters, and store them if they win on held-out labels."""
+    request = pb.TuneRequest(
+        method=validation.check_method(method),
+        refit_palette=bool(refit_palette),
+        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0),
+        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
+        seed=_check_seed(seed),
+        dry_run=bool(dry_run),
+    )
+    unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
+    last = yield from stream(settings, "Tune", request, _reporter(progress))
+    result = convert.tune_result_from(last.result)
+    return replace(result, failed=unread + result.failed)
+
+
+def reset_tuning(
+    settings: Settings, method: str | None = None, *, progress: OnProgress | None = None
+) -> Steps[None]:
+    """Restore one method's default parameters, or all of them and the built-in palettes."""
+    request = pb.ResetTuningRequest(method=None if method is None else validation.check_method(method))
+    yield from stream(settings, "ResetTuning", request, _reporter(progress))
+
+
+def evaluate(
+    settings: Settings,
+    method: str = "auto",
+    labels: Iterable[Label] | None = None,
+    *,
+    samples: int = 400,
+    seed: int = 0,
+    progress: OnProgress | None = None,
+) -> Steps[Evaluation]:
+    """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
+    request = pb.EvaluateRequest(
+        method=validation.check_method(method),
+        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
+        seed=_check_seed(seed),
+    )
+    unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
+    last = yield from stream(settings, "Evaluate", request, _reporter(progress))
+    result = convert.evaluation_from(last.result)
+    return replace(result, failed=unread + result.failed)
+
+
+def _check_seed(seed: int) -> int:
+    return validation.check_count(seed, "seed", 2**63 - 1, least=0)
+
+
+def _add_labels(labels: Iterable[Label], message: pb.LabelList) -> tuple[Failure, ...]:
+    """Fill the message, and list the labels whose picture could not be read."""
+    message.SetInParent()
+    unread: list[Failure] = []
+    size = 0
+    before = object()
+    for number, label in enumerate(labels, 1):
+        if number > limits.LABELS:
+            raise LimitError(f"there are more labels than the limit of {limits.LABELS}")
+        if not isinstance(label, Label):
+            raise InvalidArgumentError(f"labels must be Label objects, not {validation.brief(label)}")
+        validation.check_subject(label.image, label.like)
+        try:
+            image = None if label.image is None else message_of(label.image)
+        except PictureError as error:
+            name = os.fspath(label.image) if isinstance(label.image, str | os.PathLike) else f"label {number}"
+            unread.append(Failure(name, error.reason, error.message))
+            continue
+        repeats, before = label.relevant is before, label.relevant
+        size += message.labels.add(
+            image=image,
+            like=label.like,
+            relevant=None if repeats else validation.check_ids(label.relevant),
+            relevant_as_before=repeats,
+            group=validation.check_text(label.group, "a label's group", limits.ID_BYTES),
+        ).ByteSize()
+        if size > limits.FILE_BYTES:
+            raise LimitError(
+                f"the labels' pictures pass the {limits.FILE_BYTES >> 20} MiB that one request holds: "
+                "shrink them, or index them and name them with like="
+            )
+    if unread and not message.labels:
+        raise InvalidArgumentError(f"no label can be used: {unread[0].message}")
+    return tuple(unread)
+
+
+def check(settings: Settings, *, progress: OnProgress | None = None) -> Steps[CheckReport]:
+    """Read everything, and report what is inconsistent."""
+    last = yield from stream(settings, "Check", pb.CheckRequest(), _reporter(progress))
+    return CheckReport(last.result.records, tuple(last.result.problems))
+
+
+def backup(settings: Settings, destination: str | os.PathLike[str]) -> Steps[None]:
+    """Write a compact, consistent copy to a new folder on this machine. It appears whole or not at all."""
+    folder = Path(destination).resolve()
+    digest = hashlib.sha256()
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InvalidArgumentError(
+                f"{os.fspath(destination)!r} already exists; a backup needs a new folder"
+            )
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+            partial_copy = Path(scratch, wire.DATA_FILE)
+            with partial_copy.open("wb") as file:
+
+                def receive(chunk: pb.BackupChunk) -> None:
+                    file.write(chunk.data)
+                    digest.update(chunk.data)
+
+                last = yield from stream(settings, "Backup", pb.BackupRequest(), receive, blocks=True)
+                if last is None or last.digest != digest.hexdigest():
+                    raise StorageError("the backup arrived damaged, and was discarded", "corrupt")
+                yield from work(partial(_publish, file, partial_copy, folder))
+    except OSError as error:
+        if error.errno is None:  # DeadlineError and UnavailableError are OSErrors too
+            raise
+        reason = "disk_full" if error.errno == errno.ENOSPC else "storage"
+        raise StorageError(f"cannot write the backup to {str(folder)!r}: {error.strerror}", reason) from None
+
+
+def _publish(file: IO[bytes], path: Path, folder: Path) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
+    folder.mkdir(exist_ok=True)
+    path.rename(folder / path.name)
+    if os.name == "posix":  # the new names must reach the disk too
+        for changed in (folder, folder.parent):
+            descriptor = os.open(changed, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

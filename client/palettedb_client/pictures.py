@@ -1,0 +1,81 @@
+"""Any image argument as a message. PIL images and arrays go as their pixels, through their own methods."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from palettedb_client.steps import Steps, work
+from palettedb_core import limits
+from palettedb_core.errors import PictureError
+from palettedb_core.inputs import name_of, read_file
+from palettedb_core.records import ImageInput
+from palettedb_proto.convert import text
+from palettedb_proto.v1 import palettedb_pb2 as pb
+
+_ORIENTATION = 0x0112
+
+
+def load(image: ImageInput) -> Steps[pb.Image]:
+    """`message_of`, as a step wherever it could block."""
+    if isinstance(image, bytes):
+        return message_of(image)
+    return (yield from work(partial(message_of, image)))
+
+
+def message_of(image: ImageInput, name: str = "") -> pb.Image:
+    """Raises PictureError, calling the image `name` if one is given."""
+    data = read_file(image, name)
+    if data is not None:
+        path = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
+        named = isinstance(path, str | os.PathLike)
+        return pb.Image(file=data, name=text(os.fsdecode(path)[:300]) if path and named else None)
+    with _naming(name or name_of(image)):
+        return pb.Image(bitmap=_bitmap(image)) if hasattr(image, "getexif") else pb.Image(array=_array(image))
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PictureError as error:
+        raise PictureError(f"{name} {error}", error.reason) from None
+    except Exception as error:  # a PIL image decodes its file only now, and decoders raise anything
+        raise PictureError(f"{name} is a damaged image: {error}", "damaged") from None
+
+
+def _check_size(size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise PictureError(
+            f"has more than {limits.FILE_BYTES >> 20} MiB of raw pixels: send its file instead", "too_large"
+        )
+
+
+def _bitmap(image: Any) -> pb.Bitmap:
+    _check_size(image.width * image.height * len(image.getbands()))
+    pixels = image.tobytes()  # first, as loading can turn the image and settle its palette
+    _check_size(len(pixels))
+    bitmap = pb.Bitmap(mode=image.mode, width=image.width, height=image.height, pixels=pixels)
+    if image.mode in ("P", "PA"):
+        bitmap.palette = bytes(image.getpalette("RGBA") or ())
+    transparency = image.info.get("transparency")
+    if isinstance(transparency, bytes):
+        bitmap.palette_alpha = transparency
+    elif transparency is not None:
+        bitmap.transparent_color.extend([transparency] if isinstance(transparency, int) else transparency)
+    if isinstance(profile := image.info.get("icc_profile"), bytes):
+        bitmap.icc_profile = profile
+    with contextlib.suppress(Exception):  # a damaged tag is no reason to refuse the pixels
+        bitmap.orientation = image.getexif().get(_ORIENTATION, 0)
+    return bitmap
+
+
+def _array(array: Any) -> pb.Array:
+    layout = array.__array_interface__
+    if layout["typestr"][1] not in "buif" or not hasattr(array, "tobytes"):
+        raise PictureError(
+            f"is an array of {layout['typestr']}, not a numpy array of numbers", "not_a_picture"
+        )
+    _check_size(array.nbytes)
+    return pb.Array(type=layout["typestr"], shape=layout["shape"], data=array.tobytes())

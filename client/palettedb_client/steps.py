@@ -1,0 +1,91 @@
+"""Calls written once for the blocking client and the asyncio one.
+
+An operation is a generator. It yields each step that would block, and the client that drives it sends
+back the step's result or throws in its error.
+"""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from palettedb_client.settings import Settings
+from palettedb_core.errors import BusyError, LimitError, UnavailableError
+from palettedb_proto import wire
+
+T = TypeVar("T")
+
+_RECONNECTS = 6  # about three seconds: enough to ride out a dropped connection
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 2.0
+
+
+@dataclass(slots=True)
+class Send:
+    """One attempt at a call. A streaming one hands each event to `receive`, and gives the last."""
+
+    method: str
+    request: Message
+    timeout: float | None
+    receive: Callable[[Any], None] | None = None
+    receive_blocks: bool = False
+
+
+@dataclass(slots=True)
+class Pause:
+    seconds: float
+
+
+@dataclass(slots=True)
+class Work:
+    """Local work, such as reading a file, that must not run on an event loop."""
+
+    function: Callable[[], Any]
+
+
+Steps: TypeAlias = Generator[Send | Pause | Work, Any, T]
+
+
+def work(function: Callable[[], T]) -> Steps[T]:
+    result: T = yield Work(function)
+    return result
+
+
+def call(settings: Settings, method: str, request: Message, *, repeatable: bool = True) -> Steps[Any]:
+    """A unary call. Unless it is `repeatable`, it is sent again only if it is known not to have run."""
+    return _persist(Send(method, request, settings.timeout), repeatable)
+
+
+def stream(
+    settings: Settings, method: str, request: Message, receive: Callable[[Any], None], *, blocks: bool = False
+) -> Steps[Any]:
+    """A long call, which a lost connection ends rather than restarts."""
+    return _persist(Send(method, request, settings.job_timeout, receive, blocks), repeatable=False)
+
+
+def _persist(send: Send, repeatable: bool) -> Steps[Any]:
+    if (size := send.request.ByteSize()) > wire.REQUEST_BYTES:
+        raise LimitError(f"the request takes {size:,} bytes, and a server accepts {wire.REQUEST_BYTES:,}")
+    deadline = None if send.timeout is None else time.monotonic() + send.timeout
+    reconnects = itertools.count(1)
+    longest = _FIRST_PAUSE
+    while True:
+        try:
+            return (yield send)
+        except (BusyError, UnavailableError) as error:
+            lost = isinstance(error, UnavailableError)
+            if not (
+                error.reason == wire.OVERLOADED or (lost and repeatable and next(reconnects) <= _RECONNECTS)
+            ):
+                raise
+            pause = random.uniform(longest / 2, longest)
+            if deadline is not None and time.monotonic() + pause + _FIRST_PAUSE > deadline:
+                raise
+        yield Pause(pause)
+        longest = min(2 * longest, _LONGEST_PAUSE)
+        if deadline is not None:
+            send.timeout = deadline - time.monotonic()

@@ -1,0 +1,62 @@
+"""Prometheus metrics, and logs as one JSON object a line."""
+
+import json
+import logging
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from palettedb_core.api import PaletteDB
+from palettedb_server.admission import Lane
+
+log = logging.getLogger("palettedb.server")
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class JsonFormatter(logging.Formatter):
+    """The output is printable ASCII, so no user's text can forge a line or reach a terminal as a code."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "event": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def log_as_json(level: str) -> None:
+    """Send this process's logs and warnings to standard error. `level` applies to the server's own."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    log.setLevel(level.upper())
+
+
+class Metrics:
+    def __init__(self, db: PaletteDB, lanes: Iterable[Lane]) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.calls = Counter(
+            "palettedb_calls", "Finished calls, by their gRPC status", ["method", "code"], registry=registry
+        )
+        self.seconds = Histogram(
+            "palettedb_call_seconds", "Time in the server", ["method"], buckets=_SECONDS, registry=registry
+        )
+        Gauge("palettedb_pictures", "Stored pictures", registry=registry).set_function(db.count)
+        disk = Gauge("palettedb_disk_bytes", "Size of the database", registry=registry)
+        disk.set_function(lambda: db.info().disk_bytes)
+        self._running = Gauge("palettedb_calls_running", "Calls at work", ["lane"], registry=registry)
+        self._waiting = Gauge("palettedb_calls_waiting", "Calls in the queue", ["lane"], registry=registry)
+        for lane in lanes:
+            self._watch(lane)
+
+    def _watch(self, lane: Lane) -> None:
+        self._running.labels(lane.name).set_function(lambda: lane.running)
+        self._waiting.labels(lane.name).set_function(lambda: len(lane.waiting))
