@@ -1,0 +1,50 @@
+"""What evaluation and tuning read: a snapshot of the collection, or an excerpt copied out of one."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+
+from palettedb.compiled import Array
+from palettedb.methods.base import Palettes, Query
+from palettedb.view import View
+
+
+class Reader(Protocol):
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def palettes(self) -> Palettes: ...
+
+    def id(self, position: int) -> str: ...
+
+    def position(self, id: str) -> int | None: ...
+
+    def query_like(self, position: int) -> Query: ...
+
+
+class Source(Protocol):
+    """Each query takes a snapshot of its own, because LMDB reuses no space while an old one is open."""
+
+    def snapshot(self) -> AbstractContextManager[Reader]: ...
+
+
+def positions_of(reader: Reader, ids: Iterable[str]) -> Array:
+    """The positions of those ids that are stored."""
+    return np.array([at for at in map(reader.position, ids) if at is not None], np.int64)
+
+
+def without(view: View, positions: Array) -> View:
+    if not len(positions):
+        return view
+    kept = np.ones(len(view.allowed), bool)
+    kept[positions] = False
+    return view.only(kept)
+
+
+def same_file(view: View, positions: Array, row: Mapping[str, Array]) -> Array:
+    """Whether each position was indexed from the same file as the described picture."""
+    same: Array = (view.segments.gather("identity.digest", positions) == row["identity.digest"]).all(axis=1)
+    return same

@@ -1,0 +1,120 @@
+"""Running cases against a collection as a user's query would, and reporting by group."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
+from palettedb.evaluation.metrics import Outcome, summarise
+from palettedb.evaluation.reading import Source, positions_of, same_file, without
+from palettedb.methods.base import Method, Weights
+from palettedb.methods.identity import IDENTITY
+from palettedb.methods.registry import METHODS
+from palettedb_core import limits
+from palettedb_core.api import OnProgress
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.records import Failure, Progress
+from palettedb_core.tuning import Evaluation, Label
+
+if TYPE_CHECKING:
+    from palettedb.collection import Collection
+
+DEPTH = 100  # or four times the number of relevant pictures, which is as far as ANMRR looks
+
+
+def evaluate(
+    collection: "Collection",
+    method: str = "auto",
+    labels: Iterable[Label] | None = None,
+    *,
+    samples: int = 400,
+    seed: int = 0,
+    progress: OnProgress | None = None,
+) -> Evaluation:
+    """Measure a method with its current weights on every label, or on `samples` edited thumbnails."""
+    chosen = method_named(method)
+    check_effort("samples", samples, 1, limits.TUNE_SAMPLES)
+    check_seed(seed)
+    given = None if labels is None else listed(labels)
+    weights = current_weights(collection, method)
+    failed: list[Failure] = []
+    if given is None:
+        total, cases = made_cases(collection, samples, seed)
+    else:
+        total, cases = len(given), labelled_cases(collection, given, failed)
+
+    groups: dict[str, list[Outcome]] = defaultdict(list)
+    for done, (case, outcome) in enumerate(run(collection, collection, chosen, weights, cases), 1):
+        groups[case.group].append(outcome)
+        tell(progress, Progress("evaluating", done, total))
+    if not groups:
+        raise nothing_usable(failed)
+    overall = summarise([outcome for outcomes in groups.values() for outcome in outcomes])
+    by_group = {name: summarise(groups[name]) for name in sorted(groups) if name}
+    return Evaluation(method, overall, by_group, tuple(failed))
+
+
+def run(
+    collection: "Collection", source: Source, method: Method, weights: Weights, cases: Iterable[Case]
+) -> Iterator[tuple[Case, Outcome]]:
+    """Search `source` on the collection's threads. A case whose pictures were deleted is passed over."""
+    searched = collection.map(lambda case: (case, _search(source, method, weights, case)), cases)
+    return ((case, outcome) for case, outcome in searched if outcome)
+
+
+def _search(source: Source, method: Method, weights: Weights, case: Case) -> Outcome | None:
+    with source.snapshot() as reader:
+        query, view = case.query(reader), without(reader.view, positions_of(reader, case.hidden))
+        relevant = set(positions_of(reader, case.relevant - case.hidden).tolist())
+        if query is None or (case.relevant and not relevant):
+            return None
+        depth = max(DEPTH, 4 * len(relevant))
+        found = method.search(query, view, depth, weights, False) if view.count else []
+        if found and case.like is None:
+            # A query file that is itself stored does not count against the label, as with `like`.
+            itself = same_file(view, np.array([hit.position for hit in found]), query.described(IDENTITY))
+            found = [hit for hit, same in zip(found, itself, strict=True) if not same or hit.position in relevant]
+        hits = sorted(found, key=lambda hit: (-hit.score, reader.id(hit.position)))[:depth]
+    return Outcome(
+        [rank for rank, hit in enumerate(hits, 1) if hit.position in relevant],
+        len(relevant),
+        recognised=any(hit.is_copy and hit.position in relevant for hit in hits),
+        false_copy=any(hit.is_copy and hit.position not in relevant for hit in hits),
+    )
+
+
+def current_weights(collection: "Collection", method: str) -> dict[str, float]:
+    """The method's weights in a collection that has enough pictures to measure anything."""
+    with collection.snapshot() as snapshot:
+        if (count := snapshot.view.count) < 2:
+            held = "holds only one picture" if count else "is empty"
+            raise InvalidArgumentError(f"the database {held}: index at least two to measure or tune a search")
+        return dict(snapshot.weights(method))
+
+
+def method_named(name: str) -> Method:
+    if not isinstance(name, str) or name not in METHODS:
+        raise InvalidArgumentError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
+    return METHODS[name]
+
+
+def check_effort(name: str, value: int, least: int, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise InvalidArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if value > most:
+        raise LimitError(f"{name} is {value:,}, past the limit of {most:,}")
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, int):
+        raise InvalidArgumentError(f"seed must be a whole number, not {seed!r}")
+
+
+def tell(progress: OnProgress | None, news: Progress) -> None:
+    """Report progress. Either this or the caller's cancellation may stop the work here."""
+    checkpoint()
+    if progress:
+        progress(news)

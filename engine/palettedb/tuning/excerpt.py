@@ -1,0 +1,64 @@
+"""Rows copied out of a collection, so that long work on them holds no read transaction."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Self
+
+from palettedb.compiled import Array
+from palettedb.decoding import decode
+from palettedb.evaluation.reading import Reader
+from palettedb.methods.base import Palettes, Query, view_of
+from palettedb.methods.registry import FEATURES
+from palettedb.picture import Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    columns: Mapping[str, Array]
+    thumbnail: bytes
+
+    def picture(self) -> Picture:
+        width, height = self.columns["identity.size"].tolist()
+        digest = self.columns["identity.digest"].tobytes()
+        return replace(decode(self.thumbnail, self.id), width=width, height=height, digest=digest)
+
+    def under(self, palettes: Palettes) -> "Row":
+        """This row as a palette refit would rebuild it."""
+        picture, columns = self.picture(), dict(self.columns)
+        for feature in FEATURES:
+            if feature.uses_palettes:
+                columns |= feature.describe(picture, palettes)
+        return replace(self, columns=columns)
+
+
+def copy_rows(reader: Reader, positions: Array) -> list[Row]:
+    names = [name for feature in FEATURES for name in feature.columns]
+    columns = {name: reader.view.segments.gather(name, positions) for name in names}
+    return [
+        Row(reader.id(at), {name: columns[name][i] for name in names}, bytes(reader.view.thumbnail(at)))
+        for i, at in enumerate(positions.tolist())
+    ]
+
+
+class Excerpt:
+    """Reads like a collection and like its snapshot."""
+
+    def __init__(self, rows: Sequence[Row], palettes: Palettes) -> None:
+        self.rows, self.palettes = rows, palettes
+        self.view = view_of([row.columns for row in rows], FEATURES, palettes, lambda at: rows[at].thumbnail)
+        self._positions = {row.id: position for position, row in enumerate(rows)}
+
+    def snapshot(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
+
+    def id(self, position: int) -> str:
+        return self.rows[position].id
+
+    def position(self, id: str) -> int | None:
+        return self._positions.get(id)
+
+    def query_like(self, position: int) -> Query:
+        row = self.rows[position]
+        return Query(row.picture(), self.palettes, dict(row.columns))

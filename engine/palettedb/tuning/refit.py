@@ -1,0 +1,65 @@
+"""Fitting palettes to a collection's thumbnails, and trying them on a sample before anything is rebuilt."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from palettedb.evaluation.cases import Case, sampled_ids
+from palettedb.evaluation.metrics import Outcome
+from palettedb.evaluation.reading import positions_of
+from palettedb.evaluation.report import tell
+from palettedb.methods.base import Palettes
+from palettedb.methods.registry import FEATURES
+from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
+from palettedb_core.api import OnProgress
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.records import Progress
+
+if TYPE_CHECKING:
+    from palettedb.collection import Collection
+
+FITTED_PICTURES = 1000
+TRIAL_ROWS = 2000
+_KEPT_RELEVANT = 4
+
+
+def fitted_palettes(collection: "Collection", seed: int = 0, progress: OnProgress | None = None) -> Palettes:
+    """Every feature's palettes, fitted to a sample of the thumbnails. `Collection.refit` installs them."""
+    ids = sampled_ids(collection, FITTED_PICTURES, seed)
+    with collection.snapshot() as snapshot:
+        positions, palettes = positions_of(snapshot, ids), dict(snapshot.palettes)
+        if not len(positions):
+            raise InvalidArgumentError("the database is empty, so there are no colours to fit a palette to")
+        rows = copy_rows(snapshot, positions)
+    pictures = list(collection.map(Row.picture, rows))
+    for done, feature in enumerate(FEATURES):
+        tell(progress, Progress("fitting palettes", done, len(FEATURES)))
+        palettes |= feature.fit(pictures, seed % 2**31)
+    return palettes
+
+
+def trial_collections(
+    collection: "Collection", palettes: Palettes, cases: Sequence[Case], seed: int, progress: OnProgress | None
+) -> tuple[Excerpt, Excerpt]:
+    """The same rows as they are, and as a refit would leave them: the cases' own among random others.
+
+    The others are not picked for resembling a query, which would favour the palette that did not pick them.
+    """
+    ids = set(sampled_ids(collection, TRIAL_ROWS, seed + 1))
+    for case in cases:
+        ids.update(islice(sorted(case.relevant - case.hidden), _KEPT_RELEVANT))
+        ids.update(() if case.like is None else [case.like])
+    with collection.snapshot() as snapshot:
+        before = Excerpt(copy_rows(snapshot, positions_of(snapshot, sorted(ids))), snapshot.palettes)
+    rebuilt = []
+    for row in collection.map(lambda row: row.under(palettes), before.rows):
+        rebuilt.append(row)
+        tell(progress, Progress("trying palettes", len(rebuilt), len(before.rows)))
+    return before, Excerpt(rebuilt, palettes)
+
+
+def clearly_worse(before: Sequence[Outcome], after: Sequence[Outcome]) -> bool:
+    """Whether first places lost outnumber those won by more than two standard errors (a sign test)."""
+    changes = [new.found_within(1) - old.found_within(1) for old, new in zip(before, after, strict=True)]
+    return -sum(changes) > 2 * math.sqrt(sum(map(abs, changes)))

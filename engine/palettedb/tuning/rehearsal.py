@@ -1,0 +1,121 @@
+"""Training queries, each with the few rows that could change its result, searched under many weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from palettedb.compiled import Array
+from palettedb.evaluation.cases import Case
+from palettedb.evaluation.metrics import Outcome
+from palettedb.evaluation.reading import Reader, Source, positions_of, same_file, without
+from palettedb.evaluation.report import tell
+from palettedb.methods.base import Found, Query, Weights, view_of
+from palettedb.methods.identity import IDENTITY
+from palettedb.methods.registry import FEATURES, METHODS
+from palettedb.tuning.excerpt import Excerpt, copy_rows
+from palettedb.tuning.fitness import Grid, merit
+from palettedb.tuning.genetic import BITS
+from palettedb.view import View
+from palettedb_core.api import OnProgress
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.records import Progress
+
+if TYPE_CHECKING:
+    from palettedb.collection import Collection
+
+WHOLE_COLLECTION = 256  # up to here every query meets every row
+_RIVALS = 20  # under each probe
+_KEPT_RELEVANT = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    search: Callable[[Weights], list[Found]]
+    relevant: frozenset[int]
+    made: bool
+
+    def outcome(self, weights: Weights) -> Outcome:
+        """A tie counts against the relevant picture, so that weights gain nothing by scoring all alike."""
+        hits = sorted((-hit.score, hit.position in self.relevant, hit.is_copy) for hit in self.search(weights))
+        return Outcome(
+            [rank for rank, (_, right, _) in enumerate(hits, 1) if right],
+            len(self.relevant),
+            recognised=any(right and is_copy for _, right, is_copy in hits),
+            false_copy=any(is_copy and not right for _, right, is_copy in hits),
+        )
+
+
+class Rehearsal:
+    """Holds no snapshot, and costs the same per set of weights whatever the size of the collection."""
+
+    def __init__(
+        self,
+        collection: "Collection",
+        source: Source,
+        grid: Grid,
+        cases: Sequence[Case],
+        seed: int,
+        progress: OnProgress | None,
+    ) -> None:
+        self._method, self._probes = grid.method, _probes(grid, seed)
+        self._thumbnails: dict[str, bytes] = {}
+        with source.snapshot() as reader:
+            self._whole = reader.view.count <= WHOLE_COLLECTION
+            if self._whole:
+                source = Excerpt(copy_rows(reader, np.flatnonzero(reader.view.allowed)), reader.palettes)
+        self._source = source
+        self.trials: list[Trial] = []
+        for done, trial in enumerate(collection.map(self._prepare, cases), 1):
+            self.trials += [trial] if trial else []
+            tell(progress, Progress("preparing", done, len(cases)))
+
+    def measure(self, weights: Weights) -> tuple[float, float]:
+        checkpoint()
+        return merit([(trial.made, trial.outcome(weights)) for trial in self.trials], self._method.verifies)
+
+    def _prepare(self, case: Case) -> Trial | None:
+        with self._source.snapshot() as reader:
+            query, view = case.query(reader), without(reader.view, positions_of(reader, case.hidden))
+            relevant = positions_of(reader, sorted(case.relevant - case.hidden))
+            if query is None or not view.count or (case.relevant and not len(relevant)):
+                return None
+            if self._whole:
+                cast = np.flatnonzero(view.allowed)
+            else:
+                cast = np.union1d(self._rivals(query, view), relevant[:_KEPT_RELEVANT])
+            if len(cast) and case.like is None:
+                cast = cast[np.isin(cast, relevant) | ~same_file(view, cast, query.described(IDENTITY))]
+            if not len(cast):
+                return None
+            if self._whole:
+                view = without(view, np.setdiff1d(np.flatnonzero(view.allowed), cast))
+            else:
+                view, relevant = self._copied(reader, cast), np.flatnonzero(np.isin(cast, relevant))
+        search = self._method.rehearse(query, view, min(max(10, 2 * len(relevant)), 50))
+        return Trial(search, frozenset(relevant.tolist()), case.made)
+
+    def _rivals(self, query: Query, view: View) -> Array:
+        search = self._method.rehearse(query, view, _RIVALS)
+        results = [search(weights) for weights in self._probes]
+        if self._method.verifies and (similar := METHODS.get("similar")):
+            # Lookalikes are what other weights would most likely mistake for copies.
+            results.append(similar.search(query, view, _RIVALS, similar.defaults(), False))
+        leading = (sorted(found, key=lambda hit: -hit.score)[:_RIVALS] for found in results)
+        return np.array([hit.position for found in leading for hit in found], np.int64)
+
+    def _copied(self, reader: Reader, positions: Array) -> View:
+        rows = copy_rows(reader, positions)
+        thumbnails = [self._thumbnails.setdefault(row.id, row.thumbnail) for row in rows]
+        return view_of([row.columns for row in rows], FEATURES, reader.palettes, thumbnails.__getitem__)
+
+
+def _probes(grid: Grid, seed: int) -> list[Weights]:
+    """The current weights, and others from near the ends of the ranges, which bring up other rivals."""
+    random, low, high = Random(seed), BITS // 8, BITS - BITS // 8
+    mixed = random.sample([(low, high)[i % 2] for i in range(len(grid.start))], len(grid.start))
+    corners = [(low,) * len(mixed), (high,) * len(mixed), tuple(mixed), tuple(BITS - step for step in mixed)]
+    probes = (grid.weights(steps) for steps in dict.fromkeys([grid.start, *corners]))
+    return [weights for weights in probes if grid.method.accepts(weights)]

@@ -1,0 +1,207 @@
+"""One tune from start to end: split the labels, search on one part, judge on the other, and store."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import TYPE_CHECKING
+
+from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
+from palettedb.evaluation.metrics import Outcome, summarise
+from palettedb.evaluation.reading import Source
+from palettedb.evaluation.report import check_effort, check_seed, current_weights, method_named, run, tell
+from palettedb.methods.base import Method, Weights
+from palettedb.methods.registry import METHODS
+from palettedb.tuning.fitness import Grid, merit
+from palettedb.tuning.genetic import GeneticSearch
+from palettedb.tuning.refit import clearly_worse, fitted_palettes, trial_collections
+from palettedb.tuning.rehearsal import Rehearsal
+from palettedb_core import limits
+from palettedb_core.api import OnProgress
+from palettedb_core.errors import BusyError, InvalidArgumentError
+from palettedb_core.records import Failure, Progress
+from palettedb_core.tuning import Label, Metrics, TuneResult
+
+if TYPE_CHECKING:
+    from palettedb.collection import Collection
+
+MOST_TRAINING = 1000  # queries; each keeps its rivals in memory
+_GUARD_EDITS = 200
+_FEWEST_SUBJECTS = 8
+
+
+def tune(
+    collection: "Collection",
+    method: str = "auto",
+    labels: Iterable[Label] | None = None,
+    *,
+    refit_palette: bool = False,
+    generations: int = 100,
+    samples: int = 400,
+    seed: int = 0,
+    dry_run: bool = False,
+    progress: OnProgress | None = None,
+) -> TuneResult:
+    """Search for better weights, and store them if they win on held-out queries.
+
+    A refit that was asked for is made unless it is clearly worse; new weights must still win under it.
+    """
+    chosen = method_named(method)
+    check_effort("generations", generations, 1, limits.TUNE_GENERATIONS)
+    check_effort("samples", samples, 2, limits.TUNE_SAMPLES)
+    check_seed(seed)
+    if not chosen.parameters and not refit_palette:
+        raise InvalidArgumentError(f"the method {method} has no parameters to tune")
+    given = None if labels is None else listed(labels)
+    current = current_weights(collection, method)
+    failed: list[Failure] = []
+    training, held_out = _cases(collection, chosen, given, samples, seed, failed, progress)
+
+    def judge(source: Source, weights: Weights) -> _Verdict:
+        outcomes = {}
+        for case, outcome in run(collection, source, chosen, weights, held_out):
+            outcomes[id(case)] = case.made, outcome
+            tell(progress, Progress("judging", len(outcomes), len(held_out)))
+        return _Verdict(outcomes, chosen.verifies, reports_made=given is None)
+
+    source: Source = collection
+    palettes = fitted_palettes(collection, seed, progress) if refit_palette else None
+    if palettes is None:
+        before = standing = judge(source, current)
+    else:
+        as_is, source = trial_collections(collection, palettes, training + held_out, seed, progress)
+        before, standing = judge(as_is, current), judge(source, current)
+        if clearly_worse(before.answerable(), standing.answerable()):
+            palettes, source, standing = None, as_is, before
+
+    grid = Grid(chosen, current)
+    weights, curve = _search(collection, source, grid, training, generations, seed, progress)
+    after = standing if weights == current else judge(source, weights)
+    before, standing, after = before.shared_with(after), standing.shared_with(after), after.shared_with(standing)
+    won = after.beats(standing)
+    if palettes is not None and not won:
+        weights, after = current, standing  # describe what is stored, since something is
+
+    refitted = palettes is not None and not dry_run
+    if refitted:
+        collection.refit(palettes, {method: weights} if won else {}, progress)
+    elif won and not dry_run:
+        collection.store_weights(method, weights)
+    applied = refitted or (won and not dry_run)
+    return TuneResult(method, weights, before.metrics(), after.metrics(), applied, refitted, curve, tuple(failed))
+
+
+def reset(collection: "Collection", method: str | None = None, progress: OnProgress | None = None) -> None:
+    """Restore one method's default weights, or all of them and the built-in palettes."""
+    if method is not None:
+        collection.store_weights(method_named(method).name, None)
+    else:
+        collection.refit(None, {name: each.defaults() for name, each in METHODS.items()}, progress)
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    """Held-out results by case. Edits made only to guard a labelled tune stay out of the metrics."""
+
+    outcomes: dict[int, tuple[bool, Outcome]]
+    verifies: bool
+    reports_made: bool
+
+    def answerable(self) -> list[Outcome]:
+        return [o for made, o in self.outcomes.values() if o.relevant and made == self.reports_made]
+
+    def metrics(self) -> Metrics:
+        if not self.answerable():
+            raise _deleted()
+        return summarise(self.answerable())
+
+    def shared_with(self, other: "_Verdict") -> "_Verdict":
+        """Without the cases whose pictures were deleted between the two."""
+        return replace(self, outcomes={key: both for key, both in self.outcomes.items() if key in other.outcomes})
+
+    def beats(self, other: "_Verdict") -> bool:
+        """Better by one measure and worse by none."""
+        ours, theirs = self._measures(), other._measures()
+        return ours != theirs and all(a >= b for a, b in zip(ours, theirs, strict=True))
+
+    def _measures(self) -> tuple[float, ...]:
+        metrics, outcomes = self.metrics(), list(self.outcomes.values())
+        false_copies = sum(outcome.false_copy for _, outcome in outcomes)
+        return merit(outcomes, self.verifies)[0], metrics.acc_at_1, metrics.mean_average_precision, -false_copies
+
+
+def _deleted() -> BusyError:
+    return BusyError("the pictures chosen for tuning were deleted meanwhile; try again")
+
+
+def _search(
+    collection: "Collection",
+    source: Source,
+    grid: Grid,
+    training: Sequence[Case],
+    generations: int,
+    seed: int,
+    progress: OnProgress | None,
+) -> tuple[dict[str, float], tuple[float, ...]]:
+    """The fittest weights, and the best fitness of each generation."""
+    weights, curve = dict(grid.current), []
+    if grid.method.parameters:
+        rehearsal = Rehearsal(collection, source, grid, training, seed, progress)
+        if not any(trial.relevant for trial in rehearsal.trials):
+            raise _deleted()
+        for steps, fitness in GeneticSearch(grid.fitness(rehearsal.measure), grid.start, seed).run(generations):
+            weights = grid.weights(steps)
+            curve.append(max(fitness[0], 0.0))
+            tell(progress, Progress("searching", len(curve), generations, curve[-1], weights))
+    return weights, tuple(curve)
+
+
+def _cases(
+    collection: "Collection",
+    method: Method,
+    labels: list[Label] | None,
+    samples: int,
+    seed: int,
+    failed: list[Failure],
+    progress: OnProgress | None,
+) -> tuple[list[Case], list[Case]]:
+    """The training cases and the held-out ones."""
+
+    def gathered(total: int, cases: Iterable[Case]) -> tuple[list[Case], list[Case]]:
+        found = []
+        for case in cases:
+            found.append(case)
+            tell(progress, Progress("sampling", len(found), total))
+        if len(found) < 2:
+            raise nothing_usable(failed)
+        return split(found, seed)
+
+    training: list[Case] = []
+    held_out: list[Case] = []
+    if labels is not None:
+        if len(labels) < 2:
+            raise InvalidArgumentError("tuning needs at least two labels: one to search on and one to judge on")
+        picked = sorted(Random(seed).sample(range(len(labels)), min(samples, len(labels))))
+        training, held_out = gathered(len(picked), labelled_cases(collection, [labels[i] for i in picked], failed))
+    if labels is None or method.verifies:
+        # Labels do not say which pictures are copies, so on their own they would let the verdict decay.
+        count = samples if labels is None else min(samples, _GUARD_EDITS)
+        for side, edits in zip((training, held_out), gathered(*made_cases(collection, count, seed)), strict=True):
+            side += edits
+            side += [case.without_original() for case in edits if method.verifies]
+    return training, held_out
+
+
+def split(cases: Sequence[Case], seed: int) -> tuple[list[Case], list[Case]]:
+    """Two halves of at least one case each. Queries for one subject stay together if subjects are many."""
+    subjects: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        subjects[min(case.relevant if case.like is None else case.relevant | {case.like})].append(case)
+    bundles = list(subjects.values()) if len(subjects) >= _FEWEST_SUBJECTS else [[case] for case in cases]
+    Random(seed).shuffle(bundles)
+    training: list[Case] = []
+    held_out: list[Case] = []
+    for bundle in bundles:
+        has_room = len(training) + len(bundle) <= MOST_TRAINING or not training
+        (training if len(training) <= len(held_out) and has_room else held_out).extend(bundle)
+    return training, held_out
