@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install test demo lint generate
+.PHONY: install test demo lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -19,11 +20,19 @@ test: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/palettedb demo
 
-lint: $(INSTALLED)
+lint: $(CHECKS)
+
+check-style: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+check-types: $(INSTALLED)
 	$(BIN)/mypy --strict
+
+check-imports: $(INSTALLED)
 	$(BIN)/lint-imports
+
+check-generated: $(INSTALLED)
 	$(BIN)/python scripts/generate.py --check
 
 generate: $(INSTALLED)

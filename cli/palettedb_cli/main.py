@@ -1,6 +1,7 @@
 """The list of commands, and the one line that any mistake ends in."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -47,6 +48,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would add lines to a message or a JSON log
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -75,10 +75,10 @@ def colors(
 
 def _color_and_share(text: str) -> tuple[str, float | None]:
     color, has_share, share = text.partition("=")
+    if not has_share:
+        return color, None
     try:
-        return color, float(share.removesuffix("%")) / (
-            100 if share.endswith("%") else 1
-        ) if has_share else None
+        return color, float(share[:-1]) / 100 if share.endswith("%") else float(share)
     except ValueError:
         raise InvalidArgumentError(f"the share in {text!r} is not a number, such as 0.3 or 30%") from None
 

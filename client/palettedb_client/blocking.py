@@ -30,7 +30,7 @@ def _method(
 
 
 class Client:
-    """A connection to a server, with the methods of `palettedb_core.api.PaletteDB`. Share it among threads."""
+    """A connection to a server, with the methods of an embedded database. Share it among threads."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

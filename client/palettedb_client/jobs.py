@@ -63,7 +63,7 @@ def tune(
     request = pb.TuneRequest(
         method=validation.check_method(method),
         refit_palette=bool(refit_palette),
-        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0),
+        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS),
         samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
         seed=_check_seed(seed),
         dry_run=bool(dry_run),

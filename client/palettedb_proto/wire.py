@@ -11,6 +11,7 @@ from palettedb_proto.v1 import palettedb_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PaletteDB"]
 REQUEST_BYTES = limits.FILE_BYTES + 4 * 2**20
+FILTER_BYTES = 4 * 2**20
 BATCH_HITS = 20_000
 DATA_FILE = "data.mdb"
 KEEPALIVE_MS = 60_000
@@ -62,7 +63,7 @@ def error_of(failed: grpc.RpcError, address: str) -> errors.PaletteDBError:
     message = failed.details() or failed.code().name
     if kind := _KIND_OF_NAME.get(trailers.get(_KIND, "")):
         return kind(message, trailers.get(_REASON))
-    if failed.code() is _Code.UNAVAILABLE:
+    if failed.code() in (_Code.UNAVAILABLE, _Code.CANCELLED):  # a server that is stopping gives either
         return errors.UnavailableError(f"cannot reach a server at {address} ({message})")
     return _KIND_OF_CODE.get(failed.code(), errors.PaletteDBError)(f"{address}: {message}")
 

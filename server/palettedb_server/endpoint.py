@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 
-from palettedb_core.cancellation import cancellable
+from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError, StorageError
 from palettedb_proto import wire
 from palettedb_server.access import Tokens
@@ -34,19 +35,27 @@ class Endpoint:
         self._seconds = metrics.seconds.labels(name)
 
     def unary(self, method: Callable[[Any], Any], request_type: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+        def answer(body: bytes) -> Any:
+            return method(_parse(body, request_type)).SerializeToString()
+
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext) -> Any:
-            return self._serve(context, lambda: method(_read(bodies, request_type)).SerializeToString())
+            return self._serve(context, partial(_receive, bodies), answer)
 
         return grpc.stream_unary_rpc_method_handler(handle)
 
     def streaming(
         self, method: Callable[[Any, Send], None], request_type: Any
     ) -> "grpc.RpcMethodHandler[Any, Any]":
-        return self.two_way(lambda bodies, send: method(_read(bodies, request_type), send))
+        return self._stream(_receive, lambda body, send: method(_parse(body, request_type), send))
 
     def two_way(self, method: Callable[[Iterator[bytes], Send], None]) -> "grpc.RpcMethodHandler[Any, Any]":
+        return self._stream(iter, method)
+
+    def _stream(
+        self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Any, Send], None]
+    ) -> "grpc.RpcMethodHandler[Any, Any]":
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, send: Send) -> None:
-            self._serve(context, lambda: method(bodies, send))
+            self._serve(context, partial(receive, bodies), lambda received: method(received, send))
             send(None)
 
         # gRPC then passes a callback instead of expecting a generator, as for its own health service.
@@ -54,19 +63,17 @@ class Endpoint:
         handle.experimental_non_blocking = True  # type: ignore[attr-defined]
         return grpc.stream_stream_rpc_method_handler(handle, None, lambda event: event.SerializeToString())
 
-    def _serve(self, context: grpc.ServicerContext, work: Callable[[], Any]) -> Any:
+    def _serve(
+        self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any], Any]
+    ) -> Any:
         started = time.perf_counter()
         is_active = context.is_active
         try:
             if self._tokens:
                 header = dict(context.invocation_metadata()).get("authorization", "")
                 self._tokens.check(str(header), writes=self._writes)
-            self._lane.enter(is_active)
-            try:
-                with cancellable(lambda: not is_active()):
-                    answer = work()
-            finally:
-                self._lane.leave()
+            with cancellable(lambda: not is_active()):
+                answer = self._lane.run(receive, work, is_active)
         except PaletteDBError as error:
             code, message, trailers = wire.status_of(error)
             level = logging.ERROR if isinstance(error, StorageError) else logging.INFO
@@ -97,10 +104,15 @@ class Endpoint:
             log.log(level, "call", extra={"fields": call | fields})
 
 
-def _read(bodies: Iterator[bytes], request_type: Any) -> Any:
+def _receive(bodies: Iterator[bytes]) -> bytes:
     body = next(bodies, None)
     if body is None:
         raise CancelledError("no request arrived, or it was larger than the limit")
+    return body
+
+
+def _parse(body: bytes, request_type: Any) -> Any:
+    checkpoint()  # the caller may have left while the request waited for a slot
     try:
         return request_type.FromString(body)
     except DecodeError:

@@ -4,12 +4,14 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from prometheus_client import start_http_server
 
 import palettedb
-from palettedb_core.errors import UnavailableError
+from palettedb_core.cancellation import cancellable
+from palettedb_core.errors import CancelledError, UnavailableError
 from palettedb_proto import wire
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -31,12 +33,14 @@ def run(folder: Path, settings: Settings, announce: Callable[[str], None]) -> No
         signal.signal(number, on_signal)
     with palettedb.open(folder) as db, Server(db, settings, scratch=folder) as server:
         metrics_url = _serve_metrics(server, settings)
-        db.warm_up()
-        server.set_healthy()
-        announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
-        if metrics_url:
-            announce(f"Metrics at {metrics_url}")
-        log.info("serving", extra={"fields": {"address": server.address, "pictures": db.count()}})
+        log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
+        with suppress(CancelledError), cancellable(lambda: bool(signals)):
+            db.warm_up()
+            server.set_healthy()
+            log.info("serving", extra={"fields": {"address": server.address, "pictures": db.count()}})
+            if metrics_url:
+                announce(f"Metrics at {metrics_url}")
+            announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
         while not signals:  # polled, since a handler that took a lock could deadlock this thread
             time.sleep(_POLL_SECONDS)
         log.info("draining")

@@ -22,6 +22,8 @@ from palettedb_server.telemetry import Metrics
 
 _WRITES = {"Index", "FindUnchanged", "SetMetadata", "Delete", "Tune", "ResetTuning"}
 _SPARE_THREADS = 8  # no lane can hold these, so health checks and refusals always find one
+_DRAIN_POLL_SECONDS = 0.05
+_LAST_ANSWERS_SECONDS = 2.0  # for answers that are made but still on their way
 
 _OPTIONS = [
     ("grpc.so_reuseport", 0),
@@ -67,7 +69,11 @@ class Server:
     def stop(self) -> None:
         """Refuse new calls, give those under way the grace period, then cancel the rest and wait for them."""
         self._health.enter_graceful_shutdown()
-        self._server.stop(self._settings.grace).wait()
+        stopped = self._server.stop(self._settings.grace)
+        while not stopped.wait(_DRAIN_POLL_SECONDS):
+            # Health watches and reflection streams never end of themselves, and are not worth waiting for.
+            if not any(lane.admitted for lane in (self._reads, self._writes, self._jobs)):
+                self._server.stop(_LAST_ANSWERS_SECONDS).wait()
         self._pool.shutdown()
 
     def __enter__(self) -> Self:

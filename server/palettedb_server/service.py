@@ -14,7 +14,7 @@ from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
-from palettedb_core.records import Failure, Item, Progress
+from palettedb_core.records import Failure, Item, Metadata, Progress
 from palettedb_core.tuning import Label
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -25,6 +25,7 @@ Send = Callable[[Any], None]
 _PAGE = 1000
 _CHUNK_BYTES = 2**20
 _PROGRESS_SECONDS = 0.05
+_METADATA_BYTES = 8 * limits.METADATA_BYTES  # no value takes eight times its JSON in a message
 
 
 class Service:
@@ -47,11 +48,11 @@ class Service:
         def items() -> Iterator[Item]:
             for item in run:
                 try:
-                    image = image_from(item.image)
+                    image, metadata = image_from(item.image), _metadata(item)
                 except InvalidArgumentError as error:
                     failed[item.id] = Failure(item.id, error.reason, error.message)
                 else:
-                    yield Item(item.id, image, convert.metadata_from(item.metadata), item.origin)
+                    yield Item(item.id, image, metadata, item.origin)
 
         report = self._db.index(
             items(), skip_copies=request.skip_copies, replace_other_origins=request.replace_other_origins
@@ -76,8 +77,7 @@ class Service:
             if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
                 continue
             # As JSON, since to Python 1, 1.0 and True are equal.
-            old, new = (stored.metadata, convert.metadata_from(given.metadata))
-            if json.dumps(old, sort_keys=True) == json.dumps(new, sort_keys=True):
+            if json.dumps(stored.metadata, sort_keys=True) == json.dumps(_metadata(given), sort_keys=True):
                 response.ids.append(given.id)
         return response
 
@@ -142,7 +142,7 @@ class Service:
         return pb.ThumbnailResponse(jpeg=self._db.thumbnail(request.id))
 
     def SetMetadata(self, request: pb.SetMetadataRequest) -> pb.SetMetadataResponse:
-        self._db.set_metadata(request.id, convert.metadata_from(request.metadata))
+        self._db.set_metadata(request.id, _metadata(request))
         return pb.SetMetadataResponse()
 
     def Delete(self, request: pb.DeleteRequest) -> pb.DeleteResponse:
@@ -232,7 +232,19 @@ def _runs_of_distinct_ids(items: Sequence[pb.Item]) -> Iterator[list[pb.Item]]:
 
 
 def _where(request: Any) -> Where | None:
-    return convert.where_from(request.where) if request.HasField("where") else None
+    if not request.HasField("where"):
+        return None
+    if request.where.ByteSize() > wire.FILTER_BYTES:
+        raise LimitError(f"the filter is larger than the limit of {wire.FILTER_BYTES >> 20} MiB")
+    return convert.where_from(request.where)
+
+
+def _metadata(holder: Any) -> Metadata:
+    """What is far past the limit is refused here, since to convert it would take long."""
+    fields = holder.metadata
+    if len(fields) > limits.METADATA_BYTES or sum(fields[key].ByteSize() for key in fields) > _METADATA_BYTES:
+        raise LimitError(f"metadata is larger than the limit of {limits.METADATA_BYTES} bytes as JSON")
+    return convert.metadata_from(fields)
 
 
 def _labels(message: pb.LabelList) -> Iterator[Label]:

@@ -53,10 +53,12 @@ class Metrics:
         disk = Gauge("palettedb_disk_bytes", "Size of the database", registry=registry)
         disk.set_function(lambda: db.info().disk_bytes)
         self._running = Gauge("palettedb_calls_running", "Calls at work", ["lane"], registry=registry)
-        self._waiting = Gauge("palettedb_calls_waiting", "Calls in the queue", ["lane"], registry=registry)
+        self._waiting = Gauge(
+            "palettedb_calls_waiting", "Calls queued or arriving", ["lane"], registry=registry
+        )
         for lane in lanes:
             self._watch(lane)
 
     def _watch(self, lane: Lane) -> None:
         self._running.labels(lane.name).set_function(lambda: lane.running)
-        self._waiting.labels(lane.name).set_function(lambda: len(lane.waiting))
+        self._waiting.labels(lane.name).set_function(lambda: lane.admitted - lane.running)
