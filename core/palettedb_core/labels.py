@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
+from unicodedata import normalize
 
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.tuning import Label
+from palettedb_core.validation import brief
 
 _COLUMNS = ("query", "relevant", "group")
 _HEADER_WITHIN = 20  # lines, so that a title may stand above it
@@ -48,33 +50,47 @@ def from_csv(path: str | PathLike[str]) -> list[Label]:
     """Read the columns `query`, `relevant` and optionally `group`, with one relevant id a row.
 
     A query is a picture's path, relative to the CSV file, or a stored id where there is no such file.
+    Its group need be given on one of its rows only, and groups that differ in case alone are one.
     """
     path = Path(path)
-    try:
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InvalidArgumentError(f"cannot read the labels in {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InvalidArgumentError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from None
-
-    wanted: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for query, relevant, group in _rows(text, path):
-        wanted[query, group][relevant] = None
+    wanted: dict[str, dict[str, None]] = defaultdict(dict)
+    groups: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for place, query, relevant, typed in _rows(_text(path), path):
+        wanted[query][relevant] = None
         if len(wanted) > limits.LABELS:
             raise LimitError(f"{path} has more than {limits.LABELS:,} queries")
+        group = spellings.setdefault(normalize("NFKC", typed).casefold(), typed)
+        if group and groups.setdefault(query, group) != group:
+            raise InvalidArgumentError(
+                f"{place}: the query {brief(query)} is in the group {brief(group)} here, "
+                f"but in {brief(groups[query])} above. Give a query one group"
+            )
     if not wanted:
         raise InvalidArgumentError(f"{path} has a header but no labels")
 
     labels = []
-    for (query, group), ids in wanted.items():
-        if isfile(path.parent / query):
-            labels.append(Label(tuple(ids), image=path.parent / query, group=group))
-        else:
-            labels.append(Label(tuple(ids), like=query, group=group))
+    for query, ids in wanted.items():
+        image, like = (path.parent / query, None) if isfile(path.parent / query) else (None, query)
+        labels.append(Label(tuple(ids), image, like, groups.get(query, "")))
     return labels
 
 
-def _rows(text: str, path: Path) -> Iterator[tuple[str, str, str]]:
+def _text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot read the labels in {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidArgumentError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from None
+    if len(text) > limits.FILE_BYTES:
+        raise LimitError(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
+    return text
+
+
+def _rows(text: str, path: Path) -> Iterator[tuple[str, str, str, str]]:
+    """Where each row is, and its query, relevant id and group."""
     lines = io.StringIO(text).readlines()
     start, delimiter, header = _header(lines, path)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -92,8 +108,9 @@ def _rows(text: str, path: Path) -> Iterator[tuple[str, str, str]]:
             row = dict(zip(header, cells, strict=False))
             query, relevant, group = (row.get(name, "") for name in _COLUMNS)
             if not query or not relevant:
-                raise InvalidArgumentError(f"{place}: the {'relevant' if query else 'query'} cell is empty")
-            yield query, relevant, group
+                empty = "relevant" if query else "query"
+                raise InvalidArgumentError(f"{place}: the {empty} cell is empty in the row {brief(cells)}")
+            yield place, query, relevant, group
     except csv.Error as error:
         raise InvalidArgumentError(f"{path}, line {start + reader.line_num}: {error}") from None
 
