@@ -93,7 +93,9 @@ def test_the_fast_filter_never_changes_the_top_k(stored, method, number, weights
             assert hit.score == pytest.approx(1 / (1 + truth[hit.position] / 16 ** (1 - weights["r1"])))
 
 
-@given(st.integers(0, 999), st.sampled_from([1, 40, 50_000]), st.integers(1, 300), st.sampled_from([1, 0.001]))
+@given(
+    st.integers(0, 999), st.sampled_from([1, 40, 50_000]), st.integers(1, 300), st.sampled_from([1, 0.001])
+)
 @settings(max_examples=40)
 def test_pruning_keeps_the_nearest_and_their_ties_among_many_rows(seed, count, k, share):
     random = np.random.default_rng(seed)

@@ -62,7 +62,9 @@ def scaled(distance, r1, r2):
 def stored():
     """Ordinary pictures, exact twins, and dark specks whose theta is far past what the outline can hold."""
     random = np.random.default_rng(0)
-    specks = [np.where(random.random((128, 128, 3)) < share, 255, 1).astype(np.uint8) for share in (0.02, 0.1)]
+    specks = [
+        np.where(random.random((128, 128, 3)) < share, 255, 1).astype(np.uint8) for share in (0.02, 0.1)
+    ]
     images = [*map(pictures.synthetic, [*range(150), 0, 0]), *pictures.photos(160).values(), *specks]
     images += map(pictures.solid, ("black", "white", "red", (250, 0, 0)))
     described = [decode(image) for image in images]
@@ -98,7 +100,9 @@ def test_a_flat_channel_gives_an_eighth_in_every_direction_and_a_black_one_nothi
 def test_the_raster_is_a_bilinear_resize_of_any_shape(width, height):
     image = pictures.synthetic(3, (160, 160)).resize((width, height))
     mapping = (width / 128, 0, 0, 0, height / 128, 0)
-    expected = np.asarray(image.transform((128, 128), Image.Transform.AFFINE, mapping, Image.Resampling.BILINEAR))
+    expected = np.asarray(
+        image.transform((128, 128), Image.Transform.AFFINE, mapping, Image.Resampling.BILINEAR)
+    )
     assert np.abs(raster(np.array(image), 128).transpose(1, 2, 0) - expected.astype(int)).max() <= 2
 
 

@@ -61,9 +61,9 @@ class CsdMethod(Method):
 
 
 CSD_METHODS = (
-    CsdMethod("csd1", "csd.spread", r1=0.6, r2=0.6, weight=0.5),
-    CsdMethod("csd2", "csd.scatter", r1=0.6, r2=0.6, weight=0.5),
-    CsdMethod("csd3", "csd.profile", r1=0.6, r2=0.6, weight=0.5),
+    CsdMethod("csd1", "csd.spread", r1=0.4, r2=0.6, weight=1.5),
+    CsdMethod("csd2", "csd.scatter", r1=0.4, r2=0.6, weight=1.25),
+    CsdMethod("csd3", "csd.profile", r1=0.4, r2=0.6, weight=1.0),
 )
 
 

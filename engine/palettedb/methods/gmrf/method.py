@@ -18,6 +18,8 @@ from palettedb.methods.rgb import COLORS
 from palettedb.view import View
 
 _FULL_THETA = 3 * BLOCKS / 8  # one direction of a flat picture, over the three channels
+_BITS_OF_ONE = 0x3F800000  # as a float32
+_MOST_OVERSHOOT = 1.062  # of 1 + f over 2 ** f, for f from 0 to 1
 
 
 class GmrfMethod(Method):
@@ -59,7 +61,7 @@ def lower_bounds(row: Mapping[str, Array], view: View, weights: Weights) -> Arra
     bounds = np.empty(len(view.allowed), np.float32)
     table, starts = view.segments.table("gmrf.outline"), view.segments.starts
     own = row["gmrf.outline"].astype(np.int32)
-    _bound(table, starts, view.allowed, own, powers(BLOCKS, weights["r1"])[1], bounds)
+    _bound(table, starts, view.allowed, own, np.float32(weights["r1"]), bounds)
     return bounds
 
 
@@ -100,9 +102,19 @@ def _textures(gaps: Array, theta: Array, r2: float) -> Array:
 
 
 @kernel
-def _bound(table: Array, starts: Array, allowed: Array, own: Array, power: Array, out: Array) -> None:
+def _rough_power(share: np.float32, exponent: np.float32) -> np.float32:
+    """At most _MOST_OVERSHOOT * share ** exponent. Unlike a table, this vectorises without a gather.
+
+    A float's bits, read as an integer, are a logarithm drawn in chords under the true curve.
+    """
+    logarithm = np.float32(np.int32(np.float32(share).view(np.int32) - _BITS_OF_ONE))
+    return np.int32(np.int32(logarithm * exponent) + _BITS_OF_ONE).view(np.float32)
+
+
+@kernel
+def _bound(table: Array, starts: Array, allowed: Array, own: Array, r1: np.float32, out: Array) -> None:
     """A power mean is at least its least term, and that is at least the gap between the two envelopes."""
-    scale = np.float32(1 / (ENVELOPE_STEPS * _FULL_THETA))
+    scale = np.float32(1 / (ENVELOPE_STEPS * _FULL_THETA * _MOST_OVERSHOOT))
     counts, least, greatest = own[0], own[1], own[2]
     for segment in range(len(table)):
         outlines = carray(pointer(table[segment, 0]), (table[segment, 1], 3, COLORS), np.uint16)
@@ -116,5 +128,7 @@ def _bound(table: Array, starts: Array, allowed: Array, own: Array, power: Array
                 above = np.int32(outlines[row, 1, color] - greatest[color])
                 below = np.int32(least[color] - outlines[row, 2, color])
                 gap = np.float32(max(above, below, np.int32(0)))
-                total += gap * power[np.uint16(abs(np.int32(outlines[row, 0, color] - counts[color])))]
+                blocks = abs(np.float32(np.int32(outlines[row, 0, color] - counts[color])))
+                power = _rough_power(max(blocks, np.float32(1)) * np.float32(1 / BLOCKS), r1)
+                total += gap * power * min(blocks, np.float32(1))
             bounds[row] = total * scale
