@@ -83,6 +83,8 @@ class Method(ABC):
     name: str
     parameters: tuple[Parameter, ...] = ()
     verifies: bool = False
+    parts: tuple["Method", ...] = ()
+    """Where set, the parameters are those methods' own: each weight is stored once, under its part."""
 
     @abstractmethod
     def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
