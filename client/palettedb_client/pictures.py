@@ -29,8 +29,9 @@ def message_of(image: ImageInput, name: str = "") -> pb.Image:
     data = read_file(image, name)
     if data is not None:
         path = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
-        named = isinstance(path, str | os.PathLike)
-        return pb.Image(file=data, name=text(os.fsdecode(path)[:300]) if path and named else None)
+        return pb.Image(
+            file=data, name=text(os.fsdecode(path)) if isinstance(path, str | os.PathLike) else ""
+        )
     with _naming(name or name_of(image)):
         return pb.Image(bitmap=_bitmap(image)) if hasattr(image, "getexif") else pb.Image(array=_array(image))
 

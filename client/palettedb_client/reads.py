@@ -44,9 +44,10 @@ def query(
         where=filter_of(where),
         min_score=validation.check_min_score(min_score),
         exact=bool(exact),
-        like=like,
         image=None if image is None else (yield from load(image)),
     )
+    if like is not None:
+        request.like = like
     return convert.hits_from((yield from call(settings, "Query", request)).hits)
 
 

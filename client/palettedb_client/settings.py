@@ -63,6 +63,8 @@ def settle(address: str, options: Options) -> Settings:
         credentials=grpc.ssl_channel_credentials(_read(ca), _read(key), _read(cert)) if secure else None,
         channel_options=[
             ("grpc.max_receive_message_length", -1),
+            # Each client has its own connection, and so its own record of failures to connect.
+            ("grpc.use_local_subchannel_pool", 1),
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1000),
             ("grpc.keepalive_time_ms", wire.KEEPALIVE_MS),

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from typing import Any
 
 import grpc
 
@@ -59,7 +60,8 @@ def status_of(error: errors.PaletteDBError) -> tuple[grpc.StatusCode, str, tuple
 
 def error_of(failed: grpc.RpcError, address: str) -> errors.PaletteDBError:
     """The exception that the embedded API would have raised."""
-    trailers = dict(iter(failed.trailing_metadata() or ()))  # type: ignore[call-overload]
+    pairs: Any = failed.trailing_metadata() or ()  # the two clients give different types
+    trailers = dict(iter(pairs))
     message = failed.details() or failed.code().name
     if kind := _KIND_OF_NAME.get(trailers.get(_KIND, "")):
         return kind(message, trailers.get(_REASON))

@@ -209,7 +209,7 @@ Global___ValueList: _TypeAlias = ValueList  # noqa: Y015
 @_typing.final
 class Filter(_message.Message):
     """A test of metadata, applied before ranking. Every part that is set must hold, so an empty filter
-    matches every picture.
+    matches every picture. At most 16 levels, 10,000 terms and 4 MiB.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1296,7 +1296,7 @@ class TuneRequest(_message.Message):
     refit_palette: _builtins.bool
     """Also fit the palettes to this collection, and rebuild the records from their thumbnails."""
     generations: _builtins.int
-    """The most generations of the genetic search, up to 200. Absent: 100."""
+    """The most generations of the genetic search, 1 to 200. Absent: 100."""
     samples: _builtins.int
     """How many labels to make where none are given, up to 5,000. Absent: 400."""
     seed: _builtins.int
