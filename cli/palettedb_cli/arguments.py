@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,14 +25,25 @@ def is_remote(location: str) -> bool:
     return "://" in location
 
 
-def open_database(location: str, *, create: bool = False) -> PaletteDB:
+@contextmanager
+def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]:
     if not location:
         raise InvalidArgumentError("DB is empty: give a folder, or grpc://host:port")
-    if not is_remote(location):
-        import palettedb
+    if is_remote(location):
+        with _connect(location) as client:
+            yield client
+        return
 
-        return palettedb.open(location, create=create)
+    import palettedb
 
+    with palettedb.open(location, create=create) as db:
+        from palettedb_cli.compiling import announcing_compiles
+
+        with announcing_compiles():
+            yield db
+
+
+def _connect(location: str) -> PaletteDB:
     from palettedb_client import connect
 
     token_file = os.environ.get("PALETTEDB_TOKEN_FILE")

@@ -1,6 +1,9 @@
 """palettedb demo"""
 
 import io
+import shlex
+import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -45,24 +48,27 @@ def demo(
 
     import palettedb
     import palettedb_client
+    from palettedb_cli.compiling import announcing_compiles
     from palettedb_server.server import Server
     from palettedb_server.settings import Settings
 
-    say("Starting. The first run compiles the search kernels, which takes a little while.")
-    with palettedb.open(location) as db:
+    with palettedb.open(location) as db, announcing_compiles():
         report = db.index(Item(name, photos / name, {"source": "scikit-image"}, "demo") for name in _PHOTOS)
         say(f"Indexed {counted(report.indexed, 'photo')} into {location}.")
         for failure in report.failed:
             say(f"  {failure.message}")
-        db.warm_up()
-        with Server(db, Settings(port=0)) as server, palettedb_client.connect(server.address) as client:
-            server.set_healthy()
+        with (
+            Server(db, Settings(port=0)) as server,
+            palettedb_client.connect(server.address, timeout=None) as client,
+        ):
             say(f"Serving on {server.address}.")
             say(f"Searching through the SDK for {_SUBJECT}, cropped, mirrored, brightened and compressed:")
             say()
             print_hits(client.query(_edited(photos / _SUBJECT), k=5))
     say()
-    say(f"Try your own picture: palettedb query {location} PICTURE")
+    command = "palettedb" if shutil.which("palettedb") else sys.argv[0]  # `make demo` activates nothing
+    say(f"Search with your own picture: {command} query {shlex.quote(str(location))} PICTURE")
+    say(f"Open it in a browser:         {command} ui {shlex.quote(str(location))}")
 
 
 def _edited(path: Path) -> bytes:

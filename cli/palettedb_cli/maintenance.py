@@ -21,7 +21,8 @@ def info(location: Location, as_json: AsJson = False) -> None:
     say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
     say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
     for method, parameters in facts.parameters.items():
-        say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
+        if parameters:
+            say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
 
 
 def delete(location: Location, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:

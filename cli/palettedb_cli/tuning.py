@@ -20,7 +20,12 @@ LabelFile = Annotated[
 ByFolders = Annotated[
     bool, typer.Option("--folders", help="Take stored pictures in one sub-folder as relevant to one another.")
 ]
-Samples = Annotated[int, typer.Option(help="Without labels, how many edited copies to make.")]
+Samples = Annotated[
+    int,
+    typer.Option(
+        help="Without labels, how many edited copies to make. For tune, also the most labels to use."
+    ),
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
 _EXAMPLES = 5
@@ -77,6 +82,8 @@ def tune(
         )
     if result.palette_refitted:
         say("The palettes were refitted.")
+    elif refit_palette and not dry_run:
+        say("The palettes were kept: refitted ones found fewer held-out pictures first.")
     _print_failures(result.failed)
 
 

@@ -63,8 +63,8 @@ def tune(
     request = pb.TuneRequest(
         method=validation.check_method(method),
         refit_palette=bool(refit_palette),
-        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS),
-        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
+        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0),
+        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES, least=2),
         seed=_check_seed(seed),
         dry_run=bool(dry_run),
     )

@@ -152,7 +152,7 @@ def count(settings: Settings, where: Where | None = None) -> Steps[int]:
 
 
 def page_of_ids(settings: Settings, where: Where | None, after: str | None) -> Steps[pb.ListIdsResponse]:
-    after = None if after is None else validation.check_text(after, "after", limits.ID_BYTES)
+    after = None if after is None else validation.check_id(after)
     return call(settings, "ListIds", pb.ListIdsRequest(where=filter_of(where), after=after))
 
 

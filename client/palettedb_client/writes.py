@@ -10,6 +10,7 @@ from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import limits, validation
 from palettedb_core.errors import InvalidArgumentError, UnavailableError
+from palettedb_core.inputs import name_of
 from palettedb_core.records import Failure, IndexReport, Item, Metadata, Skipped
 from palettedb_proto import convert
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -38,7 +39,7 @@ def index(
     batches = batched(
         map(_prepare, items),
         size=lambda entry: entry.item.ByteSize() if isinstance(entry, _Upload) else 0,
-        key=lambda entry: repr(entry.id),
+        key=lambda entry: entry.id,
     )
     report = IndexReport()
     while batch := (yield from work(lambda: next(batches, None))):
@@ -59,11 +60,12 @@ def index(
 def _prepare(given: Item) -> _Upload | Failure:
     try:
         item = validation.check_item(given)
-        image = message_of(item.image)
+        image = message_of(item.image, name_of(item.image, f"the picture of {validation.brief(item.id)}"))
     except InvalidArgumentError as error:
         if not isinstance(given, Item):
             raise
-        return Failure(given.id, error.reason, error.message)
+        id = given.id if isinstance(given.id, str) else validation.brief(given.id)
+        return Failure(id, error.reason, error.message)
     message = pb.Item(id=item.id, image=image, origin=item.origin)
     convert.metadata_to(item.metadata or {}, message.metadata)
     return _Upload(

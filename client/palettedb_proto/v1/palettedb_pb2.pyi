@@ -1296,9 +1296,9 @@ class TuneRequest(_message.Message):
     refit_palette: _builtins.bool
     """Also fit the palettes to this collection, and rebuild the records from their thumbnails."""
     generations: _builtins.int
-    """The most generations of the genetic search, 1 to 200. Absent: 100."""
+    """The most generations of the genetic search, up to 200. Zero: try the palettes alone. Absent: 100."""
     samples: _builtins.int
-    """How many labels to make where none are given, up to 5,000. Absent: 400."""
+    """How many labels to make where none are given, or the most to use, up to 5,000. Absent: 400."""
     seed: _builtins.int
     dry_run: _builtins.bool
     """Report, but store nothing."""
@@ -1478,7 +1478,7 @@ Global___ResetTuningEvent: _TypeAlias = ResetTuningEvent  # noqa: Y015
 
 @_typing.final
 class EvaluateRequest(_message.Message):
-    """The fields mean what they do in TuneRequest."""
+    """The fields mean what they do in TuneRequest, except that every given label is used."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
