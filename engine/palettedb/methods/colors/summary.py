@@ -13,7 +13,7 @@ _F = np.float32
 _GRID = 48
 _ROUNDS = 2
 _BACKGROUND_GAP = 6.0  # CIELAB distance within which a background counts as plain
-_BACKGROUND_EDGE = 0.5  # the least part of the picture's edge that it covers
+_BACKGROUND_EDGE = 0.6  # the least part of the picture's edge that it covers
 _BACKGROUND_MOST = 0.99  # past this it is the picture, and not a background
 _MAIN_GAP = 16.0  # entries nearer than this are reported as one colour
 _MAIN_SHARE = 0.01
@@ -89,7 +89,12 @@ def _background(lab: Array) -> Array:
     x, y, z = edge[0, commonest], edge[1, commonest], edge[2, commonest]
     last, count = _GRID - 1, 0
     for line in range(_GRID):
-        for i, step in ((line * _GRID, 1), (line * _GRID + last, -1), (line, _GRID), (last * _GRID + line, -_GRID)):
+        for i, step in (
+            (line * _GRID, 1),
+            (line * _GRID + last, -1),
+            (line, _GRID),
+            (last * _GRID + line, -_GRID),
+        ):
             for _ in range(_GRID):
                 if _gap(lab, i, x, y, z) >= _BACKGROUND_GAP**2:
                     break

@@ -1,0 +1,53 @@
+"""What is stored for search by colour, and the search itself."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from palettedb.compiled import Array
+from palettedb.methods.base import Feature, Found, Palettes, best
+from palettedb.methods.colors import index, scoring
+from palettedb.methods.colors.shortlist import shortlist
+from palettedb.methods.colors.summary import ENTRIES, main_colors_of, summarise
+from palettedb.methods.colors.wanted import Wanted
+from palettedb.picture import Picture
+from palettedb.view import View
+from palettedb_core.records import ColorShare
+
+SUMMARY = "colors.summary"
+
+EXACT_ROWS = 4096  # up to this many allowed rows, every summary is scored
+SHORTLIST = 2500  # summaries scored in a larger collection, besides ten for each hit asked for
+
+
+class ColorsFeature(Feature):
+    name = "colors"
+    columns: ClassVar = {SUMMARY: ("u1", (4, ENTRIES))}
+
+    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        return {SUMMARY: summarise(picture.pixels)}
+
+    def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
+        return index.build(columns[SUMMARY])
+
+
+COLORS = ColorsFeature()
+
+
+def main_colors(row: Mapping[str, Array]) -> tuple[ColorShare, ...]:
+    """A described picture's main colours, largest share first."""
+    return main_colors_of(row[SUMMARY])
+
+
+def search(wanted: Wanted, view: View, k: int, ignore_background: bool) -> list[Found]:
+    """The best k allowed rows and any that tie with the last, in any order."""
+    if not view.count:
+        return []
+    lines = scoring.miss_lines(wanted)
+    if view.count <= EXACT_ROWS:
+        positions = np.flatnonzero(view.allowed)
+    else:
+        positions = shortlist(view, wanted, lines, ignore_background, SHORTLIST + 10 * k)
+    summaries = view.segments.gather(SUMMARY, positions)
+    return best(positions, scoring.scores(summaries, wanted, lines, ignore_background), k)
