@@ -11,10 +11,10 @@ from palettedb_core.records import ImageInput
 _CHUNK_BYTES = 2**20
 
 
-def name_of(image: object) -> str:
+def name_of(image: object, fallback: str = "the picture") -> str:
     """What to call an image in a message."""
     name = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
-    return repr(os.fsdecode(name)[:300]) if isinstance(name, str | os.PathLike) else "the picture"
+    return repr(os.fsdecode(name)[:300]) if isinstance(name, str | os.PathLike) else fallback
 
 
 def read_file(image: ImageInput, name: str = "") -> bytes | None:

@@ -1,0 +1,22 @@
+"""The only code that touches LMDB. It knows records, rows and bytes, and nothing of pictures."""
+
+from palettedb_storage.environment import MAP_SIZE, LmdbEnvironment
+from palettedb_storage.layout import FORMAT_VERSION, Entry, Stored
+from palettedb_storage.manifest import Features, Generation, Schema
+from palettedb_storage.reading import Reader
+from palettedb_storage.store import Store
+from palettedb_storage.writing import Writer
+
+__all__ = [
+    "FORMAT_VERSION",
+    "MAP_SIZE",
+    "Entry",
+    "Features",
+    "Generation",
+    "LmdbEnvironment",
+    "Reader",
+    "Schema",
+    "Store",
+    "Stored",
+    "Writer",
+]

@@ -1,0 +1,329 @@
+"""The embedded database. `palettedb_core.api.PaletteDB` documents its methods.
+
+Whatever loads the kernel compiler is imported by the method that needs it, so that a process that
+only counts or deletes starts at once.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from palettedb import features
+from palettedb.collection import Collection, filter_of, reporter
+from palettedb.decoding import decode, encode_thumbnail
+from palettedb.picture import Picture
+from palettedb.sources import Source
+from palettedb.threads import ordered_map
+from palettedb_core import validation
+from palettedb_core.api import METHODS, Colors, OnProgress, Where
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import InvalidArgumentError, NotFoundError, PictureError
+from palettedb_core.records import (
+    CheckReport,
+    ColorShare,
+    ImageInput,
+    IndexReport,
+    Info,
+    Item,
+    Metadata,
+    Record,
+)
+from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.tuning import Evaluation, Label, TuneResult
+from palettedb_core.validation import brief, check_id
+from palettedb_storage import FORMAT_VERSION, MAP_SIZE, LmdbEnvironment, Store, checking
+
+_ID_PAGE = 1024
+_MOST_PROBLEMS = 1000
+
+
+def open(path: str | os.PathLike[str], create: bool = True, map_size: int = MAP_SIZE) -> "Database":
+    """Open the database in a folder. `map_size` is the most bytes that it may grow to."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
+        raise InvalidArgumentError(f"a database is named by the path of its folder, not {brief(path)}")
+    map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
+    return Database(Store.open(Path(path), features.Registry(), create, map_size))
+
+
+def attach(env: LmdbEnvironment) -> "Database":
+    """Keep the index in an application's own open environment, which `close` then leaves open."""
+    return Database(Store.attach(env, features.Registry()))
+
+
+class Database:
+    """Every method may be called from any thread, and several processes may share a folder."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.collection = Collection(store)
+
+    def index(
+        self,
+        items: Iterable[Item],
+        *,
+        skip_copies: bool = False,
+        replace_other_origins: bool = False,
+        progress: Callable[[IndexReport], None] | None = None,
+    ) -> IndexReport:
+        from palettedb.indexing import Indexer
+
+        if not isinstance(items, Iterable):
+            raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
+        return Indexer(self.collection, skip_copies, replace_other_origins, progress).run(items)
+
+    def query(
+        self,
+        image: ImageInput | None = None,
+        k: int = 10,
+        method: str = "auto",
+        where: Where | None = None,
+        min_score: float | None = None,
+        *,
+        like: str | None = None,
+        exact: bool = False,
+    ) -> Hits:
+        validation.check_subject(image, like)
+        search = self._searcher(k, method, where, min_score, exact)
+        return search(check_id(like) if image is None else decode(image))
+
+    def query_batch(
+        self,
+        images: Iterable[ImageInput],
+        k: int = 10,
+        method: str = "auto",
+        where: Where | None = None,
+        min_score: float | None = None,
+        *,
+        exact: bool = False,
+    ) -> list[Hits | PictureError]:
+        if isinstance(images, str | bytes) or not isinstance(images, Iterable):
+            raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
+        search = self._searcher(k, method, where, min_score, exact)
+        filter_of(where)
+
+        def answer(source: Source) -> Hits | PictureError:
+            try:
+                return search(source.picture())
+            except PictureError as error:
+                return PictureError(error.message, error.reason)  # without the frames, which hold the file
+
+        return list(ordered_map(answer, map(Source.of, images), Source.share))
+
+    def _searcher(
+        self, k: int, method: str, where: Where | None, min_score: float | None, exact: bool
+    ) -> Callable[[Picture | str], Hits]:
+        """A search for a picture or a stored id, with its arguments checked."""
+        from palettedb.methods import base, registry
+
+        k, min_score = validation.check_k(k), validation.check_min_score(min_score)
+        chosen = registry.METHODS[validation.check_method(method, _in_order(registry.METHODS))]
+
+        def search(subject: Picture | str) -> Hits:
+            checkpoint()
+            with self.collection.snapshot(where) as snapshot:
+                if isinstance(subject, Picture):
+                    query = base.Query(subject, snapshot.palettes)
+                elif (position := snapshot.position(subject)) is not None:
+                    query = snapshot.query_like(position)
+                else:
+                    raise _unknown(subject)
+                if not snapshot.view.count:
+                    return Hits()
+                found = chosen.search(query, snapshot.view, k, snapshot.weights(method), bool(exact))
+                return snapshot.ranked(found, k, min_score)
+
+        return search
+
+    def query_colors(
+        self, colors: Colors, k: int = 10, where: Where | None = None, *, ignore_background: bool = False
+    ) -> Hits:
+        from palettedb.methods.colors import parse, search
+
+        wanted, k = parse(colors), validation.check_k(k)
+        with self.collection.snapshot(where) as snapshot:
+            view = snapshot.view
+            return snapshot.ranked(search(wanted, view, k, bool(ignore_background)) if view.count else [], k)
+
+    def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
+        from palettedb.methods import base, registry
+        from palettedb.snapshot import weights_of
+
+        first, second, generation = decode(a), decode(b), self.collection.generation()
+        row, thumbnail = features.described(second, generation.palettes), encode_thumbnail(second)
+        view = base.view_of([row], registry.FEATURES, generation.palettes, lambda _: thumbnail)
+        query = base.Query(first, generation.palettes)
+        (found,) = registry.METHODS["auto"].search(query, view, 1, weights_of(generation, "auto"), False)
+        return Comparison(float(found.score), bool(found.is_copy), found.match)
+
+    def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
+        from palettedb.methods.colors import COLORS, main_colors
+
+        return main_colors(COLORS.describe(decode(image), self.collection.generation().palettes))
+
+    def duplicates(
+        self, where: Where | None = None, *, progress: OnProgress | None = None
+    ) -> list[DuplicateGroup]:
+        from palettedb.duplicates import find
+
+        return find(self.collection, where, progress)
+
+    def tune(
+        self,
+        method: str = "auto",
+        labels: Iterable[Label] | None = None,
+        *,
+        refit_palette: bool = False,
+        generations: int = 100,
+        samples: int = 400,
+        seed: int = 0,
+        dry_run: bool = False,
+        progress: OnProgress | None = None,
+    ) -> TuneResult:
+        from palettedb.tuning import tune
+
+        return tune(
+            self.collection,
+            method,
+            labels,
+            refit_palette=refit_palette,
+            generations=generations,
+            samples=samples,
+            seed=seed,
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
+        from palettedb.tuning import reset
+
+        reset(self.collection, method, progress)
+
+    def evaluate(
+        self,
+        method: str = "auto",
+        labels: Iterable[Label] | None = None,
+        *,
+        samples: int = 400,
+        seed: int = 0,
+        progress: OnProgress | None = None,
+    ) -> Evaluation:
+        from palettedb.evaluation import evaluate
+
+        return evaluate(self.collection, method, labels, samples=samples, seed=seed, progress=progress)
+
+    def get(self, id: str) -> Record | None:
+        from palettedb.methods.colors import COLORS, main_colors
+
+        id = check_id(id)
+        with self.collection.snapshot() as snapshot:
+            if (position := snapshot.position(id)) is None:
+                return None
+            stored, colors = snapshot.record(position), main_colors(snapshot.row(position, COLORS.columns))
+        return Record(
+            id, stored.metadata, stored.width, stored.height, stored.digest.hex(), stored.origin, colors
+        )
+
+    def thumbnail(self, id: str) -> bytes:
+        with self._store.records() as records:
+            if (serial := records.serial(check_id(id))) is None:
+                raise _unknown(id)
+            return records.thumbnail(serial)
+
+    def set_metadata(self, id: str, metadata: Metadata) -> None:
+        id, checked = check_id(id), validation.check_metadata(metadata)
+        self.collection.generation()
+        with self.collection.write() as writer:
+            self.collection.require_usable(writer.generation)
+            with self._store.read() as reader:
+                if (serial := reader.serial(id)) is None:
+                    raise _unknown(id)
+                entry = reader.entry(serial)
+            writer.put(entry._replace(record=entry.record._replace(metadata=checked)))
+
+    def delete(self, ids: str | Iterable[str]) -> int:
+        checked = validation.check_ids(ids)
+        with self.collection.write() as writer:
+            return sum(map(writer.delete, checked))
+
+    def count(self, where: Where | None = None) -> int:
+        tree = filter_of(where)
+        with self._store.read() as reader:
+            return self._store.selector.allowed(reader, tree)[1]
+
+    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
+        tree = filter_of(where)
+
+        def pages(after: str | None) -> Iterator[str]:
+            while True:
+                checkpoint()
+                with self._store.read() as reader:
+                    page = self._store.selector.ids(reader, tree, after, _ID_PAGE)
+                yield from page
+                if len(page) < _ID_PAGE:
+                    return
+                after = page[-1]
+
+        return pages(None if after is None else check_id(after))
+
+    def info(self) -> Info:
+        from palettedb.methods import registry
+        from palettedb.snapshot import weights_of
+
+        with self._store.read() as reader:
+            generation, revision = reader.generation, reader.revision
+        parameters = {name: weights_of(generation, name) for name in _in_order(registry.METHODS)}
+        return Info(
+            revision.count,
+            FORMAT_VERSION,
+            generation.number,
+            revision.manifest.revision,
+            self._store.disk_bytes(),
+            generation.fitted,
+            parameters,
+        )
+
+    def check(self, *, progress: OnProgress | None = None) -> CheckReport:
+        with self._store.read() as reader:
+            found = islice(checking.problems(reader, reporter("checking", progress)), _MOST_PROBLEMS)
+            return CheckReport(reader.count(), tuple(found))
+
+    def backup(self, destination: str | os.PathLike[str]) -> None:
+        self._store.backup(Path(destination))
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
+        from palettedb.methods import base, registry
+        from palettedb.snapshot import weights_of
+
+        generation = self.collection.generation()
+        blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+        pixels = blocks.repeat(10, axis=0).repeat(10, axis=1)
+        stored, part = decode(pixels), pixels[10:, 15:]
+        row, thumbnail = features.described(stored, generation.palettes), encode_thumbnail(stored)
+        view = base.view_of([row], registry.FEATURES, generation.palettes, lambda _: thumbnail)
+        for name, method in registry.METHODS.items():
+            query = base.Query(decode(part), generation.palettes)
+            method.search(query, view, 1, weights_of(generation, name), False)
+            self.query(part, method=name)
+        self.query_colors(["navy"])
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _in_order(methods: Iterable[str]) -> list[str]:
+    return [name for name in METHODS if name in methods]
+
+
+def _unknown(id: str) -> NotFoundError:
+    return NotFoundError(f"no picture has the id {brief(id)}")

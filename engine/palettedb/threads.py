@@ -1,0 +1,59 @@
+"""Runs a function over a stream on every core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+from palettedb_core.cancellation import checkpoint
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(
+    function: Callable[[T], R], items: Iterable[T], share: Callable[[T], float] | None = None
+) -> Generator[R, None, None]:
+    """Results in order, reading `items` on the caller's thread and only a little ahead.
+
+    `share` is the part of the look-ahead that an item takes up. If `items` raises, the results so far
+    come first. Closing the generator waits for the calls under way.
+    """
+    workers, source = cores(), iter(items)
+    if workers == 1 or (isinstance(items, list) and len(items) == 1):
+        for item in source:
+            checkpoint()
+            yield function(item)
+        return
+    pending: deque[tuple[Future[R], float]] = deque()
+    ahead, failure = 0.0, None
+    pool = ThreadPoolExecutor(workers, "palettedb")
+    try:
+        while True:
+            checkpoint()
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            part = share(item) if share else 0.25 / workers
+            pending.append((pool.submit(copy_context().run, function, item), part))
+            ahead += part
+            while pending and (pending[0][0].done() or (ahead >= 1 and len(pending) > workers)):
+                ahead -= pending[0][1]
+                yield pending.popleft()[0].result()
+        while pending:
+            checkpoint()
+            yield pending.popleft()[0].result()
+        if failure:
+            raise failure
+    finally:
+        pool.shutdown(cancel_futures=True)

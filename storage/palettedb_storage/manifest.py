@@ -1,0 +1,107 @@
+"""What a database says of itself: its segments, and the generation that gives their rows a meaning."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from palettedb_storage.layout import Array, pack_json
+
+Columns: TypeAlias = Mapping[str, tuple[str, Sequence[int]]]
+
+
+class Segment(NamedTuple):
+    """Rows in order of serial, up to `last`. Only which of them are dead ever changes."""
+
+    group: int
+    rows: int
+    dead: int
+    last: int
+    term_bytes: int
+
+    @property
+    def live(self) -> int:
+        return self.rows - self.dead
+
+
+@dataclass(slots=True)
+class Manifest:
+    """Rewritten by every commit. A *group* numbers a set of arrays, and no number is used twice."""
+
+    revision: int = 0
+    generation: int = 0
+    next_serial: int = 0
+    next_group: int = 0
+    segments: list[Segment] = field(default_factory=list)
+    staged: list[int] = field(default_factory=list)  # the groups of a rebuild that has not switched
+
+    def pack(self) -> bytes:
+        return pack_json({name: getattr(self, name) for name in self.__slots__})
+
+    @classmethod
+    def unpack(cls, value: bytes) -> Self:
+        manifest = cls(**json.loads(value))
+        manifest.segments = list(map(Segment._make, manifest.segments))
+        return manifest
+
+
+class Schema:
+    """Each feature's version and columns. A packed row is the columns end to end, in order of name."""
+
+    def __init__(self, features: Mapping[str, Mapping[str, Any]]) -> None:
+        self.features: dict[str, dict[str, Any]] = json.loads(json.dumps(features))
+        columns = sorted(column for each in self.features.values() for column in each["columns"].items())
+        self.dtype = np.dtype([(name, dtype, tuple(shape)) for name, (dtype, shape) in columns])
+        self.names = [name for name, _ in columns]
+        self._types = [(name, np.dtype(dtype)) for name, (dtype, _) in columns]
+
+    @classmethod
+    def of(cls, features: Mapping[str, tuple[int, Columns]]) -> Self:
+        return cls({name: {"version": v, "columns": dict(each)} for name, (v, each) in features.items()})
+
+    def columns_of(self, feature: str) -> list[str]:
+        return list(self.features[feature]["columns"])
+
+    def pack(self, row: Mapping[str, Array]) -> bytes:
+        packed = b"".join([np.asarray(row[name], dtype).tobytes() for name, dtype in self._types])
+        if len(packed) != self.dtype.itemsize:
+            raise ValueError("a row does not have the shapes that its features declare")
+        return packed
+
+    def unpack(self, packed: bytes) -> dict[str, Array]:
+        row = np.frombuffer(packed, self.dtype)
+        return {name: row[name][0, ...].copy() for name in self.names}
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """`basis` is the group of the palettes. Rows made under one basis mean nothing under another."""
+
+    number: int
+    basis: int
+    schema: Schema
+    palettes: Mapping[str, Array]
+    fitted: bool
+    weights: Mapping[str, Mapping[str, float]]
+
+    def pack(self) -> bytes:
+        features = self.schema.features
+        return pack_json(
+            {"basis": self.basis, "features": features, "fitted": self.fitted, "weights": self.weights}
+        )
+
+
+class Features(Protocol):
+    """What the store needs from whoever knows the meaning of the columns. It asks as late as it can."""
+
+    def schema(self) -> Schema: ...
+
+    def first_palettes(self) -> Mapping[str, Array]: ...
+
+    def build(
+        self, feature: str, columns: Mapping[str, Array], palettes: Mapping[str, Array]
+    ) -> Mapping[str, Array]:
+        """A segment's index arrays for one feature, each named with the feature's name and a dot."""
+        ...

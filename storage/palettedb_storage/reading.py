@@ -1,0 +1,108 @@
+"""One snapshot of the rows. A *position* numbers those of the segments and the tail, dead ones included."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+
+import numpy as np
+
+from palettedb_storage import layout
+from palettedb_storage.environment import Environment, Transaction
+from palettedb_storage.layout import SERIALS, Array, Entry, address_of
+from palettedb_storage.manifest import Features
+from palettedb_storage.records import Records
+from palettedb_storage.revision import Part, Revision
+
+
+class Reader(Records):
+    """Arrays and addresses that it gives are valid only until its transaction ends."""
+
+    def __init__(
+        self, txn: Transaction, environment: Environment, features: Features, known: Revision | None
+    ) -> None:
+        super().__init__(txn, environment.tables)
+        self._features, self._page_bytes = features, environment.page_bytes
+        packed = bytes(self.value(self.tables.state, layout.MANIFEST))
+        anchor = address_of(np.frombuffer(self.value(self.tables.state, layout.ANCHOR), np.uint8))
+        is_current = known is not None and known.packed == packed and known.anchor == anchor
+        self.revision = known if known and is_current else Revision(self, packed, anchor, known)
+        self.generation = self.revision.generation
+
+    def array(self, part: Part, name: str) -> Array:
+        """A read-only column or index array."""
+        array = part.arrays.get(name)
+        if array is None:
+            for loaded_name, loaded in self._load(part, name).items():
+                loaded.flags.writeable = False
+                part.arrays.setdefault(loaded_name, loaded)  # the first of two racing threads wins
+            array = part.arrays[name]
+        return array
+
+    def _load(self, part: Part, name: str) -> dict[str, Array]:
+        schema = self.generation.schema
+        if part.group is not None:
+            array = self.stored_array(part.group, name)
+            # A small value lies among others in a page, which any write may move.
+            return {name: array if array.nbytes >= self._page_bytes else array.copy()}
+        if name == SERIALS or name in schema.names:
+            serials, packed = self.tail_rows()
+            rows = np.frombuffer(packed, schema.dtype)
+            return {SERIALS: np.array(serials, np.int64)} | {each: rows[each].copy() for each in schema.names}
+        feature = name.partition(".")[0]
+        # Copies are writable, as a merge's columns are, so that kernels compile for one type of array.
+        columns = {each: self.array(part, each).copy() for each in schema.columns_of(feature)}
+        built = self._features.build(feature, columns, self.generation.palettes)
+        return {each: np.ascontiguousarray(array) for each, array in built.items()}
+
+    def table(self, name: str) -> Array:
+        """int64 (part, 2): the address and the length of an array in each part."""
+        revision = self.revision
+        table = revision.tables.get(name)
+        if table is None:
+            count = len(revision.sealed.groups)
+            if (sealed := revision.sealed.tables.get(name)) is None:
+                sealed = revision.sealed.tables[name] = self._places(revision.parts[:count], name)
+            table = revision.tables[name] = np.concatenate(
+                [sealed, self._places(revision.parts[count:], name)]
+            )
+        return table
+
+    def _places(self, parts: list[Part], name: str) -> Array:
+        for part in parts:
+            if name not in part.places:
+                array = self.array(part, name)
+                part.places[name] = address_of(array), len(array)
+        return np.array([part.places[name] for part in parts], np.int64).reshape(-1, 2)
+
+    def _locate(self, position: int) -> tuple[Part, int]:
+        bounds = self.revision.bounds
+        number = bisect_right(bounds, position) - 1
+        return self.revision.parts[number], position - bounds[number]
+
+    def serial_at(self, position: int) -> int:
+        part, row = self._locate(position)
+        serial: int = self.array(part, SERIALS).item(row)
+        return serial
+
+    def serials(self, mask: Array) -> Array:
+        """The serials, in rising order, of the positions where the mask is true."""
+        parts = zip(self.revision.parts, self.revision.bounds, strict=False)
+        found = [self.array(part, SERIALS)[mask[start : start + part.rows]] for part, start in parts]
+        return np.concatenate([np.empty(0, np.int64), *found])
+
+    def position_of(self, serial: int) -> int:
+        """The position of a live serial, or else of the next row."""
+        revision = self.revision
+        number = bisect_left(revision.lasts, serial)
+        if number == len(revision.parts):
+            return revision.bounds[-1]
+        return revision.bounds[number] + int(self.array(revision.parts[number], SERIALS).searchsorted(serial))
+
+    def row(self, position: int, names: Iterable[str] | None = None) -> dict[str, Array]:
+        """A copy of a row's columns."""
+        part, row = self._locate(position)
+        names = self.generation.schema.names if names is None else names
+        return {name: self.array(part, name)[row, ...].copy() for name in names}
+
+    def entry(self, serial: int) -> Entry:
+        row = self.generation.schema.pack(self.row(self.position_of(serial)))
+        return Entry(self.record(serial), self.thumbnail(serial), row)

@@ -1,0 +1,195 @@
+"""A database's transactions, and the upkeep that follows a write."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import lmdb
+
+from palettedb_core.errors import InvalidArgumentError, StorageError
+from palettedb_storage import environment, files, layout, merging
+from palettedb_storage.environment import Environment, LmdbEnvironment, Transaction
+from palettedb_storage.layout import Tables
+from palettedb_storage.manifest import Features, Generation, Manifest
+from palettedb_storage.reading import Reader
+from palettedb_storage.records import Records
+from palettedb_storage.revision import Revision
+from palettedb_storage.selecting import Selector
+from palettedb_storage.writing import Writer
+
+_READER_CHECK_SECONDS = 1.0
+
+
+class Store:
+    def __init__(self, opened: Environment, features: Features, sizes: Sequence[int] = merging.SIZES) -> None:
+        self.environment, self.features, self.sizes = opened, features, sizes
+        self.selector = Selector()
+        self._revision: Revision | None = None
+        self._generation: Generation | None = None
+        self._lock = threading.Lock()
+        self._idle = threading.Condition(self._lock)
+        self._users: list[int] = []  # the thread of each open transaction
+        self._is_closed = False
+        self._readers_checked = time.monotonic()
+
+    @classmethod
+    def open(cls, path: Path, features: Features, create: bool, map_size: int) -> Self:
+        initialise = partial(_initialise, features) if create else None
+        return cls(environment.open_folder(path, map_size, initialise), features)._swept()
+
+    @classmethod
+    def attach(cls, env: LmdbEnvironment, features: Features) -> Self:
+        return cls(environment.attach(env, partial(_initialise, features)), features)._swept()
+
+    def _swept(self) -> Self:
+        try:
+            with self.records() as records:
+                manifest = _manifest(records)
+            self._tidy(manifest, merge=False)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def close(self) -> None:
+        """Waits for open transactions, whose views of the map would crash the process without it."""
+        with self._idle:
+            if threading.get_ident() in self._users:
+                raise StorageError("a database cannot be closed from inside one of its own calls")
+            was_closed, self._is_closed = self._is_closed, True
+            self._idle.wait_for(lambda: not self._users)
+        self._revision = None
+        if not was_closed:
+            self.environment.release()
+
+    def _enter(self) -> int:
+        if self.environment.process != os.getpid():
+            raise StorageError(
+                "a database cannot be used across a fork; open it in the new process", "closed"
+            )
+        with self._lock:
+            if self._is_closed:
+                raise StorageError("the database is closed", "closed")
+            self._users.append(user := threading.get_ident())
+        return user
+
+    def _leave(self, user: int) -> None:
+        with self._lock:
+            self._users.remove(user)
+            if self._is_closed:
+                self._idle.notify_all()
+
+    @contextmanager
+    def _transaction(self, write: bool = False) -> Iterator[Transaction]:
+        user = self._enter()
+        try:
+            with self.environment.lmdb.begin(write=write, buffers=True) as txn:
+                yield txn
+        except lmdb.Error as error:
+            raise files.explained(error, self.environment.path) from None
+        finally:
+            self._leave(user)
+
+    @contextmanager
+    def records(self) -> Iterator[Records]:
+        with self._transaction() as txn:
+            yield Records(txn, self.environment.tables)
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with self._transaction() as txn:
+            reader = Reader(txn, self.environment, self.features, self._revision)
+            self._revision = reader.revision
+            yield reader
+
+    def generation(self) -> Generation:
+        with self.records() as records:
+            return self._generation_of(records, _manifest(records))
+
+    def _generation_of(self, records: Records, manifest: Manifest) -> Generation:
+        generation = self._generation
+        if generation is None or generation.number != manifest.generation:
+            generation = self._generation = records.stored_generation(manifest.generation)
+        return generation
+
+    @contextmanager
+    def write(self) -> Iterator[Writer]:
+        """One durable commit, and then whatever merges are due."""
+        with self.commit() as writer:
+            yield writer
+        self._tidy(writer.manifest, merge=writer.has_changed)
+
+    @contextmanager
+    def commit(self) -> Iterator[Writer]:
+        with self._transaction(write=True) as txn:
+            # A killed reader's slot would keep every freed page from being used again.
+            if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
+                self._readers_checked = time.monotonic()
+                self.environment.lmdb.reader_check()
+            records = Records(txn, self.environment.tables)
+            manifest = _manifest(records)
+            generation = self._generation_of(records, manifest)
+            writer = Writer(txn, records.tables, self.features, self.sizes, manifest, generation)
+            yield writer
+            if writer.has_changed:
+                writer.finish()
+
+    def _tidy(self, manifest: Manifest, merge: bool) -> None:
+        try:
+            if manifest.staged:
+                with files.locked(self.environment.data_file, wait=False) as is_abandoned:
+                    if is_abandoned:
+                        self.drop_staged()
+            while merge and merging.next_merge(manifest.segments, self.sizes):
+                with self.commit() as writer:
+                    manifest = writer.manifest
+                    merge = writer.generation.schema.features == self.features.schema().features
+                    if merge and (due := merging.next_merge(manifest.segments, self.sizes)):
+                        writer.merge(due)
+        except StorageError as error:
+            # The caller's write is on disk, and the next one will try this again.
+            if error.reason not in ("disk_full", "map_full", "closed"):
+                raise
+
+    def drop_staged(self) -> None:
+        with self.commit() as writer:
+            writer.drop_groups(writer.manifest.staged)
+            writer.manifest.staged = []
+
+    def disk_bytes(self) -> int:
+        with files.explaining(self.environment.path):
+            return self.environment.data_file.stat().st_size
+
+    def backup(self, destination: Path) -> None:
+        folder = destination.resolve()
+        user = self._enter()
+        try:
+            with files.explaining(destination):
+                if not folder.is_file():
+                    folder.mkdir(parents=True, exist_ok=True)
+                with files.locked(folder):
+                    if folder.is_file() or any(each.name != files.PARTIAL_FILE for each in folder.iterdir()):
+                        raise InvalidArgumentError(
+                            f"{str(destination)!r} already exists; a backup needs a new folder"
+                        )
+                    with files.new_data_file(folder) as path, path.open("wb") as file:
+                        self.environment.lmdb.copyfd(file.fileno(), compact=True)
+        finally:
+            self._leave(user)
+
+
+def _manifest(records: Records) -> Manifest:
+    return Manifest.unpack(bytes(records.value(records.tables.state, layout.MANIFEST)))
+
+
+def _initialise(features: Features, txn: Transaction, tables: Tables) -> None:
+    first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
+    writer = Writer(txn, tables, features, merging.SIZES, Manifest(), first)
+    writer.set_basis(first)
+    writer.set_weights({})
+    writer.finish()
