@@ -107,8 +107,10 @@ class Collection:
 
     def store_weights(self, method: str, weights: "Weights | None") -> None:
         """None restores the defaults."""
+        from palettedb.weights import to_store
+
         with self.write() as writer:
-            writer.set_weights({method: weights})
+            writer.set_weights(to_store({method: weights}))
 
     def refit(
         self,
@@ -117,7 +119,10 @@ class Collection:
         progress: OnProgress | None = None,
     ) -> None:
         """Switch to these palettes, or the built-in ones, and these methods' weights, in one commit."""
+        from palettedb.weights import to_store
+
         self.generation()
+        weights = to_store(weights)
         with sole_rebuilder(self.store, wait=False):
             old = self.generation()
             chosen = self.store.features.first_palettes() if palettes is None else palettes

@@ -150,7 +150,7 @@ class Database:
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
         from palettedb.methods import base, registry
-        from palettedb.snapshot import weights_of
+        from palettedb.weights import weights_of
 
         first, second, generation = decode(a), decode(b), self.collection.generation()
         row, thumbnail = features.described(second, generation.palettes), encode_thumbnail(second)
@@ -271,7 +271,7 @@ class Database:
 
     def info(self) -> Info:
         from palettedb.methods import registry
-        from palettedb.snapshot import weights_of
+        from palettedb.weights import weights_of
 
         with self._store.read() as reader:
             generation, revision = reader.generation, reader.revision
@@ -297,7 +297,7 @@ class Database:
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
         from palettedb.methods import base, registry
-        from palettedb.snapshot import weights_of
+        from palettedb.weights import weights_of
 
         generation = self.collection.generation()
         blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
@@ -306,6 +306,7 @@ class Database:
         row, thumbnail = features.described(stored, generation.palettes), encode_thumbnail(stored)
         view = base.view_of([row], registry.FEATURES, generation.palettes, lambda _: thumbnail)
         for name, method in registry.METHODS.items():
+            checkpoint()
             query = base.Query(decode(part), generation.palettes)
             method.search(query, view, 1, weights_of(generation, name), False)
             self.query(part, method=name)

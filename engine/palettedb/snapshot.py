@@ -5,17 +5,11 @@ from typing import Any
 
 from palettedb.compiled import Array
 from palettedb.features import stored_picture
-from palettedb.methods import registry
 from palettedb.methods.base import Found, Query
 from palettedb.view import Segments, View
+from palettedb.weights import weights_of
 from palettedb_core.results import Hit, Hits
-from palettedb_storage import Generation, Reader, Stored
-
-
-def weights_of(generation: Generation, method: str) -> dict[str, float]:
-    """The stored weights by name, and the defaults for the rest."""
-    stored = generation.weights.get(method, {})
-    return {each.name: stored.get(each.name, each.default) for each in registry.METHODS[method].parameters}
+from palettedb_storage import Reader, Stored
 
 
 class _Arrays(Mapping[str, Array]):

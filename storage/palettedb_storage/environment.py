@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import lmdb
 
-from palettedb_core.errors import NotFoundError, StorageError
+from palettedb_core.errors import InvalidArgumentError, NotFoundError, StorageError
 from palettedb_storage import files
 from palettedb_storage.layout import ANCHOR, FORMAT, FORMAT_VERSION, PREFIX, Tables
 
@@ -101,6 +101,10 @@ def _create(folder: Path, map_size: int, initialise: Initialise) -> None:
     """Made aside and renamed, so that an empty data file is always damage and never a killed start."""
     with files.locked(folder):
         if not (folder / files.DATA_FILE).exists():
+            if not files.is_vacant(folder):
+                raise InvalidArgumentError(
+                    f"{str(folder)!r} holds other files and no database; a new one needs a folder of its own"
+                )
             with (
                 files.new_data_file(folder) as partial,
                 lmdb.open(str(partial), map_size, subdir=False, lock=False, **_OPTIONS) as env,

@@ -63,6 +63,12 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
         os.close(descriptor)
 
 
+def is_vacant(folder: Path) -> bool:
+    """Whether it holds only what a fresh volume does, or what a killed start leaves."""
+    harmless = (LOCK_FILE, PARTIAL_FILE, "lost+found")
+    return folder.is_dir() and all(each.name in harmless or each.name[0] == "." for each in folder.iterdir())
+
+
 @contextmanager
 def new_data_file(folder: Path) -> Iterator[Path]:
     """A path to write, which then becomes the folder's data file, durably. Hold the folder's lock."""

@@ -173,7 +173,7 @@ class Store:
                 if not folder.is_file():
                     folder.mkdir(parents=True, exist_ok=True)
                 with files.locked(folder):
-                    if folder.is_file() or any(each.name != files.PARTIAL_FILE for each in folder.iterdir()):
+                    if not files.is_vacant(folder):
                         raise InvalidArgumentError(
                             f"{str(destination)!r} already exists; a backup needs a new folder"
                         )

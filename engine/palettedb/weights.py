@@ -1,0 +1,31 @@
+"""Where a method's weights are kept. One made of others has none of its own: it shares theirs."""
+
+from collections.abc import Mapping
+
+from palettedb.methods import registry
+from palettedb.methods.base import Method, Weights
+from palettedb_storage import Generation
+
+
+def _owners(method: str) -> tuple[Method, ...]:
+    return registry.METHODS[method].parts or (registry.METHODS[method],)
+
+
+def weights_of(generation: Generation, method: str) -> dict[str, float]:
+    """The stored weights by name, and the defaults for the rest."""
+    weights = {}
+    for owner in _owners(method):
+        stored = generation.weights.get(owner.name, {})
+        for parameter in owner.parameters:
+            weights[parameter.name] = stored.get(parameter.name, parameter.default)
+    return weights
+
+
+def to_store(weights: Mapping[str, Weights | None]) -> dict[str, Weights | None]:
+    """By owner, and only what differs from its defaults, so that a later release can improve those."""
+    stored: dict[str, Weights | None] = {}
+    for method, given in weights.items():
+        for owner in _owners(method):
+            values = {name: float((given or {}).get(name, value)) for name, value in owner.defaults().items()}
+            stored[owner.name] = None if values == owner.defaults() else values
+    return stored
