@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from os import PathLike, fspath
+from math import lcm
+from os import PathLike, fsdecode
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -83,7 +84,9 @@ def listed(labels: Iterable[Label]) -> list[Label]:
     return found
 
 
-def labelled_cases(collection: "Collection", labels: Sequence[Label], failed: list[Failure]) -> Iterator[Case]:
+def labelled_cases(
+    collection: "Collection", labels: Sequence[Label], failed: list[Failure]
+) -> Iterator[Case]:
     """A case for each usable label, decoded as it is needed. What cannot be used is added to `failed`."""
     known: dict[str, bool] = {}
     resolved: dict[int, frozenset[str]] = {}  # by identity, since a whole group shares one list
@@ -101,7 +104,7 @@ def labelled_cases(collection: "Collection", labels: Sequence[Label], failed: li
             return label, label.like or "", None
         name = _name(label.image, number)
         try:
-            return label, name, decode(label.image, name)
+            return label, name, decode(label.image, repr(name))
         except PictureError as error:
             return label, name, Failure(name, error.reason, error.message)
 
@@ -123,7 +126,8 @@ def labelled_cases(collection: "Collection", labels: Sequence[Label], failed: li
 
 
 def _name(image: ImageInput, number: int) -> str:
-    return str(fspath(image)) if isinstance(image, str | PathLike) else f"label {number}"
+    name = image if isinstance(image, str | PathLike) else getattr(image, "name", None)
+    return fsdecode(name) if isinstance(name, str | PathLike) else f"label {number}"
 
 
 def sampled_ids(source: Source, count: int, seed: int) -> list[str]:
@@ -138,8 +142,9 @@ def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, 
     """How many edited copies there will be, and the copies: each kind of edit in turn, on random pictures."""
     ids, kinds = sampled_ids(collection, samples, seed), list(EDITS)
     # Where pictures must be used again, each meets a kind of edit at most once.
-    spare = [(id, kinds[(i + lap) % len(kinds)]) for lap in range(len(kinds)) for i, id in enumerate(ids)]
-    plan = spare[:samples]
+    period = lcm(len(ids), len(kinds))
+    steps = range(min(samples, len(ids) * len(kinds)))
+    plan = [(ids[(step + step // period) % len(ids)], kinds[step % len(kinds)]) for step in steps]
 
     def make(step: tuple[str, str]) -> Case | None:
         id, kind = step
@@ -156,8 +161,7 @@ def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, 
 
 def _twins(reader: Reader, original: Query) -> frozenset[str]:
     """Stored copies of a picture. To find one of them in its place is neither right nor wrong."""
-    if (copies := METHODS.get("copies")) is None:
-        return frozenset()
+    copies = METHODS["copies"]
     found = copies.search(original, reader.view, _MOST_TWINS, copies.defaults(), False)
     return frozenset(reader.id(hit.position) for hit in found if hit.is_copy)
 

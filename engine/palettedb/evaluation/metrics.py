@@ -16,6 +16,12 @@ class Outcome:
     recognised: bool = False  # a relevant hit was called a copy
     false_copy: bool = False  # another hit was
 
+    @classmethod
+    def of(cls, hits: Sequence[tuple[bool, bool]], relevant: int) -> "Outcome":
+        """From whether each hit, best first, is relevant and whether it was called a copy."""
+        ranks = [rank for rank, (right, _) in enumerate(hits, 1) if right]
+        return cls(ranks, relevant, recognised=(True, True) in hits, false_copy=(False, True) in hits)
+
     def found_within(self, depth: int) -> bool:
         return bool(self.ranks) and self.ranks[0] <= depth
 

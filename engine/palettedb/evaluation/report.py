@@ -15,9 +15,10 @@ from palettedb.methods.registry import METHODS
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Progress
 from palettedb_core.tuning import Evaluation, Label
+from palettedb_core.validation import check_count, check_method
 
 if TYPE_CHECKING:
     from palettedb.collection import Collection
@@ -36,8 +37,7 @@ def evaluate(
 ) -> Evaluation:
     """Measure a method with its current weights on every label, or on `samples` edited thumbnails."""
     chosen = method_named(method)
-    check_effort("samples", samples, 1, limits.TUNE_SAMPLES)
-    check_seed(seed)
+    samples, seed = check_count(samples, "samples", limits.TUNE_SAMPLES), check_seed(seed)
     given = None if labels is None else listed(labels)
     weights = current_weights(collection, method)
     failed: list[Failure] = []
@@ -66,24 +66,19 @@ def run(
 
 
 def _search(source: Source, method: Method, weights: Weights, case: Case) -> Outcome | None:
+    relevant = case.relevant - case.hidden
+    depth = min(max(DEPTH, 4 * len(relevant)), limits.K)
     with source.snapshot() as reader:
         query, view = case.query(reader), without(reader.view, positions_of(reader, case.hidden))
-        relevant = set(positions_of(reader, case.relevant - case.hidden).tolist())
-        if query is None or (case.relevant and not relevant):
+        if query is None or (relevant and all(reader.position(id) is None for id in relevant)):
             return None
-        depth = max(DEPTH, 4 * len(relevant))
         found = method.search(query, view, depth, weights, False) if view.count else []
-        if found and case.like is None:
+        hits = sorted((-hit.score, reader.id(hit.position), hit.is_copy, hit.position) for hit in found)
+        if hits and case.like is None:
             # A query file that is itself stored does not count against the label, as with `like`.
-            itself = same_file(view, np.array([hit.position for hit in found]), query.described(IDENTITY))
-            found = [hit for hit, same in zip(found, itself, strict=True) if not same or hit.position in relevant]
-        hits = sorted(found, key=lambda hit: (-hit.score, reader.id(hit.position)))[:depth]
-    return Outcome(
-        [rank for rank, hit in enumerate(hits, 1) if hit.position in relevant],
-        len(relevant),
-        recognised=any(hit.is_copy and hit.position in relevant for hit in hits),
-        false_copy=any(hit.is_copy and hit.position not in relevant for hit in hits),
-    )
+            itself = same_file(view, np.array([hit[3] for hit in hits]), query.described(IDENTITY))
+            hits = [hit for hit, same in zip(hits, itself, strict=True) if not same or hit[1] in relevant]
+    return Outcome.of([(id in relevant, is_copy) for _, id, is_copy, _ in hits[:depth]], len(relevant))
 
 
 def current_weights(collection: "Collection", method: str) -> dict[str, float]:
@@ -96,21 +91,11 @@ def current_weights(collection: "Collection", method: str) -> dict[str, float]:
 
 
 def method_named(name: str) -> Method:
-    if not isinstance(name, str) or name not in METHODS:
-        raise InvalidArgumentError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
-    return METHODS[name]
+    return METHODS[check_method(name, METHODS)]
 
 
-def check_effort(name: str, value: int, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise InvalidArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    if value > most:
-        raise LimitError(f"{name} is {value:,}, past the limit of {most:,}")
-
-
-def check_seed(seed: int) -> None:
-    if not isinstance(seed, int):
-        raise InvalidArgumentError(f"seed must be a whole number, not {seed!r}")
+def check_seed(seed: int) -> int:
+    return check_count(seed, "seed", 2**63 - 1, least=0)
 
 
 def tell(progress: OnProgress | None, news: Progress) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from palettedb.compiled import Array
-from palettedb.decoding import decode
+from palettedb.decoding import decode_thumbnail
 from palettedb.evaluation.reading import Reader
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.methods.registry import FEATURES
@@ -22,7 +22,7 @@ class Row:
     def picture(self) -> Picture:
         width, height = self.columns["identity.size"].tolist()
         digest = self.columns["identity.digest"].tobytes()
-        return replace(decode(self.thumbnail, self.id), width=width, height=height, digest=digest)
+        return Picture(decode_thumbnail(self.thumbnail), width, height, digest)
 
     def under(self, palettes: Palettes) -> "Row":
         """This row as a palette refit would rebuild it."""

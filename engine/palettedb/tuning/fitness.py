@@ -41,7 +41,9 @@ class Grid:
 
     def weights(self, steps: Steps) -> dict[str, float]:
         return {
-            p.name: self.current[p.name] if step == start else round(p.low + (p.high - p.low) * step / BITS, 12)
+            p.name: self.current[p.name]
+            if step == start
+            else round(p.low + (p.high - p.low) * step / BITS, 12)
             for p, step, start in zip(self.method.parameters, steps, self.start, strict=True)
         }
 

@@ -1,12 +1,10 @@
 """Fitting palettes to a collection's thumbnails, and trying them on a sample before anything is rebuilt."""
 
-import math
 from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from palettedb.evaluation.cases import Case, sampled_ids
-from palettedb.evaluation.metrics import Outcome
 from palettedb.evaluation.reading import positions_of
 from palettedb.evaluation.report import tell
 from palettedb.methods.base import Palettes
@@ -40,7 +38,11 @@ def fitted_palettes(collection: "Collection", seed: int = 0, progress: OnProgres
 
 
 def trial_collections(
-    collection: "Collection", palettes: Palettes, cases: Sequence[Case], seed: int, progress: OnProgress | None
+    collection: "Collection",
+    palettes: Palettes,
+    cases: Sequence[Case],
+    seed: int,
+    progress: OnProgress | None,
 ) -> tuple[Excerpt, Excerpt]:
     """The same rows as they are, and as a refit would leave them: the cases' own among random others.
 
@@ -57,9 +59,3 @@ def trial_collections(
         rebuilt.append(row)
         tell(progress, Progress("trying palettes", len(rebuilt), len(before.rows)))
     return before, Excerpt(rebuilt, palettes)
-
-
-def clearly_worse(before: Sequence[Outcome], after: Sequence[Outcome]) -> bool:
-    """Whether first places lost outnumber those won by more than two standard errors (a sign test)."""
-    changes = [new.found_within(1) - old.found_within(1) for old, new in zip(before, after, strict=True)]
-    return -sum(changes) > 2 * math.sqrt(sum(map(abs, changes)))

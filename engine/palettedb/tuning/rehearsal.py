@@ -39,13 +39,10 @@ class Trial:
 
     def outcome(self, weights: Weights) -> Outcome:
         """A tie counts against the relevant picture, so that weights gain nothing by scoring all alike."""
-        hits = sorted((-hit.score, hit.position in self.relevant, hit.is_copy) for hit in self.search(weights))
-        return Outcome(
-            [rank for rank, (_, right, _) in enumerate(hits, 1) if right],
-            len(self.relevant),
-            recognised=any(right and is_copy for _, right, is_copy in hits),
-            false_copy=any(is_copy and not right for _, right, is_copy in hits),
+        hits = sorted(
+            (-hit.score, hit.position in self.relevant, hit.is_copy) for hit in self.search(weights)
         )
+        return Outcome.of([hit[1:] for hit in hits], len(self.relevant))
 
 
 class Rehearsal:
@@ -100,8 +97,9 @@ class Rehearsal:
     def _rivals(self, query: Query, view: View) -> Array:
         search = self._method.rehearse(query, view, _RIVALS)
         results = [search(weights) for weights in self._probes]
-        if self._method.verifies and (similar := METHODS.get("similar")):
+        if self._method.verifies:
             # Lookalikes are what other weights would most likely mistake for copies.
+            similar = METHODS["similar"]
             results.append(similar.search(query, view, _RIVALS, similar.defaults(), False))
         leading = (sorted(found, key=lambda hit: -hit.score)[:_RIVALS] for found in results)
         return np.array([hit.position for found in leading for hit in found], np.int64)

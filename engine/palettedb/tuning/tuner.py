@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.reading import Source
-from palettedb.evaluation.report import check_effort, check_seed, current_weights, method_named, run, tell
+from palettedb.evaluation.report import check_seed, current_weights, method_named, run, tell
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
 from palettedb.tuning.fitness import Grid, merit
 from palettedb.tuning.genetic import GeneticSearch
-from palettedb.tuning.refit import clearly_worse, fitted_palettes, trial_collections
+from palettedb.tuning.refit import fitted_palettes, trial_collections
 from palettedb.tuning.rehearsal import Rehearsal
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import BusyError, InvalidArgumentError
 from palettedb_core.records import Failure, Progress
 from palettedb_core.tuning import Label, Metrics, TuneResult
+from palettedb_core.validation import check_count
 
 if TYPE_CHECKING:
     from palettedb.collection import Collection
@@ -44,12 +45,11 @@ def tune(
 ) -> TuneResult:
     """Search for better weights, and store them if they win on held-out queries.
 
-    A refit that was asked for is made unless it is clearly worse; new weights must still win under it.
+    A refit that was asked for is made unless it loses first places there; new weights must win under it.
     """
     chosen = method_named(method)
-    check_effort("generations", generations, 1, limits.TUNE_GENERATIONS)
-    check_effort("samples", samples, 2, limits.TUNE_SAMPLES)
-    check_seed(seed)
+    generations = check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0)
+    samples, seed = check_count(samples, "samples", limits.TUNE_SAMPLES, least=2), check_seed(seed)
     if not chosen.parameters and not refit_palette:
         raise InvalidArgumentError(f"the method {method} has no parameters to tune")
     given = None if labels is None else listed(labels)
@@ -71,13 +71,17 @@ def tune(
     else:
         as_is, source = trial_collections(collection, palettes, training + held_out, seed, progress)
         before, standing = judge(as_is, current), judge(source, current)
-        if clearly_worse(before.answerable(), standing.answerable()):
+        if not standing.shared_with(before).keeps_up_with(before.shared_with(standing)):
             palettes, source, standing = None, as_is, before
 
     grid = Grid(chosen, current)
     weights, curve = _search(collection, source, grid, training, generations, seed, progress)
     after = standing if weights == current else judge(source, weights)
-    before, standing, after = before.shared_with(after), standing.shared_with(after), after.shared_with(standing)
+    before, standing, after = (
+        before.shared_with(after),
+        standing.shared_with(after),
+        after.shared_with(standing),
+    )
     won = after.beats(standing)
     if palettes is not None and not won:
         weights, after = current, standing  # describe what is stored, since something is
@@ -88,7 +92,9 @@ def tune(
     elif won and not dry_run:
         collection.store_weights(method, weights)
     applied = refitted or (won and not dry_run)
-    return TuneResult(method, weights, before.metrics(), after.metrics(), applied, refitted, curve, tuple(failed))
+    return TuneResult(
+        method, weights, before.metrics(), after.metrics(), applied, refitted, curve, tuple(failed)
+    )
 
 
 def reset(collection: "Collection", method: str | None = None, progress: OnProgress | None = None) -> None:
@@ -96,7 +102,7 @@ def reset(collection: "Collection", method: str | None = None, progress: OnProgr
     if method is not None:
         collection.store_weights(method_named(method).name, None)
     else:
-        collection.refit(None, {name: each.defaults() for name, each in METHODS.items()}, progress)
+        collection.refit(None, dict.fromkeys(METHODS), progress)
 
 
 @dataclass(frozen=True)
@@ -117,17 +123,28 @@ class _Verdict:
 
     def shared_with(self, other: "_Verdict") -> "_Verdict":
         """Without the cases whose pictures were deleted between the two."""
-        return replace(self, outcomes={key: both for key, both in self.outcomes.items() if key in other.outcomes})
+        return replace(
+            self, outcomes={key: both for key, both in self.outcomes.items() if key in other.outcomes}
+        )
 
     def beats(self, other: "_Verdict") -> bool:
         """Better by one measure and worse by none."""
         ours, theirs = self._measures(), other._measures()
         return ours != theirs and all(a >= b for a, b in zip(ours, theirs, strict=True))
 
+    def keeps_up_with(self, other: "_Verdict") -> bool:
+        """No worse in first places and verdicts. Any change of palette shuffles the lower ranks."""
+        return all(a >= b for a, b in zip(self._measures()[:-1], other._measures()[:-1], strict=True))
+
     def _measures(self) -> tuple[float, ...]:
         metrics, outcomes = self.metrics(), list(self.outcomes.values())
         false_copies = sum(outcome.false_copy for _, outcome in outcomes)
-        return merit(outcomes, self.verifies)[0], metrics.acc_at_1, metrics.mean_average_precision, -false_copies
+        return (
+            merit(outcomes, self.verifies)[0],
+            metrics.acc_at_1,
+            -false_copies,
+            metrics.mean_average_precision,
+        )
 
 
 def _deleted() -> BusyError:
@@ -145,11 +162,13 @@ def _search(
 ) -> tuple[dict[str, float], tuple[float, ...]]:
     """The fittest weights, and the best fitness of each generation."""
     weights, curve = dict(grid.current), []
-    if grid.method.parameters:
+    if grid.method.parameters and generations:
         rehearsal = Rehearsal(collection, source, grid, training, seed, progress)
         if not any(trial.relevant for trial in rehearsal.trials):
             raise _deleted()
-        for steps, fitness in GeneticSearch(grid.fitness(rehearsal.measure), grid.start, seed).run(generations):
+        for steps, fitness in GeneticSearch(grid.fitness(rehearsal.measure), grid.start, seed).run(
+            generations
+        ):
             weights = grid.weights(steps)
             curve.append(max(fitness[0], 0.0))
             tell(progress, Progress("searching", len(curve), generations, curve[-1], weights))
@@ -180,13 +199,19 @@ def _cases(
     held_out: list[Case] = []
     if labels is not None:
         if len(labels) < 2:
-            raise InvalidArgumentError("tuning needs at least two labels: one to search on and one to judge on")
+            raise InvalidArgumentError(
+                "tuning needs at least two labels: one to search on and one to judge on"
+            )
         picked = sorted(Random(seed).sample(range(len(labels)), min(samples, len(labels))))
-        training, held_out = gathered(len(picked), labelled_cases(collection, [labels[i] for i in picked], failed))
+        training, held_out = gathered(
+            len(picked), labelled_cases(collection, [labels[i] for i in picked], failed)
+        )
     if labels is None or method.verifies:
         # Labels do not say which pictures are copies, so on their own they would let the verdict decay.
         count = samples if labels is None else min(samples, _GUARD_EDITS)
-        for side, edits in zip((training, held_out), gathered(*made_cases(collection, count, seed)), strict=True):
+        for side, edits in zip(
+            (training, held_out), gathered(*made_cases(collection, count, seed)), strict=True
+        ):
             side += edits
             side += [case.without_original() for case in edits if method.verifies]
     return training, held_out
