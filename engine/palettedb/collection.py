@@ -41,7 +41,7 @@ class Collection:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._usable_basis: int | None = None
-        self._searched: dict[str, object] = {}  # the tables of the last revision that was searched
+        self._searched: Mapping[str, object] = {}  # the tables of the last revision that was searched
 
     @contextmanager
     def snapshot(self, where: Where | None = None) -> Iterator["Snapshot"]:
@@ -53,15 +53,14 @@ class Collection:
         with self.store.read() as reader:
             self.require_usable(reader.generation)
             yield Snapshot(reader, *self.store.selector.allowed(reader, tree))
-            self._searched = reader.revision.tables or self._searched  # type: ignore[assignment]
+            self._searched = reader.revision.tables or self._searched
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
         """One durable commit. The writer then prepares what the last search read, so the next need not."""
         with self.store.write() as writer:
             yield writer
-        names, self._searched = list(self._searched), {}
-        if names:
+        if names := list(self._searched):
             with suppress(StorageError), self.store.read() as reader:
                 self.require_usable(reader.generation)
                 for name in names:

@@ -6,7 +6,6 @@ only counts or deletes starts at once.
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -35,10 +34,9 @@ from palettedb_core.records import (
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
-from palettedb_storage import FORMAT_VERSION, MAP_SIZE, LmdbEnvironment, Store, checking
+from palettedb_storage import FORMAT_VERSION, MAP_SIZE, LmdbEnvironment, Store
 
 _ID_PAGE = 1024
-_MOST_PROBLEMS = 1000
 
 
 def open(path: str | os.PathLike[str], create: bool = True, map_size: int = MAP_SIZE) -> "Database":
@@ -287,9 +285,7 @@ class Database:
         )
 
     def check(self, *, progress: OnProgress | None = None) -> CheckReport:
-        with self._store.read() as reader:
-            found = islice(checking.problems(reader, reporter("checking", progress)), _MOST_PROBLEMS)
-            return CheckReport(reader.count(), tuple(found))
+        return self._store.check(reporter("checking", progress))
 
     def backup(self, destination: str | os.PathLike[str]) -> None:
         self._store.backup(Path(destination))

@@ -66,7 +66,7 @@ _budget = _PixelBudget()
 
 
 def decode(image: ImageInput, name: str = "") -> Picture:
-    """Decode an image, or raise a PictureError that names it and the cause. Animations give their first frame."""
+    """Decode an image, or raise a PictureError that names it and the cause."""
     data = read_file(image, name)
     if data is not None:
         return decode_file(data, hashlib.sha256(data).digest(), name or name_of(image))

@@ -59,7 +59,7 @@ def _pattern(signature: bytes) -> re.Pattern[bytes]:
 
 
 def format_of(data: bytes) -> str:
-    """The name of a supported format. Any other raises PictureError, with a message that lacks its subject."""
+    """The name of a supported format. Any other raises a PictureError that lacks its subject."""
     if not data:
         raise PictureError("is an empty file", "empty")
     name = next((name for name, signature in _SIGNATURES if _pattern(signature).match(data, 0, 4096)), None)

@@ -155,7 +155,7 @@ def _open_tables(env: LmdbEnvironment, initialise: Initialise | None) -> Tables:
 
 
 def _refuse_cut_file(env: LmdbEnvironment) -> None:
-    """Reading past the end of the file would kill the process. A whole file may end in unwritten free pages."""
+    """Reading past the end would kill the process. But a whole file may lack its last free pages."""
     data_file = _data_file(env)
     if data_file.stat().st_size < (env.info()["last_pgno"] + 1) * env.stat()["psize"]:
         from lmdb import verify

@@ -3,16 +3,18 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import lmdb
 
 from palettedb_core.errors import InvalidArgumentError, StorageError
-from palettedb_storage import environment, files, layout, merging
+from palettedb_core.records import CheckReport
+from palettedb_storage import checking, environment, files, layout, merging
 from palettedb_storage.environment import Environment, LmdbEnvironment, Transaction
 from palettedb_storage.layout import Tables
 from palettedb_storage.manifest import Features, Generation, Manifest
@@ -23,6 +25,7 @@ from palettedb_storage.selecting import Selector
 from palettedb_storage.writing import Writer
 
 _READER_CHECK_SECONDS = 1.0
+_MOST_PROBLEMS = 1000
 
 
 class Store:
@@ -106,6 +109,14 @@ class Store:
             reader = Reader(txn, self.environment, self.features, self._revision)
             self._revision = reader.revision
             yield reader
+
+    def check(self, progress: Callable[[int, int], None]) -> CheckReport:
+        """Reads the file itself, and nothing that earlier readers have cached."""
+        with self._transaction() as txn:
+            reader = Reader(txn, self.environment, self.features, None)
+            return CheckReport(
+                reader.count(), tuple(islice(checking.problems(reader, progress), _MOST_PROBLEMS))
+            )
 
     def generation(self) -> Generation:
         with self.records() as records:

@@ -107,8 +107,8 @@ def _span(tree: Range) -> tuple[bytes, bytes]:
 
 
 def _term_reader(arrays: Arrays) -> Callable[[int], bytes]:
-    text, starts = arrays(TEXT).data, arrays(TEXT_STARTS).data
-    return lambda number: text[starts[number] : starts[number + 1]].tobytes()
+    text, starts = arrays(TEXT).data, arrays(TEXT_STARTS).item
+    return lambda number: text[starts(number) : starts(number + 1)].tobytes()
 
 
 def _mark(mask: Array, arrays: Arrays, first: int, stop: int) -> None:
@@ -126,7 +126,7 @@ def _between(low: bytes, high: bytes) -> Matcher:
 
 
 def _one_of(terms: set[bytes]) -> Matcher:
-    hashes = np.unique(_hashes(list(terms)))
+    hashes = np.sort(_hashes(list(terms)))
     bounds = np.stack([hashes, hashes | np.uint64(2**32 - 1)])
 
     def match(arrays: Arrays, rows: int) -> Array:

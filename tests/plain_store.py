@@ -1,0 +1,58 @@
+"""The store with a feature that costs nothing, so that tests can afford many rows."""
+
+import hashlib
+
+import numpy as np
+
+from palettedb_storage import MAP_SIZE, Entry, Schema, Store, Stored
+
+WIDE = 3000  # two rows of this make an array large enough to be read in place
+
+
+class Numbers:
+    """A row is a number and a wide column filled from it. The index is the numbers doubled."""
+
+    def __init__(self, wide=WIDE):
+        columns = {"plain.number": ("<i8", ()), "plain.wide": ("u1", (wide,))}
+        self._schema, self._wide = Schema.of({"plain": (1, columns)}), wide
+
+    def schema(self):
+        return self._schema
+
+    def first_palettes(self):
+        return {"plain.palette": np.arange(3)}
+
+    def build(self, feature, columns, palettes):
+        return {"plain.doubled": 2 * columns["plain.number"]}
+
+    def entry(self, id, number, metadata=None, thumbnail_bytes=None):
+        row = {"plain.number": number, "plain.wide": np.full(self._wide, number % 251)}
+        thumbnail = hashlib.shake_128(b"%d" % number).digest(thumbnail_bytes or 1 + number * 41 % 1500)
+        record = Stored(id, metadata or {}, "", hashlib.sha256(thumbnail).digest(), 4, 3)
+        return Entry(record, thumbnail, self._schema.pack(row))
+
+
+def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE):
+    store = Store.open(path, Numbers(wide), True, map_size)
+    store.sizes = sizes or store.sizes
+    return store
+
+
+def put(store, entries):
+    with store.write() as writer:
+        for entry in entries:
+            writer.put(entry)
+
+
+def delete(store, ids):
+    with store.write() as writer:
+        return sum(map(writer.delete, ids))
+
+
+def problems(store):
+    return list(store.check(lambda done, total: None).problems)
+
+
+def column(reader, name):
+    """An array of every part, end to end."""
+    return np.concatenate([reader.array(part, name) for part in reader.revision.parts])
