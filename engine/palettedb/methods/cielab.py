@@ -5,7 +5,7 @@ import numpy as np
 from palettedb.compiled import Array, kernel
 
 _LEVELS = np.arange(256) / 255
-_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
+LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
 _XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
@@ -21,15 +21,21 @@ def to_lab(rgb: Array) -> Array:
     for channel in range(3):
         levels, linear = rgb[channel], lab[channel]
         for i in range(count):
-            linear[i] = _LINEAR[levels[i]]
-    first, second, third = lab[0], lab[1], lab[2]
-    for i in range(count):
+            linear[i] = LINEAR[levels[i]]
+    linear_to_lab(lab)
+    return lab
+
+
+@kernel
+def linear_to_lab(planes: Array) -> None:
+    """float32 (linear RGB, n) to (Lab, n), in place."""
+    first, second, third = planes[0], planes[1], planes[2]
+    for i in range(len(first)):
         red, green, blue = first[i], second[i], third[i]
         x = _response(_TO_XYZ[0, 0] * red + _TO_XYZ[0, 1] * green + _TO_XYZ[0, 2] * blue)
         y = _response(_TO_XYZ[1, 0] * red + _TO_XYZ[1, 1] * green + _TO_XYZ[1, 2] * blue)
         z = _response(_TO_XYZ[2, 0] * red + _TO_XYZ[2, 1] * green + _TO_XYZ[2, 2] * blue)
         first[i], second[i], third[i] = _F(116) * y - _F(16), _F(500) * (x - y), _F(200) * (y - z)
-    return lab
 
 
 @kernel

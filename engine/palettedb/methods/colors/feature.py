@@ -9,16 +9,14 @@ from palettedb.compiled import Array
 from palettedb.methods.base import Feature, Found, Palettes, best
 from palettedb.methods.colors import index, scoring
 from palettedb.methods.colors.shortlist import shortlist
-from palettedb.methods.colors.summary import ENTRIES, main_colors_of, summarise
+from palettedb.methods.colors.summary import ENTRIES, SUMMARY, main_colors_of, summarise
 from palettedb.methods.colors.wanted import Wanted
 from palettedb.picture import Picture
 from palettedb.view import View
 from palettedb_core.records import ColorShare
 
-SUMMARY = "colors.summary"
-
 EXACT_ROWS = 4096  # up to this many allowed rows, every summary is scored
-SHORTLIST = 2500  # summaries scored in a larger collection, besides ten for each hit asked for
+SHORTLIST = 2000  # summaries scored in a larger collection, besides ten for each hit asked for
 
 
 class ColorsFeature(Feature):
@@ -49,5 +47,4 @@ def search(wanted: Wanted, view: View, k: int, ignore_background: bool) -> list[
         positions = np.flatnonzero(view.allowed)
     else:
         positions = shortlist(view, wanted, lines, ignore_background, SHORTLIST + 10 * k)
-    summaries = view.segments.gather(SUMMARY, positions)
-    return best(positions, scoring.scores(summaries, wanted, lines, ignore_background), k)
+    return best(positions, scoring.scores(view.segments, positions, wanted, lines, ignore_background), k)

@@ -1,15 +1,17 @@
 """How far a picture's colours are from those wanted.
 
-The share of the picture near each colour is measured at three radii and compared with the share
-wanted. The best picture thus has the very colour, and is not flooded with its neighbouring shades.
+The share of the picture near each colour is measured at three radii. Those three shares, and their mean,
+are each compared with the share wanted. The best picture thus has the very colour, and is not flooded with
+its neighbouring shades.
 """
 
 import numpy as np
 
-from palettedb.compiled import Array, kernel
-from palettedb.methods.cielab import to_lab
-from palettedb.methods.colors.summary import ENTRIES, WHOLE
+from palettedb.compiled import Array, carray, kernel, pointer, prefetch
+from palettedb.methods.cielab import LINEAR, linear_to_lab
+from palettedb.methods.colors.summary import ENTRIES, SUMMARY, WHOLE
 from palettedb.methods.colors.wanted import Wanted
+from palettedb.view import Segments, segment_of
 
 RADII = np.array([13, 20, 28], np.float32)  # CIELAB distances at which a pixel counts half
 RADIUS_WEIGHTS = np.array([0.3, 0.5, 0.2], np.float32)
@@ -17,66 +19,111 @@ RADIUS_WEIGHTS = np.array([0.3, 0.5, 0.2], np.float32)
 _F = np.float32
 _FADE = 0.2  # a pixel counts in full at this fraction inside a radius, and not at all as far outside
 _EDGES, _SLOPES = (RADII * _F(1 + _FADE)) ** 2, 1 / (_F(4 * _FADE) * RADII**2)
-_GAP_COST = 0.001  # for each unit of distance to the nearest shade; orders pictures that lack a colour
-_CHUNK = 128  # rows whose entries stay in the cache together
+_MEAN_WEIGHT = _F(0.4)
+_GAP_COST = 0.0005  # for each unit of distance to the nearest shade; orders pictures that lack a colour
+_CHUNK = 64  # rows whose entries stay in the cache together
+_AHEAD = 12  # rows between a prefetch and its use
 
 # A miss is the highest of three lines: (multiple of the share wanted, multiple of the share found).
 # Too much of a colour is forgiven more than too little. Where no share was given, the first
 # of a colour counts most, so that some of every colour beats plenty of one.
-_ABOUT = ((1, -1), (-0.75, 0.75), (0, 0))
-_AT_LEAST = ((1, -4), (0.5, -0.5), (0, 0))
-
-
-def nearness(first: Array, second: Array) -> Array:
-    """(radius, first, second): from 0 to 1, how much each Lab colour counts as the other."""
-    gaps = sum((first[:, None, axis] - second[:, axis]) ** 2 for axis in range(3))
-    near: Array = ((_EDGES[:, None, None] - gaps) * _SLOPES[:, None, None]).clip(0, 1)
-    return near
+_ABOUT = np.array([(1, -1), (-0.8, 0.8), (0, 0)])
+_AT_LEAST = np.array([(1, -4), (0.5, -0.5), (0, 0)])
 
 
 def miss_lines(wanted: Wanted) -> Array:
     """float32 (colour, radius, line, offset or slope), in the share found."""
-    # Wanted colours that are near one another count toward each other, as they would in the picture.
-    targets = (nearness(wanted.lab, wanted.lab) @ wanted.shares).T
-    lines = np.array([[_AT_LEAST if at_least else _ABOUT] * len(RADII) for at_least in wanted.at_least], _F)
-    lines[..., 0] *= targets[..., None]
-    return lines
+    return _lines(wanted.lab, wanted.shares, wanted.at_least)
 
 
-def scores(summaries: Array, wanted: Wanted, lines: Array, ignore_background: bool) -> Array:
+def scores(
+    segments: Segments, positions: Array, wanted: Wanted, lines: Array, ignore_background: bool
+) -> Array:
     """1 for just the shares wanted, and about 0.1 for none of the colours."""
     gap_costs = (_GAP_COST * wanted.shares).astype(np.float32)
-    misses = _misses(summaries, wanted.lab, lines, gap_costs, int(ignore_background))
-    when_absent = (lines[:, :, 0, 0] @ RADIUS_WEIGHTS).sum()
-    found: Array = np.exp(misses.astype(float) * (np.log(0.1) / when_absent))
+    addresses = _addresses(segments.table(SUMMARY), segments.starts, positions)
+    misses = _misses(addresses, wanted.lab, lines, gap_costs, int(ignore_background))
+    found: Array = np.exp(misses.astype(float) * (np.log(0.1) / wanted.shares.sum()))
     return found
 
 
 @kernel
-def _misses(summaries: Array, wanted: Array, lines: Array, gap_costs: Array, first_entry: int) -> Array:
+def _lines(colors: Array, shares: Array, at_least: Array) -> Array:
+    lines = np.empty((len(colors), len(RADII), 3, 2), np.float32)
+    for color in range(len(colors)):
+        (x, y, z), shape = colors[color], _AT_LEAST if at_least[color] else _ABOUT
+        for radius in range(len(RADII)):
+            # Other wanted colours nearby count toward this one in a picture, so they are no excess.
+            allowed = 0.0
+            for other in range(len(colors)):
+                dx, dy, dz = colors[other, 0] - x, colors[other, 1] - y, colors[other, 2] - z
+                allowed += shares[other] * nearness(dx * dx + dy * dy + dz * dz, radius)
+            for line in range(3):
+                target = allowed if shape[line, 1] > 0 else shares[color]
+                lines[color, radius, line, 0] = shape[line, 0] * target
+                lines[color, radius, line, 1] = shape[line, 1]
+    return lines
+
+
+@kernel
+def _addresses(table: Array, starts: Array, positions: Array) -> Array:
+    addresses, segment = np.empty(len(positions), np.int64), 0
+    for i in range(len(positions)):
+        if not starts[segment] <= positions[i] < starts[segment + 1]:
+            segment = segment_of(starts, positions[i])
+        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * 4 * ENTRIES
+    return addresses
+
+
+@kernel
+def _load(addresses: Array, start: int, lab: Array, shares: Array) -> None:
+    """A chunk of summaries, turned so that each entry runs along the rows, which then fill the lanes."""
+    levels = lab.reshape(lab.size)
+    for i in range(_CHUNK):
+        ahead = addresses[min(start + i + _AHEAD, len(addresses) - 1)]
+        for offset in (0, 2 * ENTRIES, 4 * ENTRIES - 1):
+            prefetch(ahead + offset)
+        row = carray(pointer(addresses[min(start + i, len(addresses) - 1)]), 4 * ENTRIES, np.uint8)
+        for j in range(ENTRIES):
+            for channel in range(3):
+                at = channel * ENTRIES + j
+                levels[np.uint64(at * _CHUNK + i)] = LINEAR[row[at]]
+            shares[np.uint64(j * _CHUNK + i)] = row[3 * ENTRIES + j]
+    linear_to_lab(lab)
+
+
+@kernel
+def _misses(addresses: Array, wanted: Array, lines: Array, gap_costs: Array, first_entry: int) -> Array:
     # Whole chunks are computed, so that a row's rounding does not depend on its place.
-    misses = np.zeros(len(summaries) + _CHUNK, np.float32)
-    planes = np.zeros((4, ENTRIES * _CHUNK), np.uint8)
-    rows, flat = summaries.reshape(len(summaries), 4 * ENTRIES), planes.reshape(planes.size)
+    misses = np.zeros(len(addresses) + _CHUNK, np.float32)
+    lab, shares = np.empty((3, ENTRIES * _CHUNK), np.float32), np.empty(ENTRIES * _CHUNK, np.uint8)
     found, scales = np.empty((len(RADII) + 1, _CHUNK), np.float32), np.empty(_CHUNK, np.float32)
-    for start in range(0, len(rows), _CHUNK):
-        for i in range(min(_CHUNK, len(rows) - start)):
-            row = rows[start + i]
-            for j in range(4 * ENTRIES):
-                flat[np.uint64(j * _CHUNK + i)] = row[j]
-        lab, total = to_lab(planes[:3]), misses[start:]
+    for start in range(0, len(addresses), _CHUNK):
+        _load(addresses, start, lab, shares)
+        total = misses[start:]
         for i in range(_CHUNK):
-            scales[i] = _F(1) / _F(max(WHOLE - first_entry * planes[3, i], 1))
+            scales[i] = _F(1) / _F(max(WHOLE - first_entry * shares[i], 1))
         for color in range(len(wanted)):
-            _shares_near(lab, planes[3], wanted[color], first_entry, found)
-            for radius in range(len(RADII)):
-                (a, b), (c, d), (e, f) = lines[color, radius]
-                for i in range(_CHUNK):
-                    share = found[radius, i] * scales[i]
-                    total[i] += RADIUS_WEIGHTS[radius] * max(a + b * share, c + d * share, e + f * share)
-            for i in range(_CHUNK):
-                total[i] += gap_costs[color] * np.sqrt(found[len(RADII), i])
-    return misses[: len(summaries)]
+            _shares_near(lab, shares, wanted[color], first_entry, found)
+            _add_misses(total, found, scales, lines[color], gap_costs[color])
+    return misses[: len(addresses)]
+
+
+@kernel
+def _add_misses(total: Array, found: Array, scales: Array, lines: Array, gap_cost: np.float32) -> None:
+    inner, middle, outer, least = found[0], found[1], found[2], found[3]
+    x, y, z = RADIUS_WEIGHTS
+    for radius in range(len(RADII)):
+        (a, b), (c, d), (e, f) = lines[radius]
+        shares, weight = found[radius], RADIUS_WEIGHTS[radius] * (_F(1) - _MEAN_WEIGHT)
+        for i in range(_CHUNK):
+            share = shares[i] * scales[i]
+            total[i] += weight * max(a + b * share, c + d * share, e + f * share)
+    c = x * lines[0, 1, 0] + y * lines[1, 1, 0] + z * lines[2, 1, 0]  # all else is alike at every radius
+    for i in range(_CHUNK):
+        share = (x * inner[i] + y * middle[i] + z * outer[i]) * scales[i]
+        total[i] += _MEAN_WEIGHT * max(a + b * share, c + d * share, e + f * share)
+        total[i] += gap_cost * np.sqrt(least[i])
 
 
 @kernel
@@ -92,15 +139,16 @@ def _shares_near(lab: Array, shares: Array, color: Array, first_entry: int, foun
         for i in range(_CHUNK):
             dx, dy, dz, size = first[i] - x, second[i] - y, third[i] - z, _F(sizes[i])
             gap, before = dx * dx + dy * dy + dz * dz, least[i]
-            inner[i] += size * _near(gap, 0)
-            middle[i] += size * _near(gap, 1)
-            outer[i] += size * _near(gap, 2)
+            inner[i] += size * nearness(gap, 0)
+            middle[i] += size * nearness(gap, 1)
+            outer[i] += size * nearness(gap, 2)
             gap += _F(0) if size > 0 else _F(1e5)
             least[i] = gap if gap < before else before
 
 
 @kernel
-def _near(gap: np.float32, radius: int) -> np.float32:
+def nearness(gap: np.float32, radius: int) -> np.float32:
+    """From 0 to 1: how much a colour counts as another at this squared distance."""
     near: np.float32 = (_EDGES[radius] - gap) * _SLOPES[radius]
     near = near if near > _F(0) else _F(0)
     return near if near < _F(1) else _F(1)

@@ -6,6 +6,7 @@ from palettedb.compiled import Array, kernel
 from palettedb.methods.cielab import lab_of, to_lab
 from palettedb_core.records import ColorShare
 
+SUMMARY = "colors.summary"
 ENTRIES = 24  # entry 0 is the plain background, with no share if there is none
 WHOLE = 255  # the shares of a picture add up to this
 
