@@ -23,6 +23,7 @@ SINGLE_CELL_ROWS = 1024  # a segment up to this size is not clustered, and is al
 MAX_QUERIES = 32
 
 _ROUND_STRIDES = (5, 5, 4, 3, 1)  # each round of k-means sees every n-th row
+_SMALL_DISCOUNT = 0.25  # the most, as a part of the distance to the segment's nearest centre
 _AHEAD = 24  # rows between a prefetch and its use
 _LOW_HALF = 2**32 - 1
 _FAR = 2**31 - 1
@@ -91,7 +92,7 @@ def _read_cells(view: View, name: str, queries: Array, count: int, budget: int) 
     segments = view.segments
     centres, bounds = segments.table(f"{name}.centres"), segments.table(f"{name}.bounds")
     vectors, rows = segments.table(f"{name}.vectors"), segments.table(f"{name}.rows")
-    costs, least, firsts = _rank_cells(centres, queries)
+    costs, least, firsts = _rank_cells(centres, segments.starts, queries)
     # Only the front of the ranking is sorted. A filter may empty those cells, and then it grows.
     front = 3 * max(budget, count) * len(least) // (2 * view.count) + 8
     while True:
@@ -135,11 +136,11 @@ def _move_centres(vectors: Array, centres: Array, stride: int, cell_of: Array) -
 
 
 @kernel
-def _rank_cells(centres: Array, queries: Array) -> tuple[Array, Array, Array]:
+def _rank_cells(centres: Array, starts: Array, queries: Array) -> tuple[Array, Array, Array]:
     """The cost of each (cell, query), each cell's least, and the number of each segment's first cell.
 
-    A cost is the distance to the centre, less that to the segment's nearest centre. A small
-    segment has wide cells whose centres are far from everything, and would otherwise never be read.
+    A cost is the distance to the centre. A small segment has wide cells whose centres are far from
+    everything, so it gets a discount. Each segment's best pair is free, which always finds a stored vector.
     """
     n, dims = queries.shape
     firsts = np.zeros(len(centres) + 1, np.int64)
@@ -162,9 +163,11 @@ def _rank_cells(centres: Array, queries: Array) -> tuple[Array, Array, Array]:
             least[cell] = best
             closest = min(closest, best)
             centre += dims
+        lacking = 1 - (starts[segment + 1] - starts[segment]) / SEGMENT_ROWS
+        discount = np.int32(closest * lacking * _SMALL_DISCOUNT)
         for values in (least[first:last], costs.reshape(-1)[first * n : last * n]):
             for i in range(len(values)):
-                values[i] -= closest
+                values[i] = values[i] - discount if values[i] > closest else 0
     return costs, least, firsts
 
 

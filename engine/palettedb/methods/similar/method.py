@@ -1,5 +1,6 @@
 """What `similar` stores, and how it shortlists and scores."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
@@ -19,9 +20,10 @@ VECTOR = "similar.vector"
 CELLS = "similar.cells"
 
 EXACT_ROWS = 4096  # up to this many allowed rows, every full vector is read
-BUDGET = 24_000  # codes compared in a larger collection
-SHORTLIST = 200  # full vectors read after that, besides two for each hit asked for
+BUDGET = 64  # codes compared in a larger collection, times the square root of its rows
+SHORTLIST = 300  # full vectors read after that, besides two for each hit asked for
 
+_SCATTERED_ROWS = 24_000
 _AHEAD = 8
 _PART_ENDS = tuple(np.cumsum(PART_DIMS).tolist())
 
@@ -89,7 +91,9 @@ def _own_vector(query: Query) -> Array:
 
 def _shortlist(query: Query, view: View, k: int, parts: Array) -> Array:
     code = vector.codes_of(_own_vector(query)[None], vector.stretch(parts), query.palettes[vector.CODE_AXES])
-    return cells.nearest(view, CELLS, code, SHORTLIST + 2 * k, BUDGET + 20 * k)[0]
+    # Reading scattered rows is slow, so only a filter that leaves few of them skips the cells.
+    budget = min(BUDGET * math.isqrt(len(view.allowed)), max(view.count * 3 // 4, _SCATTERED_ROWS)) + 50 * k
+    return cells.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]
 
 
 def _distances(query: Query, view: View, positions: Array) -> Array:
