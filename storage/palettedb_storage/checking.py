@@ -72,7 +72,7 @@ def _array_problems(reader: Reader) -> Iterator[str]:
 def _segment_problems(reader: Reader, segment: Segment) -> Iterator[str]:
     group, schema = segment.group, reader.generation.schema
     serials, live = reader.stored_array(group, SERIALS), reader.live_rows(segment)
-    if (len(serials), serials[-1], np.count_nonzero(live)) != (segment.rows, segment.last, segment.live):
+    if (len(serials), serials[-1], int(np.count_nonzero(live))) != (segment.rows, segment.last, segment.live):
         yield f"segment {group} does not have the rows that the manifest states"
     for name in schema.names:
         column, kind = reader.stored_array(group, name), schema.dtype[name]

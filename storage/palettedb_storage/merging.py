@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from palettedb_storage.manifest import Segment
 
-SIZES = (256, 4096, 32_768)  # rows at which the tail is sealed, and then those of each merge
-_LONGEST_RUN = 24
+# The rows at which the tail is sealed, and then those of each merge. The tail is short because every
+# write indexes it anew. A batch of 256 is over half the second size, so it skips that merge.
+SIZES = (64, 448, 4096, 32_768)
+_LONGEST_RUN = 32
 _HEAVY_TERM_BYTES = 16 * 2**20  # past this a segment merges no further, which bounds a merge's memory
 
 

@@ -34,6 +34,9 @@ class Sealed:
 
 
 class Revision:
+    anchor: int
+    """The address of a value that is never written again, which tells whether the map has moved."""
+
     def __init__(self, records: Records, packed: bytes, anchor: int, earlier: "Revision | None") -> None:
         if earlier and earlier.anchor != anchor:  # the map has moved, and every view with it
             earlier = None

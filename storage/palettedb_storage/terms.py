@@ -71,7 +71,7 @@ def build(rows: Iterable[Metadata]) -> dict[str, Array]:
 
 def _hashes(terms: list[bytes]) -> Array:
     """In the upper half of a word, whose lower half is for a term's number."""
-    return np.fromiter(map(zlib.crc32, terms), "<u8") << np.uint64(32)
+    return np.array([zlib.crc32(term) << 32 for term in terms], "<u8")
 
 
 def matcher(tree: Filter) -> Matcher:
