@@ -1,0 +1,22 @@
+"""A refit that takes no fitting, and a way to tell whether stored rows belong to the stored palettes."""
+
+import numpy as np
+
+from palettedb import features
+from palettedb.decoding import decode
+from palettedb.methods.rgb import PALETTE
+
+
+def rolled(db):
+    """The database's palettes with the colours of one in another order, which changes its rows."""
+    palettes = db.collection.generation().palettes
+    return {**palettes, PALETTE: np.roll(palettes[PALETTE], 1, axis=0)}
+
+
+def row_fits_palettes(db, id, file):
+    """Whether the row is what the current palettes make of the file, or of its thumbnail after a refit."""
+    using = [feature for feature in features.registered() if feature.uses_palettes]
+    with db.collection.snapshot() as snapshot:
+        stored = snapshot.query_like(snapshot.position(id))
+    rows = [features.described(picture, stored.palettes, using) for picture in (decode(file), stored.picture)]
+    return all(any(np.array_equal(row[name], stored.row[name]) for row in rows) for name in rows[0])
