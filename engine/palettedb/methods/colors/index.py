@@ -41,7 +41,7 @@ ANCHORS = _anchors()  # RGB
 
 
 def build(summaries: Array) -> dict[str, Array]:
-    near, background = _columns(np.require(summaries, requirements="CW"), lab_of(ANCHORS).T.copy())
+    near, background = _columns(np.require(summaries, requirements=("C", "W")), lab_of(ANCHORS).T.copy())
     return {NEAR: near, BACKGROUND: background}
 
 

@@ -18,7 +18,7 @@ from palettedb.methods.colors.wanted import Wanted
 
 _WEIGHT_UNIT = 64
 COARSE_UNIT = LEVELS**2 * _WEIGHT_UNIT >> 7  # a whole picture, in a sum of columns cut down to a byte
-_SHARE_UNIT = COARSE_UNIT * WHOLE >> 6  # the same once the background is blended in
+_SHARE_UNIT = COARSE_UNIT * WHOLE >> 6  # the same once the background is scaled in
 _SLOPE_UNIT = 8
 
 _COLUMNS = 6
@@ -86,7 +86,7 @@ def _regression(
 def _in_integers(colors: Array, blends: Array, lines: Array, ignore_background: bool) -> tuple[Array, Array]:
     """By probe: (colour, squared gap where it ends, mask for the background's share), and its lines."""
     count = len(colors) * len(blends)
-    backgrounds, blended = np.empty((count, 5), np.int16), np.empty((count, 6), np.int16)
+    backgrounds, scaled = np.empty((count, 5), np.int16), np.empty((count, 6), np.int16)
     for probe in range(count):
         color, (a, b, c) = probe // len(blends), blends[probe % len(blends)]
         for channel in range(3):
@@ -95,6 +95,5 @@ def _in_integers(colors: Array, blends: Array, lines: Array, ignore_background: 
         backgrounds[probe, 4] = 0 if ignore_background else 255
         for line in range(3):
             for term, unit in enumerate((_SHARE_UNIT * _SLOPE_UNIT, _SLOPE_UNIT)):
-                inner, middle, outer = lines[color, :, line, term]
-                blended[probe, 2 * line + term] = round((a * inner + b * middle + c * outer) * unit)
-    return backgrounds, blended
+                scaled[probe, 2 * line + term] = round(lines[color, line, term] * unit)
+    return backgrounds, scaled

@@ -27,13 +27,15 @@ _AHEAD = 12  # rows between a prefetch and its use
 # A miss is the highest of three lines: (multiple of the share wanted, multiple of the share found).
 # Too much of a colour is forgiven more than too little. Where no share was given, the first
 # of a colour counts most, so that some of every colour beats plenty of one.
-_ABOUT = np.array([(1, -1), (-0.8, 0.8), (0, 0)])
-_AT_LEAST = np.array([(1, -4), (0.5, -0.5), (0, 0)])
+_ABOUT = np.array([(1, -1), (-0.8, 0.8), (0, 0)], np.float32)
+_AT_LEAST = np.array([(1, -4), (0.5, -0.5), (0, 0)], np.float32)
 
 
 def miss_lines(wanted: Wanted) -> Array:
-    """float32 (colour, radius, line, offset or slope), in the share found."""
-    return _lines(wanted.lab, wanted.shares, wanted.at_least)
+    """float32 (colour, line, offset or slope), in the share found."""
+    lines = np.where(wanted.at_least[:, None, None], _AT_LEAST, _ABOUT)
+    lines[..., 0] *= wanted.shares[:, None]
+    return lines
 
 
 def scores(
@@ -45,24 +47,6 @@ def scores(
     misses = _misses(addresses, wanted.lab, lines, gap_costs, int(ignore_background))
     found: Array = np.exp(misses.astype(float) * (np.log(0.1) / wanted.shares.sum()))
     return found
-
-
-@kernel
-def _lines(colors: Array, shares: Array, at_least: Array) -> Array:
-    lines = np.empty((len(colors), len(RADII), 3, 2), np.float32)
-    for color in range(len(colors)):
-        (x, y, z), shape = colors[color], _AT_LEAST if at_least[color] else _ABOUT
-        for radius in range(len(RADII)):
-            # Other wanted colours nearby count toward this one in a picture, so they are no excess.
-            allowed = 0.0
-            for other in range(len(colors)):
-                dx, dy, dz = colors[other, 0] - x, colors[other, 1] - y, colors[other, 2] - z
-                allowed += shares[other] * nearness(dx * dx + dy * dy + dz * dz, radius)
-            for line in range(3):
-                target = allowed if shape[line, 1] > 0 else shares[color]
-                lines[color, radius, line, 0] = shape[line, 0] * target
-                lines[color, radius, line, 1] = shape[line, 1]
-    return lines
 
 
 @kernel
@@ -113,17 +97,17 @@ def _misses(addresses: Array, wanted: Array, lines: Array, gap_costs: Array, fir
 def _add_misses(total: Array, found: Array, scales: Array, lines: Array, gap_cost: np.float32) -> None:
     inner, middle, outer, least = found[0], found[1], found[2], found[3]
     x, y, z = RADIUS_WEIGHTS
-    for radius in range(len(RADII)):
-        (a, b), (c, d), (e, f) = lines[radius]
-        shares, weight = found[radius], RADIUS_WEIGHTS[radius] * (_F(1) - _MEAN_WEIGHT)
-        for i in range(_CHUNK):
-            share = shares[i] * scales[i]
-            total[i] += weight * max(a + b * share, c + d * share, e + f * share)
-    c = x * lines[0, 1, 0] + y * lines[1, 1, 0] + z * lines[2, 1, 0]  # all else is alike at every radius
+    (a, b), (c, d), (e, f) = lines
+
+    def miss(share: np.float32) -> np.float32:
+        highest: np.float32 = max(a + b * share, c + d * share, e + f * share)
+        return highest
+
     for i in range(_CHUNK):
-        share = (x * inner[i] + y * middle[i] + z * outer[i]) * scales[i]
-        total[i] += _MEAN_WEIGHT * max(a + b * share, c + d * share, e + f * share)
-        total[i] += gap_cost * np.sqrt(least[i])
+        first, second, third = inner[i] * scales[i], middle[i] * scales[i], outer[i] * scales[i]
+        apart = x * miss(first) + y * miss(second) + z * miss(third)
+        together = miss(x * first + y * second + z * third)
+        total[i] += apart + _MEAN_WEIGHT * (together - apart) + gap_cost * np.sqrt(least[i])
 
 
 @kernel

@@ -73,7 +73,7 @@ def _keep(
     kept: Array, size: int, misses: Array, allowed: Array, first: int, limit: np.int16, passed: Array
 ) -> int:
     """Append `position << 16 | miss` of the allowed rows that miss by less than the limit."""
-    permitted, words = allowed[first:], passed.view(np.uint64)
+    permitted, words = allowed[first:], passed.view(np.int64)
     groups = (len(misses) + 63) // 64
     for i in range(len(misses)):
         passed[i] = (misses[i] < limit) & permitted[i]
@@ -83,7 +83,7 @@ def _keep(
         # Few rows pass, so 64 flags are folded into one word and tested at once.
         bits = 0
         for word in range(8):
-            bits |= np.int64(words[np.uint64(8 * group + word)]) << word
+            bits |= words[np.uint64(8 * group + word)] << word
         while bits:
             bit = popcount(np.uint64((bits & -bits) - 1))
             bits &= bits - 1

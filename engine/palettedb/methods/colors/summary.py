@@ -25,7 +25,8 @@ def _sample_places() -> Array:
     """(row or column, sample) in 1/65536: one to a grid square, scattered so that stripes do not alias."""
     steps = np.arange(_GRID * _GRID)
     scatter = (0.5 + np.outer([0.7548776662, 0.5698402910], steps)) % 1
-    return ((np.stack(np.divmod(steps, _GRID)) + scatter) * (65536 / _GRID)).astype(np.uint32)
+    places: Array = (np.stack(np.divmod(steps, _GRID)) + scatter) * (65536 / _GRID)
+    return places.astype(np.uint32)
 
 
 _PLACES = _sample_places()
@@ -81,7 +82,7 @@ def _background(lab: Array) -> Array:
     for i in range(0, len(_EDGE), 7):
         alike = 0
         for j in range(len(_EDGE)):
-            alike += _gap(edge, j, edge[0, i], edge[1, i], edge[2, i]) < _BACKGROUND_GAP**2
+            alike += int(_gap(edge, j, edge[0, i], edge[1, i], edge[2, i]) < _BACKGROUND_GAP**2)
         if alike > most:
             most, commonest = alike, i
     reached = np.zeros(_GRID * _GRID, np.bool_)
@@ -131,14 +132,14 @@ def _cluster(lab: Array, background: Array) -> Array:
         i = 0
         while keys[i] != farthest:
             i += 1
-        farthest = _claim(lab, keys, np.int64(label), lab[0, i], lab[1, i], lab[2, i])
+        farthest = _claim(lab, keys, label, lab[0, i], lab[1, i], lab[2, i])
     for _ in range(_ROUNDS):
         sums = _sums(lab, keys)
         _unclaimed(keys, background)
         for label in range(1, ENTRIES):
             x, y, z, size = sums[label, 0], sums[label, 1], sums[label, 2], sums[label, 3]
             if size:
-                _claim(lab, keys, np.int64(label), x / size, y / size, z / size)
+                _claim(lab, keys, label, x / size, y / size, z / size)
     return keys
 
 
