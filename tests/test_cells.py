@@ -100,3 +100,11 @@ def test_too_many_queries_are_refused(collection):
     vectors, view = collection
     with pytest.raises(ValueError, match="1 to 32 queries"):
         cells.nearest(view, "test", vectors[:33], 1, 1)
+
+
+def test_the_budget_goes_to_the_segment_that_holds_the_neighbours():
+    rng = np.random.default_rng(2)
+    near, far = (rng.normal(centre, 10, (4000, 32)).astype(np.int8) for centre in (0, 60))
+    vectors = np.vstack([near, far, far, far])
+    positions, _, _ = cells.nearest(indexed(vectors, [4000] * 4), "test", near[:1], 200, 4200)
+    assert set(positions) == set(np.argsort(distances(vectors, near[:1])[:, 0], kind="stable")[:200])

@@ -37,7 +37,7 @@ class SimilarFeature(Feature):
         return {VECTOR: vector.vector_of(histograms(picture.pixels, palettes[vector.PALETTE]), palettes)}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
-        vectors = np.require(columns[VECTOR], requirements="CW")
+        vectors = np.require(columns[VECTOR], requirements=("C", "W"))
         return cells.build(CELLS, vector.codes_of(vectors, vector.STORED_STRETCH, palettes[vector.CODE_AXES]))
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
