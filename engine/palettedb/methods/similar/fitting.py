@@ -85,7 +85,8 @@ def _invented(rng: np.random.Generator) -> Array:
         levels = rng.integers(256, size=(*rng.integers(2, finest, 2), channels), dtype=np.uint8)
         filter = rng.choice([Image.Resampling.NEAREST, Image.Resampling.BICUBIC])
         enlarged = Image.fromarray(levels.squeeze()).resize((SIDE, SIDE), filter)
-        return np.asarray(enlarged, float).reshape(SIDE, SIDE, channels) - 127.5
+        centred: Array = np.asarray(enlarged, float).reshape(SIDE, SIDE, channels) - 127.5
+        return centred
 
     base = rng.uniform(40, 215) + rng.normal(0, 30, 3)
     pixels = base + rng.uniform(0, 0.7) * noise(6, 3) + rng.uniform(0, 0.7) * noise(12, 1)
