@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import lmdb
 import pytest
 
@@ -84,9 +87,29 @@ def test_misuse_is_an_error_and_not_a_hang(tmp_path):
         palettedb.attach(env)
 
 
+def test_kept_errors_hold_no_reader_slots(tmp_path):
+    with shop(tmp_path, max_readers=4) as env, palettedb.attach(env) as db:
+        kept = []
+        for call in [db.thumbnail, lambda id: db.query(like=id), lambda id: db.set_metadata(id, {})] * 6:
+            with pytest.raises(NotFoundError) as raised:
+                call("nobody")
+            kept.append(raised.value)
+
+
 def test_open_leaves_the_data_of_another_program_alone(tmp_path):
     shop(tmp_path).close()
     with pytest.raises(NotFoundError, match="attach"):
         palettedb.open(tmp_path)
     with shop(tmp_path) as env:
         assert contents(env) == {}
+
+
+def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    for name in ("chair.jpg", "photo.jpg"):
+        Path(name).write_bytes(jpeg(0))
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, {})
+    printed = capsys.readouterr().out
+    assert "sku-1 1.0 True" in printed and "Oak chair 1.0" in printed

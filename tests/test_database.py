@@ -75,6 +75,24 @@ print("numba" in sys.modules)
     assert output == "1 34 69 ()\nFalse\n"
 
 
+def test_a_forked_child_is_refused_and_the_parent_goes_on(db, tmp_path):
+    script = """
+import os, sys, palettedb
+db = palettedb.open(sys.argv[1])
+if not os.fork():
+    for use in (db.count, lambda: palettedb.open(sys.argv[1])):
+        try:
+            use()
+        except palettedb.StorageError as error:
+            print("forked" in error.message)
+    sys.exit()
+os.wait()
+print(db.count())
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "db"], text=True)
+    assert output == "True\nTrue\n0\n"
+
+
 def test_ids_come_back_unchanged_and_ties_are_in_their_order(db):
     ids = ["B07YSTB5HX", "007", "a/b", "Füße 写真", "x" * 600, "x" * 599 + "y", "é" * 2048, "a\0", "a"]
     report = db.index(Item(id, jpeg(1)) for id in [*ids, "", "x" * 4097, 7])

@@ -23,7 +23,7 @@ _LOCK_FILE_BYTES = 64 * (_READERS + 2)
 _OPTIONS: dict[str, Any] = {"lib_version": 0, "max_dbs": 64, "mode": 0o666, "create": False}
 
 _opening = threading.Lock()
-_open: "WeakValueDictionary[tuple[int, int, int], Environment]" = WeakValueDictionary()
+_open: "WeakValueDictionary[tuple[int, int], Environment]" = WeakValueDictionary()
 
 
 class Environment:
@@ -32,10 +32,17 @@ class Environment:
         self.data_file = _data_file(env)
         self.path = Path(env.path()).resolve()
         self.page_bytes = env.stat()["psize"]
-        self.process = os.getpid()
+        self._process = os.getpid()
         self._is_owned = is_owned
         self._users = 1
         env.reader_check()
+
+    def refuse_if_forked(self) -> None:
+        if self._process != os.getpid():
+            raise StorageError(
+                f"{str(self.path)!r} was open when this process was forked, which LMDB does not allow; "
+                "open it only after the fork, or start the process by spawn"
+            )
 
     def release(self) -> None:
         with _opening:
@@ -57,8 +64,9 @@ def open_folder(path: Path, map_size: int, initialise: Initialise | None) -> Env
             folder.mkdir(parents=True, exist_ok=True)
             _create(folder, map_size, initialise)
         status = data_file.stat()
-        key = os.getpid(), status.st_dev, status.st_ino
+        key = status.st_dev, status.st_ino
         if (shared := _open.get(key)) is not None and shared._users:
+            shared.refuse_if_forked()
             shared._users += 1
             return shared
         if not status.st_size:

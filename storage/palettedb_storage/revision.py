@@ -21,7 +21,7 @@ class Part:
 
     group: int | None
     rows: int
-    arrays: dict[str, Array] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict, repr=False)  # the map may be gone by then
     places: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 

@@ -1,14 +1,13 @@
 """A database's transactions, and the upkeep that follows a write."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import lmdb
 
@@ -27,10 +26,13 @@ from palettedb_storage.writing import Writer
 _READER_CHECK_SECONDS = 1.0
 _MOST_PROBLEMS = 1000
 
+R = TypeVar("R", bound=Records)
+
 
 class Store:
-    def __init__(self, opened: Environment, features: Features, sizes: Sequence[int] = merging.SIZES) -> None:
-        self.environment, self.features, self.sizes = opened, features, sizes
+    def __init__(self, opened: Environment, features: Features) -> None:
+        self.environment, self.features = opened, features
+        self.sizes: Sequence[int] = merging.SIZES
         self.selector = Selector()
         self._revision: Revision | None = None
         self._generation: Generation | None = None
@@ -71,10 +73,7 @@ class Store:
             self.environment.release()
 
     def _enter(self) -> int:
-        if self.environment.process != os.getpid():
-            raise StorageError(
-                "a database cannot be used across a fork; open it in the new process", "closed"
-            )
+        self.environment.refuse_if_forked()
         with self._lock:
             if self._is_closed:
                 raise StorageError("the database is closed", "closed")
@@ -88,35 +87,37 @@ class Store:
                 self._idle.notify_all()
 
     @contextmanager
-    def _transaction(self, write: bool = False) -> Iterator[Transaction]:
+    def _transaction(self, wrap: Callable[[Transaction], R], write: bool = False) -> Iterator[R]:
         user = self._enter()
         try:
             with self.environment.lmdb.begin(write=write, buffers=True) as txn:
-                yield txn
+                records = wrap(txn)
+                try:
+                    yield records
+                finally:
+                    # It holds a reader's slot until it is freed, and a caller may keep a traceback.
+                    del records.txn, txn
         except lmdb.Error as error:
             raise files.explained(error, self.environment.path) from None
         finally:
             self._leave(user)
 
-    @contextmanager
-    def records(self) -> Iterator[Records]:
-        with self._transaction() as txn:
-            yield Records(txn, self.environment.tables)
+    def records(self) -> AbstractContextManager[Records]:
+        return self._transaction(partial(Records, tables=self.environment.tables))
 
-    @contextmanager
-    def read(self) -> Iterator[Reader]:
-        with self._transaction() as txn:
-            reader = Reader(txn, self.environment, self.features, self._revision)
-            self._revision = reader.revision
-            yield reader
+    def read(self) -> AbstractContextManager[Reader]:
+        return self._transaction(self._reader)
+
+    def _reader(self, txn: Transaction) -> Reader:
+        reader = Reader(txn, self.environment, self.features, self._revision)
+        self._revision = reader.revision
+        return reader
 
     def check(self, progress: Callable[[int, int], None]) -> CheckReport:
         """Reads the file itself, and nothing that earlier readers have cached."""
-        with self._transaction() as txn:
-            reader = Reader(txn, self.environment, self.features, None)
-            return CheckReport(
-                reader.count(), tuple(islice(checking.problems(reader, progress), _MOST_PROBLEMS))
-            )
+        with self._transaction(lambda txn: Reader(txn, self.environment, self.features, None)) as reader:
+            problems = islice(checking.problems(reader, progress), _MOST_PROBLEMS)
+            return CheckReport(reader.count(), tuple(problems))
 
     def generation(self) -> Generation:
         with self.records() as records:
@@ -137,18 +138,21 @@ class Store:
 
     @contextmanager
     def commit(self) -> Iterator[Writer]:
-        with self._transaction(write=True) as txn:
-            # A killed reader's slot would keep every freed page from being used again.
-            if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
-                self._readers_checked = time.monotonic()
-                self.environment.lmdb.reader_check()
-            records = Records(txn, self.environment.tables)
-            manifest = _manifest(records)
-            generation = self._generation_of(records, manifest)
-            writer = Writer(txn, records.tables, self.features, self.sizes, manifest, generation)
+        """One durable commit, if the block changes anything."""
+        with self._transaction(self._writer, write=True) as writer:
             yield writer
             if writer.has_changed:
                 writer.finish()
+
+    def _writer(self, txn: Transaction) -> Writer:
+        # A killed reader's slot would keep every freed page from being used again.
+        if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
+            self._readers_checked = time.monotonic()
+            self.environment.lmdb.reader_check()
+        records = Records(txn, self.environment.tables)
+        manifest = _manifest(records)
+        generation = self._generation_of(records, manifest)
+        return Writer(txn, records.tables, self.features, self.sizes, manifest, generation)
 
     def _tidy(self, manifest: Manifest, merge: bool) -> None:
         try:
