@@ -22,7 +22,7 @@ from palettedb_core.inputs import read_file
 from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, Record
 from palettedb_core.validation import check_metadata
 
-_OTHER_ORIGIN = "other_origin"
+_ID_TAKEN = "id_taken"
 _EXAMPLES = 5
 _HEAD_BYTES = 4096
 _HEADINGS = {
@@ -30,7 +30,7 @@ _HEADINGS = {
     "unsupported_format": "unsupported format",
     "too_large": "too large",
     "linked_folder": "link to a folder",
-    _OTHER_ORIGIN: "id taken by a different picture from another folder",
+    _ID_TAKEN: "id taken by a different picture from another folder",
 }
 
 
@@ -84,7 +84,7 @@ def index(
         _sum_up(report, interrupted)
     if interrupted:
         raise typer.Exit(130)
-    if not (report.indexed or report.skipped) or any(f.reason == _OTHER_ORIGIN for f in report.failed):
+    if not (report.indexed or report.skipped) or any(f.reason == _ID_TAKEN for f in report.failed):
         raise typer.Exit(1)
 
 
@@ -145,13 +145,13 @@ def _sum_up(report: IndexReport, interrupted: bool) -> None:
             say(f"  {failure.id if reason in ('not_a_picture', 'unsupported_format') else failure.message}")
         if len(failures) > _EXAMPLES:
             say(f"  and {len(failures) - _EXAMPLES:,} more, which --json lists")
-    if _OTHER_ORIGIN in by_reason:
+    if _ID_TAKEN in by_reason:
         say(
             "To keep both, index this folder with --prefix NAME. To overwrite the stored ones, add --replace."
         )
     if interrupted:
         say("Interrupted. Run the same command again to resume.")
-    elif not (report.indexed or report.skipped or _OTHER_ORIGIN in by_reason):
+    elif not (report.indexed or report.skipped or _ID_TAKEN in by_reason):
         say("No picture was indexed.")
 
 

@@ -1,5 +1,6 @@
 """The list of commands, and the one line that any mistake ends in."""
 
+import gc
 import io
 import os
 import sys
@@ -51,4 +52,9 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would add lines to a message or a JSON log
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # A query's time is mostly imports, and the collector would walk what they make again and again.
+    if sys.argv[1:2] == ["query"]:
+        gc.disable()
+    status = run(sys.argv[1:])
+    gc.freeze()  # and once more on the way out
+    sys.exit(status)

@@ -1,6 +1,5 @@
 """The gRPC server: the service, health checking and reflection on one port."""
 
-import ssl
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import InvalidArgumentError, UnavailableError
+from palettedb_core.errors import UnavailableError
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server.admission import Lane
@@ -138,15 +137,6 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
     cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
     if cert is None or key is None:
         return None
-    try:
-        # gRPC would report a bad file only as a failure to bind.
-        trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        trial.load_cert_chain(cert, key, password="")
-        if client_ca:
-            trial.load_verify_locations(client_ca)
-    except OSError as error:
-        files = ", ".join(str(path) for path in (cert, key, client_ca) if path)
-        raise InvalidArgumentError(f"cannot use the TLS files {files}: {error}") from None
     return grpc.ssl_server_credentials(
         [(key.read_bytes(), cert.read_bytes())],
         root_certificates=client_ca.read_bytes() if client_ca else None,

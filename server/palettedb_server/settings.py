@@ -1,6 +1,7 @@
 """How a server listens, and the refusal of unsafe ways to."""
 
 import os
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Settings:
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidArgumentError("TLS needs both --tls-cert and --tls-key")
+        if self.tls_cert and self.tls_key:
+            _check_tls_files(self.tls_cert, self.tls_key, self.tls_client_ca)
         missing = [] if self.tokens else ["a token (--token-file)"]
         missing += [] if self.tls_cert else ["TLS (--tls-cert and --tls-key)"]
         if missing and not (wire.is_loopback(self.host) or self.insecure):
@@ -45,3 +48,15 @@ class Settings:
             raise InvalidArgumentError(
                 "metrics have neither a token nor TLS, so serving them beyond loopback needs --insecure"
             )
+
+
+def _check_tls_files(cert: Path, key: Path, client_ca: Path | None) -> None:
+    """gRPC would report a bad file only as a failure to bind."""
+    try:
+        trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        trial.load_cert_chain(cert, key, password="")
+        if client_ca:
+            trial.load_verify_locations(client_ca)
+    except OSError as error:
+        files = ", ".join(str(path) for path in (cert, key, client_ca) if path)
+        raise InvalidArgumentError(f"cannot use the TLS files {files}: {error}") from None
