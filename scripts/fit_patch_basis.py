@@ -30,11 +30,16 @@ def patch_pairs(original: Image.Image, rng: random.Random) -> tuple[Array, Array
     zoom, angle = rng.uniform(0.4, 1.1), rng.choice((0, rng.uniform(-np.pi, np.pi)))
     squash = np.exp(rng.gauss(0, 0.08))
     size = np.maximum(8, np.array(original.size) * zoom).astype(int)
-    linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [squash, 1 / squash]
+    linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [
+        squash,
+        1 / squash,
+    ]
     centre = [side * (0.5 + rng.uniform(-0.5, 0.5) * (1 - zoom)) for side in original.size]
     shift = centre - linear @ size / 2
     affine = np.column_stack([linear, shift]).ravel().tolist()
-    copy = original.transform(tuple(size), Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC, 1, "white")
+    copy = original.transform(
+        tuple(size), Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC, 1, "white"
+    )
     copy = ImageEnhance.Brightness(copy).enhance(rng.uniform(0.7, 1.3)).reduce(rng.choice((1, 1, 2)))
     saved = io.BytesIO()
     copy.save(saved, "JPEG", quality=rng.choice((15, 30, 60, 90)))
@@ -86,7 +91,9 @@ def main() -> None:
         projection=np.ascontiguousarray(np.hstack([odd[1], even[1]])[:, kept], np.float32),
         mirror_bits=np.packbits(is_odd[kept]).view(">u8").astype(np.uint64)[0],
     )
-    print(f"{len(plain)} pairs; signal to noise from {ratios[kept[1]] ** 0.5:.1f} to {ratios[kept[-1]] ** 0.5:.1f}")
+    print(
+        f"{len(plain)} pairs; signal to noise from {ratios[kept[1]] ** 0.5:.1f} to {ratios[kept[-1]] ** 0.5:.1f}"
+    )
 
 
 if __name__ == "__main__":

@@ -113,6 +113,14 @@ def best(positions: Array, scores: Array, k: int) -> list[Found]:
     return [Found(*pair) for pair in zip(positions.tolist(), scores.tolist(), strict=True)]
 
 
+def leading(found: list[Found], k: int) -> list[Found]:
+    """Like `best`, for hits that are already made."""
+    if len(found) <= k:
+        return found
+    least = sorted(hit.score for hit in found)[-k]
+    return [hit for hit in found if hit.score >= least]
+
+
 def view_of(
     rows: Sequence[Mapping[str, Array]],
     features: Sequence[Feature],

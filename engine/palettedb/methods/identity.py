@@ -7,6 +7,7 @@ import numpy as np
 from palettedb.compiled import Array
 from palettedb.methods.base import Feature, Palettes
 from palettedb.picture import Picture
+from palettedb.view import View
 
 
 class IdentityFeature(Feature):
@@ -21,3 +22,9 @@ class IdentityFeature(Feature):
 
 
 IDENTITY = IdentityFeature()
+
+
+def same_file(view: View, positions: Array, digest: bytes) -> Array:
+    """Whether each row came from the file with this digest."""
+    same: Array = view.segments.gather("identity.digest", positions) == np.frombuffer(digest[:16], "<u8")
+    return same[:, 0] & same[:, 1]  # type: ignore[no-any-return]

@@ -7,13 +7,19 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.compiled import Array, kernel
-from palettedb.methods.copies.feature import MAP_COLUMNS, MAP_ROWS, Sought
+from palettedb.methods.copies.feature import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
 from palettedb.methods.copies.frames import frame_of
-from palettedb.methods.copies.geometry import compose, invert, local_shape, shared_box, solve
+from palettedb.methods.copies.geometry import compose, invert, local_shape, move, shared_box, solve
+from palettedb.methods.copies.keypoints import descending
 from palettedb.methods.copies.planes import Mips, blur, mips_of, project, sample_mips
 
 _MOST_SQUASH = 3.5
 _MOST_ZOOM = 8.0
+LEAST_FIT = 0.45  # worth a close look
+_SETTLED = 0.94  # a fit that no other guess would beat
+HOPELESS = 0.3  # a promise
+_CONVINCING = 6.0  # a promise from keypoints
+_INSET = 0.8  # cells
 _FEWEST_CELLS = 5  # along a grid's side
 
 
@@ -39,10 +45,15 @@ def shared_grid(stored: Side, query: Side, transform: Array, cells: float, fines
     """About `cells` square cells, none under `finest` stored pixels wide."""
     left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
     zoom, squash, _, _ = local_shape(transform, (left + right) / 2, (top + bottom) / 2)
-    frame = frame_of(left, top, right, bottom)
-    if not (right - left > 1 and bottom - top > 1 and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM and squash < _MOST_SQUASH):
-        return Grid(0, 0, frame, np.empty((0, 0), float32))
+    if not (
+        right - left > 1 and bottom - top > 1 and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM and squash < _MOST_SQUASH
+    ):
+        return Grid(0, 0, transform, np.empty((0, 0), float32))
     size = max(finest, math.sqrt((right - left) * (bottom - top) / cells))
+    # The outermost cells are left out: a border or a canvas just past them would outweigh all else.
+    inset = min(_INSET * size, 0.1 * min(right - left, bottom - top))
+    left, top, right, bottom = left + inset, top + inset, right - inset, bottom - inset
+    frame = frame_of(left, top, right, bottom)
     rows = max(_FEWEST_CELLS, round((bottom - top) / size))
     columns = max(_FEWEST_CELLS, round((right - left) / size))
     frame[0, 0] /= columns
@@ -125,7 +136,11 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
     misfit = blur(misfit, 1.5)
     terms = np.empty((9, rows, columns), float32)
     for y in range(rows):
-        v, first, step = float32((y + 0.5 - rows / 2) / radius), float32((0.5 - columns / 2) / radius), float32(1 / radius)
+        v, first, step = (
+            float32((y + 0.5 - rows / 2) / radius),
+            float32((0.5 - columns / 2) / radius),
+            float32(1 / radius),
+        )
         for x in range(columns):
             weight = mask[y, x] / (float32(0.4) + misfit[y, x])  # an overlay must not pull the fit
             terms[0, y, x], terms[1, y, x] = weight * dx[y, x], weight * dy[y, x]
@@ -145,7 +160,7 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
                 system[k, j] = total
     damping = 0.005 * (system[0, 0] + system[1, 1]) + 1e-6
     for j in range(unknowns):
-        system[j, j] += damping
+        system[j, j] += damping if j < 6 else 3 * damping  # perspective is rare, and slight
     solve(system)
     p, size = np.zeros(8), 0.0
     for j in range(unknowns):
@@ -175,7 +190,11 @@ def refine(
         gain = score - best
         if gain > 0:
             kept, best = trial, score
-        if step == steps or not gain > 0.002 or score + 0.25 * (steps - step) * min(1.0, 0.3 + 4 * gain) < 0.6:
+        if (
+            step == steps
+            or not gain > 0.002
+            or score + 0.25 * (steps - step) * min(1.0, 0.3 + 4 * gain) < 0.6
+        ):
             break
         change, size = _step(fixed, moving, grid.mask, unknowns)
         if size < 0.04:
@@ -198,19 +217,44 @@ def _mapped_side(outline: Array, shades: Array) -> Side:
 
 
 @kernel
-def align_maps(sought: Sought, outlines: Array, maps: Array, transforms: Array) -> Array:
-    """Refine each guess in place against a stored map. Rows of (coarse correlation, fine one, fine cells)."""
-    query = Side(sought.mips, frame_of(0.0, 0.0, 1.0, 1.0), sought.boxes[-1])
-    fits = np.zeros((len(transforms), 3))
-    for i in range(len(transforms)):
-        stored, transform = _mapped_side(outlines[i], maps[i]), transforms[i]
-        finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
-        for level in range(2):
-            cells = 256.0 * 4**level
-            transform, fits[i, level] = refine(stored, query, transform, cells, finest, 4 - level, 6 + 2 * level)
-            if fits[i, 0] < 0.5:
-                break
-        fits[i, 2] = shared_grid(stored, query, transform, 1024.0, finest).mask.sum()
-        for j in range(9):
-            transforms[i, j // 3, j % 3] = transform[j // 3, j % 3]
-    return fits
+def _fit(stored: Side, query: Side, transform: Array) -> tuple[Array, float]:
+    """The transform refined against a map, and about how well they correlate, less what chance explains."""
+    finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
+    transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, 4, 6)
+    if coarse < 0.55:
+        return transform, 0.0
+    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, 3, 8)
+    left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
+    cells = max(0.0, right - left) * max(0.0, bottom - top) / finest**2
+    return transform, 0.3 * coarse + 0.7 * fine - 3 / math.sqrt(cells + 1)
+
+
+@kernel
+def _alike(first: Array, second: Array, box: Array) -> bool:
+    """Whether two transforms take a box's corners to about the same places."""
+    for corner in range(4):
+        x, y = box[corner % 2 * 2], box[corner // 2 * 2 + 1]
+        (first_x, first_y), (second_x, second_y) = move(first, x, y), move(second, x, y)
+        if not math.hypot(first_x - second_x, first_y - second_y) < 6:
+            return False
+    return True
+
+
+@kernel
+def align_map(
+    mips: Mips, box: Array, outline: Array, shades: Array, guesses: Array, promise: Array
+) -> tuple[Array, float]:
+    """The best that a candidate's guesses lead to, and its fit. It depends on the two pictures alone."""
+    stored, query = _mapped_side(outline, shades), Side(mips, frame_of(0.0, 0.0, 1.0, 1.0), box)
+    order = descending(promise)
+    kept, best = guesses[0], 0.0
+    for guess in order:
+        if best > _SETTLED or promise[guess] < max(HOPELESS, 0.4 * min(promise[order[0]], 8.0)):
+            break
+        if best < LEAST_FIT or not _alike(kept, guesses[guess], stored.box):
+            transform, fit = _fit(stored, query, guesses[guess])
+            if fit + 0.005 * min(promise[guess], 10) > best:
+                kept, best = transform, fit + 0.005 * min(promise[guess], 10)
+    if best < LEAST_FIT and promise[0] > _CONVINCING:  # a map is too coarse for a page of text
+        return guesses[0], LEAST_FIT
+    return kept, best

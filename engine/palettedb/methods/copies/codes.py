@@ -56,9 +56,16 @@ def gradient_histograms(patches: Array) -> Array:
         for x in range(side):
             at = y * PATCH + x
             for n in range(count):
-                down, up = pixels[at + PATCH + 1, n] - pixels[at, n], pixels[at + 1, n] - pixels[at + PATCH, n]
+                down, up = (
+                    pixels[at + PATCH + 1, n] - pixels[at, n],
+                    pixels[at + 1, n] - pixels[at + PATCH, n],
+                )
                 dx, dy = down + up, down - up
-                slopes[0, n], slopes[1, n], slopes[2, n] = dx, dy, float32(1) / (dx * dx + dy * dy + float32(1e-6))
+                slopes[0, n], slopes[1, n], slopes[2, n] = (
+                    dx,
+                    dy,
+                    float32(1) / (dx * dx + dy * dy + float32(1e-6)),
+                )
             for direction in range(DIRECTIONS // 2):
                 turn = direction * 2 * math.pi / DIRECTIONS
                 cos, sin = float32(math.cos(turn)), float32(math.sin(turn))

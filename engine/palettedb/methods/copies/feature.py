@@ -79,4 +79,6 @@ def examine(picture: Picture, keypoints: int = 2 * KEYPOINTS, size_bias: float =
     plane = working_plane(picture.pixels)
     mips, boxes = mips_of(plane), trimmed_boxes(plane)
     spots, patches = find_keypoints(plane, keypoints, size_bias, True)
-    return Sought(mips, boxes, *layout.oriented(mips, likely_frames(plane, boxes)), spots, *codes.encode(patches))
+    return Sought(
+        mips, boxes, *layout.oriented(mips, likely_frames(plane, boxes)), spots, *codes.encode(patches)
+    )

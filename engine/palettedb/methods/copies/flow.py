@@ -13,7 +13,9 @@ _STEPS = 5
 
 
 @kernel
-def bent_points(side: Side, transform: Array, grid: Grid, across: Array, down: Array) -> tuple[Array, Array, float]:
+def bent_points(
+    side: Side, transform: Array, grid: Grid, across: Array, down: Array
+) -> tuple[Array, Array, float]:
     """Like `grid_points`, with each cell first moved by a number of cells across and down."""
     xs, ys, spacing = grid_points(side, transform, grid)
     placed, x, y = compose(side.placement, transform), grid.columns / 2, grid.rows / 2

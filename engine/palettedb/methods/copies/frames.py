@@ -26,7 +26,9 @@ def _tolerance(plane: Array) -> float:
 
 
 @kernel
-def _margin(flat: Array, first: int, along: int, length: int, inward: int, depth: int, tolerance: float) -> int:
+def _margin(
+    flat: Array, first: int, along: int, length: int, inward: int, depth: int, tolerance: float
+) -> int:
     """How many lines from one edge have the shade of the outermost."""
     shade = 0.0
     for i in range(length):
@@ -50,7 +52,11 @@ def _peel(plane: Array, box: tuple[int, int, int, int], tolerance: float) -> tup
     bottom -= _margin(flat, opposite, -1, width, -stride, height, tolerance)
     left += _margin(flat, corner, stride, height, 1, width, tolerance)
     right -= _margin(flat, opposite, -stride, height, -1, width, tolerance)
-    if right - left < min(width, 4) or bottom - top < min(height, 4) or max(right - left, bottom - top) < _SMALLEST:
+    if (
+        right - left < min(width, 4)
+        or bottom - top < min(height, 4)
+        or max(right - left, bottom - top) < _SMALLEST
+    ):
         return box
     return left, top, right, bottom
 
@@ -133,8 +139,16 @@ def _smallest_rectangle(points: Array) -> tuple[Array, float]:
         upright = upright if degree else area
         if area < least:
             least = area
-            frame[0, 0], frame[0, 1], frame[0, 2] = (right - left) * cos, (top - bottom) * sin, left * cos - top * sin
-            frame[1, 0], frame[1, 1], frame[1, 2] = (right - left) * sin, (bottom - top) * cos, left * sin + top * cos
+            frame[0, 0], frame[0, 1], frame[0, 2] = (
+                (right - left) * cos,
+                (top - bottom) * sin,
+                left * cos - top * sin,
+            )
+            frame[1, 0], frame[1, 1], frame[1, 2] = (
+                (right - left) * sin,
+                (bottom - top) * cos,
+                left * sin + top * cos,
+            )
     return frame, least / upright
 
 

@@ -32,6 +32,14 @@ def invert(transform: Array) -> Array:
 
 
 @kernel
+def overwrite(target: Array, transform: Array) -> None:
+    """`target[:] = transform`, which takes numba seconds to compile."""
+    for i in range(3):
+        for j in range(3):
+            target[i, j] = transform[i, j]
+
+
+@kernel
 def move(transform: Array, x: float, y: float) -> tuple[float, float]:
     scale = 1 / (transform[2, 0] * x + transform[2, 1] * y + transform[2, 2])
     return (

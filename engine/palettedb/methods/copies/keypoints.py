@@ -151,7 +151,9 @@ def _directions(patch: Array, window: Array, work: Array) -> tuple[float, float]
         at = i + uint64(PATCH)
         dx, dy = patch[at + uint64(1)] - patch[at - uint64(1)], patch[at + uint64(PATCH)] - patch[i]
         slope = (abs(dx) - abs(dy)) / (abs(dx) + abs(dy) + float32(1e-9))
-        turn = float32(0.125) + (float32(0.03125) * slope * slope - float32(0.15625)) * slope  # atan2, in turns
+        turn = (
+            float32(0.125) + (float32(0.03125) * slope * slope - float32(0.15625)) * slope
+        )  # atan2, in turns
         turn = float32(0.5) - turn if dx < 0 else turn
         turn = float32(1) - turn if dy < 0 else turn
         work[0, i], work[1, i] = turn * float32(_DIRECTIONS), window[at] * np.sqrt(dx * dx + dy * dy)
@@ -164,7 +166,9 @@ def _directions(patch: Array, window: Array, work: Array) -> tuple[float, float]
         votes[low] += work[1, i] - above
         votes[low + np.uint32(1)] += above
     for i in range(_DIRECTIONS + 6):
-        votes[i + 32] = votes[i % _DIRECTIONS] + (votes[i % _DIRECTIONS + _DIRECTIONS] if i % _DIRECTIONS < 2 else 0)
+        votes[i + 32] = votes[i % _DIRECTIONS] + (
+            votes[i % _DIRECTIONS + _DIRECTIONS] if i % _DIRECTIONS < 2 else 0
+        )
     for i in range(_DIRECTIONS + 2):
         smooth[i] = votes[i + 32] + votes[i + 36] + 3 * (votes[i + 33] + votes[i + 35]) + 4 * votes[i + 34]
     first, second, first_votes, second_votes = 0.0, 0.0, 0.0, 0.0

@@ -70,4 +70,6 @@ def oriented(mips: Mips, frames: list[Array]) -> tuple[Array, Array]:
     """Each frame in its 8 orientations: the frames, and their codes."""
     codes = np.array([layout_code(mips, frame) for frame in frames])
     turned = np.array(frames)[:, None] @ _TRANSFORMS
-    return turned.reshape(-1, 3, 3), np.ascontiguousarray(codes[:, _ORDERS] * _SIGNS).reshape(-1, FREQUENCIES**2)
+    return turned.reshape(-1, 3, 3), np.ascontiguousarray(codes[:, _ORDERS] * _SIGNS).reshape(
+        -1, FREQUENCIES**2
+    )

@@ -78,7 +78,12 @@ def _probes(coefficients: Array, codes: Array, mirror_bits: int) -> tuple[Array,
 
 @kernel
 def _matches(
-    tables: tuple[Array, Array, Array], starts: Array, allowed: Array, probes: Array, flips: Array, sure: Array
+    tables: tuple[Array, Array, Array],
+    starts: Array,
+    allowed: Array,
+    probes: Array,
+    flips: Array,
+    sure: Array,
 ) -> Array:
     """Rows of (position, probe, distance), by segment and then by probe."""
     word_starts, signatures, rows = tables
@@ -148,7 +153,13 @@ def _votes(matches: Array, keypoint_of: Array, keypoints: int) -> tuple[Array, A
 
 
 def search(
-    view: View, coefficients: Array, codes: Array, sure: Array, mirror_bits: np.uint64, count: int, lookups: int
+    view: View,
+    coefficients: Array,
+    codes: Array,
+    sure: Array,
+    mirror_bits: np.uint64,
+    count: int,
+    lookups: int,
 ) -> Array:
     """The positions of up to `count` rows with the most votes, after about `lookups` reads of a word's list."""
     probes, flips, costs = _probes(coefficients, codes, mirror_bits)
@@ -159,6 +170,8 @@ def search(
     keypoint_of = chosen >> (_DOUBTFUL_BITS + 1)
     table = view.segments.table
     tables = table("copies.word_starts"), table("copies.signatures"), table("copies.word_rows")
-    matches = _matches(tables, view.segments.starts, view.allowed, probes[chosen], flips[chosen], sure[keypoint_of])
+    matches = _matches(
+        tables, view.segments.starts, view.allowed, probes[chosen], flips[chosen], sure[keypoint_of]
+    )
     positions, votes = _votes(matches, keypoint_of, len(codes))
     return positions if len(votes) <= count else positions[np.argpartition(votes, -count)[-count:]]

@@ -8,11 +8,12 @@ from numpy import float32, uint64
 from palettedb.compiled import Array, kernel, popcount
 from palettedb.methods.copies.feature import KEYPOINT_COUNT, PLACE_STEPS, SIZE_STEPS, Sought
 from palettedb.methods.copies.frames import frame_of
-from palettedb.methods.copies.geometry import compose, invert, solve
+from palettedb.methods.copies.geometry import compose, invert, overwrite, solve
 from palettedb.methods.copies.keypoints import descending
 from palettedb.methods.copies.layout import LENGTH
 
-GUESSES = 4  # for each candidate: two from keypoints, then two from layouts
+KEYPOINT_GUESSES = 2
+GUESSES = 4  # for each candidate: from keypoints, then from layouts
 _FARTHEST = 18  # differing bits between two codes of one spot, the sure ones counting twice
 _PAIRS = 48
 _SEEDS = 10
@@ -123,7 +124,11 @@ def _consensus(pairs: Array, free: Array, out: Array) -> float:
     for i in range(len(pairs)):
         free[i] &= not members[i]
     for j in range(3):
-        out[j, 0], out[j, 1], out[j, 2] = transform[j, 0], transform[j, 1] * pairs[seed, _SIDE], transform[j, 2]
+        out[j, 0], out[j, 1], out[j, 2] = (
+            transform[j, 0],
+            transform[j, 1] * pairs[seed, _SIDE],
+            transform[j, 2],
+        )
     return most
 
 
@@ -132,14 +137,17 @@ def propose(
     sought: Sought, mirror_bits: int, outlines: Array, layouts: Array, codes: Array, spots: Array
 ) -> tuple[Array, Array]:
     """For each candidate, GUESSES transforms and the promise of each: about the keypoints that agree."""
-    transforms, promise = np.zeros((len(outlines), GUESSES, 3, 3)), np.zeros((len(outlines), GUESSES), float32)
+    transforms, promise = (
+        np.zeros((len(outlines), GUESSES, 3, 3)),
+        np.zeros((len(outlines), GUESSES), float32),
+    )
     query_layouts = sought.layouts
     likeness = np.empty(len(query_layouts), float32)
     for c in range(len(outlines)):
         outline = outlines[c]
         pairs = _pairs(sought, mirror_bits, codes[c], spots[c], np.int64(outline[KEYPOINT_COUNT]))
         free = np.ones(len(pairs), np.bool_)
-        for guess in range(2):
+        for guess in range(KEYPOINT_GUESSES):
             promise[c, guess] = _consensus(pairs, free, transforms[c, guess])
         for frame in range(len(likeness)):
             product = np.int32(0)
@@ -147,11 +155,9 @@ def propose(
                 product += np.int32(layouts[c, i]) * np.int32(query_layouts[frame, i])
             likeness[frame] = product / LENGTH**2
         to_unit = invert(frame_of(float(outline[0]), float(outline[1]), float(outline[2]), float(outline[3])))
-        for guess in range(2, GUESSES):
+        for guess in range(KEYPOINT_GUESSES, GUESSES):
             frame = np.argmax(likeness)
-            transform = compose(sought.frames[frame], to_unit)
-            for i in range(9):
-                transforms[c, guess, i // 3, i % 3] = transform[i // 3, i % 3]
+            overwrite(transforms[c, guess], compose(sought.frames[frame], to_unit))
             promise[c, guess] = 10 * max(0.0, likeness[frame]) ** 3
             likeness[frame] = -1
     return transforms, promise

@@ -1,72 +1,100 @@
-"""From a query to aligned candidates: each stage is dearer than the last, and sees fewer rows."""
+"""From a query to inspected candidates: each stage is dearer than the last, and sees fewer rows."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from palettedb.compiled import Array
+from palettedb.decoding import decode_thumbnail
 from palettedb.methods import cells
 from palettedb.methods.copies import codes, postings
-from palettedb.methods.copies.alignment import align_maps
+from palettedb.methods.copies.alignment import HOPELESS, LEAST_FIT, align_map
 from palettedb.methods.copies.feature import Sought
-from palettedb.methods.copies.proposals import GUESSES, propose
+from palettedb.methods.copies.inspection import Evidence, inspect
+from palettedb.methods.copies.proposals import KEYPOINT_GUESSES, propose
 from palettedb.view import View
+from palettedb_core.cancellation import checkpoint
+
+_CHUNK = 4096  # candidates whose columns are copied at once
 
 
 @dataclass(frozen=True, slots=True)
-class Effort:
-    """How far each stage goes."""
+class Candidate:
+    """A stored picture, with guesses at the transform from it to the query."""
 
-    layout_rows: int = 40_000  # compared with the query's layout
-    by_layout: int = 32
-    lookups: int = 16_000  # of keypoint words
-    by_keypoints: int = 64
-    guesses: int = 24  # aligned against a stored map
+    position: int
+    outline: Array
+    guesses: Array
+    promise: Array
+
+    @property
+    def keypoints(self) -> float:
+        """About how many keypoints agree on one transform."""
+        return max(self.promise[:KEYPOINT_GUESSES].tolist())  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, slots=True)
 class Aligned:
     """A candidate whose stored map lines up with the query."""
 
-    position: int
+    candidate: Candidate
     transform: Array
-    outline: Array
     fit: float
 
 
-def shortlist(sought: Sought, view: View, effort: Effort) -> Array:
-    """Positions that share the query's layout or its keypoints."""
-    layouts = sought.layouts[: cells.MAX_QUERIES]
-    alike = cells.nearest(view, "copies.layout_cells", layouts, effort.by_layout, effort.layout_rows)[0]
+@dataclass(frozen=True, slots=True)
+class Inspected:
+    """An aligned candidate whose thumbnail has been compared with the query."""
+
+    candidate: Candidate
+    transform: Array
+    fit: float
+    pixels: Array
+    evidence: Evidence
+
+
+def by_layout(sought: Sought, view: View, count: int, budget: int) -> Array:
+    """Rows with about the layout of the query, or of what is inside its margins, in any orientation."""
+    return cells.nearest(view, "copies.layout_cells", sought.layouts[: cells.MAX_QUERIES], count, budget)[0]
+
+
+def by_keypoints(sought: Sought, view: View, count: int, lookups: int) -> Array:
+    """Rows that share the most keypoints with the query."""
     mirror_bits = codes.basis().mirror_bits
-    sharing = postings.search(
-        view, sought.coefficients, sought.codes, sought.sure, mirror_bits, effort.by_keypoints, effort.lookups
+    return postings.search(view, sought.coefficients, sought.codes, sought.sure, mirror_bits, count, lookups)
+
+
+def candidates(sought: Sought, view: View, positions: Array, layout_weight: float) -> Iterator[Candidate]:
+    """The rows for which there is any guess, most promising first."""
+    gather, mirror_bits = view.segments.gather, codes.basis().mirror_bits
+    parts = []
+    for start in range(0, len(positions), _CHUNK):
+        checkpoint()
+        chunk = positions[start : start + _CHUNK]
+        outlines = gather("copies.outline", chunk)
+        columns = (gather(f"copies.{name}", chunk) for name in ("layout", "codes", "spots"))
+        parts.append((outlines, *propose(sought, mirror_bits, outlines, *columns)))
+    if not parts:
+        return
+    outlines, guesses, promise = (np.concatenate(part) for part in zip(*parts, strict=True))
+    rank = promise[:, 0] + layout_weight * promise[:, KEYPOINT_GUESSES]
+    for i in np.argsort(-rank, kind="stable").tolist():
+        if promise[i].max() >= HOPELESS:
+            yield Candidate(int(positions[i]), outlines[i], guesses[i], promise[i])
+
+
+def align(sought: Sought, view: View, candidate: Candidate) -> Aligned | None:
+    shades = view.segments.gather("copies.map", np.array([candidate.position]))[0]
+    transform, fit = align_map(
+        sought.mips, sought.boxes[-1], candidate.outline, shades, candidate.guesses, candidate.promise
     )
-    return np.concatenate([alike, sharing])
+    return Aligned(candidate, transform, fit) if fit >= LEAST_FIT else None
 
 
-def align(sought: Sought, view: View, positions: Array, effort: Effort) -> list[Aligned]:
-    """The candidates worth a close look, likeliest first."""
-    gather = view.segments.gather
-    outlines = gather("copies.outline", positions)
-    stored = (gather(f"copies.{name}", positions) for name in ("layout", "codes", "spots"))
-    transforms, promise = propose(sought, codes.basis().mirror_bits, outlines, *stored)
-    promise = promise.ravel()
-    chosen = np.argsort(-promise, kind="stable")[: effort.guesses]
-    chosen = chosen[promise[chosen] > 0.2]
-    owners, transforms = chosen // GUESSES, transforms.reshape(-1, 3, 3)[chosen]
-    fits = align_maps(sought, outlines[owners], gather("copies.map", positions[owners]), transforms)
-    fit = 0.3 * fits[:, 0] + 0.7 * fits[:, 1] - 3 / np.sqrt(fits[:, 2] + 1) + 0.02 * np.minimum(promise[chosen], 10)
-    aligned: dict[int, Aligned] = {}
-    for i in np.argsort(-fit, kind="stable").tolist():
-        position = int(positions[owners[i]])
-        if fit[i] > 0.3 and position not in aligned:
-            aligned[position] = Aligned(position, transforms[i], outlines[owners[i]], float(fit[i]))
-    return list(aligned.values())
-
-
-def stored_pixels(view: View, position: int) -> Array:
-    return np.array(Image.open(io.BytesIO(view.thumbnail(position)), formats=["JPEG"]))
+def look_closely(sought: Sought, pixels: Array, view: View, aligned: Aligned) -> Inspected | None:
+    candidate = aligned.candidate
+    stored = decode_thumbnail(view.thumbnail(candidate.position))
+    content = candidate.outline[:4].astype(np.float64)
+    transform, evidence = inspect(stored, content, pixels, sought.boxes[-1], aligned.transform)
+    return Inspected(candidate, transform, aligned.fit, stored, evidence) if evidence else None

@@ -1,0 +1,39 @@
+"""`auto`: verified copies first, then lookalikes in the order of `similar`."""
+
+from collections.abc import Callable, Sequence
+
+from palettedb.methods.base import Found, Method, Query, Weights, leading
+from palettedb.methods.copies.method import COPIES, LEAST_SCORE, LOOKALIKES, copies_among, judged, lenient
+from palettedb.methods.similar import SIMILAR
+from palettedb.view import View
+
+_LOOKALIKE_SCALE = LEAST_SCORE - 0.01
+
+
+class Auto(Method):
+    name = "auto"
+    parts = (COPIES, SIMILAR)
+    parameters = COPIES.parameters + SIMILAR.parameters
+    verifies = True
+
+    def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
+        lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), weights, exact)
+        return _merged(
+            copies_among(judged(query, view, k, weights, exact, lookalikes), weights), lookalikes, k
+        )
+
+    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+        defaults, lookalikes = self.defaults(), SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
+        results = judged(query, view, k, lenient(defaults), False, lookalikes(defaults))
+        return lambda weights: _merged(copies_among(results, weights), lookalikes(weights), k)
+
+
+def _merged(copies: list[Found], lookalikes: Sequence[Found], k: int) -> list[Found]:
+    taken = {copy.position for copy in copies}
+    others = [
+        Found(hit.position, _LOOKALIKE_SCALE * hit.score) for hit in lookalikes if hit.position not in taken
+    ]
+    return leading(copies + others, k)
+
+
+AUTO = Auto()

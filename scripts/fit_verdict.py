@@ -1,0 +1,145 @@
+"""Fit the table by which `copies` tells a copy from a near miss.
+
+    python scripts/fit_verdict.py PICTURES [--scenes FOLDER]
+
+PICTURES holds a thousand or more photos and drawings, none a copy of another; drawings that come in
+families teach the most. FOLDER holds different shots of the same things. The script adds drawn near
+misses, edits them all, searches as a query does, and fits on every pair that gets a close look.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import near_misses
+import numpy as np
+from harsh_edits import edited
+from PIL import Image
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp
+
+from palettedb.decoding import decode, encode_thumbnail
+from palettedb.methods.base import view_of
+from palettedb.methods.copies import COPY_FEATURE, search, verdict
+from palettedb.methods.copies.feature import examine
+from palettedb.picture import Picture
+
+SUMS = 4
+FOR_A_COPY = (
+    "keypoints",
+    "support",
+    "fit",
+    "exact_support",
+    "corners",
+    "bending_gain",
+    "added",
+    "foreign",
+    "length",
+)
+FAMILIES = {"page": (16, 5), "sign": (48, 5), "chart": (16, 4), "halves": (16, 4), "product": (4, 14)}
+EDITS_A_PICTURE = 4
+SHRINKAGE = 1e-4
+CAUTION = 0.0  # taken from every sum, since a false copy costs more than a missed one
+
+
+class Sample(NamedTuple):
+    source: int
+    picture: Picture
+    is_edited: bool
+
+
+class Pair(NamedTuple):
+    terms: dict[str, float]
+    is_copy: bool
+    weight: float
+
+
+def pictures_in(folder: Path | None) -> Iterator[Image.Image]:
+    for path in sorted(folder.rglob("*")) if folder else ():
+        if path.suffix.lower() in (".jpg", ".jpeg", ".png"):
+            yield Image.open(path).convert("RGB")
+
+
+def samples(folder: Path) -> Iterator[Sample]:
+    random = Random(0)
+    drawn = [
+        image
+        for name, (styles, size) in FAMILIES.items()
+        for style in range(styles)
+        for image in near_misses.family(getattr(near_misses, name), style, size)
+    ]
+    for source, image in enumerate([*drawn, *pictures_in(folder)]):
+        yield Sample(source, decode(image), False)
+        for _ in range(1 if source < len(drawn) else EDITS_A_PICTURE):
+            yield Sample(source, decode(edited(image, random)), True)
+
+
+def pairs(stored: Sequence[Sample], queries: Sequence[Sample]) -> Iterator[Pair]:
+    rows = [COPY_FEATURE.describe(sample.picture, {}) for sample in stored]
+    thumbnails = [encode_thumbnail(sample.picture) for sample in stored]
+    view = view_of(rows, [COPY_FEATURE], {}, thumbnails.__getitem__)
+    for query in queries:
+        sought = examine(query.picture)
+        positions = np.union1d(
+            search.by_layout(sought, view, 16, 10**6), search.by_keypoints(sought, view, 32, 10**6)
+        )
+        for candidate in islice(search.candidates(sought, view, positions, 0.3), 6):
+            other = stored[candidate.position]
+            aligned = other is not query and search.align(sought, view, candidate)
+            look = aligned and search.look_closely(sought, query.picture.pixels, view, aligned)
+            if look and (terms := verdict.terms(look.evidence, look.fit, candidate.keypoints)):
+                is_copy, edits = other.source == query.source, other.is_edited + query.is_edited
+                # Two edits of one picture may have little in common, and a miss there matters least.
+                yield Pair(terms, is_copy, (0, 1, 0.1)[edits] if is_copy else (3, 0.7, 0.7)[edits])
+
+
+def fit(examples: Sequence[Pair]) -> dict[str, np.ndarray]:
+    """Logistic regression on a soft maximum of sums, in which each term may count one way only."""
+    names = list(examples[0].terms)
+    values = np.array([list(example.terms.values()) for example in examples])
+    signs = np.array([2.0 * example.is_copy - 1 for example in examples])
+    weights = np.array([example.weight for example in examples]) / sum(example.weight for example in examples)
+    mean, scale = values.mean(axis=0), values.std(axis=0)
+    mean[0], scale[0] = 0, 1
+    values = (values - mean) / scale
+    bounds = [(None, None), *((0, None) if name in FOR_A_COPY else (None, 0) for name in names[1:])]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        table = flat.reshape(-1, SUMS)
+        sums = 3 * values @ table
+        top = logsumexp(sums, axis=1)
+        pull = -signs * expit(-signs * top / 3) * weights
+        gradient = values.T @ (np.exp(sums - top[:, None]) * pull[:, None]) + SHRINKAGE * table
+        return weights @ np.logaddexp(0, -signs * top / 3) + SHRINKAGE / 2 * flat @ flat, gradient.ravel()
+
+    starts = np.random.default_rng(0).normal(0, 0.5, (6, len(names) * SUMS))
+    limits = [bound for bound in bounds for _ in range(SUMS)]
+    best = min((minimize(loss, start, jac=True, bounds=limits) for start in starts), key=lambda run: run.fun)
+    table = best.x.reshape(-1, SUMS) / scale[:, None]
+    table[0] -= mean @ table + CAUTION
+    return dict(zip(names, table, strict=True))
+
+
+def examples_from(pictures: Path, scenes: Path | None) -> list[Pair]:
+    made = list(samples(pictures))
+    originals, edits = ([sample for sample in made if sample.is_edited == kind] for kind in (False, True))
+    shots = [Sample(source, decode(image), False) for source, image in enumerate(pictures_in(scenes))]
+    some_edits = Random(0).sample(edits, len(edits) // 3)
+    examples = [*pairs(originals, made), *pairs(some_edits, some_edits + originals)]
+    return examples + [pair._replace(weight=0.1) for pair in pairs(shots, shots)]
+
+
+def write(table: dict[str, np.ndarray]) -> None:
+    lines = (",".join([name, *(f"{weight + 0:.3f}" for weight in row)]) for name, row in table.items())
+    verdict.TABLE_FILE.write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("pictures", type=Path)
+    parser.add_argument("--scenes", type=Path)
+    given = parser.parse_args()
+    write(fit(examples_from(given.pictures, given.scenes)))
