@@ -1,0 +1,56 @@
+"""The two wheels hold what they should."""
+
+import subprocess
+import sys
+import tomllib
+import zipfile
+from email import message_from_bytes
+from importlib.util import find_spec
+from pathlib import Path
+
+import palettedb
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
+from pictures import jpeg
+
+ROOT = Path(__file__).parents[2]
+
+
+def wheel_of(project, folder):
+    command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
+    subprocess.run(command, cwd=project, check=True, capture_output=True)
+    (path,) = folder.glob("*.whl")
+    return zipfile.ZipFile(path)
+
+
+def test_the_full_wheel_holds_every_file_of_every_package(tmp_path):
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    expected = {
+        path.relative_to(ROOT / source).as_posix()
+        for source in settings["tool"]["mypy"]["mypy_path"].split(":")
+        for path in (ROOT / source).glob("palettedb*/**/*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with wheel_of(ROOT, tmp_path) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_client_wheel_works_with_grpc_and_protobuf_alone(gallery_folder, tmp_path):
+    site = tmp_path / "site"
+    with wheel_of(ROOT / "client", tmp_path) as wheel:
+        wheel.extractall(site)
+    (metadata,) = site.glob("*.dist-info/METADATA")
+    required = message_from_bytes(metadata.read_bytes()).get_all("Requires-Dist")
+    assert [name.partition("<")[0].partition(">")[0] for name in required] == ["grpcio", "protobuf"]
+
+    installed = Path(find_spec("grpc").origin).parents[1]
+    for name in ("grpc", "google", "typing_extensions.py"):  # the last is gRPC's own dependency
+        (site / name).symlink_to(installed / name)
+    program = (
+        "import sys, palettedb_client; "
+        "print(palettedb_client.connect(sys.argv[1]).query(sys.stdin.buffer)[0].id)"
+    )
+    with palettedb.open(gallery_folder) as db, Server(db, Settings(port=0)) as server:
+        command = [sys.executable, "-S", "-E", "-c", program, server.address]
+        done = subprocess.run(command, cwd=site, input=jpeg(3), capture_output=True, check=True)
+    assert done.stdout == b"p00003\n"

@@ -1,0 +1,157 @@
+"""What the SDK and the server add to the database: retries, addresses, and the mapping of errors."""
+
+import asyncio
+import inspect
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import palettedb_client
+from palettedb_client import batches
+from palettedb_core import (
+    BusyError,
+    InvalidArgumentError,
+    PaletteDB,
+    PaletteDBError,
+    StorageError,
+    UnavailableError,
+)
+from palettedb_proto import convert
+from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
+from pictures import items, jpeg
+from serving import wait_until
+
+VERBS = [name for name in vars(PaletteDB) if not name.startswith("_")]
+
+
+@pytest.fixture
+def server(db):
+    with Server(db, Settings(port=0, grace=0)) as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with palettedb_client.connect(server.address) as client:
+        yield client
+
+
+def test_the_three_apis_take_the_same_arguments(db):
+    def arguments(owner, verb):
+        parameters = list(inspect.signature(getattr(owner, verb)).parameters.values())[1:]
+        return [(parameter.name, parameter.kind, parameter.default) for parameter in parameters]
+
+    for owner in (type(db), palettedb_client.Client, palettedb_client.AsyncClient):
+        assert {v: arguments(owner, v) for v in VERBS} == {v: arguments(PaletteDB, v) for v in VERBS}
+
+
+scalars = st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | st.text()
+
+
+@given(st.dictionaries(st.text(), scalars | st.lists(scalars, max_size=4), max_size=4))
+def test_any_metadata_survives_a_message(metadata):
+    sent = pb.Item()
+    convert.metadata_to(metadata, sent.metadata)
+    received = convert.metadata_from(pb.Item.FromString(sent.SerializeToString()).metadata)
+    assert repr(received) == repr(dict(sorted(metadata.items())))
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2 * batches.BATCH_BYTES))))
+def test_batches_keep_the_order_and_their_bounds(entries):
+    cut = list(batches.batched(entries, size=lambda entry: entry[1], most=3, key=lambda entry: entry[0]))
+    assert [entry for batch in cut for entry in batch] == entries
+    for batch in cut:
+        assert 1 <= len(batch) == len(dict(batch)) <= 3
+        assert len(batch) == 1 or sum(dict(batch).values()) <= batches.BATCH_BYTES
+
+
+@pytest.mark.parametrize("address", ["", "localhost", "http://localhost:1", "localhost:x", "localhost:1/db"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(InvalidArgumentError, match="host:port"):
+        palettedb_client.connect(address)
+
+
+def test_a_closed_client_says_so(client):
+    client.close()
+    with pytest.raises(StorageError, match="closed"):
+        client.count()
+
+
+def test_unchanged_files_are_not_sent_again(server, client):
+    for _ in range(3):
+        report = client.index(items(4))
+    labels = {"method": "Index", "code": "OK"}
+    assert (report.unchanged, server.metrics.registry.get_sample_value("palettedb_calls_total", labels)) == (
+        4,
+        1,
+    )
+
+
+def test_many_tasks_share_one_asyncio_client(db, server):
+    async def search():
+        async with palettedb_client.connect_async(server.address) as client:
+            return await asyncio.gather(*(client.query(jpeg(n), k=1) for n in range(20)))
+
+    db.index(items(20))
+    assert [hits[0].id for hits in asyncio.run(search())] == [item.id for item in items(20)]
+
+
+def failing(error, calls):
+    def call(*arguments):
+        calls.append(arguments)
+        raise error
+
+    return call
+
+
+@pytest.mark.parametrize("error", [StorageError("é" * 9000, "disk_full"), BusyError("a refit is under way")])
+def test_an_error_keeps_its_kind_and_is_not_retried(db, client, monkeypatch, error):
+    calls = []
+    monkeypatch.setattr(db, "info", failing(error, calls))
+    with pytest.raises(type(error)) as caught:
+        client.info()
+    assert (caught.value.reason, caught.value.message[:500], len(calls)) == (
+        error.reason,
+        error.message[:500],
+        1,
+    )
+
+
+def test_the_text_of_a_bug_stays_in_the_servers_log(db, client, monkeypatch, caplog):
+    monkeypatch.setattr(db, "info", failing(KeyError("private detail"), []))
+    with pytest.raises(PaletteDBError, match=r"^internal error: see the server's log$"):
+        client.info()
+    assert "private detail" in caplog.text
+
+
+@pytest.mark.parametrize(("verb", "repeats"), [("get", True), ("delete", False)])
+def test_a_call_cut_off_by_a_restart_is_repeated_only_if_that_is_safe(
+    db, server, client, monkeypatch, verb, repeats
+):
+    db.index(items(1))
+    original, calls, cut = getattr(db, verb), [], threading.Event()
+
+    def unanswered(argument):
+        calls.append(argument)
+        result = original(argument)
+        cut.wait(0.5)
+        return result
+
+    monkeypatch.setattr(db, verb, unanswered)
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(getattr(client, verb), "p00000")
+        wait_until(lambda: calls)
+        server.stop()
+        cut.set()
+        with Server(db, Settings(port=int(server.address.rpartition(":")[2]), grace=0)):
+            if repeats:
+                assert call.result().id == "p00000"
+            else:
+                with pytest.raises(UnavailableError, match="may or may not have happened"):
+                    call.result()
+    assert len(calls) == 1 + repeats
