@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from palettedb import features
 from palettedb.collection import Collection, filter_of, reporter
 from palettedb.decoding import decode, encode_thumbnail
@@ -31,7 +29,7 @@ from palettedb_core.records import (
     Metadata,
     Record,
 )
-from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
 from palettedb_storage import FORMAT_VERSION, MAP_SIZE, LmdbEnvironment, Store
@@ -118,7 +116,7 @@ class Database:
         from palettedb.methods import base, registry
 
         k, min_score = validation.check_k(k), validation.check_min_score(min_score)
-        chosen = registry.METHODS[validation.check_method(method, _in_order(registry.METHODS))]
+        chosen = registry.METHODS[validation.check_method(method)]
 
         def search(subject: Picture | str) -> Hits:
             checkpoint()
@@ -132,7 +130,7 @@ class Database:
                 if not snapshot.view.count:
                     return Hits()
                 found = chosen.search(query, snapshot.view, k, snapshot.weights(method), bool(exact))
-                return snapshot.ranked(found, k, min_score)
+                return with_thumbnails(snapshot.ranked(found, k, min_score), self.thumbnail)
 
         return search
 
@@ -144,7 +142,8 @@ class Database:
         wanted, k = parse(colors), validation.check_k(k)
         with self.collection.snapshot(where) as snapshot:
             view = snapshot.view
-            return snapshot.ranked(search(wanted, view, k, bool(ignore_background)) if view.count else [], k)
+            found = search(wanted, view, k, bool(ignore_background)) if view.count else []
+            return with_thumbnails(snapshot.ranked(found, k), self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
         from palettedb.methods import base, registry
@@ -268,12 +267,11 @@ class Database:
         return pages(None if after is None else check_id(after))
 
     def info(self) -> Info:
-        from palettedb.methods import registry
         from palettedb.weights import weights_of
 
         with self._store.read() as reader:
             generation, revision = reader.generation, reader.revision
-        parameters = {name: weights_of(generation, name) for name in _in_order(registry.METHODS)}
+        parameters = {name: weights_of(generation, name) for name in METHODS}
         return Info(
             revision.count,
             FORMAT_VERSION,
@@ -292,20 +290,11 @@ class Database:
 
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
-        from palettedb.methods import base, registry
-        from palettedb.weights import weights_of
+        from palettedb import warming
 
-        generation = self.collection.generation()
-        blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
-        pixels = blocks.repeat(10, axis=0).repeat(10, axis=1)
-        stored, part = decode(pixels), pixels[10:, 15:]
-        row, thumbnail = features.described(stored, generation.palettes), encode_thumbnail(stored)
-        view = base.view_of([row], registry.FEATURES, generation.palettes, lambda _: thumbnail)
-        for name, method in registry.METHODS.items():
-            checkpoint()
-            query = base.Query(decode(part), generation.palettes)
-            method.search(query, view, 1, weights_of(generation, name), False)
-            self.query(part, method=name)
+        warming.run_kernels(self.collection.generation().palettes)
+        for method in METHODS:
+            self.query(warming.blocks(0).pixels, method=method)
         self.query_colors(["navy"])
 
     def close(self) -> None:
@@ -316,10 +305,6 @@ class Database:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _in_order(methods: Iterable[str]) -> list[str]:
-    return [name for name in METHODS if name in methods]
 
 
 def _unknown(id: str) -> NotFoundError:

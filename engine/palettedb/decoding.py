@@ -76,26 +76,26 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         pixels = image if isinstance(image, Image.Image) else _from_array(np.asarray(image))
         with _budget.reserve(pixels.width * pixels.height):
             pixels.load()
-            return _picture(pixels, pixels.size, None, _digest_of_pixels(pixels))
+            return _picture(pixels, pixels.size, None, _digest_of_pixels(pixels), THUMBNAIL_SIDE)
 
 
-def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
-    """Decode the bytes of a file whose SHA-256 is known."""
+def decode_file(data: bytes, digest: bytes, name: str, side: int = THUMBNAIL_SIDE) -> Picture:
+    """Decode the bytes of a file whose SHA-256 is known. Another `side` is for showing, not describing."""
     with _naming(name, "file"):
         format = format_of(data)
     with _naming(name, f"{format} file"):
         image = open_as(format, data)
         size = image.size
         _check_size(*size)
-        drafted = image.draft(None, _thumbnail_size(size))
+        drafted = image.draft(None, _thumbnail_size(size, side))
         # A progressive JPEG holds all of its coefficients, however small the draft.
         width, height = size if image.info.get("progressive") else image.size
         with _budget.reserve(width * height):
             try:
                 image.load()
                 if drafted is None:
-                    return _picture(image, image.size, None, digest)
-                return _picture(image, size, drafted[1], digest)
+                    return _picture(image, image.size, None, digest, side)
+                return _picture(image, size, drafted[1], digest, side)
             finally:
                 image.close()
 
@@ -139,8 +139,8 @@ def _check_size(width: int, height: int) -> None:
         )
 
 
-def _thumbnail_size(size: tuple[int, int]) -> tuple[int, int]:
-    scale = min(1.0, THUMBNAIL_SIDE / max(size))
+def _thumbnail_size(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = min(1.0, side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
@@ -189,11 +189,15 @@ def _digest_of_pixels(image: Image.Image) -> bytes:
 
 
 def _picture(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None, digest: bytes
+    image: Image.Image,
+    size: tuple[int, int],
+    box: tuple[float, float, float, float] | None,
+    digest: bytes,
+    side: int,
 ) -> Picture:
     """`image` is loaded, and its `box` shows an original of `size`."""
     orientation = _orientation(image)
-    small = _in_srgb(_shrunk(image, _thumbnail_size(size), box), image.info.get("icc_profile"))
+    small = _in_srgb(_shrunk(image, _thumbnail_size(size, side), box), image.info.get("icc_profile"))
     if orientation in _TO_UPRIGHT:
         small = small.transpose(_TO_UPRIGHT[orientation])
     width, height = size[::-1] if orientation >= 5 else size
