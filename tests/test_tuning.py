@@ -127,6 +127,15 @@ def test_a_refit_that_loses_on_held_out_labels_is_not_made(db):
     assert not result.applied and not result.palette_refitted and not db.info().palette_fitted
 
 
+def test_auto_is_tuned_through_the_methods_that_it_is_made_of(db):
+    db.index(pictures.items(12))
+    db.collection.store_weights("copies", {"strictness": 4, "difference": 2, "recoloring": 2, "cropping": 2})
+    result = db.tune(generations=2, samples=44)
+    assert result.applied and result.parameters["difference"] < 2
+    stored = db.info().parameters
+    assert {**stored["copies"], **stored["similar"]} == stored["auto"] == result.parameters
+
+
 def test_reset_restores_one_method_or_all(mistuned):
     db, _ = mistuned
     db.collection.store_weights("csd3", POOR)

@@ -1,6 +1,6 @@
 """What evaluation and tuning read: a snapshot of the collection, or an excerpt copied out of one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -42,9 +42,3 @@ def without(view: View, positions: Array) -> View:
     kept = np.ones(len(view.allowed), bool)
     kept[positions] = False
     return view.only(kept)
-
-
-def same_file(view: View, positions: Array, row: Mapping[str, Array]) -> Array:
-    """Whether each position was indexed from the same file as the described picture."""
-    same: Array = (view.segments.gather("identity.digest", positions) == row["identity.digest"]).all(axis=1)
-    return same

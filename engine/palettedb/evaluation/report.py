@@ -8,9 +8,9 @@ import numpy as np
 
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
-from palettedb.evaluation.reading import Source, positions_of, same_file, without
+from palettedb.evaluation.reading import Source, positions_of, without
 from palettedb.methods.base import Method, Weights
-from palettedb.methods.identity import IDENTITY
+from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
@@ -76,7 +76,7 @@ def _search(source: Source, method: Method, weights: Weights, case: Case) -> Out
         hits = sorted((-hit.score, reader.id(hit.position), hit.is_copy, hit.position) for hit in found)
         if hits and case.like is None:
             # A query file that is itself stored does not count against the label, as with `like`.
-            itself = same_file(view, np.array([hit[3] for hit in hits]), query.described(IDENTITY))
+            itself = same_file(view, np.array([hit[3] for hit in hits]), query.picture.digest)
             hits = [hit for hit, same in zip(hits, itself, strict=True) if not same or hit[1] in relevant]
     return Outcome.of([(id in relevant, is_copy) for _, id, is_copy, _ in hits[:depth]], len(relevant))
 

@@ -10,10 +10,10 @@ import numpy as np
 from palettedb.compiled import Array
 from palettedb.evaluation.cases import Case
 from palettedb.evaluation.metrics import Outcome
-from palettedb.evaluation.reading import Reader, Source, positions_of, same_file, without
+from palettedb.evaluation.reading import Reader, Source, positions_of, without
 from palettedb.evaluation.report import tell
 from palettedb.methods.base import Found, Query, Weights, view_of
-from palettedb.methods.identity import IDENTITY
+from palettedb.methods.identity import same_file
 from palettedb.methods.registry import FEATURES, METHODS
 from palettedb.tuning.excerpt import Excerpt, copy_rows
 from palettedb.tuning.fitness import Grid, merit
@@ -84,7 +84,7 @@ class Rehearsal:
             else:
                 cast = np.union1d(self._rivals(query, view), relevant[:_KEPT_RELEVANT])
             if len(cast) and case.like is None:
-                cast = cast[np.isin(cast, relevant) | ~same_file(view, cast, query.described(IDENTITY))]
+                cast = cast[np.isin(cast, relevant) | ~same_file(view, cast, query.picture.digest)]
             if not len(cast):
                 return None
             if self._whole:

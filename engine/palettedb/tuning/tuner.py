@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 MOST_TRAINING = 1000  # queries; each keeps its rivals in memory
 _GUARD_EDITS = 200
-_FEWEST_SUBJECTS = 8
+_FEWEST_SUBJECTS = 40  # with fewer, the two halves would be unlike collections
 
 
 def tune(
