@@ -2,7 +2,7 @@
 
     python -m benchmarks.describe FOLDER
 
-One thread. The peer, in the same run, is ImageHash's pHash of the same decoded pixels.
+Times are CPU time on one thread. The peer, in the same run, is ImageHash's pHash of the same decoded pixels.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import imagehash
@@ -33,9 +33,9 @@ def median_ms(work: Callable[[Any], object], inputs: Sequence[Any]) -> float:
     work(inputs[0])  # compiles
     times = []
     for each in inputs:
-        start = perf_counter()
+        start = process_time()
         work(each)
-        times.append(perf_counter() - start)
+        times.append(process_time() - start)
     return median(times) * 1000
 
 
@@ -58,15 +58,16 @@ def time_describing(files: Sequence[bytes]) -> None:
 def time_the_papers_test(files: Sequence[bytes]) -> None:
     random = Random(0)
     queries = [edited(file, random, "crop") for file in files]
-    with TemporaryDirectory() as scratch, palettedb.open(Path(scratch, "db"), threads=1) as db:
+    with TemporaryDirectory() as scratch, palettedb.open(Path(scratch, "db")) as db:
         db.index(palettedb.Item(str(row), file) for row, file in enumerate(files))
         db.query(queries[0], method="gmrf")
-        start = perf_counter()
+        start = process_time()
         results = [db.query(query, method="gmrf") for query in queries]
-        seconds = perf_counter() - start
+        seconds = process_time() - start
     first = sum(hits[0].id == str(row) for row, hits in enumerate(results)) / len(files)
-    print(f"\n{len(files):,} cropped queries on {len(files):,} pictures with `gmrf`, from JPEG bytes to ten hits:")
-    print(f"{seconds:.2f} s, {first:.1%} first. Tsai et al. report {PAPER_SECONDS} s for {PAPER_PICTURES:,} in 2009.")
+    print(f"\n{len(files):,} cropped queries on as many pictures with `gmrf`, from JPEG bytes to ten hits:")
+    print(f"{seconds:.2f} s, and {first:.1%} find their original first.")
+    print(f"Tsai et al. report {PAPER_SECONDS} s for {PAPER_PICTURES:,} on their machine of 2009.")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from benchmarks.papers import figure
 from benchmarks.papers.pairs import VARIATIONS, Pair, cartoon_pairs, edited, natural_pairs
-from benchmarks.papers.searches import Landscape, PublishedSearch
+from benchmarks.papers.searches import Landscape, PublishedSearch, UnstoppedSearch
 from benchmarks.papers.systems import TUNED, Fitted, Search, systems
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.methods.base import Weights
@@ -32,7 +32,9 @@ def measure(search: Search, queries: Sequence[bytes], rows: range) -> Metrics:
     relevant, outcomes = len(rows) // len(queries), []
     for i, query in enumerate(queries):
         found = search(query, rows, max(10, 2 * relevant))
-        outcomes.append(Outcome([rank for rank, row in enumerate(found, 1) if row % len(queries) == i], relevant))
+        outcomes.append(
+            Outcome([rank for rank, row in enumerate(found, 1) if row % len(queries) == i], relevant)
+        )
     return summarise(outcomes)
 
 
@@ -45,14 +47,14 @@ def compare_searches(landscapes: Mapping[str, Landscape]) -> None:
     for kind, landscape in landscapes.items():
         steps, fitness = max(landscape.everywhere().items(), key=lambda entry: entry[1])
         row = [kind, "{:.1f} at {r1:.2f}, {r2:.2f}".format(fitness[0] * 100, **landscape.grid.weights(steps))]
-        for search in (PublishedSearch, GeneticSearch):
+        for search in (PublishedSearch, UnstoppedSearch, GeneticSearch):
             runs = [landscape.search(search, seed) for seed in range(SEEDS)]
             reached = sum(run.accuracy == fitness[0] for run in runs)
             accuracy, tried = fmean(run.accuracy for run in runs) * 100, fmean(run.tried for run in runs)
             row.append(f"{accuracy:.1f}, {reached} of {SEEDS}, {tried:.0f}")
         rows.append(row)
     title = "Searches for r1 and r2: mean training ACC at 1, seeds that reach the best, values tried"
-    print_table(title, ("Pairs", "Best of 41 x 41", "Published search", "Our search"), rows)
+    print_table(title, ("Pairs", "Best of 41 x 41", "Published", "Published, never stopped", "Ours"), rows)
 
 
 def compare_on_pairs(
@@ -62,7 +64,9 @@ def compare_on_pairs(
     for kind, pairs in tests.items():
         with systems([pair.stored for pair in pairs], tuned[kind], seed) as searches:
             for name, search in searches.items():
-                results.setdefault(name, {})[kind] = measure(search, [p.query for p in pairs], range(len(pairs)))
+                results.setdefault(name, {})[kind] = measure(
+                    search, [p.query for p in pairs], range(len(pairs))
+                )
     print_table(
         "Table 1: gmrf",
         ("Pairs", "Tested", "r1", "r2", "ACC at 1", "ACC at 10", "ANMRR"),

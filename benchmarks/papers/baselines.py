@@ -64,7 +64,9 @@ def wavelet_texture(image: Image.Image) -> np.ndarray:
         directions = np.rint(np.arctan2(down, across) / (2 * np.pi) * _DIRECTIONS).astype(int) % _DIRECTIONS
         vectors.append(np.bincount(directions.ravel(), np.hypot(down, across).ravel(), _DIRECTIONS))
     gradients = np.concatenate(vectors)
-    energies = [[np.square(band).sum() for band in level] for level in pywt.wavedec2(grey, "haar", level=3)[1:]]
+    energies = [
+        [np.square(band).sum() for band in level] for level in pywt.wavedec2(grey, "haar", level=3)[1:]
+    ]
     pattern = [a > b for level in energies for a, b in combinations(level, 2)]
     return np.concatenate([gradients / max(gradients.sum(), 1e-9), pattern])
 

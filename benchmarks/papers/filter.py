@@ -3,7 +3,7 @@
     python -m benchmarks.papers.filter FOLDER [--count 100000] [--database DB]
 
 The queries are edited pictures from FOLDER. The collection is FOLDER plus collages made from it, up to
---count, or else an existing database.
+--count, or else an existing database. Times are CPU time, and leave out describing the query.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from itertools import chain, cycle
 from pathlib import Path
 from random import Random
 from statistics import fmean, median
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
@@ -39,17 +39,17 @@ def queries_from(paths: Sequence[Path], count: int, palettes: Palettes) -> list[
 def race(method: CsdMethod, query: Query, view: View) -> tuple[float, float, float]:
     """The share of pictures dropped, and the seconds with the filter and without."""
     row, weights, everything = query.described(CSD), method.defaults(), np.flatnonzero(view.allowed)
-    start = perf_counter()
+    start = process_time()
     measured, distances = contenders(
         share_terms(row, view, weights), K, lambda positions: method.distances(row, view, positions, weights)
     )
     filtered = np.sort(distances)[:K]
-    middle = perf_counter()
+    middle = process_time()
     # In pieces that stay in the processor's cache, so that the filter gets no credit for that.
     pieces = np.array_split(everything, len(everything) // 2048 + 1)
     full = np.concatenate([method.distances(row, view, piece, weights) for piece in pieces])
     unfiltered = np.sort(np.partition(full, min(K, len(full) - 1))[:K])
-    end = perf_counter()
+    end = process_time()
     if not np.array_equal(filtered, unfiltered):
         raise SystemExit(f"{method.name}: the filter changed the top {K}")
     return 1 - len(measured) / view.count, middle - start, end - middle
@@ -88,7 +88,9 @@ def main() -> None:
             report(snapshot.view, queries_from(paths, arguments.queries, snapshot.palettes))
     else:
         palettes = built_in()
-        rows = [CSD.describe(decode(file), palettes) for file in _files(arguments.folder, paths, arguments.count)]
+        rows = [
+            CSD.describe(decode(file), palettes) for file in _files(arguments.folder, paths, arguments.count)
+        ]
         report(view_of(rows, [CSD], palettes, bytes), queries_from(paths, arguments.queries, palettes))
 
 

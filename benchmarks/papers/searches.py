@@ -34,6 +34,13 @@ class PublishedSearch(GeneticSearch):
         return self.fitness(population[0]) == self.fitness(population[-1])
 
 
+class UnstoppedSearch(PublishedSearch):
+    """The published search with no early stop, to tell that cause of a shortfall from the coding."""
+
+    def is_level(self, population: Sequence[Chromosome], leaders: Sequence[Fitness]) -> bool:
+        return False
+
+
 @dataclass(frozen=True)
 class Run:
     """The leading weights of each generation, the last one's ACC, and how many values were tried."""

@@ -76,4 +76,4 @@ def systems(files: Sequence[bytes], tuned: Mapping[str, Weights], seed: int) -> 
         report = db.index(palettedb.Item(f"{row:06}", file, {"row": row}) for row, file in enumerate(files))
         if report.failed:
             raise SystemExit(report.failed[0].message)
-        yield found | {f"`{name}`": _public_searcher(db, name) for name in ("similar", "auto") if name in METHODS}
+        yield found | {f"`{name}`": _public_searcher(db, name) for name in ("similar", "auto")}
