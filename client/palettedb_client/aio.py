@@ -8,10 +8,12 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 import grpc
 
 from palettedb_client import jobs, reads, writes
+from palettedb_client.blocking import Client
 from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
+from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
@@ -24,7 +26,8 @@ def _method(
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
     @wraps(operation)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(operation(self._settings, *args, **kwargs))
+        answer = await self._run(operation(self._settings, *args, **kwargs))
+        return with_thumbnails(answer, self._thumbnail_now)
 
     return method
 
@@ -84,6 +87,13 @@ class AsyncClient:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+    def _thumbnail_now(self, id: str) -> bytes:
+        """For a notebook, which cannot await what it displays."""
+        if self._closed:
+            raise StorageError("the connection is closed", "closed")
+        with Client(self._settings) as client:
+            return client.thumbnail(id)
 
     async def _run(self, steps: Steps[T]) -> T:
         try:

@@ -12,6 +12,7 @@ from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
+from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
@@ -24,7 +25,7 @@ def _method(
 ) -> Callable[Concatenate["Client", P], T]:
     @wraps(operation)
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._run(operation(self._settings, *args, **kwargs))
+        return with_thumbnails(self._run(operation(self._settings, *args, **kwargs)), self.thumbnail)
 
     return method
 

@@ -1,9 +1,12 @@
 """What searches return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
 from palettedb_core.records import Metadata
+
+T = TypeVar("T")
 
 
 class Box(NamedTuple):
@@ -47,7 +50,39 @@ class Hit:
 
 
 class Hits(list[Hit]):
-    """Hits, best first, with ties in order of id."""
+    """Hits, best first, with ties in order of id. A notebook shows them, or a slice, as thumbnails."""
+
+    _thumbnail: Callable[[str], bytes] | None = None
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Hit: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Hits": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "Hit | Hits":
+        if isinstance(index, slice):
+            return with_thumbnails(Hits(super().__getitem__(index)), self._thumbnail)
+        return super().__getitem__(index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy holds the hits, and not their database."""
+        return Hits, (list(self),)
+
+    def _repr_html_(self) -> str:
+        from palettedb_core.notebook import hits_as_html
+
+        return hits_as_html(self, self._thumbnail)
+
+
+def with_thumbnails(answer: T, thumbnail: Callable[[str], bytes] | None) -> T:
+    """Tell the Hits that an answer is or lists where to get thumbnails. None is read until they are shown."""
+    if isinstance(answer, Hits):
+        answer._thumbnail = thumbnail
+    elif isinstance(answer, list):
+        for each in answer:
+            with_thumbnails(each, thumbnail)
+    return answer
 
 
 @dataclass(frozen=True, slots=True)
