@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from palettedb_cli import demo, indexing, maintenance, searching, serving, tuning
+from palettedb_cli import browsing, demo, indexing, maintenance, searching, serving, tuning
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -31,6 +31,7 @@ for command in (
     maintenance.backup,
     maintenance.check,
     serving.serve,
+    browsing.ui,
     demo.demo,
 ):
     app.command()(command)

@@ -1,0 +1,37 @@
+"""A query picture as the database sees it, at a size to look at and to cut a part from."""
+
+import io
+import math
+
+from PIL import Image
+
+from palettedb.decoding import decode_file
+from palettedb_core.results import Box
+
+_SIDE = 1600
+
+
+def preview(file: bytes, name: str) -> bytes:
+    """A JPEG, which a browser can show whatever the file's format."""
+    return _encoded(_upright(file, name), "JPEG", quality=92, subsampling=0)
+
+
+def part(file: bytes, box: Box) -> bytes:
+    image = _upright(file, "the picture")
+    edges = (
+        math.floor(box.left * image.width),
+        math.floor(box.top * image.height),
+        math.ceil(box.right * image.width),
+        math.ceil(box.bottom * image.height),
+    )
+    return _encoded(image.crop(edges), "BMP")
+
+
+def _upright(file: bytes, name: str) -> Image.Image:
+    return Image.fromarray(decode_file(file, b"", name, _SIDE).pixels)
+
+
+def _encoded(image: Image.Image, format: str, **options: int) -> bytes:
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
