@@ -1,6 +1,7 @@
 """Long work as lines of JSON: its progress, then a result or an error. Hanging up stops it."""
 
 import json
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -47,5 +48,8 @@ def streamed(work: Callable[[OnProgress], object]) -> Response:
             yield {"result": outcome.result()}
         except PaletteDBError as error:
             yield {"error": {"reason": error.reason, "message": error.message}}
+        except Exception:  # the status is already sent, and a cut answer would read as a stopped server
+            logging.getLogger(__name__).exception("a job failed")
+            yield {"error": {"reason": "internal", "message": "an unexpected error stopped the work"}}
 
     return Response((json.dumps(event) + "\n" for event in events()), mimetype="application/x-ndjson")

@@ -1,0 +1,97 @@
+// Search by a picture, a stored picture, or a part of either.
+
+import { post } from "./api.js";
+import { listenForBox, showBox } from "./box.js";
+import { storedSide } from "./detail.js";
+import { button, byId, counted } from "./dom.js";
+import { where } from "./filters.js";
+import { METHODS, methodOptions } from "./methods.js";
+import { bar, facts, takeRatio } from "./pictures.js";
+import { Results } from "./results.js";
+import { amend, go } from "./route.js";
+import { notice } from "./states.js";
+import { uploadOf } from "./uploads.js";
+
+const [panel, picture, methodChoice] = [byId("query"), byId("query-picture"), byId("method")];
+const results = new Results(byId("search-results"), byId("search-summary"));
+let current = {};
+
+function boxIn(text = "") {
+  const edges = text.split(",").map(Number);
+  return edges.length === 4 && edges.every(Number.isFinite) ? edges : undefined;
+}
+
+async function subjectOf({ like, upload }, signal) {
+  if (like) return storedSide("Query", like);
+  return { role: "Query", name: uploadOf(upload).file.name, ...(await uploadOf(upload).load(signal)) };
+}
+
+function showSubject({ name, src, record }) {
+  if (picture.getAttribute("src") !== src) {
+    picture.src = src;
+    byId("query-palette").replaceChildren();
+  }
+  byId("query-name").textContent = name;
+  byId("query-facts").replaceChildren(...(record ? [facts(record)] : []));
+  panel.hidden = false;
+}
+
+function summarise(method, hits) {
+  if (method === "region") return `Found inside ${counted(hits.length, "picture")}`;
+  const copies = hits.filter((hit) => hit.is_copy).length;
+  const [verified, others] = [counted(copies, "copy", "copies"), counted(hits.length - copies, "lookalike")];
+  if (method !== "auto") return method === "copies" ? verified : others;
+  if (!copies) return `No copy, ${others}`;
+  return copies === hits.length ? verified : `${verified} and ${others}`;
+}
+
+function nothing(method) {
+  const widen = button("Show lookalikes", () => amend("search", { ...current, method: "auto" }));
+  if (method === "copies") return notice("No copy of this picture", "Others may still look like it.", widen);
+  if (method === "region") {
+    return notice("No picture contains this part", "Try a larger part, or one with more detail.", widen);
+  }
+  return notice(
+    "There is no other picture to find",
+    where() ? "Remove a filter." : "Index some more pictures.",
+  );
+}
+
+export function show(args) {
+  const known = Boolean(args.like || uploadOf(args.upload));
+  const isNew = args.like !== current.like || args.upload !== current.upload;
+  current = args;
+  byId("search-start").hidden = known;
+  byId("search-body").hidden = !known;
+  if (isNew || !known) {
+    results.reset();
+    panel.hidden = true;
+    scrollTo(0, 0);
+    if (document.activeElement === document.body) byId("search").querySelector("h1").focus();
+  }
+  if (!known) return;
+
+  const box = boxIn(args.box);
+  const method = args.method ?? (box ? "region" : "auto");
+  methodChoice.value = method;
+  byId("method-hint").textContent = METHODS[method] ?? "";
+  showBox(box);
+  results.run({
+    async ask(k, signal) {
+      const subject = await subjectOf(args, signal);
+      signal.throwIfAborted();
+      showSubject(subject);
+      const asked = { like: args.like, box: box && JSON.stringify(box), method, k, where: where() };
+      const answer = await post("search", asked, signal, box ? subject.preview : subject.bytes);
+      byId("query-palette").replaceChildren(bar(answer.colors));
+      return { ...answer, query: { ...subject, box, method, colors: answer.colors } };
+    },
+    summarise: (hits) => summarise(method, hits),
+    nothing: () => nothing(method),
+  });
+}
+
+picture.addEventListener("load", () => takeRatio(panel, picture));
+methodChoice.append(...methodOptions());
+methodChoice.addEventListener("change", () => amend("search", { ...current, method: methodChoice.value }));
+listenForBox((box) => go("search", { like: current.like, upload: current.upload, box: box?.join(",") }));
