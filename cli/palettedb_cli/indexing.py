@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+import signal
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +19,8 @@ from palettedb_cli.arguments import AsJson, Location, json_object, open_database
 from palettedb_cli.output import counted, print_json, progress_bar, say
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import PictureError
+from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.errors import CancelledError, PictureError
 from palettedb_core.inputs import read_file
 from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, Record
 from palettedb_core.validation import check_metadata
@@ -69,13 +72,14 @@ def index(
         committed(report)
         files = (file for source in sources for file in folders.walk(source, database, passed_over.append))
         try:
-            report = db.index(
-                _items(db, _pictures(files, passed_over), fields, replace_others),
-                skip_copies=skip_copies,
-                replace_other_origins=replace_others,
-                progress=committed,
-            )
-        except KeyboardInterrupt:
+            with _cancelled_by_ctrl_c():
+                report = db.index(
+                    _items(db, _pictures(files, passed_over), fields, replace_others),
+                    skip_copies=skip_copies,
+                    replace_other_origins=replace_others,
+                    progress=committed,
+                )
+        except (CancelledError, KeyboardInterrupt):
             interrupted = True
     report = replace(report, failed=passed_over + report.failed)
     if as_json:
@@ -88,11 +92,31 @@ def index(
         raise typer.Exit(1)
 
 
+@contextmanager
+def _cancelled_by_ctrl_c() -> Iterator[None]:
+    """The first Ctrl-C stops between pictures, so that the summary is exact. A second one does not wait."""
+    pressed = False
+
+    def on_press(number: int, frame: object) -> None:
+        nonlocal pressed
+        if pressed:
+            raise KeyboardInterrupt
+        pressed = True
+
+    before = signal.signal(signal.SIGINT, on_press)
+    try:
+        with cancellable(lambda: pressed):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def _pictures(files: Iterable[folders.File], passed_over: list[Failure]) -> Iterator[folders.File]:
     """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
     from palettedb.formats import format_of
 
     for file in files:
+        checkpoint()
         try:
             if os.path.isfile(file.path):
                 with open(file.path, "rb") as start:

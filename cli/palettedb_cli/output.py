@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from palettedb_core.api import OnProgress
 from palettedb_core.records import Progress
 
-_UNWRAPPED = 1_000_000  # columns, so that a row stays on one line in a pipe
-
 
 def plain(text: str) -> str:
     """Spell out line breaks, escape codes and whatever else a terminal would act on."""
@@ -37,16 +35,14 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """One line a row, however narrow the terminal, so that an id can be copied whole."""
+    from rich.cells import cell_len
 
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(Text(heading), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+    lines = [[plain(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        print("  ".join(padded).rstrip())
 
 
 @contextmanager

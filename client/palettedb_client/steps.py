@@ -22,6 +22,7 @@ T = TypeVar("T")
 _RECONNECTS = 6  # about three seconds: enough to ride out a dropped connection
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 2.0
+_SHORTEST_ATTEMPT = 0.25  # with less time left, a repeat would only hide the cause behind a deadline
 
 
 @dataclass(slots=True)
@@ -83,7 +84,7 @@ def _persist(send: Send, repeatable: bool) -> Steps[Any]:
             ):
                 raise
             pause = random.uniform(longest / 2, longest)
-            if deadline is not None and time.monotonic() + pause + _FIRST_PAUSE > deadline:
+            if deadline is not None and time.monotonic() + pause + _SHORTEST_ATTEMPT > deadline:
                 raise
         yield Pause(pause)
         longest = min(2 * longest, _LONGEST_PAUSE)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-import palettedb
+from palettedb_cli.compiling import NOTICE
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import encoded, jpeg, photo
@@ -127,7 +127,7 @@ def test_a_folder_without_pictures_is_a_failure(cli, tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_done_and_a_rerun_resumes(cli, db, tmp_path):
-    total = 1500
+    total = 900
     photos = fill(tmp_path / "photos", {f"{n:04}.jpg": jpeg(n % 10, (64, 48)) for n in range(total)})
     with subprocess.Popen(
         [*COMMAND, "index", tmp_path / "db", photos],
@@ -135,17 +135,16 @@ def test_ctrl_c_keeps_what_was_done_and_a_rerun_resumes(cli, db, tmp_path):
         stderr=subprocess.PIPE,
         text=True,
         env=environment(),
-        # A shell starts a background job, such as a test run, with this signal ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as indexing:
         wait_until(db.count)
         indexing.send_signal(signal.SIGINT)
         out, err = indexing.communicate(timeout=60)
-    assert (indexing.returncode, err) == (130, "")
-    assert out.endswith("Interrupted. Run the same command again to resume.\n")
+    assert (indexing.returncode, err.replace(f"{NOTICE}\n", "")) == (130, "")
     done = db.count()
+    assert (
+        out == f"Indexed {done} pictures; 0 unchanged.\nInterrupted. Run the same command again to resume.\n"
+    )
     assert 0 < done < total
     report = json.loads(cli("index", tmp_path / "db", photos, "--json").out)
     assert (report["indexed"], report["unchanged"]) == (total, done)
-    with palettedb.open(tmp_path / "db") as reopened:
-        assert reopened.check().problems == ()
+    assert db.check().problems == ()

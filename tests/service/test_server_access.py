@@ -108,7 +108,7 @@ def test_each_token_of_a_file_writes_and_none_is_logged(server, keys):
 
 def test_a_client_needs_tls_and_checks_the_certificate(server, keys):
     for options in ({}, {"ca": keys / "other-ca.pem"}):
-        db = palettedb_client.connect(server.address, token=WRITER, timeout=0.4, **options)
+        db = palettedb_client.connect(server.address, token=WRITER, timeout=0.8, **options)
         with db, pytest.raises(UnavailableError):
             db.count()
 
@@ -125,7 +125,7 @@ def test_the_command_line_takes_its_credentials_from_the_environment(server, key
 def test_mutual_tls_admits_only_its_own_authority(keys):
     def count(name):
         identity = {"cert": keys / f"{name}.pem", "key": keys / f"{name}.key"} if name else {}
-        with server.connect(ca=keys / "ca.pem", timeout=30 if name == "client" else 0.4, **identity) as db:
+        with server.connect(ca=keys / "ca.pem", timeout=30 if name == "client" else 0.8, **identity) as db:
             return db.count()
 
     with ServerProcess(keys / "mutual", *tls(keys), "--tls-client-ca", keys / "ca.pem") as server:

@@ -43,7 +43,7 @@ def test_overload_has_a_status_that_the_sdk_backs_off_from(server):
         assert is_healthy(channel)
         assert patient.index(items(2)).indexed == 2
 
-        with server.connect(timeout=0.6) as hasty, pytest.raises(BusyError):
+        with server.connect(timeout=1) as hasty, pytest.raises(BusyError):
             hasty.count()
         so_far = refusals()
         assert 3 <= so_far <= 7  # pauses double from 25 ms or more
@@ -73,7 +73,7 @@ def test_sigterm_lets_a_call_finish_and_refuses_new_ones(server):
 
 
 def is_refused(server):
-    with server.connect(timeout=0.5) as db:
+    with server.connect(timeout=1) as db:
         try:
             db.count()
         except UnavailableError:

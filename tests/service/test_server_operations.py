@@ -22,7 +22,7 @@ from palettedb_core import DeadlineError, NotFoundError, limits
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
-from pictures import items, jpeg
+from pictures import encoded, items, jpeg, solid
 from serving import COMMAND, ServerProcess, SlowCall, environment, is_healthy, wait_until
 
 
@@ -157,16 +157,16 @@ def test_slow_uploads_do_not_hold_up_the_workers(server, client, channel):
 
 def test_a_deadline_stops_the_work(server, client, channel):
     before = client.count()
-    file = jpeg(0, (2000, 1500))  # so large that the batch takes seconds
-    request = pb.IndexRequest(items=[pb.Item(id=f"late/{n}", image=pb.Image(file=file)) for n in range(400)])
+    file = encoded(solid("teal", (4000, 3000)), "PNG")  # quick to send, slow to decode
+    request = pb.IndexRequest(items=[pb.Item(id=f"late/{n}", image=pb.Image(file=file)) for n in range(200)])
     with pytest.raises(grpc.RpcError) as caught:
-        PaletteDBStub(channel).Index(request, timeout=0.3)
+        PaletteDBStub(channel).Index(request, timeout=1)
     assert caught.value.code() is grpc.StatusCode.DEADLINE_EXCEEDED
     wait_until(lambda: server.metric("palettedb_calls_total", method="Index", code="CANCELLED") == 1)
-    assert client.count() < before + 400
+    assert client.count() < before + 200
     client.delete([item.id for item in request.items])
 
-    with server.connect(job_timeout=0.3) as hasty, pytest.raises(DeadlineError):
+    with server.connect(job_timeout=0.5) as hasty, pytest.raises(DeadlineError):
         hasty.evaluate(samples=limits.TUNE_SAMPLES)
     wait_until(lambda: server.metric("palettedb_calls_total", method="Evaluate", code="CANCELLED") == 1)
     assert server.metric("palettedb_calls_running") == 0
