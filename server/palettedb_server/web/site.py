@@ -7,7 +7,8 @@ import threading
 from typing import Any, Self
 
 from flask import Flask, Response
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from palettedb_core import errors, limits
@@ -43,7 +44,7 @@ class Site:
                 f"cannot listen on {_HOST}:{port} ({os.strerror(error.errno or 0)}): choose another --port"
             ) from None
         self.url = f"http://{_HOST}:{listener.getsockname()[1]}/"
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a screen of thumbnails is no overload
+        logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every screen of thumbnails
         self._channels: dict[int, Any] = {}
         self._server: Any = create_server(
             self._application(db, name),

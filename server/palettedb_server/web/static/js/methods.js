@@ -6,9 +6,9 @@ export const METHODS = {
   similar: "Lookalikes by colour and texture, not by meaning.",
   region: "Pictures that contain the query as a part.",
   gmrf: "The texture of each palette colour, as published.",
-  csd1: "Colours and where they lie, first variant.",
-  csd2: "Colours and where they lie, second variant.",
-  csd3: "Colours and where they lie, third variant.",
+  csd1: "Colours, and how far each one spreads.",
+  csd2: "Colours, and whether each is solid or speckled.",
+  csd3: "Colours, and how each lies around its centre.",
 };
 
 export const methodOptions = () => Object.keys(METHODS).map((name) => new Option(name, name));

@@ -103,6 +103,7 @@ async function run(title, work) {
   clearReport();
   state.replaceChildren(progress.node);
   state.focus();
+  if (state.offsetTop > form.offsetTop) state.scrollIntoView(); // on a phone it is below the form
   lock(true);
   try {
     end = await work(signal, progress.report);
