@@ -37,7 +37,7 @@ def filled(db):
     return db
 
 
-@pytest.mark.parametrize("whole_collection", [256, 0], ids=["every row", "rivals only"])
+@pytest.mark.parametrize("whole_collection", [128, 0], ids=["every row", "rivals only"])
 def test_better_parameters_are_stored_and_used(mistuned, monkeypatch, whole_collection):
     monkeypatch.setattr(rehearsal, "WHOLE_COLLECTION", whole_collection)
     db, known = mistuned

@@ -26,7 +26,7 @@ from palettedb_core.records import Progress
 if TYPE_CHECKING:
     from palettedb.collection import Collection
 
-WHOLE_COLLECTION = 256  # up to here every query meets every row
+WHOLE_COLLECTION = 128  # up to here every query meets every row
 _RIVALS = 20  # under each probe
 _KEPT_RELEVANT = 20
 

@@ -33,8 +33,8 @@ class GmrfMethod(Method):
         row = query.described(GMRF)
 
         def measure(positions: Array) -> Array:
-            gaps, theta = _differences(row, view, positions)
-            return _distances(gaps, _textures(gaps, theta, weights["r2"]), weights["r1"])
+            gaps, own, others = _compared(row, view, positions)
+            return _distances(gaps, _textures(gaps, own, others, float(weights["r2"])), weights["r1"])
 
         positions, distances = contenders(lower_bounds(row, view, weights), k, measure)
         return best(positions, _scores(distances, weights["r1"]), k)
@@ -43,11 +43,11 @@ class GmrfMethod(Method):
         if view.count > REHEARSAL_ROWS:
             return super().rehearse(query, view, k)
         row, positions = query.described(GMRF), np.flatnonzero(view.allowed)
-        gaps = _differences(row, view, positions)[0]
+        gaps, own, others = _compared(row, view, positions)
 
         @cache
         def textures(r2: float) -> Array:
-            return _textures(gaps, _differences(row, view, positions)[1], r2).astype(np.float32)
+            return _textures(gaps, own, others, float(r2)).astype(np.float32)
 
         def search(weights: Weights) -> list[Found]:
             distances = _distances(gaps, textures(weights["r2"]), weights["r1"])
@@ -65,11 +65,11 @@ def lower_bounds(row: Mapping[str, Array], view: View, weights: Weights) -> Arra
     return bounds
 
 
-def _differences(row: Mapping[str, Array], view: View, positions: Array) -> tuple[Array, Array]:
-    """|A - A'| as (row, colour), and theta - theta' as (row, colour, RGB, direction)."""
+def _compared(row: Mapping[str, Array], view: View, positions: Array) -> tuple[Array, Array, Array]:
+    """|A - A'| as (row, colour), the query's theta as float64, and that of each position."""
     counts = view.segments.gather("gmrf.outline", positions)[:, 0].astype(np.int16)
-    theta = view.segments.gather("gmrf.theta", positions).astype(np.float64)
-    return np.abs(counts - row["gmrf.outline"][0].astype(np.int16)), theta - row["gmrf.theta"]
+    gaps = np.abs(counts - row["gmrf.outline"][0].astype(np.int16))
+    return gaps, row["gmrf.theta"].astype(np.float64), view.segments.gather("gmrf.theta", positions)
 
 
 def _distances(gaps: Array, textures: Array, r1: float) -> Array:
@@ -84,7 +84,7 @@ def _scores(distances: Array, r1: float) -> Array:
 
 
 @strict_kernel
-def _textures(gaps: Array, theta: Array, r2: float) -> Array:
+def _textures(gaps: Array, own: Array, others: Array, r2: float) -> Array:
     """(row, colour): the sum over channels of (mean over directions of |difference| ** r2) ** (1 / r2)."""
     out = np.zeros(gaps.shape)
     for row in range(len(gaps)):
@@ -94,7 +94,7 @@ def _textures(gaps: Array, theta: Array, r2: float) -> Array:
             for channel in range(3):
                 total = 0.0
                 for direction in range(4):
-                    difference = abs(theta[row, color, channel, direction])
+                    difference = abs(others[row, color, channel, direction] - own[color, channel, direction])
                     total += np.sqrt(difference) if r2 == 0.5 else difference**r2
                 mean = total / 4
                 out[row, color] += (mean * mean if r2 == 0.5 else mean ** (1 / r2)) / _FULL_THETA
