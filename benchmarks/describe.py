@@ -18,7 +18,8 @@ import imagehash
 from PIL import Image
 
 import palettedb
-from benchmarks.papers.pairs import edited, pictures_in
+from benchmarks.papers.pairs import edited
+from benchmarks.pictures import paths_in
 from palettedb.decoding import decode
 from palettedb.methods.gmrf.feature import SIDE, texture
 from palettedb.methods.registry import FEATURES
@@ -75,7 +76,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--count", type=int, default=PAPER_PICTURES)
     arguments = parser.parse_args()
-    if not (paths := pictures_in(arguments.folder)):
+    if not (paths := paths_in(arguments.folder)):
         parser.error(f"there are no pictures in {arguments.folder}")
     files = [path.read_bytes() for path in Random(0).sample(paths, min(arguments.count, len(paths)))]
     time_describing(files)

@@ -17,7 +17,9 @@ from time import process_time
 import numpy as np
 
 import palettedb
-from benchmarks.papers.pairs import edited, pictures_in
+from benchmarks.distractors import collages
+from benchmarks.papers.pairs import edited
+from benchmarks.pictures import paths_in
 from palettedb.decoding import decode
 from palettedb.edits import EDITS
 from palettedb.methods.base import Palettes, Query, view_of
@@ -68,8 +70,6 @@ def report(view: View, queries: Sequence[Query]) -> None:
 
 
 def _files(folder: Path, paths: Sequence[Path], count: int) -> Iterator[Path | bytes]:
-    from benchmarks.distractors import collages
-
     return chain(paths[:count], (file for _, file in collages(folder, max(count - len(paths), 0))))
 
 
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--database", type=Path)
     parser.add_argument("--queries", type=int, default=110)
     arguments = parser.parse_args()
-    if not (paths := pictures_in(arguments.folder)):
+    if not (paths := paths_in(arguments.folder)):
         parser.error(f"there are no pictures in {arguments.folder}")
 
     if arguments.database:

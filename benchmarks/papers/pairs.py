@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from benchmarks.pictures import opened, paths_in
 from palettedb.edits import EDITS
 
 VARIATIONS = ("rotation", "distortion", "noise", "scale", "hue", "light", "contrast")
@@ -15,10 +16,6 @@ VARIATIONS = ("rotation", "distortion", "noise", "scale", "hue", "light", "contr
 class Pair(NamedTuple):
     stored: bytes
     query: bytes
-
-
-def opened(file: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(file)).convert("RGB")
 
 
 def edited(file: bytes, random: Random, *kinds: str) -> bytes:
@@ -34,20 +31,16 @@ def _saved(image: Image.Image) -> bytes:
     return out.getvalue()
 
 
-def pictures_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in Image.registered_extensions())
-
-
 def natural_pairs(objects: Path, count: int, random: Random) -> list[Pair]:
     """The first two photos in each sub-folder."""
-    shots = [pictures_in(folder) for folder in sorted(objects.iterdir())]
+    shots = [paths_in(folder) for folder in sorted(objects.iterdir())]
     shots = [paths for paths in shots if len(paths) >= 2]
     return [Pair(a.read_bytes(), b.read_bytes()) for a, b, *_ in random.sample(shots, min(count, len(shots)))]
 
 
 def cartoon_pairs(drawings: Path, count: int, random: Random) -> list[Pair]:
     """A drawing, and a copy that is cropped and then shifted over its own background, like a later frame."""
-    paths, pairs = pictures_in(drawings), []
+    paths, pairs = paths_in(drawings), []
     for path in random.sample(paths, min(count, len(paths))):
         image = opened(path.read_bytes())
         shift = [round(random.uniform(-0.08, 0.08) * side) for side in image.size]

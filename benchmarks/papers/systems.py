@@ -10,7 +10,7 @@ import numpy as np
 
 import palettedb
 from benchmarks.papers.baselines import BASELINES, Baseline
-from benchmarks.papers.pairs import opened
+from benchmarks.pictures import opened
 from palettedb.decoding import decode
 from palettedb.methods.base import Query, Weights, view_of
 from palettedb.methods.csd import CSD
