@@ -7,7 +7,7 @@ from numba.core import event
 
 from palettedb_cli.output import note
 
-NOTICE = "Compiling the search kernels for this machine. This can take a few minutes, and is done only once."
+NOTICE = "Compiling the search kernels for this machine. This can take a minute; later runs reuse them."
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -13,6 +13,7 @@ import palettedb_client
 from palettedb_client import batches
 from palettedb_core import (
     BusyError,
+    DeadlineError,
     InvalidArgumentError,
     PaletteDB,
     PaletteDBError,
@@ -99,6 +100,32 @@ def test_many_tasks_share_one_asyncio_client(db, server):
 
     db.index(items(20))
     assert [hits[0].id for hits in asyncio.run(search())] == [item.id for item in items(20)]
+
+
+def test_a_call_that_gives_up_in_the_queue_never_runs(db, monkeypatch):
+    asked, proceed = [], threading.Event()
+
+    def held(id):
+        asked.append(id)
+        proceed.wait(60)
+
+    monkeypatch.setattr(db, "get", held)
+    with Server(db, Settings(port=0, workers=1)) as server, ThreadPoolExecutor() as pool:
+
+        def get(id, timeout):
+            with palettedb_client.connect(server.address, timeout=timeout) as client:
+                return client.get(id)
+
+        first = pool.submit(get, "first", 60)
+        wait_until(lambda: asked)
+        last = pool.submit(get, "last", 60)
+        with pytest.raises(DeadlineError):
+            get("hasty", 0.3)
+        left = {"method": "Get", "code": "CANCELLED"}
+        wait_until(lambda: server.metrics.registry.get_sample_value("palettedb_calls_total", left))
+        assert asked == ["first"]
+        proceed.set()
+        assert (first.result(), last.result(), asked) == (None, None, ["first", "last"])
 
 
 def failing(error, calls):
