@@ -91,9 +91,8 @@ def main() -> None:
         projection=np.ascontiguousarray(np.hstack([odd[1], even[1]])[:, kept], np.float32),
         mirror_bits=np.packbits(is_odd[kept]).view(">u8").astype(np.uint64)[0],
     )
-    print(
-        f"{len(plain)} pairs; signal to noise from {ratios[kept[1]] ** 0.5:.1f} to {ratios[kept[-1]] ** 0.5:.1f}"
-    )
+    best, worst = ratios[kept[[1, -1]]] ** 0.5
+    print(f"{len(plain)} pairs; signal to noise from {best:.1f} to {worst:.1f}")
 
 
 if __name__ == "__main__":

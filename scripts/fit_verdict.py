@@ -25,30 +25,21 @@ from palettedb.decoding import decode, encode_thumbnail
 from palettedb.methods.base import view_of
 from palettedb.methods.copies import COPY_FEATURE, search, verdict
 from palettedb.methods.copies.feature import examine
+from palettedb.methods.copies.verifying import LAYOUT_WEIGHT, worth_a_look
 from palettedb.picture import Picture
 
-SUMS = 4
-FOR_A_COPY = (
-    "keypoints",
-    "support",
-    "fit",
-    "exact_support",
-    "corners",
-    "bending_gain",
-    "added",
-    "foreign",
-    "length",
-)
-FAMILIES = {"page": (16, 5), "sign": (48, 5), "chart": (16, 4), "halves": (16, 4), "product": (4, 14)}
-EDITS_A_PICTURE = 4
+SUMS = 5
+FAMILIES = {"page": (30, 4), "sign": (48, 5), "chart": (16, 4), "halves": (16, 4), "product": (8, 20)}
+EDITS_A_PICTURE = 5
 SHRINKAGE = 1e-4
-CAUTION = 0.0  # taken from every sum, since a false copy costs more than a missed one
+CAUTION = 0.9  # taken from every sum, since a false copy costs more than a missed one
 
 
 class Sample(NamedTuple):
     source: int
     picture: Picture
     is_edited: bool
+    family: tuple[str, int] = ("", 0)
 
 
 class Pair(NamedTuple):
@@ -66,15 +57,24 @@ def pictures_in(folder: Path | None) -> Iterator[Image.Image]:
 def samples(folder: Path) -> Iterator[Sample]:
     random = Random(0)
     drawn = [
-        image
+        ((name, style), image)
         for name, (styles, size) in FAMILIES.items()
         for style in range(styles)
         for image in near_misses.family(getattr(near_misses, name), style, size)
     ]
-    for source, image in enumerate([*drawn, *pictures_in(folder)]):
-        yield Sample(source, decode(image), False)
+    for source, (family, image) in enumerate([*drawn, *((("", 0), image) for image in pictures_in(folder))]):
+        yield Sample(source, decode(image), False, family)
         for _ in range(1 if source < len(drawn) else EDITS_A_PICTURE):
-            yield Sample(source, decode(edited(image, random)), True)
+            yield Sample(source, decode(edited(image, random)), True, family)
+
+
+def weight_of(first: Sample, second: Sample) -> float:
+    edits = first.is_edited + second.is_edited
+    if first.source == second.source:
+        return 1 if edits == 1 else 0.05  # two edits of one picture may have little in common
+    if first.family[0] == second.family[0] == "sign" and first.family != second.family:
+        return 0.05  # the same symbol in other colours could be a copy under a filter
+    return (0.45 if edits else 3) * (3 if first.family[0] == "page" else 1)
 
 
 def pairs(stored: Sequence[Sample], queries: Sequence[Sample]) -> Iterator[Pair]:
@@ -86,14 +86,13 @@ def pairs(stored: Sequence[Sample], queries: Sequence[Sample]) -> Iterator[Pair]
         positions = np.union1d(
             search.by_layout(sought, view, 16, 10**6), search.by_keypoints(sought, view, 32, 10**6)
         )
-        for candidate in islice(search.candidates(sought, view, positions, 0.3), 6):
+        for candidate in islice(search.candidates(sought, view, positions, LAYOUT_WEIGHT), 6):
             other = stored[candidate.position]
             aligned = other is not query and search.align(sought, view, candidate)
-            look = aligned and search.look_closely(sought, query.picture.pixels, view, aligned)
-            if look and (terms := verdict.terms(look.evidence, look.fit, candidate.keypoints)):
-                is_copy, edits = other.source == query.source, other.is_edited + query.is_edited
-                # Two edits of one picture may have little in common, and a miss there matters least.
-                yield Pair(terms, is_copy, (0, 1, 0.1)[edits] if is_copy else (3, 0.7, 0.7)[edits])
+            if aligned and worth_a_look(aligned):
+                look = search.look_closely(sought, query.picture.pixels, view, aligned)
+                if look and (terms := verdict.terms(look)):
+                    yield Pair(terms, other.source == query.source, weight_of(query, other))
 
 
 def fit(examples: Sequence[Pair]) -> dict[str, np.ndarray]:
@@ -105,7 +104,7 @@ def fit(examples: Sequence[Pair]) -> dict[str, np.ndarray]:
     mean, scale = values.mean(axis=0), values.std(axis=0)
     mean[0], scale[0] = 0, 1
     values = (values - mean) / scale
-    bounds = [(None, None), *((0, None) if name in FOR_A_COPY else (None, 0) for name in names[1:])]
+    bounds = [(None, None), *((0, None) if name in verdict.FAVOURABLE else (None, 0) for name in names[1:])]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         table = flat.reshape(-1, SUMS)
@@ -129,7 +128,7 @@ def examples_from(pictures: Path, scenes: Path | None) -> list[Pair]:
     shots = [Sample(source, decode(image), False) for source, image in enumerate(pictures_in(scenes))]
     some_edits = Random(0).sample(edits, len(edits) // 3)
     examples = [*pairs(originals, made), *pairs(some_edits, some_edits + originals)]
-    return examples + [pair._replace(weight=0.1) for pair in pairs(shots, shots)]
+    return examples + [pair._replace(weight=0.05) for pair in pairs(shots, shots)]
 
 
 def write(table: dict[str, np.ndarray]) -> None:

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from palettedb.edits import EDITS
+from palettedb.edits import EDITS, Edit
 
 Picture = Image.Image
 
@@ -152,6 +152,7 @@ def stylized(image: Picture, random: Random) -> Picture:
     return random.choice(
         (
             lambda: ImageOps.colorize(image.convert("L"), (40, 20, random.randint(0, 90)), (255, 240, 205)),
+            lambda: Image.merge("RGB", random.sample(image.split(), 3)),
             lambda: image.quantize(random.randint(6, 24)).convert("RGB"),
             lambda: image.filter(ImageFilter.UnsharpMask(random.uniform(2, 5), 250)),
             lambda: Image.blend(image, ImageOps.equalize(image), random.uniform(0.5, 1)),
@@ -160,15 +161,16 @@ def stylized(image: Picture, random: Random) -> Picture:
     )()
 
 
-SHAPES = [deep_crop, waves, *(EDITS[name] for name in (
-    "rotation", "translation", "distortion", "crop", "crop", "mirror", "turn", "squash", "perspective", "tilt"
-))]  # fmt: skip
-TONES = [crushed, stylized, unevenly_lit, *(EDITS[name] for name in (
-    "noise", "hue", "light", "contrast", "jpeg", "grey", "blur", "color_filter", "scale"
-))]  # fmt: skip
-ADDITIONS = [lettering, lettering, lettering, banner, blot, doodle, watermark, in_a_page, on_a_backdrop, rounded, *(
-    EDITS[name] for name in ("border", "caption", "sticker")
-)]  # fmt: skip
+def _named(names: str) -> list[Edit]:
+    return [EDITS[name] for name in names.split()]
+
+
+SHAPES = [deep_crop, waves]
+SHAPES += _named("rotation translation distortion crop crop mirror turn squash perspective tilt")
+MILD_TONES = _named("noise hue light contrast jpeg grey blur color_filter scale")
+TONES = [crushed, stylized, stylized, unevenly_lit, *MILD_TONES]
+ADDITIONS = [*[lettering] * 3, banner, blot, doodle, watermark, in_a_page, on_a_backdrop, rounded]
+ADDITIONS += _named("border caption sticker")
 _PLANS = [
     *[(SHAPES,), (TONES,), (ADDITIONS,)] * 3,
     ([waves],),
@@ -176,7 +178,7 @@ _PLANS = [
     (SHAPES, ADDITIONS),
     (SHAPES, SHAPES),
     ([lettering],),
-    *[([EDITS["crop"]], TONES[3:], [lettering], [crushed])] * 2,
+    *[([EDITS["crop"]], MILD_TONES, [lettering], [crushed])] * 2,
 ]
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from palettedb.methods.base import Found, Method, Query, Weights, leading
-from palettedb.methods.copies.method import COPIES, LEAST_SCORE, LOOKALIKES, copies_among, judged, lenient
+from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES, judged
+from palettedb.methods.copies.verifying import LEAST_SCORE, copies_among
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 
@@ -24,7 +25,7 @@ class Auto(Method):
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
         defaults, lookalikes = self.defaults(), SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
-        results = judged(query, view, k, lenient(defaults), False, lookalikes(defaults))
+        results = judged(query, view, k, LENIENT, False, lookalikes(defaults))
         return lambda weights: _merged(copies_among(results, weights), lookalikes(weights), k)
 
 

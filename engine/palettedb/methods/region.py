@@ -1,19 +1,23 @@
 """`region`: the pictures that contain the query as a part."""
 
 import math
+from collections.abc import Callable
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
+from palettedb.compiled import Array
 from palettedb.methods.base import Found, Method, Query, Weights, leading
-from palettedb.methods.copies import COPIES, search
+from palettedb.methods.copies import COPIES, search, verdict
 from palettedb.methods.copies.feature import Sought, examine
 from palettedb.methods.copies.matches import IDENTICAL, match_of
-from palettedb.methods.copies.method import judge
+from palettedb.methods.copies.verifying import sums_of
 from palettedb.methods.identity import same_file
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.results import Match
 
 KEYPOINTS = 140
 SIZE_BIAS = 2.5  # a detail is enlarged, so its large keypoints are those that the whole picture has
@@ -21,13 +25,25 @@ LOOKUPS = 200_000
 BY_KEYPOINTS = 2000
 WHOLE_PICTURES = 16  # by layout and by `similar`, for a query that is most of a picture
 ALIGNED = 200
+LAYOUT_WEIGHT = 0.1
 FAILED_LOOKS = 12
 LEAST_QUERY_SHARE = 0.6
 LEAST_STRENGTH = 0.5
 
 
+class _Container(NamedTuple):
+    position: int
+    strength: float
+    match: Match
+    sums: Array | None  # for the verdict
+
+    def found(self, weights: Weights) -> Found:
+        is_copy = self.match.identical or (self.sums is not None and verdict.margin(self.sums, weights) > 0)
+        return Found(self.position, self.strength, is_copy, self.match)
+
+
 class Region(Method):
-    """A hit's score is the correlation of detail, less what chance explains. `is_copy` is as in `copies`."""
+    """A hit's score is the correlation of detail, less what chance explains."""
 
     name = "region"
     parts = (COPIES,)
@@ -35,46 +51,52 @@ class Region(Method):
     verifies = True
 
     def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
-        sought = examine(query.picture, KEYPOINTS, SIZE_BIAS)
-        if exact or view.count <= BY_KEYPOINTS:
-            positions = np.flatnonzero(view.allowed)
-        else:
-            lookalikes = SIMILAR.search(query, view, WHOLE_PICTURES + k, SIMILAR.defaults(), False)
-            shortlists = (
-                search.by_keypoints(sought, view, BY_KEYPOINTS + k, LOOKUPS),
-                search.by_layout(sought, view, WHOLE_PICTURES + k, LOOKUPS // 4),
-                np.array([hit.position for hit in lookalikes], np.int64),
-            )
-            positions = np.unique(np.concatenate(shortlists))
-        identical = same_file(view, positions, query.picture.digest)
-        found = [Found(position, 1.0, True, IDENTICAL) for position in positions[identical].tolist()]
-        aligned = []
-        candidates = search.candidates(sought, view, positions[~identical], 0.1)
-        for candidate in islice(candidates, None if exact else ALIGNED + k):
-            checkpoint()
-            aligned += [each] if (each := search.align(sought, view, candidate)) else []
-        failures = 0
-        for each in sorted(aligned, key=lambda each: -each.fit):
-            if not exact and (failures >= FAILED_LOOKS or len(found) >= k + FAILED_LOOKS):
-                break
-            checkpoint()
-            look = search.look_closely(sought, query.picture.pixels, view, each)
-            if hit := look and _hit(sought, look, weights):
-                found.append(hit)
-            else:
-                failures += 1
-        return leading(found, k)
+        return leading([each.found(weights) for each in _containers(query, view, k, exact)], k)
+
+    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+        containers = _containers(query, view, k, False)
+        return lambda weights: leading([each.found(weights) for each in containers], k)
 
 
-def _hit(sought: Sought, look: search.Inspected, weights: Weights) -> Found | None:
-    evidence = look.evidence
-    strength = evidence.correlation - evidence.bending_gain - 3 / math.sqrt(evidence.structure.support + 1)
-    if not (evidence.query_share > LEAST_QUERY_SHARE and strength > LEAST_STRENGTH):
-        return None
-    judged = judge(sought, look)
-    return Found(
-        look.candidate.position, strength, bool(judged and judged.found(weights)), match_of(sought, look)
+def _shortlist(query: Query, sought: Sought, view: View, k: int) -> Array:
+    lookalikes = SIMILAR.search(query, view, WHOLE_PICTURES + k, SIMILAR.defaults(), False)
+    shortlists = (
+        search.by_keypoints(sought, view, BY_KEYPOINTS + k, LOOKUPS),
+        search.by_layout(sought, view, WHOLE_PICTURES + k, LOOKUPS // 4),
+        np.array([hit.position for hit in lookalikes], np.int64),
     )
+    return np.unique(np.concatenate(shortlists))
+
+
+def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Container]:
+    sought = examine(query.picture, KEYPOINTS, SIZE_BIAS)
+    everything = exact or view.count <= BY_KEYPOINTS
+    positions = np.flatnonzero(view.allowed) if everything else _shortlist(query, sought, view, k)
+    identical = same_file(view, positions, query.picture.digest)
+    found = [_Container(position, 1.0, IDENTICAL, None) for position in positions[identical].tolist()]
+    candidates, aligned = search.candidates(sought, view, positions[~identical], LAYOUT_WEIGHT), []
+    for candidate in islice(candidates, None if exact else ALIGNED + k):
+        checkpoint()
+        if each := search.align(sought, view, candidate):
+            aligned.append(each)
+    failures = 0
+    for each in sorted(aligned, key=lambda each: -each.fit):
+        if not exact and (failures >= FAILED_LOOKS or len(found) >= k + FAILED_LOOKS):
+            break
+        checkpoint()
+        look = search.look_closely(sought, query.picture.pixels, view, each)
+        if look and (strength := _strength(look)) > LEAST_STRENGTH:
+            found.append(_Container(each.candidate.position, strength, match_of(sought, look), sums_of(look)))
+        else:
+            failures += 1
+    return found
+
+
+def _strength(look: search.Inspected) -> float:
+    evidence = look.evidence
+    if not evidence.query_share > LEAST_QUERY_SHARE:
+        return 0.0
+    return evidence.correlation - evidence.bending_gain - 3 / math.sqrt(evidence.structure.support + 1)
 
 
 REGION = Region()

@@ -14,6 +14,7 @@ from palettedb.methods.copies.planes import blur, project
 
 Colors = tuple[Array, Array, Array]  # planes of luminance, blue difference and red difference
 _UNKNOWNS = 9  # of a change of tone
+_SHADES = 32
 _BINS = 9 * 9 * 9
 _VIVID = 20.0  # stronger colours count no more than this, or a bright sticker would outweigh a dull photo
 
@@ -26,7 +27,7 @@ class Shading(NamedTuple):
     stored_slope: Array
     query_slope: Array
     spread: float  # of the query's shades
-    tone_change: float
+    unexplained: float  # the share of that spread which the tone does not account for
 
 
 class Mismatch(NamedTuple):
@@ -94,15 +95,17 @@ def _steepness(plane: Array) -> Array:
 def shading(stored: Colors, query: Colors, weights: Array) -> Shading:
     """The tone is fitted on the cells as weighted."""
     toned, blurred = blur(_toned(stored, query[0], weights), 0.6), blur(query[0], 0.6)
-    expected, actual, shade = toned.reshape(-1), blurred.reshape(-1), stored[0].reshape(-1)
-    total = mean = power = change = float32(1e-3)
+    expected, actual = toned.reshape(-1), blurred.reshape(-1)
+    total = mean = power = error = float32(1e-3)
     for i in range(len(actual)):
         total += weights[i]
         mean += weights[i] * actual[i]
         power += weights[i] * actual[i] * actual[i]
-        change += weights[i] * abs(expected[i] - shade[i])
+        error += weights[i] * abs(expected[i] - actual[i])
     spread = math.sqrt(max(1.0, power / total - (mean / total) ** 2))
-    return Shading(expected, actual, _steepness(toned), _steepness(blurred), spread, float(change / total))
+    return Shading(
+        expected, actual, _steepness(toned), _steepness(blurred), spread, float(error / total) / spread
+    )
 
 
 @kernel
@@ -123,6 +126,21 @@ def plainness_and_misfit(shades: Shading, mask: Array) -> tuple[float, float]:
         ratio = squares[i] / (energy[i] + floor)
         misfit += ratio if ratio < float32(0.3) else float32(0.3)
     return float(plain / cells), float(misfit / cells)
+
+
+@kernel
+def richness(shades: Shading, weights: Array) -> float:
+    """The entropy of the shades that agree: about 1 for a sign in two inks, and 3 for a photo."""
+    counts, total, step = np.zeros(_SHADES), 1e-9, shades.spread / 5
+    for i in range(len(weights)):
+        if abs(shades.query[i] - shades.stored[i]) < 2 * step:
+            weight = weights[i] / (1 + (shades.stored_slope[i] / step) ** 2 / 4)  # edges blend the inks
+            counts[int(max(0.0, shades.stored[i]) / step) % _SHADES] += weight
+            total += weight
+    entropy = 0.0
+    for count in counts:
+        entropy -= count / total * math.log(count / total + 1e-9)
+    return entropy
 
 
 @kernel
@@ -191,6 +209,19 @@ def mismatch(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Mis
         min(edges[0], edges[1]) / max(edges[0], edges[1]),
         max(edges[0], edges[1]) / (count + 1) / spread,
     )
+
+
+@kernel
+def raw_change(stored: Colors, query: Colors, weights: Array) -> tuple[float, float]:
+    """The mean difference in shade and in colour, with no allowance for tone."""
+    shade, color, cells = float32(0), float32(0), float32(1e-3)
+    for y in range(weights.shape[0]):
+        for x in range(weights.shape[1]):
+            blue, red = stored[1][y, x] - query[1][y, x], stored[2][y, x] - query[2][y, x]
+            shade += weights[y, x] * abs(stored[0][y, x] - query[0][y, x])
+            color += weights[y, x] * np.sqrt(blue * blue + red * red)
+            cells += weights[y, x]
+    return float(shade / cells), float(color / cells)
 
 
 @kernel

@@ -30,26 +30,28 @@ _BENDING_GAIN = 0.1
 
 
 class Structure(NamedTuple):
-    """Detail, compared neighbourhood by neighbourhood. Shares are of the cells with detail in either picture."""
+    """Detail, compared neighbourhood by neighbourhood."""
 
     support: float  # the number of cells that agree
-    agreeing: float
-    exact: float
-    clashing: float  # both have detail, and it differs
-    lone: float  # one picture alone has detail
+    lone: float  # of the cells with detail, the share where one picture alone has it
     corners: float  # 0 if all that agrees is parallel lines, 1 if it runs every way
 
 
 class Evidence(NamedTuple):
-    """What `inspect` saw."""
+    """What `inspect` saw. The functions that measure them say what the fields mean."""
 
     correlation: float
+    least_correlation: float
     bending_gain: float
+    squash: float
     stored_share: float  # of each picture's content, that the other shows too
     query_share: float
     plain: float
     misfit: float
-    tone_change: float
+    richness: float
+    unexplained: float
+    shade_change: float
+    color_change: float
     hue_change: float
     repainted: float
     structure: Structure
@@ -109,29 +111,28 @@ def _structure(fixed: Array, moving: Array, mask: Array) -> tuple[Structure, Arr
     ab, covered = blur(products[2], 1.5).reshape(-1), mask.reshape(-1)
     dx, dy = slopes(fixed, moving)
     gx, gy, weights = dx.reshape(-1), dy.reshape(-1), np.empty(len(aa), float32)
-    detailed = agreeing = exact = both = only_stored = only_query = xx = xy = yy = float32(1e-3)
+    detailed = agreeing = only_stored = only_query = xx = xy = yy = float32(1e-3)
     for i in range(len(aa)):
         busy = covered[i] * float32(max(aa[i], bb[i]) > float32(0.2))
         likeness = float32(2) * ab[i] / (aa[i] + bb[i] + float32(1e-6))
         agrees, differs = busy * float32(likeness > float32(0.7)), busy * float32(likeness < float32(0.4))
-        stored_alone, query_alone = (
-            float32(bb[i] < float32(0.15) * aa[i]),
-            float32(aa[i] < float32(0.15) * bb[i]),
-        )
         detailed += busy
         agreeing += agrees
-        exact += busy * float32(likeness > float32(0.93))
-        both += differs * (float32(1) - stored_alone - query_alone)
-        only_stored += differs * stored_alone
-        only_query += differs * query_alone
+        only_stored += differs * float32(bb[i] < float32(0.15) * aa[i])
+        only_query += differs * float32(aa[i] < float32(0.15) * bb[i])
         xx += agrees * gx[i] * gx[i]
         xy += agrees * gx[i] * gy[i]
         yy += agrees * gy[i] * gy[i]
         weights[i] = agrees + float32(0.15) * (covered[i] - busy)
-    total, corners = float(detailed), float(4 * (xx * yy - xy * xy) / (xx + yy) ** 2)
-    lone = float(max(only_stored, only_query)) / total
-    shares = float(agreeing) / total, float(exact) / total, float(both) / total
-    return Structure(float(agreeing), shares[0], shares[1], shares[2], lone, corners), weights
+    lone, corners = max(only_stored, only_query) / detailed, 4 * (xx * yy - xy * xy) / (xx + yy) ** 2
+    return Structure(float(agreeing), float(lone), float(corners)), weights
+
+
+@kernel
+def _least_correlation(fixed: Array, moving: Array) -> float:
+    """Of the slopes across and the slopes down. Two pages of text agree line by line, but not along the lines."""
+    (fixed_x, fixed_y), (moving_x, moving_y) = slopes(fixed, fixed), slopes(moving, moving)
+    return min(correlation(fixed_x, moving_x), correlation(fixed_y, moving_y))
 
 
 @kernel
@@ -151,18 +152,26 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
     structure, weights = _structure(fixed, moving, grid.mask)
     shades = differences.shading(stored_colors, query_colors, weights)
     plain, misfit = differences.plainness_and_misfit(shades, grid.mask)
+    shade_change, color_change = differences.raw_change(
+        stored_colors, query_colors, weights.reshape(grid.mask.shape)
+    )
     hue_change, repainted = differences.recoloring(stored_colors, query_colors, weights)
     box, other = stored.side.box, query.side.box
     area = float(grid.mask.sum()) * grid.cells[0, 0] * grid.cells[1, 1]
-    zoom = local_shape(transform, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2)[0]
+    zoom, squash, _, _ = local_shape(transform, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2)
     return Evidence(
         best,
+        _least_correlation(fixed, moving),
         best - flat,
+        squash,
         area / ((box[2] - box[0]) * (box[3] - box[1])),
         area * zoom**2 / ((other[2] - other[0]) * (other[3] - other[1])),
         plain,
         misfit,
-        shades.tone_change,
+        differences.richness(shades, weights),
+        shades.unexplained,
+        shade_change,
+        color_change,
         hue_change,
         repainted,
         structure,

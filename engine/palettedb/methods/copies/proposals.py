@@ -15,7 +15,7 @@ from palettedb.methods.copies.layout import LENGTH
 KEYPOINT_GUESSES = 2
 GUESSES = 4  # for each candidate: from keypoints, then from layouts
 _FARTHEST = 18  # differing bits between two codes of one spot, the sure ones counting twice
-_PAIRS = 48
+PAIRS = 48  # at most
 _SEEDS = 10
 # A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
 _X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT, _SIGMA = range(9)
@@ -35,7 +35,7 @@ def _pairs(sought: Sought, mirror_bits: int, codes: Array, spots: Array, count: 
         if least >> 16 <= _FARTHEST:
             owners[found], nearest[found], closeness[found] = i, least & 0xFFFF, _FARTHEST + 2 - (least >> 16)
             found += 1
-    pairs, kept = np.empty((min(found, _PAIRS), 9)), 0
+    pairs, kept = np.empty((min(found, PAIRS), 9)), 0
     used = np.zeros((2, len(query_codes)), np.bool_)
     for at in descending(closeness[:found]):
         (i, mirrored), n = divmod(owners[at], 2), nearest[at]

@@ -10,9 +10,10 @@ from palettedb.decoding import decode_thumbnail
 from palettedb.methods import cells
 from palettedb.methods.copies import codes, postings
 from palettedb.methods.copies.alignment import HOPELESS, LEAST_FIT, align_map
-from palettedb.methods.copies.feature import Sought
+from palettedb.methods.copies.feature import KEYPOINT_COUNT, Sought
+from palettedb.methods.copies.geometry import local_shape
 from palettedb.methods.copies.inspection import Evidence, inspect
-from palettedb.methods.copies.proposals import KEYPOINT_GUESSES, propose
+from palettedb.methods.copies.proposals import KEYPOINT_GUESSES, PAIRS, propose
 from palettedb.view import View
 from palettedb_core.cancellation import checkpoint
 
@@ -27,6 +28,7 @@ class Candidate:
     outline: Array
     guesses: Array
     promise: Array
+    most_keypoints: float  # that could agree
 
     @property
     def keypoints(self) -> float:
@@ -52,6 +54,12 @@ class Inspected:
     fit: float
     pixels: Array
     evidence: Evidence
+
+    @property
+    def zoom(self) -> float:
+        """How much larger the query shows the middle of the stored picture."""
+        left, top, right, bottom = self.candidate.outline[:4].tolist()
+        return local_shape(self.transform, (left + right) / 2, (top + bottom) / 2)[0]
 
 
 def by_layout(sought: Sought, view: View, count: int, budget: int) -> Array:
@@ -79,9 +87,16 @@ def candidates(sought: Sought, view: View, positions: Array, layout_weight: floa
         return
     outlines, guesses, promise = (np.concatenate(part) for part in zip(*parts, strict=True))
     rank = promise[:, 0] + layout_weight * promise[:, KEYPOINT_GUESSES]
+    most = min(0.75 * len(sought.codes), PAIRS)  # a query's spot may count twice, for two directions
     for i in np.argsort(-rank, kind="stable").tolist():
         if promise[i].max() >= HOPELESS:
-            yield Candidate(int(positions[i]), outlines[i], guesses[i], promise[i])
+            yield Candidate(
+                int(positions[i]),
+                outlines[i],
+                guesses[i],
+                promise[i],
+                min(int(outlines[i, KEYPOINT_COUNT]), most),
+            )
 
 
 def align(sought: Sought, view: View, candidate: Candidate) -> Aligned | None:

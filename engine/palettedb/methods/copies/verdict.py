@@ -12,7 +12,7 @@ import numpy as np
 
 from palettedb.compiled import Array
 from palettedb.methods.base import Parameter, Weights
-from palettedb.methods.copies.inspection import Evidence
+from palettedb.methods.copies.search import Inspected
 
 TABLE_FILE = Path(__file__).with_name("verdict.csv")
 _LEAST_SHARE = 0.12  # of either picture
@@ -27,56 +27,64 @@ PARAMETERS = (
 )
 _SCALED_BY = {
     "difference": (
-        "misfit",
-        "clashing",
-        "lone",
-        "exchanged",
-        "both_ways",
-        "thickness",
-        "sharpness",
+        *("misfit", "lone", "lopsided", "exchanged", "both_ways", "thickness", "sharpness", "compact"),
         "swapped",
     ),
-    "recoloring": ("tone_change", "hue_change", "repainted"),
+    "recoloring": ("hue_change", "repainted", "simple_shade_change", "simple_color_change"),
     "cropping": ("cropped", "both_cropped"),
 }
+FAVOURABLE = (
+    *("keypoints", "keypoint_share", "support", "fit", "corners", "richness", "bending_gain"),
+    *("added", "foreign", "length"),  # these mark a difference as an overlay
+)
+"""The other terms can only count against a copy."""
 
 
-def terms(evidence: Evidence, fit: float, keypoints: float) -> dict[str, float] | None:
-    """Measures that do not depend on which picture is the query, or None if too little agrees to judge.
-
-    Those that can count against a copy are 0 for a perfect one.
-    """
+def terms(look: Inspected) -> dict[str, float] | None:
+    """Measures that treat the two pictures alike, or None if too little agrees to judge."""
+    evidence, candidate = look.evidence, look.candidate
     structure, mismatch = evidence.structure, evidence.mismatch
     less, more = sorted((min(evidence.stored_share, 1.0), min(evidence.query_share, 1.0)))
     if not (
         less > _LEAST_SHARE and structure.support > _LEAST_SUPPORT and structure.corners > _LEAST_CORNERS
     ):
         return None
+    lopsided = max(0.0, evidence.correlation - evidence.least_correlation)
+    if lopsided > 0.18 and evidence.least_correlation < 0.5 and candidate.keypoints < 12:
+        return None  # lines agree, and what is on them does not: two pages of small print
     noticeable = min(1.0, mismatch.area / 0.004)
     compact = noticeable * max(0.0, 1 - mismatch.length / 0.22)
+    # Any disc is a squashed and recoloured copy of any other, so a simple picture is allowed less.
+    simple = min(1.0, max(0.0, 2.4 - evidence.richness)) / (1 + candidate.keypoints / 10)
     return {
         "constant": 1.0,
-        "keypoints": log(1 + keypoints),
+        "keypoints": log(1 + candidate.keypoints),
+        "keypoint_share": sqrt(candidate.keypoints / (3 + candidate.most_keypoints)),
         "support": sqrt(structure.support),
-        "fit": fit,
-        "exact_support": sqrt(structure.support * structure.exact / structure.agreeing),
+        "fit": look.fit,
         "corners": min(structure.corners, 0.5),
+        "richness": evidence.richness,
         "bending_gain": evidence.bending_gain,
         "added": sqrt(mismatch.added),
         "foreign": mismatch.foreign,
         "length": noticeable * mismatch.length,
         "plain": evidence.plain,
+        "bent": float(evidence.bending_gain > 0),
         "misfit": log(1 + evidence.misfit / 0.002),
-        "clashing": sqrt(structure.clashing),
+        "unexplained": sqrt(evidence.unexplained),
         "lone": sqrt(structure.lone),
+        "lopsided": lopsided,
         "exchanged": sqrt(mismatch.exchanged),
         "both_ways": sqrt(mismatch.both_ways),
         "thickness": noticeable * mismatch.thickness,
         "sharpness": noticeable * min(mismatch.sharpness, 1.5),
+        "compact": compact,
         "swapped": compact * mismatch.balance * (1 - mismatch.foreign),
-        "tone_change": sqrt(evidence.tone_change),
         "hue_change": max(0.0, evidence.hue_change - 0.1),
         "repainted": sqrt(evidence.repainted),
+        "simple_shade_change": simple * sqrt(evidence.shade_change),
+        "simple_color_change": simple * sqrt(evidence.color_change),
+        "simple_squash": simple * sqrt(log(max(evidence.squash, 1.0))),
         "cropped": -log(less),
         "both_cropped": -log(more),
     }

@@ -1,0 +1,120 @@
+"""Finding and judging pairs of stored files, in a way that does not depend on when each was stored.
+
+A *file* here is a number: the place of a distinct digest in their order. The stored indexes follow the
+order of writing and are approximate, so these files get indexes of their own.
+"""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from palettedb.compiled import Array
+from palettedb.decoding import decode_thumbnail
+from palettedb.methods.copies import COPIES, COPY_FEATURE, search, verdict
+from palettedb.methods.copies.feature import KEYPOINTS, Sought, examine
+from palettedb.methods.copies.verifying import Effort, sums_of, verify
+from palettedb.picture import Picture
+from palettedb.snapshot import Snapshot
+from palettedb.view import SEGMENT_ROWS, Segments, View
+from palettedb_core.cancellation import checkpoint
+
+# A pair has two chances, one from each side, so each search can be shorter than a query's.
+_BY_LAYOUT, _LAYOUT_BUDGET = 8, 8000
+_BY_KEYPOINTS, _LOOKUPS = 16, 3000
+_EFFORT = Effort(copies=12, misses=4, failed_looks=2)
+_INDEXED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout")
+
+
+class Link(NamedTuple):
+    """Two files, of which a search for the first calls the second a copy."""
+
+    file: int
+    copy: int
+
+
+class Relation(NamedTuple):
+    """`margin` is the verdict's; `zoom` is how much larger the first file shows what the two share."""
+
+    margin: float
+    zoom: float
+
+
+def _on_disk(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The same arrays in temporary files, so that a large collection's indexes need not fit in memory."""
+    mapped = {}
+    for name, array in arrays.items():
+        with tempfile.TemporaryFile() as file:
+            file.write(array.data)  # unlike a write through the map, this reports a full disk
+            file.flush()
+            mapped[name] = np.memmap(file, array.dtype, "r", shape=array.shape)
+    return dict(mapped)
+
+
+class Pairs:
+    """Valid only inside its snapshot."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._view, self._weights = snapshot.view, snapshot.weights(COPIES.name)
+        positions = np.flatnonzero(self._view.allowed)
+        digests = self._view.segments.gather("identity.digest", positions)
+        order = np.lexsort(digests.T)
+        digests, self._positions = digests[order], positions[order]
+        is_first = np.append(True, (digests[1:] != digests[:-1]).any(axis=1))
+        self._bounds = np.append(np.flatnonzero(is_first), len(positions))
+        self._firsts = self._positions[is_first]
+        self.count = len(self._firsts)
+        self._file_at = np.zeros(len(self._view.allowed), np.int32)
+        self._file_at[self._firsts] = np.arange(self.count)
+        self._index = self._indexed()
+        self.examined = lru_cache(maxsize=16)(self._examine)
+
+    def _indexed(self) -> View:
+        parts = [self._firsts[start : start + SEGMENT_ROWS] for start in range(0, self.count, SEGMENT_ROWS)]
+        arrays = []
+        for part in parts:
+            checkpoint()
+            columns = {name: self._view.segments.gather(name, part) for name in _INDEXED_COLUMNS}
+            arrays.append(_on_disk(COPY_FEATURE.build(columns, {})))
+        segments = Segments(arrays, [len(part) for part in parts])
+        return View(segments, np.ones(self.count, bool), self.count, self._view.thumbnail)
+
+    def positions(self, file: int) -> list[int]:
+        """Every row that holds the file."""
+        rows: list[int] = self._positions[self._bounds[file] : self._bounds[file + 1]].tolist()
+        return rows
+
+    def repeated(self) -> list[int]:
+        """The files that are stored more than once."""
+        return [int(file) for file in np.flatnonzero(np.diff(self._bounds) > 1)]
+
+    def _examine(self, file: int) -> tuple[Sought, Array]:
+        pixels = decode_thumbnail(self._view.thumbnail(int(self._firsts[file])))
+        return examine(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
+
+    def links_from(self, files: Iterable[int]) -> list[Link]:
+        links = []
+        for file in files:
+            sought, pixels = self._examine(file)
+            others = np.union1d(
+                search.by_layout(sought, self._index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
+                search.by_keypoints(sought, self._index, _BY_KEYPOINTS + 1, _LOOKUPS),
+            )
+            copies = verify(
+                sought, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
+            )
+            links += [Link(file, int(self._file_at[copy.position])) for copy in copies]
+        return links
+
+    def relation(self, file: int, other: int) -> Relation | None:
+        """None if the two do not line up at all."""
+        checkpoint()
+        sought, pixels = self.examined(file)
+        for candidate in search.candidates(sought, self._view, self._firsts[other : other + 1], 0.0):
+            aligned = search.align(sought, self._view, candidate)
+            look = aligned and search.look_closely(sought, pixels, self._view, aligned)
+            if look and (sums := sums_of(look)) is not None:
+                return Relation(verdict.margin(sums, self._weights), look.zoom)
+        return None

@@ -1,0 +1,96 @@
+"""Which candidates get a close look, and how those that pass are scored."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from palettedb.compiled import Array
+from palettedb.methods.base import Found, Weights
+from palettedb.methods.copies import search, verdict
+from palettedb.methods.copies.feature import Sought
+from palettedb.methods.copies.matches import match_of
+from palettedb.view import View
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.results import Match
+
+LEAST_SCORE = 0.8  # of a copy; in `auto`, lookalikes stay below it
+LAYOUT_WEIGHT = 0.3  # of a layout's promise against that of keypoints, in ordering candidates
+_ROUND = 4  # candidates aligned before the best of them are inspected
+_CONVINCING = 4.0  # agreeing keypoints
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """When to stop. Each copy found earns one more miss and one more failed look."""
+
+    copies: float
+    misses: float = 12  # candidates that come to nothing
+    failed_looks: float = 4  # those of them that got as far as a close look
+
+
+EXHAUSTIVE = Effort(math.inf, math.inf, math.inf)
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A pair, as far as it can be judged without the weights. An identical file has no sums."""
+
+    position: int
+    sums: Array | None
+    match: Match
+
+    def found(self, weights: Weights) -> Found | None:
+        if self.sums is None:
+            return Found(self.position, 1.0, True, self.match)
+        margin = verdict.margin(self.sums, weights)
+        if margin <= 0:
+            return None
+        return Found(self.position, LEAST_SCORE + 0.19 * math.tanh(margin / 10), True, self.match)
+
+
+def copies_among(results: Iterable[Judged], weights: Weights) -> list[Found]:
+    return [found for result in results if (found := result.found(weights))]
+
+
+def worth_a_look(aligned: search.Aligned) -> bool:
+    """Fewer than one copy in a thousand fits this loosely with so few keypoints, and most other pairs do."""
+    return aligned.fit + 0.04 * aligned.candidate.keypoints > 0.72
+
+
+def sums_of(look: search.Inspected | None) -> Array | None:
+    terms = look and verdict.terms(look)
+    return verdict.sums(terms) if terms else None
+
+
+def verify(
+    sought: Sought,
+    pixels: Array,
+    view: View,
+    positions: Array,
+    weights: Weights,
+    effort: Effort,
+    known: int = 0,
+) -> list[Judged]:
+    """The rows that are copies under these weights, given that `known` others are."""
+    candidates = search.candidates(sought, view, positions, LAYOUT_WEIGHT)
+    results: list[Judged] = []
+    misses = failed_looks = 0
+    while batch := list(islice(candidates, _ROUND)):
+        checkpoint()
+        copies = known + len(results)
+        if copies and misses and effort is not EXHAUSTIVE:
+            batch = [candidate for candidate in batch if candidate.keypoints > _CONVINCING]
+        if not batch or copies >= effort.copies or misses >= effort.misses + copies:
+            break
+        aligned = [each for candidate in batch if (each := search.align(sought, view, candidate))]
+        misses += len(batch)
+        for each in sorted(filter(worth_a_look, aligned), key=lambda each: -each.fit):
+            look = search.look_closely(sought, pixels, view, each)
+            sums = sums_of(look)
+            if look and sums is not None and verdict.margin(sums, weights) > 0:
+                results.append(Judged(each.candidate.position, sums, match_of(sought, look)))
+                misses -= 1
+            elif (failed_looks := failed_looks + 1) >= effort.failed_looks + known + len(results):
+                return results
+    return results
