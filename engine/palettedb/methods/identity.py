@@ -27,4 +27,4 @@ IDENTITY = IdentityFeature()
 def same_file(view: View, positions: Array, digest: bytes) -> Array:
     """Whether each row came from the file with this digest."""
     same: Array = view.segments.gather("identity.digest", positions) == np.frombuffer(digest[:16], "<u8")
-    return same[:, 0] & same[:, 1]  # type: ignore[no-any-return]
+    return same[:, 0] & same[:, 1]

@@ -22,13 +22,15 @@ from palettedb_core.results import Match
 KEYPOINTS = 140
 SIZE_BIAS = 2.5  # a detail is enlarged, so its large keypoints are those that the whole picture has
 LOOKUPS = 200_000
-BY_KEYPOINTS = 2000
+BY_KEYPOINTS = 1500
 WHOLE_PICTURES = 16  # by layout and by `similar`, for a query that is most of a picture
-ALIGNED = 200
+ALIGNED = 140
 LAYOUT_WEIGHT = 0.1
 FAILED_LOOKS = 12
 LEAST_QUERY_SHARE = 0.6
-LEAST_STRENGTH = 0.5
+LEAST_STRENGTH = 0.6
+CONVINCING = 5.0  # agreeing keypoints, with which half that strength will do
+MOST_SQUASH = 1.4  # without them: any edge fits any other if it may be stretched
 
 
 class _Container(NamedTuple):
@@ -85,7 +87,7 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
             break
         checkpoint()
         look = search.look_closely(sought, query.picture.pixels, view, each)
-        if look and (strength := _strength(look)) > LEAST_STRENGTH:
+        if look and (strength := _strength(look)):
             found.append(_Container(each.candidate.position, strength, match_of(sought, look), sums_of(look)))
         else:
             failures += 1
@@ -93,10 +95,16 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
 
 
 def _strength(look: search.Inspected) -> float:
+    """0 unless the stored picture contains the query."""
     evidence = look.evidence
-    if not evidence.query_share > LEAST_QUERY_SHARE:
-        return 0.0
-    return evidence.correlation - evidence.bending_gain - 3 / math.sqrt(evidence.structure.support + 1)
+    strength = (
+        evidence.least_correlation - evidence.bending_gain - 3 / math.sqrt(evidence.structure.support + 1)
+    )
+    if look.candidate.keypoints > CONVINCING:
+        passes = strength > LEAST_STRENGTH / 2
+    else:
+        passes = strength > LEAST_STRENGTH and evidence.squash < MOST_SQUASH
+    return strength if passes and evidence.query_share > LEAST_QUERY_SHARE else 0.0
 
 
 REGION = Region()

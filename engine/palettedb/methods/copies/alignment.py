@@ -106,7 +106,7 @@ def correlation(first: Array, second: Array) -> float:
         ab += a[i] * b[i]
         aa += a[i] * a[i]
         bb += b[i] * b[i]
-    return ab / math.sqrt(aa * bb)
+    return float(ab) / math.sqrt(aa * bb)
 
 
 @kernel

@@ -38,7 +38,7 @@ def basis() -> Basis:
 
 @kernel
 def gradient_histograms(patches: Array) -> Array:
-    """(cell row, cell column, direction) by patch. Patches run along the last axis so that loops vectorise."""
+    """(cell row, cell column, direction) by patch. Patches run along the last axis, to vectorise."""
     count, side = len(patches), PATCH - 1
     pixels = np.empty((PATCH * PATCH, count), float32)
     for n in range(count):

@@ -50,7 +50,7 @@ class Mismatch(NamedTuple):
 
 @kernel
 def _toned(source: Colors, target: Array, weights: Array) -> Array:
-    """The source's luminance after whatever change of tone, colour and lighting best explains the target's."""
+    """The source's luminance after the change of tone, colour and light that best explains the target's."""
     shade, blue, red = source[0].reshape(-1), source[1].reshape(-1), source[2].reshape(-1)
     (rows, columns), goal = target.shape, target.reshape(-1)
     xs, ys = project(frame_of(-1.0, -1.0, 2 / columns - 1, 2 / rows - 1), rows, columns)
@@ -102,7 +102,7 @@ def shading(stored: Colors, query: Colors, weights: Array) -> Shading:
         mean += weights[i] * actual[i]
         power += weights[i] * actual[i] * actual[i]
         error += weights[i] * abs(expected[i] - actual[i])
-    spread = math.sqrt(max(1.0, power / total - (mean / total) ** 2))
+    spread = math.sqrt(max(1.0, float(power / total - (mean / total) ** 2)))
     return Shading(
         expected, actual, _steepness(toned), _steepness(blurred), spread, float(error / total) / spread
     )
@@ -246,6 +246,6 @@ def recoloring(stored: Colors, query: Colors, weights: Array) -> tuple[float, fl
         across += weight * (a[i] * d[i] - b[i] * c[i])
     colorful = min(1.0, max(0.0, (math.sqrt(float(min(stored_power, query_power) / total)) - 0.17) / 0.25))
     power = math.sqrt(float(stored_power) * float(query_power))
-    return colorful * (1 - along / power), colorful * max(
+    return colorful * (1 - float(along) / power), colorful * max(
         0.0, 1 - math.hypot(float(along), float(across)) / power
     )

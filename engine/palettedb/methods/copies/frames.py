@@ -22,7 +22,7 @@ def _tolerance(plane: Array) -> float:
     for y in range(0, plane.shape[0], 2):
         for x in range(0, plane.shape[1], 2):
             low, high = min(low, plane[y, x]), max(high, plane[y, x])
-    return 2 + 0.06 * (high - low)
+    return 2 + 0.06 * float(high - low)
 
 
 @kernel

@@ -130,7 +130,7 @@ def _structure(fixed: Array, moving: Array, mask: Array) -> tuple[Structure, Arr
 
 @kernel
 def _least_correlation(fixed: Array, moving: Array) -> float:
-    """Of the slopes across and the slopes down. Two pages of text agree line by line, but not along the lines."""
+    """Of the slopes across and those down. Two pages of text agree line by line, but not along a line."""
     (fixed_x, fixed_y), (moving_x, moving_y) = slopes(fixed, fixed), slopes(moving, moving)
     return min(correlation(fixed_x, moving_x), correlation(fixed_y, moving_y))
 
@@ -203,7 +203,7 @@ def _inspect(
 def inspect(
     stored: Array, stored_box: Array, query: Array, query_box: Array, transform: Array
 ) -> tuple[Array, Evidence | None]:
-    """Given two pictures' pixels and content boxes: a finer transform, and the evidence unless they share nothing."""
+    """From two pictures' pixels and content boxes: a finer transform, and evidence if they overlap."""
     sizes = *working_size(*stored.shape[:2]), *working_size(*query.shape[:2])
     refined = transform.copy()
     return refined, _inspect((stored, query), (stored_box, query_box), sizes, refined)

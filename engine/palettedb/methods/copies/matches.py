@@ -19,8 +19,9 @@ _SHADE_TOLERANCE = 30
 
 @kernel
 def _shown(boxes: Array, plane: Array, stored: Array, to_stored: Array, zoom: float) -> Array:
-    """The query's box without added margins: those that the stored picture does not have in the same place."""
-    whole, inner, shown = boxes[0], boxes[1], boxes[0].copy()
+    """The query's box without added margins: those that the stored picture lacks in the same place."""
+    whole, inner = boxes[0], boxes[1]
+    shown: Array = whole.copy()
     for edge in range(4):
         along, depth, differing = 1 - edge % 2, (whole[edge] + inner[edge]) / 2, 0
         for i in range(_SAMPLES if whole[edge] != inner[edge] else 0):

@@ -16,7 +16,7 @@ from palettedb.view import View
 
 LOOKALIKES = 10  # of `similar`'s best are candidates too
 LAYOUT_BUDGET = 24_000  # layouts compared
-LOOKUPS = 12_000  # of keypoint words
+LOOKUPS = 6000  # of keypoint words
 BY_LAYOUT = 16
 BY_KEYPOINTS = 32
 USUAL_K = 10  # asking for fewer hits gives the first of these

@@ -17,12 +17,14 @@ _WORD_BITS = 16  # at most
 _ENTRIES_PER_WORD = 24
 _DOUBTFUL_BITS = 4  # the probes of a code flip these, in every combination
 _CROWDED = 20 * _ENTRIES_PER_WORD  # a longer list is a plain corner or dot, which says little
-_NEAR = 9  # differing bits in a signature, the sure ones counting twice
+_NEAR = 7  # differing bits in a signature, the sure ones counting twice
 _TOP = uint64(63)
 
 
 @kernel
-def _invert_codes(codes: Array, counts: Array, mirror_bits: int, bits: int) -> tuple[Array, Array, Array]:
+def _invert_codes(
+    codes: Array, counts: Array, mirror_bits: np.uint64, bits: int
+) -> tuple[Array, Array, Array]:
     ends = np.zeros((1 << bits) + 1, uint32)
     signatures, rows = np.empty(max(1, counts.sum()), uint32), np.empty(max(1, counts.sum()), np.uint16)
     signatures[0] = rows[0] = 0
@@ -45,13 +47,15 @@ def _invert_codes(codes: Array, counts: Array, mirror_bits: int, bits: int) -> t
 def build(codes: Array, counts: Array, mirror_bits: np.uint64) -> dict[str, Array]:
     counts = counts.astype(np.int64)
     bits = min(_WORD_BITS, max(4, (int(counts.sum()) // _ENTRIES_PER_WORD).bit_length()))
-    starts, signatures, rows = _invert_codes(np.require(codes, requirements="CW"), counts, mirror_bits, bits)
+    starts, signatures, rows = _invert_codes(
+        np.require(codes, requirements=["C", "W"]), counts, mirror_bits, bits
+    )
     return {"copies.word_starts": starts, "copies.signatures": signatures, "copies.word_rows": rows}
 
 
 @kernel
-def _probes(coefficients: Array, codes: Array, mirror_bits: int) -> tuple[Array, Array, Array]:
-    """Each code, plain and mirrored, with every flip of its doubtful bits: the codes, flips and unlikelihoods."""
+def _probes(coefficients: Array, codes: Array, mirror_bits: np.uint64) -> tuple[Array, Array, Array]:
+    """Each code, plain and mirrored, with every flip of its doubtful bits: codes, flips and costs."""
     combinations = 1 << _DOUBTFUL_BITS
     shape = (len(codes), 2, combinations)
     probes, flips, costs = np.empty(shape, uint64), np.empty(shape, uint64), np.empty(shape, float32)
@@ -148,7 +152,7 @@ def _votes(matches: Array, keypoint_of: Array, keypoints: int) -> tuple[Array, A
             count += 1
         if voters[slot] != keypoint:
             voters[slot] = keypoint
-            votes[slot] += (_NEAR + 3 - matches[i, 2]) / math.sqrt(4 + commonness[keypoint])
+            votes[slot] += (_NEAR + 5 - matches[i, 2]) / math.sqrt(4 + commonness[keypoint])
     return positions[:count], votes[:count]
 
 
@@ -161,7 +165,7 @@ def search(
     count: int,
     lookups: int,
 ) -> Array:
-    """The positions of up to `count` rows with the most votes, after about `lookups` reads of a word's list."""
+    """Up to `count` positions with the most votes, after about `lookups` reads of a word's list."""
     probes, flips, costs = _probes(coefficients, codes, mirror_bits)
     affordable = int(lookups / max(1.0, len(view.allowed) / SEGMENT_ROWS + len(view.segments.arrays) / 8))
     chosen = np.arange(len(costs))

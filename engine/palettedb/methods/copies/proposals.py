@@ -22,7 +22,7 @@ _X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT, _SIGMA = range(9)
 
 
 @kernel
-def _pairs(sought: Sought, mirror_bits: int, codes: Array, spots: Array, count: int) -> Array:
+def _pairs(sought: Sought, mirror_bits: np.uint64, codes: Array, spots: Array, count: int) -> Array:
     """Stored keypoints with their nearest in the query, plain or mirrored, nearest first."""
     nearest, closeness = np.empty(2 * count, np.int64), np.empty(2 * count, float32)
     owners, found = np.empty(2 * count, np.int64), 0
@@ -55,7 +55,7 @@ def _pairs(sought: Sought, mirror_bits: int, codes: Array, spots: Array, count: 
 
 @kernel
 def _fit(pairs: Array, members: Array) -> Array:
-    """The affine transform through some pairs. Their own zoom and turn settle what their places leave open."""
+    """The affine transform through some pairs. Their zoom and turn settle what their places leave open."""
     system = np.zeros((3, 5))
     for i in range(len(pairs)):
         if members[i]:
@@ -134,7 +134,7 @@ def _consensus(pairs: Array, free: Array, out: Array) -> float:
 
 @kernel
 def propose(
-    sought: Sought, mirror_bits: int, outlines: Array, layouts: Array, codes: Array, spots: Array
+    sought: Sought, mirror_bits: np.uint64, outlines: Array, layouts: Array, codes: Array, spots: Array
 ) -> tuple[Array, Array]:
     """For each candidate, GUESSES transforms and the promise of each: about the keypoints that agree."""
     transforms, promise = (
@@ -145,7 +145,7 @@ def propose(
     likeness = np.empty(len(query_layouts), float32)
     for c in range(len(outlines)):
         outline = outlines[c]
-        pairs = _pairs(sought, mirror_bits, codes[c], spots[c], np.int64(outline[KEYPOINT_COUNT]))
+        pairs = _pairs(sought, mirror_bits, codes[c], spots[c], outline[KEYPOINT_COUNT])
         free = np.ones(len(pairs), np.bool_)
         for guess in range(KEYPOINT_GUESSES):
             promise[c, guess] = _consensus(pairs, free, transforms[c, guess])
@@ -156,7 +156,7 @@ def propose(
             likeness[frame] = product / LENGTH**2
         to_unit = invert(frame_of(float(outline[0]), float(outline[1]), float(outline[2]), float(outline[3])))
         for guess in range(KEYPOINT_GUESSES, GUESSES):
-            frame = np.argmax(likeness)
+            frame = int(np.argmax(likeness))
             overwrite(transforms[c, guess], compose(sought.frames[frame], to_unit))
             promise[c, guess] = 10 * max(0.0, likeness[frame]) ** 3
             likeness[frame] = -1

@@ -33,7 +33,7 @@ class Candidate:
     @property
     def keypoints(self) -> float:
         """About how many keypoints agree on one transform."""
-        return max(self.promise[:KEYPOINT_GUESSES].tolist())  # type: ignore[no-any-return]
+        return float(max(self.promise[:KEYPOINT_GUESSES].tolist()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -113,4 +113,4 @@ def sums(terms: dict[str, float]) -> Array:
 
 def margin(sums: Array, weights: Weights) -> float:
     scales = [1.0, *(weights[name] for name in _SCALED_BY)]
-    return max(np.dot(scales, sums).tolist()) - weights["strictness"]  # type: ignore[no-any-return]
+    return float(max(np.dot(scales, sums).tolist())) - weights["strictness"]
