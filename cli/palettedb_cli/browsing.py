@@ -1,14 +1,20 @@
 """palettedb ui"""
 
 import signal
-import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from palettedb_cli.arguments import Location, open_database
 from palettedb_cli.output import note, say
+from palettedb_core.cancellation import cancellable
+from palettedb_core.errors import CancelledError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_POLL_SECONDS = 0.1
 
 
 def ui(
@@ -22,17 +28,26 @@ def ui(
 
         db.count()  # a wrong address or token is an error here rather than on the page
         with Site(db, location, port, isinstance(db, Database)) as site:
-            with suppress(KeyboardInterrupt):
-                _on_stop_signals(signal.default_int_handler)
-                say(f"Open {site.url} in a browser. Ctrl-C stops the page.")
-                if isinstance(db, Database):
+            is_stopped = _watch_for_stop()
+            say(f"Open {site.url} in a browser. Ctrl-C stops the page.")
+            if isinstance(db, Database):
+                with suppress(CancelledError), cancellable(is_stopped):
                     db.warm_up()
-                    site.preparing = False
-                threading.Event().wait()
-            _on_stop_signals(signal.SIG_DFL)  # a search that is compiling cannot be cancelled
-            note("Stopping. Ctrl-C again quits at once.")
+                site.preparing = False
+            while not is_stopped():
+                time.sleep(_POLL_SECONDS)
 
 
-def _on_stop_signals(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)
+def _watch_for_stop() -> Callable[[], bool]:
+    """A flag rather than KeyboardInterrupt, which could land anywhere inside the kernel compiler."""
+    received: list[int] = []
+
+    def on_signal(number: int, frame: object) -> None:
+        received.append(number)
+        for each in _STOP_SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        note("Stopping. Ctrl-C again quits at once.")
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, on_signal)
+    return lambda: bool(received)

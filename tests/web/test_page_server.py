@@ -156,7 +156,8 @@ def test_the_command_serves_a_folder_or_a_server_until_it_is_stopped(
             assert url.startswith("http://127.0.0.1:")
             assert json.loads(ask(url, "/api/search", None, "POST", jpeg(1))[2])["hits"][0]["id"] == "a"
             process.send_signal(stop)
-            assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
+            said = process.communicate(timeout=60)[1]
+            assert process.returncode == 0 and "Traceback" not in said, said
         finally:
             process.kill()
 
