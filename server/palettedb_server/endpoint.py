@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError, StorageError
@@ -51,6 +51,21 @@ class Endpoint:
     def two_way(self, method: Callable[[Iterator[bytes], Send], None]) -> "grpc.RpcMethodHandler[Any, Any]":
         return self._stream(iter, method)
 
+    def standard(
+        self, method: Callable[..., Any], request_type: Any, *, streams: bool
+    ) -> "grpc.RpcMethodHandler[Any, Any]":
+        """A method of one of gRPC's own servicers. It takes the context, and ends its stream itself."""
+
+        def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, *send: Send) -> Any:
+            def answer(body: bytes) -> Any:
+                return method(_parse(body, request_type), context, *send)
+
+            return self._serve(context, partial(_receive, bodies), answer)
+
+        return (
+            _streaming(handle) if streams else grpc.stream_unary_rpc_method_handler(handle, None, _serialize)
+        )
+
     def _stream(
         self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Any, Send], None]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
@@ -58,22 +73,18 @@ class Endpoint:
             self._serve(context, partial(receive, bodies), lambda received: method(received, send))
             send(None)
 
-        # gRPC then passes a callback instead of expecting a generator, as for its own health service.
-        # That suits progress callbacks, which would otherwise need a thread and a queue each.
-        handle.experimental_non_blocking = True  # type: ignore[attr-defined]
-        return grpc.stream_stream_rpc_method_handler(handle, None, lambda event: event.SerializeToString())
+        return _streaming(handle)
 
     def _serve(
         self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any], Any]
     ) -> Any:
         started = time.perf_counter()
-        is_active = context.is_active
         try:
             if self._tokens:
                 header = dict(context.invocation_metadata()).get("authorization", "")
                 self._tokens.check(str(header), writes=self._writes)
-            with cancellable(lambda: not is_active()):
-                answer = self._lane.run(receive, work, is_active)
+            with cancellable(lambda: not context.is_active()):
+                answer = self._lane.run(receive, work, context)
         except PaletteDBError as error:
             code, message, trailers = wire.status_of(error)
             level = logging.ERROR if isinstance(error, StorageError) else logging.INFO
@@ -102,6 +113,17 @@ class Endpoint:
         if log.isEnabledFor(level):
             call = {"method": self._name, "peer": context.peer(), "ms": round(1000 * seconds, 2)}
             log.log(level, "call", extra={"fields": call | fields})
+
+
+def _streaming(handle: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+    # gRPC then passes a callback instead of expecting a generator, as for its own health service.
+    # That suits progress callbacks, which would otherwise need a thread and a queue each.
+    handle.experimental_non_blocking = True
+    return grpc.stream_stream_rpc_method_handler(handle, None, _serialize)
+
+
+def _serialize(message: Message) -> bytes:
+    return message.SerializeToString()
 
 
 def _receive(bodies: Iterator[bytes]) -> bytes:

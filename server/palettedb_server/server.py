@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import UnavailableError
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_server.access import Tokens
 from palettedb_server.admission import Lane
 from palettedb_server.endpoint import Endpoint
 from palettedb_server.service import Send, Service
@@ -20,7 +21,7 @@ from palettedb_server.settings import Settings
 from palettedb_server.telemetry import Metrics
 
 _WRITES = {"Index", "FindUnchanged", "SetMetadata", "Delete", "Tune", "ResetTuning"}
-_SPARE_THREADS = 8  # no lane can hold these, so health checks and refusals always find one
+_SPARE_THREADS = 8  # no lane can hold these, so a refusal always finds one
 _DRAIN_POLL_SECONDS = 0.05
 _LAST_ANSWERS_SECONDS = 2.0  # for answers that are made but still on their way
 
@@ -50,7 +51,8 @@ class Server:
         self._writes = Lane("writes", max(1, settings.workers // 2), settings.queue)
         self._jobs = Lane("jobs", 4, 0)
         self._reflection = Lane("reflections", 8, 0)
-        lanes = (self._reads, self._writes, self._jobs, self._reflection)
+        self._health_checks = Lane("health checks", 2, 128)
+        lanes = (self._reads, self._writes, self._jobs, self._reflection, self._health_checks)
         self.metrics = Metrics(db, lanes)
         self._pool = ThreadPoolExecutor(sum(lane.threads for lane in lanes) + _SPARE_THREADS, "grpc")
         self._server = grpc.server(self._pool, options=_OPTIONS)
@@ -58,7 +60,7 @@ class Server:
         self._add_reflection()
         self._health = health.HealthServicer()
         self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        self._add_health()
         self.address = wire.join_address(settings.host, self._bind())
         self._server.start()
 
@@ -119,6 +121,15 @@ class Server:
         self._register(
             reflection.SERVICE_NAME, {name: self._endpoint(name, self._reflection).two_way(reflect)}
         )
+
+    def _add_health(self) -> None:
+        """Behind an Endpoint too, or stalled checks, which need no token, could take every thread."""
+        handlers = {}
+        for name, streams in (("Check", False), ("Watch", True)):
+            endpoint = Endpoint(f"Health{name}", self._health_checks, Tokens(), self.metrics, writes=False)
+            method = getattr(self._health, name)
+            handlers[name] = endpoint.standard(method, health_pb2.HealthCheckRequest, streams=streams)
+        self._register(health.SERVICE_NAME, handlers)
 
     def _bind(self) -> int:
         address = wire.join_address(self._settings.host, self._settings.port)

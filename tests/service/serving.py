@@ -66,8 +66,10 @@ class Awaited:
         return lambda *arguments, **options: self._runner.run(method(*arguments, **options))
 
     def ids(self, *arguments, **options):
+        ids = self._client.ids(*arguments, **options)
+
         async def listed():
-            return [id async for id in self._client.ids(*arguments, **options)]
+            return [id async for id in ids]
 
         return iter(self._runner.run(listed()))
 
@@ -132,10 +134,14 @@ def is_healthy(channel, service=""):
 class SlowCall:
     """A call over a slow link: it has begun, but its request arrives only on `finish`."""
 
-    def __init__(self, channel, method):
+    def __init__(self, channel, method, service="palettedb.v1.PaletteDB"):
         self._body = queue.SimpleQueue()
-        call = channel.stream_unary(f"/palettedb.v1.PaletteDB/{method}")
+        call = channel.stream_unary(f"/{service}/{method}")
         self.answer = call.future(iter(self._body.get, None), timeout=60)
+
+    def abandon(self):
+        self.answer.cancel()
+        self._body.put(None)
 
     def finish(self, request):
         self._body.put(request.SerializeToString())

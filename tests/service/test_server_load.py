@@ -12,9 +12,13 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import palettedb
+import palettedb_client
 from palettedb_core import BusyError, UnavailableError
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+from palettedb_server import admission
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
 from pictures import items, jpeg
 from serving import ServerProcess, SlowCall, environment, is_healthy, wait_until
 
@@ -79,6 +83,43 @@ def is_refused(server):
         except UnavailableError:
             return True
     return False
+
+
+@pytest.fixture
+def small_server(db):
+    with (
+        Server(db, Settings(port=0, workers=1, queue=16, grace=0)) as server,
+        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        palettedb_client.connect(server.address, timeout=20) as client,
+    ):
+        yield server.metrics.registry.get_sample_value, channel, client
+
+
+def test_a_stalled_upload_gives_way_only_to_a_call_that_needs_its_place(small_server, monkeypatch):
+    metric, channel, client = small_server
+    monkeypatch.setattr(admission, "UPLOAD_SECONDS", 0.2)
+    stalled = []
+    for number in range(1, 14):
+        stalled.append(SlowCall(channel, "Count"))
+        wait_until(lambda number=number: metric("palettedb_calls_waiting", {"lane": "reads"}) == number)
+    assert client.count() == 0
+    assert stalled[0].answer.exception(20).code() is grpc.StatusCode.CANCELLED
+    stalled[0].abandon()
+    assert stalled[-1].finish(pb.CountRequest()) == b""
+    for call in stalled[1:-1]:
+        call.abandon()
+
+
+def test_stalled_health_checks_take_no_threads_from_other_calls(small_server):
+    metric, channel, client = small_server
+    stalled = [SlowCall(channel, "Check", "grpc.health.v1.Health") for _ in range(200)]
+    refused = {"method": "HealthCheck", "code": "RESOURCE_EXHAUSTED"}
+    try:
+        wait_until(lambda: metric("palettedb_calls_total", refused) == 200 - 130, 20)
+        assert client.count() == 0
+    finally:
+        for call in stalled:
+            call.abandon()
 
 
 def test_a_short_soak():
