@@ -10,11 +10,12 @@ import grpc
 from palettedb_client import jobs, reads, writes
 from palettedb_client.blocking import Client
 from palettedb_client.settings import Options, Settings, settle
-from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
+from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
 P = ParamSpec("P")
@@ -68,15 +69,18 @@ class AsyncClient:
     check = _method(jobs.check)
     backup = _method(jobs.backup)
 
-    async def ids(self, where: Where | None = None, *, after: str | None = None) -> AsyncIterator[str]:
+    def ids(self, where: Where | None = None, *, after: str | None = None) -> AsyncIterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""
+        return self._ids(reads.listing(where, after))
+
+    async def _ids(self, request: pb.ListIdsRequest) -> AsyncIterator[str]:
         while True:
-            page = await self._run(reads.page_of_ids(self._settings, where, after))
+            page = await self._run(call(self._settings, "ListIds", request))
             for id in page.ids:
                 yield id
             if not page.more:
                 return
-            after = page.ids[-1]
+            request.after = page.ids[-1]
 
     async def close(self) -> None:
         self._closed = True

@@ -1,5 +1,6 @@
 """Cuts a long run of pictures into requests of a moderate size."""
 
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
@@ -7,6 +8,7 @@ T = TypeVar("T")
 
 BATCH_BYTES = 8 * 2**20
 BATCH_ITEMS = 256
+BATCH_SECONDS = 2.0  # a slow source does not keep what it has given waiting for a full batch
 
 
 def batched(
@@ -15,21 +17,29 @@ def batched(
     most: int = BATCH_ITEMS,
     key: Callable[[T], Hashable] | None = None,
 ) -> Iterator[list[T]]:
-    """An entry larger than BATCH_BYTES goes alone, and no batch holds one key twice."""
+    """An entry larger than BATCH_BYTES goes alone, and no batch holds one key twice.
+
+    If `entries` raises, what it gave before that comes first.
+    """
     batch: list[T] = []
     keys: set[Hashable] = set()
-    total = 0
-    for entry in entries:
-        entry_size = size(entry)
-        if batch and (total + entry_size > BATCH_BYTES or (key and key(entry) in keys)):
+    total, due = 0, time.monotonic() + BATCH_SECONDS
+    try:
+        for entry in entries:
+            entry_size = size(entry)
+            if batch and (total + entry_size > BATCH_BYTES or (key and key(entry) in keys)):
+                yield batch
+                batch, keys, total, due = [], set(), 0, time.monotonic() + BATCH_SECONDS
+            batch.append(entry)
+            total += entry_size
+            if key:
+                keys.add(key(entry))
+            if len(batch) == most or time.monotonic() > due:
+                yield batch
+                batch, keys, total, due = [], set(), 0, time.monotonic() + BATCH_SECONDS
+    except Exception:
+        if batch:
             yield batch
-            batch, keys, total = [], set(), 0
-        batch.append(entry)
-        total += entry_size
-        if key:
-            keys.add(key(entry))
-        if len(batch) == most:
-            yield batch
-            batch, keys, total = [], set(), 0
+        raise
     if batch:
         yield batch

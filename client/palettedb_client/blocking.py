@@ -9,11 +9,12 @@ import grpc
 
 from palettedb_client import jobs, reads, writes
 from palettedb_client.settings import Options, Settings, settle
-from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
+from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
 P = ParamSpec("P")
@@ -65,12 +66,15 @@ class Client:
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""
+        return self._ids(reads.listing(where, after))
+
+    def _ids(self, request: pb.ListIdsRequest) -> Iterator[str]:
         while True:
-            page = self._run(reads.page_of_ids(self._settings, where, after))
+            page = self._run(call(self._settings, "ListIds", request))
             yield from page.ids
             if not page.more:
                 return
-            after = page.ids[-1]
+            request.after = page.ids[-1]
 
     def close(self) -> None:
         self._closed = True

@@ -151,7 +151,7 @@ def check(settings: Settings, *, progress: OnProgress | None = None) -> Steps[Ch
 
 def backup(settings: Settings, destination: str | os.PathLike[str]) -> Steps[None]:
     """Write a compact, consistent copy to a new folder on this machine. It appears whole or not at all."""
-    folder = Path(destination).resolve()
+    folder = Path(os.path.realpath(destination))
     digest = hashlib.sha256()
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -151,9 +151,11 @@ def count(settings: Settings, where: Where | None = None) -> Steps[int]:
     return int((yield from call(settings, "Count", pb.CountRequest(where=filter_of(where)))).count)
 
 
-def page_of_ids(settings: Settings, where: Where | None, after: str | None) -> Steps[pb.ListIdsResponse]:
-    after = None if after is None else validation.check_id(after)
-    return call(settings, "ListIds", pb.ListIdsRequest(where=filter_of(where), after=after))
+def listing(where: Where | None, after: str | None) -> pb.ListIdsRequest:
+    """Made before the first id is asked for, so that a mistake raises at the call."""
+    return pb.ListIdsRequest(
+        where=filter_of(where), after=None if after is None else validation.check_id(after)
+    )
 
 
 def info(settings: Settings) -> Steps[Info]:

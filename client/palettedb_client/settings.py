@@ -1,5 +1,6 @@
 """Where to connect, and how safely."""
 
+import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,8 @@ import grpc
 
 from palettedb_core.errors import AccessError, InvalidArgumentError
 from palettedb_proto import wire
+
+DEFAULT_TIMEOUT = 60.0
 
 
 class Options(TypedDict, total=False):
@@ -72,12 +75,22 @@ def settle(address: str, options: Options) -> Settings:
             ("grpc.enable_http_proxy", int(not wire.is_loopback(host))),
         ],
         headers=() if token is None else (("authorization", f"Bearer {wire.check_token(token)}"),),
-        timeout=options.get("timeout", 60.0),
-        job_timeout=options.get("job_timeout"),
+        timeout=_seconds(options.get("timeout", DEFAULT_TIMEOUT), "timeout"),
+        job_timeout=_seconds(options.get("job_timeout"), "job_timeout"),
     )
 
 
+def _seconds(timeout: object, what: str) -> float | None:
+    if timeout is None or timeout == math.inf:  # gRPC would take infinity for a time in the past
+        return None
+    if not (isinstance(timeout, int | float) and timeout > 0):
+        raise InvalidArgumentError(f"{what} must be a number of seconds above 0, not {timeout!r}")
+    return timeout
+
+
 def _split(address: str) -> tuple[str, str, int]:
+    if "@" in address or "?" in address:  # not quoted, since it probably holds a secret
+        raise InvalidArgumentError("an address is only host:port; give a token as `token` or PALETTEDB_TOKEN")
     try:
         url = urlsplit(address if "://" in address else f"grpc://{address}")
         if url.scheme in ("grpc", "grpcs") and url.hostname and url.port and url.path in ("", "/"):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from palettedb_client.batches import batched
@@ -53,7 +54,7 @@ def index(
         response = (yield from call(settings, "Index", request)) if request.items else pb.IndexResponse()
         _add(report, batch, unchanged, response)
         if progress:
-            progress(report)
+            progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
     return report
 
 

@@ -116,6 +116,23 @@ def test_indexing_again_replaces_only_what_changed(api):
     assert [hit.id for hit in api.query(jpeg(1), method="copies")] == ["c"]
 
 
+def test_what_came_before_an_error_in_the_items_is_stored(api):
+    def cut_short():
+        yield from items(3)
+        raise KeyError("the catalogue broke")
+
+    with pytest.raises(KeyError, match="catalogue"):
+        api.index(cut_short())
+    assert api.count() == 3
+
+
+def test_progress_is_given_reports_that_do_not_change_later(api):
+    seen = []
+    report = api.index([Item("bad", b"")], progress=seen.append)
+    report.failed.clear()
+    assert reasons(seen[-1]) == {"bad": "empty"}
+
+
 def test_the_last_item_with_an_id_wins(api):
     api.index([Item("a", jpeg(0))])
     api.index([Item("a", jpeg(1)), Item("a", jpeg(0))])

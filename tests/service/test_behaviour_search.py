@@ -136,6 +136,7 @@ MISTAKES = {
     "method": (lambda db: db.query(jpeg(0), method="best"), InvalidArgumentError, "methods are auto"),
     "min_score": (lambda db: db.query(jpeg(0), min_score=90), InvalidArgumentError, "from 0 to 1"),
     "operator": (lambda db: db.count({"n": {"near": 1}}), InvalidArgumentError, "unknown operator 'near'"),
+    "listing": (lambda db: db.ids({"n": {}}), InvalidArgumentError, "no operator"),
     "deep filter": (lambda db: db.count(nested(limits.FILTER_DEPTH)), LimitError, "nested deeper"),
     "garbage": (lambda db: db.query(b"<html>"), PictureError, "not a picture"),
     "named garbage": (lambda db: db.query(__file__), PictureError, "test_behaviour_search.py' is not a"),

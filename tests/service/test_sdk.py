@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,6 +76,31 @@ def test_batches_keep_the_order_and_their_bounds(entries):
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(InvalidArgumentError, match="host:port"):
         palettedb_client.connect(address)
+
+
+@pytest.mark.parametrize("address", ["grpc://me:secret@localhost:1", "https://localhost:1/?token=secret"])
+def test_a_secret_in_an_address_is_refused_and_not_repeated(address):
+    with pytest.raises(InvalidArgumentError, match="PALETTEDB_TOKEN") as caught:
+        palettedb_client.connect(address)
+    assert "secret" not in caught.value.message
+
+
+def test_a_timeout_is_positive_or_endless(server):
+    for timeout in (0, -1, math.nan, "5"):
+        with pytest.raises(InvalidArgumentError, match="seconds above 0"):
+            palettedb_client.connect(server.address, timeout=timeout)
+    with palettedb_client.connect(server.address, timeout=math.inf) as client:
+        assert client.count() == 0
+
+
+def test_items_from_a_slow_source_do_not_wait_for_a_full_batch(db, client, monkeypatch):
+    def trickle():
+        for number, item in enumerate(items(3)):
+            assert db.count() == number
+            yield item
+
+    monkeypatch.setattr(batches, "BATCH_SECONDS", -1)
+    assert client.index(trickle()).indexed == 3
 
 
 def test_a_closed_client_says_so(client):
