@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,23 +21,30 @@ Filter = Annotated[
     str | None, typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.')
 ]
 
+_ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:[\w.-]*|\[[\w:.]+\]):\d+/?")
 
-def is_remote(location: str) -> bool:
-    return "://" in location
+
+def local_folder(name: str, remedy: str) -> Path:
+    """A mistyped address must not become a new folder, and take the pictures meant for a server."""
+    if not name:
+        raise InvalidArgumentError(f"the folder's name is empty: {remedy}")
+    if _ADDRESS.fullmatch(name) and not os.path.isdir(name):
+        raise InvalidArgumentError(f"an address was given for a folder: {remedy}")
+    return Path(name)
 
 
 @contextmanager
 def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]:
-    if not location:
-        raise InvalidArgumentError("DB is empty: give a folder, or grpc://host:port")
-    if is_remote(location):
+    if "://" in location:
         with _connect(location) as client:
             yield client
         return
 
+    folder = local_folder(location, "DB is a folder, or a server written as grpc://host:port")
+
     import palettedb
 
-    with palettedb.open(location, create=create) as db:
+    with palettedb.open(folder, create=create) as db:
         from palettedb_cli.compiling import announcing_compiles
 
         with announcing_compiles():
@@ -45,11 +53,18 @@ def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]
 
 def _connect(location: str) -> PaletteDB:
     from palettedb_client import connect
+    from palettedb_client.settings import DEFAULT_TIMEOUT
 
     token_file = os.environ.get("PALETTEDB_TOKEN_FILE")
+    token = read_tokens(Path(token_file))[0] if token_file else os.environ.get("PALETTEDB_TOKEN", "").strip()
+    try:
+        timeout = float(os.environ.get("PALETTEDB_TIMEOUT") or DEFAULT_TIMEOUT)
+    except ValueError:
+        raise InvalidArgumentError("PALETTEDB_TIMEOUT must be a number of seconds") from None
     return connect(
         location,
-        token=read_tokens(Path(token_file))[0] if token_file else os.environ.get("PALETTEDB_TOKEN") or None,
+        token=token or None,
+        timeout=timeout,
         ca=os.environ.get("PALETTEDB_TLS_CA") or None,
         cert=os.environ.get("PALETTEDB_TLS_CERT") or None,
         key=os.environ.get("PALETTEDB_TLS_KEY") or None,

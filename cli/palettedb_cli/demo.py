@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from palettedb_cli.arguments import local_folder
 from palettedb_cli.output import counted, say
 from palettedb_cli.searching import print_hits
 from palettedb_core.errors import NotFoundError
@@ -38,9 +39,10 @@ _SUBJECT = "chelsea.png"
 
 
 def demo(
-    location: Annotated[Path, typer.Argument(metavar="[DB]", help="Where to keep it.")] = Path("demo.db"),
+    location: Annotated[str, typer.Argument(metavar="[DB]", help="Where to keep it.")] = "demo.db",
 ) -> None:
     """Index some real photos, serve them, and find one from an edited copy."""
+    folder = local_folder(location, "the demo starts a server of its own")
     package = find_spec("skimage")
     if package is None or package.origin is None:
         raise NotFoundError("the demo uses the photos in scikit-image: run `pip install scikit-image`")
@@ -52,7 +54,7 @@ def demo(
     from palettedb_server.server import Server
     from palettedb_server.settings import Settings
 
-    with palettedb.open(location) as db, announcing_compiles():
+    with palettedb.open(folder) as db, announcing_compiles():
         report = db.index(Item(name, photos / name, {"source": "scikit-image"}, "demo") for name in _PHOTOS)
         say(f"Indexed {counted(report.indexed, 'photo')} into {location}.")
         for failure in report.failed:
@@ -67,8 +69,8 @@ def demo(
             print_hits(client.query(_edited(photos / _SUBJECT), k=5))
     say()
     command = "palettedb" if shutil.which("palettedb") else sys.argv[0]  # `make demo` activates nothing
-    say(f"Search with your own picture: {command} query {shlex.quote(str(location))} PICTURE")
-    say(f"Open it in a browser:         {command} ui {shlex.quote(str(location))}")
+    say(f"Search with your own picture: {command} query {shlex.quote(location)} PICTURE")
+    say(f"Open it in a browser:         {command} ui {shlex.quote(location)}")
 
 
 def _edited(path: Path) -> bytes:

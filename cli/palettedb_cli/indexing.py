@@ -54,13 +54,12 @@ def index(
     """
     sources = folders.sources(paths, prefix)
     fields = check_metadata(json_object(metadata, "--metadata"))
-    database = Path(location).resolve()
     passed_over: list[Failure] = []
     report = IndexReport()
     interrupted = False
     with open_database(location, create=True) as db, progress_bar() as show:
         # Counted by a walk of its own, so that the names need not be held in memory.
-        walks = (folders.walk(source, database, lambda failure: None) for source in sources)
+        walks = (folders.walk(source, location, lambda failure: None) for source in sources)
         total = sum(1 for walk in walks for _ in walk) if sys.stderr.isatty() else 0
 
         def committed(so_far: IndexReport) -> None:
@@ -70,7 +69,7 @@ def index(
             show(Progress("indexing", min(done, total), total))
 
         committed(report)
-        files = (file for source in sources for file in folders.walk(source, database, passed_over.append))
+        files = (file for source in sources for file in folders.walk(source, location, passed_over.append))
         try:
             with _cancelled_by_ctrl_c():
                 report = db.index(

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -44,13 +45,17 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         note(f"palettedb: {error.format_message()}")
         return 2
-    except (PaletteDBError, OSError) as error:
+    except PaletteDBError as error:
         note(f"palettedb: {error}")
+        return 1
+    except OSError as error:
+        note(f"palettedb: {error.filename}: {error.strerror}" if error.filename else f"palettedb: {error}")
         return 1
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would add lines to a message or a JSON log
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file, and a bad one is reported anyway
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A query's time is mostly imports, and the collector would walk what they make again and again.

@@ -1,12 +1,11 @@
 """palettedb info, delete, backup and check"""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from palettedb_cli.arguments import AsJson, Location, open_database
+from palettedb_cli.arguments import AsJson, Location, local_folder, open_database
 from palettedb_cli.folders import as_text
 from palettedb_cli.output import counted, print_json, progress_bar, say
 
@@ -36,11 +35,12 @@ def delete(location: Location, ids: Annotated[list[str], typer.Argument(metavar=
 
 def backup(
     location: Location,
-    destination: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder on this machine.")],
+    destination: Annotated[str, typer.Argument(metavar="FOLDER", help="A new folder on this machine.")],
 ) -> None:
     """Write a compact, consistent copy, while the database stays in use."""
+    folder = local_folder(destination, "a backup goes to a new folder on this machine")
     with open_database(location) as db:
-        db.backup(destination)
+        db.backup(folder)
     say(f"Backed up to {destination}.")
 
 

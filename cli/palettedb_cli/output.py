@@ -9,11 +9,15 @@ from contextlib import contextmanager
 from palettedb_core.api import OnProgress
 from palettedb_core.records import Progress
 
+_JOINERS = "\u200c\u200d"  # part of ordinary Persian and Indic spelling, and of emoji
+
 
 def plain(text: str) -> str:
     """Spell out line breaks, escape codes and whatever else a terminal would act on."""
     return "".join(
-        letter if letter.isprintable() or unicodedata.category(letter) == "Zs" else ascii(letter)[1:-1]
+        letter
+        if letter.isprintable() or letter in _JOINERS or unicodedata.category(letter) == "Zs"
+        else ascii(letter)[1:-1]
         for letter in text
     )
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
+from palettedb_cli.folders import as_text
 from palettedb_cli.output import counted, print_json, print_table, progress_bar, say
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.results import Hit, Hits
@@ -32,6 +33,7 @@ def query(
         raise InvalidArgumentError("give either IMAGE or --like ID")
     with open_database(location) as db:
         picture = sys.stdin.buffer if image == "-" else image
+        like = like and as_text(like)
         hits = db.query(picture, k, method, json_object(where, "--where"), min_score, like=like, exact=exact)
     print_hits(hits, as_json)
 
@@ -55,6 +57,8 @@ def colors(
     """Show a picture's main colours, or find pictures by colour."""
     if (picture is None) == (not find):
         raise InvalidArgumentError("give either a file or a stored id, or --find COLOR")
+    if picture is not None and (where or ignore_background):
+        raise InvalidArgumentError("--where and --ignore-background go with --find")
     with open_database(location) as db:
         if picture is None:
             wanted = dict(map(_color_and_share, find or ()))
@@ -64,7 +68,7 @@ def colors(
             return print_hits(hits, as_json)
         if os.path.isfile(picture):
             shares = db.colors(picture)
-        elif record := db.get(picture):
+        elif record := db.get(as_text(picture)):
             shares = record.colors
         else:
             raise NotFoundError(f"{picture!r} is neither a file nor a stored id")

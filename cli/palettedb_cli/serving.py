@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from palettedb_cli.arguments import is_remote, read_tokens
+from palettedb_cli.arguments import local_folder, read_tokens
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
 
@@ -46,8 +46,7 @@ def serve(
     from palettedb_server.access import Tokens
     from palettedb_server.settings import DEFAULT_WORKERS, Settings
 
-    if not location or is_remote(location):
-        raise InvalidArgumentError("serve takes a database folder; choose its address with --host and --port")
+    folder = local_folder(location, "serve takes a database folder, and listens at --host and --port")
     settings = Settings(
         host=host,
         port=port,
@@ -69,13 +68,18 @@ def serve(
     from palettedb_server.telemetry import log_as_json
 
     log_as_json(log_level)
-    run(Path(location), settings, say)
+    run(folder, settings, say)
 
 
 def _tokens(file: Path | None, variable: str) -> list[str]:
-    tokens = read_tokens(file) if file else []
-    if (token := os.environ.get(variable)) is None:
-        return tokens
-    if not token.strip():  # probably a secret that failed to load, which must not leave the server open
+    named = file or _setting(f"{variable}_FILE")
+    tokens = read_tokens(Path(named)) if named else []
+    return [*tokens, token] if (token := _setting(variable)) else tokens
+
+
+def _setting(variable: str) -> str | None:
+    if (value := os.environ.get(variable)) is None:
+        return None
+    if not value.strip():  # probably a secret that failed to load, which must not leave the server open
         raise InvalidArgumentError(f"{variable} is set but empty")
-    return [*tokens, token.strip()]
+    return value.strip()

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Iterable
 
-from palettedb_core.errors import AccessError
+from palettedb_core.errors import AccessError, InvalidArgumentError
 from palettedb_proto.wire import check_token
 
 
@@ -19,6 +19,10 @@ class Tokens:
     def __init__(self, read_write: Iterable[str] = (), read_only: Iterable[str] = ()) -> None:
         self._read_write = [_digest(check_token(token)) for token in read_write]
         self._read_only = [_digest(check_token(token)) for token in read_only]
+        if not set(self._read_write).isdisjoint(self._read_only):
+            raise InvalidArgumentError(
+                "a read-only token is also given as a read-write one, in --token-file or PALETTEDB_TOKEN"
+            )
 
     def __bool__(self) -> bool:
         return bool(self._read_write or self._read_only)

@@ -5,10 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
 from palettedb_core import Item
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
 from pictures import encoded, items, jpeg, solid
 from serving import COMMAND, environment
 
@@ -131,6 +134,12 @@ def test_a_mistyped_database_is_not_created(cli, tmp_path, monkeypatch, command)
         ("eval DB --folders", "sub-folder"),
         ("tune DB --reset --dry-run", "--reset goes with"),
         ("backup DB .", "exists"),
+        ("colors DB cat.jpg --ignore-background", "go with --find"),
+        ("serve new.db --token-file lost", "palettedb: lost: No such file"),
+        ("index 127.0.0.1:1 cat.jpg", "grpc://host:port"),
+        ("index grpc:/localhost:1 cat.jpg", "grpc://host:port"),
+        ("backup DB grpc://localhost:1", "on this machine"),
+        ("demo grpc://localhost:1", "server of its own"),
         ("index new.db lost", "no such folder"),
         ("index cat.jpg .", "cat.jpg"),
         ("index . cat.jpg", "holds other files"),
@@ -143,6 +152,21 @@ def test_a_mistake_gives_one_line(cli, gallery_folder, cat, monkeypatch, command
     assert line.startswith("palettedb: ")
     assert words in line
     assert (outcome.status > 0, outcome.out, os.listdir()) == (True, "", ["cat.jpg"])
+
+
+def test_a_server_is_given_the_timeout_in_the_environment(cli, db, monkeypatch):
+    monkeypatch.setattr(db, "info", lambda: time.sleep(0.3))
+    with Server(db, Settings(port=0)) as server:
+        for timeout, words in (("0.05", "Deadline"), ("soon", "number of seconds")):
+            monkeypatch.setenv("PALETTEDB_TIMEOUT", timeout)
+            outcome = cli("info", f"grpc://{server.address}")
+            assert (outcome.status, words in outcome.err) == (1, True)
+
+
+def test_joiners_are_spelling_rather_than_control(cli, db, tmp_path):
+    name = "\u0645\u06cc\u200c\u0631\u0648\u0645.jpg"
+    db.index([Item(name, jpeg(0)), Item("twin", jpeg(0))])
+    assert name in cli("query", tmp_path / "db", "--like", "twin").out
 
 
 def imported_by(*arguments, stdin=b""):

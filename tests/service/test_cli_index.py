@@ -75,6 +75,18 @@ def test_two_folders_of_one_name_do_not_overwrite_each_other(cli, db, tmp_path):
     assert db.get("DCIM/1.jpg").origin == str(folders[0])
 
 
+def test_a_prefix_that_names_a_sub_folder_does_not_overwrite_its_pictures(cli, db, tmp_path):
+    photos = fill(tmp_path / "photos", {"a.jpg": jpeg(0), "2024/a.jpg": jpeg(1)})
+    cli("index", tmp_path / "db", photos)
+    stored = db.get("2024/a.jpg")
+    assert cli("index", tmp_path / "db", photos, "--prefix", "2024").status == 1
+    assert db.get("2024/a.jpg") == stored
+
+    fill(photos, {"2024/a.jpg": jpeg(2)})  # the same file, edited and reached another way
+    assert cli("index", tmp_path / "db", photos / "2024", "--prefix", "2024").status == 0
+    assert db.get("2024/a.jpg").digest != stored.digest
+
+
 def test_what_was_skipped_is_summed_up_by_cause(cli, location, tmp_path):
     files = {f"scan{n}.pdf": b"%PDF-1.7" for n in range(7)}
     files |= {
@@ -113,12 +125,25 @@ def test_a_name_that_is_not_utf8_is_escaped(cli, db, location, tmp_path):
     assert cli("index", location, photos).status == 0
     assert list(db.ids()) == [r"caf\xe9.jpg"]
     assert r"caf\xe9.jpg" in cli("query", location, photos / name).out
+    assert cli("query", location, "--like", name).status == cli("colors", location, name).status == 0
     assert cli("delete", location, name).out == "Deleted 1 picture.\n"
+
+    fill(photos, {r"caf\xe9.jpg": jpeg(2)})
+    assert "Skipped 1, same name:" in cli("index", location, photos).out
 
 
 def test_a_database_inside_the_folder_is_left_out(cli, tmp_path):
     fill(tmp_path, {"a.jpg": jpeg(0)})
+    (tmp_path / "shortcut").symlink_to("db/lock.mdb")
     assert cli("index", tmp_path / "db", tmp_path).out == "Indexed 1 picture; 0 unchanged.\n"
+
+
+def test_a_healthy_tiff_brings_no_warning(tmp_path):
+    """Its tags come after its pixels, so the start of the file alone looks damaged."""
+    photos = fill(tmp_path / "photos", {"scan.tif": encoded(photo(), "TIFF", compression="tiff_lzw")})
+    command = [*COMMAND, "index", tmp_path / "db", photos]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment())
+    assert (done.returncode, done.stderr.replace(f"{NOTICE}\n", "")) == (0, "")
 
 
 def test_a_folder_without_pictures_is_a_failure(cli, tmp_path):

@@ -178,8 +178,12 @@ def test_credentials_that_failed_to_load_do_not_leave_a_server_open(
     assert "cannot use the TLS files" in refusal(
         "--tls-cert", keys / "server.pem", "--tls-key", keys / "client.key"
     )
+    monkeypatch.setenv("PALETTEDB_TOKEN", SECOND_WRITER)  # left over from using the command as a client
+    assert "also given as a read-write one" in refusal("--read-token-file", keys / "tokens")
     monkeypatch.setenv("PALETTEDB_TOKEN", "")
     assert "set but empty" in refusal()
+    monkeypatch.setenv("PALETTEDB_TOKEN_FILE", str(tmp_path / "blank"))
+    assert "holds no token" in refusal()
 
 
 def test_the_sdk_keeps_a_token_off_a_clear_connection(cli, monkeypatch, no_sockets):
