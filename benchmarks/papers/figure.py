@@ -16,7 +16,7 @@ def draw(landscapes: Mapping[str, Landscape], seed: int, path: Path) -> None:
     for (kind, landscape), (curves, chart) in zip(landscapes.items(), columns, strict=True):
         accuracy = np.array([fitness[0] for fitness in landscape.everywhere().values()]).reshape(BITS + 1, -1)
         extent = (-0.025, 2.025, -0.025, 2.025)
-        shown = chart.imshow(accuracy.T * 100, origin="lower", extent=extent)
+        shown = chart.imshow(accuracy.T * 100, origin="lower", extent=extent, aspect="auto")
         figure.colorbar(shown, label="training ACC at 1, %", shrink=0.8)
         for name, search, line, mark in (
             ("ours", GeneticSearch, "-", "*"),
