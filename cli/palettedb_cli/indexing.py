@@ -1,14 +1,15 @@
 """palettedb index"""
 
 import hashlib
+import json
 import os
 import re
 import signal
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, PictureError
 from palettedb_core.inputs import read_file
-from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, Record
+from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress
 from palettedb_core.validation import check_metadata
 
 _ID_TAKEN = "id_taken"
@@ -56,6 +57,7 @@ def index(
     fields = check_metadata(json_object(metadata, "--metadata"))
     passed_over: list[Failure] = []
     report = IndexReport()
+    left_alone = 0
     interrupted = False
     with open_database(location, create=True) as db, progress_bar() as show:
         # Counted by a walk of its own, so that the names need not be held in memory.
@@ -65,22 +67,32 @@ def index(
         def committed(so_far: IndexReport) -> None:
             nonlocal report
             report = so_far
-            done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over)
+            done = left_alone + report.indexed + len(report.failed) + len(report.skipped) + len(passed_over)
             show(Progress("indexing", min(done, total), total))
+
+        def leave_alone() -> None:
+            nonlocal left_alone
+            left_alone += 1
+            committed(report)
 
         committed(report)
         files = (file for source in sources for file in folders.walk(source, location, passed_over.append))
         try:
             with _cancelled_by_ctrl_c():
                 report = db.index(
-                    _items(db, _pictures(files, passed_over), fields, replace_others),
+                    _items(db, _pictures(files, passed_over), fields, replace_others, leave_alone),
                     skip_copies=skip_copies,
                     replace_other_origins=replace_others,
                     progress=committed,
                 )
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
-    report = replace(report, failed=passed_over + report.failed)
+    report = IndexReport(
+        left_alone + report.indexed,
+        left_alone + report.unchanged,
+        passed_over + report.failed,
+        report.skipped,
+    )
     if as_json:
         print_json(asdict(report))
     else:
@@ -130,23 +142,38 @@ def _pictures(files: Iterable[folders.File], passed_over: list[Failure]) -> Iter
             yield file
 
 
-def _items(db: PaletteDB, files: Iterable[folders.File], fields: Metadata, replacing: bool) -> Iterator[Item]:
-    """Files carry no metadata, so a rerun must keep what has been stored since."""
+def _items(
+    db: PaletteDB,
+    files: Iterable[folders.File],
+    fields: Metadata,
+    replacing: bool,
+    leave_alone: Callable[[], None],
+) -> Iterator[Item]:
+    """Files carry no metadata, so a rerun must keep what has been stored since.
+
+    An unchanged file gives no item at all, which could undo a change made before the next commit.
+    """
     is_rerun = db.count() > 0
     for file in files:
         stored = db.get(file.id) if is_rerun and len(file.id.encode()) <= limits.ID_BYTES else None
-        kept = stored.metadata if stored and not (replacing and _is_another(stored, file)) else {}
-        yield Item(file.id, file.path, {**kept, **fields}, file.origin)
+        if stored is None:
+            yield Item(file.id, file.path, fields, file.origin)
+            continue
+        same_file, same_folder = _digest(file) == stored.digest, file.origin == stored.origin
+        kept = stored.metadata if same_file or same_folder or not replacing else {}
+        metadata = {**kept, **fields}
+        # As JSON, since to Python 1, 1.0 and True are equal.
+        if same_file and same_folder and json.dumps(metadata) == json.dumps(kept):
+            leave_alone()
+        else:
+            yield Item(file.id, file.path, metadata, file.origin)
 
 
-def _is_another(stored: Record, file: folders.File) -> bool:
-    """Whether the file is a different picture from another folder, rather than an edited or a moved one."""
-    if stored.origin == file.origin:
-        return False
+def _digest(file: folders.File) -> str | None:
     try:
-        return hashlib.sha256(read_file(file.path) or b"").hexdigest() != stored.digest
-    except PictureError:
-        return True
+        return hashlib.sha256(read_file(file.path) or b"").hexdigest()
+    except PictureError:  # indexing it will say why
+        return None
 
 
 def _sum_up(report: IndexReport, interrupted: bool) -> None:

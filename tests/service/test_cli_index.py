@@ -43,6 +43,21 @@ def test_ids_are_relative_paths_and_a_rerun_skips_unchanged_files(cli, db, locat
     assert db.get("a.jpg").metadata == {"stars": 5, "year": 2024}
 
 
+def test_a_rerun_does_not_undo_a_change_of_metadata_made_meanwhile(cli, db, tmp_path, monkeypatch):
+    photos = fill(tmp_path / "photos", {"a.jpg": jpeg(0)})
+    cli("index", tmp_path / "db", photos)
+    get = type(db).get
+
+    def get_and_then_change(self, id):
+        record = get(self, id)
+        db.set_metadata(id, {"stars": 5})
+        return record
+
+    monkeypatch.setattr(type(db), "get", get_and_then_change)
+    assert cli("index", tmp_path / "db", photos) == (0, "Indexed 0 pictures; 1 unchanged.\n", "")
+    assert get(db, "a.jpg").metadata == {"stars": 5}
+
+
 def test_several_folders_and_a_prefix_begin_the_ids(cli, db, tmp_path):
     spring, autumn = (
         fill(tmp_path / name, {"a.jpg": jpeg(n)}) for n, name in enumerate(["spring", "autumn"])
