@@ -47,5 +47,15 @@ def _squared_distance(_: Any, first: Any, second: Any, length: Any) -> Any:
     return types.int64(types.int64, types.int64, types.int64), emit
 
 
+def _prefer_wide_vectors(_: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.update(['"prefer-vector-width"="512"'])
+        return context.get_dummy_value()
+
+    return types.void(), emit
+
+
+# Called in a kernel, lets its loops use 512-bit registers, which the compiler avoids on Intel's processors.
+prefer_wide_vectors: Callable[[], None] = intrinsic(_prefer_wide_vectors)
 # For use inside kernels only: the sum of (a - b)² over the int8 vectors at two addresses.
 squared_distance: Callable[[Any, Any, int], int] = intrinsic(_squared_distance)

@@ -9,11 +9,10 @@ from palettedb.compiled import Array
 from palettedb.methods.base import Feature, Found, Palettes, best
 from palettedb.methods.colors import index, scoring
 from palettedb.methods.colors.shortlist import shortlist
-from palettedb.methods.colors.summary import ENTRIES, SUMMARY, main_colors_of, summarise
+from palettedb.methods.colors.summary import ENTRIES, SUMMARY, summarise
 from palettedb.methods.colors.wanted import Wanted
 from palettedb.picture import Picture
 from palettedb.view import View
-from palettedb_core.records import ColorShare
 
 EXACT_ROWS = 4096  # up to this many allowed rows, every summary is scored
 SHORTLIST = 2000  # summaries scored in a larger collection, besides ten for each hit asked for
@@ -31,11 +30,6 @@ class ColorsFeature(Feature):
 
 
 COLORS = ColorsFeature()
-
-
-def main_colors(row: Mapping[str, Array]) -> tuple[ColorShare, ...]:
-    """A described picture's main colours, largest share first."""
-    return main_colors_of(row[SUMMARY])
 
 
 def search(wanted: Wanted, view: View, k: int, ignore_background: bool) -> list[Found]:

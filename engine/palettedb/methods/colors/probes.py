@@ -86,14 +86,14 @@ def _regression(
 def _in_integers(colors: Array, blends: Array, lines: Array, ignore_background: bool) -> tuple[Array, Array]:
     """By probe: (colour, squared gap where it ends, mask for the background's share), and its lines."""
     count = len(colors) * len(blends)
-    backgrounds, scaled = np.empty((count, 5), np.int16), np.empty((count, 6), np.int16)
+    backgrounds, scaled = np.empty((count, 5), np.int16), np.empty((count, 4), np.int16)
     for probe in range(count):
         color, (a, b, c) = probe // len(blends), blends[probe % len(blends)]
         for channel in range(3):
             backgrounds[probe, channel] = round(colors[color, channel] / 2) + LAB_ZERO
         backgrounds[probe, 3] = ((a * RADII[0] + b * RADII[1] + c * RADII[2]) / 2) ** 2 + COARSE_UNIT / 2
         backgrounds[probe, 4] = 0 if ignore_background else 255
-        for line in range(3):
+        for line in range(2):
             for term, unit in enumerate((_SHARE_UNIT * _SLOPE_UNIT, _SLOPE_UNIT)):
                 scaled[probe, 2 * line + term] = round(lines[color, line, term] * unit)
     return backgrounds, scaled

@@ -24,11 +24,11 @@ _GAP_COST = 0.0005  # for each unit of distance to the nearest shade; orders pic
 _CHUNK = 64  # rows whose entries stay in the cache together
 _AHEAD = 12  # rows between a prefetch and its use
 
-# A miss is the highest of three lines: (multiple of the share wanted, multiple of the share found).
+# A miss is the highest of zero and two lines: (multiple of the share wanted, multiple of the share found).
 # Too much of a colour is forgiven more than too little. Where no share was given, the first
 # of a colour counts most, so that some of every colour beats plenty of one.
-_ABOUT = np.array([(1, -1), (-0.8, 0.8), (0, 0)], np.float32)
-_AT_LEAST = np.array([(1, -4), (0.5, -0.5), (0, 0)], np.float32)
+_ABOUT = np.array([(1, -1), (-0.8, 0.8)], np.float32)
+_AT_LEAST = np.array([(1, -4), (0.5, -0.5)], np.float32)
 
 
 def miss_lines(wanted: Wanted) -> Array:
@@ -97,10 +97,10 @@ def _misses(addresses: Array, wanted: Array, lines: Array, gap_costs: Array, fir
 def _add_misses(total: Array, found: Array, scales: Array, lines: Array, gap_cost: np.float32) -> None:
     inner, middle, outer, least = found[0], found[1], found[2], found[3]
     x, y, z = RADIUS_WEIGHTS
-    (a, b), (c, d), (e, f) = lines
+    (a, b), (c, d) = lines
 
     def miss(share: np.float32) -> np.float32:
-        highest: np.float32 = max(a + b * share, c + d * share, e + f * share)
+        highest: np.float32 = max(a + b * share, c + d * share, _F(0))
         return highest
 
     for i in range(_CHUNK):

@@ -10,6 +10,7 @@ from palettedb.methods.colors import index
 from palettedb.methods.colors.probes import COARSE_UNIT, probes
 from palettedb.methods.colors.summary import WHOLE
 from palettedb.methods.colors.wanted import Wanted
+from palettedb.methods.vectors import prefer_wide_vectors
 from palettedb.view import SEGMENT_ROWS, View
 
 _I = np.int16
@@ -38,6 +39,7 @@ def _scan(
     lines: Array,
     count: int,
 ) -> Array:
+    prefer_wide_vectors()
     kept, tally = np.empty(len(allowed), np.int64), np.zeros(_MOST + 1, np.int32)
     misses, fronts = np.empty((2, _HALF), np.int16), np.empty((2, _HALF), np.int16)
     passed = np.empty(_HALF, np.uint8)
@@ -73,6 +75,7 @@ def _keep(
     kept: Array, size: int, misses: Array, allowed: Array, first: int, limit: np.int16, passed: Array
 ) -> int:
     """Append `position << 16 | miss` of the allowed rows that miss by less than the limit."""
+    prefer_wide_vectors()
     permitted, words = allowed[first:], passed.view(np.int64)
     groups = (len(misses) + 63) // 64
     for i in range(len(misses)):
@@ -108,6 +111,7 @@ def _within(kept: Array, limit: int, level: int) -> Array:
 @kernel
 def _sum_columns(low: Array, high: Array, columns: Array, anchors: Array, weights: Array) -> None:
     """The foreground's estimated share, for the rows in the low and in the high four bits."""
+    prefer_wide_vectors()
     c0, c1, c2 = columns[anchors[0]], columns[anchors[1]], columns[anchors[2]]
     c3, c4, c5 = columns[anchors[3]], columns[anchors[4]], columns[anchors[5]]
     w0, w1, w2, w3, w4, w5 = weights
@@ -129,14 +133,15 @@ def _add_misses(
     misses: Array, fronts: Array, planes: Array, row: int, background: Array, lines: Array
 ) -> None:
     """Every step is cut back to 16 bits, or the compiler would work in 64."""
+    prefer_wide_vectors()
     first, second, third, sizes = planes[0, row:], planes[1, row:], planes[2, row:], planes[3, row:]
     x, y, z, edge, counted = background
-    a, b, c, d, e, f = lines
+    a, b, c, d = lines
     for i in range(len(misses)):
         dx, dy, dz, size = first[i] - x, second[i] - y, third[i] - z, _I(sizes[i] & counted)
         front, back = _fraction(_I(fronts[i] >> 7)), _fraction(_I(edge - dx * dx - dy * dy - dz * dz))
         share = _I(_I(front * (WHOLE - size) + back * size) >> 6)
-        misses[i] += max(_I(a + b * share), _I(c + d * share), _I(e + f * share)) >> 2
+        misses[i] += max(_I(a + b * share), _I(c + d * share), _I(0)) >> 2
 
 
 @kernel

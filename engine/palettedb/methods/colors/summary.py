@@ -3,8 +3,7 @@
 import numpy as np
 
 from palettedb.compiled import Array, kernel
-from palettedb.methods.cielab import lab_of, to_lab
-from palettedb_core.records import ColorShare
+from palettedb.methods.cielab import to_lab
 
 SUMMARY = "colors.summary"
 ENTRIES = 24  # entry 0 is the plain background, with no share if there is none
@@ -16,9 +15,6 @@ _ROUNDS = 2
 _BACKGROUND_GAP = 6.0  # CIELAB distance within which a background counts as plain
 _BACKGROUND_EDGE = 0.6  # the least part of the picture's edge that it covers
 _BACKGROUND_MOST = 0.99  # past this it is the picture, and not a background
-_MAIN_GAP = 16.0  # entries nearer than this are reported as one colour
-_MAIN_SHARE = 0.01
-_MAIN_COLORS = 8
 
 
 def _sample_places() -> Array:
@@ -39,25 +35,6 @@ def summarise(pixels: Array) -> Array:
     rgb = _sample(pixels)
     lab = to_lab(rgb)
     return _entries(rgb, _cluster(lab, _background(lab)))
-
-
-def main_colors_of(summary: Array) -> tuple[ColorShare, ...]:
-    """The entries with near shades merged, largest share first."""
-    entries = summary.T[summary[3] > 0]
-    rgb, shares = entries[:, :3], entries[:, 3] / WHOLE
-    lab = lab_of(rgb)
-    gaps = np.linalg.norm(lab[:, None] - lab, axis=2)
-    # The next main colour gathers round the entry with the most left close by.
-    pull = np.maximum(1 - gaps / _MAIN_GAP, 0)
-    found = []
-    while shares.any():
-        members = shares * (gaps[np.argmax(pull @ shares * (shares > 0))] < _MAIN_GAP)
-        # Squared weights keep a flat colour from being tinted by its blurred edges.
-        color = np.average(rgb, axis=0, weights=members**2).round().astype(np.uint8)
-        found.append(ColorShare(f"#{color.tobytes().hex()}", round(float(members.sum()), 3)))
-        shares = shares - members
-    found.sort(key=lambda main: -main.share)
-    return tuple(main for main in found[:_MAIN_COLORS] if main.share >= _MAIN_SHARE)
 
 
 @kernel
