@@ -55,6 +55,20 @@ def in_wide_gamut(image):
     return np.rint(255 * linear.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)
 
 
+def _srgb_signal(linear):
+    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def in_display_p3(image):
+    return np.rint(255 * _srgb_signal((_linear(image) @ _SRGB @ np.linalg.inv(_P3)).clip(0, 1))).astype("u1")
+
+
+def with_nclx(file, primaries, transfer):
+    """A HEIC or AVIF file with the same samples, said to be in another colour space."""
+    at = file.index(b"colrnclx") + 8
+    return file[:at] + struct.pack(">HH", primaries, transfer) + file[at + 4 :]
+
+
 def in_linear_grey(image):
     return np.rint(255 * _linear(image)).astype(np.uint8)
 

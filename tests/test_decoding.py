@@ -3,6 +3,7 @@ import os
 import struct
 import subprocess
 import sys
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -78,6 +79,30 @@ def test_a_wide_gamut_picture_has_the_colours_of_its_srgb_conversion(format):
             wide, format, icc_profile=profiles.WIDE_GAMUT, quality=95 if format != "TIFF" else None
         )
     assert error(file) < 2.5 < error(wide) / 2
+
+
+def test_a_gamut_stated_only_by_nclx_is_converted():
+    wide = encoded(Image.fromarray(profiles.in_display_p3(PICTURE)), "AVIF", quality=95)
+    assert error(profiles.with_nclx(wide, 12, 13)) < 2.5 < error(wide) / 2
+    heic, avif = (profiles.with_nclx(FILES[format], 9, 13) for format in ("HEIC", "AVIF"))
+    assert error(heic, Image.fromarray(decode(avif).pixels)) < 4 < error(heic) / 2
+
+
+@pytest.mark.parametrize(
+    ("primaries", "transfer", "signal", "level"),
+    [
+        (9, 16, 0.58, 255),  # BT.2408 gives the signals of white and of 18% grey for PQ
+        (9, 16, 0.38, 101),  # (26 of 203 nits)
+        (9, 18, 0.75, 255),  # and for HLG
+        (9, 18, 0.38, 101),
+        (1, 8, 0.2, 124),
+        (2, 2, 0.4, 102),
+        (200, 200, 0.4, 102),
+    ],
+)
+def test_the_curve_that_nclx_states_is_undone(primaries, transfer, signal, level):
+    file = encoded(solid((round(255 * signal),) * 3), "AVIF", quality=100)
+    assert error(profiles.with_nclx(file, primaries, transfer), solid((level,) * 3)) <= 2
 
 
 def test_grey_and_cmyk_profiles_are_applied():
@@ -171,6 +196,16 @@ def test_a_picture_shrunk_in_bands_looks_the_same():
 def test_a_refusal_names_its_cause(image, reason, cause):
     refused = refusal(image)
     assert refused.reason == reason and cause in refused.message
+
+
+def test_a_damaged_member_of_an_archive_fails_alone(db):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for format in ("PNG", "JPEG"):
+            archive.writestr(format, FILES[format])
+    with zipfile.ZipFile(io.BytesIO(file.getvalue().replace(b"IDAT", b"TADI"))) as archive:
+        report = db.index(Item(name, archive.open(name)) for name in archive.namelist())
+    assert (report.indexed, [failure.reason for failure in report.failed]) == (1, ["unreadable"])
+    assert "'PNG'" in report.failed[0].message and "CRC" in report.failed[0].message
 
 
 def test_a_pipe_is_refused_and_not_waited_for(tmp_path):

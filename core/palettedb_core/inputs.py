@@ -9,6 +9,7 @@ from palettedb_core.errors import PictureError
 from palettedb_core.records import ImageInput
 
 _CHUNK_BYTES = 2**20
+_LOCK_FILES = ("lock.mdb", ".mdb-lock")
 
 
 def name_of(image: object, fallback: str = "the picture") -> str:
@@ -38,8 +39,8 @@ def read_file(image: ImageInput, name: str = "") -> bytes | None:
         )
     except PictureError as error:
         raise PictureError(f"{name or name_of(image)} {error}", error.reason) from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
+    except Exception as error:  # a member of an archive, or a download, fails with errors of its own
+        cause = getattr(error, "strerror", None) or ascii(str(error)[:200] or type(error).__name__)[1:-1]
         raise PictureError(f"{name or name_of(image)} cannot be read: {cause}", "unreadable") from None
 
 
@@ -53,6 +54,9 @@ def _read_path(path: str | os.PathLike[str]) -> bytes:
     if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
         raise PictureError(f"is {kind}, not a file", "unreadable")
+    # To open and close one drops this process's locks on it, and the next process would reset them all.
+    if os.fsdecode(os.path.realpath(path) if os.path.islink(path) else path).endswith(_LOCK_FILES):
+        raise PictureError("is a database's lock file, not a picture", "not_a_picture")
     _check_size(status.st_size)
     with open(path, "rb", buffering=0) as file:
         return file.readall()

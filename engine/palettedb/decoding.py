@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from palettedb import nclx
 from palettedb.formats import format_of, open_as
 from palettedb.picture import THUMBNAIL_SIDE, Picture
 from palettedb_core import limits
@@ -94,7 +95,8 @@ def decode_file(data: bytes, digest: bytes, name: str, side: int = THUMBNAIL_SID
             try:
                 image.load()
                 if drafted is None:
-                    return _picture(image, image.size, None, digest, side)
+                    tag = nclx.tag_of(data) if format in ("HEIC", "AVIF") else None
+                    return _picture(image, image.size, None, digest, side, tag)
                 return _picture(image, size, drafted[1], digest, side)
             finally:
                 image.close()
@@ -194,10 +196,14 @@ def _picture(
     box: tuple[float, float, float, float] | None,
     digest: bytes,
     side: int,
+    tag: nclx.Tag | None = None,
 ) -> Picture:
     """`image` is loaded, and its `box` shows an original of `size`."""
     orientation = _orientation(image)
-    small = _in_srgb(_shrunk(image, _thumbnail_size(size, side), box), image.info.get("icc_profile"))
+    profile = image.info.get("icc_profile")
+    small = _in_srgb(_shrunk(image, _thumbnail_size(size, side), box), profile)
+    if tag and not profile:
+        small = nclx.in_srgb(small, tag)
     if orientation in _TO_UPRIGHT:
         small = small.transpose(_TO_UPRIGHT[orientation])
     width, height = size[::-1] if orientation >= 5 else size
