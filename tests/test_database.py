@@ -1,11 +1,14 @@
 """What is particular to the embedded database. What it shares with the SDK has a suite of its own."""
 
+import gc
 import io
 import os
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
@@ -37,9 +40,53 @@ def test_only_a_vacant_folder_becomes_a_database(tmp_path):
         palettedb.open(tmp_path)
     with pytest.raises(StorageError, match="is a file"):
         palettedb.open(tmp_path / "holiday.jpg")
-    with pytest.raises(InvalidArgumentError):
-        palettedb.open("")
     assert os.listdir(tmp_path) == ["holiday.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("grpc://127.0.0.1:50051", "connect"), (os.fsdecode(b"caf\xe9"), "UTF-8"), ("", "path"), (7, "path")],
+)
+def test_what_cannot_name_a_folder_creates_nothing(db, tmp_path, monkeypatch, path, cause):
+    monkeypatch.chdir(tmp_path)
+    for call in (palettedb.open, db.backup):
+        with pytest.raises(InvalidArgumentError, match=cause):
+            call(path)
+    assert os.listdir() == ["db"]
+
+
+def test_a_loop_of_links_is_a_storage_error(db, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    for call in (palettedb.open, db.backup):
+        with pytest.raises(StorageError, match="loop"):
+            call(tmp_path / "loop")
+
+
+def test_a_failed_call_frees_its_items_without_the_collector(db):
+    class Failing:
+        def __iter__(self):
+            yield Item("bad", np.zeros(3))
+            raise ConnectionError
+
+    db.index(items(2))  # compiling makes cycles of its own
+    gc.disable()
+    try:
+        reference = weakref.ref(failing := Failing())
+        with suppress(ConnectionError):
+            db.index(failing)
+        del failing
+        assert reference() is None
+    finally:
+        gc.enable()
+
+
+def test_one_picture_does_not_pass_for_a_batch(db):
+    pixels = np.asarray(synthetic(1))
+    for one in (pixels, pixels[..., 0], io.BytesIO(jpeg(1)), bytearray(jpeg(1)), "a.jpg", synthetic(1)):
+        with pytest.raises(InvalidArgumentError, match="use query"):
+            db.query_batch(one)
+    for stack in (np.stack([pixels] * 2), np.stack([pixels[..., 0]] * 2)):
+        assert db.query_batch(stack) == [[], []]
 
 
 def test_handles_on_one_folder_close_apart(db, tmp_path):

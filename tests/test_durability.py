@@ -268,6 +268,32 @@ def test_a_cut_or_emptied_data_file_is_an_error(tmp_path, kept):
     assert (raised.value.reason, (tmp_path / "db" / "data.mdb").stat().st_size) == ("corrupt", size)
 
 
+def test_a_whole_file_that_lacks_its_last_free_pages_is_verified_only_once(tmp_path, monkeypatch):
+    with palettedb.open(tmp_path) as db:
+        for item in items(4, size=worker.SIZE):
+            db.index([item])
+        env = db.collection.store.environment.lmdb
+        with env.begin(write=True) as txn:
+            txn.put(b"scratch", b"")
+            txn.put(b"scratch", bytes(2**22))
+            txn.delete(b"scratch")
+        assert db.info().disk_bytes < env.info()["last_pgno"] * env.stat()["psize"]
+    palettedb.open(tmp_path).close()
+    monkeypatch.delattr("lmdb.verify.verify")
+    with palettedb.open(tmp_path) as db:
+        assert db.check() == palettedb.CheckReport(4)
+
+
+def test_indexing_the_database_s_own_folder_leaves_its_lock_held(db, tmp_path):
+    (tmp_path / "link").symlink_to("db/lock.mdb")
+    report = db.index(palettedb.Item(str(path), path) for path in tmp_path.rglob("*") if path.is_file())
+    assert [failure.reason for failure in report.failed] == ["not_a_picture"] * 3
+    # A process that gets this lock believes itself alone, and resets the readers and the write mutex.
+    script = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB, 1)"
+    other = subprocess.run([sys.executable, "-c", script, tmp_path / "link"], capture_output=True)
+    assert b"BlockingIOError" in other.stderr
+
+
 def test_a_killed_creation_is_no_damage(tmp_path):
     (tmp_path / "data.mdb.partial").write_bytes(b"half")
     with pytest.raises(NotFoundError):

@@ -142,6 +142,15 @@ def check_method(method: object, known: Iterable[str] = METHODS) -> str:
     return method
 
 
+def check_images(images: object) -> None:
+    """One picture may be iterable too, and its bytes, lines or rows must not pass for a batch."""
+    shape = getattr(images, "shape", None)
+    is_one_array = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4))
+    is_one_file = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
+    if is_one_array or is_one_file or not isinstance(images, Iterable):
+        raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
+
+
 def check_subject(image: object, like: object) -> None:
     """A query is for a picture or for a stored id, never both."""
     if (image is None) == (like is None):

@@ -5,6 +5,7 @@ only counts or deletes starts at once.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -39,10 +40,8 @@ _ID_PAGE = 1024
 
 def open(path: str | os.PathLike[str], create: bool = True, map_size: int = MAP_SIZE) -> "Database":
     """Open the database in a folder. `map_size` is the most bytes that it may grow to."""
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
-        raise InvalidArgumentError(f"a database is named by the path of its folder, not {brief(path)}")
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
-    return Database(Store.open(Path(path), features.Registry(), create, map_size))
+    return Database(Store.open(_folder(path), features.Registry(), create, map_size))
 
 
 def attach(env: LmdbEnvironment) -> "Database":
@@ -96,8 +95,7 @@ class Database:
         *,
         exact: bool = False,
     ) -> list[Hits | PictureError]:
-        if isinstance(images, str | bytes) or not isinstance(images, Iterable):
-            raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
+        validation.check_images(images)
         search = self._searcher(k, method, where, min_score, exact)
         filter_of(where)
 
@@ -141,8 +139,7 @@ class Database:
 
         wanted, k = parse(colors), validation.check_k(k)
         with self.collection.snapshot(where) as snapshot:
-            view = snapshot.view
-            found = search(wanted, view, k, bool(ignore_background)) if view.count else []
+            found = search(wanted, snapshot.view, k, bool(ignore_background))
             return with_thumbnails(snapshot.ranked(found, k), self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
@@ -286,7 +283,7 @@ class Database:
         return self._store.check(reporter("checking", progress))
 
     def backup(self, destination: str | os.PathLike[str]) -> None:
-        self._store.backup(Path(destination))
+        self._store.backup(_folder(destination))
 
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
@@ -305,6 +302,18 @@ class Database:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _folder(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not (name := os.fsdecode(path)) or "\0" in name:
+        raise InvalidArgumentError(f"a database is named by the path of its folder, not {brief(path)}")
+    if re.match(r"\w+://", name):
+        raise InvalidArgumentError(
+            f"{brief(name)} is an address, not a folder; palettedb_client.connect reaches a server"
+        )
+    if os.fsencode(full := os.path.realpath(name)).decode(errors="replace") != full:
+        raise InvalidArgumentError(f"LMDB needs a path in UTF-8, which {brief(full)} is not")
+    return Path(name)
 
 
 def _unknown(id: str) -> NotFoundError:

@@ -43,7 +43,7 @@ class Source:
 
     def picture(self) -> Picture:
         if isinstance(self.content, PictureError):
-            raise self.content
+            raise PictureError(self.content.message, self.content.reason)  # a new one makes no cycle
         if isinstance(self.content, Picture):
             return self.content
         return decode_file(self.content, self.digest(), self.name)

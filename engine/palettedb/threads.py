@@ -56,4 +56,5 @@ def ordered_map(
         if failure:
             raise failure
     finally:
+        failure = None  # it refers to this frame, and the cycle would keep the items until a collection
         pool.shutdown(cancel_futures=True)

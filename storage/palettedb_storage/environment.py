@@ -53,7 +53,7 @@ class Environment:
 
 def open_folder(path: Path, map_size: int, initialise: Initialise | None) -> Environment:
     """Creates a missing database if `initialise` is given. LMDB forbids a second open in one process."""
-    folder = path.resolve()
+    folder = files.real(path)
     data_file = folder / files.DATA_FILE
     with files.explaining(path), _opening:
         if not data_file.exists():
@@ -165,7 +165,7 @@ def _open_tables(env: LmdbEnvironment, initialise: Initialise | None) -> Tables:
 def _refuse_cut_file(env: LmdbEnvironment) -> None:
     """Reading past the end would kill the process. But a whole file may lack its last free pages."""
     data_file = _data_file(env)
-    if data_file.stat().st_size < (env.info()["last_pgno"] + 1) * env.stat()["psize"]:
+    if data_file.stat().st_size < (whole := (env.info()["last_pgno"] + 1) * env.stat()["psize"]):
         from lmdb import verify
 
         try:
@@ -174,3 +174,4 @@ def _refuse_cut_file(env: LmdbEnvironment) -> None:
             is_cut = True
         if is_cut:
             raise files.damaged(env.path(), "its data file is cut short")
+        os.truncate(data_file, whole)  # or every open would read it all again, while writers wait

@@ -63,6 +63,11 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
         os.close(descriptor)
 
 
+def real(path: Path) -> Path:
+    """Unlike `Path.resolve`, it leaves a loop of links for the first use to report as an OSError."""
+    return Path(os.path.realpath(path))
+
+
 def is_vacant(folder: Path) -> bool:
     """Whether it holds only what a fresh volume does, or what a killed start leaves."""
     harmless = (LOCK_FILE, PARTIAL_FILE, "lost+found")

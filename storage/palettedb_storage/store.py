@@ -181,7 +181,7 @@ class Store:
             return self.environment.data_file.stat().st_size
 
     def backup(self, destination: Path) -> None:
-        folder = destination.resolve()
+        folder = files.real(destination)
         user = self._enter()
         try:
             with files.explaining(destination):
