@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 import palettedb
 from palettedb import Item
@@ -153,6 +153,20 @@ def test_members_of_a_family_are_seldom_called_copies(db, name):
         id for id in db.ids() if copy_ids(db, None, like=id, where={"style": int(id.split()[0])}) != [id]
     ]
     assert len(wrong) <= 2, wrong
+
+
+def test_speed_limits_are_told_apart_but_not_from_their_own_copies(db):
+    def limit(text):
+        sign = Image.new("RGB", (300, 300), "white")
+        pen = ImageDraw.Draw(sign)
+        pen.ellipse((10, 10, 290, 290), "white", "#cc0000", 30)
+        pen.text((150, 150), text, "black", ImageFont.load_default(100), "mm")
+        return sign
+
+    texts = ("30", "50", "60", "80")
+    db.index(Item(text, limit(text)) for text in texts)
+    for text in texts:
+        assert copy_ids(db, encoded(limit(text).resize((190, 190)), quality=40)) == [text]
 
 
 def test_an_animation_that_shares_only_the_first_frame_is_a_copy_but_not_identical(db):

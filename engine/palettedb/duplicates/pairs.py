@@ -6,7 +6,7 @@ order of writing and are approximate, so these files get indexes of their own.
 
 import tempfile
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +44,18 @@ class Relation(NamedTuple):
 
 def _on_disk(arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The same arrays in temporary files, so that a large collection's indexes need not fit in memory."""
-    mapped = {}
+    mapped: dict[str, Array] = {}
     for name, array in arrays.items():
         with tempfile.TemporaryFile() as file:
             file.write(array.data)  # unlike a write through the map, this reports a full disk
             file.flush()
             mapped[name] = np.memmap(file, array.dtype, "r", shape=array.shape)
-    return dict(mapped)
+    return mapped
+
+
+def _examined(view: View, positions: Array, file: int) -> tuple[Sought, Array]:
+    pixels = decode_thumbnail(view.thumbnail(int(positions[file])))
+    return examine(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
 
 
 class Pairs:
@@ -69,7 +74,7 @@ class Pairs:
         self._file_at = np.zeros(len(self._view.allowed), np.int32)
         self._file_at[self._firsts] = np.arange(self.count)
         self._index = self._indexed()
-        self.examined = lru_cache(maxsize=16)(self._examine)
+        self.examined = lru_cache(maxsize=16)(partial(_examined, self._view, self._firsts))
 
     def _indexed(self) -> View:
         parts = [self._firsts[start : start + SEGMENT_ROWS] for start in range(0, self.count, SEGMENT_ROWS)]
@@ -90,14 +95,10 @@ class Pairs:
         """The files that are stored more than once."""
         return [int(file) for file in np.flatnonzero(np.diff(self._bounds) > 1)]
 
-    def _examine(self, file: int) -> tuple[Sought, Array]:
-        pixels = decode_thumbnail(self._view.thumbnail(int(self._firsts[file])))
-        return examine(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
-
     def links_from(self, files: Iterable[int]) -> list[Link]:
         links = []
         for file in files:
-            sought, pixels = self._examine(file)
+            sought, pixels = _examined(self._view, self._firsts, file)
             others = np.union1d(
                 search.by_layout(sought, self._index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
                 search.by_keypoints(sought, self._index, _BY_KEYPOINTS + 1, _LOOKUPS),

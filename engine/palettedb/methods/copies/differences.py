@@ -15,7 +15,7 @@ from palettedb.methods.copies.planes import blur, project
 Colors = tuple[Array, Array, Array]  # planes of luminance, blue difference and red difference
 _UNKNOWNS = 9  # of a change of tone
 _SHADES = 32
-_BINS = 9 * 9 * 9
+BINS = 9 * 9 * 9
 _VIVID = 20.0  # stronger colours count no more than this, or a bright sticker would outweigh a dull photo
 
 
@@ -144,7 +144,7 @@ def richness(shades: Shading, weights: Array) -> float:
 
 
 @kernel
-def _color_bins(colors: Colors) -> Array:
+def color_bins(colors: Colors) -> Array:
     shade, blue, red = colors[0].reshape(-1), colors[1].reshape(-1), colors[2].reshape(-1)
     bins, offset, step = np.empty(len(shade), np.uint32), float32(144), float32(32)
     for i in range(len(bins)):
@@ -170,11 +170,11 @@ def _extent(places: Array, columns: int) -> tuple[float, float]:
 def mismatch(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Mismatch:
     expected, actual, stored_slope, query_slope, spread, _ = shades
     bins, slope, covered = (
-        (_color_bins(stored), _color_bins(query)),
+        (color_bins(stored), color_bins(query)),
         (stored_slope, query_slope),
         mask.reshape(-1),
     )
-    agreed, present = np.zeros((2, _BINS), np.int32), np.zeros((2, _BINS), np.int32)
+    agreed, present = np.zeros((2, BINS), np.int32), np.zeros((2, BINS), np.int32)
     wrong, count, cells = np.empty(len(actual), np.int64), 0, 1e-3
     for i in range(len(actual)):
         if covered[i]:

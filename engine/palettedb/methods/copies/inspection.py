@@ -22,6 +22,7 @@ from palettedb.methods.copies.flow import bend, bent_points
 from palettedb.methods.copies.frames import frame_of
 from palettedb.methods.copies.geometry import compose, local_shape, overwrite
 from palettedb.methods.copies.planes import Mips, blur, mips_of, sample_mips, working_size
+from palettedb.methods.copies.symbols import Spot, find_spot
 
 _CELLS = 3000.0
 _FINEST = 1.6  # pixels, in whichever picture is coarser
@@ -56,6 +57,7 @@ class Evidence(NamedTuple):
     repainted: float
     structure: Structure
     mismatch: Mismatch
+    spot: Spot
 
 
 class Colored(NamedTuple):
@@ -141,6 +143,9 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
     to_query = compose(transform, grid.cells)
     query_colors = _colors(query, grid_points(query.side, to_query, grid), grid)
     fixed, moving = contrast(stored_colors[0], grid.mask), contrast(query_colors[0], grid.mask)
+    structure, weights = _structure(fixed, moving, grid.mask)
+    shades = differences.shading(stored_colors, query_colors, weights)
+    spot = find_spot(stored_colors, query_colors, shades, grid.mask)  # before bending can hide it
     flat = best = correlation(fixed, moving)
     if flat < _WORTH_BENDING:
         across, down = bend(stored.side, query.side, transform, grid)
@@ -149,8 +154,8 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
         bent = correlation(fixed, bent_detail)
         if bent > flat + _BENDING_GAIN:
             query_colors, moving, best = bent_colors, bent_detail, bent
-    structure, weights = _structure(fixed, moving, grid.mask)
-    shades = differences.shading(stored_colors, query_colors, weights)
+            structure, weights = _structure(fixed, moving, grid.mask)
+            shades = differences.shading(stored_colors, query_colors, weights)
     plain, misfit = differences.plainness_and_misfit(shades, grid.mask)
     shade_change, color_change = differences.raw_change(
         stored_colors, query_colors, weights.reshape(grid.mask.shape)
@@ -176,6 +181,7 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
         repainted,
         structure,
         differences.mismatch(stored_colors, query_colors, shades, grid.mask),
+        spot,
     )
 
 

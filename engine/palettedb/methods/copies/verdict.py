@@ -16,6 +16,7 @@ from palettedb.methods.copies.search import Inspected
 
 TABLE_FILE = Path(__file__).with_name("verdict.csv")
 _LEAST_SHARE = 0.12  # of either picture
+_FEW_INKS = 2.0  # a richness
 _LEAST_SUPPORT = 30  # agreeing cells
 _LEAST_CORNERS = 0.03  # a horizon or a flag's stripes alone identify nothing
 
@@ -41,13 +42,15 @@ FAVOURABLE = (
 
 
 def terms(look: Inspected) -> dict[str, float] | None:
-    """Measures that treat the two pictures alike, or None if too little agrees to judge."""
+    """Measures that treat the two pictures alike, or None for a pair that no weights should pass."""
     evidence, candidate = look.evidence, look.candidate
     structure, mismatch = evidence.structure, evidence.mismatch
     less, more = sorted((min(evidence.stored_share, 1.0), min(evidence.query_share, 1.0)))
     if not (
         less > _LEAST_SHARE and structure.support > _LEAST_SUPPORT and structure.corners > _LEAST_CORNERS
     ):
+        return None
+    if evidence.richness < _FEW_INKS and evidence.spot.is_another_symbol:
         return None
     lopsided = max(0.0, evidence.correlation - evidence.least_correlation)
     if lopsided > 0.18 and evidence.least_correlation < 0.5 and candidate.keypoints < 12:
