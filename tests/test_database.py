@@ -29,7 +29,8 @@ from palettedb import (
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
 from palettedb_core.cancellation import cancellable
-from pictures import encoded, items, jpeg, photo, synthetic
+from pictures import encoded, items, jpeg, photo, solid, synthetic
+from profiles import WIDE_GAMUT
 
 
 def test_only_a_vacant_folder_becomes_a_database(tmp_path):
@@ -199,6 +200,17 @@ def test_a_known_file_is_not_decoded_again(db, monkeypatch):
     )
     assert db.get("a").metadata["v"] is True
     assert [hit.score for hit in db.query(like="a", method="similar")] == [hit.score for hit in hits]
+
+
+@pytest.mark.parametrize(
+    "info", [{"transparency": (200, 30, 30)}, {"icc_profile": WIDE_GAMUT}], ids=["clear", "wide"]
+)
+def test_equal_samples_that_look_different_replace_the_stored_picture(db, info):
+    image = solid((200, 30, 30))
+    db.index([Item("a", image)])
+    image.info |= info
+    assert db.index([Item("a", image)]).unchanged == 0
+    assert db.get("a").colors == db.colors(image) != db.colors(solid((200, 30, 30)))
 
 
 def test_the_last_item_of_an_id_wins_even_if_it_was_stored_before(db):

@@ -185,6 +185,9 @@ def _bands(image: Image.Image, multiple: int = 1) -> Iterator[Image.Image]:
 
 def _digest_of_pixels(image: Image.Image) -> bytes:
     digest = hashlib.sha256(f"{image.mode} {image.size} {image.getpalette()} {_orientation(image)}".encode())
+    for meaning in ("icc_profile", "transparency"):
+        if image.info.get(meaning) not in (None, b""):
+            digest.update(repr(image.info[meaning]).encode())
     for band in _bands(image):
         digest.update(band.tobytes())
     return digest.digest()
