@@ -1,5 +1,6 @@
 """The close look at two aligned pictures, in colour: how much agrees, and how the rest differs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from palettedb.methods.copies.symbols import Spot, find_spot
 
 _CELLS = 3000.0
 _FINEST = 1.6  # pixels, in whichever picture is coarser
+_WORTH_RESTARTING = 0.85  # this and the next are correlations, below which it is
 _WORTH_BENDING = 0.9
 _BENDING_GAIN = 0.1
 
@@ -187,19 +189,23 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
 
 @kernel
 def _inspect(
-    pixels: tuple[Array, Array],
-    boxes: tuple[Array, Array],
-    sizes: tuple[int, int, int, int],
-    transform: Array,
+    pixels: tuple[Array, Array], boxes: tuple[Array, Array], sizes: tuple[int, int, int, int], starts: Array
 ) -> Evidence | None:
+    """Leaves the transform that it settled on in place of the first start."""
     stored = _colored(pixels[0], boxes[0], sizes[0], sizes[1])
     query, box = _colored(pixels[1], boxes[1], sizes[2], sizes[3]), boxes[0]
-    zoom = local_shape(
-        compose(query.side.placement, transform), (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-    )[0]
-    finest = _FINEST / min(zoom, stored.side.placement[0, 0])
-    refined, _ = refine(stored.side, query.side, transform, _CELLS / 2, finest, 3, 8)
-    overwrite(transform, refined)
+    transform, best, finest = starts[0], -1.0, _FINEST
+    for number in range(len(starts)):
+        start = starts[number]  # iterating would lose its layout, and compile everything again
+        placed = compose(query.side.placement, start)
+        zoom = local_shape(placed, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2)[0]
+        cell = _FINEST / min(zoom, stored.side.placement[0, 0])
+        refined, score = refine(stored.side, query.side, start, _CELLS / 2, cell, 3, 8)
+        if score > best:
+            overwrite(transform, refined)
+            best, finest = score, cell
+        if best > _WORTH_RESTARTING:
+            break
     grid = shared_grid(stored.side, query.side, transform, _CELLS, finest)
     if grid.rows == 0:
         return None
@@ -207,9 +213,10 @@ def _inspect(
 
 
 def inspect(
-    stored: Array, stored_box: Array, query: Array, query_box: Array, transform: Array
+    stored: Array, stored_box: Array, query: Array, query_box: Array, starts: Sequence[Array]
 ) -> tuple[Array, Evidence | None]:
-    """From two pictures' pixels and content boxes: a finer transform, and evidence if they overlap."""
+    """From pixels, content boxes and rough transforms: a finer transform, and evidence if they overlap."""
     sizes = *working_size(*stored.shape[:2]), *working_size(*query.shape[:2])
-    refined = transform.copy()
-    return refined, _inspect((stored, query), (stored_box, query_box), sizes, refined)
+    transforms = np.array(starts)
+    evidence = _inspect((stored, query), (stored_box, query_box), sizes, transforms)
+    return transforms[0], evidence

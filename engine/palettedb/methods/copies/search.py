@@ -17,6 +17,7 @@ from palettedb.methods.copies.proposals import KEYPOINT_GUESSES, PAIRS, propose
 from palettedb.view import View
 from palettedb_core.cancellation import checkpoint
 
+_SAME_LAYOUT = 3.0  # a promise
 _CHUNK = 4096  # candidates whose columns are copied at once
 
 
@@ -111,5 +112,8 @@ def look_closely(sought: Sought, pixels: Array, view: View, aligned: Aligned) ->
     candidate = aligned.candidate
     stored = decode_thumbnail(view.thumbnail(candidate.position))
     content = candidate.outline[:4].astype(np.float64)
-    transform, evidence = inspect(stored, content, pixels, sought.boxes[-1], aligned.transform)
+    starts = [aligned.transform]
+    if candidate.promise[KEYPOINT_GUESSES] > _SAME_LAYOUT:  # a coarse map can lead thin outlines astray
+        starts.append(candidate.guesses[KEYPOINT_GUESSES])
+    transform, evidence = inspect(stored, content, pixels, sought.boxes[-1], starts)
     return Inspected(candidate, transform, aligned.fit, stored, evidence) if evidence else None
