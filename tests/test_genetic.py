@@ -54,14 +54,14 @@ def test_the_search_is_seeded_measures_each_value_once_and_never_loses_its_leade
 
 
 def test_on_level_fitness_the_search_stops_early_at_the_current_values():
-    grid = Grid(GmrfMethod(), {"r1": 1.234, "r2": 0.5})
+    grid = Grid(GmrfMethod(), {"r1": 1.234, "r2": 0.5}, GmrfMethod.parameters)
     leaders = list(GeneticSearch(grid.fitness(lambda weights: (1.0, 1.0)), grid.start, 0).run(100))
     assert len(leaders) == PATIENCE + 1
     assert grid.weights(leaders[-1][0]) == {"r1": 1.234, "r2": 0.5}
 
 
 def test_a_value_is_a_twentieth_of_the_count_of_ones_and_r2_of_zero_is_unfit():
-    grid = Grid(GmrfMethod(), GmrfMethod().defaults())
+    grid = Grid(GmrfMethod(), GmrfMethod().defaults(), GmrfMethod.parameters)
     assert grid.start == (33, 10)
     assert grid.weights((7, 40)) == {"r1": 0.35, "r2": 2.0}
     assert grid.fitness(lambda weights: 1 / weights["r2"])((7, 0)) == UNFIT

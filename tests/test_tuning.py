@@ -1,8 +1,12 @@
+from random import Random
+
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import palettedb
 import pictures
+from palettedb.edits import EDITS
 from palettedb.methods.registry import METHODS
 from palettedb.tuning import rehearsal
 from palettedb_core import InvalidArgumentError, Item, Label, labels
@@ -134,6 +138,32 @@ def test_auto_is_tuned_through_the_methods_that_it_is_made_of(db):
     assert result.applied and result.parameters["difference"] < 2
     stored = db.info().parameters
     assert {**stored["copies"], **stored["similar"]} == stored["auto"] == result.parameters
+
+
+def emblem(seed):
+    """So simple that the default verdict doubts some of its copies."""
+    random, image = Random(seed), Image.new("RGB", (96, 96), "white")
+    corners = [(random.randint(8, 88), random.randint(8, 88)) for _ in range(5)]
+    ImageDraw.Draw(image).polygon(corners, tuple(random.randrange(200) for _ in "rgb"))
+    return image
+
+
+def test_without_labels_the_verdict_is_never_loosened_and_lookalikes_stay(db):
+    db.index(Item(str(seed), emblem(seed)) for seed in range(8))
+    found = db.tune(generations=2, samples=88).parameters
+    assert all(found[name] >= default for name, default in METHODS["copies"].defaults().items())
+    assert found.items() >= METHODS["similar"].defaults().items()
+
+
+def test_only_labels_for_copies_loosen_the_verdict(db):
+    db.index(Item(str(seed), emblem(seed)) for seed in range(8))
+    known = [Label([str(n % 8)], EDITS["repost"](emblem(n % 8), Random(n))) for n in range(32)]
+
+    def loosens(method):
+        found = db.tune(method, known, generations=2, samples=32, dry_run=True).parameters
+        return any(found[name] < default for name, default in METHODS["copies"].defaults().items())
+
+    assert loosens("copies") and not loosens("auto")
 
 
 def test_reset_restores_one_method_or_all(mistuned):

@@ -59,7 +59,7 @@ class Landscape:
             Trial(method.rehearse(fitted.query(pair.query), fitted.view, 10), frozenset([row]), made=False)
             for row, pair in enumerate(pairs)
         ]
-        self.grid = Grid(method, method.defaults())
+        self.grid = Grid(method, method.defaults(), method.parameters)
         self.fitness: Callable[[Steps], Fitness] = cache(
             self.grid.fitness(lambda weights: merit([(False, t.outcome(weights)) for t in trials], False))
         )

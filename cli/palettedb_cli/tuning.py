@@ -80,6 +80,8 @@ def tune(
             if dry_run
             else "Not stored: they are no better than the present ones."
         )
+    if result.method == "auto" and not (label_file or by_folders):
+        say("Without labels, lookalikes are not tuned: give --labels or --folders for that.")
     if result.palette_refitted:
         say("The palettes were refitted.")
     elif refit_palette and not dry_run:

@@ -1,11 +1,12 @@
 """What the tuner maximises, and the grid of values that it chooses from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from palettedb.evaluation.metrics import Outcome
-from palettedb.methods.base import Method, Weights
+from palettedb.methods.base import Method, Parameter, Weights
+from palettedb.methods.copies import COPIES
 from palettedb.tuning.genetic import BITS, Fitness, Steps
 
 FALSE_COPY_COST = 3  # in missed verdicts: people delete pictures on the word "copy"
@@ -27,24 +28,37 @@ def merit(outcomes: Sequence[tuple[bool, Outcome]], verifies: bool) -> tuple[flo
     return points / len(answerable), fmean(outcome.average_precision for _, outcome in answerable)
 
 
+def free_parameters(method: Method, current: Weights, labelled: bool) -> tuple[Parameter, ...]:
+    """The parameters that the queries can speak for, each with the part of its range that is safe.
+
+    A looser verdict costs nothing on a sample without near misses, so only labels that name copies may
+    loosen it. And edited thumbnails say nothing of lookalikes.
+    """
+    if not method.verifies or (labelled and method is COPIES):
+        return method.parameters
+    verdict = (replace(p, low=min(p.default, current[p.name])) for p in COPIES.parameters)
+    return *verdict, *(p for p in method.parameters if labelled and p not in COPIES.parameters)
+
+
 @dataclass(frozen=True)
 class Grid:
-    """Each parameter's range in 40 steps. The step nearest its current value stands for exactly that."""
+    """Each free parameter's range in 40 steps. The step nearest its current value stands for exactly that."""
 
     method: Method
     current: Weights
+    free: tuple[Parameter, ...]
 
     @property
     def start(self) -> Steps:
-        places = ((self.current[p.name] - p.low) / (p.high - p.low) for p in self.method.parameters)
+        places = ((self.current[p.name] - p.low) / (p.high - p.low) for p in self.free)
         return tuple(min(max(round(place * BITS), 0), BITS) for place in places)
 
     def weights(self, steps: Steps) -> dict[str, float]:
-        return {
+        return dict(self.current) | {
             p.name: self.current[p.name]
             if step == start
             else round(p.low + (p.high - p.low) * step / BITS, 12)
-            for p, step, start in zip(self.method.parameters, steps, self.start, strict=True)
+            for p, step, start in zip(self.free, steps, self.start, strict=True)
         }
 
     def fitness(self, measure: Callable[[Weights], tuple[float, float]]) -> Callable[[Steps], Fitness]:

@@ -12,7 +12,7 @@ from palettedb.evaluation.reading import Source
 from palettedb.evaluation.report import check_seed, current_weights, method_named, run, tell
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
-from palettedb.tuning.fitness import Grid, merit
+from palettedb.tuning.fitness import Grid, free_parameters, merit
 from palettedb.tuning.genetic import GeneticSearch
 from palettedb.tuning.refit import fitted_palettes, trial_collections
 from palettedb.tuning.rehearsal import Rehearsal
@@ -74,7 +74,7 @@ def tune(
         if not standing.shared_with(before).keeps_up_with(before.shared_with(standing)):
             palettes, source, standing = None, as_is, before
 
-    grid = Grid(chosen, current)
+    grid = Grid(chosen, current, free_parameters(chosen, current, labelled=given is not None))
     weights, curve = _search(collection, source, grid, training, generations, seed, progress)
     after = standing if weights == current else judge(source, weights)
     before, standing, after = (
@@ -162,7 +162,7 @@ def _search(
 ) -> tuple[dict[str, float], tuple[float, ...]]:
     """The fittest weights, and the best fitness of each generation."""
     weights, curve = dict(grid.current), []
-    if grid.method.parameters and generations:
+    if grid.free and generations:
         rehearsal = Rehearsal(collection, source, grid, training, seed, progress)
         if not any(trial.relevant for trial in rehearsal.trials):
             raise _deleted()
