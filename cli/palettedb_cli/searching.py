@@ -31,6 +31,8 @@ def query(
     """Find the stored pictures that are copies of a picture, or look like it."""
     if (image is None) == (like is None):
         raise InvalidArgumentError("give either IMAGE or --like ID")
+    if image == "-" and sys.stdin is None:
+        raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
     with open_database(location) as db:
         picture = sys.stdin.buffer if image == "-" else image
         like = like and as_text(like)

@@ -62,8 +62,7 @@ def query_batch(
     exact: bool = False,
 ) -> Steps[list[Hits | PictureError]]:
     """Search by many pictures. One that cannot be read has its error in place of its hits."""
-    if isinstance(images, str | bytes) or not isinstance(images, Iterable):
-        raise InvalidArgumentError("query_batch takes a list of pictures; for one, use query")
+    validation.check_images(images)
     template = pb.QueryBatchRequest(
         k=validation.check_k(k),
         method=validation.check_method(method),

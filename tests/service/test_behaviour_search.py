@@ -1,5 +1,8 @@
 """Searching, the same embedded, through the blocking client and through the asyncio one."""
 
+import io
+
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -91,6 +94,12 @@ def test_a_batch_answers_as_single_queries_do(gallery, edited_cat, tmp_path):
         (PictureError, "unreadable"),
     ]
     assert gallery.query_batch([]) == []
+
+
+def test_one_picture_does_not_pass_for_a_batch(gallery, edited_cat):
+    for one in (np.zeros((8, 8, 3), np.uint8), np.zeros((8, 8), np.uint8), io.BytesIO(edited_cat)):
+        with pytest.raises(InvalidArgumentError, match="for one picture, use query"):
+            gallery.query_batch(one)
 
 
 def test_compare_gives_the_verdict_of_a_query(gallery, edited_cat):

@@ -38,6 +38,12 @@ def test_a_query_prints_a_list_of_hit_objects(cli, gallery_folder, cat):
     assert "coffee, small" in [hit["id"] for hit in hits]
 
 
+def test_a_query_from_a_closed_stdin_is_one_clear_line(cli, gallery_folder, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)  # as Python leaves it after `<&-`
+    status, _, err = cli("query", gallery_folder, "-")
+    assert status != 0 and "stdin is closed" in err and err.count("\n") == 1
+
+
 def test_colours_of_a_file_of_a_record_and_as_a_query(cli, db, tmp_path):
     (tmp_path / "navy.png").write_bytes(encoded(solid("navy"), "PNG"))
     db.index([Item("navy", tmp_path / "navy.png"), *items(3)])
