@@ -32,7 +32,7 @@ SUMS = 5
 FAMILIES = {"page": (30, 4), "sign": (48, 5), "chart": (16, 4), "halves": (16, 4), "product": (8, 20)}
 EDITS_A_PICTURE = 5
 SHRINKAGE = 1e-4
-CAUTION = 0.9  # taken from every sum, since a false copy costs more than a missed one
+CAUTION = 1.35  # taken from every sum, since a false copy costs more than a missed one
 
 
 class Sample(NamedTuple):

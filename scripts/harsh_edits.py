@@ -44,7 +44,7 @@ def waves(image: Picture, random: Random) -> Picture:
 def crushed(image: Picture, random: Random) -> Picture:
     """Small, and compressed hard."""
     file = io.BytesIO()
-    ImageOps.scale(image, random.uniform(0.25, 1)).save(file, "JPEG", quality=random.randint(8, 40))
+    ImageOps.scale(image, random.uniform(0.25, 1)).save(file, "JPEG", quality=random.randint(8, 32))
     return Image.open(file).convert("RGB")
 
 
@@ -178,7 +178,7 @@ _PLANS = [
     (SHAPES, ADDITIONS),
     (SHAPES, SHAPES),
     ([lettering],),
-    *[([EDITS["crop"]], MILD_TONES, [lettering], [crushed])] * 2,
+    *[([EDITS["crop"]], MILD_TONES + _named("light contrast") * 4, [lettering], [crushed])] * 5,  # reposts
 ]
 
 

@@ -79,6 +79,14 @@ def test_many_copies_are_all_found(db):
     assert len(copy_ids(db, photo("coffee"), k=5)) == 5
 
 
+@pytest.mark.parametrize("method", ["auto", "copies", "region"])
+def test_one_file_under_many_ids_ties_in_order_of_id(db, method):
+    file = encoded(photo("chelsea"))
+    db.index(Item(f"c{number:02}", file) for number in reversed(range(60)))
+    hits = db.query(photo("chelsea").crop((40, 20, 350, 230)), k=3, method=method)
+    assert [(hit.id, hit.is_copy) for hit in hits] == [("c00", True), ("c01", True), ("c02", True)]
+
+
 def test_auto_puts_copies_first_and_then_follows_similar(library):
     query = ImageOps.grayscale(photo("rocket"))
     first, *rest = library.query(query, k=8)

@@ -1,7 +1,7 @@
 from random import Random
 
 import pytest
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import palettedb
 from palettedb import Item
@@ -11,6 +11,12 @@ from pictures import encoded, items, jpeg, photo, solid, synthetic
 
 def groups_of(db, **options):
     return [group.ids for group in db.duplicates(**options)]
+
+
+def captioned(image):
+    taller = ImageOps.expand(image, (0, 0, 0, 50), "white")
+    ImageDraw.Draw(taller).text((20, image.height + 8), "a fine cup of coffee", "black", font_size=32)
+    return taller
 
 
 def test_nothing_and_unrelated_pictures_have_no_groups(db):
@@ -42,10 +48,11 @@ def test_copies_are_grouped_and_nothing_is_deleted(db):
         lambda image: ImageOps.scale(image.crop((30, 20, 350, 230)), 2),
         lambda image: ImageOps.expand(image, 40, "black"),
         lambda image: image.rotate(25, Image.Resampling.BICUBIC, expand=True),
+        captioned,
         lambda image: image.convert("L"),
         lambda image: image.filter(ImageFilter.GaussianBlur(3)),
     ],
-    ids=["smaller", "enlarged crop", "border", "turned", "grey", "blurred"],
+    ids=["smaller", "enlarged crop", "border", "turned", "caption strip", "grey", "blurred"],
 )
 def test_the_keeper_is_the_largest_and_least_cropped(db, rival):
     db.index([Item("a rival", rival(photo("coffee"))), Item("original", photo("coffee"))])
@@ -83,6 +90,17 @@ def test_a_group_may_be_larger_than_one_search_finds(db):
     db.index(Item(str(side), encoded(photo("chelsea", side))) for side in range(200, 380, 4))
     (group,) = db.duplicates()
     assert (len(group.ids), group.keeper) == (45, "376")
+
+
+def test_two_large_clusters_of_one_picture_are_one_group(db):
+    versions = {"whole": photo("chelsea"), "crop": photo("chelsea").crop((40, 20, 350, 230))}
+    db.index(
+        Item(f"{name} {quality}", encoded(image, quality=quality))
+        for name, image in versions.items()
+        for quality in range(70, 90)
+    )
+    (group,) = db.duplicates()
+    assert (len(group.ids), group.keeper.split()[0]) == (40, "whole")
 
 
 def test_filters_and_deletes_apply(db):

@@ -28,20 +28,23 @@ def groups(pairs: Pairs, links: Iterable[Link], progress: Callable[[int, int], N
         relations = (pairs.relation(*pair) for pair in ((file, other), (other, file)))
         return other in linked[file] or any(relation and relation.margin > least for relation in relations)
 
+    def gathered(centre: int) -> list[int]:
+        """One search finds a dozen copies at most, so a large group is reached through its members."""
+        members, seen, waiting = [centre], {centre}, deque(sorted(linked[centre], key=popularity))
+        while waiting:
+            if (file := waiting.popleft()) not in seen and file not in grouped:
+                seen.add(file)
+                witnesses = members[1 : WITNESSES + 1]
+                if passes(centre, file, 0.0) and all(passes(file, other, _RELATED) for other in witnesses):
+                    members.append(file)
+                    waiting += sorted(linked[file], key=popularity)
+            if not waiting and len(members) > WITNESSES:
+                waiting += pairs.copies_beyond(centre, seen | grouped)
+        return members
+
     centres, grouped = sorted(linked, key=popularity), set[int]()
     for done, centre in enumerate(centres, 1):
-        members, seen = [centre], {centre}
-        # A search stops after a dozen copies, so a large group is reached through its members.
-        waiting = deque(sorted(linked[centre], key=popularity) if centre not in grouped else ())
-        while waiting:
-            if (file := waiting.popleft()) in seen or file in grouped:
-                continue
-            seen.add(file)
-            if passes(centre, file, 0.0) and all(
-                passes(file, other, _RELATED) for other in members[1 : WITNESSES + 1]
-            ):
-                members.append(file)
-                waiting += sorted(linked[file], key=popularity)
+        members = [] if centre in grouped else gathered(centre)
         progress(done, len(centres))
         if len(members) > 1:
             grouped.update(members)

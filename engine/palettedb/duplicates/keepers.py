@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palettedb.duplicates.pairs import Pairs
+from palettedb.methods.copies.feature import Sought
 from palettedb.snapshot import Snapshot
 
 _PEERS = 4  # that each member is compared with
@@ -37,13 +38,24 @@ def _zoom(pairs: Pairs, file: int, centre: int) -> float:
     return 1 / relation.zoom if (relation := pairs.relation(centre, file)) else math.inf
 
 
+def _share_without_strips(sought: Sought) -> float:
+    """Of the content, without a caption's strip: mostly bare rows beside a flat top or bottom."""
+    plane, (left, top, right, bottom) = sought.mips[0], sought.boxes[-1].astype(int)
+    kept = np.ones(bottom - top, bool)
+    for edge, inward in ((plane[0], 1), (plane[-1], -1)):
+        if np.ptp(edge) < 16:
+            bare = (abs(plane[top:bottom, left:right][::inward] - np.median(edge)) < 12).mean(axis=1) > 0.3
+            kept[::inward] &= ~np.logical_and.accumulate(bare)
+    return float(kept.mean()) if kept.mean() > 0.6 else 1.0  # more than that is a drawing's own ground
+
+
 def _standing(snapshot: Snapshot, pairs: Pairs, file: int, group: list[int]) -> _Standing:
     record, (sought, pixels) = snapshot.record(pairs.positions(file)[0]), pairs.examined(file)
     plane, zoom = sought.mips[0], _zoom(pairs, file, group[0])
     relations = [pairs.relation(file, other) for other in group[:_PEERS] if other != file]
     content = float(np.abs(np.linalg.det(sought.frames)).min())  # inside any border or turned canvas
     return _Standing(
-        extent=content / zoom**2,
+        extent=content * _share_without_strips(sought) / zoom**2,
         detail=record.width * record.height / plane.size * zoom**2,
         tightness=zoom**2 / plane.size,
         color=float(np.ptp(pixels[::4, ::4], axis=2).mean()) + 1,

@@ -95,19 +95,26 @@ class Pairs:
         """The files that are stored more than once."""
         return [int(file) for file in np.flatnonzero(np.diff(self._bounds) > 1)]
 
+    def _copies(self, file: int, index: View) -> list[int]:
+        sought, pixels = _examined(self._view, self._firsts, file)
+        others = np.union1d(
+            search.by_layout(sought, index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
+            search.by_keypoints(sought, index, _BY_KEYPOINTS + 1, _LOOKUPS),
+        )
+        copies = verify(
+            sought, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
+        )
+        return [int(self._file_at[copy.position]) for copy in copies]
+
     def links_from(self, files: Iterable[int]) -> list[Link]:
-        links = []
-        for file in files:
-            sought, pixels = _examined(self._view, self._firsts, file)
-            others = np.union1d(
-                search.by_layout(sought, self._index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
-                search.by_keypoints(sought, self._index, _BY_KEYPOINTS + 1, _LOOKUPS),
-            )
-            copies = verify(
-                sought, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
-            )
-            links += [Link(file, int(self._file_at[copy.position])) for copy in copies]
-        return links
+        return [Link(file, copy) for file in files for copy in self._copies(file, self._index)]
+
+    def copies_beyond(self, file: int, known: Iterable[int]) -> list[int]:
+        """Copies that a search did not reach because the known files filled its shortlist."""
+        others = np.ones(self.count, bool)
+        others[list(known)] = False
+        index = self._index.only(others)
+        return self._copies(file, index) if index.count else []
 
     def relation(self, file: int, other: int) -> Relation | None:
         """None if the two do not line up at all."""

@@ -28,3 +28,12 @@ def same_file(view: View, positions: Array, digest: bytes) -> Array:
     """Whether each row came from the file with this digest."""
     same: Array = view.segments.gather("identity.digest", positions) == np.frombuffer(digest[:16], "<u8")
     return same[:, 0] & same[:, 1]
+
+
+def by_file(view: View, positions: Array) -> dict[int, list[int]]:
+    """The rows of each distinct file, under the first of them."""
+    files: dict[bytes, list[int]] = {}
+    digests = view.segments.gather("identity.digest", positions).view("V16").ravel()
+    for position, digest in zip(positions.tolist(), digests.tolist(), strict=True):
+        files.setdefault(digest, []).append(position)
+    return {rows[0]: rows for rows in files.values()}

@@ -13,7 +13,7 @@ from palettedb.methods.copies import COPIES, search, verdict
 from palettedb.methods.copies.feature import Sought, examine
 from palettedb.methods.copies.matches import IDENTICAL, match_of
 from palettedb.methods.copies.verifying import sums_of
-from palettedb.methods.identity import same_file
+from palettedb.methods.identity import by_file, same_file
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 from palettedb_core.cancellation import checkpoint
@@ -76,7 +76,8 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
     positions = np.flatnonzero(view.allowed) if everything else _shortlist(query, sought, view, k)
     identical = same_file(view, positions, query.picture.digest)
     found = [_Container(position, 1.0, IDENTICAL, None) for position in positions[identical].tolist()]
-    candidates, aligned = search.candidates(sought, view, positions[~identical], LAYOUT_WEIGHT), []
+    rows = by_file(view, positions[~identical])
+    candidates, aligned = search.candidates(sought, view, np.array(list(rows), int), LAYOUT_WEIGHT), []
     for candidate in islice(candidates, None if exact else ALIGNED + k):
         checkpoint()
         if each := search.align(sought, view, candidate):
@@ -88,7 +89,8 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
         checkpoint()
         look = search.look_closely(sought, query.picture.pixels, view, each)
         if look and (strength := _strength(look)):
-            found.append(_Container(each.candidate.position, strength, match_of(sought, look), sums_of(look)))
+            match, sums = match_of(sought, look), sums_of(look)
+            found += [_Container(row, strength, match, sums) for row in rows[each.candidate.position]]
         else:
             failures += 1
     return found

@@ -10,7 +10,7 @@ from palettedb.methods.copies import search, verdict
 from palettedb.methods.copies.feature import Sought, examine
 from palettedb.methods.copies.matches import IDENTICAL
 from palettedb.methods.copies.verifying import EXHAUSTIVE, Effort, Judged, copies_among, verify
-from palettedb.methods.identity import same_file
+from palettedb.methods.identity import by_file, same_file
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 
@@ -19,10 +19,12 @@ LAYOUT_BUDGET = 24_000  # layouts compared
 LOOKUPS = 6000  # of keypoint words
 BY_LAYOUT = 16
 BY_KEYPOINTS = 32
+MISSES = 12
+FAILED_LOOKS = 4
 USUAL_K = 10  # asking for fewer hits gives the first of these
 
 LENIENT = {parameter.name: parameter.default for parameter in verdict.PARAMETERS} | {"strictness": -8.0}
-"""Passes whatever other weights might call a copy."""
+"""Passes nearly all that other weights might call a copy."""
 
 
 def shortlist(sought: Sought, view: View, k: int) -> Array:
@@ -45,12 +47,15 @@ def judged(
         positions = np.union1d(
             shortlist(sought, view, k), np.array([hit.position for hit in lookalikes], int)
         )
-        effort = Effort(copies=2 * max(k, USUAL_K))
+        more = max(k - USUAL_K, 0)
+        effort = Effort(copies=2 * (USUAL_K + more), misses=MISSES + more, failed_looks=FAILED_LOOKS + more)
     identical = same_file(view, positions, query.picture.digest)
     results = [Judged(position, None, IDENTICAL) for position in positions[identical].tolist()]
-    return results + verify(
-        sought, query.picture.pixels, view, positions[~identical], weights, effort, len(results)
+    rows = by_file(view, positions[~identical])
+    copies = verify(
+        sought, query.picture.pixels, view, np.array(list(rows), int), weights, effort, len(results)
     )
+    return results + [Judged(row, copy.sums, copy.match) for copy in copies for row in rows[copy.position]]
 
 
 class Copies(Method):

@@ -25,8 +25,8 @@ class Effort:
     """When to stop. Each copy found earns one more miss and one more failed look."""
 
     copies: float
-    misses: float = 12  # candidates that come to nothing
-    failed_looks: float = 4  # those of them that got as far as a close look
+    misses: float  # candidates that come to nothing
+    failed_looks: float  # those of them that got as far as a close look
 
 
 EXHAUSTIVE = Effort(math.inf, math.inf, math.inf)
