@@ -75,7 +75,7 @@ class Sought(NamedTuple):
     sure: Array
 
 
-def examine(picture: Picture, keypoints: int = 2 * KEYPOINTS, size_bias: float = 1.0) -> Sought:
+def examine(picture: Picture, keypoints: int = 144, size_bias: float = 1.0) -> Sought:
     plane = working_plane(picture.pixels)
     mips, boxes = mips_of(plane), trimmed_boxes(plane)
     spots, patches = find_keypoints(plane, keypoints, size_bias, True)

@@ -15,10 +15,10 @@ from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 
 LOOKALIKES = 10  # of `similar`'s best are candidates too
-LAYOUT_BUDGET = 24_000  # layouts compared
+LAYOUT_BUDGET = 8000  # layouts compared
 LOOKUPS = 6000  # of keypoint words
-BY_LAYOUT = 16
-BY_KEYPOINTS = 32
+BY_LAYOUT = 10
+BY_KEYPOINTS = 20
 MISSES = 12
 FAILED_LOOKS = 4
 USUAL_K = 10  # asking for fewer hits gives the first of these

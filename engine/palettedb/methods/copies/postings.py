@@ -16,7 +16,7 @@ from palettedb.view import SEGMENT_ROWS, View
 _WORD_BITS = 16  # at most
 _ENTRIES_PER_WORD = 24
 _DOUBTFUL_BITS = 4  # the probes of a code flip these, in every combination
-_CROWDED = 20 * _ENTRIES_PER_WORD  # a longer list is a plain corner or dot, which says little
+_CROWDED = 10 * _ENTRIES_PER_WORD  # a longer list is a plain corner or dot, which says little
 _NEAR = 7  # differing bits in a signature, the sure ones counting twice
 _TOP = uint64(63)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,20 +22,16 @@ _SAME_LAYOUT = 3.0  # a promise
 _CHUNK = 4096  # candidates whose columns are copied at once
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A stored picture, with guesses at the transform from it to the query."""
 
     position: int
     outline: Array
     guesses: Array
     promise: Array
+    keypoints: float  # about how many agree on one transform
     most_keypoints: float  # that could agree
-
-    @property
-    def keypoints(self) -> float:
-        """About how many keypoints agree on one transform."""
-        return float(max(self.promise[:KEYPOINT_GUESSES].tolist()))
+    layout: float  # the promise of the best layout, up to 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,17 +84,14 @@ def candidates(sought: Sought, view: View, positions: Array, layout_weight: floa
     if not parts:
         return
     outlines, guesses, promise = (np.concatenate(part) for part in zip(*parts, strict=True))
-    rank = promise[:, 0] + layout_weight * promise[:, KEYPOINT_GUESSES]
-    most = min(0.75 * len(sought.codes), PAIRS)  # a query's spot may count twice, for two directions
-    for i in np.argsort(-rank, kind="stable").tolist():
-        if promise[i].max() >= HOPELESS:
-            yield Candidate(
-                int(positions[i]),
-                outlines[i],
-                guesses[i],
-                promise[i],
-                min(int(outlines[i, KEYPOINT_COUNT]), most),
-            )
+    keypoints, layouts = promise[:, :KEYPOINT_GUESSES].max(axis=1), promise[:, KEYPOINT_GUESSES]
+    # A query's spot may count twice, for two directions.
+    most = np.minimum(outlines[:, KEYPOINT_COUNT], min(0.75 * len(sought.codes), PAIRS))
+    order = np.argsort(-keypoints - layout_weight * layouts, kind="stable")
+    order = order[np.maximum(keypoints, layouts)[order] >= HOPELESS]
+    numbers = (column[order].tolist() for column in (positions, keypoints, most, layouts))
+    for i, position, *measures in zip(order.tolist(), *numbers, strict=True):
+        yield Candidate(position, outlines[i], guesses[i], promise[i], *measures)
 
 
 def align(sought: Sought, view: View, candidate: Candidate) -> Aligned | None:
@@ -113,7 +107,7 @@ def look_closely(sought: Sought, pixels: Array, view: View, aligned: Aligned) ->
     stored = decode_thumbnail(view.thumbnail(candidate.position))
     content = candidate.outline[:4].astype(np.float64)
     starts = [aligned.transform]
-    if candidate.promise[KEYPOINT_GUESSES] > _SAME_LAYOUT:  # a coarse map can lead thin outlines astray
+    if candidate.layout > _SAME_LAYOUT:  # a coarse map can lead thin outlines astray
         starts.append(candidate.guesses[KEYPOINT_GUESSES])
     transform, evidence = inspect(stored, content, pixels, sought.boxes[-1], starts)
     return Inspected(candidate, transform, aligned.fit, stored, evidence) if evidence else None

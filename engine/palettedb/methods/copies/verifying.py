@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from palettedb.compiled import Array
 from palettedb.methods.base import Found, Weights
@@ -17,7 +17,8 @@ from palettedb_core.results import Match
 LEAST_SCORE = 0.8  # of a copy; in `auto`, lookalikes stay below it
 LAYOUT_WEIGHT = 0.3  # of a layout's promise against that of keypoints, in ordering candidates
 _ROUND = 4  # candidates aligned before the best of them are inspected
-_CONVINCING = 4.0  # agreeing keypoints
+_CONVINCING_KEYPOINTS = 3.0
+_CONVINCING_LAYOUT = 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,11 @@ def worth_a_look(aligned: search.Aligned) -> bool:
     return aligned.fit + 0.04 * aligned.candidate.keypoints > 0.72
 
 
+def _is_convincing(candidate: search.Candidate) -> bool:
+    """Worth trying even though a copy has been found."""
+    return candidate.keypoints > _CONVINCING_KEYPOINTS or candidate.layout > _CONVINCING_LAYOUT
+
+
 def sums_of(look: search.Inspected | None) -> Array | None:
     terms = look and verdict.terms(look)
     return verdict.sums(terms) if terms else None
@@ -73,14 +79,14 @@ def verify(
     known: int = 0,
 ) -> list[Judged]:
     """The rows that are copies under these weights, given that `known` others are."""
-    candidates = search.candidates(sought, view, positions, LAYOUT_WEIGHT)
+    waiting = search.candidates(sought, view, positions, LAYOUT_WEIGHT)
     results: list[Judged] = []
     misses = failed_looks = 0
-    while batch := list(islice(candidates, _ROUND)):
+    for size in chain([1], repeat(_ROUND)):
         checkpoint()
         copies = known + len(results)
-        if copies and misses and effort is not EXHAUSTIVE:
-            batch = [candidate for candidate in batch if candidate.keypoints > _CONVINCING]
+        choosy = copies and effort is not EXHAUSTIVE
+        batch = list(islice(filter(_is_convincing, waiting) if choosy else waiting, size))
         if not batch or copies >= effort.copies or misses >= effort.misses + copies:
             break
         aligned = [each for candidate in batch if (each := search.align(sought, view, candidate))]
