@@ -59,8 +59,8 @@ def plot(results: dict[str, Shares], file: Path) -> None:
 
     kinds = sorted(results["PDQ"], key=lambda kind: results["PDQ"][kind] + results["pHash"][kind])
     figure, axes = plt.subplots(figsize=(7, 5.5), layout="constrained")
-    for (name, shares), marker in zip(results.items(), "o^s", strict=True):
-        axes.plot([shares[kind] for kind in kinds], kinds, marker, label=name, alpha=0.85, clip_on=False)
+    for (name, shares), marker, size in zip(results.items(), "o^s", (12, 7, 4), strict=True):
+        axes.plot([shares[kind] for kind in kinds], kinds, marker, markersize=size, label=name, clip_on=False)
     axes.set(xlim=(0, 100), xlabel="Original ranked first, %")
     axes.grid(axis="y", alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)

@@ -61,7 +61,7 @@ def time_a_run(database: Path, where: str | None) -> None:
         groups = db.duplicates(matching, progress=watch)
         seconds = time.perf_counter() - started
         print(f"{db.count(matching):,} pictures, {len(groups):,} groups, {seconds:.0f} s")
-        print(f"private memory rose by {(most - before) / 1e6:.0f} MB at most")
+        print(f"private memory rose by {(most - before) / 1e6:.0f} MB while comparing")
 
 
 def main() -> None:

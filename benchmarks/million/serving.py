@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,8 +26,14 @@ def _overhead(path: Path, client: Client, files: Sequence[bytes]) -> None:
     with palettedb.open(path) as db:
         db.query_batch(files)
         client.query_batch(files)
-        times = in_turns({"Embedded": db.query, "Over gRPC": client.query}, files[:1000])
-    table(("`auto`", "Median, ms"), [(name, np.median(each)) for name, each in times.items()])
+        rows = []
+        for method in ("auto", "similar"):
+            works = {
+                name: partial(api.query, method=method) for name, api in (("here", db), ("there", client))
+            }
+            here, there = (np.median(each) for each in in_turns(works, files[:1500]).values())
+            rows.append((f"`{method}`", here, there, there - here))
+    table(("Median, ms", "Embedded", "Over gRPC", "Added"), rows)
 
 
 def _load(client: Client, files: Sequence[bytes], clients: int) -> tuple[float, float, float]:

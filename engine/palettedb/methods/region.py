@@ -26,7 +26,7 @@ BY_KEYPOINTS = 1500
 WHOLE_PICTURES = 16  # by layout and by `similar`, for a query that is most of a picture
 ALIGNED = 140
 LAYOUT_WEIGHT = 0.1
-FAILED_LOOKS = 12
+FAILED_LOOKS = 12  # three times as many while nothing is found
 LEAST_QUERY_SHARE = 0.6
 LEAST_STRENGTH = 0.6
 CONVINCING = 5.0  # agreeing keypoints, with which half that strength will do
@@ -83,8 +83,8 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
         if each := search.align(sought, view, candidate):
             aligned.append(each)
     failures = 0
-    for each in sorted(aligned, key=lambda each: -each.fit):
-        if not exact and (failures >= FAILED_LOOKS or len(found) >= k + FAILED_LOOKS):
+    for each in sorted(aligned, key=lambda each: -each.fit - 0.05 * each.candidate.keypoints):
+        if not exact and (failures >= FAILED_LOOKS * (1 if found else 3) or len(found) >= k + FAILED_LOOKS):
             break
         checkpoint()
         look = search.look_closely(sought, query.picture.pixels, view, each)
