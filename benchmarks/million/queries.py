@@ -33,8 +33,8 @@ def _latency(setting: Setting, large: palettedb.Database, small: palettedb.Datab
         works[f"`{method}`, a tenth of the pictures"] = partial(small.query, method=method)
         for share, where in FILTERS.items():
             works[f"`{method}`, filter matching {share}"] = partial(large.query, method=method, where=where)
-    for colors in (1, 2, 3):
-        works[f"`query_colors`, {colors} of them"] = partial(_color_query, large, colors)
+    for colors, name in enumerate(("one colour", "two colours", "three colours"), 1):
+        works[f"`query_colors`, {name}"] = partial(_color_query, large, colors)
     slow = {f"`{method}`": partial(large.query, method=method) for method in ("gmrf", "csd1", "region")}
     times = in_turns(works, files) | in_turns(slow, files[:50])
     peer = np.median(next(iter(times.values())))
