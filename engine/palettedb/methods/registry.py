@@ -1,4 +1,4 @@
-"""Every stored feature and every search method. Adding one changes this file alone."""
+"""Every stored feature and every search method."""
 
 from palettedb.methods.auto import AUTO
 from palettedb.methods.base import Feature, Method
