@@ -37,9 +37,9 @@ def opened(file: bytes | Path) -> Image.Image:
     return ImageOps.exif_transpose(image).convert("RGB")
 
 
-def as_jpeg(image: Image.Image) -> bytes:
+def as_jpeg(image: Image.Image, quality: int = 90) -> bytes:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=90)
+    image.save(file, "JPEG", quality=quality)
     return file.getvalue()
 
 

@@ -1,15 +1,13 @@
 """The pictures of the experiments, as files in memory."""
 
-import io
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from PIL import Image
-
-from benchmarks.pictures import opened, paths_in
+from benchmarks.pictures import as_jpeg, opened, paths_in
 from palettedb.edits import EDITS
 
+_QUALITY = 92
 VARIATIONS = ("rotation", "distortion", "noise", "scale", "hue", "light", "contrast")
 
 
@@ -22,13 +20,7 @@ def edited(file: bytes, random: Random, *kinds: str) -> bytes:
     image = opened(file)
     for kind in kinds:
         image = EDITS[kind](image, random)
-    return _saved(image)
-
-
-def _saved(image: Image.Image) -> bytes:
-    out = io.BytesIO()
-    image.save(out, "JPEG", quality=92)
-    return out.getvalue()
+    return as_jpeg(image, _QUALITY)
 
 
 def natural_pairs(objects: Path, count: int, random: Random) -> list[Pair]:
@@ -45,5 +37,5 @@ def cartoon_pairs(drawings: Path, count: int, random: Random) -> list[Pair]:
         image = opened(path.read_bytes())
         shift = [round(random.uniform(-0.08, 0.08) * side) for side in image.size]
         moved = EDITS["crop"](image, random).rotate(0, translate=shift, fillcolor=image.getpixel((0, 0)))
-        pairs.append(Pair(path.read_bytes(), _saved(moved)))
+        pairs.append(Pair(path.read_bytes(), as_jpeg(moved, _QUALITY)))
     return pairs

@@ -1,7 +1,6 @@
 """palettedb index"""
 
 import hashlib
-import json
 import os
 import re
 import signal
@@ -23,7 +22,7 @@ from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, PictureError
 from palettedb_core.inputs import read_file
-from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress
+from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, same_metadata
 from palettedb_core.validation import check_metadata
 
 _ID_TAKEN = "id_taken"
@@ -162,8 +161,7 @@ def _items(
         same_file, same_folder = _digest(file) == stored.digest, file.origin == stored.origin
         kept = stored.metadata if same_file or same_folder or not replacing else {}
         metadata = {**kept, **fields}
-        # As JSON, since to Python 1, 1.0 and True are equal.
-        if same_file and same_folder and json.dumps(metadata) == json.dumps(kept):
+        if same_file and same_folder and same_metadata(metadata, kept):
             leave_alone()
         else:
             yield Item(file.id, file.path, metadata, file.origin)

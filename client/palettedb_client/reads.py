@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from numbers import Real
 
-from palettedb_client.batches import BATCH_ITEMS, batched
 from palettedb_client.pictures import load, message_of
 from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import filters, limits, validation
 from palettedb_core.api import Colors, Where
+from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.records import ColorShare, ImageInput, Info, Record
 from palettedb_core.results import Comparison, Hits

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from palettedb_client.batches import batched
 from palettedb_client.pictures import message_of
 from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import limits, validation
+from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError, UnavailableError
 from palettedb_core.inputs import name_of
 from palettedb_core.records import Failure, IndexReport, Item, Metadata, Skipped

@@ -1,5 +1,6 @@
 """What goes into a database, and what it reports about its contents."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -17,6 +18,11 @@ ImageInput: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | I
 Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Scalar | Sequence[Scalar]
 Metadata: TypeAlias = Mapping[str, Value]
+
+
+def same_metadata(a: Metadata, b: Metadata) -> bool:
+    """Compared as JSON, since to Python 1, 1.0 and True are equal."""
+    return json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)

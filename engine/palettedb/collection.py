@@ -28,13 +28,15 @@ def filter_of(where: Where | None) -> filters.Filter | None:
     return None if where is None or where == {} else filters.parse(where)
 
 
-def reporter(stage: str, progress: OnProgress | None) -> Callable[[int, int], None]:
-    def report(done: int, total: int) -> None:
-        checkpoint()
-        if progress:
-            progress(Progress(stage, done, total))
+def tell(progress: OnProgress | None, news: Progress) -> None:
+    """Report progress. Either this or the caller's cancellation may stop the work here."""
+    checkpoint()
+    if progress:
+        progress(news)
 
-    return report
+
+def reporter(stage: str, progress: OnProgress | None) -> Callable[[int, int], None]:
+    return lambda done, total: tell(progress, Progress(stage, done, total))
 
 
 class Collection:

@@ -1,8 +1,6 @@
 """The way in: pictures are described on threads, outside the write lock, and committed in batches."""
 
-import json
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -17,13 +15,11 @@ from palettedb.picture import Picture
 from palettedb.sources import Source
 from palettedb.threads import ordered_map
 from palettedb.view import View
+from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Failure, IndexReport, Item, Skipped
+from palettedb_core.records import Failure, IndexReport, Item, Skipped, same_metadata
 from palettedb_core.validation import brief, check_item
 from palettedb_storage import Entry, Generation, Stored
-
-BATCH = 256
-BATCH_SECONDS = 2.0  # slow pictures are committed sooner, so that little is lost to an interruption
 
 
 @dataclass(slots=True)
@@ -62,7 +58,7 @@ class Indexer:
         if isinstance(items, list | tuple) and len(items) == 1:
             taken = list(taken)  # one picture needs no threads
         with closing(ordered_map(self._prepare, taken, _share)) as prepared:
-            for batch in _batches(prepared):
+            for batch in batched(prepared):
                 self._commit(batch)
         return self._report
 
@@ -115,7 +111,7 @@ class Indexer:
                     outcomes[number] = _taken(old)
                     continue
                 stored += 1
-                if old and is_same(old, new):
+                if old and old == new and same_metadata(old.metadata, new.metadata):
                     unchanged += 1
                 else:
                     ready.move_to(writer.generation)
@@ -173,11 +169,6 @@ class Indexer:
                 kept[at] = True
 
 
-def is_same(old: Stored, new: Stored) -> bool:
-    """Metadata is compared as JSON too, since to Python 1, 1.0 and True are equal."""
-    return old == new and json.dumps(old.metadata, sort_keys=True) == json.dumps(new.metadata, sort_keys=True)
-
-
 def _take(item: Item) -> tuple[Item, Source] | Failure:
     try:
         checked = check_item(item)
@@ -190,7 +181,7 @@ def _take(item: Item) -> tuple[Item, Source] | Failure:
 
 
 def _share(taken: tuple[Item, Source] | Failure) -> float:
-    return 1 / BATCH if isinstance(taken, Failure) else taken[1].share()
+    return 1 / BATCH_ITEMS if isinstance(taken, Failure) else taken[1].share()
 
 
 def _taken(old: Stored) -> Failure:
@@ -201,21 +192,3 @@ def _taken(old: Stored) -> Failure:
         f"the id {brief(old.id)} belongs to a different picture {place}; give this one another id "
         "(--prefix), or replace it with replace_other_origins=True (--replace)",
     )
-
-
-def _batches(prepared: Iterator[_Ready | Failure]) -> Iterator[list[_Ready | Failure]]:
-    """What was ready when the items raised an error is a batch too."""
-    batch: list[_Ready | Failure] = []
-    due = time.monotonic() + BATCH_SECONDS
-    try:
-        for each in prepared:
-            batch.append(each)
-            if len(batch) == BATCH or time.monotonic() > due:
-                yield batch
-                batch, due = [], time.monotonic() + BATCH_SECONDS
-    except Exception:
-        if batch:
-            yield batch
-        raise
-    if batch:
-        yield batch

@@ -82,3 +82,11 @@ class View:
         """The same snapshot with fewer rows allowed."""
         both = self.allowed & allowed
         return replace(self, allowed=both, count=int(np.count_nonzero(both)))
+
+    def without(self, positions: Array | list[int]) -> "View":
+        """The same snapshot with these rows left out."""
+        if not len(positions):
+            return self
+        kept = np.ones(len(self.allowed), bool)
+        kept[positions] = False
+        return self.only(kept)

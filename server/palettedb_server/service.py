@@ -1,7 +1,6 @@
 """The calls of the gRPC service, each a translation between messages and the database."""
 
 import hashlib
-import json
 import tempfile
 import threading
 import time
@@ -14,7 +13,7 @@ from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
-from palettedb_core.records import Failure, Item, Metadata, Progress
+from palettedb_core.records import Failure, Item, Metadata, Progress, same_metadata
 from palettedb_core.tuning import Label
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -76,8 +75,7 @@ class Service:
             stored = self._db.get(given.id)
             if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
                 continue
-            # As JSON, since to Python 1, 1.0 and True are equal.
-            if json.dumps(stored.metadata, sort_keys=True) == json.dumps(_metadata(given), sort_keys=True):
+            if same_metadata(stored.metadata, _metadata(given)):
                 response.ids.append(given.id)
         return response
 

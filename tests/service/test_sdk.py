@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import palettedb_client
-from palettedb_client import batches
 from palettedb_core import (
     BusyError,
     DeadlineError,
@@ -20,6 +19,7 @@ from palettedb_core import (
     PaletteDBError,
     StorageError,
     UnavailableError,
+    batches,
 )
 from palettedb_proto import convert
 from palettedb_proto.v1 import palettedb_pb2 as pb

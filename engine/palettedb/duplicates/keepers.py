@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.duplicates.pairs import Pairs
+from palettedb.duplicates.pairs import Pairs, Relation
 from palettedb.methods.copies.feature import Sought
 from palettedb.snapshot import Snapshot
 
@@ -30,11 +30,9 @@ _NEAR_ENOUGH = _Standing(
 )
 
 
-def _zoom(pairs: Pairs, file: int, centre: int) -> float:
-    if file == centre:
-        return 1.0
-    if relation := pairs.relation(file, centre):
-        return relation.zoom
+def _zoom(pairs: Pairs, file: int, centre: int, to_centre: Relation | None) -> float:
+    if to_centre:
+        return to_centre.zoom
     return 1 / relation.zoom if (relation := pairs.relation(centre, file)) else math.inf
 
 
@@ -51,8 +49,8 @@ def _share_without_strips(sought: Sought) -> float:
 
 def _standing(snapshot: Snapshot, pairs: Pairs, file: int, group: list[int]) -> _Standing:
     record, (sought, pixels) = snapshot.record(pairs.positions(file)[0]), pairs.examined(file)
-    plane, zoom = sought.mips[0], _zoom(pairs, file, group[0])
     relations = [pairs.relation(file, other) for other in group[:_PEERS] if other != file]
+    plane, zoom = sought.mips[0], 1.0 if file == group[0] else _zoom(pairs, file, group[0], relations[0])
     content = float(np.abs(np.linalg.det(sought.frames)).min())  # inside any border or turned canvas
     return _Standing(
         extent=content * _share_without_strips(sought) / zoom**2,

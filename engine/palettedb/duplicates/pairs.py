@@ -111,9 +111,7 @@ class Pairs:
 
     def copies_beyond(self, file: int, known: Iterable[int]) -> list[int]:
         """Copies that a search did not reach because the known files filled its shortlist."""
-        others = np.ones(self.count, bool)
-        others[list(known)] = False
-        index = self._index.only(others)
+        index = self._index.without(list(known))
         return self._copies(file, index) if index.count else []
 
     def relation(self, file: int, other: int) -> Relation | None:

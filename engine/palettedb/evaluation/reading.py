@@ -34,11 +34,3 @@ class Source(Protocol):
 def positions_of(reader: Reader, ids: Iterable[str]) -> Array:
     """The positions of those ids that are stored."""
     return np.array([at for at in map(reader.position, ids) if at is not None], np.int64)
-
-
-def without(view: View, positions: Array) -> View:
-    if not len(positions):
-        return view
-    kept = np.ones(len(view.allowed), bool)
-    kept[positions] = False
-    return view.only(kept)

@@ -2,32 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from palettedb.collection import Collection, tell
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
-from palettedb.evaluation.reading import Source, positions_of, without
+from palettedb.evaluation.reading import Source, positions_of
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
-from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Progress
 from palettedb_core.tuning import Evaluation, Label
 from palettedb_core.validation import check_count, check_method
 
-if TYPE_CHECKING:
-    from palettedb.collection import Collection
-
 DEPTH = 100  # or four times the number of relevant pictures, which is as far as ANMRR looks
 
 
 def evaluate(
-    collection: "Collection",
+    collection: Collection,
     method: str = "auto",
     labels: Iterable[Label] | None = None,
     *,
@@ -58,7 +54,7 @@ def evaluate(
 
 
 def run(
-    collection: "Collection", source: Source, method: Method, weights: Weights, cases: Iterable[Case]
+    collection: Collection, source: Source, method: Method, weights: Weights, cases: Iterable[Case]
 ) -> Iterator[tuple[Case, Outcome]]:
     """Search `source` on the collection's threads. A case whose pictures were deleted is passed over."""
     searched = collection.map(lambda case: (case, _search(source, method, weights, case)), cases)
@@ -69,7 +65,7 @@ def _search(source: Source, method: Method, weights: Weights, case: Case) -> Out
     relevant = case.relevant - case.hidden
     depth = min(max(DEPTH, 4 * len(relevant)), limits.K)
     with source.snapshot() as reader:
-        query, view = case.query(reader), without(reader.view, positions_of(reader, case.hidden))
+        query, view = case.query(reader), reader.view.without(positions_of(reader, case.hidden))
         if query is None or (relevant and all(reader.position(id) is None for id in relevant)):
             return None
         found = method.search(query, view, depth, weights, False) if view.count else []
@@ -81,7 +77,7 @@ def _search(source: Source, method: Method, weights: Weights, case: Case) -> Out
     return Outcome.of([(id in relevant, is_copy) for _, id, is_copy, _ in hits[:depth]], len(relevant))
 
 
-def current_weights(collection: "Collection", method: str) -> dict[str, float]:
+def current_weights(collection: Collection, method: str) -> dict[str, float]:
     """The method's weights in a collection that has enough pictures to measure anything."""
     with collection.snapshot() as snapshot:
         if (count := snapshot.view.count) < 2:
@@ -96,10 +92,3 @@ def method_named(name: str) -> Method:
 
 def check_seed(seed: int) -> int:
     return check_count(seed, "seed", 2**63 - 1, least=0)
-
-
-def tell(progress: OnProgress | None, news: Progress) -> None:
-    """Report progress. Either this or the caller's cancellation may stop the work here."""
-    checkpoint()
-    if progress:
-        progress(news)

@@ -30,10 +30,11 @@ def same_file(view: View, positions: Array, digest: bytes) -> Array:
     return same[:, 0] & same[:, 1]
 
 
-def by_file(view: View, positions: Array) -> dict[int, list[int]]:
-    """The rows of each distinct file, under the first of them."""
+def by_file(view: View, positions: Array, digest: bytes) -> tuple[list[int], dict[int, list[int]]]:
+    """The rows of the file with this digest, and those of each other file under the first of them."""
     files: dict[bytes, list[int]] = {}
     digests = view.segments.gather("identity.digest", positions).view("V16").ravel()
-    for position, digest in zip(positions.tolist(), digests.tolist(), strict=True):
-        files.setdefault(digest, []).append(position)
-    return {rows[0]: rows for rows in files.values()}
+    for position, stored in zip(positions.tolist(), digests.tolist(), strict=True):
+        files.setdefault(stored, []).append(position)
+    identical = files.pop(digest[:16], [])
+    return identical, {rows[0]: rows for rows in files.values()}

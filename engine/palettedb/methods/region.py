@@ -13,7 +13,7 @@ from palettedb.methods.copies import COPIES, search, verdict
 from palettedb.methods.copies.feature import Sought, examine
 from palettedb.methods.copies.matches import IDENTICAL, match_of
 from palettedb.methods.copies.verifying import sums_of
-from palettedb.methods.identity import by_file, same_file
+from palettedb.methods.identity import by_file
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 from palettedb_core.cancellation import checkpoint
@@ -74,9 +74,8 @@ def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Containe
     sought = examine(query.picture, KEYPOINTS, SIZE_BIAS)
     everything = exact or view.count <= BY_KEYPOINTS
     positions = np.flatnonzero(view.allowed) if everything else _shortlist(query, sought, view, k)
-    identical = same_file(view, positions, query.picture.digest)
-    found = [_Container(position, 1.0, IDENTICAL, None) for position in positions[identical].tolist()]
-    rows = by_file(view, positions[~identical])
+    identical, rows = by_file(view, positions, query.picture.digest)
+    found = [_Container(position, 1.0, IDENTICAL, None) for position in identical]
     candidates, aligned = search.candidates(sought, view, np.array(list(rows), int), LAYOUT_WEIGHT), []
     for candidate in islice(candidates, None if exact else ALIGNED + k):
         checkpoint()

@@ -8,6 +8,7 @@ from typing import Self
 from palettedb.compiled import Array
 from palettedb.decoding import decode_thumbnail
 from palettedb.evaluation.reading import Reader
+from palettedb.features import described
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.methods.registry import FEATURES
 from palettedb.picture import Picture
@@ -26,11 +27,8 @@ class Row:
 
     def under(self, palettes: Palettes) -> "Row":
         """This row as a palette refit would rebuild it."""
-        picture, columns = self.picture(), dict(self.columns)
-        for feature in FEATURES:
-            if feature.uses_palettes:
-                columns |= feature.describe(picture, palettes)
-        return replace(self, columns=columns)
+        refitted = described(self.picture(), palettes, (each for each in FEATURES if each.uses_palettes))
+        return replace(self, columns={**self.columns, **refitted})
 
 
 def copy_rows(reader: Reader, positions: Array) -> list[Row]:

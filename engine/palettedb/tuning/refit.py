@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from palettedb.collection import Collection, tell
 from palettedb.evaluation.cases import Case, sampled_ids
 from palettedb.evaluation.reading import positions_of
-from palettedb.evaluation.report import tell
 from palettedb.methods.base import Palettes
 from palettedb.methods.registry import FEATURES
 from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
@@ -14,15 +13,12 @@ from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Progress
 
-if TYPE_CHECKING:
-    from palettedb.collection import Collection
-
 FITTED_PICTURES = 1000
 TRIAL_ROWS = 2000
 _KEPT_RELEVANT = 4
 
 
-def fitted_palettes(collection: "Collection", seed: int = 0, progress: OnProgress | None = None) -> Palettes:
+def fitted_palettes(collection: Collection, seed: int = 0, progress: OnProgress | None = None) -> Palettes:
     """Every feature's palettes, fitted to a sample of the thumbnails. `Collection.refit` installs them."""
     ids = sampled_ids(collection, FITTED_PICTURES, seed)
     with collection.snapshot() as snapshot:
@@ -38,7 +34,7 @@ def fitted_palettes(collection: "Collection", seed: int = 0, progress: OnProgres
 
 
 def trial_collections(
-    collection: "Collection",
+    collection: Collection,
     palettes: Palettes,
     cases: Sequence[Case],
     seed: int,

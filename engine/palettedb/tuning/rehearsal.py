@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from palettedb.collection import Collection, tell
 from palettedb.compiled import Array
 from palettedb.evaluation.cases import Case
 from palettedb.evaluation.metrics import Outcome
-from palettedb.evaluation.reading import Reader, Source, positions_of, without
-from palettedb.evaluation.report import tell
+from palettedb.evaluation.reading import Reader, Source, positions_of
 from palettedb.methods.base import Found, Query, Weights, view_of
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import FEATURES, METHODS
@@ -22,9 +21,6 @@ from palettedb.view import View
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.records import Progress
-
-if TYPE_CHECKING:
-    from palettedb.collection import Collection
 
 WHOLE_COLLECTION = 128  # up to here every query meets every row
 _RIVALS = 20  # under each probe
@@ -50,7 +46,7 @@ class Rehearsal:
 
     def __init__(
         self,
-        collection: "Collection",
+        collection: Collection,
         source: Source,
         grid: Grid,
         cases: Sequence[Case],
@@ -75,7 +71,7 @@ class Rehearsal:
 
     def _prepare(self, case: Case) -> Trial | None:
         with self._source.snapshot() as reader:
-            query, view = case.query(reader), without(reader.view, positions_of(reader, case.hidden))
+            query, view = case.query(reader), reader.view.without(positions_of(reader, case.hidden))
             relevant = positions_of(reader, sorted(case.relevant - case.hidden))
             if query is None or not view.count or (case.relevant and not len(relevant)):
                 return None
@@ -88,7 +84,7 @@ class Rehearsal:
             if not len(cast):
                 return None
             if self._whole:
-                view = without(view, np.setdiff1d(np.flatnonzero(view.allowed), cast))
+                view = view.without(np.setdiff1d(np.flatnonzero(view.allowed), cast))
             else:
                 view, relevant = self._copied(reader, cast), np.flatnonzero(np.isin(cast, relevant))
         search = self._method.rehearse(query, view, min(max(10, 2 * len(relevant)), 50))

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
-from typing import TYPE_CHECKING
 
+from palettedb.collection import Collection, tell
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.reading import Source
-from palettedb.evaluation.report import check_seed, current_weights, method_named, run, tell
+from palettedb.evaluation.report import check_seed, current_weights, method_named, run
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
 from palettedb.tuning.fitness import Grid, free_parameters, merit
@@ -23,16 +23,13 @@ from palettedb_core.records import Failure, Progress
 from palettedb_core.tuning import Label, Metrics, TuneResult
 from palettedb_core.validation import check_count
 
-if TYPE_CHECKING:
-    from palettedb.collection import Collection
-
 MOST_TRAINING = 1000  # queries; each keeps its rivals in memory
 _GUARD_EDITS = 200
 _FEWEST_SUBJECTS = 40  # with fewer, the two halves would be unlike collections
 
 
 def tune(
-    collection: "Collection",
+    collection: Collection,
     method: str = "auto",
     labels: Iterable[Label] | None = None,
     *,
@@ -97,7 +94,7 @@ def tune(
     )
 
 
-def reset(collection: "Collection", method: str | None = None, progress: OnProgress | None = None) -> None:
+def reset(collection: Collection, method: str | None = None, progress: OnProgress | None = None) -> None:
     """Restore one method's default weights, or all of them and the built-in palettes."""
     if method is not None:
         collection.store_weights(method_named(method).name, None)
@@ -152,7 +149,7 @@ def _deleted() -> BusyError:
 
 
 def _search(
-    collection: "Collection",
+    collection: Collection,
     source: Source,
     grid: Grid,
     training: Sequence[Case],
@@ -176,7 +173,7 @@ def _search(
 
 
 def _cases(
-    collection: "Collection",
+    collection: Collection,
     method: Method,
     labels: list[Label] | None,
     samples: int,

@@ -10,7 +10,7 @@ from palettedb.methods.copies import search, verdict
 from palettedb.methods.copies.feature import Sought, examine
 from palettedb.methods.copies.matches import IDENTICAL
 from palettedb.methods.copies.verifying import EXHAUSTIVE, Effort, Judged, copies_among, verify
-from palettedb.methods.identity import by_file, same_file
+from palettedb.methods.identity import by_file
 from palettedb.methods.similar import SIMILAR
 from palettedb.view import View
 
@@ -49,9 +49,8 @@ def judged(
         )
         more = max(k - USUAL_K, 0)
         effort = Effort(copies=2 * (USUAL_K + more), misses=MISSES + more, failed_looks=FAILED_LOOKS + more)
-    identical = same_file(view, positions, query.picture.digest)
-    results = [Judged(position, None, IDENTICAL) for position in positions[identical].tolist()]
-    rows = by_file(view, positions[~identical])
+    identical, rows = by_file(view, positions, query.picture.digest)
+    results = [Judged(position, None, IDENTICAL) for position in identical]
     copies = verify(
         sought, query.picture.pixels, view, np.array(list(rows), int), weights, effort, len(results)
     )

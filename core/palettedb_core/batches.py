@@ -1,4 +1,4 @@
-"""Cuts a long run of pictures into requests of a moderate size."""
+"""Cuts a long run of pictures into requests or commits of a moderate size."""
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -8,12 +8,12 @@ T = TypeVar("T")
 
 BATCH_BYTES = 8 * 2**20
 BATCH_ITEMS = 256
-BATCH_SECONDS = 2.0  # a slow source does not keep what it has given waiting for a full batch
+BATCH_SECONDS = 2.0  # what a slow source has given does not wait for a full batch, where it could be lost
 
 
 def batched(
     entries: Iterable[T],
-    size: Callable[[T], int],
+    size: Callable[[T], int] = lambda _: 0,
     most: int = BATCH_ITEMS,
     key: Callable[[T], Hashable] | None = None,
 ) -> Iterator[list[T]]:
