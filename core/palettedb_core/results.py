@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
 from palettedb_core.records import Metadata
+from palettedb_core.relations import LOOKALIKE, Relation
 
 T = TypeVar("T")
 
@@ -18,12 +19,21 @@ class Box(NamedTuple):
     bottom: float
 
 
+class Point(NamedTuple):
+    """A place in a picture, as fractions of its width and height. It may lie past an edge."""
+
+    x: float
+    y: float
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
     """How the query lines up with a stored picture.
 
     To get the query, mirror the stored picture left to right if `mirrored`, then turn it by `angle`
     degrees counter-clockwise. `box` is the shared part in the stored picture, `query_box` in the query.
+    `corners` are the stored picture's own in the query, clockwise from its top left. `differences` are
+    the parts of the stored picture where the two disagree, largest first.
     """
 
     identical: bool
@@ -31,6 +41,8 @@ class Match:
     angle: float
     box: Box
     query_box: Box
+    corners: tuple[Point, ...] = ()
+    differences: tuple[Box, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +54,7 @@ class Hit:
     is_copy: bool
     metadata: Metadata
     match: Match | None = None
+    relation: Relation = LOOKALIKE
 
     @property
     def box(self) -> Box | None:
@@ -92,6 +105,7 @@ class Comparison:
     score: float
     is_copy: bool
     match: Match | None = None
+    relation: Relation = LOOKALIKE
 
 
 @dataclass(frozen=True, slots=True)

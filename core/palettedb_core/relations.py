@@ -1,0 +1,21 @@
+"""How one picture stands to another, from the closest relation to the furthest."""
+
+from typing import Final, Literal, TypeAlias
+
+Relation: TypeAlias = Literal["identical", "same", "edited", "related", "lookalike"]
+
+IDENTICAL: Final = "identical"  # the same file
+SAME: Final = "same"  # the same frame and content, so keeping the better one loses nothing
+EDITED: Final = "edited"  # made from the same picture, and visibly changed
+RELATED: Final = "related"  # they line up, but show different things
+LOOKALIKE: Final = "lookalike"  # nothing was verified
+RELATIONS: tuple[Relation, ...] = (IDENTICAL, SAME, EDITED, RELATED, LOOKALIKE)
+
+
+def admits(level: Relation | None, relation: Relation) -> bool:
+    """A level admits its own relation and all closer ones. None admits all."""
+    return level is None or RELATIONS.index(relation) <= RELATIONS.index(level)
+
+
+def is_copy(relation: Relation) -> bool:
+    return admits(EDITED, relation)
