@@ -22,14 +22,17 @@ class Numbers:
     def first_palettes(self):
         return {"plain.palette": np.arange(3)}
 
+    def prepare(self):
+        pass
+
     def build(self, feature, columns, palettes):
         return {"plain.doubled": 2 * columns["plain.number"]}
 
-    def entry(self, id, number, metadata=None, thumbnail_bytes=None):
+    def entry(self, id, number, metadata=None, thumbnail_bytes=None, facts=None, extras=None):
         row = {"plain.number": number, "plain.wide": np.full(self._wide, number % 251)}
         thumbnail = hashlib.shake_128(b"%d" % number).digest(thumbnail_bytes or 1 + number * 41 % 1500)
-        record = Stored(id, metadata or {}, "", hashlib.sha256(thumbnail).digest(), 4, 3)
-        return Entry(record, thumbnail, self._schema.pack(row))
+        record = Stored(id, metadata or {}, "", hashlib.sha256(thumbnail).digest(), 4, 3, facts or {})
+        return Entry(record, thumbnail, self._schema.pack(row), extras or {})
 
 
 def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE):
@@ -39,7 +42,8 @@ def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE):
 
 
 def put(store, entries):
-    with store.write() as writer:
+    entries = list(entries)
+    with store.write(len(entries)) as writer:
         for entry in entries:
             writer.put(entry)
 

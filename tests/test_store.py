@@ -1,7 +1,9 @@
 """The store against a dictionary, and at the sizes where it seals, merges and reuses space."""
 
 import ctypes
+import random
 import tempfile
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +25,11 @@ ids = st.sampled_from([*map(str, range(40)), "a/b", "é" * 224, "é" * 300, "é"
 batches = st.lists(st.tuples(ids, filter_reference.metadata), min_size=1, max_size=12)
 
 
+def extras(number):
+    lengths = {"fine": (0, 10, 483, 3000, 4080, 25_000)[number % 6], "fine.er": 700}
+    return {name: random.Random(number).randbytes(lengths[name]) for name in list(lengths)[: number % 5]}
+
+
 class AgainstADictionary(RuleBasedStateMachine):
     """Two handles take turns to write, so each must notice what its caches have missed."""
 
@@ -42,7 +49,10 @@ class AgainstADictionary(RuleBasedStateMachine):
 
     @rule(batch=batches, turn=st.booleans())
     def add(self, batch, turn):
-        entries = [self.stores[0].features.entry(id, self.number + n, m) for n, (id, m) in enumerate(batch)]
+        entries = [
+            self.stores[0].features.entry(id, n, metadata, facts={"n": n} if n % 2 else {}, extras=extras(n))
+            for n, (id, metadata) in enumerate(batch, self.number)
+        ]
         put(self.stores[turn], entries)
         self.model |= {entry.record.id: (self.number + n, entry) for n, entry in enumerate(entries)}
         self.number += len(entries)
@@ -91,7 +101,9 @@ class AgainstADictionary(RuleBasedStateMachine):
         with store.read() as reader:
             assert reader.count() == reader.revision.count == len(self.model)
             for id, (_, entry) in self.model.items():
-                assert repr(reader.entry(reader.serial(id))[:2]) == repr(entry[:2])
+                assert repr(reader.entry(reader.serial(id))) == repr(entry)
+                assert reader.extra(reader.serial(id), "fine") == entry.extras.get("fine")
+            assert reader.count_with_extra("fine") == sum("fine" in e.extras for _, e in self.model.values())
             numbers = sorted(number for number, _ in self.model.values())
             if numbers:
                 live = reader.revision.live
@@ -149,6 +161,42 @@ def test_thumbnails_waste_little_of_their_pages(tmp_path):
     put(store, (store.features.entry(str(n), n, {}, n) for n in lengths))
     assert store.disk_bytes() < 1.17 * sum(lengths)
     store.close()
+
+
+def test_extras_waste_little_of_their_pages(tmp_path):
+    store, lengths = open_store(tmp_path / "db", wide=1), [*range(10, 30_000, 100), 2**19]
+    put(store, (store.features.entry(str(n), n, {}, 5000, extras={"fine": bytes(n)}) for n in lengths))
+    assert store.disk_bytes() < 1.08 * sum(5000 + n for n in lengths)
+    with store.read() as reader:
+        assert reader.extra(len(lengths) - 1, "fine") == bytes(2**19)
+    store.close()
+
+
+@pytest.mark.parametrize("adding", [0, 1])
+def test_features_are_prepared_outside_the_write_lock_and_only_to_build(tmp_path, adding):
+    calls = []
+
+    def opened():
+        store = open_store(tmp_path / "db", SMALL)
+        build = store.features.build
+
+        def prepare():
+            with store.environment.lmdb.begin(write=True):  # raises inside another write
+                calls.append("prepare")
+
+        store.features.prepare = prepare
+        store.features.build = lambda *arguments: calls.append("build") or build(*arguments)
+        return store
+
+    for numbers, expected in (([0, 1], []), ([2, 3], ["prepare", "build"])):
+        with closing(opened()) as store, store.write(adding * len(numbers)) as writer:
+            for n in numbers:
+                writer.put(store.features.entry(str(n), n))
+        assert calls == expected
+    for id, expected in (("0", []), ("1", ["prepare", "build"])):
+        calls.clear()
+        with closing(opened()) as store:
+            assert (delete(store, [id]), calls) == (1, expected)
 
 
 def test_a_snapshot_keeps_its_arrays_while_their_segments_are_merged_away(tmp_path):

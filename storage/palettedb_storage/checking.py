@@ -42,6 +42,7 @@ def problems(reader: Reader, progress: Callable[[int, int], None]) -> Iterator[s
         except _UNREADABLE:
             yield f"row {serial} has no readable record"
             continue
+        chunks += sum(len(layout.chunks_of_extra(serial, *each)) for each in reader.extras(serial).items())
         if reader.serial(id) != serial:
             yield f"the id {brief(id)} does not lead to its record"
         if not layout.thumbnail_is_intact(reader.value(reader.tables.records, number_key(serial)), thumbnail):

@@ -4,12 +4,14 @@ import hashlib
 import json
 import struct
 import zlib
+from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palettedb_core.records import Metadata
+from palettedb_core.records import Metadata, Value
 
 Array: TypeAlias = NDArray[Any]
 
@@ -22,9 +24,12 @@ FORMAT, MANIFEST, GENERATION, ANCHOR = b"format", b"manifest", b"generation", b"
 SERIALS, DEAD = "_serials", "_dead"
 
 ID_KEY_BYTES = 448
-# With LMDB's own 18 bytes each, eight chunks fill a 4 KiB page. Whole thumbnails would waste a third.
-CHUNK_BYTES = 492
+# With its key and LMDB's own 10 bytes, a chunk is an eighth of a page. Whole values would waste a third.
+_KEY_AND_CHUNK_BYTES = 500
+CHUNK_BYTES = _KEY_AND_CHUNK_BYTES - 8
 MOST_CHUNKS = 256
+_PAGE_CHUNK_BYTES = 4080  # exactly a page of its own
+_LONGEST_EXTRA_NAME = 64
 
 _RECORD = struct.Struct("<32sIIIHH")
 # With LMDB's page header of 16 bytes, this starts a large array on a cache line.
@@ -45,7 +50,7 @@ class Tables(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """What is kept of a picture besides its thumbnail and its row."""
+    """What is kept of a picture besides its thumbnail and its row. No filter sees `facts`."""
 
     id: str
     metadata: Metadata
@@ -53,14 +58,19 @@ class Stored(NamedTuple):
     digest: bytes
     width: int
     height: int
+    facts: Mapping[str, Value] = {}
 
 
 class Entry(NamedTuple):
-    """All of one picture. `row` is its columns, packed by `Schema.pack`."""
+    """All of one picture. `row` is its columns, packed by `Schema.pack`.
+
+    `extras` are made from the original, so nothing can make them again. A picture may lack any.
+    """
 
     record: Stored
     thumbnail: bytes
     row: bytes
+    extras: Mapping[str, bytes] = {}
 
 
 def id_key(id: str) -> bytes:
@@ -87,6 +97,26 @@ def chunks_of(serial: int, thumbnail: bytes) -> list[tuple[bytes, bytes]]:
     return [(chunk_key(serial, n), thumbnail[at : at + CHUNK_BYTES]) for n, at in enumerate(starts)]
 
 
+def extra_prefix(serial: int, name: str) -> bytes:
+    """Sorts after the chunks of the serial's thumbnail, and before those of the next."""
+    return chunk_key(serial, MOST_CHUNKS - 1) + name.encode() + b"\0"
+
+
+def extra_name(key: bytes) -> str:
+    return key[8:-3].decode(errors="replace")
+
+
+def chunks_of_extra(serial: int, name: str, extra: bytes) -> list[tuple[bytes, bytes]]:
+    if "\0" in name or not 0 < len(name.encode()) <= _LONGEST_EXTRA_NAME:
+        raise ValueError(f"{name!r} cannot name an extra")
+    prefix = extra_prefix(serial, name)
+    paged = len(extra) - len(extra) % _PAGE_CHUNK_BYTES
+    small = _KEY_AND_CHUNK_BYTES - len(prefix) - 2
+    starts = [*range(0, paged, _PAGE_CHUNK_BYTES), *range(paged, len(extra), small)] or [0]
+    spans = enumerate(pairwise([*starts, len(extra)]))
+    return [(prefix + number.to_bytes(2, "big"), extra[start:stop]) for number, (start, stop) in spans]
+
+
 def array_key(group: int, name: str) -> bytes:
     return number_key(group) + name.encode()
 
@@ -95,18 +125,24 @@ def pack_json(value: object) -> bytes:
     return _to_json(value).encode()
 
 
-def pack_record(record: Stored, thumbnail: bytes) -> bytes:
+def pack_record(entry: Entry) -> bytes:
+    record, thumbnail = entry.record, entry.thumbnail
+    checksums = {name: zlib.crc32(extra) for name, extra in entry.extras.items()}
+    more = pack_json([dict(record.facts), checksums]) if record.facts or checksums else b""
     id, origin = record.id.encode(), record.origin.encode()
     sizes = record.width, record.height, zlib.crc32(thumbnail), len(id), len(origin)
-    return _RECORD.pack(record.digest, *sizes) + id + origin + pack_json(record.metadata)
+    return _RECORD.pack(record.digest, *sizes) + id + origin + pack_json(record.metadata) + more
 
 
-def unpack_record(value: bytes) -> Stored:
+def unpack_record(value: bytes) -> tuple[Stored, dict[str, int]]:
+    """The record, and the checksum of each of its extras."""
     digest, width, height, _, id_bytes, origin_bytes = _RECORD.unpack_from(value)
     id_end = _RECORD.size + id_bytes
     origin_end = id_end + origin_bytes
     id, origin = value[_RECORD.size : id_end].decode(), value[id_end:origin_end].decode()
-    return Stored(id, _from_json(value[origin_end:].decode())[0], origin, digest, width, height)
+    metadata, end = _from_json(text := value[origin_end:].decode())
+    facts, checksums = _from_json(text, end)[0] if end < len(text) else ({}, {})
+    return Stored(id, metadata, origin, digest, width, height, facts), checksums
 
 
 def id_in_record(value: memoryview) -> str:

@@ -36,6 +36,7 @@ class Manifest:
     next_group: int = 0
     segments: list[Segment] = field(default_factory=list)
     staged: list[int] = field(default_factory=list)  # the groups of a rebuild that has not switched
+    extras: dict[str, int] = field(default_factory=dict)  # how many live records have each
 
     def pack(self) -> bytes:
         return pack_json({name: getattr(self, name) for name in self.__slots__})
@@ -48,7 +49,10 @@ class Manifest:
 
 
 class Schema:
-    """Each feature's version and columns. A packed row is the columns end to end, in order of name."""
+    """Each feature's `version`, `columns` and whatever else its owner states, such as `made_from`.
+
+    A packed row is the columns end to end, in order of name.
+    """
 
     def __init__(self, features: Mapping[str, Mapping[str, Any]]) -> None:
         self.features: dict[str, dict[str, Any]] = json.loads(json.dumps(features))
@@ -99,6 +103,10 @@ class Features(Protocol):
     def schema(self) -> Schema: ...
 
     def first_palettes(self) -> Mapping[str, Array]: ...
+
+    def prepare(self) -> None:
+        """Do whatever makes a first `build` slow. The store calls it outside the write lock."""
+        ...
 
     def build(
         self, feature: str, columns: Mapping[str, Array], palettes: Mapping[str, Array]

@@ -105,4 +105,4 @@ class Reader(Records):
 
     def entry(self, serial: int) -> Entry:
         row = self.generation.schema.pack(self.row(self.position_of(serial)))
-        return Entry(self.record(serial), self.thumbnail(serial), row)
+        return Entry(self.record(serial), self.thumbnail(serial), row, self.extras(serial))

@@ -41,6 +41,7 @@ def rebuild(
     progress: Callable[[int, int], None],
 ) -> None:
     """`progress` hears the rows done and the total, never while writers wait."""
+    store.prepare()
     store.drop_staged()
     job = _Rebuild(store, generation, remake)
     try:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from palettedb_core.records import Metadata
 from palettedb_storage import layout
 from palettedb_storage.environment import Transaction
 from palettedb_storage.layout import Array, Stored, Tables, array_key, number_key, number_of
-from palettedb_storage.manifest import Generation, Schema, Segment
+from palettedb_storage.manifest import Generation, Manifest, Schema, Segment
 
 
 class Records:
@@ -32,7 +33,7 @@ class Records:
         return None if value is None else number_of(value)
 
     def record(self, serial: int) -> Stored:
-        return layout.unpack_record(bytes(self.value(self.tables.records, number_key(serial))))
+        return layout.unpack_record(bytes(self.value(self.tables.records, number_key(serial))))[0]
 
     def find(self, id: str) -> Stored | None:
         serial = self.serial(id)
@@ -44,11 +45,28 @@ class Records:
     def metadata(self, serial: int) -> Metadata:
         """Empty for a picture that is gone."""
         value = self.txn.get(number_key(serial), None, self.tables.records)
-        return {} if value is None else layout.unpack_record(bytes(value)).metadata
+        return {} if value is None else layout.unpack_record(bytes(value))[0].metadata
 
     def thumbnail(self, serial: int) -> bytes:
-        first = layout.chunk_key(serial, 0)
-        return b"".join([chunk for _, chunk in self.starting_with(self.tables.thumbnails, first[:-1])])
+        chunks = self.starting_with(self.tables.thumbnails, layout.chunk_key(serial, 0)[:-1])
+        return b"".join([chunk for _, chunk in takewhile(lambda item: len(item[0]) == 8, chunks)])
+
+    def extra(self, serial: int, name: str) -> bytes | None:
+        """None if the picture lacks it."""
+        chunks = list(self.starting_with(self.tables.thumbnails, layout.extra_prefix(serial, name)))
+        return b"".join([chunk for _, chunk in chunks]) if chunks else None
+
+    def extra_names(self, serial: int) -> list[str]:
+        return list(layout.unpack_record(bytes(self.value(self.tables.records, number_key(serial))))[1])
+
+    def extras(self, serial: int) -> dict[str, bytes]:
+        return {name: self.extra(serial, name) or b"" for name in self.extra_names(serial)}
+
+    def count_with_extra(self, name: str) -> int:
+        return self.stored_manifest().extras.get(name, 0)
+
+    def stored_manifest(self) -> Manifest:
+        return Manifest.unpack(bytes(self.value(self.tables.state, layout.MANIFEST)))
 
     def starting_with(self, table: object, prefix: bytes) -> Iterator[tuple[memoryview, memoryview]]:
         with self.txn.cursor(table) as cursor:  # type: ignore[arg-type]
@@ -65,6 +83,9 @@ class Records:
         if not segment.dead:
             return np.ones(segment.rows, bool)
         return np.unpackbits(~self.stored_array(segment.group, layout.DEAD), count=segment.rows).view(bool)
+
+    def tail_count(self) -> int:
+        return self.txn.stat(self.tables.tail)["entries"]
 
     def tail_rows(self) -> tuple[list[int], bytes]:
         """The serials that are in no segment yet, and their packed rows end to end."""

@@ -58,7 +58,7 @@ class Revision:
         ]
         self.sealed_rows = sum(part.rows for part in self.parts)
         self.lasts = [segment.last for segment in manifest.segments]
-        if tail_rows := records.txn.stat(records.tables.tail)["entries"]:
+        if tail_rows := records.tail_count():
             self.parts.append(Part(None, tail_rows))
         self.bounds = list(accumulate((part.rows for part in self.parts), initial=0))
         self.starts = np.array(self.bounds, np.int64)

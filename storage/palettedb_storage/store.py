@@ -13,7 +13,7 @@ import lmdb
 
 from palettedb_core.errors import InvalidArgumentError, StorageError
 from palettedb_core.records import CheckReport
-from palettedb_storage import checking, environment, files, layout, merging
+from palettedb_storage import checking, environment, files, merging
 from palettedb_storage.environment import Environment, LmdbEnvironment, Transaction
 from palettedb_storage.layout import Tables
 from palettedb_storage.manifest import Features, Generation, Manifest
@@ -39,7 +39,7 @@ class Store:
         self._lock = threading.Lock()
         self._idle = threading.Condition(self._lock)
         self._users: list[int] = []  # the thread of each open transaction
-        self._is_closed = False
+        self._is_closed = self._is_prepared = False
         self._readers_checked = time.monotonic()
 
     @classmethod
@@ -54,7 +54,7 @@ class Store:
     def _swept(self) -> Self:
         try:
             with self.records() as records:
-                manifest = _manifest(records)
+                manifest = records.stored_manifest()
             self._tidy(manifest, merge=False)
         except BaseException:
             self.close()
@@ -121,7 +121,7 @@ class Store:
 
     def generation(self) -> Generation:
         with self.records() as records:
-            return self._generation_of(records, _manifest(records))
+            return self._generation_of(records, records.stored_manifest())
 
     def _generation_of(self, records: Records, manifest: Manifest) -> Generation:
         generation = self._generation
@@ -129,12 +129,26 @@ class Store:
             generation = self._generation = records.stored_generation(manifest.generation)
         return generation
 
+    def prepare(self) -> None:
+        """Comes before any transaction that builds index arrays, so that nothing compiles under the lock."""
+        if not self._is_prepared:
+            getattr(self.features, "prepare", lambda: None)()
+            self._is_prepared = True
+
     @contextmanager
-    def write(self) -> Iterator[Writer]:
-        """One durable commit, and then whatever merges are due."""
+    def write(self, adding: int = 0) -> Iterator[Writer]:
+        """One durable commit, and then whatever merges are due.
+
+        `adding`, the most rows that it will put, can spare them a passage through the tail.
+        """
+        if adding and not self._is_prepared:
+            with self.records() as records:
+                may_seal = records.tail_count() + adding >= self.sizes[0]
+            if may_seal:
+                self.prepare()
         with self.commit() as writer:
             yield writer
-        self._tidy(writer.manifest, merge=writer.has_changed)
+        self._tidy(writer.manifest, merge=writer.has_changed, seal=writer.is_seal_due)
 
     @contextmanager
     def commit(self) -> Iterator[Writer]:
@@ -150,22 +164,26 @@ class Store:
             self._readers_checked = time.monotonic()
             self.environment.lmdb.reader_check()
         records = Records(txn, self.environment.tables)
-        manifest = _manifest(records)
+        manifest = records.stored_manifest()
         generation = self._generation_of(records, manifest)
-        return Writer(txn, records.tables, self.features, self.sizes, manifest, generation)
+        return Writer(txn, records.tables, self.features, self.sizes, manifest, generation, self._is_prepared)
 
-    def _tidy(self, manifest: Manifest, merge: bool) -> None:
+    def _tidy(self, manifest: Manifest, merge: bool, seal: bool = False) -> None:
         try:
             if manifest.staged:
                 with files.locked(self.environment.data_file, wait=False) as is_abandoned:
                     if is_abandoned:
                         self.drop_staged()
-            while merge and merging.next_merge(manifest.segments, self.sizes):
+            while merge and (seal or merging.next_merge(manifest.segments, self.sizes)):
+                self.prepare()
                 with self.commit() as writer:
                     manifest = writer.manifest
                     merge = writer.generation.schema.features == self.features.schema().features
-                    if merge and (due := merging.next_merge(manifest.segments, self.sizes)):
+                    if merge and seal:
+                        writer.seal()
+                    elif merge and (due := merging.next_merge(manifest.segments, self.sizes)):
                         writer.merge(due)
+                seal = False
         except StorageError as error:
             # The caller's write is on disk, and the next one will try this again.
             if error.reason not in ("disk_full", "map_full", "closed"):
@@ -198,13 +216,9 @@ class Store:
             self._leave(user)
 
 
-def _manifest(records: Records) -> Manifest:
-    return Manifest.unpack(bytes(records.value(records.tables.state, layout.MANIFEST)))
-
-
 def _initialise(features: Features, txn: Transaction, tables: Tables) -> None:
     first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
-    writer = Writer(txn, tables, features, merging.SIZES, Manifest(), first)
+    writer = Writer(txn, tables, features, merging.SIZES, Manifest(), first, may_build=False)
     writer.set_basis(first)
     writer.set_weights({})
     writer.finish()

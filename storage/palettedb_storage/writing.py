@@ -26,11 +26,13 @@ class Writer(Records):
         sizes: Sequence[int],
         manifest: Manifest,
         generation: Generation,
+        may_build: bool,
     ) -> None:
         super().__init__(txn, tables)
         self.manifest, self.generation = manifest, generation
         self.has_changed = False
-        self._features, self._sizes = features, sizes
+        self.is_seal_due = False
+        self._features, self._sizes, self._may_build = features, sizes, may_build
         self._new_rows: dict[int, bytes] = {}
         self._dying: list[int] = []
 
@@ -43,9 +45,12 @@ class Writer(Records):
         if (old := txn.replace(layout.id_key(entry.record.id), key, tables.ids)) is not None:
             self._forget(number_of(old))
         # Appending leaves full pages behind, where a plain put would leave them half empty.
-        txn.put(key, layout.pack_record(entry.record, entry.thumbnail), append=True, db=tables.records)
+        txn.put(key, layout.pack_record(entry), append=True, db=tables.records)
         with txn.cursor(tables.thumbnails) as cursor:
             cursor.putmulti(layout.chunks_of(serial, entry.thumbnail), append=True)
+            for name, extra in sorted(entry.extras.items()):
+                cursor.putmulti(layout.chunks_of_extra(serial, name, extra), append=True)
+                self.manifest.extras[name] = self.manifest.extras.get(name, 0) + 1
         self._new_rows[serial] = entry.row
 
     def delete(self, id: str) -> bool:
@@ -59,11 +64,13 @@ class Writer(Records):
     def _forget(self, serial: int) -> None:
         key = number_key(serial)
         self.txn.delete(key, db=self.tables.records)
-        self._delete_all(self.tables.thumbnails, layout.chunk_key(serial, 0)[:-1])
+        chunks = self._delete_all(self.tables.thumbnails, layout.chunk_key(serial, 0)[:-1])
+        for name in self.manifest.extras.keys() & map(layout.extra_name, chunks):
+            self.manifest.extras[name] -= 1
         if self._new_rows.pop(serial, None) is None and not self.txn.delete(key, db=self.tables.tail):
             self._dying.append(serial)
 
-    def _delete_all(self, table: object, prefix: bytes) -> None:
+    def _delete_all(self, table: object, prefix: bytes) -> list[bytes]:
         with self.txn.cursor(table) as cursor:  # type: ignore[arg-type]
             keys = cursor.iternext(values=False) if cursor.set_range(prefix) else ()
             doomed = []
@@ -73,6 +80,7 @@ class Writer(Records):
                 doomed.append(bytes(key))
         for each in doomed:
             self.txn.delete(each, db=table)  # type: ignore[arg-type]
+        return doomed
 
     def finish(self) -> None:
         self._mark_dead()
@@ -97,10 +105,15 @@ class Writer(Records):
     def _store_new_rows(self) -> None:
         if not self._new_rows:
             return
-        if self.txn.stat(self.tables.tail)["entries"] + len(self._new_rows) < self._sizes[0]:
-            for serial, row in self._new_rows.items():
-                self.txn.put(number_key(serial), row, append=True, db=self.tables.tail)
-            return
+        is_full = self.tail_count() + len(self._new_rows) >= self._sizes[0]
+        if is_full and self._may_build:
+            return self.seal()
+        self.is_seal_due = is_full
+        for serial, row in self._new_rows.items():
+            self.txn.put(number_key(serial), row, append=True, db=self.tables.tail)
+
+    def seal(self) -> None:
+        """Make segments of the tail and the new rows."""
         tail_serials, packed = self.tail_rows()
         self.txn.drop(self.tables.tail, delete=False)
         serials = np.array([*tail_serials, *self._new_rows], np.int64)
@@ -133,8 +146,9 @@ class Writer(Records):
         group, schema = self.new_group(), generation.schema
         for feature in schema.features:
             columns = {name: column(name) for name in schema.columns_of(feature)}
-            self.put_arrays(group, columns)
-            self.put_arrays(group, self._features.build(feature, columns, generation.palettes))
+            if columns:
+                self.put_arrays(group, columns)
+                self.put_arrays(group, self._features.build(feature, columns, generation.palettes))
         term_arrays = terms.build(map(self.metadata, serials.tolist()))
         self.put_arrays(group, {SERIALS: serials, **term_arrays})
         term_bytes = sum(array.nbytes for array in term_arrays.values())
