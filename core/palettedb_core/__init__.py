@@ -1,6 +1,6 @@
 """The types, errors and interface shared by the embedded database and the SDK. Standard library only."""
 
-from palettedb_core.api import METHODS, PaletteDB
+from palettedb_core.api import PaletteDB
 from palettedb_core.errors import (
     AccessError,
     BusyError,
@@ -14,6 +14,7 @@ from palettedb_core.errors import (
     StorageError,
     UnavailableError,
 )
+from palettedb_core.methods import METHODS
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
@@ -25,11 +26,18 @@ from palettedb_core.records import (
     Record,
     Skipped,
 )
-from palettedb_core.results import Box, Comparison, DuplicateGroup, Hit, Hits, Match
+from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, RELATIONS, SAME, Relation
+from palettedb_core.results import Box, Comparison, DuplicateGroup, Hit, Hits, Match, Member, Point
 from palettedb_core.tuning import Evaluation, Label, Metrics, TuneResult
 
 __all__ = [
+    "EDITED",
+    "IDENTICAL",
+    "LOOKALIKE",
     "METHODS",
+    "RELATED",
+    "RELATIONS",
+    "SAME",
     "AccessError",
     "Box",
     "BusyError",
@@ -50,13 +58,16 @@ __all__ = [
     "Label",
     "LimitError",
     "Match",
+    "Member",
     "Metrics",
     "NotFoundError",
     "PaletteDB",
     "PaletteDBError",
     "PictureError",
+    "Point",
     "Progress",
     "Record",
+    "Relation",
     "Skipped",
     "StorageError",
     "TuneResult",

@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Protocol, Self, TypeAlias
 
 from palettedb_core.errors import PictureError
+from palettedb_core.methods import METHODS as METHODS
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
@@ -18,8 +19,6 @@ from palettedb_core.records import (
 )
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
-
-METHODS = ("auto", "copies", "similar", "region", "gmrf", "csd1", "csd2", "csd3")
 
 Where: TypeAlias = Mapping[str, Any]
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]

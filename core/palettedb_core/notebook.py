@@ -6,6 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from palettedb_core.errors import NotFoundError, PaletteDBError
+from palettedb_core.relations import LOOKALIKE
 
 if TYPE_CHECKING:
     from palettedb_core.results import Box, Hit
@@ -14,7 +15,8 @@ SHOWN = 60  # the thumbnails are saved in the notebook's file
 _LONGEST_TEXT = 200
 _GRID = "display:flex;flex-wrap:wrap;gap:14px;font:12px/1.4 system-ui,sans-serif"
 _FRAME = "height:160px;display:flex;align-items:center;justify-content:center;background:#8882"
-_BADGE = "background:#0f766e;color:#fff;border-radius:4px;padding:0 5px"
+_BADGE = "color:#fff;border-radius:4px;padding:0 5px"
+_COPY, _NO_COPY = "#0f766e", "#57534e"
 
 
 def hits_as_html(hits: Sequence["Hit"], thumbnail: Callable[[str], bytes] | None) -> str:
@@ -36,7 +38,8 @@ def hits_as_html(hits: Sequence["Hit"], thumbnail: Callable[[str], bytes] | None
 
 def _card(hit: "Hit", jpeg: bytes | None) -> str:
     picture = "no thumbnail" if jpeg is None else _picture(jpeg, hit.box)
-    badge = f' <span style="{_BADGE}">copy</span>' if hit.is_copy else ""
+    color, verified = _COPY if hit.is_copy else _NO_COPY, hit.relation != LOOKALIKE
+    badge = f' <span style="{_BADGE};background:{color}">{_text(hit.relation)}</span>' if verified else ""
     metadata = ", ".join(f"{field}: {value}" for field, value in hit.metadata.items())
     return (
         f'<div style="width:160px;overflow-wrap:anywhere"><div style="{_FRAME}">{picture}</div>'

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import IO, Any, Protocol, TypeAlias
 
+from palettedb_core.relations import EDITED, Relation
+
 
 class Pixels(Protocol):
     """A PIL image or a numpy array, named without importing either library."""
@@ -50,10 +52,11 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """An item left out because it is a copy of the picture `copy_of`."""
+    """An item left out because it is a copy of the picture `copy_of`, to which it has this `relation`."""
 
     id: str
     copy_of: str
+    relation: Relation = EDITED
 
 
 @dataclass(slots=True)
@@ -76,7 +79,10 @@ class ColorShare:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex."""
+    """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex.
+
+    `has_detail` is false if it lacks the fine detail that `same` needs, until its file is indexed again.
+    """
 
     id: str
     metadata: Metadata
@@ -85,11 +91,15 @@ class Record:
     digest: str
     origin: str = ""
     colors: tuple[ColorShare, ...] = ()
+    has_detail: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Info:
-    """`generation` rises with each tune or refit, `revision` with each write."""
+    """`generation` rises with each tune or refit, `revision` with each write.
+
+    `lacking_detail` counts the records whose `has_detail` is false.
+    """
 
     count: int
     format_version: int
@@ -98,6 +108,7 @@ class Info:
     disk_bytes: int
     palette_fitted: bool
     parameters: Mapping[str, Mapping[str, float]]
+    lacking_detail: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ EDITED: Final = "edited"  # made from the same picture, and visibly changed
 RELATED: Final = "related"  # they line up, but show different things
 LOOKALIKE: Final = "lookalike"  # nothing was verified
 RELATIONS: tuple[Relation, ...] = (IDENTICAL, SAME, EDITED, RELATED, LOOKALIKE)
+DEFAULT_LEVEL: Final = SAME  # of `duplicates` and `skip_copies`: acting on it loses no picture
 
 
 def admits(level: Relation | None, relation: Relation) -> bool:

@@ -109,10 +109,22 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
+class Member:
+    """A picture in a group, with its `relation` to the keeper. `file_size` is in bytes, or 0 if unknown."""
+
+    id: str
+    relation: Relation
+    width: int
+    height: int
+    file_size: int
+
+
+@dataclass(frozen=True, slots=True)
 class DuplicateGroup:
-    """Copies of one picture. `ids` starts with the suggested `keeper`."""
+    """Copies of one picture. `ids` and `members` start with the suggested `keeper`."""
 
     ids: tuple[str, ...]
+    members: tuple[Member, ...] = ()
 
     @property
     def keeper(self) -> str:

@@ -33,12 +33,19 @@ class Metrics:
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """Quality over all queries and by group. Without labels, the groups are kinds of edit."""
+    """Quality over all queries and by group. Without labels, the groups are kinds of edit.
+
+    `levels` says how many of `sampled` stored pictures have another at each level. `relations` says, by
+    group, how many queries found their relevant picture at each relation.
+    """
 
     method: str
     overall: Metrics
     groups: Mapping[str, Metrics] = field(default_factory=dict)
     failed: tuple[Failure, ...] = ()
+    sampled: int = 0
+    levels: Mapping[str, int] = field(default_factory=dict)
+    relations: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,10 @@ from numbers import Integral, Real
 from typing import Any
 
 from palettedb_core import limits
-from palettedb_core.api import METHODS
 from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.methods import METHODS
 from palettedb_core.records import Item, Scalar, Value
+from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -140,6 +141,32 @@ def check_method(method: object, known: Iterable[str] = METHODS) -> str:
     if not isinstance(method, str) or method not in known:
         raise InvalidArgumentError(f"unknown method {brief(method)}; the methods are {', '.join(known)}")
     return method
+
+
+def check_method_name(method: object) -> str:
+    """Any name that a server might know."""
+    if not isinstance(method, str) or not method:
+        return check_method(method)
+    return check_text(method, "a method's name", limits.ID_BYTES)
+
+
+def check_level(level: object, furthest: Relation | None = None) -> Relation:
+    levels = [relation for relation in RELATIONS if admits(furthest, relation)]
+    if not isinstance(level, str) or level not in levels:
+        raise InvalidArgumentError(f"the level must be one of {', '.join(levels)}, not {brief(level)}")
+    return levels[levels.index(level)]
+
+
+def check_verified_level(level: object) -> Relation:
+    """A level to act on. Every picture is a lookalike of every other."""
+    return check_level(level, RELATED)
+
+
+def check_skip_copies(skip_copies: object) -> Relation | None:
+    """The level at which `index` leaves pictures out, if it does."""
+    if isinstance(skip_copies, str):
+        return check_verified_level(skip_copies)
+    return DEFAULT_LEVEL if skip_copies else None
 
 
 def check_images(images: object) -> None:
