@@ -18,7 +18,7 @@ from PIL import Image, ImageColor, ImageOps
 from skimage.color import rgb2lab
 
 import palettedb
-from palettedb.compiled import Array
+from palettedb.kernels.compiling import Array
 
 TARGET = 80
 TOP, REFERENCE_TOP = 10, 50

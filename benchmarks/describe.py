@@ -20,11 +20,13 @@ from PIL import Image
 import palettedb
 from benchmarks.papers.pairs import edited
 from benchmarks.pictures import paths_in
-from palettedb.decoding import decode
-from palettedb.methods.gmrf.feature import SIDE, texture
+from palettedb.collection.palettes import built_in
+from palettedb.kernels.raster import raster
+from palettedb.methods.gmrf.feature import texture
+from palettedb.methods.gmrf.kernels import SIDE
+from palettedb.methods.palette import PALETTE
 from palettedb.methods.registry import FEATURES
-from palettedb.methods.rgb import PALETTE, raster
-from palettedb.palettes import built_in
+from palettedb.pictures.decoding import decode
 
 PAPER_PICTURES = 1087
 PAPER_SECONDS = 110.4

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import Image, ImageOps
 
 from palettedb import Item
-from palettedb.edits import EDITS, Edit
+from palettedb.evaluation.edits import EDITS, Edit
 from palettedb_core.labels import from_csv
 
 

@@ -20,14 +20,14 @@ from PIL import Image, ImageOps
 from skimage import data
 
 import palettedb
-from palettedb.decoding import decode
-from palettedb.edits import EDITS
+from palettedb.collection.palettes import built_in
+from palettedb.evaluation.edits import EDITS
 from palettedb.methods.csd import CSD
-from palettedb.methods.csd.feature import RING_WIDTH, RINGS, UNIT
+from palettedb.methods.csd.kernels import RING_WIDTH, RINGS, UNIT
 from palettedb.methods.gmrf import GMRF
-from palettedb.methods.gmrf.feature import BLOCKS
-from palettedb.methods.rgb import PALETTE
-from palettedb.palettes import built_in
+from palettedb.methods.gmrf.kernels import BLOCKS
+from palettedb.methods.palette import PALETTE
+from palettedb.pictures.decoding import decode
 
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "retina", "camera", "brick")
 RED, GREY = (190, 30, 20), (220, 220, 212)

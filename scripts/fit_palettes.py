@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from palettedb.decoding import decode
+from palettedb.collection.palettes import DATA
 from palettedb.methods.registry import FEATURES
-from palettedb.palettes import DATA
-from palettedb.picture import Picture
+from palettedb.pictures.decoding import decode
+from palettedb.pictures.picture import Picture
 from palettedb_core.errors import PictureError
 
 

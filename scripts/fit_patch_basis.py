@@ -16,11 +16,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from palettedb.compiled import Array
-from palettedb.decoding import decode
-from palettedb.methods.copies import codes
-from palettedb.methods.copies.keypoints import PATCH, find_keypoints
-from palettedb.methods.copies.planes import working_plane
+from palettedb.kernels.compiling import Array
+from palettedb.methods.copies.describing import hamming
+from palettedb.methods.copies.describing.descriptors import BITS, gradient_histograms
+from palettedb.methods.copies.describing.frames import working_plane
+from palettedb.methods.copies.describing.keypoints import PATCH, find_keypoints
+from palettedb.pictures.decoding import decode
 
 ROUNDS = 3
 NOISE_FLOOR = 0.1  # of the mean noise, so that no direction looks steady by accident
@@ -73,7 +74,7 @@ def main() -> None:
 
     def histograms(side: int, flip: int) -> Array:
         upright = (pair[side].reshape(-1, PATCH, PATCH)[:, ::flip] for pair in pairs)
-        return np.hstack([codes.gradient_histograms(p.reshape(-1, PATCH**2).copy()) for p in upright]).T
+        return np.hstack([gradient_histograms(p.reshape(-1, PATCH**2).copy()) for p in upright]).T
 
     plain, mirrored = histograms(0, 1), histograms(0, -1)
     noise, mirrored_noise = plain - histograms(1, 1), mirrored - histograms(1, -1)
@@ -84,9 +85,9 @@ def main() -> None:
     )
     ratios, is_odd = np.concatenate([odd[0], even[0]]), np.repeat([True, False], len(odd[0]))
     ratios[np.argmax(odd[0])] = np.inf
-    kept = np.argsort(-ratios)[: codes.BITS]
+    kept = np.argsort(-ratios)[:BITS]
     np.savez(
-        codes.BASIS_FILE,
+        hamming.BASIS_FILE,
         mean=(plain + mirrored).mean(axis=0, dtype=np.float64).astype(np.float32) / 2,
         projection=np.ascontiguousarray(np.hstack([odd[1], even[1]])[:, kept], np.float32),
         mirror_bits=np.packbits(is_odd[kept]).view(">u8").astype(np.uint64)[0],

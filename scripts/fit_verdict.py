@@ -21,12 +21,16 @@ from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
-from palettedb.decoding import decode, encode_thumbnail
 from palettedb.methods.base import view_of
-from palettedb.methods.copies import COPY_FEATURE, search, verdict
-from palettedb.methods.copies.feature import examine
-from palettedb.methods.copies.verifying import LAYOUT_WEIGHT, worth_a_look
-from palettedb.picture import Picture
+from palettedb.methods.copies import COPY_FEATURE
+from palettedb.methods.copies.aligning.candidates import align, candidates
+from palettedb.methods.copies.describing.feature import describe_query
+from palettedb.methods.copies.judging import verdict
+from palettedb.methods.copies.judging.inspection import inspect_candidate
+from palettedb.methods.copies.judging.verifying import LAYOUT_WEIGHT, worth_inspecting
+from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
+from palettedb.pictures.decoding import decode, encode_thumbnail
+from palettedb.pictures.picture import Picture
 
 SUMS = 5
 FAMILIES = {"page": (30, 4), "sign": (48, 5), "chart": (16, 4), "halves": (16, 4), "product": (8, 20)}
@@ -82,15 +86,15 @@ def pairs(stored: Sequence[Sample], queries: Sequence[Sample]) -> Iterator[Pair]
     thumbnails = [encode_thumbnail(sample.picture) for sample in stored]
     view = view_of(rows, [COPY_FEATURE], {}, thumbnails.__getitem__)
     for query in queries:
-        sought = examine(query.picture)
+        described = describe_query(query.picture)
         positions = np.union1d(
-            search.by_layout(sought, view, 16, 10**6), search.by_keypoints(sought, view, 32, 10**6)
+            by_layout(described, view, 16, 10**6), by_keypoints(described, view, 32, 10**6)
         )
-        for candidate in islice(search.candidates(sought, view, positions, LAYOUT_WEIGHT), 6):
+        for candidate in islice(candidates(described, view, positions, LAYOUT_WEIGHT), 6):
             other = stored[candidate.position]
-            aligned = other is not query and search.align(sought, view, candidate)
-            if aligned and worth_a_look(aligned):
-                look = search.look_closely(sought, query.picture.pixels, view, aligned)
+            aligned = other is not query and align(described, view, candidate)
+            if aligned and worth_inspecting(aligned):
+                look = inspect_candidate(described, query.picture.pixels, view, aligned)
                 if look and (terms := verdict.terms(look)):
                     yield Pair(terms, other.source == query.source, weight_of(query, other))
 

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from palettedb.edits import EDITS, Edit
+from palettedb.evaluation.edits import EDITS, Edit
 
 Picture = Image.Image
 

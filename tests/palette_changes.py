@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from palettedb import features
-from palettedb.decoding import decode
-from palettedb.methods.rgb import PALETTE
+from palettedb.collection.schema import described
+from palettedb.methods.palette import PALETTE
+from palettedb.pictures.decoding import decode
 
 
 def rolled(db):
@@ -15,8 +15,8 @@ def rolled(db):
 
 def row_fits_palettes(db, id, file):
     """Whether the row is what the current palettes make of the file, or of its thumbnail after a refit."""
-    using = [feature for feature in features.registered() if feature.uses_palettes]
+    using = [feature for feature in FEATURES if feature.uses_palettes]
     with db.collection.snapshot() as snapshot:
         stored = snapshot.query_like(snapshot.position(id))
-    rows = [features.described(picture, stored.palettes, using) for picture in (decode(file), stored.picture)]
+    rows = [described(picture, stored.palettes, using) for picture in (decode(file), stored.picture)]
     return all(any(np.array_equal(row[name], stored.row[name]) for row in rows) for name in rows[0])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from palettedb.methods import cells
-from palettedb.view import Segments, View
+from palettedb.indexes import ivf
+from palettedb.indexes.view import Segments, View
 
 
 def clustered(count, dims=64, seed=0):
@@ -14,7 +14,7 @@ def clustered(count, dims=64, seed=0):
 
 def indexed(vectors, sizes):
     parts = np.split(vectors, np.cumsum(sizes)[:-1])
-    segments = Segments([cells.build("test", part) for part in parts], sizes)
+    segments = Segments([ivf.build("test", part) for part in parts], sizes)
     return View(segments, np.ones(len(vectors), bool), len(vectors), bytes)
 
 
@@ -35,7 +35,7 @@ def test_a_budget_that_covers_the_view_is_exact(dims, n):
     rng = np.random.default_rng(dims)
     vectors, queries = (rng.integers(-128, 128, (count, dims), np.int8) for count in (1500, n))
     view = indexed(vectors, [1000, 500]).only(rng.random(1500) < 0.7)
-    positions, found, which = cells.nearest(view, "test", queries, 20, view.count)
+    positions, found, which = ivf.nearest(view, "test", queries, 20, view.count)
     table = distances(vectors, queries)
     expected = np.argsort(np.where(view.allowed, table.min(1), np.inf), kind="stable")[:20]
     assert positions.tolist() == expected.tolist()
@@ -52,7 +52,7 @@ def test_a_small_budget_finds_most_neighbours(collection, share, n):
     recalls = []
     for _ in range(15):
         queries = vectors[rng.integers(len(vectors), size=n)]
-        positions, found, which = cells.nearest(view, "test", queries, 10, view.count // 10)
+        positions, found, which = ivf.nearest(view, "test", queries, 10, view.count // 10)
         table = distances(vectors, queries)
         assert len(set(positions)) == 10 and view.allowed[positions].all()
         assert found.tolist() == sorted(table.min(1)[positions]) == table[positions, which].tolist()
@@ -63,14 +63,14 @@ def test_a_small_budget_finds_most_neighbours(collection, share, n):
 def test_rows_of_small_segments_are_found(collection):
     vectors, view = collection
     for position in range(21_000, len(vectors), 7):
-        assert cells.nearest(view, "test", vectors[position][None], 1, 600)[0].tolist() == [position]
+        assert ivf.nearest(view, "test", vectors[position][None], 1, 600)[0].tolist() == [position]
 
 
 def test_a_filter_that_empties_the_near_cells_still_fills_the_answer(collection):
     vectors, view = collection
     far = distances(vectors, vectors[:1])[:, 0]
     view = view.only((far > np.quantile(far, 0.9)) & (np.arange(len(far)) < 21_000))
-    positions, _, _ = cells.nearest(view, "test", vectors[:1], 500, 50)
+    positions, _, _ = ivf.nearest(view, "test", vectors[:1], 500, 50)
     assert len(set(positions)) == 500 and view.allowed[positions].all()
 
 
@@ -78,20 +78,20 @@ def test_a_filter_that_empties_the_near_cells_still_fills_the_answer(collection)
 def test_fewer_rows_than_asked_for(collection, kept):
     vectors, view = collection
     view = view.only(np.isin(np.arange(len(vectors)), kept))
-    assert sorted(cells.nearest(view, "test", vectors[:2], 10, 1)[0]) == kept
+    assert sorted(ivf.nearest(view, "test", vectors[:2], 10, 1)[0]) == kept
 
 
 def test_full_segments_of_equal_vectors():
     vectors = np.repeat(np.array([[7] * 32, [9] * 32], np.int8), 32_768, axis=0)
-    positions, found, _ = cells.nearest(indexed(vectors, [32_768] * 2), "test", vectors[-1:], 3, 10)
+    positions, found, _ = ivf.nearest(indexed(vectors, [32_768] * 2), "test", vectors[-1:], 3, 10)
     assert positions.tolist() == [32_768, 32_769, 32_770] and not found.any()
 
 
 def test_building_is_deterministic_and_keeps_every_row():
     vectors = clustered(3000)
-    first, second = cells.build("test", vectors), cells.build("test", vectors)
+    first, second = ivf.build("test", vectors), ivf.build("test", vectors)
     assert all(np.array_equal(first[name], second[name]) for name in first)
-    assert first.keys() == cells.build("test", vectors[:1]).keys()
+    assert first.keys() == ivf.build("test", vectors[:1]).keys()
     assert np.array_equal(first["test.vectors"][first["test.slots"]], vectors)
     assert np.array_equal(first["test.vectors"], vectors[first["test.rows"]])
 
@@ -99,12 +99,12 @@ def test_building_is_deterministic_and_keeps_every_row():
 def test_too_many_queries_are_refused(collection):
     vectors, view = collection
     with pytest.raises(ValueError, match="1 to 32 queries"):
-        cells.nearest(view, "test", vectors[:33], 1, 1)
+        ivf.nearest(view, "test", vectors[:33], 1, 1)
 
 
 def test_the_budget_goes_to_the_segment_that_holds_the_neighbours():
     rng = np.random.default_rng(2)
     near, far = (rng.normal(centre, 10, (4000, 32)).astype(np.int8) for centre in (0, 60))
     vectors = np.vstack([near, far, far, far])
-    positions, _, _ = cells.nearest(indexed(vectors, [4000] * 4), "test", near[:1], 200, 4200)
+    positions, _, _ = ivf.nearest(indexed(vectors, [4000] * 4), "test", near[:1], 200, 4200)
     assert set(positions) == set(np.argsort(distances(vectors, near[:1])[:, 0], kind="stable")[:200])

@@ -6,12 +6,13 @@ from PIL import Image, ImageColor
 from skimage.color import rgb2lab
 
 from palettedb import InvalidArgumentError, Item, LimitError
-from palettedb.decoding import decode
-from palettedb.methods.cielab import lab_of
+from palettedb.indexes.view import Segments, View
 from palettedb.methods.colors import COLORS, feature, main_colors, parse, scoring, search
+from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
 from palettedb.methods.colors.shortlist import shortlist
-from palettedb.methods.colors.summary import ENTRIES, SUMMARY, WHOLE
-from palettedb.view import Segments, View
+from palettedb.methods.colors.summary import SUMMARY
+from palettedb.methods.palette import lab_of
+from palettedb.pictures.decoding import decode
 from pictures import photos, solid, synthetic
 
 rgbs = st.tuples(*[st.integers(0, 255)] * 3)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 import palettedb
 from palettedb import Item
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 from pictures import COLOR_PHOTOS, encoded, items, photo, photos, solid, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "rocket", "motorcycle_left", "camera", "coins", "ihc")

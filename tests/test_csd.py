@@ -6,14 +6,15 @@ from PIL import Image
 
 import pictures
 from benchmarks.papers.baselines import histogram
-from palettedb.decoding import decode
+from palettedb.collection.palettes import built_in
+from palettedb.indexes.pruning import contenders
+from palettedb.kernels.raster import raster
 from palettedb.methods import base
 from palettedb.methods.base import Query, view_of
 from palettedb.methods.csd import CSD, CSD_METHODS
-from palettedb.methods.csd.feature import PIXELS, UNIT
-from palettedb.methods.pruning import contenders
-from palettedb.methods.rgb import PALETTE, raster
-from palettedb.palettes import built_in
+from palettedb.methods.csd.kernels import PIXELS, UNIT
+from palettedb.methods.palette import PALETTE
+from palettedb.pictures.decoding import decode
 
 each_method = pytest.mark.parametrize("method", CSD_METHODS, ids=lambda method: method.name)
 steps = st.integers(1, 40).map(lambda step: step / 20)
@@ -73,7 +74,7 @@ def test_halves_and_stripes_tie_under_the_histogram_and_are_told_apart(method):
 
     view = view_of(rows[:2], [CSD], built_in(), bytes)
     for query, expected in (halves, 0), (stripes, 1), (wider_stripes, 1):
-        found = method.search(Query(decode(query), built_in()), view, 1, method.defaults(), False)
+        found = method.search(Query(decode(query), built_in()), view, 1, method.defaults())
         assert [hit.position for hit in found] == [expected]
 
 
@@ -87,7 +88,7 @@ def test_the_fast_filter_never_changes_the_top_k(stored, method, number, weights
     view, query = view.only(allowed), Query(described[number], built_in())
     truth = np.array([plain_distance(rows[number], row, method.column, **weights) for row in rows])
     last = np.sort(truth[allowed])[:k][-1]
-    for found in method.search(query, view, k, weights, False), method.rehearse(query, view, k)(weights):
+    for found in method.search(query, view, k, weights), method.rehearse(query, view, k)(weights):
         assert {hit.position for hit in found} == set(np.flatnonzero(allowed & (truth <= last)))
         for hit in found:
             assert hit.score == pytest.approx(1 / (1 + truth[hit.position] / 16 ** (1 - weights["r1"])))

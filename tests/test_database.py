@@ -17,17 +17,10 @@ from PIL import Image
 
 import palettedb
 from palette_changes import rolled
-from palettedb import (
-    CancelledError,
-    InvalidArgumentError,
-    Item,
-    NotFoundError,
-    Skipped,
-    StorageError,
-    sources,
-)
+from palettedb import CancelledError, InvalidArgumentError, Item, NotFoundError, Skipped, StorageError
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
+from palettedb.pictures import sources
 from palettedb_core.cancellation import cancellable
 from pictures import encoded, items, jpeg, photo, solid, synthetic
 from profiles import WIDE_GAMUT

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 import profiles
 from palettedb import Item, PictureError
-from palettedb.decoding import decode
+from palettedb.pictures.decoding import decode
 from palettedb_core import limits
 from pictures import encoded, solid, synthetic
 

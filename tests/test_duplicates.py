@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import palettedb
 from palettedb import Item
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 from pictures import encoded, items, jpeg, photo, solid, synthetic
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pictures
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 
 
 @pytest.mark.parametrize("kind", EDITS)

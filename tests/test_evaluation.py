@@ -4,7 +4,7 @@ import pytest
 
 import palettedb
 import pictures
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb_core import InvalidArgumentError, Item, Label, Metrics, labels
 from palettedb_core.errors import LimitError

@@ -5,14 +5,16 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import pictures
-from palettedb.decoding import decode
+from palettedb.collection.palettes import built_in
+from palettedb.kernels.raster import raster
 from palettedb.methods import base
 from palettedb.methods.base import Query, view_of
 from palettedb.methods.gmrf import GMRF, GmrfMethod
-from palettedb.methods.gmrf.feature import BLOCKS, texture
+from palettedb.methods.gmrf.feature import texture
+from palettedb.methods.gmrf.kernels import BLOCKS
 from palettedb.methods.gmrf.method import lower_bounds
-from palettedb.methods.rgb import PALETTE, raster
-from palettedb.palettes import built_in
+from palettedb.methods.palette import PALETTE
+from palettedb.pictures.decoding import decode
 
 METHOD = GmrfMethod()
 steps = st.integers(1, 40).map(lambda step: step / 20)
@@ -120,7 +122,7 @@ def test_the_pruned_search_returns_the_nearest_by_equation_3_4(stored, number, w
     assert np.isinf(bounds[~allowed]).all()
 
     last = np.sort(truth[allowed])[:k][-1]
-    for found in METHOD.search(query, view, k, weights, False), METHOD.rehearse(query, view, k)(weights):
+    for found in METHOD.search(query, view, k, weights), METHOD.rehearse(query, view, k)(weights):
         assert {hit.position for hit in found} == set(np.flatnonzero(allowed & (truth <= last)))
         for hit in found:
             assert hit.score == pytest.approx(1 / (1 + 4 * truth[hit.position] ** (1 / (weights["r1"] + 1))))
@@ -131,7 +133,7 @@ def test_the_bound_is_tight_enough_to_prune_and_distinct_distances_keep_distinct
     weights = METHOD.defaults()
     truth = scaled(np.array([equation_3_4(rows[7], row, **weights) for row in rows]), **weights)
     assert np.median(lower_bounds(rows[7], view, weights)[8:] / truth[8:]) > 0.8
-    found = METHOD.search(Query(described[7], built_in()), view, len(rows), weights, False)
+    found = METHOD.search(Query(described[7], built_in()), view, len(rows), weights)
     assert len({hit.score for hit in found}) == len(set(truth))
     assert max(found, key=lambda hit: hit.score) == base.Found(7, 1.0)
 

@@ -6,7 +6,7 @@ from PIL import ImageOps
 import palettedb
 from benchmarks.regions import detail, intersection_over_union
 from palettedb import Item
-from palettedb.methods import region
+from palettedb.methods.region import method as region
 from pictures import items, photo, photos, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "coins", "ihc")

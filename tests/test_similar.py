@@ -5,13 +5,14 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
 
 from palettedb import Item
-from palettedb.decoding import decode
+from palettedb.collection.palettes import built_in
+from palettedb.indexes.view import Segments, View
 from palettedb.methods.base import Query, view_of
 from palettedb.methods.similar import SIMILAR, SIMILAR_FEATURE, method
+from palettedb.methods.similar.kernels.projecting import DIMS, LENGTH, PART_DIMS
 from palettedb.methods.similar.method import VECTOR
-from palettedb.methods.similar.vector import DIMS, LENGTH, PART_DIMS
-from palettedb.palettes import built_in
-from palettedb.view import Segments, View
+from palettedb.pictures.decoding import decode
+from palettedb_core.options import QueryOptions
 from pictures import photo, photos, solid, synthetic
 
 DEFAULTS = SIMILAR.defaults()
@@ -25,7 +26,7 @@ def score_table(queries, stored, palettes=None, weights=DEFAULTS):
     view = view_of(rows, [SIMILAR_FEATURE], palettes, bytes)
     table = np.full((len(queries), len(stored)), np.nan)
     for row, image in zip(table, queries, strict=True):
-        for hit in SIMILAR.search(Query(decode(image), palettes), view, len(stored), weights, False):
+        for hit in SIMILAR.search(Query(decode(image), palettes), view, len(stored), weights):
             row[hit.position] = hit.score
     return table
 
@@ -113,7 +114,7 @@ def test_exact_scores_follow_the_formula(crowd, weights, position):
     squares = np.split((vectors[::7] - vectors[position].astype(float)) ** 2, PART_STARTS, axis=1)
     cosines = [1 - part.sum(axis=1) / (2 * LENGTH**2) for part in squares]
     expected = ((1 + np.average(cosines, 0, [1, weights["texture"], weights["layout"]])) / 2) ** 2
-    found = SIMILAR.search(query_of(vectors[position]), view, 5, weights, True)
+    found = SIMILAR.search(query_of(vectors[position]), view, 5, weights, QueryOptions(exact=True))
     assert [hit.score for hit in found] == pytest.approx([expected[hit.position // 7] for hit in found])
     assert min(hit.score for hit in found) == pytest.approx(np.sort(expected)[-5])
 
@@ -125,7 +126,10 @@ def test_the_index_returns_the_exact_top_ten(crowd, share, weights):
     view = view.only(np.random.default_rng(1).random(len(vectors)) < share)
     recalls = []
     for vector in vectors[::2000]:
-        fast, exact = (ranked(SIMILAR.search(query_of(vector), view, 10, weights, e)) for e in (False, True))
+        fast, exact = (
+            ranked(SIMILAR.search(query_of(vector), view, 10, weights, QueryOptions(exact=e)))
+            for e in (False, True)
+        )
         recalls.append(np.isin(exact, fast).mean())
     assert view.count > method.EXACT_ROWS and np.mean(recalls) >= 0.95
 
@@ -135,7 +139,7 @@ def test_the_index_returns_the_exact_top_ten(crowd, share, weights):
 def test_a_search_gives_k_allowed_hits_or_all_there_are(crowd, k, share):
     vectors, view = crowd
     view = view.only(np.arange(len(vectors))[::-1] <= share**3 * len(vectors))
-    found = ranked(SIMILAR.search(query_of(vectors[k]), view, k, DEFAULTS, False))
+    found = ranked(SIMILAR.search(query_of(vectors[k]), view, k, DEFAULTS))
     assert len(set(found)) == len(found) >= min(k, view.count) and view.allowed[found].all()
 
 
@@ -145,7 +149,7 @@ def test_a_rehearsal_ranks_as_a_search_does(crowd, weights):
     vectors, view = crowd
     view, query = view.only(np.arange(len(vectors)) < 3000), query_of(vectors[-1])
     assert ranked(SIMILAR.rehearse(query, view, 10)(weights)) == ranked(
-        SIMILAR.search(query, view, 10, weights, True)
+        SIMILAR.search(query, view, 10, weights, QueryOptions(exact=True))
     )
 
 

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 import palettedb
 import pictures
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 from palettedb.methods.registry import METHODS
 from palettedb.tuning import rehearsal
 from palettedb_core import InvalidArgumentError, Item, Label, labels

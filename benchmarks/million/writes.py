@@ -14,9 +14,9 @@ from benchmarks.million.setting import Setting, milliseconds, on_cores, table
 from benchmarks.peers import Pdq
 from benchmarks.pictures import paths_in
 from palettedb import Item
-from palettedb.decoding import decode, encode_thumbnail
-from palettedb.features import described
-from palettedb.palettes import built_in
+from palettedb.collection.palettes import built_in
+from palettedb.collection.schema import described
+from palettedb.pictures.decoding import decode, encode_thumbnail
 
 ROUNDS = 3
 ADDED = 4096

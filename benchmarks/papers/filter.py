@@ -20,14 +20,14 @@ import palettedb
 from benchmarks.distractors import collages
 from benchmarks.papers.pairs import edited
 from benchmarks.pictures import paths_in
-from palettedb.decoding import decode
-from palettedb.edits import EDITS
+from palettedb.collection.palettes import built_in
+from palettedb.evaluation.edits import EDITS
+from palettedb.indexes.pruning import contenders
+from palettedb.indexes.view import View
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.methods.csd import CSD, CSD_METHODS, CsdMethod
 from palettedb.methods.csd.method import share_terms
-from palettedb.methods.pruning import contenders
-from palettedb.palettes import built_in
-from palettedb.view import View
+from palettedb.pictures.decoding import decode
 
 K = 10
 

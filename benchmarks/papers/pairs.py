@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.pictures import as_jpeg, opened, paths_in
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 
 _QUALITY = 92
 VARIATIONS = ("rotation", "distortion", "noise", "scale", "hue", "light", "contrast")

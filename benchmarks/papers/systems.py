@@ -11,11 +11,12 @@ import numpy as np
 import palettedb
 from benchmarks.papers.baselines import BASELINES, Baseline
 from benchmarks.pictures import opened
-from palettedb.decoding import decode
 from palettedb.methods.base import Query, Weights, view_of
 from palettedb.methods.csd import CSD
 from palettedb.methods.gmrf import GMRF
 from palettedb.methods.registry import METHODS
+from palettedb.pictures.decoding import decode
+from palettedb_core.options import QueryOptions
 
 Search = Callable[[bytes, range, int], list[int]]
 TUNED = ("gmrf", "csd1", "csd2", "csd3")
@@ -41,7 +42,7 @@ class Fitted:
     def searcher(self, method: str, weights: Weights) -> Search:
         def search(file: bytes, rows: range, k: int) -> list[int]:
             view = self.view.only(np.isin(np.arange(self.view.count), rows))
-            found = METHODS[method].search(self.query(file), view, k, weights, True)
+            found = METHODS[method].search(self.query(file), view, k, weights, QueryOptions(exact=True))
             return [hit.position for hit in sorted(found, key=lambda hit: (-hit.score, hit.position))][:k]
 
         return search

@@ -123,7 +123,7 @@ def _cancelled_by_ctrl_c() -> Iterator[None]:
 
 def _pictures(files: Iterable[folders.File], passed_over: list[Failure]) -> Iterator[folders.File]:
     """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
-    from palettedb.formats import format_of
+    from palettedb.pictures.formats import format_of
 
     for file in files:
         checkpoint()

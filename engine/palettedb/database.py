@@ -1,25 +1,29 @@
-"""The embedded database. `palettedb_core.api.PaletteDB` documents its methods.
-
-Whatever loads the kernel compiler is imported by the method that needs it, so that a process that
-only counts or deletes starts at once.
-"""
+"""The embedded database. It checks arguments, and `palettedb_core.api.PaletteDB` documents its methods."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
-from palettedb import features
-from palettedb.collection import Collection, filter_of, reporter
-from palettedb.decoding import decode, encode_thumbnail
-from palettedb.picture import Picture
-from palettedb.sources import Source
+from palettedb.collection import searching, warming
+from palettedb.collection.collection import Collection, filter_of
+from palettedb.collection.ingest import Indexer
+from palettedb.collection.schema import Registry
+from palettedb.collection.weights import weights_of
+from palettedb.duplicates import find
+from palettedb.evaluation import evaluate
+from palettedb.methods.colors import COLORS, main_colors, parse
+from palettedb.pictures.decoding import decode
+from palettedb.pictures.sources import Source
+from palettedb.progress import reporter
 from palettedb.threads import ordered_map
+from palettedb.tuning import reset, tune
 from palettedb_core import validation
 from palettedb_core.api import METHODS, Colors, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, NotFoundError, PictureError
+from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD, QueryKeywords, QueryOptions
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
@@ -41,12 +45,12 @@ _ID_PAGE = 1024
 def open(path: str | os.PathLike[str], create: bool = True, map_size: int = MAP_SIZE) -> "Database":
     """Open the database in a folder. `map_size` is the most bytes that it may grow to."""
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
-    return Database(Store.open(_folder(path), features.Registry(), create, map_size))
+    return Database(Store.open(_folder(path), Registry(), create, map_size))
 
 
 def attach(env: LmdbEnvironment) -> "Database":
     """Keep the index in an application's own open environment, which `close` then leaves open."""
-    return Database(Store.attach(env, features.Registry()))
+    return Database(Store.attach(env, Registry()))
 
 
 class Database:
@@ -64,8 +68,6 @@ class Database:
         replace_other_origins: bool = False,
         progress: Callable[[IndexReport], None] | None = None,
     ) -> IndexReport:
-        from palettedb.indexing import Indexer
-
         if not isinstance(items, Iterable):
             raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
         return Indexer(self.collection, skip_copies, replace_other_origins, progress).run(items)
@@ -73,96 +75,62 @@ class Database:
     def query(
         self,
         image: ImageInput | None = None,
-        k: int = 10,
-        method: str = "auto",
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
         where: Where | None = None,
         min_score: float | None = None,
         *,
         like: str | None = None,
-        exact: bool = False,
+        **keywords: Unpack[QueryKeywords],
     ) -> Hits:
         validation.check_subject(image, like)
-        search = self._searcher(k, method, where, min_score, exact)
-        return search(check_id(like) if image is None else decode(image))
+        options = QueryOptions(k, validation.check_method(method), where, min_score, **keywords)
+        subject = check_id(like) if image is None else decode(image)
+        return with_thumbnails(searching.search(self.collection, subject, options), self.thumbnail)
 
     def query_batch(
         self,
         images: Iterable[ImageInput],
-        k: int = 10,
-        method: str = "auto",
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
         where: Where | None = None,
         min_score: float | None = None,
-        *,
-        exact: bool = False,
+        **keywords: Unpack[QueryKeywords],
     ) -> list[Hits | PictureError]:
         validation.check_images(images)
-        search = self._searcher(k, method, where, min_score, exact)
-        filter_of(where)
+        options = QueryOptions(k, validation.check_method(method), where, min_score, **keywords)
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return search(source.picture())
+                return searching.search(self.collection, source.picture(), options)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
-        return list(ordered_map(answer, map(Source.of, images), Source.share))
-
-    def _searcher(
-        self, k: int, method: str, where: Where | None, min_score: float | None, exact: bool
-    ) -> Callable[[Picture | str], Hits]:
-        """A search for a picture or a stored id, with its arguments checked."""
-        from palettedb.methods import base, registry
-
-        k, min_score = validation.check_k(k), validation.check_min_score(min_score)
-        chosen = registry.METHODS[validation.check_method(method)]
-
-        def search(subject: Picture | str) -> Hits:
-            checkpoint()
-            with self.collection.snapshot(where) as snapshot:
-                if isinstance(subject, Picture):
-                    query = base.Query(subject, snapshot.palettes)
-                elif (position := snapshot.position(subject)) is not None:
-                    query = snapshot.query_like(position)
-                else:
-                    raise _unknown(subject)
-                if not snapshot.view.count:
-                    return Hits()
-                found = chosen.search(query, snapshot.view, k, snapshot.weights(method), bool(exact))
-                return with_thumbnails(snapshot.ranked(found, k, min_score), self.thumbnail)
-
-        return search
+        return with_thumbnails(
+            list(ordered_map(answer, map(Source.of, images), Source.share)), self.thumbnail
+        )
 
     def query_colors(
-        self, colors: Colors, k: int = 10, where: Where | None = None, *, ignore_background: bool = False
+        self,
+        colors: Colors,
+        k: int = DEFAULT_K,
+        where: Where | None = None,
+        *,
+        ignore_background: bool = False,
     ) -> Hits:
-        from palettedb.methods.colors import parse, search
-
-        wanted, k = parse(colors), validation.check_k(k)
-        with self.collection.snapshot(where) as snapshot:
-            found = search(wanted, snapshot.view, k, bool(ignore_background))
-            return with_thumbnails(snapshot.ranked(found, k), self.thumbnail)
+        wanted, options = parse(colors), QueryOptions(k, where=where)
+        hits = searching.search_colors(self.collection, wanted, bool(ignore_background), options)
+        return with_thumbnails(hits, self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        from palettedb.methods import base, registry
-        from palettedb.weights import weights_of
-
-        first, second, generation = decode(a), decode(b), self.collection.generation()
-        row, thumbnail = features.described(second, generation.palettes), encode_thumbnail(second)
-        view = base.view_of([row], registry.FEATURES, generation.palettes, lambda _: thumbnail)
-        query = base.Query(first, generation.palettes)
-        (found,) = registry.METHODS["auto"].search(query, view, 1, weights_of(generation, "auto"), False)
-        return Comparison(float(found.score), bool(found.is_copy), found.match)
+        return searching.compare(self.collection, decode(a), decode(b))
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
-        from palettedb.methods.colors import COLORS, main_colors
-
         return main_colors(COLORS.describe(decode(image), self.collection.generation().palettes))
 
     def duplicates(
         self, where: Where | None = None, *, progress: OnProgress | None = None
     ) -> list[DuplicateGroup]:
-        from palettedb.duplicates import find
-
         return find(self.collection, where, progress)
 
     def tune(
@@ -177,8 +145,6 @@ class Database:
         dry_run: bool = False,
         progress: OnProgress | None = None,
     ) -> TuneResult:
-        from palettedb.tuning import tune
-
         return tune(
             self.collection,
             method,
@@ -192,8 +158,6 @@ class Database:
         )
 
     def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
-        from palettedb.tuning import reset
-
         reset(self.collection, method, progress)
 
     def evaluate(
@@ -205,13 +169,9 @@ class Database:
         seed: int = 0,
         progress: OnProgress | None = None,
     ) -> Evaluation:
-        from palettedb.evaluation import evaluate
-
         return evaluate(self.collection, method, labels, samples=samples, seed=seed, progress=progress)
 
     def get(self, id: str) -> Record | None:
-        from palettedb.methods.colors import COLORS, main_colors
-
         id = check_id(id)
         with self.collection.snapshot() as snapshot:
             if (position := snapshot.position(id)) is None:
@@ -224,7 +184,7 @@ class Database:
     def thumbnail(self, id: str) -> bytes:
         with self._store.records() as records:
             if (serial := records.serial(check_id(id))) is None:
-                raise _unknown(id)
+                raise searching.unknown_id(id)
             return records.thumbnail(serial)
 
     def set_metadata(self, id: str, metadata: Metadata) -> None:
@@ -234,7 +194,7 @@ class Database:
             self.collection.require_usable(writer.generation)
             with self._store.read() as reader:
                 if (serial := reader.serial(id)) is None:
-                    raise _unknown(id)
+                    raise searching.unknown_id(id)
                 entry = reader.entry(serial)
             writer.put(entry._replace(record=entry.record._replace(metadata=checked)))
 
@@ -264,8 +224,6 @@ class Database:
         return pages(None if after is None else check_id(after))
 
     def info(self) -> Info:
-        from palettedb.weights import weights_of
-
         with self._store.read() as reader:
             generation, revision = reader.generation, reader.revision
         parameters = {name: weights_of(generation, name) for name in METHODS}
@@ -287,8 +245,6 @@ class Database:
 
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
-        from palettedb import warming
-
         warming.run_kernels(self.collection.generation().palettes)
         for method in METHODS:
             self.query(warming.blocks(0).pixels, method=method)
@@ -314,7 +270,3 @@ def _folder(path: object) -> Path:
     if os.fsencode(full := os.path.realpath(name)).decode(errors="replace") != full:
         raise InvalidArgumentError(f"LMDB needs a path in UTF-8, which {brief(full)} is not")
     return Path(name)
-
-
-def _unknown(id: str) -> NotFoundError:
-    return NotFoundError(f"no picture has the id {brief(id)}")

@@ -2,10 +2,11 @@
 
 from contextlib import closing
 
-from palettedb.collection import Collection, reporter
+from palettedb.collection.collection import Collection
 from palettedb.duplicates.grouping import groups
 from palettedb.duplicates.keepers import best_first
 from palettedb.duplicates.pairs import Pairs
+from palettedb.progress import reporter
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.results import DuplicateGroup
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from palettedb.collection.snapshot import Snapshot
 from palettedb.duplicates.pairs import Pairs, Relation
-from palettedb.methods.copies.feature import Sought
-from palettedb.snapshot import Snapshot
+from palettedb.methods.copies.describing.columns import DescribedQuery
 
 _PEERS = 4  # that each member is compared with
 
@@ -36,9 +36,9 @@ def _zoom(pairs: Pairs, file: int, centre: int, to_centre: Relation | None) -> f
     return 1 / relation.zoom if (relation := pairs.relation(centre, file)) else math.inf
 
 
-def _share_without_strips(sought: Sought) -> float:
+def _share_without_strips(described: DescribedQuery) -> float:
     """Of the content, without a caption's strip: mostly bare rows beside a flat top or bottom."""
-    plane, (left, top, right, bottom) = sought.mips[0], sought.boxes[-1].astype(int)
+    plane, (left, top, right, bottom) = described.mips[0], described.boxes[-1].astype(int)
     kept = np.ones(bottom - top, bool)
     for edge, inward in ((plane[0], 1), (plane[-1], -1)):
         if np.ptp(edge) < 16:
@@ -48,12 +48,12 @@ def _share_without_strips(sought: Sought) -> float:
 
 
 def _standing(snapshot: Snapshot, pairs: Pairs, file: int, group: list[int]) -> _Standing:
-    record, (sought, pixels) = snapshot.record(pairs.positions(file)[0]), pairs.examined(file)
+    record, (described, pixels) = snapshot.record(pairs.positions(file)[0]), pairs.examined(file)
     relations = [pairs.relation(file, other) for other in group[:_PEERS] if other != file]
-    plane, zoom = sought.mips[0], 1.0 if file == group[0] else _zoom(pairs, file, group[0], relations[0])
-    content = float(np.abs(np.linalg.det(sought.frames)).min())  # inside any border or turned canvas
+    plane, zoom = described.mips[0], 1.0 if file == group[0] else _zoom(pairs, file, group[0], relations[0])
+    content = float(np.abs(np.linalg.det(described.frames)).min())  # inside any border or turned canvas
     return _Standing(
-        extent=content * _share_without_strips(sought) / zoom**2,
+        extent=content * _share_without_strips(described) / zoom**2,
         detail=record.width * record.height / plane.size * zoom**2,
         tightness=zoom**2 / plane.size,
         color=float(np.ptp(pixels[::4, ::4], axis=2).mean()) + 1,

@@ -11,20 +11,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.compiled import Array
-from palettedb.decoding import decode_thumbnail
-from palettedb.methods.copies import COPIES, COPY_FEATURE, search, verdict
-from palettedb.methods.copies.feature import KEYPOINTS, Sought, examine
-from palettedb.methods.copies.verifying import Effort, sums_of, verify
-from palettedb.picture import Picture
-from palettedb.snapshot import Snapshot
-from palettedb.view import SEGMENT_ROWS, Segments, View
+from palettedb.collection.snapshot import Snapshot
+from palettedb.indexes.view import Segments, View
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.methods.copies import COPIES, COPY_FEATURE
+from palettedb.methods.copies.aligning.candidates import align, candidates
+from palettedb.methods.copies.describing.columns import KEYPOINTS, DescribedQuery
+from palettedb.methods.copies.describing.feature import describe_query
+from palettedb.methods.copies.judging import verdict
+from palettedb.methods.copies.judging.inspection import inspect_candidate
+from palettedb.methods.copies.judging.verifying import Effort, sums_of, verify
+from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
+from palettedb.pictures.decoding import decode_thumbnail
+from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 
 # A pair has two chances, one from each side, so each search can be shorter than a query's.
 _BY_LAYOUT, _LAYOUT_BUDGET = 8, 8000
 _BY_KEYPOINTS, _LOOKUPS = 16, 3000
-_EFFORT = Effort(copies=12, misses=4, failed_looks=2)
+_EFFORT = Effort(copies=12, misses=4, rejections=2)
 _INDEXED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout")
 
 
@@ -53,9 +59,9 @@ def _on_disk(arrays: Mapping[str, Array]) -> dict[str, Array]:
     return mapped
 
 
-def _examined(view: View, positions: Array, file: int) -> tuple[Sought, Array]:
+def _examined(view: View, positions: Array, file: int) -> tuple[DescribedQuery, Array]:
     pixels = decode_thumbnail(view.thumbnail(int(positions[file])))
-    return examine(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
+    return describe_query(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
 
 
 class Pairs:
@@ -96,13 +102,13 @@ class Pairs:
         return [int(file) for file in np.flatnonzero(np.diff(self._bounds) > 1)]
 
     def _copies(self, file: int, index: View) -> list[int]:
-        sought, pixels = _examined(self._view, self._firsts, file)
+        described, pixels = _examined(self._view, self._firsts, file)
         others = np.union1d(
-            search.by_layout(sought, index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
-            search.by_keypoints(sought, index, _BY_KEYPOINTS + 1, _LOOKUPS),
+            by_layout(described, index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
+            by_keypoints(described, index, _BY_KEYPOINTS + 1, _LOOKUPS),
         )
         copies = verify(
-            sought, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
+            described, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
         )
         return [int(self._file_at[copy.position]) for copy in copies]
 
@@ -117,10 +123,10 @@ class Pairs:
     def relation(self, file: int, other: int) -> Relation | None:
         """None if the two do not line up at all."""
         checkpoint()
-        sought, pixels = self.examined(file)
-        for candidate in search.candidates(sought, self._view, self._firsts[other : other + 1], 0.0):
-            aligned = search.align(sought, self._view, candidate)
-            look = aligned and search.look_closely(sought, pixels, self._view, aligned)
-            if look and (sums := sums_of(look)) is not None:
-                return Relation(verdict.margin(sums, self._weights), look.zoom)
+        described, pixels = self.examined(file)
+        for candidate in candidates(described, self._view, self._firsts[other : other + 1], 0.0):
+            aligned = align(described, self._view, candidate)
+            inspected = aligned and inspect_candidate(described, pixels, self._view, aligned)
+            if inspected and (sums := sums_of(inspected)) is not None:
+                return Relation(verdict.margin(sums, self._weights), inspected.zoom)
         return None

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from palettedb.decoding import decode
-from palettedb.edits import EDITS
+from palettedb.evaluation.edits import EDITS
 from palettedb.evaluation.reading import Reader, Source
 from palettedb.methods.base import Query
 from palettedb.methods.registry import METHODS
-from palettedb.picture import Picture
+from palettedb.pictures.decoding import decode
+from palettedb.pictures.picture import Picture
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
@@ -24,7 +24,7 @@ from palettedb_core.records import Failure, ImageInput
 from palettedb_core.tuning import Label
 
 if TYPE_CHECKING:
-    from palettedb.collection import Collection
+    from palettedb.collection.collection import Collection
 
 _MOST_TWINS = 100
 
@@ -162,7 +162,7 @@ def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, 
 def _twins(reader: Reader, original: Query) -> frozenset[str]:
     """Stored copies of a picture. To find one of them in its place is neither right nor wrong."""
     copies = METHODS["copies"]
-    found = copies.search(original, reader.view, _MOST_TWINS, copies.defaults(), False)
+    found = copies.search(original, reader.view, _MOST_TWINS, copies.defaults())
     return frozenset(reader.id(hit.position) for hit in found if hit.is_copy)
 
 

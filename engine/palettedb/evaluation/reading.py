@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from palettedb.compiled import Array
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, Query
-from palettedb.view import View
 
 
 class Reader(Protocol):

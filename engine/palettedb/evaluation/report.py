@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from palettedb.collection import Collection, tell
+from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.reading import Source, positions_of
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
+from palettedb.progress import tell
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
@@ -68,7 +69,7 @@ def _search(source: Source, method: Method, weights: Weights, case: Case) -> Out
         query, view = case.query(reader), reader.view.without(positions_of(reader, case.hidden))
         if query is None or (relevant and all(reader.position(id) is None for id in relevant)):
             return None
-        found = method.search(query, view, depth, weights, False) if view.count else []
+        found = method.search(query, view, depth, weights) if view.count else []
         hits = sorted((-hit.score, reader.id(hit.position), hit.is_copy, hit.position) for hit in found)
         if hits and case.like is None:
             # A query file that is itself stored does not count against the label, as with `like`.

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from palettedb.compiled import Array
-from palettedb.picture import Picture
-from palettedb.view import SEGMENT_ROWS, Segments, View
+from palettedb.indexes.view import Segments, View
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.pictures.picture import Picture
+from palettedb_core.options import QueryOptions
+from palettedb_core.relations import LOOKALIKE, Relation, is_copy
 from palettedb_core.results import Match
 
 Palettes: TypeAlias = Mapping[str, Array]
@@ -17,12 +20,17 @@ Palettes: TypeAlias = Mapping[str, Array]
 Weights: TypeAlias = Mapping[str, float]
 
 
+USUAL = QueryOptions()
+
+
 class Feature(ABC):
-    """Something stored for every picture, as fixed-size columns. Array names start with `name`."""
+    """Something stored of a picture: fixed-size columns whose names start with `name`, an extra, or both."""
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
-    """Raised when `describe` or `build` changes, which rebuilds the feature from the thumbnails."""
+    """Raised when `describe`, `build` or a fitted file that they use changes, which calls for a rebuild."""
+    made_from: ClassVar[Literal["thumbnail", "original"]] = "thumbnail"
+    """A rebuild describes a thumbnail again. What was made from the original it keeps as it is."""
     columns: ClassVar[Mapping[str, tuple[str, tuple[int, ...]]]]
     """The dtype and the shape of one row, by column name."""
     uses_palettes: ClassVar[bool] = False
@@ -30,6 +38,10 @@ class Feature(ABC):
     @abstractmethod
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         """One row of each column."""
+
+    def extra(self, picture: Picture) -> bytes | None:
+        """Bytes of any length, made from the original and stored under `name`. A record may lack them."""
+        return None
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         """Index arrays for a new segment: the same names for any number of rows, deterministically.
@@ -63,8 +75,12 @@ class Found:
 
     position: int
     score: float
-    is_copy: bool = False
+    relation: Relation = LOOKALIKE
     match: Match | None = None
+
+    @property
+    def is_copy(self) -> bool:
+        return is_copy(self.relation)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,15 +103,21 @@ class Method(ABC):
     """Where set, the parameters are those methods' own: each weight is stored once, under its part."""
 
     @abstractmethod
-    def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
-        """The best k allowed rows and any that tie with the last, in any order. `view.count` is not 0."""
+    def search(
+        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+    ) -> list[Found]:
+        """The best k allowed rows and any that tie with the last, in any order. `view.count` is not 0.
+
+        The view has applied the filter, and the collector applies the other options afterwards. A method
+        reads them only to save work, or to do more.
+        """
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
         """A search that the tuner repeats under many weights, within the view's lifetime.
 
         Override it to do once whatever does not depend on the weights.
         """
-        return lambda weights: self.search(query, view, k, weights, False)
+        return lambda weights: self.search(query, view, k, weights)
 
     def accepts(self, weights: Weights) -> bool:
         """Whether these weights define a ranking at all."""

@@ -4,14 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from palettedb.compiled import Array
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
-from palettedb.picture import Picture
-from palettedb.view import View
+from palettedb.pictures.picture import Picture
 
 
 class IdentityFeature(Feature):
     name = "identity"
+    made_from = "original"
     columns: ClassVar = {"identity.digest": ("<u8", (2,)), "identity.size": ("<u4", (2,))}
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
@@ -22,6 +23,7 @@ class IdentityFeature(Feature):
 
 
 IDENTITY = IdentityFeature()
+FEATURES = (IDENTITY,)
 
 
 def same_file(view: View, positions: Array, digest: bytes) -> Array:

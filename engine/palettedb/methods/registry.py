@@ -1,16 +1,16 @@
-"""Every stored feature and every search method."""
+"""Gathers the `METHODS` and the `FEATURES` that the modules beside it declare."""
 
-from palettedb.methods.auto import AUTO
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+
 from palettedb.methods.base import Feature, Method
-from palettedb.methods.colors import COLORS
-from palettedb.methods.copies import COPIES, COPY_FEATURE
-from palettedb.methods.csd import CSD, CSD_METHODS
-from palettedb.methods.gmrf import GMRF, GmrfMethod
-from palettedb.methods.identity import IDENTITY
-from palettedb.methods.region import REGION
-from palettedb.methods.similar import SIMILAR, SIMILAR_FEATURE
+from palettedb_core.methods import METHODS as NAMES
 
-FEATURES: tuple[Feature, ...] = (IDENTITY, GMRF, CSD, SIMILAR_FEATURE, COLORS, COPY_FEATURE)
-METHODS: dict[str, Method] = {
-    method.name: method for method in (AUTO, COPIES, SIMILAR, REGION, GmrfMethod(), *CSD_METHODS)
-}
+_MODULES = [
+    import_module(f"{__package__}.{module.name}") for module in iter_modules([str(Path(__file__).parent)])
+]
+_DECLARED = {method.name: method for module in _MODULES for method in getattr(module, "METHODS", ())}
+
+FEATURES: tuple[Feature, ...] = tuple(each for module in _MODULES for each in getattr(module, "FEATURES", ()))
+METHODS: dict[str, Method] = {name: _DECLARED[name] for name in NAMES}

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
-from palettedb.compiled import Array
-from palettedb.decoding import decode_thumbnail
+from palettedb.collection.schema import described
 from palettedb.evaluation.reading import Reader
-from palettedb.features import described
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.methods.registry import FEATURES
-from palettedb.picture import Picture
+from palettedb.pictures.decoding import decode_thumbnail
+from palettedb.pictures.picture import Picture
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from palettedb.collection import Collection, tell
+from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, sampled_ids
 from palettedb.evaluation.reading import positions_of
 from palettedb.methods.base import Palettes
 from palettedb.methods.registry import FEATURES
+from palettedb.progress import tell
 from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError

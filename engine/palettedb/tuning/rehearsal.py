@@ -6,18 +6,19 @@ from random import Random
 
 import numpy as np
 
-from palettedb.collection import Collection, tell
-from palettedb.compiled import Array
+from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case
 from palettedb.evaluation.metrics import Outcome
 from palettedb.evaluation.reading import Reader, Source, positions_of
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found, Query, Weights, view_of
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import FEATURES, METHODS
+from palettedb.progress import tell
 from palettedb.tuning.excerpt import Excerpt, copy_rows
 from palettedb.tuning.fitness import Grid, merit
 from palettedb.tuning.genetic import BITS
-from palettedb.view import View
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.records import Progress
@@ -76,17 +77,22 @@ class Rehearsal:
             if query is None or not view.count or (case.relevant and not len(relevant)):
                 return None
             if self._whole:
-                cast = np.flatnonzero(view.allowed)
+                contenders = np.flatnonzero(view.allowed)
             else:
-                cast = np.union1d(self._rivals(query, view), relevant[:_KEPT_RELEVANT])
-            if len(cast) and case.like is None:
-                cast = cast[np.isin(cast, relevant) | ~same_file(view, cast, query.picture.digest)]
-            if not len(cast):
+                contenders = np.union1d(self._rivals(query, view), relevant[:_KEPT_RELEVANT])
+            if len(contenders) and case.like is None:
+                contenders = contenders[
+                    np.isin(contenders, relevant) | ~same_file(view, contenders, query.picture.digest)
+                ]
+            if not len(contenders):
                 return None
             if self._whole:
-                view = view.without(np.setdiff1d(np.flatnonzero(view.allowed), cast))
+                view = view.without(np.setdiff1d(np.flatnonzero(view.allowed), contenders))
             else:
-                view, relevant = self._copied(reader, cast), np.flatnonzero(np.isin(cast, relevant))
+                view, relevant = (
+                    self._copied(reader, contenders),
+                    np.flatnonzero(np.isin(contenders, relevant)),
+                )
         search = self._method.rehearse(query, view, min(max(10, 2 * len(relevant)), 50))
         return Trial(search, frozenset(relevant.tolist()), case.made)
 
@@ -96,7 +102,7 @@ class Rehearsal:
         if self._method.verifies:
             # Lookalikes are what other weights would most likely mistake for copies.
             similar = METHODS["similar"]
-            results.append(similar.search(query, view, _RIVALS, similar.defaults(), False))
+            results.append(similar.search(query, view, _RIVALS, similar.defaults()))
         leading = (sorted(found, key=lambda hit: -hit.score)[:_RIVALS] for found in results)
         return np.array([hit.position for found in leading for hit in found], np.int64)
 

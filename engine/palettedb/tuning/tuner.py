@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from palettedb.collection import Collection, tell
+from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.reading import Source
 from palettedb.evaluation.report import check_seed, current_weights, method_named, run
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
+from palettedb.progress import tell
 from palettedb.tuning.fitness import Grid, free_parameters, merit
 from palettedb.tuning.genetic import GeneticSearch
 from palettedb.tuning.refit import fitted_palettes, trial_collections

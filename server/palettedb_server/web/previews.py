@@ -5,7 +5,7 @@ import math
 
 from PIL import Image
 
-from palettedb.decoding import decode_file
+from palettedb.pictures.decoding import decode_file
 from palettedb_core.results import Box
 
 _SIDE = 1600

@@ -5,3 +5,6 @@ from palettedb.methods.colors.main import main_colors
 from palettedb.methods.colors.wanted import Wanted, parse
 
 __all__ = ["COLORS", "Wanted", "main_colors", "parse", "search"]
+
+METHODS = ()
+FEATURES = (COLORS,)

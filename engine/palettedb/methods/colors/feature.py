@@ -5,14 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from palettedb.compiled import Array
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Found, Palettes, best
 from palettedb.methods.colors import index, scoring
+from palettedb.methods.colors.kernels.clustering import ENTRIES
 from palettedb.methods.colors.shortlist import shortlist
-from palettedb.methods.colors.summary import ENTRIES, SUMMARY, summarise
+from palettedb.methods.colors.summary import SUMMARY, summarise
 from palettedb.methods.colors.wanted import Wanted
-from palettedb.picture import Picture
-from palettedb.view import View
+from palettedb.pictures.picture import Picture
 
 EXACT_ROWS = 4096  # up to this many allowed rows, every summary is scored
 SHORTLIST = 2000  # summaries scored in a larger collection, besides ten for each hit asked for
@@ -20,6 +21,7 @@ SHORTLIST = 2000  # summaries scored in a larger collection, besides ten for eac
 
 class ColorsFeature(Feature):
     name = "colors"
+    made_from = "original"  # the thumbnail's JPEG would shift flat colours
     columns: ClassVar = {SUMMARY: ("u1", (4, ENTRIES))}
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:

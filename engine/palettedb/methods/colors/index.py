@@ -10,17 +10,12 @@ import colorsys
 
 import numpy as np
 
-from palettedb.compiled import Array, kernel
-from palettedb.methods.cielab import lab_of, to_lab
-from palettedb.methods.colors.summary import ENTRIES, WHOLE
+from palettedb.kernels.compiling import Array
+from palettedb.methods.colors.kernels.index import index_columns
+from palettedb.methods.palette import lab_of
 
 NEAR = "colors.near"
 BACKGROUND = "colors.background"
-LEVELS = 15
-LAB_ZERO = 64
-REACH = 26.0  # the CIELAB distance at which a colour stops counting toward an anchor
-
-_F = np.float32
 # (highest less lowest channel, hues, lightnesses): closest together near grey, where most pixels are.
 _RINGS = ((0, 1, 12), (28, 6, 8), (62, 9, 6), (110, 12, 3), (170, 12, 2), (235, 18, 1))
 
@@ -41,38 +36,5 @@ ANCHORS = _anchors()  # RGB
 
 
 def build(summaries: Array) -> dict[str, Array]:
-    near, background = _columns(np.require(summaries, requirements=("C", "W")), lab_of(ANCHORS).T.copy())
+    near, background = index_columns(np.require(summaries, requirements=("C", "W")), lab_of(ANCHORS).T.copy())
     return {NEAR: near, BACKGROUND: background}
-
-
-@kernel
-def add_pull(totals: Array, anchors: Array, x: np.float32, y: np.float32, z: np.float32, size: float) -> None:
-    """Add what `size` of one Lab colour counts toward each of the (Lab, anchor) anchors."""
-    first, second, third = anchors[0], anchors[1], anchors[2]
-    for i in range(len(totals)):
-        dx, dy, dz = first[i] - x, second[i] - y, third[i] - z
-        pull = max(_F(1) - (dx * dx + dy * dy + dz * dz) * _F(1 / REACH**2), _F(0))
-        totals[i] += _F(size) * pull * pull
-
-
-@kernel
-def _columns(summaries: Array, anchors: Array) -> tuple[Array, Array]:
-    half = (len(summaries) + 1) // 2
-    near, background = np.zeros((anchors.shape[1], half), np.uint8), np.empty((4, len(summaries)), np.uint8)
-    totals = np.empty(len(near), np.float32)
-    for row in range(len(summaries)):
-        lab, shares = to_lab(summaries[row, :3]), summaries[row, 3]
-        for channel in range(3):
-            background[channel, row] = round(lab[channel, 0] / 2) + LAB_ZERO
-        background[3, row] = shares[0]
-        for anchor in range(len(totals)):
-            totals[anchor] = 0
-        for entry in range(1, ENTRIES):
-            if shares[entry]:
-                size = shares[entry] / (WHOLE - shares[0])
-                add_pull(totals, anchors, lab[0, entry], lab[1, entry], lab[2, entry], size)
-        shift, place = 4 * (row // half), row % half
-        for anchor in range(len(totals)):
-            if totals[anchor]:
-                near[anchor, place] |= np.int32(np.sqrt(totals[anchor]) * LEVELS + 0.5) << shift
-    return near, background

@@ -7,22 +7,16 @@ its neighbouring shades.
 
 import numpy as np
 
-from palettedb.compiled import Array, carray, kernel, pointer, prefetch
-from palettedb.methods.cielab import LINEAR, linear_to_lab
-from palettedb.methods.colors.summary import ENTRIES, SUMMARY, WHOLE
+from palettedb.indexes.view import Segments
+from palettedb.kernels.compiling import Array
+from palettedb.methods.colors.kernels.scoring import (
+    summary_addresses,
+    summary_misses,
+)
+from palettedb.methods.colors.summary import SUMMARY
 from palettedb.methods.colors.wanted import Wanted
-from palettedb.view import Segments, segment_of
 
-RADII = np.array([13, 20, 28], np.float32)  # CIELAB distances at which a pixel counts half
-RADIUS_WEIGHTS = np.array([0.3, 0.5, 0.2], np.float32)
-
-_F = np.float32
-_FADE = 0.2  # a pixel counts in full at this fraction inside a radius, and not at all as far outside
-_EDGES, _SLOPES = (RADII * _F(1 + _FADE)) ** 2, 1 / (_F(4 * _FADE) * RADII**2)
-_MEAN_WEIGHT = _F(0.4)
 _GAP_COST = 0.0005  # for each unit of distance to the nearest shade; orders pictures that lack a colour
-_CHUNK = 64  # rows whose entries stay in the cache together
-_AHEAD = 12  # rows between a prefetch and its use
 
 # A miss is the highest of zero and two lines: (multiple of the share wanted, multiple of the share found).
 # Too much of a colour is forgiven more than too little. Where no share was given, the first
@@ -43,96 +37,7 @@ def scores(
 ) -> Array:
     """1 for just the shares wanted, and about 0.1 for none of the colours."""
     gap_costs = (_GAP_COST * wanted.shares).astype(np.float32)
-    addresses = _addresses(segments.table(SUMMARY), segments.starts, positions)
-    misses = _misses(addresses, wanted.lab, lines, gap_costs, int(ignore_background))
+    addresses = summary_addresses(segments.table(SUMMARY), segments.starts, positions)
+    misses = summary_misses(addresses, wanted.lab, lines, gap_costs, int(ignore_background))
     found: Array = np.exp(misses.astype(float) * (np.log(0.1) / wanted.shares.sum()))
     return found
-
-
-@kernel
-def _addresses(table: Array, starts: Array, positions: Array) -> Array:
-    addresses, segment = np.empty(len(positions), np.int64), 0
-    for i in range(len(positions)):
-        if not starts[segment] <= positions[i] < starts[segment + 1]:
-            segment = segment_of(starts, positions[i])
-        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * 4 * ENTRIES
-    return addresses
-
-
-@kernel
-def _load(addresses: Array, start: int, lab: Array, shares: Array) -> None:
-    """A chunk of summaries, turned so that each entry runs along the rows, which then fill the lanes."""
-    levels = lab.reshape(lab.size)
-    for i in range(_CHUNK):
-        ahead = addresses[min(start + i + _AHEAD, len(addresses) - 1)]
-        for offset in (0, 2 * ENTRIES, 4 * ENTRIES - 1):
-            prefetch(ahead + offset)
-        row = carray(pointer(addresses[min(start + i, len(addresses) - 1)]), 4 * ENTRIES, np.uint8)
-        for j in range(ENTRIES):
-            for channel in range(3):
-                at = channel * ENTRIES + j
-                levels[np.uint64(at * _CHUNK + i)] = LINEAR[row[at]]
-            shares[np.uint64(j * _CHUNK + i)] = row[3 * ENTRIES + j]
-    linear_to_lab(lab)
-
-
-@kernel
-def _misses(addresses: Array, wanted: Array, lines: Array, gap_costs: Array, first_entry: int) -> Array:
-    # Whole chunks are computed, so that a row's rounding does not depend on its place.
-    misses = np.zeros(len(addresses) + _CHUNK, np.float32)
-    lab, shares = np.empty((3, ENTRIES * _CHUNK), np.float32), np.empty(ENTRIES * _CHUNK, np.uint8)
-    found, scales = np.empty((len(RADII) + 1, _CHUNK), np.float32), np.empty(_CHUNK, np.float32)
-    for start in range(0, len(addresses), _CHUNK):
-        _load(addresses, start, lab, shares)
-        total = misses[start:]
-        for i in range(_CHUNK):
-            scales[i] = _F(1) / _F(max(WHOLE - first_entry * shares[i], 1))
-        for color in range(len(wanted)):
-            _shares_near(lab, shares, wanted[color], first_entry, found)
-            _add_misses(total, found, scales, lines[color], gap_costs[color])
-    return misses[: len(addresses)]
-
-
-@kernel
-def _add_misses(total: Array, found: Array, scales: Array, lines: Array, gap_cost: np.float32) -> None:
-    inner, middle, outer, least = found[0], found[1], found[2], found[3]
-    x, y, z = RADIUS_WEIGHTS
-    (a, b), (c, d) = lines
-
-    def miss(share: np.float32) -> np.float32:
-        highest: np.float32 = max(a + b * share, c + d * share, _F(0))
-        return highest
-
-    for i in range(_CHUNK):
-        first, second, third = inner[i] * scales[i], middle[i] * scales[i], outer[i] * scales[i]
-        apart = x * miss(first) + y * miss(second) + z * miss(third)
-        together = miss(x * first + y * second + z * third)
-        total[i] += apart + _MEAN_WEIGHT * (together - apart) + gap_cost * np.sqrt(least[i])
-
-
-@kernel
-def _shares_near(lab: Array, shares: Array, color: Array, first_entry: int, found: Array) -> None:
-    """For a chunk: the shares within each radius, and last the squared distance to the nearest entry."""
-    x, y, z = color[0], color[1], color[2]
-    for i in range(_CHUNK):
-        found[0, i], found[1, i], found[2, i], found[3, i] = 0, 0, 0, 1e5
-    inner, middle, outer, least = found[0], found[1], found[2], found[3]
-    for entry in range(first_entry, ENTRIES):
-        start = entry * _CHUNK
-        first, second, third, sizes = lab[0, start:], lab[1, start:], lab[2, start:], shares[start:]
-        for i in range(_CHUNK):
-            dx, dy, dz, size = first[i] - x, second[i] - y, third[i] - z, _F(sizes[i])
-            gap, before = dx * dx + dy * dy + dz * dz, least[i]
-            inner[i] += size * nearness(gap, 0)
-            middle[i] += size * nearness(gap, 1)
-            outer[i] += size * nearness(gap, 2)
-            gap += _F(0) if size > 0 else _F(1e5)
-            least[i] = gap if gap < before else before
-
-
-@kernel
-def nearness(gap: np.float32, radius: int) -> np.float32:
-    """From 0 to 1: how much a colour counts as another at this squared distance."""
-    near: np.float32 = (_EDGES[radius] - gap) * _SLOPES[radius]
-    near = near if near > _F(0) else _F(0)
-    return near if near < _F(1) else _F(1)

@@ -9,8 +9,8 @@ from numbers import Real
 import numpy as np
 from PIL import ImageColor
 
-from palettedb.compiled import Array
-from palettedb.methods.cielab import lab_of
+from palettedb.kernels.compiling import Array
+from palettedb.methods.palette import lab_of
 from palettedb_core import limits
 from palettedb_core.api import Colors
 from palettedb_core.errors import InvalidArgumentError, LimitError

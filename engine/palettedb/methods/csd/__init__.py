@@ -4,3 +4,6 @@ from palettedb.methods.csd.feature import CSD
 from palettedb.methods.csd.method import CSD_METHODS, CsdMethod
 
 __all__ = ["CSD", "CSD_METHODS", "CsdMethod"]
+
+METHODS = CSD_METHODS
+FEATURES = (CSD,)

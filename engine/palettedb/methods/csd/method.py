@@ -11,12 +11,14 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from palettedb.compiled import Array, carray, kernel, pointer, strict_kernel
-from palettedb.methods.base import Found, Method, Parameter, Query, Weights, best
-from palettedb.methods.csd.feature import CSD, PIXELS
-from palettedb.methods.pruning import REHEARSAL_ROWS, contenders, powers
-from palettedb.methods.rgb import COLORS
-from palettedb.view import View
+from palettedb.indexes.pruning import REHEARSAL_ROWS, contenders, powers
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.raster import COLORS
+from palettedb.methods.base import USUAL, Found, Method, Parameter, Query, Weights, best
+from palettedb.methods.csd.feature import CSD
+from palettedb.methods.csd.kernels import PIXELS, add_terms, compare, fill_share_terms
+from palettedb_core.options import QueryOptions
 
 
 class CsdMethod(Method):
@@ -31,7 +33,9 @@ class CsdMethod(Method):
     def accepts(self, weights: Weights) -> bool:
         return weights["r1"] > 0 and weights["r2"] > 0
 
-    def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
+    def search(
+        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+    ) -> list[Found]:
         row = query.described(CSD)
         positions, distances = contenders(
             share_terms(row, view, weights),
@@ -52,7 +56,7 @@ class CsdMethod(Method):
         return _distances(*self._terms(row, view, positions), weights)
 
     def _terms(self, row: Mapping[str, Array], view: View, positions: Array) -> tuple[Array, Array]:
-        return _compare(
+        return compare(
             row["csd.count"].astype(np.int32),
             row[self.column].astype(np.int32),
             view.segments.gather("csd.count", positions).astype(np.int32),
@@ -72,55 +76,16 @@ def share_terms(row: Mapping[str, Array], view: View, weights: Weights) -> Array
     bounds = np.empty(len(view.allowed), np.float32)
     table, starts = view.segments.table("csd.count"), view.segments.starts
     own = row["csd.count"].astype(np.int32)
-    _share_terms(table, starts, view.allowed, own, powers(PIXELS, weights["r1"])[1], bounds)
+    fill_share_terms(table, starts, view.allowed, own, powers(PIXELS, weights["r1"])[1], bounds)
     return bounds
 
 
 def _distances(gaps: Array, rearranged: Array, weights: Weights) -> Array:
     shares = powers(PIXELS, weights["r1"])[0]
-    return _add_terms(gaps, rearranged, shares, float(weights["r2"]), float(weights["weight"]))
+    return add_terms(gaps, rearranged, shares, float(weights["r2"]), float(weights["weight"]))
 
 
 def _scores(distances: Array, weights: Weights) -> Array:
     """One half is the score of a difference of a sixteenth in every share, under any weights."""
     scores: Array = 1 / (1 + distances / COLORS ** (1 - weights["r1"]))
     return scores
-
-
-@strict_kernel
-def _compare(own_counts: Array, own: Array, counts: Array, measures: Array) -> tuple[Array, Array]:
-    """By (row, colour): the difference in pixels, and min(s, s') * unlike."""
-    gaps, rearranged = np.empty(counts.shape, np.uint16), np.empty(counts.shape)
-    for row in range(len(counts)):
-        for color in range(COLORS):
-            difference, total = 0, 0
-            for i in range(own.shape[1]):
-                difference += abs(own[color, i] - measures[row, color, i])
-                total += own[color, i] + measures[row, color, i]
-            gaps[row, color] = abs(own_counts[color] - counts[row, color])
-            shared = min(own_counts[color], counts[row, color]) / PIXELS
-            rearranged[row, color] = shared * difference / max(total, 1)
-    return gaps, rearranged
-
-
-@strict_kernel
-def _add_terms(gaps: Array, rearranged: Array, shares: Array, r2: float, weight: float) -> Array:
-    out = np.zeros(len(gaps))
-    for row in range(len(gaps)):
-        for color in range(COLORS):
-            out[row] += shares[gaps[row, color]]
-            if rearranged[row, color] > 0:
-                out[row] += weight * rearranged[row, color] ** r2
-    return out
-
-
-@kernel
-def _share_terms(table: Array, starts: Array, allowed: Array, own: Array, power: Array, out: Array) -> None:
-    for segment in range(len(table)):
-        counts = carray(pointer(table[segment, 0]), (table[segment, 1], COLORS), np.uint16)
-        wanted, bounds = allowed[starts[segment] :], out[starts[segment] :]
-        for row in range(len(counts)):
-            total = np.float32(0)
-            for color in range(COLORS):
-                total += power[np.uint16(abs(counts[row, color] - own[color]))]
-            bounds[row] = total if wanted[row] else np.inf

@@ -4,3 +4,6 @@ from palettedb.methods.gmrf.feature import GMRF
 from palettedb.methods.gmrf.method import GmrfMethod
 
 __all__ = ["GMRF", "GmrfMethod"]
+
+METHODS = (GmrfMethod(),)
+FEATURES = (GMRF,)

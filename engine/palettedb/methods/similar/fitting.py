@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from palettedb.compiled import Array
+from palettedb.kernels.compiling import Array
 from palettedb.methods.similar import vector
-from palettedb.methods.similar.histograms import SIDE, colors_of, histograms
+from palettedb.methods.similar.histograms import colors_of, histograms
+from palettedb.methods.similar.kernels.counting import SIDE
+from palettedb.methods.similar.kernels.projecting import PART_DIMS
 from palettedb_core.cancellation import checkpoint
 
 COLORS = 64
@@ -29,7 +31,7 @@ def fit(sample: Sequence[Array], seed: int) -> dict[str, Array]:
         varied.append(histograms(_varied(pixels, rng), palette))
 
     fitted = {vector.PALETTE: palette}
-    for index, (part, dims) in enumerate(zip(vector.PARTS, vector.PART_DIMS, strict=True)):
+    for index, (part, dims) in enumerate(zip(vector.PARTS, PART_DIMS, strict=True)):
         first, second = (np.array([row[index] for row in rows], float) for rows in (plain, varied))
         # Colour discounts what another framing or light would change. The other parts discount their
         # own strongest directions, such as overall busyness, which would drown the rest.

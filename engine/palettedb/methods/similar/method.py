@@ -6,15 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from palettedb.compiled import Array, kernel, prefetch
-from palettedb.methods import cells
-from palettedb.methods.base import Feature, Found, Method, Palettes, Parameter, Query, Weights, best
+from palettedb.indexes import ivf
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
+from palettedb.methods.base import USUAL, Feature, Found, Method, Palettes, Parameter, Query, Weights, best
 from palettedb.methods.similar import fitting, vector
 from palettedb.methods.similar.histograms import histograms
-from palettedb.methods.similar.vector import DIMS, LENGTH, PART_DIMS, PART_WEIGHTS
-from palettedb.methods.vectors import squared_distance
-from palettedb.picture import Picture
-from palettedb.view import View, segment_of
+from palettedb.methods.similar.kernels.projecting import (
+    DIMS,
+    codes_of,
+    part_distances,
+    part_scores,
+)
+from palettedb.methods.similar.vector import PART_WEIGHTS
+from palettedb.pictures.picture import Picture
+from palettedb_core.options import QueryOptions
 
 VECTOR = "similar.vector"
 CELLS = "similar.cells"
@@ -24,8 +30,6 @@ BUDGET = 64  # codes compared in a larger collection, times the square root of i
 SHORTLIST = 300  # full vectors read after that, besides two for each hit asked for
 
 _SCATTERED_ROWS = 24_000
-_AHEAD = 8
-_PART_ENDS = tuple(np.cumsum(PART_DIMS).tolist())
 
 
 class SimilarFeature(Feature):
@@ -38,7 +42,7 @@ class SimilarFeature(Feature):
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         vectors = np.require(columns[VECTOR], requirements=("C", "W"))
-        return cells.build(CELLS, vector.codes_of(vectors, vector.STORED_STRETCH, palettes[vector.CODE_AXES]))
+        return ivf.build(CELLS, codes_of(vectors, vector.STORED_STRETCH, palettes[vector.CODE_AXES]))
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
         return fitting.fit([picture.pixels for picture in pictures], seed)
@@ -56,13 +60,15 @@ class Similar(Method):
         Parameter("layout", PART_WEIGHTS[2], 0.0, 1.0),
     )
 
-    def search(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Found]:
+    def search(
+        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+    ) -> list[Found]:
         parts = _part_weights(weights)
-        if exact or view.count <= EXACT_ROWS:
+        if options.exact or view.count <= EXACT_ROWS:
             positions = np.flatnonzero(view.allowed)
         else:
             positions = _shortlist(query, view, k, parts)
-        return best(positions, _scores(_distances(query, view, positions), parts), k)
+        return best(positions, part_scores(_distances(query, view, positions), parts), k)
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count <= EXACT_ROWS:
@@ -75,7 +81,7 @@ class Similar(Method):
         leaders = distances[np.argsort(distances.sum(axis=1))[:k]]
         possible = (distances <= leaders.max(axis=0)).any(axis=1)
         positions, distances = positions[possible], distances[possible]
-        return lambda weights: best(positions, _scores(distances, _part_weights(weights)), k)
+        return lambda weights: best(positions, part_scores(distances, _part_weights(weights)), k)
 
 
 SIMILAR = Similar()
@@ -90,43 +96,11 @@ def _own_vector(query: Query) -> Array:
 
 
 def _shortlist(query: Query, view: View, k: int, parts: Array) -> Array:
-    code = vector.codes_of(_own_vector(query)[None], vector.stretch(parts), query.palettes[vector.CODE_AXES])
+    code = codes_of(_own_vector(query)[None], vector.stretch(parts), query.palettes[vector.CODE_AXES])
     # Reading scattered rows is slow, so only a filter that leaves few of them skips the cells.
     budget = min(BUDGET * math.isqrt(len(view.allowed)), max(view.count * 3 // 4, _SCATTERED_ROWS)) + 50 * k
-    return cells.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]
+    return ivf.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]
 
 
 def _distances(query: Query, view: View, positions: Array) -> Array:
-    return _part_distances(view.segments.table(VECTOR), view.segments.starts, positions, _own_vector(query))
-
-
-@kernel
-def _part_distances(table: Array, starts: Array, positions: Array, own: Array) -> Array:
-    """int32 (position, part): squared distances."""
-    distances = np.empty((len(positions), len(_PART_ENDS)), np.int32)
-    addresses = np.empty(len(positions), np.int64)
-    segment = 0
-    for i in range(len(positions)):
-        if not starts[segment] <= positions[i] < starts[segment + 1]:
-            segment = segment_of(starts, positions[i])
-        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * DIMS
-    for i in range(len(positions)):
-        for offset in range(0, DIMS + 63, 64):
-            prefetch(addresses[min(i + _AHEAD, len(positions) - 1)] + offset)
-        start = 0
-        for part, end in enumerate(_PART_ENDS):
-            distances[i, part] = squared_distance(
-                addresses[i] + start, np.int64(own.ctypes.data) + start, end - start
-            )
-            start = end
-    return distances
-
-
-@kernel
-def _scores(distances: Array, parts: Array) -> Array:
-    opposite = 4.0 * LENGTH * LENGTH * (parts[0] + parts[1] + parts[2])
-    scores = np.empty(len(distances))
-    for i in range(len(distances)):
-        distance = parts[0] * distances[i, 0] + parts[1] * distances[i, 1] + parts[2] * distances[i, 2]
-        scores[i] = max(1 - distance / opposite, 0.0) ** 2
-    return scores
+    return part_distances(view.segments.table(VECTOR), view.segments.starts, positions, _own_vector(query))

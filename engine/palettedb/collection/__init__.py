@@ -1,0 +1,1 @@
+"""The stored pictures: their schema, the way in, and snapshots to search."""

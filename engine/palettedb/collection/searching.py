@@ -1,0 +1,53 @@
+"""One search from start to end: of a collection, or of one picture that is not stored."""
+
+from palettedb.collection.collection import Collection
+from palettedb.collection.collector import collect
+from palettedb.collection.schema import described
+from palettedb.collection.weights import weights_of
+from palettedb.methods import colors, registry
+from palettedb.methods.base import Query, view_of
+from palettedb.pictures.decoding import encode_thumbnail
+from palettedb.pictures.picture import Picture
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import NotFoundError
+from palettedb_core.options import QueryOptions
+from palettedb_core.results import Comparison, Hits
+from palettedb_core.validation import brief
+
+
+def search(collection: Collection, subject: Picture | str, options: QueryOptions) -> Hits:
+    """For a picture, or for the one stored under an id."""
+    checkpoint()
+    method = registry.METHODS[options.method]
+    with collection.snapshot(options.where) as snapshot:
+        if isinstance(subject, Picture):
+            query = Query(subject, snapshot.palettes)
+        elif (position := snapshot.position(subject)) is not None:
+            query = snapshot.query_like(position)
+        else:
+            raise unknown_id(subject)
+        weights = snapshot.weights(method.name)
+        return collect(snapshot, lambda k: method.search(query, snapshot.view, k, weights, options), options)
+
+
+def search_colors(
+    collection: Collection, wanted: colors.Wanted, ignore_background: bool, options: QueryOptions
+) -> Hits:
+    with collection.snapshot(options.where) as snapshot:
+        return collect(
+            snapshot, lambda k: colors.search(wanted, snapshot.view, k, ignore_background), options
+        )
+
+
+def compare(collection: Collection, query: Picture, other: Picture) -> Comparison:
+    generation = collection.generation()
+    palettes, thumbnail = generation.palettes, encode_thumbnail(other)
+    view = view_of([described(other, palettes)], registry.FEATURES, palettes, lambda _: thumbnail)
+    (found,) = registry.METHODS["auto"].search(
+        Query(query, palettes), view, 1, weights_of(generation, "auto")
+    )
+    return Comparison(float(found.score), found.is_copy, found.match, found.relation)
+
+
+def unknown_id(id: str) -> NotFoundError:
+    return NotFoundError(f"no picture has the id {brief(id)}")

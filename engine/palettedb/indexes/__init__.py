@@ -1,0 +1,1 @@
+"""The segments that a search reads, and the indexes built over them."""

@@ -1,0 +1,115 @@
+"""An inverted file (IVF): nearest neighbours among int8 vectors, read from a few cells of a clustering.
+
+Each segment is clustered on its own when it is built, so there is nothing to train or to rebuild.
+Under a feature's `name` it stores:
+
+    name.centres   int8 (cell, dims)
+    name.bounds    int32 (cell + 1)   cell c holds the slots from bounds[c] up to bounds[c + 1]
+    name.vectors   int8 (slot, dims)
+    name.rows      uint16 (slot)      the row in each slot
+    name.slots     uint16 (row)       the slot of each row
+"""
+
+import math
+
+import numpy as np
+
+from palettedb.indexes.ivf_kernels import (
+    FAR,
+    LOW_HALF,
+    MAX_QUERIES,
+    assign,
+    compare_rows,
+    list_rows,
+    measure_rows,
+    move_centres,
+    pairs_within,
+    rank_cells,
+    smallest,
+)
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.kernels.intrinsics import LANES
+
+CELL_ROWS = 100  # in a full segment; a smaller one has smaller cells, so that they are not too wide
+SINGLE_CELL_ROWS = 1024  # a segment up to this size is not clustered, and is always read whole
+
+_ROUND_STRIDES = (5, 5, 4, 3, 1)  # each round of k-means sees every n-th row
+
+
+def build(name: str, vectors: Array) -> dict[str, Array]:
+    """The index arrays of one segment's int8 (row, dims) vectors."""
+    vectors = _padded(vectors)
+    count = len(vectors)
+    cell_of = np.zeros(count, np.uint16)
+    if count <= SINGLE_CELL_ROWS:
+        centres = np.zeros((1, vectors.shape[1]), np.int8)
+    else:
+        cells = math.isqrt(count * SEGMENT_ROWS) // CELL_ROWS
+        centres = vectors[np.random.default_rng(0).choice(count, cells, replace=False)]
+        for stride in _ROUND_STRIDES:
+            assign(vectors, centres, stride, cell_of)
+            move_centres(vectors, centres, stride, cell_of)
+        assign(vectors, centres, 1, cell_of)
+        used = np.bincount(cell_of, minlength=len(centres)) > 0
+        centres, cell_of = centres[used], (np.cumsum(used) - 1).astype(np.uint16)[cell_of]
+    rows = np.argsort(cell_of, kind="stable")
+    slots = np.empty(count, np.uint16)
+    slots[rows] = np.arange(count)
+    return {
+        f"{name}.centres": centres,
+        f"{name}.bounds": np.searchsorted(cell_of[rows], np.arange(len(centres) + 1)).astype(np.int32),
+        f"{name}.vectors": vectors[rows],
+        f"{name}.rows": rows.astype(np.uint16),
+        f"{name}.slots": slots,
+    }
+
+
+def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> tuple[Array, Array, Array]:
+    """The `count` allowed rows nearest to any of the int8 (n, dims) queries, nearest first.
+
+    Returns int64 positions, squared distances, and the query that each row is nearest to. The most
+    promising (cell, query) pairs are read until `budget` comparisons of an allowed row with a query
+    are spent. A filter lowers that, to a quarter at the least, since fewer rows then span more cells.
+    The answer is exact when `budget` is at least `view.count`.
+    """
+    if not 1 <= len(queries) <= MAX_QUERIES:
+        raise ValueError(f"expected 1 to {MAX_QUERIES} queries, not {len(queries)}")
+    queries = _padded(queries)
+    starts = view.segments.starts
+    vectors, slots = view.segments.table(f"{name}.vectors"), view.segments.table(f"{name}.slots")
+    if view.count <= max(budget, count):
+        positions = np.flatnonzero(view.allowed)
+    else:
+        thinned = round(budget * max(math.sqrt(view.count / len(view.allowed)), 0.25))
+        positions = np.sort(smallest(_read_cells(view, name, queries, count, thinned), count) & LOW_HALF)
+    keys, which = measure_rows(vectors, slots, starts, positions, queries)
+    keys = np.sort(smallest(keys, count))
+    found = keys & LOW_HALF
+    return positions[found], keys >> 32, which[found]
+
+
+def _padded(vectors: Array) -> Array:
+    padded = np.zeros((len(vectors), -(-vectors.shape[1] // LANES) * LANES), np.int8)
+    padded[:, : vectors.shape[1]] = vectors
+    return padded
+
+
+def _read_cells(view: View, name: str, queries: Array, count: int, budget: int) -> Array:
+    """`distance << 32 | position` of each allowed row in the best cells."""
+    segments = view.segments
+    centres, bounds = segments.table(f"{name}.centres"), segments.table(f"{name}.bounds")
+    vectors, rows = segments.table(f"{name}.vectors"), segments.table(f"{name}.rows")
+    costs, least, firsts = rank_cells(centres, segments.starts, queries)
+    # Only the front of the ranking is sorted. A filter may empty those cells, and then it grows.
+    front = 3 * max(budget, count) * len(least) // (2 * view.count) + 8
+    while True:
+        limit = int(np.partition(least, front)[front]) if front < len(least) else FAR
+        pairs = np.sort(pairs_within(costs, least, limit))
+        addresses, tags, asked, enough = list_rows(
+            bounds, rows, vectors, segments.starts, view.allowed, firsts, pairs, queries, count, budget
+        )
+        if enough or limit == FAR:
+            return compare_rows(addresses, tags, asked, queries)
+        front *= 4

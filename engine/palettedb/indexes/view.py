@@ -1,0 +1,65 @@
+"""What a search reads: one snapshot of the collection, as arrays in immutable segments."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.gathering import gather_rows
+
+
+class Segments:
+    """The segments of one revision. A *position* numbers their rows end to end, dead rows included.
+
+    `arrays[s][name]` is a C-ordered array of segment s: a column with one entry per row, or an index
+    that a feature built from the columns. The mappings may load lazily, but must keep what they return.
+    """
+
+    def __init__(self, arrays: Sequence[Mapping[str, Array]], rows: Sequence[int]) -> None:
+        self.arrays = arrays
+        self.starts: Array = np.cumsum([0, *rows], dtype=np.int64)
+        self._tables: dict[str, Array] = {}
+
+    def table(self, name: str) -> Array:
+        """int64 (segment, 2): the address and length of an array in each, for one kernel to read all."""
+        if name not in self._tables:
+            found = [segment[name] for segment in self.arrays]
+            places = [(array.__array_interface__["data"][0], len(array)) for array in found]
+            self._tables[name] = np.array(places, np.int64).reshape(-1, 2)
+        return self._tables[name]
+
+    def gather(self, name: str, positions: Array) -> Array:
+        """A copy of a column's entries at the int64 positions. There must be at least one segment."""
+        column = self.arrays[0][name]
+        out = np.empty((len(positions), *column.shape[1:]), column.dtype)
+        if out.size:
+            gather_rows(self.table(name), self.starts, positions, out.reshape(len(out), -1).view(np.uint8))
+        return out
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """Valid only inside the read transaction that made it.
+
+    `allowed` is a writable bool per position, true where the row is live and passes the filter;
+    `count` of them are true. Nothing changes it once the view exists.
+    """
+
+    segments: Segments
+    allowed: Array
+    count: int
+    thumbnail: Callable[[int], bytes] = field(repr=False)
+
+    def only(self, allowed: Array) -> "View":
+        """The same snapshot with fewer rows allowed."""
+        both = self.allowed & allowed
+        return replace(self, allowed=both, count=int(np.count_nonzero(both)))
+
+    def without(self, positions: Array | list[int]) -> "View":
+        """The same snapshot with these rows left out."""
+        if not len(positions):
+            return self
+        kept = np.ones(len(self.allowed), bool)
+        kept[positions] = False
+        return self.only(kept)

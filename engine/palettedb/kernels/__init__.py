@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached, and those that several methods share."""

@@ -1,0 +1,34 @@
+"""Reads rows of the segments in place, by their addresses."""
+
+import numpy as np
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.intrinsics import carray, pointer, prefetch
+
+SEGMENT_ROWS = 32_768  # the most in one segment, so that a row number fits 16 bits
+
+
+@kernel
+def gather_rows(table: Array, starts: Array, positions: Array, out: Array) -> None:
+    width = out.shape[1]
+    addresses = np.empty(len(positions), np.int64)
+    for i in range(len(positions)):
+        segment = segment_of(starts, positions[i])
+        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * width
+        prefetch(addresses[i])
+    for i in range(len(positions)):
+        source, target = carray(pointer(addresses[i]), width, np.uint8), out[i]
+        for j in range(width):
+            target[j] = source[j]
+
+
+@kernel
+def segment_of(starts: Array, position: int) -> int:
+    low, high = 0, len(starts) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if starts[middle] <= position:
+            low = middle
+        else:
+            high = middle
+    return low

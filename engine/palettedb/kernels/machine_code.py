@@ -1,0 +1,77 @@
+"""The code that `intrinsics` emit. Its distance is vector code for whichever processor runs it, because the
+compiler's own loops are unrolled for long arrays, and leave a short vector to scalar code.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from palettedb.kernels.intrinsics import LANES
+
+
+def pointer(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), emit
+
+
+def popcount(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), emit
+
+
+def prefetch(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(call, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(types.int64), emit
+
+
+def _lanes(bits: int, count: int = LANES) -> Any:
+    return ir.VectorType(ir.IntType(bits), count)
+
+
+def _load(builder: Any, address: Any, offset: Any) -> Any:
+    place = builder.inttoptr(builder.add(address, offset), _lanes(8).as_pointer())
+    return builder.load(place, typ=_lanes(8), align=1)
+
+
+def squared_distance(_: Any, first: Any, second: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        *addresses, end = arguments
+        sums = _lanes(32, LANES // 2)
+        total = cgutils.alloca_once_value(builder, sums(None))
+        with cgutils.for_range_slice(builder, end.type(0), end, end.type(LANES)) as (offset, _):
+            a, b = (builder.sext(_load(builder, address, offset), _lanes(16)) for address in addresses)
+            difference = builder.sext(builder.sub(a, b), _lanes(32))
+            squares = builder.mul(difference, difference)
+            # Adding neighbours is the pattern that becomes one multiply-add instruction.
+            even, odd = (
+                builder.shuffle_vector(squares, squares, sums(list(range(first, LANES, 2))))
+                for first in (0, 1)
+            )
+            builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
+        add_lanes = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.IntType(32), [sums]),
+            f"llvm.vector.reduce.add.v{sums.count}i32",
+        )
+        return builder.zext(builder.call(add_lanes, [builder.load(total)]), end.type)
+
+    return types.int64(types.int64, types.int64, types.int64), emit
+
+
+def prefer_wide_vectors(_: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.update(['"prefer-vector-width"="512"'])
+        return context.get_dummy_value()
+
+    return types.void(), emit

@@ -1,0 +1,1 @@
+"""From a candidate to the transform that lines it up with the query."""

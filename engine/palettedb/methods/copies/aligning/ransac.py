@@ -1,0 +1,178 @@
+"""Hypotheses for the transform from a stored picture to the query: by RANSAC on keypoints, and by layout.
+
+One pair of keypoints, with its zoom and turn, is a whole sample, so the best few are tried in order.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32, uint64
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.geometry import compose, frame_of, invert, overwrite, solve
+from palettedb.kernels.intrinsics import popcount
+from palettedb.kernels.sorting import descending
+from palettedb.methods.copies.describing.columns import (
+    KEYPOINT_COUNT,
+    PLACE_STEPS,
+    SIZE_STEPS,
+    DescribedQuery,
+)
+from palettedb.methods.copies.describing.layout import LENGTH
+
+KEYPOINT_HYPOTHESES = 2
+HYPOTHESES = 4  # for each candidate: from keypoints, then from layouts
+_FARTHEST = 18  # differing bits between two codes of one spot, the sure ones counting twice
+PAIRS = 48  # at most
+_SEEDS = 10
+# A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
+_X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT, _SIGMA = range(9)
+
+
+@kernel
+def _pairs(
+    described: DescribedQuery, mirror_bits: np.uint64, codes: Array, spots: Array, count: int
+) -> Array:
+    """Stored keypoints with their nearest in the query, plain or mirrored, nearest first."""
+    nearest, closeness = np.empty(2 * count, np.int64), np.empty(2 * count, float32)
+    owners, found = np.empty(2 * count, np.int64), 0
+    query_codes, sure = described.codes, described.sure
+    for i in range(2 * count):
+        code, least = codes[i // 2] ^ (mirror_bits if i % 2 else uint64(0)), 1 << 30
+        for n in range(len(query_codes)):
+            differing = code ^ query_codes[n]
+            least = min(least, ((popcount(differing) + popcount(differing & sure[n])) << 16) | n)
+        if least >> 16 <= _FARTHEST:
+            owners[found], nearest[found], closeness[found] = i, least & 0xFFFF, _FARTHEST + 2 - (least >> 16)
+            found += 1
+    pairs, kept = np.empty((min(found, PAIRS), 9)), 0
+    used = np.zeros((2, len(query_codes)), np.bool_)
+    for at in descending(closeness[:found]):
+        (i, mirrored), n = divmod(owners[at], 2), nearest[at]
+        if kept == len(pairs) or used[mirrored, n]:
+            continue
+        used[mirrored, n], side = True, 1 - 2 * mirrored
+        zoom = described.spots[n, 2] / 2.0 ** (spots[i, 2] / SIZE_STEPS)
+        turn = described.spots[n, 3] - side * spots[i, 3] * math.pi / 128
+        pairs[kept, _X], pairs[kept, _Y] = spots[i, 0] / PLACE_STEPS, side * spots[i, 1] / PLACE_STEPS
+        pairs[kept, _TO_X], pairs[kept, _TO_Y] = described.spots[n, 0], described.spots[n, 1]
+        pairs[kept, _REAL], pairs[kept, _IMAGINARY] = zoom * math.cos(turn), zoom * math.sin(turn)
+        pairs[kept, _SIDE], pairs[kept, _SIGMA] = side, described.spots[n, 2]
+        pairs[kept, _WEIGHT] = min(1.0, closeness[at] / (0.7 * _FARTHEST))
+        kept += 1
+    return pairs[:kept]
+
+
+@kernel
+def _fit(pairs: Array, members: Array) -> Array:
+    """The affine transform through some pairs. Their zoom and turn settle what their places leave open."""
+    system = np.zeros((3, 5))
+    for i in range(len(pairs)):
+        if members[i]:
+            weight, point = pairs[i, _WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
+            for j in range(3):
+                for k in range(3):
+                    system[j, k] += weight * point[j] * point[k]
+                system[j, 3] += weight * point[j] * pairs[i, _TO_X]
+                system[j, 4] += weight * point[j] * pairs[i, _TO_Y]
+            weight *= 30
+            system[0, 0] += weight
+            system[1, 1] += weight
+            system[0, 3] += weight * pairs[i, _REAL]
+            system[1, 3] -= weight * pairs[i, _IMAGINARY]
+            system[0, 4] += weight * pairs[i, _IMAGINARY]
+            system[1, 4] += weight * pairs[i, _REAL]
+    solve(system)
+    transform = np.zeros((3, 3))
+    for j in range(3):
+        transform[0, j], transform[1, j] = system[j, 3], system[j, 4]
+    transform[2, 2] = 1
+    return transform
+
+
+@kernel
+def _agrees(pairs: Array, seed: int, i: int) -> bool:
+    """Whether pair i tells of about the same zoom, turn and shift as the seed."""
+    real, imaginary = pairs[seed, _REAL], pairs[seed, _IMAGINARY]
+    change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
+    if pairs[i, _SIDE] != pairs[seed, _SIDE] or change > 0.25 * (real**2 + imaginary**2):
+        return False
+    dx, dy = pairs[i, _X] - pairs[seed, _X], pairs[i, _Y] - pairs[seed, _Y]
+    to_x, to_y = pairs[i, _TO_X] - pairs[seed, _TO_X], pairs[i, _TO_Y] - pairs[seed, _TO_Y]
+    miss = (real * dx - imaginary * dy - to_x) ** 2 + (imaginary * dx + real * dy - to_y) ** 2
+    return bool(miss < 9 + 0.07 * (to_x**2 + to_y**2))
+
+
+@kernel
+def _ransac(pairs: Array, free: Array, out: Array) -> float:
+    """Write the transform that most of the free pairs agree on, use those up, and return their weight."""
+    seed, most, tried = -1, 0.0, 0
+    for candidate in range(len(pairs)):
+        if free[candidate] and tried < _SEEDS:
+            support, tried = 0.0, tried + 1
+            for i in range(len(pairs)):
+                if free[i] and _agrees(pairs, candidate, i):
+                    support += pairs[i, _WEIGHT]
+            if support > most:
+                seed, most = candidate, support
+    if seed < 0:
+        return 0.0
+    members = np.empty(len(pairs), np.bool_)
+    for i in range(len(pairs)):
+        members[i] = free[i] and _agrees(pairs, seed, i)
+    transform = _fit(pairs, members)
+    for reach in (7.0, 4.0):
+        most = 0.0
+        for i in range(len(pairs)):
+            x, y = pairs[i, _X], pairs[i, _Y]
+            miss_x = transform[0, 0] * x + transform[0, 1] * y + transform[0, 2] - pairs[i, _TO_X]
+            miss_y = transform[1, 0] * x + transform[1, 1] * y + transform[1, 2] - pairs[i, _TO_Y]
+            near = pairs[i, _SIDE] == pairs[seed, _SIDE] and miss_x**2 + miss_y**2 < reach**2
+            members[i] = i == seed or near
+            most += pairs[i, _WEIGHT] * members[i]
+        transform = _fit(pairs, members)
+    for i in range(len(pairs)):
+        free[i] &= not members[i]
+    for j in range(3):
+        out[j, 0], out[j, 1], out[j, 2] = (
+            transform[j, 0],
+            transform[j, 1] * pairs[seed, _SIDE],
+            transform[j, 2],
+        )
+    return most
+
+
+@kernel
+def propose(
+    described: DescribedQuery,
+    mirror_bits: np.uint64,
+    outlines: Array,
+    layouts: Array,
+    codes: Array,
+    spots: Array,
+) -> tuple[Array, Array]:
+    """Each candidate's hypotheses, and the confidence of each: about the number of its inliers."""
+    transforms, confidence = (
+        np.zeros((len(outlines), HYPOTHESES, 3, 3)),
+        np.zeros((len(outlines), HYPOTHESES), float32),
+    )
+    query_layouts = described.layouts
+    likeness = np.empty(len(query_layouts), float32)
+    for c in range(len(outlines)):
+        outline = outlines[c]
+        pairs = _pairs(described, mirror_bits, codes[c], spots[c], outline[KEYPOINT_COUNT])
+        free = np.ones(len(pairs), np.bool_)
+        for hypothesis in range(KEYPOINT_HYPOTHESES):
+            confidence[c, hypothesis] = _ransac(pairs, free, transforms[c, hypothesis])
+        for frame in range(len(likeness)):
+            product = np.int32(0)
+            for i in range(layouts.shape[1]):
+                product += np.int32(layouts[c, i]) * np.int32(query_layouts[frame, i])
+            likeness[frame] = product / LENGTH**2
+        to_unit = invert(frame_of(float(outline[0]), float(outline[1]), float(outline[2]), float(outline[3])))
+        for hypothesis in range(KEYPOINT_HYPOTHESES, HYPOTHESES):
+            frame = int(np.argmax(likeness))
+            overwrite(transforms[c, hypothesis], compose(described.frames[frame], to_unit))
+            confidence[c, hypothesis] = 10 * max(0.0, likeness[frame]) ** 3
+            likeness[frame] = -1
+    return transforms, confidence

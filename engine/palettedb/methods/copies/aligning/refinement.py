@@ -1,0 +1,259 @@
+"""Refining a transform until two pictures line up, by Gauss-Newton steps on their local contrast."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32, uint64
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.geometry import compose, frame_of, invert, local_shape, move, shared_box, solve
+from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_mips
+from palettedb.kernels.sorting import descending
+from palettedb.methods.copies.describing.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
+
+_MOST_SQUASH = 3.5
+_MOST_ZOOM = 8.0
+LEAST_FIT = 0.45  # worth an inspection
+_SETTLED = 0.94  # a fit that no other hypothesis would beat
+HOPELESS = 0.3  # a confidence
+_CONVINCING = 6.0  # a confidence from keypoints
+_INSET = 0.8  # cells
+_FEWEST_CELLS = 5  # along a grid's side
+
+
+class Side(NamedTuple):
+    """One of the two pictures: its luminance, the way from working coordinates into that, and its content."""
+
+    mips: Mips
+    placement: Array
+    box: Array
+
+
+class Grid(NamedTuple):
+    """Cells over the part that two pictures share. With no rows, they share nothing."""
+
+    rows: int
+    columns: int
+    cells: Array  # from grid to stored working coordinates
+    mask: Array  # 1 where the query covers the cell
+
+
+@kernel
+def shared_grid(stored: Side, query: Side, transform: Array, cells: float, finest: float) -> Grid:
+    """About `cells` square cells, none under `finest` stored pixels wide."""
+    left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
+    zoom, squash, _, _ = local_shape(transform, (left + right) / 2, (top + bottom) / 2)
+    if not (
+        right - left > 1 and bottom - top > 1 and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM and squash < _MOST_SQUASH
+    ):
+        return Grid(0, 0, transform, np.empty((0, 0), float32))
+    size = max(finest, math.sqrt((right - left) * (bottom - top) / cells))
+    # The outermost cells are left out: a border or a canvas just past them would outweigh all else.
+    inset = min(_INSET * size, 0.1 * min(right - left, bottom - top))
+    left, top, right, bottom = left + inset, top + inset, right - inset, bottom - inset
+    frame = frame_of(left, top, right, bottom)
+    rows = max(_FEWEST_CELLS, round((bottom - top) / size))
+    columns = max(_FEWEST_CELLS, round((right - left) / size))
+    frame[0, 0] /= columns
+    frame[1, 1] /= rows
+    xs, ys = project(compose(transform, frame), rows, columns)
+    mask = np.empty(rows * columns, float32)
+    left, top, right, bottom = query.box[0], query.box[1], query.box[2], query.box[3]
+    for i in range(len(mask)):
+        mask[i] = (xs[i] >= left) & (ys[i] >= top) & (xs[i] <= right) & (ys[i] <= bottom)
+    return Grid(rows, columns, frame, mask.reshape((rows, columns)))
+
+
+@kernel
+def grid_points(side: Side, transform: Array, grid: Grid) -> tuple[Array, Array, float]:
+    """Where the cells fall in a side's planes, and how far apart. `transform` starts from the grid."""
+    placed = compose(side.placement, transform)
+    xs, ys = project(placed, grid.rows, grid.columns)
+    return xs, ys, local_shape(placed, grid.columns / 2, grid.rows / 2)[0]
+
+
+@kernel
+def seen(side: Side, transform: Array, grid: Grid) -> Array:
+    xs, ys, spacing = grid_points(side, transform, grid)
+    return sample_mips(side.mips, xs, ys, spacing, grid.rows, grid.columns)
+
+
+@kernel
+def contrast(plane: Array, mask: Array) -> Array:
+    """Detail over its local strength, which no change of tone, light or shading alters much."""
+    out = blur(plane, 0.7)
+    power = blur(plane, 2.0)
+    detail, squares, weights = out.reshape(-1), power.reshape(-1), mask.reshape(-1)
+    total, count = float32(0), float32(1e-3)
+    for i in range(len(detail)):
+        detail[i] = (detail[i] - squares[i]) * weights[i]
+        squares[i] = detail[i] * detail[i]
+        total += squares[i]
+        count += weights[i]
+    local, floor = blur(power, 2.0).reshape(-1), float32(0.1) * total / count + float32(0.1)
+    for i in range(len(detail)):
+        detail[i] /= np.sqrt(local[i] + floor)
+    return out
+
+
+@kernel
+def correlation(first: Array, second: Array) -> float:
+    a, b = first.reshape(-1), second.reshape(-1)
+    ab, aa, bb = float32(0), float32(1e-3), float32(1e-3)
+    for i in range(len(a)):
+        ab += a[i] * b[i]
+        aa += a[i] * a[i]
+        bb += b[i] * b[i]
+    return float(ab) / math.sqrt(aa * bb)
+
+
+@kernel
+def slopes(first: Array, second: Array) -> tuple[Array, Array]:
+    """The mean gradient of two planes, 0 on the edge."""
+    rows, columns = first.shape
+    dx, dy = np.zeros((rows, columns), float32), np.zeros((rows, columns), float32)
+    for y in range(1, rows - 1):
+        up, down = uint64(y - 1), uint64(y + 1)
+        for left in range(uint64(columns - 2)):
+            x, right = left + uint64(1), left + uint64(2)
+            dx[y, x] = float32(0.25) * (first[y, right] - first[y, left] + second[y, right] - second[y, left])
+            dy[y, x] = float32(0.25) * (first[down, x] - first[up, x] + second[down, x] - second[up, x])
+    return dx, dy
+
+
+@kernel
+def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Array, float]:
+    """The change of grid coordinates that best brings `moving` onto `fixed`, and its size in cells."""
+    rows, columns = fixed.shape
+    radius = max(rows, columns) / 2
+    dx, dy = slopes(fixed, moving)
+    misfit = np.empty((rows, columns), float32)
+    for y in range(rows):
+        for x in range(columns):
+            misfit[y, x] = (fixed[y, x] - moving[y, x]) * (fixed[y, x] - moving[y, x])
+    misfit = blur(misfit, 1.5)
+    terms = np.empty((9, rows, columns), float32)
+    for y in range(rows):
+        v, first, step = (
+            float32((y + 0.5 - rows / 2) / radius),
+            float32((0.5 - columns / 2) / radius),
+            float32(1 / radius),
+        )
+        for x in range(columns):
+            weight = mask[y, x] / (float32(0.4) + misfit[y, x])  # an overlay must not pull the fit
+            terms[0, y, x], terms[1, y, x] = weight * dx[y, x], weight * dy[y, x]
+            terms[8, y, x] = weight * (fixed[y, x] - moving[y, x])
+        for x in range(columns):
+            u, gx, gy = first + step * float32(np.int32(x)), terms[0, y, x], terms[1, y, x]
+            terms[2, y, x], terms[3, y, x], terms[4, y, x], terms[5, y, x] = gx * u, gx * v, gy * u, gy * v
+            terms[6, y, x], terms[7, y, x] = -(gx * u + gy * v) * u, -(gx * u + gy * v) * v
+    flat, system = terms.reshape((9, rows * columns)), np.empty((unknowns, unknowns + 1))
+    for j in range(unknowns):
+        for k in range(j, unknowns + 1):
+            other, total = k if k < unknowns else 8, float32(0)
+            for i in range(flat.shape[1]):
+                total += flat[j, i] * flat[other, i]
+            system[j, k] = total
+            if k < unknowns:
+                system[k, j] = total
+    damping = 0.005 * (system[0, 0] + system[1, 1]) + 1e-6
+    for j in range(unknowns):
+        system[j, j] += damping if j < 6 else 3 * damping  # perspective is rare, and slight
+    solve(system)
+    p, size = np.zeros(8), 0.0
+    for j in range(unknowns):
+        p[j], size = 1.3 * system[j, unknowns] / radius, max(size, abs(system[j, unknowns]))
+    change = np.empty((3, 3))
+    change[0, 0], change[0, 1], change[0, 2] = 1 + p[2], p[3], p[0]
+    change[1, 0], change[1, 1], change[1, 2] = p[4], 1 + p[5], p[1]
+    change[2, 0], change[2, 1], change[2, 2] = p[6], p[7], 1
+    centred = frame_of(columns / 2, rows / 2, columns / 2 + radius, rows / 2 + radius)
+    return compose(centred, compose(change, invert(centred))), size
+
+
+@kernel
+def refine(
+    stored: Side, query: Side, transform: Array, cells: float, finest: float, steps: int, unknowns: int
+) -> tuple[Array, float]:
+    """A better transform, affine for 6 unknowns and with perspective for 8, and the correlation it gives."""
+    grid = shared_grid(stored, query, transform, cells, finest)
+    if grid.rows == 0:
+        return transform, 0.0
+    fixed = contrast(seen(stored, grid.cells, grid), grid.mask)
+    trial = kept = compose(transform, grid.cells)
+    best = -1.0
+    for step in range(steps + 1):
+        moving = contrast(seen(query, trial, grid), grid.mask)
+        score = correlation(fixed, moving)
+        gain = score - best
+        if gain > 0:
+            kept, best = trial, score
+        if (
+            step == steps
+            or not gain > 0.002
+            or score + 0.25 * (steps - step) * min(1.0, 0.3 + 4 * gain) < 0.6
+        ):
+            break
+        change, size = _step(fixed, moving, grid.mask, unknowns)
+        if size < 0.04:
+            break
+        trial = compose(trial, change)
+    return compose(kept, invert(grid.cells)), best
+
+
+@kernel
+def _mapped_side(outline: Array, shades: Array) -> Side:
+    rows, columns = np.int64(outline[MAP_ROWS]), np.int64(outline[MAP_COLUMNS])
+    plane, box = np.empty(rows * columns, float32), np.empty(4)
+    for i in range(len(plane)):
+        plane[i] = shades[i]
+    for i in range(4):
+        box[i] = outline[i]
+    to_unit = invert(frame_of(box[0], box[1], box[2], box[3]))
+    placement = compose(frame_of(0.0, 0.0, float(columns), float(rows)), to_unit)
+    return Side(mips_of(plane.reshape((rows, columns))), placement, box)
+
+
+@kernel
+def _fit(stored: Side, query: Side, transform: Array) -> tuple[Array, float]:
+    """The transform refined against a map, and about how well they correlate, less what chance explains."""
+    finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
+    transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, 4, 6)
+    if coarse < 0.55:
+        return transform, 0.0
+    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, 3, 8)
+    left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
+    cells = max(0.0, right - left) * max(0.0, bottom - top) / finest**2
+    return transform, 0.3 * coarse + 0.7 * fine - 3 / math.sqrt(cells + 1)
+
+
+@kernel
+def _alike(first: Array, second: Array, box: Array) -> bool:
+    """Whether two transforms take a box's corners to about the same places."""
+    for corner in range(4):
+        x, y = box[corner % 2 * 2], box[corner // 2 * 2 + 1]
+        (first_x, first_y), (second_x, second_y) = move(first, x, y), move(second, x, y)
+        if not math.hypot(first_x - second_x, first_y - second_y) < 6:
+            return False
+    return True
+
+
+@kernel
+def align_map(
+    mips: Mips, box: Array, outline: Array, shades: Array, hypotheses: Array, confidence: Array
+) -> tuple[Array, float]:
+    """The best that a candidate's hypotheses lead to, and its fit. It depends on the two pictures alone."""
+    stored, query = _mapped_side(outline, shades), Side(mips, frame_of(0.0, 0.0, 1.0, 1.0), box)
+    order = descending(confidence)
+    kept, best = hypotheses[0], 0.0
+    for hypothesis in order:
+        if best > _SETTLED or confidence[hypothesis] < max(HOPELESS, 0.4 * min(confidence[order[0]], 8.0)):
+            break
+        if best < LEAST_FIT or not _alike(kept, hypotheses[hypothesis], stored.box):
+            transform, fit = _fit(stored, query, hypotheses[hypothesis])
+            if fit + 0.005 * min(confidence[hypothesis], 10) > best:
+                kept, best = transform, fit + 0.005 * min(confidence[hypothesis], 10)
+    if best < LEAST_FIT and confidence[0] > _CONVINCING:  # a map is too coarse for a page of text
+        return hypotheses[0], LEAST_FIT
+    return kept, best

@@ -1,0 +1,26 @@
+"""The shapes and units of what describes a stored picture, and a query."""
+
+from typing import NamedTuple
+
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.planes import Mips
+
+KEYPOINTS = 80
+MAP_CELLS = 1024
+PLACE_STEPS = 1.5  # a stored keypoint's x and y are bytes, this many to the pixel
+SIZE_STEPS = 64  # and so is its size, this many to the doubling
+# The bytes of `copies.outline`, after the content's box in the first four.
+WIDTH, HEIGHT, MAP_ROWS, MAP_COLUMNS, KEYPOINT_COUNT = range(4, 9)
+
+
+class DescribedQuery(NamedTuple):
+    """A query, examined more closely than a stored picture since it is examined only once."""
+
+    mips: Mips
+    boxes: Array  # the whole plane, then inside each layer of margin
+    frames: Array
+    layouts: Array  # the code of each frame
+    spots: Array
+    coefficients: Array
+    codes: Array
+    sure: Array

@@ -1,0 +1,74 @@
+"""What is stored to find and verify copies, and its counterpart for a query."""
+
+import math
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from palettedb.indexes import ivf, postings
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.geometry import frame_of
+from palettedb.kernels.planes import mips_of
+from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.copies.describing import hamming, layout
+from palettedb.methods.copies.describing.columns import (
+    KEYPOINT_COUNT,
+    KEYPOINTS,
+    MAP_CELLS,
+    PLACE_STEPS,
+    SIZE_STEPS,
+    DescribedQuery,
+)
+from palettedb.methods.copies.describing.frames import likely_frames, oriented, working_plane
+from palettedb.methods.copies.describing.keypoints import find_keypoints
+from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.pictures.picture import Picture
+
+
+class CopyFeature(Feature):
+    name = "copies"
+    columns: ClassVar = {
+        "copies.outline": ("u1", (9,)),
+        "copies.map": ("u1", (MAP_CELLS,)),
+        "copies.layout": ("i1", (layout.FREQUENCIES**2,)),
+        "copies.codes": ("<u8", (KEYPOINTS,)),
+        "copies.spots": ("u1", (KEYPOINTS, 4)),
+    }
+
+    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        plane = working_plane(picture.pixels)
+        mips = mips_of(plane)
+        left, top, right, bottom = content = trimmed_boxes(plane)[-1].tolist()
+        frame = frame_of(*content)
+        rows = min(128, max(8, round(math.sqrt(MAP_CELLS * (bottom - top) / (right - left)))))
+        shades = layout.shrunk(mips, frame, rows, MAP_CELLS // rows).ravel()
+        shades -= shades.min()
+        spots, patches = find_keypoints(plane, KEYPOINTS, 0.5, False)
+        spots[:, 2] = np.log2(spots[:, 2])
+        steps = np.rint(spots * (PLACE_STEPS, PLACE_STEPS, SIZE_STEPS, 128 / np.pi))
+
+        row = {name: np.zeros(shape, dtype) for name, (dtype, shape) in self.columns.items()}
+        row["copies.outline"][:] = *content, *plane.shape[::-1], rows, MAP_CELLS // rows, len(spots)
+        row["copies.map"][: len(shades)] = shades * (255 / max(shades.max(), 16)) + 0.5
+        row["copies.layout"] = layout.layout_code(mips, frame)
+        row["copies.codes"][: len(spots)] = hamming.encode(patches)[1]
+        row["copies.spots"][: len(spots)] = steps.astype(np.int32)  # angles wrap round
+        return row
+
+    def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
+        counts = columns["copies.outline"][:, KEYPOINT_COUNT]
+        words = postings.build(columns["copies.codes"], counts, hamming.basis().mirror_bits)
+        return words | ivf.build("copies.layout_cells", columns["copies.layout"])
+
+
+COPY_FEATURE = CopyFeature()
+
+
+def describe_query(picture: Picture, keypoints: int = 144, size_bias: float = 1.0) -> DescribedQuery:
+    plane = working_plane(picture.pixels)
+    mips, boxes = mips_of(plane), trimmed_boxes(plane)
+    spots, patches = find_keypoints(plane, keypoints, size_bias, True)
+    return DescribedQuery(
+        mips, boxes, *oriented(mips, likely_frames(plane, boxes)), spots, *hamming.encode(patches)
+    )

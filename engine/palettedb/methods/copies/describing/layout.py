@@ -1,0 +1,51 @@
+"""The layout code: the low spatial frequencies of a frame's luminance, as 64 bytes of unit length."""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.geometry import compose
+from palettedb.kernels.planes import Mips, halve, project, sample_mips
+
+FREQUENCIES = 8
+LENGTH = 250  # of every code but a flat picture's, which is 0
+_SIDE = 16
+_COSINES = np.cos(np.outer(np.arange(FREQUENCIES), np.arange(_SIDE) + 0.5) * np.pi / _SIDE).astype(float32)
+
+
+@kernel
+def shrunk(mips: Mips, frame: Array, rows: int, columns: int) -> Array:
+    """A frame's mean luminance over a grid."""
+    cells = np.zeros((3, 3))
+    cells[0, 0], cells[1, 1], cells[2, 2] = 0.5 / columns, 0.5 / rows, 1
+    grid = compose(frame, cells)
+    xs, ys = project(grid, 2 * rows, 2 * columns)
+    spacing = math.sqrt(abs(grid[0, 0] * grid[1, 1] - grid[0, 1] * grid[1, 0]))
+    return halve(sample_mips(mips, xs, ys, spacing, 2 * rows, 2 * columns))
+
+
+@kernel
+def layout_code(mips: Mips, frame: Array) -> Array:
+    plane = shrunk(mips, frame, _SIDE, _SIDE)
+    lines, spectrum = np.zeros((FREQUENCIES, _SIDE), float32), np.zeros(FREQUENCIES**2, float32)
+    for down in range(FREQUENCIES):
+        for y in range(_SIDE):
+            for x in range(_SIDE):
+                lines[down, x] += _COSINES[down, y] * plane[y, x]
+    energy = 0.0
+    for i in range(1, FREQUENCIES**2):
+        down, across = divmod(i, FREQUENCIES)
+        value = 0.0
+        for x in range(_SIDE):
+            value += _COSINES[across, x] * lines[down, x]
+        # Evening out the frequencies keeps "light above, dark below" from deciding everything.
+        value *= math.sqrt(math.hypot(down, across)) * (1.0 if down and across else 0.7)
+        spectrum[i] = math.copysign(abs(value) ** 0.7, value)
+        energy += spectrum[i] ** 2
+    code = np.zeros(FREQUENCIES**2, np.int8)
+    if energy > 50:
+        for i in range(len(code)):
+            code[i] = round(min(127.0, max(-127.0, spectrum[i] * LENGTH / math.sqrt(energy))))
+    return code

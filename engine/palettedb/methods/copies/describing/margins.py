@@ -1,0 +1,145 @@
+"""Finding the picture within a picture: inside margins, or turned on a plain canvas.
+
+A *frame* is a 3 x 3 transform from the unit square to the part of a plane that it covers.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.geometry import frame_of
+
+SMALLEST_PICTURE = 12  # pixels; a speck on a plain ground is not the picture
+_LAYERS = 2  # a border, then the picture's own plain ground
+
+
+@kernel
+def _tolerance(plane: Array) -> float:
+    """How far from a margin's shade is still margin. It follows contrast, so a night photo stays whole."""
+    low, high = float32(255), float32(0)
+    for y in range(0, plane.shape[0], 2):
+        for x in range(0, plane.shape[1], 2):
+            low, high = min(low, plane[y, x]), max(high, plane[y, x])
+    return 2 + 0.06 * float(high - low)
+
+
+@kernel
+def _margin(
+    flat: Array, first: int, along: int, length: int, inward: int, depth: int, tolerance: float
+) -> int:
+    """How many lines from one edge have the shade of the outermost."""
+    shade = 0.0
+    for i in range(length):
+        shade += flat[first + i * along] / length
+    for line in range(depth):
+        at, run = first + line * inward, 0.0
+        for i in range(length):
+            run = 0.6 * run + 0.4 * (flat[at + i * along] - shade)  # smoothed, to pass over noise
+            if abs(run) > tolerance:
+                return line
+    return depth
+
+
+@kernel
+def _peel(plane: Array, box: tuple[int, int, int, int], tolerance: float) -> tuple[int, int, int, int]:
+    flat, stride = plane.reshape(-1), plane.shape[1]
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
+    corner, opposite = top * stride + left, (bottom - 1) * stride + right - 1
+    top += _margin(flat, corner, 1, width, stride, height, tolerance)
+    bottom -= _margin(flat, opposite, -1, width, -stride, height, tolerance)
+    left += _margin(flat, corner, stride, height, 1, width, tolerance)
+    right -= _margin(flat, opposite, -stride, height, -1, width, tolerance)
+    if (
+        right - left < min(width, 4)
+        or bottom - top < min(height, 4)
+        or max(right - left, bottom - top) < SMALLEST_PICTURE
+    ):
+        return box
+    return left, top, right, bottom
+
+
+@kernel
+def trimmed_boxes(plane: Array) -> Array:
+    """Rows of (left, top, right, bottom): the whole plane, then what is inside each layer of margin."""
+    boxes, tolerance = np.empty((_LAYERS + 1, 4)), _tolerance(plane)
+    box = (0, 0, plane.shape[1], plane.shape[0])
+    for layer in range(_LAYERS + 1):
+        boxes[layer, 0], boxes[layer, 1], boxes[layer, 2], boxes[layer, 3] = box
+        if layer < _LAYERS:
+            left, top, right, bottom = inner = _peel(plane, box, tolerance)
+            if layer:  # the line beside a border is a blend of the border and the ground
+                inset = _peel(plane, _inset(box, plane), tolerance)
+                if (inset[2] - inset[0]) * (inset[3] - inset[1]) < 0.85 * (right - left) * (bottom - top):
+                    inner = inset
+            box = inner
+    return boxes
+
+
+@kernel
+def _inset(box: tuple[int, int, int, int], plane: Array) -> tuple[int, int, int, int]:
+    left, top, right, bottom = box
+    if min(right - left, bottom - top) < SMALLEST_PICTURE:
+        return box
+    return (
+        left + 2 * (left > 0),
+        top + 2 * (top > 0),
+        right - 2 * (right < plane.shape[1]),
+        bottom - 2 * (bottom < plane.shape[0]),
+    )
+
+
+@kernel
+def canvas_outline(plane: Array) -> Array:
+    """Each row's first and last point off the canvas. Empty unless the four corners share a shade."""
+    height, width = plane.shape
+    points, count = np.empty((2, 2 * height), float32), 0
+    shade, tolerance = plane[0, 0], _tolerance(plane)
+    if max(abs(plane[0, -1] - shade), abs(plane[-1, 0] - shade), abs(plane[-1, -1] - shade)) <= tolerance:
+        for y in range(height):
+            left, right = 0, width - 1
+            while left < right and abs(plane[y, left] + plane[y, left + 1] - 2 * shade) <= 3 * tolerance:
+                left += 1
+            while left < right and abs(plane[y, right] + plane[y, right - 1] - 2 * shade) <= 3 * tolerance:
+                right -= 1
+            if left < right:
+                points[0, count], points[0, count + 1] = left + 1.5, right - 0.5
+                points[1, count], points[1, count + 1] = y + 0.5, y + 0.5
+                count += 2
+    return points[:, :count].copy()
+
+
+@kernel
+def _extent(points: Array, cos: float, sin: float) -> tuple[float, float]:
+    """The least and greatest position along a direction. Integers, because their minimum vectorises."""
+    low, high = np.int32(1 << 30), np.int32(-(1 << 30))
+    for i in range(points.shape[1]):
+        place = np.int32(float32(64 * cos) * points[0, i] + float32(64 * sin) * points[1, i])
+        low, high = min(low, place), max(high, place)
+    return low / 64, high / 64
+
+
+@kernel
+def smallest_rectangle(points: Array) -> tuple[Array, float]:
+    """The frame of least area around the points, and that area over the upright box's."""
+    frame, least, upright = frame_of(0.0, 0.0, 1.0, 1.0), math.inf, 1.0
+    for degree in range(90):
+        cos, sin = math.cos(math.radians(degree)), math.sin(math.radians(degree))
+        (left, right), (top, bottom) = _extent(points, cos, sin), _extent(points, -sin, cos)
+        area = (right - left + 1) * (bottom - top + 1)
+        upright = upright if degree else area
+        if area < least:
+            least = area
+            frame[0, 0], frame[0, 1], frame[0, 2] = (
+                (right - left) * cos,
+                (top - bottom) * sin,
+                left * cos - top * sin,
+            )
+            frame[1, 0], frame[1, 1], frame[1, 2] = (
+                (right - left) * sin,
+                (bottom - top) * cos,
+                left * sin + top * cos,
+            )
+    return frame, least / upright

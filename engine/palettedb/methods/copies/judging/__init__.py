@@ -1,0 +1,1 @@
+"""From two aligned pictures to their relation."""

@@ -1,0 +1,61 @@
+"""Telling another symbol on the same sign, or another figure on the same form, from an edit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.methods.copies.judging.differences import BINS, Colors, Shading, color_bins
+
+_NOISE = 0.1  # of the range of shades
+_REACH = 0.26  # of a spot, in picture sides
+
+
+class Spot(NamedTuple):
+    """The place around which the shades differ most."""
+
+    strength: float  # 1 for one cell that differs by the whole range of shades
+    share: float  # of all the difference in the picture
+    off_centre: float  # 0.5 at an edge
+    foreign: float  # the share of it in colours that the other picture lacks
+
+    @property
+    def is_another_symbol(self) -> bool:
+        """All else agrees closely, and the middle differs in inks that both pictures use."""
+        return self.strength > 0.12 and self.share > 0.85 and self.off_centre < 0.25 and self.foreign < 0.5
+
+
+@kernel
+def find_spot(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Spot:
+    (rows, columns), covered = mask.shape, mask.reshape(-1)
+    low, high = np.float32(255), np.float32(0)
+    for shade in shades.stored:
+        low, high = min(low, shade), max(high, shade)
+    span = max(float(high - low), 30.0)
+    places, energies = np.empty(len(covered), np.int64), np.empty(len(covered))
+    count, total, x, y = 0, 1e-9, 0.0, 0.0
+    for i in range(len(covered)):
+        excess = covered[i] * abs(shades.query[i] - shades.stored[i]) / span - _NOISE
+        if excess > 0:
+            places[count], energies[count], count = i, excess**2, count + 1
+            total, x, y = (
+                total + excess**2,
+                x + excess**2 * (i % columns + 0.5),
+                y + excess**2 * (i // columns + 0.5),
+            )
+    if total < 0.01:
+        return Spot(0.0, 0.0, 0.0, 0.0)
+    x, y, reach = x / total, y / total, _REACH * math.sqrt(rows * columns)
+    stored_bins, query_bins, present = color_bins(stored), color_bins(query), np.zeros((2, BINS), np.bool_)
+    for i in range(len(covered)):
+        present[0, stored_bins[i]] = present[1, query_bins[i]] = True
+    near, foreign = 1e-9, 0.0
+    for n in range(count):
+        i = places[n]
+        if math.hypot(i % columns + 0.5 - x, i // columns + 0.5 - y) < reach:
+            near += energies[n]
+            foreign += energies[n] * (not (present[1, stored_bins[i]] and present[0, query_bins[i]]))
+    return Spot(
+        math.sqrt(near), near / total, max(abs(x / columns - 0.5), abs(y / rows - 0.5)), foreign / near
+    )

@@ -1,0 +1,1 @@
+"""From a whole collection to a few candidates."""

@@ -1,0 +1,1 @@
+"""From any image argument to a small, upright sRGB picture."""

@@ -1,0 +1,49 @@
+"""An image argument, taken from its caller at once and decoded later on any thread."""
+
+import hashlib
+from dataclasses import dataclass
+
+from palettedb.pictures.decoding import decode, decode_file
+from palettedb.pictures.picture import Picture
+from palettedb_core.errors import PictureError
+from palettedb_core.inputs import name_of, read_file
+from palettedb_core.records import ImageInput
+
+_AHEAD_PICTURES = 512
+_AHEAD_BYTES = 128 * 2**20
+
+
+@dataclass(slots=True)
+class Source:
+    """Once a generator moves on it may close its file or reuse its array, so neither is kept."""
+
+    name: str
+    content: bytes | Picture | PictureError
+    _digest: bytes = b""
+
+    @classmethod
+    def of(cls, image: ImageInput, fallback_name: str = "the picture") -> "Source":
+        name = name_of(image, fallback_name)
+        try:
+            data = read_file(image, name)
+            return cls(name, decode(image, name) if data is None else data)
+        except PictureError as error:
+            return cls(name, PictureError(error.message, error.reason))  # without the frames that it holds
+
+    def share(self) -> float:
+        """Its part of what may wait in memory for a thread."""
+        size = len(self.content) if isinstance(self.content, bytes) else 0
+        return 1 / _AHEAD_PICTURES + size / _AHEAD_BYTES
+
+    def digest(self) -> bytes:
+        if not isinstance(self.content, bytes):
+            return self.picture().digest
+        self._digest = self._digest or hashlib.sha256(self.content).digest()
+        return self._digest
+
+    def picture(self) -> Picture:
+        if isinstance(self.content, PictureError):
+            raise PictureError(self.content.message, self.content.reason)  # a new one makes no cycle
+        if isinstance(self.content, Picture):
+            return self.content
+        return decode_file(self.content, self.digest(), self.name)
