@@ -29,7 +29,7 @@ from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.inspection import inspect_candidate
 from palettedb.methods.copies.judging.verifying import LAYOUT_WEIGHT, worth_inspecting
 from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
-from palettedb.pictures.decoding import decode, encode_thumbnail
+from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 
 SUMS = 5
@@ -83,7 +83,7 @@ def weight_of(first: Sample, second: Sample) -> float:
 
 def pairs(stored: Sequence[Sample], queries: Sequence[Sample]) -> Iterator[Pair]:
     rows = [COPY_FEATURE.describe(sample.picture, {}) for sample in stored]
-    thumbnails = [encode_thumbnail(sample.picture) for sample in stored]
+    thumbnails = [sample.picture.thumbnail for sample in stored]
     view = view_of(rows, [COPY_FEATURE], {}, thumbnails.__getitem__)
     for query in queries:
         described = describe_query(query.picture)

@@ -4,6 +4,7 @@ import numpy as np
 
 from palettedb.collection.schema import described
 from palettedb.methods.palette import PALETTE
+from palettedb.methods.registry import FEATURES
 from palettedb.pictures.decoding import decode
 
 
@@ -14,9 +15,9 @@ def rolled(db):
 
 
 def row_fits_palettes(db, id, file):
-    """Whether the row is what the current palettes make of the file, or of its thumbnail after a refit."""
+    """Whether the row is what the current palettes make of the file."""
     using = [feature for feature in FEATURES if feature.uses_palettes]
     with db.collection.snapshot() as snapshot:
         stored = snapshot.query_like(snapshot.position(id))
-    rows = [described(picture, stored.palettes, using) for picture in (decode(file), stored.picture)]
-    return all(any(np.array_equal(row[name], stored.row[name]) for row in rows) for name in rows[0])
+    row = described(decode(file), stored.palettes, using)
+    return all(np.array_equal(row[name], stored.row[name]) for name in row)

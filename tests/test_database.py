@@ -285,7 +285,7 @@ def test_compare_says_what_a_query_does(db):
     db.index([Item("pilot", stored)])
     for image, is_copy in ((photo("astronaut").crop((40, 30, 340, 360)), True), (photo("coffee"), False)):
         (hit,) = db.query(image)
-        assert db.compare(image, stored) == palettedb.Comparison(hit.score, is_copy, hit.match)
+        assert db.compare(image, stored) == palettedb.Comparison(hit.score, is_copy, hit.match, hit.relation)
 
 
 def test_animations_are_identical_only_as_files(db):

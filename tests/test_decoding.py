@@ -31,7 +31,7 @@ STORED_AS |= {6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
 
 def error(image, expected=PICTURE):
     """The mean difference out of 255 between what is decoded and what a viewer shows, at 16 x 12."""
-    seen = Image.fromarray(decode(image).pixels)
+    seen = Image.fromarray(decode(image).original.shrunk)
     assert seen.width / seen.height == pytest.approx(expected.width / expected.height, rel=0.02)
     a, b = (
         np.asarray(each.convert("RGB").resize((16, 12), Image.Resampling.BOX), float)
@@ -156,7 +156,7 @@ def test_every_kind_of_argument_gives_the_same_pixels(tmp_path):
     path, read_before = tmp_path / "a.png", io.BytesIO(FILES["PNG"])
     path.write_bytes(read_before.read())
     for image in (path, str(path), read_before, memoryview(FILES["PNG"]), PICTURE, np.asarray(PICTURE)):
-        assert (decode(image).pixels == np.asarray(PICTURE)).all()
+        assert (decode(image).original.shrunk == np.asarray(PICTURE)).all()
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def _grey_jpeg(width, height):
 CAPPED = """
 import resource, sys
 from palettedb import PictureError
-from palettedb.decoding import decode
+from palettedb.pictures.decoding import decode
 resource.setrlimit(resource.RLIMIT_DATA, (300 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 for path in sys.argv[1:]:

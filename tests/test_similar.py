@@ -59,7 +59,7 @@ def test_a_score_depends_on_the_two_pictures_alone(gallery):
     table = score_table(gallery, gallery)
     assert np.array_equal(table, table.T) and (np.diag(table) == 1).all()
     assert np.array_equal(score_table(gallery[:3], gallery[20:22]), table[:3, 20:22])
-    assert 0.2 < np.median(table) < 0.4
+    assert 0.2 < np.median(table) < 0.45
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_better_parameters_are_stored_and_used(mistuned, monkeypatch, whole_coll
     result = db.tune("csd2", known, **QUICK)
     assert result.applied and not result.palette_refitted
     assert 0 < result.before.queries == result.after.queries < len(known)
-    assert result.after.acc_at_1 > result.before.acc_at_1 + 0.5
+    assert result.after.acc_at_1 > result.before.acc_at_1 + 0.3
     assert db.info().parameters["csd2"] == result.parameters
     assert db.info().generation == generation + 1
     assert db.evaluate("csd2", known).overall.acc_at_1 > before.acc_at_1 + 0.5

@@ -15,8 +15,8 @@ from benchmarks.peers import Pdq
 from benchmarks.pictures import paths_in
 from palettedb import Item
 from palettedb.collection.palettes import built_in
-from palettedb.collection.schema import described
-from palettedb.pictures.decoding import decode, encode_thumbnail
+from palettedb.collection.schema import described, extras_of
+from palettedb.pictures.decoding import decode
 
 ROUNDS = 3
 ADDED = 4096
@@ -59,7 +59,7 @@ def _singles(setting: Setting, db: palettedb.Database, scratch: str) -> None:
     def describe(file: bytes) -> None:
         picture = decode(file)
         described(picture, built_in())
-        encode_thumbnail(picture)
+        extras_of(picture)
 
     def commit(file: bytes) -> None:
         with bare.begin(write=True) as transaction:

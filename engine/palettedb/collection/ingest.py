@@ -11,7 +11,6 @@ from palettedb.collection.schema import described, extras_of, outdated, remade_r
 from palettedb.indexes.view import View
 from palettedb.methods import registry
 from palettedb.methods.base import Query, view_of
-from palettedb.pictures.decoding import encode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
@@ -77,7 +76,7 @@ class Indexer:
             item.id, item.metadata or {}, item.origin, picture.digest, picture.width, picture.height
         )
         row = generation.schema.pack(described(picture, generation.palettes))
-        entry = Entry(record, encode_thumbnail(picture), row, extras_of(picture))
+        entry = Entry(record, picture.thumbnail, row, extras_of(picture))
         return _Ready(entry, generation, picture if self._skip_copies else None)
 
     def _known(self, item: Item, digest: bytes) -> _Ready | None:
@@ -158,7 +157,13 @@ class Indexer:
             originals = list(
                 self._collection.map(lambda query: original(query, stored, snapshot.id), queries)
             )
-        batch = view_of(rows, registry.FEATURES, snapshot.palettes, lambda at: entries[at].thumbnail)
+        batch = view_of(
+            rows,
+            registry.FEATURES,
+            snapshot.palettes,
+            lambda at: entries[at].thumbnail,
+            lambda at: entries[at].extras,
+        )
         ids, kept = np.array([entry.record.id for entry in entries], object), np.zeros(len(entries), bool)
         for at, number in enumerate(fresh):
             others = ids != ids[at : at + 1]

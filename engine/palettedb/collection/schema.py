@@ -7,6 +7,7 @@ import numpy as np
 
 from palettedb.collection.palettes import built_in
 from palettedb.indexes.ivf import SINGLE_CELL_ROWS
+from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
 from palettedb.methods.base import Feature, Palettes
@@ -62,9 +63,15 @@ def extras_of(picture: Picture) -> dict[str, bytes]:
     return {each.name: extra for each in registry.FEATURES if (extra := each.extra(picture)) is not None}
 
 
-def stored_picture(record: Stored, thumbnail: bytes) -> Picture:
-    """The picture as far as the database knows it: the original's size and digest, the thumbnail's pixels."""
-    return Picture(decode_thumbnail(thumbnail), record.width, record.height, record.digest)
+def extras_at(view: View, position: int) -> dict[str, bytes]:
+    names = (each.name for each in registry.FEATURES if each.made_from == "original")
+    return {name: extra for name in names if (extra := view.extra(position, name)) is not None}
+
+
+def stored_picture(record: Stored, thumbnail: bytes, extras: Mapping[str, bytes]) -> Picture:
+    """The picture as far as the database knows it."""
+    pixels = decode_thumbnail(thumbnail)
+    return Picture(pixels, thumbnail, record.width, record.height, record.digest, None, extras)
 
 
 def outdated(old: Generation, new: Generation) -> list[Feature]:
@@ -89,5 +96,5 @@ def remade_row(entry: Entry, old: Generation, new: Generation, features: list[Fe
     A column that is new, and made from the original, is all zeros.
     """
     blank = new.schema.unpack(bytes(new.schema.dtype.itemsize))
-    remade = described(stored_picture(entry.record, entry.thumbnail), new.palettes, features)
+    remade = described(stored_picture(entry.record, entry.thumbnail, entry.extras), new.palettes, features)
     return new.schema.pack(blank | old.schema.unpack(entry.row) | remade)

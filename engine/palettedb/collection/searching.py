@@ -2,11 +2,10 @@
 
 from palettedb.collection.collection import Collection
 from palettedb.collection.collector import collect
-from palettedb.collection.schema import described
+from palettedb.collection.schema import described, extras_of
 from palettedb.collection.weights import weights_of
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Query, view_of
-from palettedb.pictures.decoding import encode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import NotFoundError
@@ -41,8 +40,10 @@ def search_colors(
 
 def compare(collection: Collection, query: Picture, other: Picture) -> Comparison:
     generation = collection.generation()
-    palettes, thumbnail = generation.palettes, encode_thumbnail(other)
-    view = view_of([described(other, palettes)], registry.FEATURES, palettes, lambda _: thumbnail)
+    palettes, extras = generation.palettes, extras_of(other)
+    view = view_of(
+        [described(other, palettes)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: extras
+    )
     (found,) = registry.METHODS["auto"].search(
         Query(query, palettes), view, 1, weights_of(generation, "auto")
     )

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from palettedb.collection.schema import stored_picture
+from palettedb.collection.schema import extras_at, stored_picture
 from palettedb.collection.weights import weights_of
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Query
+from palettedb.pictures.picture import Picture
 from palettedb_storage import Reader, Stored
 
 
@@ -57,7 +58,11 @@ class Snapshot:
         self.generation = reader.generation.number
         self.stored_generation = reader.generation
         self.view = View(
-            _StoredSegments(reader), allowed, count, lambda at: reader.thumbnail(reader.serial_at(at))
+            _StoredSegments(reader),
+            allowed,
+            count,
+            lambda at: reader.thumbnail(reader.serial_at(at)),
+            lambda at, name: reader.extra(reader.serial_at(at), name),
         )
 
     def weights(self, method: str) -> dict[str, float]:
@@ -78,7 +83,10 @@ class Snapshot:
         """A copy of some or all of a row's columns."""
         return self._reader.row(position, names)
 
+    def picture(self, position: int) -> Picture:
+        """It holds copies, so it may outlive the snapshot."""
+        extras = extras_at(self.view, position)
+        return stored_picture(self.record(position), self.view.thumbnail(position), extras)
+
     def query_like(self, position: int) -> Query:
-        """A query from a stored row and thumbnail. It holds copies, so it may outlive the snapshot."""
-        picture = stored_picture(self.record(position), self.view.thumbnail(position))
-        return Query(picture, self.palettes, self.row(position))
+        return Query(self.picture(position), self.palettes, self.row(position))

@@ -6,7 +6,7 @@ from palettedb.collection.schema import described
 from palettedb.indexes.view import Segments, View
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Palettes, Query, view_of
-from palettedb.pictures.decoding import decode, encode_thumbnail
+from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 
@@ -22,7 +22,7 @@ def blocks(seed: int) -> Picture:
 def run_kernels(palettes: Palettes) -> None:
     pictures = [blocks(seed) for seed in range(4)]
     rows = [described(picture, palettes) for picture in pictures]
-    thumbnails = [encode_thumbnail(picture) for picture in pictures]
+    thumbnails = [picture.thumbnail for picture in pictures]
 
     def view(count: int) -> View:
         checkpoint()

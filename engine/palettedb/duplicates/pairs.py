@@ -61,7 +61,7 @@ def _on_disk(arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 def _examined(view: View, positions: Array, file: int) -> tuple[DescribedQuery, Array]:
     pixels = decode_thumbnail(view.thumbnail(int(positions[file])))
-    return describe_query(Picture(pixels, 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
+    return describe_query(Picture(pixels, b"", 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
 
 
 class Pairs:

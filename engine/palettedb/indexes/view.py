@@ -50,6 +50,7 @@ class View:
     allowed: Array
     count: int
     thumbnail: Callable[[int], bytes] = field(repr=False)
+    extra: Callable[[int, str], bytes | None] = field(default=lambda position, name: None, repr=False)
 
     def only(self, allowed: Array) -> "View":
         """The same snapshot with fewer rows allowed."""

@@ -148,6 +148,7 @@ def view_of(
     features: Sequence[Feature],
     palettes: Palettes,
     thumbnail: Callable[[int], bytes],
+    extras: Callable[[int], Mapping[str, bytes]] = lambda position: {},
 ) -> View:
     """A view of described pictures that are not stored. Position i is `rows[i]`."""
     parts = [rows[start : start + SEGMENT_ROWS] for start in range(0, len(rows), SEGMENT_ROWS)]
@@ -158,6 +159,5 @@ def view_of(
             columns = {name: np.stack([row[name] for row in part]) for name in feature.columns}
             segment |= columns | feature.build(columns, palettes)
         arrays.append(segment)
-    return View(
-        Segments(arrays, [len(part) for part in parts]), np.ones(len(rows), bool), len(rows), thumbnail
-    )
+    segments, allowed = Segments(arrays, [len(part) for part in parts]), np.ones(len(rows), bool)
+    return View(segments, allowed, len(rows), thumbnail, lambda at, name: extras(at).get(name))

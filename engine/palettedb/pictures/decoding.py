@@ -2,11 +2,12 @@
 
 import hashlib
 import io
+import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from PIL import Image
 
 from palettedb.pictures import nclx
 from palettedb.pictures.formats import format_of, open_as
-from palettedb.pictures.picture import THUMBNAIL_SIDE, Picture
+from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import CancelledError, PictureError
@@ -36,6 +37,17 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+
+Size: TypeAlias = tuple[int, int]
+
+
+class _Upright(NamedTuple):
+    """A picture in sRGB and its opacity, both shrunk, and the size that they had."""
+
+    image: Image.Image
+    opacity: Image.Image | None
+    size: Size
 
 
 class _PixelBudget:
@@ -77,39 +89,44 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         pixels = image if isinstance(image, Image.Image) else _from_array(np.asarray(image))
         with _budget.reserve(pixels.width * pixels.height):
             pixels.load()
-            return _picture(pixels, pixels.size, None, _digest_of_pixels(pixels), THUMBNAIL_SIDE)
+            upright = _upright(pixels, pixels.size, None, _large_size)
+            return _picture(upright, _digest_of_pixels(pixels), has_more_frames=False)
 
 
-def decode_file(data: bytes, digest: bytes, name: str, side: int = THUMBNAIL_SIDE) -> Picture:
-    """Decode the bytes of a file whose SHA-256 is known. Another `side` is for showing, not describing."""
+def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
+    """Decode the bytes of a file whose SHA-256 is known."""
+    upright, has_more_frames = _decoded(data, name, _large_size)
+    return _picture(upright, digest, has_more_frames)
+
+
+def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
+    """A file as the database sees it, with its longer side at most `side`."""
+    return _decoded(data, name, partial(_fitted, side=side))[0].image
+
+
+def _decoded(data: bytes, name: str, shrink: Callable[[Size], Size]) -> tuple[_Upright, bool]:
     with _naming(name, "file"):
         format = format_of(data)
     with _naming(name, f"{format} file"):
         image = open_as(format, data)
         size = image.size
         _check_size(*size)
-        drafted = image.draft(None, _thumbnail_size(size, side))
+        drafted = image.draft(None, shrink(size))
         # A progressive JPEG holds all of its coefficients, however small the draft.
         width, height = size if image.info.get("progressive") else image.size
         with _budget.reserve(width * height):
             try:
+                has_more_frames = bool(getattr(image, "is_animated", False))
                 image.load()
                 if drafted is None:
                     tag = nclx.tag_of(data) if format in ("HEIC", "AVIF") else None
-                    return _picture(image, image.size, None, digest, side, tag)
-                return _picture(image, size, drafted[1], digest, side)
+                    return _upright(image, image.size, None, shrink, tag), has_more_frames
+                return _upright(image, size, drafted[1], shrink), has_more_frames
             finally:
                 image.close()
 
 
-def encode_thumbnail(picture: Picture) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(picture.pixels).save(file, "JPEG", quality=THUMBNAIL_QUALITY)
-    return file.getvalue()
-
-
 def decode_thumbnail(thumbnail: bytes) -> NDArray[np.uint8]:
-    """The pixels of what `encode_thumbnail` wrote."""
     return np.array(open_as("JPEG", thumbnail))
 
 
@@ -141,9 +158,16 @@ def _check_size(width: int, height: int) -> None:
         )
 
 
-def _thumbnail_size(size: tuple[int, int], side: int) -> tuple[int, int]:
-    scale = min(1.0, side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+def _scaled(size: Size, scale: float) -> Size:
+    return (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))) if scale < 1 else size
+
+
+def _fitted(size: Size, side: int = THUMBNAIL_SIDE) -> Size:
+    return _scaled(size, side / max(size))
+
+
+def _large_size(size: Size) -> Size:
+    return _scaled(size, math.sqrt(LARGE_PIXELS / (size[0] * size[1])))
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
@@ -193,24 +217,43 @@ def _digest_of_pixels(image: Image.Image) -> bytes:
     return digest.digest()
 
 
-def _picture(
+def _upright(
     image: Image.Image,
-    size: tuple[int, int],
+    size: Size,
     box: tuple[float, float, float, float] | None,
-    digest: bytes,
-    side: int,
+    shrink: Callable[[Size], Size],
     tag: nclx.Tag | None = None,
-) -> Picture:
+) -> _Upright:
     """`image` is loaded, and its `box` shows an original of `size`."""
     orientation = _orientation(image)
     profile = image.info.get("icc_profile")
-    small = _in_srgb(_shrunk(image, _thumbnail_size(size, side), box), profile)
+    small, opacity = _in_srgb(_shrunk(image, shrink(size), box), profile), _opacity(image)
     if tag and not profile:
         small = nclx.in_srgb(small, tag)
-    if orientation in _TO_UPRIGHT:
-        small = small.transpose(_TO_UPRIGHT[orientation])
-    width, height = size[::-1] if orientation >= 5 else size
-    return Picture(np.array(small), width, height, digest)
+    if (turn := _TO_UPRIGHT.get(orientation)) is not None:
+        small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
+    return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)
+
+
+def _picture(upright: _Upright, digest: bytes, has_more_frames: bool) -> Picture:
+    shrunk, file = upright.image.resize(_fitted(upright.size), Image.Resampling.BILINEAR), io.BytesIO()
+    shrunk.save(file, "JPEG", quality=THUMBNAIL_QUALITY)
+    opacity = None if upright.opacity is None else np.array(upright.opacity)
+    original = Original(np.array(shrunk), np.array(upright.image.convert("L")), opacity, has_more_frames)
+    thumbnail = file.getvalue()
+    return Picture(decode_thumbnail(thumbnail), thumbnail, *upright.size, digest, original)
+
+
+def _opacity(image: Image.Image) -> Image.Image | None:
+    if image.mode[0] in "IF" or not image.has_transparency_data:
+        return None
+    whole = Image.new("L", image.size)
+    top = 0
+    for band in _bands(image):
+        whole.paste(band.convert("LA" if image.mode == "La" else "RGBA").getchannel("A"), (0, top))
+        top += band.height
+    opacity = whole.resize(_fitted(image.size), Image.Resampling.BILINEAR)
+    return opacity if np.asarray(opacity).min() < 255 else None
 
 
 def _orientation(image: Image.Image) -> int:

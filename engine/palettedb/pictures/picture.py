@@ -1,24 +1,42 @@
 """A decoded picture: the one input of every feature."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+Pixels: TypeAlias = NDArray[np.uint8]
+
 THUMBNAIL_SIDE = 160
+LARGE_PIXELS = 400_000  # in which the body text of an A4 page can still be read
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """What a file shows and its thumbnail does not. Arrays are upright, and never enlarged."""
+
+    shrunk: Pixels  # the thumbnail's pixels before compression
+    large: Pixels  # luminance, in at most LARGE_PIXELS
+    opacity: Pixels | None = None  # at the thumbnail's size, where some of the picture is transparent
+    has_more_frames: bool = False  # an animation, or a file of several pages
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
     """Upright sRGB pixels, with transparency laid on white.
 
-    `pixels` is a writable C-ordered uint8 array of (row, column, RGB), shrunk so that its longer side
-    is at most THUMBNAIL_SIDE and never enlarged. It is what the thumbnail holds, so that features can
-    be rebuilt without the original. `width` and `height` are the original's, and `digest` is the
-    SHA-256 of its file (or of its pixels where there was no file).
+    `thumbnail` is a JPEG whose longer side is at most THUMBNAIL_SIDE, and `pixels` is that decoded, as a
+    writable C-ordered array of (row, column, RGB). So a file, a query for it and a rebuild all describe
+    the same pixels. `width` and `height` are the original's, and `digest` is the SHA-256 of its file (or
+    of its pixels where there was no file). A stored picture has its `extras` in place of an `original`.
     """
 
-    pixels: NDArray[np.uint8]
+    pixels: Pixels
+    thumbnail: bytes
     width: int
     height: int
     digest: bytes
+    original: Original | None = None
+    extras: Mapping[str, bytes] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
-from palettedb.collection.schema import described
+from palettedb.collection.schema import described, extras_at
 from palettedb.evaluation.reading import Reader
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, Query, view_of
@@ -19,11 +19,14 @@ class Row:
     id: str
     columns: Mapping[str, Array]
     thumbnail: bytes
+    extras: Mapping[str, bytes]
 
     def picture(self) -> Picture:
         width, height = self.columns["identity.size"].tolist()
         digest = self.columns["identity.digest"].tobytes()
-        return Picture(decode_thumbnail(self.thumbnail), width, height, digest)
+        return Picture(
+            decode_thumbnail(self.thumbnail), self.thumbnail, width, height, digest, None, self.extras
+        )
 
     def under(self, palettes: Palettes) -> "Row":
         """This row as a palette refit would rebuild it."""
@@ -35,7 +38,12 @@ def copy_rows(reader: Reader, positions: Array) -> list[Row]:
     names = [name for feature in FEATURES for name in feature.columns]
     columns = {name: reader.view.segments.gather(name, positions) for name in names}
     return [
-        Row(reader.id(at), {name: columns[name][i] for name in names}, bytes(reader.view.thumbnail(at)))
+        Row(
+            reader.id(at),
+            {name: columns[name][i] for name in names},
+            bytes(reader.view.thumbnail(at)),
+            extras_at(reader.view, at),
+        )
         for i, at in enumerate(positions.tolist())
     ]
 
@@ -45,7 +53,13 @@ class Excerpt:
 
     def __init__(self, rows: Sequence[Row], palettes: Palettes) -> None:
         self.rows, self.palettes = rows, palettes
-        self.view = view_of([row.columns for row in rows], FEATURES, palettes, lambda at: rows[at].thumbnail)
+        self.view = view_of(
+            [row.columns for row in rows],
+            FEATURES,
+            palettes,
+            lambda at: rows[at].thumbnail,
+            lambda at: rows[at].extras,
+        )
         self._positions = {row.id: position for position, row in enumerate(rows)}
 
     def snapshot(self) -> AbstractContextManager[Self]:

@@ -12,11 +12,11 @@ from palettedb.evaluation.metrics import Outcome
 from palettedb.evaluation.reading import Reader, Source, positions_of
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Found, Query, Weights, view_of
+from palettedb.methods.base import Found, Query, Weights
 from palettedb.methods.identity import same_file
-from palettedb.methods.registry import FEATURES, METHODS
+from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
-from palettedb.tuning.excerpt import Excerpt, copy_rows
+from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
 from palettedb.tuning.fitness import Grid, merit
 from palettedb.tuning.genetic import BITS
 from palettedb_core.api import OnProgress
@@ -55,7 +55,7 @@ class Rehearsal:
         progress: OnProgress | None,
     ) -> None:
         self._method, self._probes = grid.method, _probes(grid, seed)
-        self._thumbnails: dict[str, bytes] = {}
+        self._rows: dict[str, Row] = {}  # shared by the trials that meet them
         with source.snapshot() as reader:
             self._whole = reader.view.count <= WHOLE_COLLECTION
             if self._whole:
@@ -107,9 +107,8 @@ class Rehearsal:
         return np.array([hit.position for found in leading for hit in found], np.int64)
 
     def _copied(self, reader: Reader, positions: Array) -> View:
-        rows = copy_rows(reader, positions)
-        thumbnails = [self._thumbnails.setdefault(row.id, row.thumbnail) for row in rows]
-        return view_of([row.columns for row in rows], FEATURES, reader.palettes, thumbnails.__getitem__)
+        rows = [self._rows.setdefault(row.id, row) for row in copy_rows(reader, positions)]
+        return Excerpt(rows, reader.palettes).view
 
 
 def _probes(grid: Grid, seed: int) -> list[Weights]:

@@ -22,6 +22,7 @@ class CsdFeature(Feature):
     """
 
     name = "csd"
+    version = 2
     columns: ClassVar = {
         "csd.count": ("<u2", (COLORS,)),
         "csd.spread": ("<u2", (COLORS, 1)),

@@ -21,6 +21,7 @@ class GmrfFeature(Feature):
     """
 
     name = "gmrf"
+    version = 2
     columns: ClassVar = {"gmrf.outline": ("<u2", (3, COLORS)), "gmrf.theta": ("<f4", (COLORS, 3, 4))}
     uses_palettes = True
 

@@ -34,6 +34,7 @@ _SCATTERED_ROWS = 24_000
 
 class SimilarFeature(Feature):
     name = "similar"
+    version = 2
     columns: ClassVar = {VECTOR: ("i1", (DIMS,))}
     uses_palettes = True
 

@@ -28,6 +28,7 @@ from palettedb.pictures.picture import Picture
 
 class CopyFeature(Feature):
     name = "copies"
+    version = 2
     columns: ClassVar = {
         "copies.outline": ("u1", (9,)),
         "copies.map": ("u1", (MAP_CELLS,)),

@@ -1,5 +1,6 @@
 """The digest and size of each original, to recognise an identical file and to choose among copies."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.identity.kernels import ROW_BITS, rows_with_key
 from palettedb.pictures.picture import Picture
 
 
 class IdentityFeature(Feature):
     name = "identity"
+    version = 2
     made_from = "original"
     columns: ClassVar = {"identity.digest": ("<u8", (2,)), "identity.size": ("<u4", (2,))}
 
@@ -21,9 +24,12 @@ class IdentityFeature(Feature):
             "identity.size": np.array([picture.width, picture.height], "<u4"),
         }
 
+    def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
+        words = columns["identity.digest"][:, 0] >> ROW_BITS << ROW_BITS
+        return {"identity.keys": np.sort(words | np.arange(len(words), dtype=np.uint64))}
+
 
 IDENTITY = IdentityFeature()
-FEATURES = (IDENTITY,)
 
 
 def same_file(view: View, positions: Array, digest: bytes) -> Array:
@@ -32,11 +38,20 @@ def same_file(view: View, positions: Array, digest: bytes) -> Array:
     return same[:, 0] & same[:, 1]
 
 
+def rows_of_file(view: View, digest: bytes) -> Array:
+    """Every allowed row that came from the file with this digest."""
+    key = np.frombuffer(digest[:8], "<u8")[0]
+    positions = rows_with_key(view.segments.table("identity.keys"), view.segments.starts, key)
+    if len(positions):
+        positions = positions[view.allowed[positions] & same_file(view, positions, digest)]
+    return positions
+
+
 def by_file(view: View, positions: Array, digest: bytes) -> tuple[list[int], dict[int, list[int]]]:
-    """The rows of the file with this digest, and those of each other file under the first of them."""
+    """All rows of the file with this digest, and those given of each other file, under the first of them."""
     files: dict[bytes, list[int]] = {}
     digests = view.segments.gather("identity.digest", positions).view("V16").ravel()
     for position, stored in zip(positions.tolist(), digests.tolist(), strict=True):
         files.setdefault(stored, []).append(position)
-    identical = files.pop(digest[:16], [])
-    return identical, {rows[0]: rows for rows in files.values()}
+    files.pop(digest[:16], None)
+    return rows_of_file(view, digest).tolist(), {rows[0]: rows for rows in files.values()}
