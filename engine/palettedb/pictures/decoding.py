@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from palettedb.pictures import nclx
+from palettedb.pictures import headers, nclx
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture
 from palettedb_core import limits
@@ -90,13 +90,13 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         with _budget.reserve(pixels.width * pixels.height):
             pixels.load()
             upright = _upright(pixels, pixels.size, None, _large_size)
-            return _picture(upright, _digest_of_pixels(pixels), has_more_frames=False)
+            return _picture(upright, _digest_of_pixels(pixels), {})
 
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
     """Decode the bytes of a file whose SHA-256 is known."""
-    upright, has_more_frames = _decoded(data, name, _large_size)
-    return _picture(upright, digest, has_more_frames)
+    upright, facts = _decoded(data, name, _large_size)
+    return _picture(upright, digest, facts)
 
 
 def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
@@ -104,7 +104,12 @@ def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
     return _decoded(data, name, partial(_fitted, side=side))[0].image
 
 
-def _decoded(data: bytes, name: str, shrink: Callable[[Size], Size]) -> tuple[_Upright, bool]:
+def decode_whole(data: bytes, name: str) -> Image.Image:
+    """A file as the database sees it, in mode RGB and at its full size."""
+    return _decoded(data, name, lambda size: size)[0].image
+
+
+def _decoded(data: bytes, name: str, shrink: Callable[[Size], Size]) -> tuple[_Upright, dict[str, Any]]:
     with _naming(name, "file"):
         format = format_of(data)
     with _naming(name, f"{format} file"):
@@ -116,12 +121,20 @@ def _decoded(data: bytes, name: str, shrink: Callable[[Size], Size]) -> tuple[_U
         width, height = size if image.info.get("progressive") else image.size
         with _budget.reserve(width * height):
             try:
-                has_more_frames = bool(getattr(image, "is_animated", False))
+                capture = headers.capture_in(headers.exif_of(image))
+                facts = {
+                    "has_more_frames": bool(getattr(image, "is_animated", False)),
+                    "format": format,
+                    "file_size": len(data),
+                    "is_lossless": headers.is_lossless(format, image, data),
+                    "jpeg_quality": headers.jpeg_quality(image),
+                    "has_camera_exif": bool(capture.make or capture.model),
+                }
                 image.load()
                 if drafted is None:
                     tag = nclx.tag_of(data) if format in ("HEIC", "AVIF") else None
-                    return _upright(image, image.size, None, shrink, tag), has_more_frames
-                return _upright(image, size, drafted[1], shrink), has_more_frames
+                    return _upright(image, image.size, None, shrink, tag), facts
+                return _upright(image, size, drafted[1], shrink), facts
             finally:
                 image.close()
 
@@ -235,11 +248,11 @@ def _upright(
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)
 
 
-def _picture(upright: _Upright, digest: bytes, has_more_frames: bool) -> Picture:
+def _picture(upright: _Upright, digest: bytes, facts: dict[str, Any]) -> Picture:
     shrunk, file = upright.image.resize(_fitted(upright.size), Image.Resampling.BILINEAR), io.BytesIO()
     shrunk.save(file, "JPEG", quality=THUMBNAIL_QUALITY)
     opacity = None if upright.opacity is None else np.array(upright.opacity)
-    original = Original(np.array(shrunk), np.array(upright.image.convert("L")), opacity, has_more_frames)
+    original = Original(np.array(shrunk), np.array(upright.image.convert("L")), opacity, **facts)
     thumbnail = file.getvalue()
     return Picture(decode_thumbnail(thumbnail), thumbnail, *upright.size, digest, original)
 

@@ -21,6 +21,11 @@ class Original:
     large: Pixels  # luminance, in at most LARGE_PIXELS
     opacity: Pixels | None = None  # at the thumbnail's size, where some of the picture is transparent
     has_more_frames: bool = False  # an animation, or a file of several pages
+    format: str = ""  # such as "JPEG"; empty for pixels given in memory
+    file_size: int = 0
+    is_lossless: bool = False  # saving it kept every pixel, as far as the file tells
+    jpeg_quality: int | None = None  # 1 to 100, estimated from a JPEG's quantisation tables
+    has_camera_exif: bool = False  # it names the camera's make or model
 
 
 @dataclass(frozen=True, slots=True)
