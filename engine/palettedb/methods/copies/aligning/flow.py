@@ -1,4 +1,4 @@
-"""A smooth bending of the query, for what no flat transform explains: a wavy print, a lens."""
+"""Dense optical flow (Lucas and Kanade, 1981), for what no homography explains: a wavy print, a lens."""
 
 import numpy as np
 from numpy import float32
@@ -9,6 +9,8 @@ from palettedb.kernels.planes import blur, halve, resample, sample_mips
 from palettedb.methods.copies.aligning.refinement import Grid, Side, contrast, grid_points, seen, slopes
 
 _STEPS = 5
+_WINDOW_SIGMA = 1.3  # cells that move together
+_STIFFNESS = 0.04  # the pull of the neighbours' motion, as a squared gradient
 
 
 @kernel
@@ -37,9 +39,10 @@ def _improved(fixed: Array, moving: Array, across: Array, down: Array) -> tuple[
             target = fixed[y, x] - moving[y, x] + gx * across[y, x] + gy * down[y, x]
             sums[0, y, x], sums[1, y, x], sums[2, y, x] = gx * gx, gx * gy, gy * gy
             sums[3, y, x], sums[4, y, x] = gx * target, gy * target
-    xx, xy, yy = blur(sums[0], 1.3), blur(sums[1], 1.3), blur(sums[2], 1.3)
-    xt, yt, across, down = blur(sums[3], 1.3), blur(sums[4], 1.3), blur(across, 1.3), blur(down, 1.3)
-    stiffness = float32(0.04)
+    xx, xy, yy = blur(sums[0], _WINDOW_SIGMA), blur(sums[1], _WINDOW_SIGMA), blur(sums[2], _WINDOW_SIGMA)
+    xt, yt = blur(sums[3], _WINDOW_SIGMA), blur(sums[4], _WINDOW_SIGMA)
+    across, down = blur(across, _WINDOW_SIGMA), blur(down, _WINDOW_SIGMA)
+    stiffness = float32(_STIFFNESS)
     for y in range(fixed.shape[0]):
         for x in range(fixed.shape[1]):
             a, b, c = xx[y, x] + stiffness, xy[y, x], yy[y, x] + stiffness

@@ -1,4 +1,8 @@
-"""Refining a transform until two pictures line up, by Gauss-Newton steps on their local contrast."""
+"""Direct alignment: refining a homography until two pictures' local contrast lines up.
+
+The steps are damped Gauss-Newton (Lucas and Kanade, 1981), on the mean of both pictures' gradients as in
+efficient second-order minimisation (Benhimane and Malis, 2004).
+"""
 
 import math
 from typing import NamedTuple
@@ -12,14 +16,48 @@ from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_mips
 from palettedb.kernels.sorting import descending
 from palettedb.methods.copies.describing.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
 
+_TINY = 1e-3  # keeps a sum that divides from 0
+
+# The grid
 _MOST_SQUASH = 3.5
 _MOST_ZOOM = 8.0
+_INSET = 0.8  # cells
+_MOST_INSET = 0.1  # of the shorter side
+_FEWEST_CELLS = 5  # along a side
+
+# Local contrast
+_DETAIL_SIGMA, _SURROUND_SIGMA = 0.7, 2.0  # a difference of Gaussians, in cells
+_FLOOR_SHARE, _LEAST_FLOOR = 0.1, 0.1  # of the mean power, and in shades squared; noise is not amplified
+
+# One step
+_AFFINE, _PERSPECTIVE = 6, 8  # unknowns
+_MISFIT_SIGMA = 1.5
+_USUAL_MISFIT = 0.4  # halves a cell's weight, so that an overlay cannot pull the fit
+_DAMPING, _LEAST_DAMPING = 0.005, 1e-6  # the first is a share of the gradients' power
+_PERSPECTIVE_DAMPING = 3  # times as much: perspective is rare, and slight
+_OVERSHOOT = 1.3  # damped steps fall short
+
+# When to stop
+_LEAST_GAIN = 0.002  # in correlation
+_LEAST_MOVE = 0.04  # cells
+_BEST_GAIN = 0.25  # the most that a step may be hoped to add
+_LEAST_HOPE, _HOPE_PER_GAIN = 0.3, 4  # the share of that to expect, given the last step's gain
+_WORTH_REACHING = 0.6  # a correlation
+
+# The fit against a map
 LEAST_FIT = 0.45  # worth an inspection
 _SETTLED = 0.94  # a fit that no other hypothesis would beat
-HOPELESS = 0.3  # a confidence
-_CONVINCING = 6.0  # a confidence from keypoints
-_INSET = 0.8  # cells
-_FEWEST_CELLS = 5  # along a grid's side
+_COARSE_STEPS, _FINE_STEPS = 4, 3
+_LEAST_COARSE = 0.55  # a correlation worth the fine steps
+_COARSE_WEIGHT, _FINE_WEIGHT = 0.3, 0.7
+_CHANCE = 3  # standard errors of a correlation
+_SAME_PLACE = 6  # working pixels
+
+# Confidences in a hypothesis
+HOPELESS = 0.3
+_CONVINCING = 6.0  # from keypoints, enough without the map
+_RIVAL_SHARE, _RIVAL_CAP = 0.4, 8.0  # a hypothesis is tried if it has this share of the best, capped
+_BONUS, _BONUS_CAP = 0.005, 10  # fit for each unit of confidence, which settles near ties
 
 
 class Side(NamedTuple):
@@ -50,7 +88,7 @@ def shared_grid(stored: Side, query: Side, transform: Array, cells: float, fines
         return Grid(0, 0, transform, np.empty((0, 0), float32))
     size = max(finest, math.sqrt((right - left) * (bottom - top) / cells))
     # The outermost cells are left out: a border or a canvas just past them would outweigh all else.
-    inset = min(_INSET * size, 0.1 * min(right - left, bottom - top))
+    inset = min(_INSET * size, _MOST_INSET * min(right - left, bottom - top))
     left, top, right, bottom = left + inset, top + inset, right - inset, bottom - inset
     frame = frame_of(left, top, right, bottom)
     rows = max(_FEWEST_CELLS, round((bottom - top) / size))
@@ -82,16 +120,17 @@ def seen(side: Side, transform: Array, grid: Grid) -> Array:
 @kernel
 def contrast(plane: Array, mask: Array) -> Array:
     """Detail over its local strength, which no change of tone, light or shading alters much."""
-    out = blur(plane, 0.7)
-    power = blur(plane, 2.0)
+    out = blur(plane, _DETAIL_SIGMA)
+    power = blur(plane, _SURROUND_SIGMA)
     detail, squares, weights = out.reshape(-1), power.reshape(-1), mask.reshape(-1)
-    total, count = float32(0), float32(1e-3)
+    total, count = float32(0), float32(_TINY)
     for i in range(len(detail)):
         detail[i] = (detail[i] - squares[i]) * weights[i]
         squares[i] = detail[i] * detail[i]
         total += squares[i]
         count += weights[i]
-    local, floor = blur(power, 2.0).reshape(-1), float32(0.1) * total / count + float32(0.1)
+    local = blur(power, _SURROUND_SIGMA).reshape(-1)
+    floor = float32(_FLOOR_SHARE) * total / count + float32(_LEAST_FLOOR)
     for i in range(len(detail)):
         detail[i] /= np.sqrt(local[i] + floor)
     return out
@@ -99,8 +138,9 @@ def contrast(plane: Array, mask: Array) -> Array:
 
 @kernel
 def correlation(first: Array, second: Array) -> float:
+    """The normalised cross-correlation of two planes whose means are about 0."""
     a, b = first.reshape(-1), second.reshape(-1)
-    ab, aa, bb = float32(0), float32(1e-3), float32(1e-3)
+    ab, aa, bb = float32(0), float32(_TINY), float32(_TINY)
     for i in range(len(a)):
         ab += a[i] * b[i]
         aa += a[i] * a[i]
@@ -132,7 +172,7 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
     for y in range(rows):
         for x in range(columns):
             misfit[y, x] = (fixed[y, x] - moving[y, x]) * (fixed[y, x] - moving[y, x])
-    misfit = blur(misfit, 1.5)
+    misfit = blur(misfit, _MISFIT_SIGMA)
     terms = np.empty((9, rows, columns), float32)
     for y in range(rows):
         v, first, step = (
@@ -141,7 +181,7 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
             float32(1 / radius),
         )
         for x in range(columns):
-            weight = mask[y, x] / (float32(0.4) + misfit[y, x])  # an overlay must not pull the fit
+            weight = mask[y, x] / (float32(_USUAL_MISFIT) + misfit[y, x])
             terms[0, y, x], terms[1, y, x] = weight * dx[y, x], weight * dy[y, x]
             terms[8, y, x] = weight * (fixed[y, x] - moving[y, x])
         for x in range(columns):
@@ -157,13 +197,13 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
             system[j, k] = total
             if k < unknowns:
                 system[k, j] = total
-    damping = 0.005 * (system[0, 0] + system[1, 1]) + 1e-6
+    damping = _DAMPING * (system[0, 0] + system[1, 1]) + _LEAST_DAMPING
     for j in range(unknowns):
-        system[j, j] += damping if j < 6 else 3 * damping  # perspective is rare, and slight
+        system[j, j] += damping if j < _AFFINE else _PERSPECTIVE_DAMPING * damping
     solve(system)
     p, size = np.zeros(8), 0.0
     for j in range(unknowns):
-        p[j], size = 1.3 * system[j, unknowns] / radius, max(size, abs(system[j, unknowns]))
+        p[j], size = _OVERSHOOT * system[j, unknowns] / radius, max(size, abs(system[j, unknowns]))
     change = np.empty((3, 3))
     change[0, 0], change[0, 1], change[0, 2] = 1 + p[2], p[3], p[0]
     change[1, 0], change[1, 1], change[1, 2] = p[4], 1 + p[5], p[1]
@@ -189,14 +229,11 @@ def refine(
         gain = score - best
         if gain > 0:
             kept, best = trial, score
-        if (
-            step == steps
-            or not gain > 0.002
-            or score + 0.25 * (steps - step) * min(1.0, 0.3 + 4 * gain) < 0.6
-        ):
+        hope = _BEST_GAIN * (steps - step) * min(1.0, _LEAST_HOPE + _HOPE_PER_GAIN * gain)
+        if step == steps or not gain > _LEAST_GAIN or score + hope < _WORTH_REACHING:
             break
         change, size = _step(fixed, moving, grid.mask, unknowns)
-        if size < 0.04:
+        if size < _LEAST_MOVE:
             break
         trial = compose(trial, change)
     return compose(kept, invert(grid.cells)), best
@@ -219,13 +256,13 @@ def _mapped_side(outline: Array, shades: Array) -> Side:
 def _fit(stored: Side, query: Side, transform: Array) -> tuple[Array, float]:
     """The transform refined against a map, and about how well they correlate, less what chance explains."""
     finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
-    transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, 4, 6)
-    if coarse < 0.55:
+    transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, _COARSE_STEPS, _AFFINE)
+    if coarse < _LEAST_COARSE:
         return transform, 0.0
-    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, 3, 8)
+    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, _FINE_STEPS, _PERSPECTIVE)
     left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
     cells = max(0.0, right - left) * max(0.0, bottom - top) / finest**2
-    return transform, 0.3 * coarse + 0.7 * fine - 3 / math.sqrt(cells + 1)
+    return transform, _COARSE_WEIGHT * coarse + _FINE_WEIGHT * fine - _CHANCE / math.sqrt(cells + 1)
 
 
 @kernel
@@ -234,7 +271,7 @@ def _alike(first: Array, second: Array, box: Array) -> bool:
     for corner in range(4):
         x, y = box[corner % 2 * 2], box[corner // 2 * 2 + 1]
         (first_x, first_y), (second_x, second_y) = move(first, x, y), move(second, x, y)
-        if not math.hypot(first_x - second_x, first_y - second_y) < 6:
+        if not math.hypot(first_x - second_x, first_y - second_y) < _SAME_PLACE:
             return False
     return True
 
@@ -248,12 +285,14 @@ def align_map(
     order = descending(confidence)
     kept, best = hypotheses[0], 0.0
     for hypothesis in order:
-        if best > _SETTLED or confidence[hypothesis] < max(HOPELESS, 0.4 * min(confidence[order[0]], 8.0)):
+        least = max(HOPELESS, _RIVAL_SHARE * min(confidence[order[0]], _RIVAL_CAP))
+        if best > _SETTLED or confidence[hypothesis] < least:
             break
         if best < LEAST_FIT or not _alike(kept, hypotheses[hypothesis], stored.box):
             transform, fit = _fit(stored, query, hypotheses[hypothesis])
-            if fit + 0.005 * min(confidence[hypothesis], 10) > best:
-                kept, best = transform, fit + 0.005 * min(confidence[hypothesis], 10)
+            fit += _BONUS * min(confidence[hypothesis], _BONUS_CAP)
+            if fit > best:
+                kept, best = transform, fit
     if best < LEAST_FIT and confidence[0] > _CONVINCING:  # a map is too coarse for a page of text
         return hypotheses[0], LEAST_FIT
     return kept, best

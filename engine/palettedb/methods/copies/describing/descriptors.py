@@ -1,4 +1,8 @@
-"""Gradient histograms of patches, and their projection to bits."""
+"""Descriptors of patches, and their Hamming embedding (Jégou, Douze and Schmid, 2008).
+
+A descriptor is a histogram of gradients like SIFT's (Lowe, 2004), under the square root of RootSIFT
+(Arandjelović and Zisserman, 2012).
+"""
 
 import math
 
@@ -12,6 +16,8 @@ BITS = 64
 CELLS = 4
 DIRECTIONS = 8
 _SURE = 1.0  # a coefficient this many noise units from zero rarely changes sign
+_CELL_SPACING = 0.9  # in cell widths; under 1, so that a patch's rim counts less
+_TINY = 1e-6  # keeps a divisor from 0
 
 
 @kernel
@@ -25,7 +31,8 @@ def gradient_histograms(patches: Array) -> Array:
     shares = np.empty((CELLS, side), float32)
     for cell in range(CELLS):
         for i in range(side):
-            shares[cell, i] = max(0.0, 1 - abs((i - (side - 1) / 2) * CELLS / side - 0.9 * (cell - 1.5)))
+            centre = _CELL_SPACING * (cell - (CELLS - 1) / 2)
+            shares[cell, i] = max(0.0, 1 - abs((i - (side - 1) / 2) * CELLS / side - centre))
     out = np.zeros((CELLS, CELLS * DIRECTIONS * count), float32)
     slopes, line = np.empty((3, count), float32), np.empty((CELLS, DIRECTIONS * count), float32)
     strengths = np.empty((DIRECTIONS, count), float32)
@@ -42,7 +49,7 @@ def gradient_histograms(patches: Array) -> Array:
                 slopes[0, n], slopes[1, n], slopes[2, n] = (
                     dx,
                     dy,
-                    float32(1) / (dx * dx + dy * dy + float32(1e-6)),
+                    float32(1) / (dx * dx + dy * dy + float32(_TINY)),
                 )
             for direction in range(DIRECTIONS // 2):
                 turn = direction * 2 * math.pi / DIRECTIONS
@@ -55,7 +62,7 @@ def gradient_histograms(patches: Array) -> Array:
             _spread(strengths.reshape(-1), shares, x, line)
         _spread(line.reshape(-1), shares, y, out)
     histograms = out.reshape((CELLS * CELLS * DIRECTIONS, count))
-    totals = np.full(count, float32(1e-6))
+    totals = np.full(count, float32(_TINY))
     for i in range(len(histograms)):
         for n in range(count):
             totals[n] += histograms[i, n]
@@ -76,6 +83,7 @@ def _spread(values: Array, shares: Array, place: int, cells: Array) -> None:
 
 @kernel
 def embed(histograms: Array, mean: Array, projection: Array) -> tuple[Array, Array, Array]:
+    """Each descriptor's coefficients, their signs from the top bit down, and a mask of the sure bits."""
     count = histograms.shape[1]
     coefficients = np.zeros((count, BITS), float32)
     codes, sure = np.zeros(count, uint64), np.zeros(count, uint64)

@@ -7,12 +7,16 @@ from palettedb.kernels.geometry import frame_of
 from palettedb.kernels.planes import Mips, luminance, resample
 from palettedb.methods.copies.describing.layout import FREQUENCIES, layout_code
 from palettedb.methods.copies.describing.margins import (
+    BLEND,
     SMALLEST_PICTURE,
     canvas_outline,
     smallest_rectangle,
     trimmed_boxes,
 )
 from palettedb.pictures.picture import THUMBNAIL_SIDE
+
+_TURNED = 0.95  # a rectangle under this share of the upright box's area is a turned picture
+_LEAST_MARGIN = 4  # pixels, over the four sides, that make another frame
 
 
 def working_size(height: int, width: int) -> tuple[int, int]:
@@ -37,11 +41,13 @@ def likely_frames(plane: Array, boxes: Array) -> list[Array]:
         return frames
     turned, shrinkage = smallest_rectangle(points)
     width, height = np.hypot(turned[0, :2], turned[1, :2]).astype(int).tolist()
-    if shrinkage < 0.95 and min(width, height) >= SMALLEST_PICTURE:
+    if shrinkage < _TURNED and min(width, height) >= SMALLEST_PICTURE:
         frames.append(turned)
-        inside = turned @ np.array([[1 / width, 0, 2 / width], [0, 1 / height, 2 / height], [0, 0, 1]])
-        whole, *_, content = trimmed_boxes(resample(plane, inside, height - 4, width - 4))
-        if np.abs(whole - content).sum() > 4:
+        inside = turned @ np.array(
+            [[1 / width, 0, BLEND / width], [0, 1 / height, BLEND / height], [0, 0, 1]]
+        )
+        whole, *_, content = trimmed_boxes(resample(plane, inside, height - 2 * BLEND, width - 2 * BLEND))
+        if np.abs(whole - content).sum() > _LEAST_MARGIN:
             frames.append(inside @ frame_of(*content))
     return frames
 
@@ -65,6 +71,5 @@ def oriented(mips: Mips, frames: list[Array]) -> tuple[Array, Array]:
     """Each frame in its 8 orientations: the frames, and their codes."""
     codes = np.array([layout_code(mips, frame) for frame in frames])
     turned = np.array(frames)[:, None] @ _TRANSFORMS
-    return turned.reshape(-1, 3, 3), np.ascontiguousarray(codes[:, _ORDERS] * _SIGNS).reshape(
-        -1, FREQUENCIES**2
-    )
+    turned_codes = np.ascontiguousarray(codes[:, _ORDERS] * _SIGNS)
+    return turned.reshape(-1, 3, 3), turned_codes.reshape(-1, FREQUENCIES**2)

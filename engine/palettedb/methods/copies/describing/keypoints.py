@@ -1,6 +1,7 @@
 """Keypoints: spots whose place, size and direction follow the picture through a crop, zoom or turn.
 
-They are the peaks, over place and scale, of the determinant of the Hessian.
+They are the peaks of the determinant of the Hessian in a Gaussian scale space (Lindeberg, 1998), and each
+takes its orientation from a histogram of gradients, as in SIFT (Lowe, 2004).
 """
 
 import math
@@ -15,17 +16,25 @@ from palettedb.kernels.sorting import descending
 PATCH = 12  # samples along a patch's side
 _REACH = 4.0  # half a patch's side, in sigmas
 _BASE_SIGMA = 1.2
-_STEP = 2 ** (1 / 3)
+_GIVEN_SIGMA = 0.5  # the blur that a picture is taken to have already
+_STEP = 2 ** (1 / 3)  # from one level's sigma to the next
 _OCTAVES = 3
 _LEVELS = 5
 _FAINTEST = 0.25  # below this, a peak is rounding noise
 _MOST_PEAKS = 1024
 _DIRECTIONS = 24
-_CROWDING = 0.35
+_GRID = 4  # cells along a side, over which the keypoints are spread
+_CROWDING = 0.35  # merit lost for each better peak in the same cell
+_CLEARANCE = 0.8  # of a patch's reach; nearer the edge, a patch is partly made up
+_EDGE_COST = 6  # merit lost on the very edge
+_RIVAL_SHARE = 0.8  # of the best orientation's votes, as in SIFT
+_ARCTAN_LINEAR, _ARCTAN_CUBIC = 0.15625, 0.03125  # a cubic for atan2 in turns, which vectorises
+_TINY = 1e-9  # keeps a divisor from 0
 
 
 @kernel
 def _hessian(plane: Array, sigma: float) -> Array:
+    """The size of the scale-normalised determinant, 0 on the edge."""
     height, width = plane.shape
     out = np.zeros((height, width), float32)
     gain = float32(sigma**4)
@@ -44,7 +53,7 @@ def _hessian(plane: Array, sigma: float) -> Array:
 @kernel
 def _vertex(before: float, peak: float, after: float) -> float:
     """The offset of a parabola's top from its middle sample."""
-    return 0.5 * (before - after) / min(before + after - 2 * peak, -1e-9)
+    return 0.5 * (before - after) / min(before + after - 2 * peak, -_TINY)
 
 
 @kernel
@@ -84,7 +93,7 @@ def _add_peaks(finer: Array, level: Array, coarser: Array, index: int, peaks: Ar
 
 @kernel
 def _scale_space(plane: Array) -> tuple[list[Array], Array]:
-    planes = [blur(plane, math.sqrt(_BASE_SIGMA**2 - 0.25))]
+    planes = [blur(plane, math.sqrt(_BASE_SIGMA**2 - _GIVEN_SIGMA**2))]
     for index in range(1, _OCTAVES * _LEVELS):
         if index % _LEVELS:
             sigma = _BASE_SIGMA * _STEP ** (index % _LEVELS - 1)
@@ -109,10 +118,10 @@ def _ranked(peaks: Array, height: int, width: int, size_bias: float) -> Array:
     for i in range(len(peaks)):
         zoom = 1 << (int(peaks[i, 4]) // _LEVELS)
         x, y, sigma = peaks[i, 0] * zoom, peaks[i, 1] * zoom, peaks[i, 2] * zoom
-        inside = min(1.0, min(x, y, width - x, height - y) / (0.8 * _REACH * sigma))
-        merit[i] = 0.5 * math.log(peaks[i, 3]) + size_bias * math.log(sigma) - 6 * (1 - inside)
-        cells[i] = int(4 * y / height) * 4 + int(4 * x / width)
-    taken = np.zeros(16, np.int64)
+        inside = min(1.0, min(x, y, width - x, height - y) / (_CLEARANCE * _REACH * sigma))
+        merit[i] = 0.5 * math.log(peaks[i, 3]) + size_bias * math.log(sigma) - _EDGE_COST * (1 - inside)
+        cells[i] = int(_GRID * y / height) * _GRID + int(_GRID * x / width)
+    taken = np.zeros(_GRID * _GRID, np.int64)
     for i in descending(merit):
         merit[i] -= _CROWDING * taken[cells[i]]
         taken[cells[i]] += 1
@@ -130,14 +139,12 @@ def _patch(plane: Array, x: float, y: float, step: float, angle: float, points: 
 
 @kernel
 def _directions(patch: Array, window: Array, work: Array) -> tuple[float, float]:
-    """The commonest gradient direction, and a close rival or NaN."""
+    """The dominant orientation of the gradients, and a close rival or NaN."""
     for i in range(uint64(PATCH * (PATCH - 2))):
         at = i + uint64(PATCH)
         dx, dy = patch[at + uint64(1)] - patch[at - uint64(1)], patch[at + uint64(PATCH)] - patch[i]
-        slope = (abs(dx) - abs(dy)) / (abs(dx) + abs(dy) + float32(1e-9))
-        turn = (
-            float32(0.125) + (float32(0.03125) * slope * slope - float32(0.15625)) * slope
-        )  # atan2, in turns
+        slope = (abs(dx) - abs(dy)) / (abs(dx) + abs(dy) + float32(_TINY))
+        turn = float32(0.125) + (float32(_ARCTAN_CUBIC) * slope * slope - float32(_ARCTAN_LINEAR)) * slope
         turn = float32(0.5) - turn if dx < 0 else turn
         turn = float32(1) - turn if dy < 0 else turn
         work[0, i], work[1, i] = turn * float32(_DIRECTIONS), window[at] * np.sqrt(dx * dx + dy * dy)
@@ -162,7 +169,7 @@ def _directions(patch: Array, window: Array, work: Array) -> tuple[float, float]
             second_votes = smooth[i]
             if second_votes > first_votes:
                 first, second, first_votes, second_votes = second, first, second_votes, first_votes
-    return first, second if second_votes > 0.8 * first_votes else math.nan
+    return first, second if second_votes > _RIVAL_SHARE * first_votes else math.nan
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""The layout code: the low spatial frequencies of a frame's luminance, as 64 bytes of unit length."""
+"""The layout code: the lowest 8 x 8 DCT coefficients of a frame's luminance, as bytes of a fixed length.
+
+It is kin to MPEG-7's colour layout descriptor (Kasutani and Yamada, 2001).
+"""
 
 import math
 
@@ -12,6 +15,9 @@ from palettedb.kernels.planes import Mips, halve, project, sample_mips
 FREQUENCIES = 8
 LENGTH = 250  # of every code but a flat picture's, which is 0
 _SIDE = 16
+_AXIS_WEIGHT = 0.7  # of the level and upright waves, which most pictures share
+_POWER = 0.7  # under 1, so that no single coefficient rules
+_FLAT_ENERGY = 50  # up to this, the spectrum is noise
 _COSINES = np.cos(np.outer(np.arange(FREQUENCIES), np.arange(_SIDE) + 0.5) * np.pi / _SIDE).astype(float32)
 
 
@@ -41,11 +47,11 @@ def layout_code(mips: Mips, frame: Array) -> Array:
         for x in range(_SIDE):
             value += _COSINES[across, x] * lines[down, x]
         # Evening out the frequencies keeps "light above, dark below" from deciding everything.
-        value *= math.sqrt(math.hypot(down, across)) * (1.0 if down and across else 0.7)
-        spectrum[i] = math.copysign(abs(value) ** 0.7, value)
+        value *= math.sqrt(math.hypot(down, across)) * (1.0 if down and across else _AXIS_WEIGHT)
+        spectrum[i] = math.copysign(abs(value) ** _POWER, value)
         energy += spectrum[i] ** 2
     code = np.zeros(FREQUENCIES**2, np.int8)
-    if energy > 50:
+    if energy > _FLAT_ENERGY:
         for i in range(len(code)):
             code[i] = round(min(127.0, max(-127.0, spectrum[i] * LENGTH / math.sqrt(energy))))
     return code

@@ -13,6 +13,14 @@ from palettedb.kernels.geometry import frame_of
 
 SMALLEST_PICTURE = 12  # pixels; a speck on a plain ground is not the picture
 _LAYERS = 2  # a border, then the picture's own plain ground
+_NOISE = 2  # shades by which even a flat margin varies
+_CONTRAST_SHARE = 0.06  # and more beside strong edges, where JPEG rings
+_MEMORY, _UPTAKE = 0.6, 0.4  # of a running mean along a line, which passes over noise
+_THINNEST = 4  # pixels that must be left across the picture
+BLEND = 2  # pixels beside a border that mix it with the picture
+_WORTH_INSETTING = 0.85  # of the area; leaving less shows that the blend hid a margin
+_OFF_CANVAS = 3  # tolerances, for the sum of two neighbours
+_SUBPIXELS = 64  # fixed-point steps to the pixel
 
 
 @kernel
@@ -22,7 +30,7 @@ def _tolerance(plane: Array) -> float:
     for y in range(0, plane.shape[0], 2):
         for x in range(0, plane.shape[1], 2):
             low, high = min(low, plane[y, x]), max(high, plane[y, x])
-    return 2 + 0.06 * float(high - low)
+    return _NOISE + _CONTRAST_SHARE * float(high - low)
 
 
 @kernel
@@ -36,7 +44,7 @@ def _margin(
     for line in range(depth):
         at, run = first + line * inward, 0.0
         for i in range(length):
-            run = 0.6 * run + 0.4 * (flat[at + i * along] - shade)  # smoothed, to pass over noise
+            run = _MEMORY * run + _UPTAKE * (flat[at + i * along] - shade)
             if abs(run) > tolerance:
                 return line
     return depth
@@ -53,8 +61,8 @@ def _peel(plane: Array, box: tuple[int, int, int, int], tolerance: float) -> tup
     left += _margin(flat, corner, stride, height, 1, width, tolerance)
     right -= _margin(flat, opposite, -stride, height, -1, width, tolerance)
     if (
-        right - left < min(width, 4)
-        or bottom - top < min(height, 4)
+        right - left < min(width, _THINNEST)
+        or bottom - top < min(height, _THINNEST)
         or max(right - left, bottom - top) < SMALLEST_PICTURE
     ):
         return box
@@ -72,7 +80,8 @@ def trimmed_boxes(plane: Array) -> Array:
             left, top, right, bottom = inner = _peel(plane, box, tolerance)
             if layer:  # the line beside a border is a blend of the border and the ground
                 inset = _peel(plane, _inset(box, plane), tolerance)
-                if (inset[2] - inset[0]) * (inset[3] - inset[1]) < 0.85 * (right - left) * (bottom - top):
+                area = (inset[2] - inset[0]) * (inset[3] - inset[1])
+                if area < _WORTH_INSETTING * (right - left) * (bottom - top):
                     inner = inset
             box = inner
     return boxes
@@ -84,10 +93,10 @@ def _inset(box: tuple[int, int, int, int], plane: Array) -> tuple[int, int, int,
     if min(right - left, bottom - top) < SMALLEST_PICTURE:
         return box
     return (
-        left + 2 * (left > 0),
-        top + 2 * (top > 0),
-        right - 2 * (right < plane.shape[1]),
-        bottom - 2 * (bottom < plane.shape[0]),
+        left + BLEND * (left > 0),
+        top + BLEND * (top > 0),
+        right - BLEND * (right < plane.shape[1]),
+        bottom - BLEND * (bottom < plane.shape[0]),
     )
 
 
@@ -98,11 +107,12 @@ def canvas_outline(plane: Array) -> Array:
     points, count = np.empty((2, 2 * height), float32), 0
     shade, tolerance = plane[0, 0], _tolerance(plane)
     if max(abs(plane[0, -1] - shade), abs(plane[-1, 0] - shade), abs(plane[-1, -1] - shade)) <= tolerance:
+        limit = _OFF_CANVAS * tolerance
         for y in range(height):
             left, right = 0, width - 1
-            while left < right and abs(plane[y, left] + plane[y, left + 1] - 2 * shade) <= 3 * tolerance:
+            while left < right and abs(plane[y, left] + plane[y, left + 1] - 2 * shade) <= limit:
                 left += 1
-            while left < right and abs(plane[y, right] + plane[y, right - 1] - 2 * shade) <= 3 * tolerance:
+            while left < right and abs(plane[y, right] + plane[y, right - 1] - 2 * shade) <= limit:
                 right -= 1
             if left < right:
                 points[0, count], points[0, count + 1] = left + 1.5, right - 0.5
@@ -116,9 +126,9 @@ def _extent(points: Array, cos: float, sin: float) -> tuple[float, float]:
     """The least and greatest position along a direction. Integers, because their minimum vectorises."""
     low, high = np.int32(1 << 30), np.int32(-(1 << 30))
     for i in range(points.shape[1]):
-        place = np.int32(float32(64 * cos) * points[0, i] + float32(64 * sin) * points[1, i])
+        place = np.int32(float32(_SUBPIXELS * cos) * points[0, i] + float32(_SUBPIXELS * sin) * points[1, i])
         low, high = min(low, place), max(high, place)
-    return low / 64, high / 64
+    return low / _SUBPIXELS, high / _SUBPIXELS
 
 
 @kernel

@@ -12,10 +12,39 @@ from palettedb.kernels.planes import blur, project
 from palettedb.methods.copies.aligning.refinement import slopes
 
 Colors = tuple[Array, Array, Array]  # planes of luminance, blue difference and red difference
-_UNKNOWNS = 9  # of a change of tone
+_TINY, _TINIER, _TINIEST = 1e-3, 1e-6, 1e-9  # keep divisors and logarithms from 0
+
+# A change of tone, fitted by ridge regression
+_UNKNOWNS, _TONE_UNKNOWNS = 9, 6  # the rest are for uneven light
+_TONE_RIDGE, _LIGHT_RIDGE = 1e-4, 5e-3  # uneven light is the rarer
+_SHADE_SIGMA = 0.6  # evens out the two pictures' sharpness
+_SLOPE_SIGMA = 0.8  # lets an edge excuse the cells beside it
+
+# Plainness and misfit
+_FLAT_SLOPE = 0.02  # of the spread
+_NEARBY_SIGMA = 2.0
+_FLOOR_SHARE, _LEAST_FLOOR = 0.05, 30  # of the spread squared, and in shades squared; noise on flat ground
+_MOST_MISFIT = 0.3  # for one cell, so that an overlay counts by its area alone
+
+# Histograms
 _SHADES = 32
-BINS = 9 * 9 * 9
+_STEPS_PER_SPREAD = 5
+_BIN_WIDTH, _BINS_ALONG = 32, 9
+_CHROMA_OFFSET = 144  # puts grey in the middle of a bin
+BINS = _BINS_ALONG**3
+
+# Mismatch
+_NOISE = 6  # shades that any cell may be off
+_SPREAD_ALLOWANCE = 0.3
+_EDGE_ALLOWANCE = 0.7  # cells; on an edge, the least shift changes the shade
+_GROUND_SHARE = 0.01  # a colour that agrees in this many of the cells is a ground
+_BARE_SLOPE, _QUITE_FLAT_SLOPE = 0.15, 0.06  # of the gap in shade
+_ABSENT_SHARE = 0.001  # a colour in fewer of the cells is not in the picture
+_FOREIGN_PRIOR = 3  # cells, so that a stray one or two are not wholly foreign
+
+# Recolouring
 _VIVID = 20.0  # stronger colours count no more than this, or a bright sticker would outweigh a dull photo
+_GREY, _GREY_TO_COLORFUL = 0.17, 0.25  # chroma, as a share of vivid; a near-grey's hue is noise
 
 
 class Shading(NamedTuple):
@@ -71,7 +100,7 @@ def _toned(source: Colors, target: Array, weights: Array) -> Array:
             system[j, k] = total
             if k < _UNKNOWNS:
                 system[k, j] = total
-        system[j, j] += (1e-4 if j < 6 else 5e-3) * system[0, 0] + 1e-6
+        system[j, j] += (_TONE_RIDGE if j < _TONE_UNKNOWNS else _LIGHT_RIDGE) * system[0, 0] + _TINIER
     solve(system)
     out = np.zeros(len(shade), float32)
     for j in range(_UNKNOWNS):
@@ -87,15 +116,15 @@ def _steepness(plane: Array) -> Array:
     for y in range(plane.shape[0]):
         for x in range(plane.shape[1]):
             dx[y, x] = abs(dx[y, x]) + abs(dy[y, x])
-    return blur(dx, 0.8).reshape(-1)
+    return blur(dx, _SLOPE_SIGMA).reshape(-1)
 
 
 @kernel
 def shading(stored: Colors, query: Colors, weights: Array) -> Shading:
     """The tone is fitted on the cells as weighted."""
-    toned, blurred = blur(_toned(stored, query[0], weights), 0.6), blur(query[0], 0.6)
+    toned, blurred = blur(_toned(stored, query[0], weights), _SHADE_SIGMA), blur(query[0], _SHADE_SIGMA)
     expected, actual = toned.reshape(-1), blurred.reshape(-1)
-    total = mean = power = error = float32(1e-3)
+    total = mean = power = error = float32(_TINY)
     for i in range(len(actual)):
         total += weights[i]
         mean += weights[i] * actual[i]
@@ -112,25 +141,26 @@ def plainness_and_misfit(shades: Shading, mask: Array) -> tuple[float, float]:
     """The share of cells flat in both pictures, and the usual misfit for the strength of the edges nearby."""
     squares, energy = np.empty(mask.size, float32), np.empty(mask.size, float32)
     stored, query, stored_slope, query_slope, spread, _ = shades
-    covered, flat = mask.reshape(-1), float32(0.02 * spread)
-    plain, misfit, cells = float32(0), float32(0), float32(1e-3)
+    covered, flat = mask.reshape(-1), float32(_FLAT_SLOPE * spread)
+    plain, misfit, cells = float32(0), float32(0), float32(_TINY)
     for i in range(len(covered)):
         cells += covered[i]
         plain += covered[i] * float32((stored_slope[i] < flat) & (query_slope[i] < flat))
         squares[i] = covered[i] * (query[i] - stored[i]) * (query[i] - stored[i])
         energy[i] = stored_slope[i] * stored_slope[i] + query_slope[i] * query_slope[i]
-    squares = blur(squares.reshape(mask.shape), 2.0).reshape(-1)
-    energy, floor = blur(energy.reshape(mask.shape), 2.0).reshape(-1), float32(0.05 * spread**2 + 30)
+    squares = blur(squares.reshape(mask.shape), _NEARBY_SIGMA).reshape(-1)
+    energy = blur(energy.reshape(mask.shape), _NEARBY_SIGMA).reshape(-1)
+    floor = float32(_FLOOR_SHARE * spread**2 + _LEAST_FLOOR)
     for i in range(len(covered)):
         ratio = squares[i] / (energy[i] + floor)
-        misfit += ratio if ratio < float32(0.3) else float32(0.3)
+        misfit += ratio if ratio < float32(_MOST_MISFIT) else float32(_MOST_MISFIT)
     return float(plain / cells), float(misfit / cells)
 
 
 @kernel
 def richness(shades: Shading, weights: Array) -> float:
     """The entropy of the shades that agree: about 1 for a sign in two inks, and 3 for a photo."""
-    counts, total, step = np.zeros(_SHADES), 1e-9, shades.spread / 5
+    counts, total, step = np.zeros(_SHADES), _TINIEST, shades.spread / _STEPS_PER_SPREAD
     for i in range(len(weights)):
         if abs(shades.query[i] - shades.stored[i]) < 2 * step:
             weight = weights[i] / (1 + (shades.stored_slope[i] / step) ** 2 / 4)  # edges blend the inks
@@ -138,24 +168,25 @@ def richness(shades: Shading, weights: Array) -> float:
             total += weight
     entropy = 0.0
     for count in counts:
-        entropy -= count / total * math.log(count / total + 1e-9)
+        entropy -= count / total * math.log(count / total + _TINIEST)
     return entropy
 
 
 @kernel
 def color_bins(colors: Colors) -> Array:
+    """Each cell's bin in a YCbCr histogram of BINS."""
     shade, blue, red = colors[0].reshape(-1), colors[1].reshape(-1), colors[2].reshape(-1)
-    bins, offset, step = np.empty(len(shade), np.uint32), float32(144), float32(32)
+    bins, offset, step = np.empty(len(shade), np.uint32), float32(_CHROMA_OFFSET), float32(_BIN_WIDTH)
     for i in range(len(bins)):
         across, down = np.int32((blue[i] + offset) / step), np.int32((red[i] + offset) / step)
-        bins[i] = (np.int32(shade[i] / step) * 9 + across) * 9 + down
+        bins[i] = (np.int32(shade[i] / step) * _BINS_ALONG + across) * _BINS_ALONG + down
     return bins
 
 
 @kernel
 def _extent(places: Array, columns: int) -> tuple[float, float]:
     """The standard deviation of some cells along their main axis and across it."""
-    count = len(places) + 1e-9
+    count = len(places) + _TINIEST
     sum_x = sum_y = xx = xy = yy = 0.0
     for place in places:
         y, x = divmod(place, columns)
@@ -174,27 +205,26 @@ def mismatch(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Mis
         mask.reshape(-1),
     )
     agreed, present = np.zeros((2, BINS), np.int32), np.zeros((2, BINS), np.int32)
-    wrong, count, cells = np.empty(len(actual), np.int64), 0, 1e-3
+    wrong, count, cells = np.empty(len(actual), np.int64), 0, _TINY
     for i in range(len(actual)):
         if covered[i]:
-            # On an edge, the least shift changes the shade.
-            differs = abs(actual[i] - expected[i]) > 6 + 0.3 * spread + 0.7 * min(
-                stored_slope[i], query_slope[i]
-            )
+            edge = min(stored_slope[i], query_slope[i])
+            allowed = _NOISE + _SPREAD_ALLOWANCE * spread + _EDGE_ALLOWANCE * edge
+            differs = abs(actual[i] - expected[i]) > allowed
             wrong[count], count, cells = i, count + differs, cells + 1
             for side in range(2):
                 present[side, bins[side][i]] += 1
                 agreed[side, bins[side][i]] += not differs
-    bare, flat, foreign, edges = np.zeros(2), np.zeros(2), np.zeros(2), np.full(2, 1e-3)
+    bare, flat, foreign, edges = np.zeros(2), np.zeros(2), np.zeros(2), np.full(2, _TINY)
     lighter = 0
     for i in wrong[:count]:
         gap = abs(actual[i] - expected[i])
         lighter += actual[i] > expected[i]
         for side in range(2):
-            ground = agreed[side, bins[side][i]] > 0.01 * cells
-            bare[side] += ground and slope[side][i] < 0.15 * gap
-            flat[side] += ground and slope[side][i] < 0.06 * gap
-            foreign[side] += present[1 - side, bins[side][i]] < 0.001 * cells
+            ground = agreed[side, bins[side][i]] > _GROUND_SHARE * cells
+            bare[side] += ground and slope[side][i] < _BARE_SLOPE * gap
+            flat[side] += ground and slope[side][i] < _QUITE_FLAT_SLOPE * gap
+            foreign[side] += present[1 - side, bins[side][i]] < _ABSENT_SHARE * cells
             edges[side] += slope[side][i]
     length, thickness = _extent(wrong[:count], mask.shape[1])
     return Mismatch(
@@ -204,7 +234,7 @@ def mismatch(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Mis
         min(lighter, count - lighter) / cells,
         length / math.sqrt(cells),
         thickness / math.sqrt(cells),
-        max(foreign[0], foreign[1]) / (count + 3),
+        max(foreign[0], foreign[1]) / (count + _FOREIGN_PRIOR),
         min(edges[0], edges[1]) / max(edges[0], edges[1]),
         max(edges[0], edges[1]) / (count + 1) / spread,
     )
@@ -213,7 +243,7 @@ def mismatch(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Mis
 @kernel
 def raw_change(stored: Colors, query: Colors, weights: Array) -> tuple[float, float]:
     """The mean difference in shade and in colour, with no allowance for tone."""
-    shade, color, cells = float32(0), float32(0), float32(1e-3)
+    shade, color, cells = float32(0), float32(0), float32(_TINY)
     for y in range(weights.shape[0]):
         for x in range(weights.shape[1]):
             blue, red = stored[1][y, x] - query[1][y, x], stored[2][y, x] - query[2][y, x]
@@ -230,7 +260,7 @@ def recoloring(stored: Colors, query: Colors, weights: Array) -> tuple[float, fl
     Both are 0 if either picture is grey.
     """
     a, b, c, d = stored[1].reshape(-1), stored[2].reshape(-1), query[1].reshape(-1), query[2].reshape(-1)
-    total = stored_power = query_power = along = across = float32(1e-6)
+    total = stored_power = query_power = along = across = float32(_TINIER)
     for i in range(len(a)):
         first, second = a[i] * a[i] + b[i] * b[i], c[i] * c[i] + d[i] * d[i]
         first_scale, second_scale = (
@@ -243,8 +273,8 @@ def recoloring(stored: Colors, query: Colors, weights: Array) -> tuple[float, fl
         query_power += weights[i] * second * second_scale
         along += weight * (a[i] * c[i] + b[i] * d[i])
         across += weight * (a[i] * d[i] - b[i] * c[i])
-    colorful = min(1.0, max(0.0, (math.sqrt(float(min(stored_power, query_power) / total)) - 0.17) / 0.25))
+    chroma = math.sqrt(float(min(stored_power, query_power) / total))
+    colorful = min(1.0, max(0.0, (chroma - _GREY) / _GREY_TO_COLORFUL))
     power = math.sqrt(float(stored_power) * float(query_power))
-    return colorful * (1 - float(along) / power), colorful * max(
-        0.0, 1 - math.hypot(float(along), float(across)) / power
-    )
+    unexplained = max(0.0, 1 - math.hypot(float(along), float(across)) / power)
+    return colorful * (1 - float(along) / power), colorful * unexplained

@@ -10,6 +10,15 @@ from palettedb.methods.copies.judging.differences import BINS, Colors, Shading, 
 
 _NOISE = 0.1  # of the range of shades
 _REACH = 0.26  # of a spot, in picture sides
+_LEAST_SPAN = 30.0  # shades, so that a flat picture's noise is not a spot
+_LEAST_ENERGY = 0.01  # below this, nothing differs
+_TINY = 1e-9  # keeps a divisor from 0
+
+# Another symbol is plain to see, the only difference, near the middle, and mostly in the same inks.
+_LEAST_STRENGTH = 0.12
+_LEAST_SHARE = 0.85
+_MOST_OFF_CENTRE = 0.25
+_MOST_FOREIGN = 0.5
 
 
 class Spot(NamedTuple):
@@ -23,7 +32,12 @@ class Spot(NamedTuple):
     @property
     def is_another_symbol(self) -> bool:
         """All else agrees closely, and the middle differs in inks that both pictures use."""
-        return self.strength > 0.12 and self.share > 0.85 and self.off_centre < 0.25 and self.foreign < 0.5
+        return (
+            self.strength > _LEAST_STRENGTH
+            and self.share > _LEAST_SHARE
+            and self.off_centre < _MOST_OFF_CENTRE
+            and self.foreign < _MOST_FOREIGN
+        )
 
 
 @kernel
@@ -32,9 +46,9 @@ def find_spot(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Sp
     low, high = np.float32(255), np.float32(0)
     for shade in shades.stored:
         low, high = min(low, shade), max(high, shade)
-    span = max(float(high - low), 30.0)
+    span = max(float(high - low), _LEAST_SPAN)
     places, energies = np.empty(len(covered), np.int64), np.empty(len(covered))
-    count, total, x, y = 0, 1e-9, 0.0, 0.0
+    count, total, x, y = 0, _TINY, 0.0, 0.0
     for i in range(len(covered)):
         excess = covered[i] * abs(shades.query[i] - shades.stored[i]) / span - _NOISE
         if excess > 0:
@@ -44,13 +58,13 @@ def find_spot(stored: Colors, query: Colors, shades: Shading, mask: Array) -> Sp
                 x + excess**2 * (i % columns + 0.5),
                 y + excess**2 * (i // columns + 0.5),
             )
-    if total < 0.01:
+    if total < _LEAST_ENERGY:
         return Spot(0.0, 0.0, 0.0, 0.0)
     x, y, reach = x / total, y / total, _REACH * math.sqrt(rows * columns)
     stored_bins, query_bins, present = color_bins(stored), color_bins(query), np.zeros((2, BINS), np.bool_)
     for i in range(len(covered)):
         present[0, stored_bins[i]] = present[1, query_bins[i]] = True
-    near, foreign = 1e-9, 0.0
+    near, foreign = _TINY, 0.0
     for n in range(count):
         i = places[n]
         if math.hypot(i % columns + 0.5 - x, i // columns + 0.5 - y) < reach:
