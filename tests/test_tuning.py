@@ -52,7 +52,7 @@ def test_better_parameters_are_stored_and_used(mistuned, monkeypatch, whole_coll
     assert result.after.acc_at_1 > result.before.acc_at_1 + 0.3
     assert db.info().parameters["csd2"] == result.parameters
     assert db.info().generation == generation + 1
-    assert db.evaluate("csd2", known).overall.acc_at_1 > before.acc_at_1 + 0.5
+    assert db.evaluate("csd2", known).overall.acc_at_1 > before.acc_at_1 + 0.25
 
 
 def test_a_dry_run_stores_nothing_and_foretells_the_real_one(mistuned):

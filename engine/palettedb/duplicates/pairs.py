@@ -31,7 +31,7 @@ from palettedb_core.cancellation import checkpoint
 _BY_LAYOUT, _LAYOUT_BUDGET = 8, 8000
 _BY_KEYPOINTS, _LOOKUPS = 16, 3000
 _EFFORT = Effort(copies=12, misses=4, rejections=2)
-_INDEXED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout")
+_INDEXED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout", "copies.frame")
 
 
 class Link(NamedTuple):

@@ -1,13 +1,15 @@
-"""`auto`: verified copies first, then lookalikes in the order of `similar`."""
+"""`auto`: verified pictures first, by relation, then lookalikes in the order of `similar`."""
 
 from collections.abc import Callable, Sequence
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
-from palettedb.methods.copies.judging.verifying import LEAST_SCORE, copies_among
-from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES, judged
+from palettedb.methods.copies import searching
+from palettedb.methods.copies.judging.verifying import LEAST_SCORE, found_among
+from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
+from palettedb_core.relations import RELATED, admits
 
 _LOOKALIKE_SCALE = LEAST_SCORE - 0.01
 
@@ -21,23 +23,26 @@ class Auto(Method):
     def search(
         self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
+        if not admits(options.level, RELATED):
+            return COPIES.search(query, view, k, weights, options)
         lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), weights, options)
-        return _merged(
-            copies_among(judged(query, view, k, weights, options.exact, lookalikes), weights), lookalikes, k
-        )
+        suggested = [each.position for each in lookalikes]
+        results = searching.search(query.picture, view, k, weights, RELATED, options.exact, suggested)
+        return _merged(found_among(results, weights), lookalikes, k)
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
-        defaults, lookalikes = self.defaults(), SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
-        results = judged(query, view, k, LENIENT, False, lookalikes(defaults))
-        return lambda weights: _merged(copies_among(results, weights), lookalikes(weights), k)
+        lookalikes = SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
+        suggested = [each.position for each in lookalikes(self.defaults())]
+        results = searching.search(query.picture, view, k, LENIENT, RELATED, suggested=suggested)
+        return lambda weights: _merged(found_among(results, weights), lookalikes(weights), k)
 
 
-def _merged(copies: list[Found], lookalikes: Sequence[Found], k: int) -> list[Found]:
-    taken = {copy.position for copy in copies}
+def _merged(verified: list[Found], lookalikes: Sequence[Found], k: int) -> list[Found]:
+    taken = {each.position for each in verified}
     others = [
         Found(hit.position, _LOOKALIKE_SCALE * hit.score) for hit in lookalikes if hit.position not in taken
     ]
-    return leading(copies + others, k)
+    return leading(verified + others, k)
 
 
 AUTO = Auto()

@@ -1,50 +1,20 @@
-"""`copies`: the shortlist, and the method."""
+"""`copies`: the pictures that are identical, the same or edited."""
 
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Callable
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
-from palettedb.methods.copies.describing.feature import describe_query
+from palettedb.methods.copies import searching
 from palettedb.methods.copies.judging import verdict
-from palettedb.methods.copies.judging.matches import IDENTICAL
-from palettedb.methods.copies.judging.verifying import EXHAUSTIVE, Effort, Judged, copies_among, verify
-from palettedb.methods.copies.shortlisting.shortlist import (
-    USUAL_K,
-    shortlist,
-)
-from palettedb.methods.identity import by_file
+from palettedb.methods.copies.judging.verifying import Judged, found_among
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
+from palettedb_core.relations import EDITED, admits
 
 LOOKALIKES = 10  # of `similar`'s best are candidates too
-MISSES = 12
-REJECTIONS = 4
 
 LENIENT = {parameter.name: parameter.default for parameter in verdict.PARAMETERS} | {"strictness": -8.0}
 """Passes nearly all that other weights might call a copy."""
-
-
-def judged(
-    query: Query, view: View, k: int, weights: Weights, exact: bool, lookalikes: Sequence[Found]
-) -> list[Judged]:
-    """The identical files and the copies under these weights."""
-    described = describe_query(query.picture)
-    if exact:
-        positions, effort = np.flatnonzero(view.allowed), EXHAUSTIVE
-    else:
-        positions = np.union1d(
-            shortlist(described, view, k), np.array([hit.position for hit in lookalikes], int)
-        )
-        more = max(k - USUAL_K, 0)
-        effort = Effort(copies=2 * (USUAL_K + more), misses=MISSES + more, rejections=REJECTIONS + more)
-    identical, rows = by_file(view, positions, query.picture.digest)
-    results = [Judged(position, None, IDENTICAL) for position in identical]
-    copies = verify(
-        described, query.picture.pixels, view, np.array(list(rows), int), weights, effort, len(results)
-    )
-    return results + [Judged(row, copy.sums, copy.match) for copy in copies for row in rows[copy.position]]
 
 
 class Copies(Method):
@@ -55,15 +25,24 @@ class Copies(Method):
     def search(
         self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
-        return leading(copies_among(self._judged(query, view, k, weights, options.exact), weights), k)
+        return _copies(self._judged(query, view, k, weights, options), weights, k)
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
-        results = self._judged(query, view, k, LENIENT, False)
-        return lambda weights: leading(copies_among(results, weights), k)
+        results = self._judged(query, view, k, LENIENT, USUAL)
+        return lambda weights: _copies(results, weights, k)
 
-    def _judged(self, query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[Judged]:
-        lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), SIMILAR.defaults())
-        return judged(query, view, k, weights, exact, lookalikes)
+    def _judged(
+        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions
+    ) -> list[Judged]:
+        level, suggested = options.level, []
+        if admits(level, EDITED):
+            lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), SIMILAR.defaults())
+            level, suggested = EDITED, [each.position for each in lookalikes]
+        return searching.search(query.picture, view, k, weights, level, options.exact, suggested)
+
+
+def _copies(results: list[Judged], weights: Weights, k: int) -> list[Found]:
+    return leading([each for each in found_among(results, weights) if each.is_copy], k)
 
 
 COPIES = Copies()

@@ -9,7 +9,7 @@ import numpy as np
 from palettedb.indexes import ivf, postings
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.geometry import frame_of
-from palettedb.kernels.planes import mips_of
+from palettedb.kernels.planes import Mips, mips_of
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import hamming, layout
 from palettedb.methods.copies.describing.columns import (
@@ -33,6 +33,7 @@ class CopyFeature(Feature):
         "copies.outline": ("u1", (9,)),
         "copies.map": ("u1", (MAP_CELLS,)),
         "copies.layout": ("i1", (layout.FREQUENCIES**2,)),
+        "copies.frame": ("i1", (layout.FREQUENCIES**2,)),
         "copies.codes": ("<u8", (KEYPOINTS,)),
         "copies.spots": ("u1", (KEYPOINTS, 4)),
     }
@@ -53,6 +54,7 @@ class CopyFeature(Feature):
         row["copies.outline"][:] = *content, *plane.shape[::-1], rows, MAP_CELLS // rows, len(spots)
         row["copies.map"][: len(shades)] = shades * (255 / max(shades.max(), 16)) + 0.5
         row["copies.layout"] = layout.layout_code(mips, frame)
+        row["copies.frame"] = frame_code(mips)
         row["copies.codes"][: len(spots)] = hamming.encode(patches)[1]
         row["copies.spots"][: len(spots)] = steps.astype(np.int32)  # angles wrap round
         return row
@@ -60,10 +62,17 @@ class CopyFeature(Feature):
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         counts = columns["copies.outline"][:, KEYPOINT_COUNT]
         words = postings.build(columns["copies.codes"], counts, hamming.basis().mirror_bits)
-        return words | ivf.build("copies.layout_cells", columns["copies.layout"])
+        frames = ivf.build("copies.frame_cells", columns["copies.frame"])
+        return words | frames | ivf.build("copies.layout_cells", columns["copies.layout"])
 
 
 COPY_FEATURE = CopyFeature()
+
+
+def frame_code(mips: Mips) -> Array:
+    """The layout of a whole picture. Unlike that of its content, no speck in a margin can upset it."""
+    height, width = mips[0].shape
+    return layout.layout_code(mips, frame_of(0.0, 0.0, float(width), float(height)))
 
 
 def describe_query(picture: Picture, keypoints: int = 144, size_bias: float = 1.0) -> DescribedQuery:

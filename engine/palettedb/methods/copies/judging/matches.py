@@ -9,10 +9,12 @@ from palettedb.kernels.geometry import invert, local_shape, shared_box
 from palettedb.methods.copies.describing.columns import HEIGHT, WIDTH, DescribedQuery
 from palettedb.methods.copies.judging.framing import shown_box
 from palettedb.methods.copies.judging.inspection import Inspected
-from palettedb_core.results import Box, Match
+from palettedb_core.results import Box, Match, Point
 
 _WHOLE = Box(0.0, 0.0, 1.0, 1.0)
-IDENTICAL = Match(identical=True, mirrored=False, angle=0.0, box=_WHOLE, query_box=_WHOLE)
+_CORNERS = (Point(0.0, 0.0), Point(1.0, 0.0), Point(1.0, 1.0), Point(0.0, 1.0))
+IDENTICAL = Match(True, False, 0.0, _WHOLE, _WHOLE, _CORNERS)
+SAME_FRAME = Match(False, False, 0.0, _WHOLE, _WHOLE, _CORNERS)
 
 
 def _fractions(box: tuple[float, float, float, float], whole: Array) -> Box:

@@ -37,22 +37,25 @@ EXHAUSTIVE = Effort(math.inf, math.inf, math.inf)
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    """A pair, as far as it can be judged without the weights. An identical file has no sums."""
+    """A pair, as far as it can be judged without the weights. Only an aligned one has sums."""
 
     position: int
     sums: Array | None
     match: Match
+    strain: float = 0.0
 
     def found(self, weights: Weights) -> Found | None:
-        if self.sums is None:
+        if self.match.identical:
             return Found(self.position, 1.0, "identical", self.match)
+        if self.sums is None:
+            return Found(self.position, 0.999 - 0.008 * self.strain, "same", self.match)
         margin = verdict.margin(self.sums, weights)
         if margin <= 0:
             return None
         return Found(self.position, LEAST_SCORE + 0.19 * math.tanh(margin / 10), "edited", self.match)
 
 
-def copies_among(results: Iterable[Judged], weights: Weights) -> list[Found]:
+def found_among(results: Iterable[Judged], weights: Weights) -> list[Found]:
     return [found for result in results if (found := result.found(weights))]
 
 

@@ -1,0 +1,58 @@
+"""One picture of a pair, as far as the database would know it. Each part is made when first wanted."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
+from palettedb.methods.copies.describing import detail
+from palettedb.methods.copies.describing.detail import DETAIL, Detail
+from palettedb.methods.copies.describing.tiles import paint_tiles
+from palettedb.methods.copies.judging.coloring import ycbcr
+from palettedb.pictures.decoding import decode_thumbnail
+from palettedb.pictures.picture import Picture
+
+
+class Rendition:
+    """A file and its stored record give equal ones, so a pair has one verdict however it is asked for."""
+
+    def __init__(self, pixels: Array, extra: Callable[[], bytes | None]) -> None:
+        self.pixels, self._extra = pixels, extra
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Rendition":
+        return cls(picture.pixels, lambda: DETAIL.extra(picture))
+
+    @classmethod
+    def at(cls, view: View, position: int, pixels: Array | None = None) -> "Rendition":
+        pixels = decode_thumbnail(view.thumbnail(position)) if pixels is None else pixels
+        return cls(pixels, lambda: view.extra(position, DETAIL.name))
+
+    @cached_property
+    def planes(self) -> Array:
+        """float32 (luminance or blue or red difference, row, column)."""
+        return ycbcr(self.pixels)
+
+    @cached_property
+    def detail(self) -> Detail | None:
+        """None for a record from before details were kept."""
+        extra = self._extra()
+        return None if extra is None else detail.unpack(extra)
+
+    @cached_property
+    def fine(self) -> tuple[Array, Array] | None:
+        """The large plane, and 1 where it has tiles; elsewhere it is the thumbnail, enlarged."""
+        if self.detail is None or not len(self.detail.ends):
+            return None
+        shape, kept, ends, levels, _, _ = self.detail
+        plane = resized(self.planes[0], shape)
+        return plane, paint_tiles(plane, kept, ends, levels)
+
+
+def resized(plane: Array, shape: tuple[int, ...]) -> Array:
+    if plane.shape == shape:
+        return plane
+    return np.array(Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))

@@ -1,0 +1,88 @@
+"""Whether two pictures have the same frame and content.
+
+Resizing and compression leave a little error along every edge. A change leaves much in one place. So the
+test is the peak of the residual against its usual level: in the thumbnails, and then in the fine print.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.planes import blur, halve
+from palettedb.methods.copies.judging.rendition import Rendition, resized
+from palettedb.methods.copies.judging.residuals import Residual, residual
+
+
+class _Tolerance(NamedTuple):
+    """`sigma` and `floor` are those of `residual`. A peak may reach `peak` + `rise` times the usual level."""
+
+    sigma: float
+    floor: float
+    peak: float
+    rise: float
+    usual: float
+    bias: float  # in shades
+    shift: float
+    softening: float
+
+    def strain(self, found: Residual) -> float:
+        """How much of the tolerance is used up. Past 1, the pictures differ."""
+        return max(
+            found.peak / (self.peak + self.rise * found.usual),
+            found.usual / self.usual,
+            abs(found.bias) / self.bias,
+            found.shift / self.shift,
+            found.softening / self.softening,
+        )
+
+
+_SHADE = _Tolerance(
+    sigma=0.6, floor=20.0, peak=0.04, rise=12, usual=0.035, bias=2.5, shift=0.12, softening=0.35
+)
+_COLOR = _Tolerance(sigma=1.2, floor=8.0, peak=0.3, rise=12, usual=0.12, bias=2.5, shift=1.0, softening=2.0)
+_PRINT = _Tolerance(
+    sigma=0.6, floor=30.0, peak=0.16, rise=3.5, usual=0.05, bias=5.0, shift=0.6, softening=0.6
+)
+_BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
+_WELL_INSIDE = 0.97  # of a blurred mask
+_ROUNDING = 1.5  # pixels, by which a resize may miss a picture's shape
+
+
+def have_one_shape(sizes: Array, width: int, height: int) -> Array:
+    """Whether each (width, height) could be a resize of the other."""
+    widths, heights = sizes.T.astype(float)
+    longer = np.maximum(sizes.max(axis=1), max(width, height))
+    alike: Array = np.abs(widths * height - heights * width) <= _ROUNDING * longer
+    return alike
+
+
+def thumbnail_strain(first: Rendition, second: Rendition) -> float:
+    shape = min(first.planes.shape[1:], second.planes.shape[1:], key=sum)
+    strain = 0.0
+    for channel, tolerance in enumerate((_SHADE, _COLOR, _COLOR)):
+        a, b = (resized(each.planes[channel], shape) for each in (first, second))
+        if channel:  # files keep colour at half the resolution
+            a, b = halve(a), halve(b)
+        found = residual(a, b, np.ones(a.shape, np.float32), tolerance.sigma, tolerance.floor)
+        if (strain := max(strain, tolerance.strain(found))) > 1:
+            break
+    return strain
+
+
+def print_residual(first: Rendition, second: Rendition) -> Residual | None:
+    """Where both have fine print, at the resolution of the smaller."""
+    if first.fine is None or second.fine is None:
+        return None
+    shape = min(first.fine[0].shape, second.fine[0].shape, key=sum)
+    (a, in_a), (b, in_b) = ([resized(plane, shape) for plane in each] for each in (first.fine, second.fine))
+    shared = (blur(in_a * in_b, 1.0) > _WELL_INSIDE).astype(np.float32)
+    return residual(a - blur(a, _BANDING), b - blur(b, _BANDING), shared, _PRINT.sigma, _PRINT.floor)
+
+
+def detail_strain(first: Rendition, second: Rendition) -> float:
+    """Infinite where something cannot be seen: a record without its detail, or the frames after the first."""
+    if any(each.detail is None or each.detail.has_more_frames for each in (first, second)):
+        return np.inf
+    found = print_residual(first, second)
+    return 0.0 if found is None else _PRINT.strain(found)
