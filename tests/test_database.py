@@ -17,7 +17,7 @@ from PIL import Image
 
 import palettedb
 from palette_changes import rolled
-from palettedb import CancelledError, InvalidArgumentError, Item, NotFoundError, Skipped, StorageError
+from palettedb import CancelledError, InvalidArgumentError, Item, NotFoundError, StorageError
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
 from palettedb.pictures import sources
@@ -274,9 +274,12 @@ def test_copies_of_stored_and_of_earlier_pictures_are_skipped(db):
             Item("pilot again", smaller("astronaut")),
             Item("cup", smaller("coffee")),  # a picture is no copy of the one that it replaces
         ],
-        skip_copies=True,
+        skip_copies="edited",
     )
-    assert report.skipped == [Skipped("cat again", "cat"), Skipped("pilot again", "pilot")]
+    assert [(each.id, each.copy_of) for each in report.skipped] == [
+        ("cat again", "cat"),
+        ("pilot again", "pilot"),
+    ]
     assert (report.indexed, list(db.ids()), db.get("cup").width) == (2, ["cat", "cup", "pilot"], 250)
 
 

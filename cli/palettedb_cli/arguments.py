@@ -6,14 +6,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from palettedb_core.api import METHODS, PaletteDB
+from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.methods import METHODS
 
-Location = Annotated[str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port.")]
+if TYPE_CHECKING:
+    from palettedb_client import Client
+
+Location = Annotated[
+    str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port[/collection].")
+]
 Method = Annotated[str, typer.Option("--method", "-m", help=f"One of {', '.join(METHODS)}.")]
 Count = Annotated[int, typer.Option("-k", help="How many hits.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -21,7 +27,7 @@ Filter = Annotated[
     str | None, typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.')
 ]
 
-_ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:[\w.-]*|\[[\w:.]+\]):\d+/?")
+_ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:[\w.-]*|\[[\w:.]+\]):\d+(?:/[\w.-]*)?")
 
 
 def local_folder(name: str, remedy: str) -> Path:
@@ -36,7 +42,7 @@ def local_folder(name: str, remedy: str) -> Path:
 @contextmanager
 def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]:
     if "://" in location:
-        with _connect(location) as client:
+        with connect_to(location) as client:
             yield client
         return
 
@@ -51,12 +57,14 @@ def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]
             yield db
 
 
-def _connect(location: str) -> PaletteDB:
+def connect_to(location: str) -> "Client":
     from palettedb_client import connect
     from palettedb_client.settings import DEFAULT_TIMEOUT
 
     token_file = os.environ.get("PALETTEDB_TOKEN_FILE")
-    token = read_tokens(Path(token_file))[0] if token_file else os.environ.get("PALETTEDB_TOKEN", "").strip()
+    token = os.environ.get("PALETTEDB_TOKEN", "").strip()
+    if token_file:
+        token = read_tokens(Path(token_file))[0].partition(" collections=")[0].strip()
     try:
         timeout = float(os.environ.get("PALETTEDB_TIMEOUT") or DEFAULT_TIMEOUT)
     except ValueError:

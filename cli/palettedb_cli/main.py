@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from palettedb_cli import browsing, demo, indexing, maintenance, searching, serving, tuning
+from palettedb_cli import browsing, catalog, demo, indexing, maintenance, searching, serving, tuning
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -32,6 +32,7 @@ for command in (
     maintenance.backup,
     maintenance.check,
     serving.serve,
+    catalog.collections,
     browsing.ui,
     demo.demo,
 ):

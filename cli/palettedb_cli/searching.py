@@ -12,7 +12,10 @@ from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, jso
 from palettedb_cli.folders import as_text
 from palettedb_cli.output import counted, print_json, print_table, progress_bar, say
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
+from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Hit, Hits
+from palettedb_core.validation import check_verified_level
 
 _WHOLE = 0.9  # a box with this share of the picture is not worth a mention
 
@@ -20,12 +23,19 @@ _WHOLE = 0.9  # a box with this share of the picture is not worth a mention
 def query(
     location: Location,
     image: Annotated[str | None, typer.Argument(metavar="[IMAGE]", help="A file, or - for stdin.")] = None,
-    k: Count = 10,
-    method: Method = "auto",
+    k: Count = DEFAULT_K,
+    method: Method = DEFAULT_METHOD,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Search by a stored picture.")] = None,
     where: Filter = None,
     min_score: Annotated[float | None, typer.Option(help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Skip whatever is approximate.")] = False,
+    level: Annotated[
+        Relation | None, typer.Option(help="Keep hits with this relation or a closer one.")
+    ] = None,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Keep the best hit for each value.")
+    ] = None,
+    offset: Annotated[int, typer.Option(help="Pass over this many hits.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Find the stored pictures that are copies of a picture, or look like it."""
@@ -36,7 +46,18 @@ def query(
     with open_database(location) as db:
         picture = sys.stdin.buffer if image == "-" else image
         like = like and as_text(like)
-        hits = db.query(picture, k, method, json_object(where, "--where"), min_score, like=like, exact=exact)
+        hits = db.query(
+            picture,
+            k,
+            method,
+            json_object(where, "--where"),
+            min_score,
+            like=like,
+            exact=exact,
+            level=level,
+            group_by=group_by,
+            offset=offset,
+        )
     print_hits(hits, as_json)
 
 
@@ -49,7 +70,7 @@ def colors(
         list[str] | None,
         typer.Option(metavar="COLOR[=SHARE]", help="Search for a colour, such as navy or '#c03020=0.3'."),
     ] = None,
-    k: Count = 10,
+    k: Count = DEFAULT_K,
     where: Filter = None,
     ignore_background: Annotated[
         bool, typer.Option("--ignore-background", help="Measure shares without a plain background.")
@@ -89,15 +110,25 @@ def _color_and_share(text: str) -> tuple[str, float | None]:
         raise InvalidArgumentError(f"the share in {text!r} is not a number, such as 0.3 or 30%") from None
 
 
-def duplicates(location: Location, where: Filter = None, as_json: AsJson = False) -> None:
+def duplicates(
+    location: Location,
+    where: Filter = None,
+    level: Annotated[
+        str,
+        typer.Option(help="How far from its keeper a picture may be: identical, same, edited or related."),
+    ] = DEFAULT_LEVEL,
+    as_json: AsJson = False,
+) -> None:
     """List groups of copies, each with a suggested keeper. Deletes nothing."""
+    checked = check_verified_level(level)
     with open_database(location) as db, progress_bar() as show:
-        groups = db.duplicates(json_object(where, "--where"), progress=show)
+        groups = db.duplicates(json_object(where, "--where"), checked, progress=show)
     if as_json:
-        return print_json([{"keeper": group.keeper, "ids": group.ids} for group in groups])
+        return print_json([{"keeper": group.keeper, **asdict(group)} for group in groups])
     if groups:
+        relations = {member.id: member.relation for group in groups for member in group.members}
         rows = (
-            (str(number), "keep" if id == group.keeper else "", id)
+            (str(number), "keep" if id == group.keeper else relations.get(id, ""), id)
             for number, group in enumerate(groups, 1)
             for id in group.ids
         )
@@ -114,12 +145,13 @@ def print_hits(hits: Hits, as_json: bool = False) -> None:
         (
             f"{hit.score:.3f}",
             hit.id,
+            hit.relation,
             _how(hit),
             json.dumps(hit.metadata, ensure_ascii=False) if hit.metadata else "",
         )
         for hit in hits
     )
-    print_table(("Score", "Id", "Match", "Metadata"), rows)
+    print_table(("Score", "Id", "Relation", "Match", "Metadata"), rows)
 
 
 def _as_object(hit: Hit) -> dict[str, Any]:
@@ -127,13 +159,12 @@ def _as_object(hit: Hit) -> dict[str, Any]:
 
 
 def _how(hit: Hit) -> str:
-    words = ["copy"] if hit.is_copy else []
+    words = []
     if match := hit.match:
-        if match.identical:
-            return "identical"
         words += ["mirrored"] if match.mirrored else []
         words += [f"turned {round(match.angle)} degrees"] if round(match.angle) % 360 else []
         left, top, right, bottom = match.box
         if (right - left) * (bottom - top) < _WHOLE:
             words.append(f"part ({left:.2f}, {top:.2f}) to ({right:.2f}, {bottom:.2f})")
+        words += [f"differs in {counted(len(match.differences), 'place')}"] if match.differences else []
     return ", ".join(words)

@@ -13,8 +13,14 @@ from palettedb_core.errors import InvalidArgumentError
 
 def serve(
     location: Annotated[str, typer.Argument(metavar="DB", help="A database folder, created if missing.")],
+    collections: Annotated[
+        bool, typer.Option("--collections", help="Serve each sub-folder of DB as a named collection.")
+    ] = False,
     host: Annotated[str, typer.Option(help="Beyond loopback, this needs a token and TLS.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 50051,
+    http_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also serve JSON over HTTP on this port.")
+    ] = None,
     token_file: Annotated[
         Path | None, typer.Option(help="Read-write tokens, one a line. Or set PALETTEDB_TOKEN.")
     ] = None,
@@ -33,6 +39,10 @@ def serve(
         int | None, typer.Option(min=1, help="Searches at once.  [default: twice the cores, at least 4]")
     ] = None,
     queue: Annotated[int, typer.Option(min=0, help="Calls that may wait before more are refused.")] = 128,
+    open_collections: Annotated[
+        int, typer.Option(min=1, max=256, help="The most collections to keep open.")
+    ] = 64,
+    idle: Annotated[float, typer.Option(min=1, help="Seconds until an unused collection is closed.")] = 300.0,
     grace: Annotated[float, typer.Option(min=0, help="Seconds for calls to finish after SIGTERM.")] = 20.0,
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
@@ -42,33 +52,42 @@ def serve(
         Literal["debug", "info", "warning", "error"], typer.Option(help="debug also logs successful reads.")
     ] = "info",
 ) -> None:
-    """Serve a database over gRPC until SIGTERM or Ctrl-C."""
+    """Serve a database until SIGTERM or Ctrl-C. SIGHUP rereads the tokens and the certificate."""
     from palettedb_server.access import Tokens
-    from palettedb_server.settings import DEFAULT_WORKERS, Settings
+    from palettedb_server.settings import Settings, default_workers
+
+    def tokens() -> Tokens:
+        return Tokens(
+            _tokens(token_file, "PALETTEDB_TOKEN"), _tokens(read_token_file, "PALETTEDB_READ_TOKEN")
+        )
 
     folder = local_folder(location, "serve takes a database folder, and listens at --host and --port")
     settings = Settings(
         host=host,
         port=port,
-        tokens=Tokens(
-            _tokens(token_file, "PALETTEDB_TOKEN"), _tokens(read_token_file, "PALETTEDB_READ_TOKEN")
-        ),
+        http_port=http_port,
+        tokens=tokens(),
         tls_cert=tls_cert,
         tls_key=tls_key,
         tls_client_ca=tls_client_ca,
         insecure=insecure,
-        workers=workers or DEFAULT_WORKERS,
+        workers=workers or default_workers(),
         queue=queue,
         grace=grace,
         metrics_host=metrics_host,
         metrics_port=metrics_port,
     )
 
-    from palettedb_server.process import run
+    from palettedb_server.process import one_database, run, sub_folders
     from palettedb_server.telemetry import log_as_json
 
     log_as_json(log_level)
-    run(folder, settings, say)
+    run(
+        sub_folders(folder, open_collections, idle) if collections else one_database(folder),
+        settings,
+        tokens,
+        say,
+    )
 
 
 def _tokens(file: Path | None, variable: str) -> list[str]:

@@ -9,10 +9,13 @@ import typer
 
 from palettedb_cli.arguments import AsJson, Location, Method, open_database
 from palettedb_cli.output import counted, print_json, print_table, progress_bar, say
-from palettedb_core.api import METHODS, PaletteDB
+from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.methods import METHODS
+from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_METHOD, DEFAULT_SAMPLES
 from palettedb_core.records import Failure
-from palettedb_core.tuning import Label, Metrics
+from palettedb_core.relations import RELATIONS
+from palettedb_core.tuning import Evaluation, Label, Metrics
 
 LabelFile = Annotated[
     Path | None, typer.Option("--labels", metavar="CSV", help="Columns: query, relevant, optionally group.")
@@ -34,13 +37,16 @@ _EXAMPLES = 5
 def tune(
     location: Location,
     method: Annotated[
-        str | None, typer.Option("--method", "-m", help=f"One of {', '.join(METHODS)}.  [default: auto]")
+        str | None,
+        typer.Option("--method", "-m", help=f"One of {', '.join(METHODS)}.  [default: {DEFAULT_METHOD}]"),
     ] = None,
     label_file: LabelFile = None,
     by_folders: ByFolders = False,
     refit_palette: Annotated[bool, typer.Option("--refit-palette", help="Also refit the palettes.")] = False,
-    generations: Annotated[int, typer.Option(help="The most generations to search for.")] = 100,
-    samples: Samples = 400,
+    generations: Annotated[
+        int, typer.Option(help="The most generations to search for.")
+    ] = DEFAULT_GENERATIONS,
+    samples: Samples = DEFAULT_SAMPLES,
     seed: Seed = 0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but store nothing.")] = False,
     reset: Annotated[
@@ -59,7 +65,7 @@ def tune(
         return say(f"Restored the defaults of {method or 'every method, and the built-in palettes'}.")
     with open_database(location) as db, progress_bar() as show:
         result = db.tune(
-            method or "auto",
+            method or DEFAULT_METHOD,
             _labels(db, label_file, by_folders),
             refit_palette=refit_palette,
             generations=generations,
@@ -91,10 +97,10 @@ def tune(
 
 def eval(
     location: Location,
-    method: Method = "auto",
+    method: Method = DEFAULT_METHOD,
     label_file: LabelFile = None,
     by_folders: ByFolders = False,
-    samples: Samples = 400,
+    samples: Samples = DEFAULT_SAMPLES,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -104,7 +110,9 @@ def eval(
         result = db.evaluate(method, labels, samples=samples, seed=seed, progress=show)
     if as_json:
         return print_json(asdict(result))
-    _print_metrics("Edit" if labels is None else "Group", [*result.groups.items(), ("all", result.overall)])
+    heading = "Edit" if labels is None else "Group"
+    _print_metrics(heading, [*result.groups.items(), ("all", result.overall)])
+    _print_relations(heading, result)
     _print_failures(result.failed)
 
 
@@ -131,6 +139,22 @@ def _print_metrics(heading: str, named: Iterable[tuple[str, Metrics]]) -> None:
         for name, metrics in named
     )
     print_table((heading, "Queries", "ACC@1", "ACC@10", "ANMRR", "mAP"), rows)
+
+
+def _print_relations(heading: str, result: Evaluation) -> None:
+    if result.relations:
+        say()
+        say("Queries that found their picture, by its relation:")
+        rows = (
+            (name or "ungrouped", *(f"{counts.get(relation, 0):,}" for relation in RELATIONS))
+            for name, counts in result.relations.items()
+        )
+        print_table((heading, *RELATIONS), rows)
+    if result.sampled:
+        say()
+        say(f"Of {counted(result.sampled, 'stored picture')}, those that have another at each level:")
+        shares = ((level, f"{n:,}", f"{n / result.sampled:.1%}") for level, n in result.levels.items())
+        print_table(("Level", "Pictures", "Share"), shares)
 
 
 def _print_failures(failures: Sequence[Failure]) -> None:

@@ -1,13 +1,13 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import jobs, reads, writes
+from palettedb_client import catalog, jobs, reads, writes
 from palettedb_client.blocking import Client
 from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work, call
@@ -18,22 +18,10 @@ from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _method(
-    operation: Callable[Concatenate[Settings, P], Steps[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @wraps(operation)
-    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        answer = await self._run(operation(self._settings, *args, **kwargs))
-        return with_thumbnails(answer, self._thumbnail_now)
-
-    return method
-
-
-class AsyncClient:
+class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, catalog.Catalog):
     """The methods of `Client` as coroutines. Cancelling a task stops its work on the server.
 
     Files are read, and the iterables of `index` and `query_batch` are consumed, on worker threads.
@@ -50,24 +38,13 @@ class AsyncClient:
             )
         self._stub = PaletteDBStub(self._channel)
 
-    index = _method(writes.index)
-    set_metadata = _method(writes.set_metadata)
-    delete = _method(writes.delete)
-    query = _method(reads.query)
-    query_batch = _method(reads.query_batch)
-    query_colors = _method(reads.query_colors)
-    compare = _method(reads.compare)
-    colors = _method(reads.colors)
-    get = _method(reads.get)
-    thumbnail = _method(reads.thumbnail)
-    count = _method(reads.count)
-    info = _method(reads.info)
-    duplicates = _method(jobs.duplicates)
-    tune = _method(jobs.tune)
-    reset_tuning = _method(jobs.reset_tuning)
-    evaluate = _method(jobs.evaluate)
-    check = _method(jobs.check)
-    backup = _method(jobs.backup)
+    @staticmethod
+    def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
+        @wraps(steps)
+        async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> Any:
+            return with_thumbnails(await self._run(steps(self, *args, **kwargs)), self._thumbnail_now)
+
+        return method
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> AsyncIterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""

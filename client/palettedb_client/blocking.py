@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import jobs, reads, writes
+from palettedb_client import catalog, jobs, reads, writes
 from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
@@ -17,21 +17,10 @@ from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _method(
-    operation: Callable[Concatenate[Settings, P], Steps[T]],
-) -> Callable[Concatenate["Client", P], T]:
-    @wraps(operation)
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return with_thumbnails(self._run(operation(self._settings, *args, **kwargs)), self.thumbnail)
-
-    return method
-
-
-class Client:
+class Client(reads.Reads, writes.Writes, jobs.Jobs, catalog.Catalog):
     """A connection to a server, with the methods of an embedded database. Share it among threads."""
 
     def __init__(self, settings: Settings) -> None:
@@ -45,24 +34,13 @@ class Client:
             )
         self._stub = PaletteDBStub(self._channel)
 
-    index = _method(writes.index)
-    set_metadata = _method(writes.set_metadata)
-    delete = _method(writes.delete)
-    query = _method(reads.query)
-    query_batch = _method(reads.query_batch)
-    query_colors = _method(reads.query_colors)
-    compare = _method(reads.compare)
-    colors = _method(reads.colors)
-    get = _method(reads.get)
-    thumbnail = _method(reads.thumbnail)
-    count = _method(reads.count)
-    info = _method(reads.info)
-    duplicates = _method(jobs.duplicates)
-    tune = _method(jobs.tune)
-    reset_tuning = _method(jobs.reset_tuning)
-    evaluate = _method(jobs.evaluate)
-    check = _method(jobs.check)
-    backup = _method(jobs.backup)
+    @staticmethod
+    def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
+        @wraps(steps)
+        def method(self: Client, /, *args: Any, **kwargs: Any) -> Any:
+            return with_thumbnails(self._run(steps(self, *args, **kwargs)), self.thumbnail)
+
+        return method
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""

@@ -11,96 +11,148 @@ from pathlib import Path
 from typing import IO, Any
 
 from palettedb_client.pictures import message_of
-from palettedb_client.reads import filter_of
-from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, stream, work
+from palettedb_client.verbs import Verbs, verb
 from palettedb_core import limits, validation
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
-from palettedb_core.records import CheckReport, Failure
+from palettedb_core.options import (
+    DEFAULT_GENERATIONS,
+    DEFAULT_METHOD,
+    DEFAULT_SAMPLES,
+)
+from palettedb_core.records import CheckReport, Failure, Progress
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.values import filter_of
+
+
+class Jobs(Verbs):
+    @verb
+    def duplicates(
+        self,
+        where: Where | None = None,
+        level: Relation = DEFAULT_LEVEL,
+        *,
+        progress: OnProgress | None = None,
+    ) -> Steps[list[DuplicateGroup]]:
+        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
+        groups: list[DuplicateGroup] = []
+        report = _reporter(progress)
+
+        def receive(event: pb.DuplicatesEvent) -> None:
+            report(event)
+            groups.extend(convert.read_all(DuplicateGroup, event.groups))
+
+        request = pb.DuplicatesRequest(where=filter_of(where), level=validation.check_verified_level(level))
+        yield from stream(self._settings, "Duplicates", request, receive)
+        return groups
+
+    @verb
+    def tune(
+        self,
+        method: str = DEFAULT_METHOD,
+        labels: Iterable[Label] | None = None,
+        *,
+        refit_palette: bool = False,
+        generations: int = DEFAULT_GENERATIONS,
+        samples: int = DEFAULT_SAMPLES,
+        seed: int = 0,
+        dry_run: bool = False,
+        progress: OnProgress | None = None,
+    ) -> Steps[TuneResult]:
+        """Search for better parameters, and store them if they win on held-out labels."""
+        request = pb.TuneRequest(
+            method=validation.check_method_name(method),
+            refit_palette=bool(refit_palette),
+            generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0),
+            samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES, least=2),
+            seed=_check_seed(seed),
+            dry_run=bool(dry_run),
+        )
+        unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
+        last = yield from stream(self._settings, "Tune", request, _reporter(progress))
+        result = convert.read(TuneResult, last.result)
+        return replace(result, failed=unread + result.failed)
+
+    @verb
+    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> Steps[None]:
+        """Restore one method's default parameters, or all of them and the built-in palettes."""
+        request = pb.ResetTuningRequest(
+            method=None if method is None else validation.check_method_name(method)
+        )
+        yield from stream(self._settings, "ResetTuning", request, _reporter(progress))
+
+    @verb
+    def evaluate(
+        self,
+        method: str = DEFAULT_METHOD,
+        labels: Iterable[Label] | None = None,
+        *,
+        samples: int = DEFAULT_SAMPLES,
+        seed: int = 0,
+        progress: OnProgress | None = None,
+    ) -> Steps[Evaluation]:
+        """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
+        request = pb.EvaluateRequest(
+            method=validation.check_method_name(method),
+            samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
+            seed=_check_seed(seed),
+        )
+        unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
+        last = yield from stream(self._settings, "Evaluate", request, _reporter(progress))
+        result = convert.read(Evaluation, last.result)
+        return replace(result, failed=unread + result.failed)
+
+    @verb
+    def check(self, *, progress: OnProgress | None = None) -> Steps[CheckReport]:
+        """Read everything, and report what is inconsistent."""
+        last = yield from stream(self._settings, "Check", pb.CheckRequest(), _reporter(progress))
+        return convert.read(CheckReport, last.result)
+
+    @verb
+    def backup(self, destination: str | os.PathLike[str]) -> Steps[None]:
+        """Write a compact, consistent copy to a new folder on this machine, whole or not at all."""
+        folder = Path(os.path.realpath(destination))
+        digest = hashlib.sha256()
+        try:
+            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+                raise InvalidArgumentError(
+                    f"{os.fspath(destination)!r} already exists; a backup needs a new folder"
+                )
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+                partial_copy = Path(scratch, wire.DATA_FILE)
+                with partial_copy.open("wb") as file:
+
+                    def receive(chunk: pb.BackupChunk) -> None:
+                        file.write(chunk.data)
+                        digest.update(chunk.data)
+
+                    last = yield from stream(
+                        self._settings, "Backup", pb.BackupRequest(), receive, blocks=True
+                    )
+                    if last is None or last.digest != digest.hexdigest():
+                        raise StorageError("the backup arrived damaged, and was discarded", "corrupt")
+                    yield from work(partial(_publish, file, partial_copy, folder))
+        except OSError as error:
+            if error.errno is None:  # DeadlineError and UnavailableError are OSErrors too
+                raise
+            reason = "disk_full" if error.errno == errno.ENOSPC else "storage"
+            raise StorageError(
+                f"cannot write the backup to {str(folder)!r}: {error.strerror}", reason
+            ) from None
 
 
 def _reporter(progress: OnProgress | None) -> Callable[[Any], None]:
     def receive(event: Any) -> None:
         if progress and event.HasField("progress"):
-            progress(convert.progress_from(event.progress))
+            progress(convert.read(Progress, event.progress))
 
     return receive
-
-
-def duplicates(
-    settings: Settings, where: Where | None = None, *, progress: OnProgress | None = None
-) -> Steps[list[DuplicateGroup]]:
-    """Group the stored pictures that are copies of one another. Deletes nothing."""
-    groups: list[DuplicateGroup] = []
-    report = _reporter(progress)
-
-    def receive(event: pb.DuplicatesEvent) -> None:
-        report(event)
-        groups.extend(DuplicateGroup(tuple(group.ids)) for group in event.groups)
-
-    yield from stream(settings, "Duplicates", pb.DuplicatesRequest(where=filter_of(where)), receive)
-    return groups
-
-
-def tune(
-    settings: Settings,
-    method: str = "auto",
-    labels: Iterable[Label] | None = None,
-    *,
-    refit_palette: bool = False,
-    generations: int = 100,
-    samples: int = 400,
-    seed: int = 0,
-    dry_run: bool = False,
-    progress: OnProgress | None = None,
-) -> Steps[TuneResult]:
-    """Search for better parameters, and store them if they win on held-out labels."""
-    request = pb.TuneRequest(
-        method=validation.check_method(method),
-        refit_palette=bool(refit_palette),
-        generations=validation.check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0),
-        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES, least=2),
-        seed=_check_seed(seed),
-        dry_run=bool(dry_run),
-    )
-    unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
-    last = yield from stream(settings, "Tune", request, _reporter(progress))
-    result = convert.tune_result_from(last.result)
-    return replace(result, failed=unread + result.failed)
-
-
-def reset_tuning(
-    settings: Settings, method: str | None = None, *, progress: OnProgress | None = None
-) -> Steps[None]:
-    """Restore one method's default parameters, or all of them and the built-in palettes."""
-    request = pb.ResetTuningRequest(method=None if method is None else validation.check_method(method))
-    yield from stream(settings, "ResetTuning", request, _reporter(progress))
-
-
-def evaluate(
-    settings: Settings,
-    method: str = "auto",
-    labels: Iterable[Label] | None = None,
-    *,
-    samples: int = 400,
-    seed: int = 0,
-    progress: OnProgress | None = None,
-) -> Steps[Evaluation]:
-    """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
-    request = pb.EvaluateRequest(
-        method=validation.check_method(method),
-        samples=validation.check_count(samples, "samples", limits.TUNE_SAMPLES),
-        seed=_check_seed(seed),
-    )
-    unread = () if labels is None else (yield from work(partial(_add_labels, labels, request.labels)))
-    last = yield from stream(settings, "Evaluate", request, _reporter(progress))
-    result = convert.evaluation_from(last.result)
-    return replace(result, failed=unread + result.failed)
 
 
 def _check_seed(seed: int) -> int:
@@ -141,41 +193,6 @@ def _add_labels(labels: Iterable[Label], message: pb.LabelList) -> tuple[Failure
     if unread and not message.labels:
         raise InvalidArgumentError(f"no label can be used: {unread[0].message}")
     return tuple(unread)
-
-
-def check(settings: Settings, *, progress: OnProgress | None = None) -> Steps[CheckReport]:
-    """Read everything, and report what is inconsistent."""
-    last = yield from stream(settings, "Check", pb.CheckRequest(), _reporter(progress))
-    return CheckReport(last.result.records, tuple(last.result.problems))
-
-
-def backup(settings: Settings, destination: str | os.PathLike[str]) -> Steps[None]:
-    """Write a compact, consistent copy to a new folder on this machine. It appears whole or not at all."""
-    folder = Path(os.path.realpath(destination))
-    digest = hashlib.sha256()
-    try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InvalidArgumentError(
-                f"{os.fspath(destination)!r} already exists; a backup needs a new folder"
-            )
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-            partial_copy = Path(scratch, wire.DATA_FILE)
-            with partial_copy.open("wb") as file:
-
-                def receive(chunk: pb.BackupChunk) -> None:
-                    file.write(chunk.data)
-                    digest.update(chunk.data)
-
-                last = yield from stream(settings, "Backup", pb.BackupRequest(), receive, blocks=True)
-                if last is None or last.digest != digest.hexdigest():
-                    raise StorageError("the backup arrived damaged, and was discarded", "corrupt")
-                yield from work(partial(_publish, file, partial_copy, folder))
-    except OSError as error:
-        if error.errno is None:  # DeadlineError and UnavailableError are OSErrors too
-            raise
-        reason = "disk_full" if error.errno == errno.ENOSPC else "storage"
-        raise StorageError(f"cannot write the backup to {str(folder)!r}: {error.strerror}", reason) from None
 
 
 def _publish(file: IO[bytes], path: Path, folder: Path) -> None:

@@ -11,8 +11,8 @@ from palettedb_core import limits
 from palettedb_core.errors import PictureError
 from palettedb_core.inputs import name_of, read_file
 from palettedb_core.records import ImageInput
-from palettedb_proto.convert import text
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.values import text
 
 _ORIENTATION = 0x0112
 

@@ -2,86 +2,139 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from typing import Unpack
 
 from palettedb_client.pictures import load, message_of
-from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, call, work
-from palettedb_core import filters, limits, validation
+from palettedb_client.verbs import Verbs, verb
+from palettedb_core import limits, validation
 from palettedb_core.api import Colors, Where
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.options import (
+    DEFAULT_K,
+    DEFAULT_METHOD,
+    QueryKeywords,
+    QueryOptions,
+)
 from palettedb_core.records import ColorShare, ImageInput, Info, Record
 from palettedb_core.results import Comparison, Hits
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.values import filter_of
 
 
-def filter_of(where: Where | None) -> pb.Filter | None:
-    if where is None:
-        return None
-    filters.parse(where)
-    message = pb.Filter()
-    convert.where_to(where, message)
-    return message
+class Reads(Verbs):
+    @verb
+    def query(
+        self,
+        image: ImageInput | None = None,
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
+        where: Where | None = None,
+        min_score: float | None = None,
+        *,
+        like: str | None = None,
+        **options: Unpack[QueryKeywords],
+    ) -> Steps[Hits]:
+        """Search by a picture, or by the stored picture `like`."""
+        validation.check_subject(image, like)
+        checked = QueryOptions(k, method, where, min_score, **options)
+        request = pb.QueryRequest(image=None if image is None else (yield from load(image)))
+        convert.options_to(checked, request)
+        if like is not None:
+            request.like = like
+        return convert.hits_from((yield from call(self._settings, "Query", request)).hits)
 
+    @verb
+    def query_batch(
+        self,
+        images: Iterable[ImageInput],
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
+        where: Where | None = None,
+        min_score: float | None = None,
+        **options: Unpack[QueryKeywords],
+    ) -> Steps[list[Hits | PictureError]]:
+        """Search by many pictures. One that cannot be read has its error in place of its hits."""
+        validation.check_images(images)
+        template = convert.options_to(
+            QueryOptions(k, method, where, min_score, **options), pb.QueryBatchRequest()
+        )
+        batches = batched(
+            map(_message_or_error, images),
+            size=lambda entry: entry.ByteSize() if isinstance(entry, pb.Image) else 0,
+            most=min(BATCH_ITEMS // 4, wire.BATCH_HITS // template.k),
+        )
+        answers: list[Hits | PictureError] = []
+        while batch := (yield from work(lambda: next(batches, None))):
+            request = pb.QueryBatchRequest(images=[entry for entry in batch if isinstance(entry, pb.Image)])
+            request.MergeFrom(template)
+            results = iter((yield from call(self._settings, "QueryBatch", request)).results)
+            answers += [_answer(next(results)) if isinstance(entry, pb.Image) else entry for entry in batch]
+        return answers
 
-def query(
-    settings: Settings,
-    image: ImageInput | None = None,
-    k: int = 10,
-    method: str = "auto",
-    where: Where | None = None,
-    min_score: float | None = None,
-    *,
-    like: str | None = None,
-    exact: bool = False,
-) -> Steps[Hits]:
-    """Search by a picture, or by the stored picture `like`. `exact` skips whatever is approximate."""
-    validation.check_subject(image, like)
-    request = pb.QueryRequest(
-        k=validation.check_k(k),
-        method=validation.check_method(method),
-        where=filter_of(where),
-        min_score=validation.check_min_score(min_score),
-        exact=bool(exact),
-        image=None if image is None else (yield from load(image)),
-    )
-    if like is not None:
-        request.like = like
-    return convert.hits_from((yield from call(settings, "Query", request)).hits)
+    @verb
+    def query_colors(
+        self,
+        colors: Colors,
+        k: int = DEFAULT_K,
+        where: Where | None = None,
+        *,
+        ignore_background: bool = False,
+    ) -> Steps[Hits]:
+        """Find pictures with about these shares of these CSS colours, the rest being anything."""
+        if not isinstance(colors, Iterable):
+            raise InvalidArgumentError("colors must be a list of CSS colours, or a mapping of them to shares")
+        request = pb.QueryColorsRequest(
+            k=validation.check_k(k), where=filter_of(where), ignore_background=bool(ignore_background)
+        )
+        for color in [colors] if isinstance(colors, str) else colors:
+            name = validation.check_text(color, "a colour", limits.ID_BYTES)
+            share: object = colors[name] if isinstance(colors, Mapping) else None
+            if isinstance(share, bool) or not isinstance(share, Real | None):
+                raise InvalidArgumentError(
+                    f"the share of {validation.brief(name)} must be a number from 0 to 1"
+                )
+            request.colors.add(color=name, share=None if share is None else float(share))
+        return convert.hits_from((yield from call(self._settings, "QueryColors", request)).hits)
 
+    @verb
+    def compare(self, a: ImageInput, b: ImageInput) -> Steps[Comparison]:
+        """Judge two pictures as an `auto` query for `a` would judge a stored `b`."""
+        request = pb.CompareRequest(a=(yield from load(a)), b=(yield from load(b)))
+        return convert.read(Comparison, (yield from call(self._settings, "Compare", request)))
 
-def query_batch(
-    settings: Settings,
-    images: Iterable[ImageInput],
-    k: int = 10,
-    method: str = "auto",
-    where: Where | None = None,
-    min_score: float | None = None,
-    *,
-    exact: bool = False,
-) -> Steps[list[Hits | PictureError]]:
-    """Search by many pictures. One that cannot be read has its error in place of its hits."""
-    validation.check_images(images)
-    template = pb.QueryBatchRequest(
-        k=validation.check_k(k),
-        method=validation.check_method(method),
-        where=filter_of(where),
-        min_score=validation.check_min_score(min_score),
-        exact=bool(exact),
-    )
-    batches = batched(
-        map(_message_or_error, images),
-        size=lambda entry: entry.ByteSize() if isinstance(entry, pb.Image) else 0,
-        most=min(BATCH_ITEMS // 4, wire.BATCH_HITS // template.k),
-    )
-    answers: list[Hits | PictureError] = []
-    while batch := (yield from work(lambda: next(batches, None))):
-        request = pb.QueryBatchRequest(images=[entry for entry in batch if isinstance(entry, pb.Image)])
-        request.MergeFrom(template)
-        results = iter((yield from call(settings, "QueryBatch", request)).results)
-        answers += [_answer(next(results)) if isinstance(entry, pb.Image) else entry for entry in batch]
-    return answers
+    @verb
+    def colors(self, image: ImageInput) -> Steps[tuple[ColorShare, ...]]:
+        """The main colours of a picture that need not be stored, largest share first."""
+        request = pb.ColorsRequest(image=(yield from load(image)))
+        return convert.read_all(ColorShare, (yield from call(self._settings, "Colors", request)).colors)
+
+    @verb
+    def get(self, id: str) -> Steps[Record | None]:
+        """The stored record, or None."""
+        response = yield from call(self._settings, "Get", pb.GetRequest(id=validation.check_id(id)))
+        return convert.read(Record, response.record) if response.HasField("record") else None
+
+    @verb
+    def thumbnail(self, id: str) -> Steps[bytes]:
+        """A small upright sRGB JPEG. Raises NotFoundError for an unknown id."""
+        return bytes(
+            (
+                yield from call(self._settings, "Thumbnail", pb.ThumbnailRequest(id=validation.check_id(id)))
+            ).jpeg
+        )
+
+    @verb
+    def count(self, where: Where | None = None) -> Steps[int]:
+        """How many pictures are stored, or match the filter."""
+        return int((yield from call(self._settings, "Count", pb.CountRequest(where=filter_of(where)))).count)
+
+    @verb
+    def info(self) -> Steps[Info]:
+        """Size, format and tuning."""
+        return convert.read(Info, (yield from call(self._settings, "Info", pb.InfoRequest())))
 
 
 def _message_or_error(image: ImageInput) -> pb.Image | PictureError:
@@ -97,66 +150,8 @@ def _answer(result: pb.QueryBatchResponse.Result) -> Hits | PictureError:
     return convert.hits_from(result.hits)
 
 
-def query_colors(
-    settings: Settings,
-    colors: Colors,
-    k: int = 10,
-    where: Where | None = None,
-    *,
-    ignore_background: bool = False,
-) -> Steps[Hits]:
-    """Find pictures with about these shares of these CSS colours, the rest being anything."""
-    if not isinstance(colors, Iterable):
-        raise InvalidArgumentError("colors must be a list of CSS colours, or a mapping of them to shares")
-    request = pb.QueryColorsRequest(
-        k=validation.check_k(k), where=filter_of(where), ignore_background=bool(ignore_background)
-    )
-    for color in [colors] if isinstance(colors, str) else colors:
-        name = validation.check_text(color, "a colour", limits.ID_BYTES)
-        share: object = colors[name] if isinstance(colors, Mapping) else None
-        if isinstance(share, bool) or not isinstance(share, Real | None):
-            raise InvalidArgumentError(f"the share of {validation.brief(name)} must be a number from 0 to 1")
-        request.colors.add(color=name, share=None if share is None else float(share))
-    return convert.hits_from((yield from call(settings, "QueryColors", request)).hits)
-
-
-def compare(settings: Settings, a: ImageInput, b: ImageInput) -> Steps[Comparison]:
-    """Judge two pictures as an `auto` query for `a` would judge a stored `b`."""
-    request = pb.CompareRequest(a=(yield from load(a)), b=(yield from load(b)))
-    return convert.comparison_from((yield from call(settings, "Compare", request)))
-
-
-def colors(settings: Settings, image: ImageInput) -> Steps[tuple[ColorShare, ...]]:
-    """The main colours of a picture that need not be stored, largest share first."""
-    request = pb.ColorsRequest(image=(yield from load(image)))
-    return convert.colors_from((yield from call(settings, "Colors", request)).colors)
-
-
-def get(settings: Settings, id: str) -> Steps[Record | None]:
-    """The stored record, or None."""
-    response = yield from call(settings, "Get", pb.GetRequest(id=validation.check_id(id)))
-    return convert.record_from(response.record) if response.HasField("record") else None
-
-
-def thumbnail(settings: Settings, id: str) -> Steps[bytes]:
-    """A small upright sRGB JPEG. Raises NotFoundError for an unknown id."""
-    return bytes(
-        (yield from call(settings, "Thumbnail", pb.ThumbnailRequest(id=validation.check_id(id)))).jpeg
-    )
-
-
-def count(settings: Settings, where: Where | None = None) -> Steps[int]:
-    """How many pictures are stored, or match the filter."""
-    return int((yield from call(settings, "Count", pb.CountRequest(where=filter_of(where)))).count)
-
-
 def listing(where: Where | None, after: str | None) -> pb.ListIdsRequest:
     """Made before the first id is asked for, so that a mistake raises at the call."""
     return pb.ListIdsRequest(
         where=filter_of(where), after=None if after is None else validation.check_id(after)
     )
-
-
-def info(settings: Settings) -> Steps[Info]:
-    """Size, format and tuning."""
-    return convert.info_from((yield from call(settings, "Info", pb.InfoRequest())))

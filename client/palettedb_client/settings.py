@@ -1,6 +1,5 @@
 """Where to connect, and how safely."""
 
-import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 import grpc
 
 from palettedb_core.errors import AccessError, InvalidArgumentError
+from palettedb_core.validation import check_collection
 from palettedb_proto import wire
 
 DEFAULT_TIMEOUT = 60.0
@@ -18,6 +18,8 @@ DEFAULT_TIMEOUT = 60.0
 class Options(TypedDict, total=False):
     """The keyword arguments of `connect` and `connect_async`."""
 
+    collection: str | None
+    """Which of the server's collections to use. An address may name it too: `grpc://host:port/shop`."""
     token: str | None
     """A bearer token."""
     tls: bool
@@ -50,7 +52,11 @@ def settle(address: str, options: Options) -> Settings:
     """Check the address and the options, before anything is sent."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-    scheme, host, port = _split(address)
+    scheme, host, port, named = _split(address)
+    collection = options.get("collection")
+    if named and collection not in (None, named):
+        raise InvalidArgumentError(f"the address names the collection {named!r}, and `collection` another")
+    collection = named or collection
     ca, cert, key = options.get("ca"), options.get("cert"), options.get("key")
     if (cert is None) != (key is None):
         raise InvalidArgumentError("mutual TLS needs both a certificate and its key")
@@ -61,6 +67,8 @@ def settle(address: str, options: Options) -> Settings:
             f"refusing to send a token to {host} in clear text: use grpcs://, or allow it with `insecure`",
             "insecure_token",
         )
+    headers = [] if token is None else [("authorization", f"Bearer {wire.check_token(token)}")]
+    headers += [] if collection is None else [(wire.COLLECTION_HEADER, check_collection(collection))]
     return Settings(
         address=wire.join_address(host, port),
         credentials=grpc.ssl_channel_credentials(_read(ca), _read(key), _read(cert)) if secure else None,
@@ -74,27 +82,27 @@ def settle(address: str, options: Options) -> Settings:
             # Through a proxy, "loopback" traffic and its token would leave this machine.
             ("grpc.enable_http_proxy", int(not wire.is_loopback(host))),
         ],
-        headers=() if token is None else (("authorization", f"Bearer {wire.check_token(token)}"),),
+        headers=tuple(headers),
         timeout=_seconds(options.get("timeout", DEFAULT_TIMEOUT), "timeout"),
         job_timeout=_seconds(options.get("job_timeout"), "job_timeout"),
     )
 
 
 def _seconds(timeout: object, what: str) -> float | None:
-    if timeout is None or timeout == math.inf:  # gRPC would take infinity for a time in the past
+    if timeout is None:
         return None
     if not (isinstance(timeout, int | float) and timeout > 0):
         raise InvalidArgumentError(f"{what} must be a number of seconds above 0, not {timeout!r}")
-    return timeout
+    return timeout if timeout < wire.LONGEST_SECONDS else None
 
 
-def _split(address: str) -> tuple[str, str, int]:
+def _split(address: str) -> tuple[str, str, int, str]:
     if "@" in address or "?" in address:  # not quoted, since it probably holds a secret
         raise InvalidArgumentError("an address is only host:port; give a token as `token` or PALETTEDB_TOKEN")
     try:
         url = urlsplit(address if "://" in address else f"grpc://{address}")
-        if url.scheme in ("grpc", "grpcs") and url.hostname and url.port and url.path in ("", "/"):
-            return url.scheme, url.hostname, url.port
+        if url.scheme in ("grpc", "grpcs") and url.hostname and url.port and not url.fragment:
+            return url.scheme, url.hostname, url.port, url.path.removeprefix("/").removesuffix("/")
     except ValueError:
         pass
     raise InvalidArgumentError(f"{address!r} is not host:port, grpc://host:port or grpcs://host:port")

@@ -56,9 +56,17 @@ def work(function: Callable[[], T]) -> Steps[T]:
     return result
 
 
-def call(settings: Settings, method: str, request: Message, *, repeatable: bool = True) -> Steps[Any]:
-    """A unary call. Unless it is `repeatable`, it is sent again only if it is known not to have run."""
-    return _persist(Send(method, request, settings.timeout), repeatable)
+def call(settings: Settings, method: str, request: Message) -> Steps[Any]:
+    """A unary call that is safe to repeat."""
+    return _persist(Send(method, request, settings.timeout), repeatable=True)
+
+
+def once(settings: Settings, method: str, request: Message, what: str) -> Steps[Any]:
+    """A unary call that is sent again only if it is known not to have run."""
+    try:
+        return (yield from _persist(Send(method, request, settings.timeout), repeatable=False))
+    except UnavailableError as error:
+        raise UnavailableError(f"{what} may or may not have happened: {error}") from None
 
 
 def stream(

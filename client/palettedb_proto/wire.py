@@ -7,21 +7,24 @@ from typing import Any
 import grpc
 
 from palettedb_core import errors, limits
-from palettedb_proto.convert import text
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.values import text
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PaletteDB"]
 REQUEST_BYTES = limits.FILE_BYTES + 4 * 2**20
-FILTER_BYTES = 4 * 2**20
 BATCH_HITS = 20_000
 DATA_FILE = "data.mdb"
 KEEPALIVE_MS = 60_000
+COLLECTION_HEADER = "palettedb-collection"
+ALREADY_EXISTS = "already_exists"
 OVERLOADED = "overloaded"
 """The reason given for a call that the server refused without running it."""
+LONGEST_SECONDS = 1e8
+"""A longer wait is endless: gRPC would overflow, and take it for a time in the past."""
 
 _KIND = "palettedb-error"
 _REASON = "palettedb-reason"
-_MESSAGE_BYTES = 2000  # percent-encoding may triple it, and gRPC drops trailers past 8 KB
+_MESSAGE_BYTES = 1400  # it goes percent-encoded and again in the details, and gRPC drops trailers past 8 KB
 
 _Code = grpc.StatusCode
 _CODE_OF_KIND: dict[type[errors.PaletteDBError], grpc.StatusCode] = {
@@ -40,6 +43,7 @@ _CODE_OF_KIND: dict[type[errors.PaletteDBError], grpc.StatusCode] = {
 _CODE_OF_REASON = {
     OVERLOADED: _Code.RESOURCE_EXHAUSTED,
     "permission_denied": _Code.PERMISSION_DENIED,
+    ALREADY_EXISTS: _Code.ALREADY_EXISTS,
     "corrupt": _Code.DATA_LOSS,
 }
 _KIND_OF_NAME = {kind.__name__: kind for kind in _CODE_OF_KIND}

@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, Unpack
 
 from palettedb_core.errors import PictureError
 from palettedb_core.methods import METHODS as METHODS
+from palettedb_core.options import (
+    DEFAULT_GENERATIONS,
+    DEFAULT_K,
+    DEFAULT_METHOD,
+    DEFAULT_SAMPLES,
+    QueryKeywords,
+)
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
+    GivenMetadata,
     ImageInput,
     IndexReport,
     Info,
     Item,
-    Metadata,
     Progress,
     Record,
 )
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 
@@ -33,42 +41,53 @@ class PaletteDB(Protocol):
         self,
         items: Iterable[Item],
         *,
-        skip_copies: bool = False,
+        skip_copies: bool | Relation = False,
+        among: Where | None = None,
+        merge_metadata: bool = False,
         replace_other_origins: bool = False,
         progress: Callable[[IndexReport], None] | None = None,
     ) -> IndexReport:
-        """Add or replace pictures. A bad item fails alone; `progress` sees the report after each commit."""
+        """Add or replace pictures. A bad item fails alone; `progress` sees the report after each commit.
+
+        `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
+        matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
+        metadata is merged into the stored, as by `update_metadata`.
+        """
         ...
 
     def query(
         self,
         image: ImageInput | None = None,
-        k: int = 10,
-        method: str = "auto",
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
         where: Where | None = None,
         min_score: float | None = None,
         *,
         like: str | None = None,
-        exact: bool = False,
+        **options: Unpack[QueryKeywords],
     ) -> Hits:
-        """Search by a picture, or by the stored picture `like`. `exact` skips whatever is approximate."""
+        """Search by a picture, or by the stored picture `like`."""
         ...
 
     def query_batch(
         self,
         images: Iterable[ImageInput],
-        k: int = 10,
-        method: str = "auto",
+        k: int = DEFAULT_K,
+        method: str = DEFAULT_METHOD,
         where: Where | None = None,
         min_score: float | None = None,
-        *,
-        exact: bool = False,
+        **options: Unpack[QueryKeywords],
     ) -> list[Hits | PictureError]:
         """Search by many pictures. One that cannot be read has its error in place of its hits."""
         ...
 
     def query_colors(
-        self, colors: Colors, k: int = 10, where: Where | None = None, *, ignore_background: bool = False
+        self,
+        colors: Colors,
+        k: int = DEFAULT_K,
+        where: Where | None = None,
+        *,
+        ignore_background: bool = False,
     ) -> Hits:
         """Find pictures with about these shares of these CSS colours, the rest being anything."""
         ...
@@ -82,19 +101,23 @@ class PaletteDB(Protocol):
         ...
 
     def duplicates(
-        self, where: Where | None = None, *, progress: OnProgress | None = None
+        self,
+        where: Where | None = None,
+        level: Relation = DEFAULT_LEVEL,
+        *,
+        progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
-        """Group the stored pictures that are copies of one another. Deletes nothing."""
+        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
         ...
 
     def tune(
         self,
-        method: str = "auto",
+        method: str = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
         refit_palette: bool = False,
-        generations: int = 100,
-        samples: int = 400,
+        generations: int = DEFAULT_GENERATIONS,
+        samples: int = DEFAULT_SAMPLES,
         seed: int = 0,
         dry_run: bool = False,
         progress: OnProgress | None = None,
@@ -108,10 +131,10 @@ class PaletteDB(Protocol):
 
     def evaluate(
         self,
-        method: str = "auto",
+        method: str = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
-        samples: int = 400,
+        samples: int = DEFAULT_SAMPLES,
         seed: int = 0,
         progress: OnProgress | None = None,
     ) -> Evaluation:
@@ -126,12 +149,16 @@ class PaletteDB(Protocol):
         """A small upright sRGB JPEG. Raises NotFoundError for an unknown id."""
         ...
 
-    def set_metadata(self, id: str, metadata: Metadata) -> None:
+    def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
         """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
         ...
 
-    def delete(self, ids: str | Iterable[str]) -> int:
-        """Remove pictures, and say how many of them existed."""
+    def update_metadata(self, id: str, changes: GivenMetadata) -> None:
+        """Set these fields and keep the rest, atomically. None removes a field."""
+        ...
+
+    def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
+        """Remove these pictures, or those that match a filter, and say how many there were."""
         ...
 
     def count(self, where: Where | None = None) -> int:

@@ -35,7 +35,7 @@ class PictureError(InvalidArgumentError):
 
 
 class NotFoundError(PaletteDBError, LookupError):
-    """No such id, or no database at the path."""
+    """No such id or collection, or no database at the path."""
 
     reason = "not_found"
 
@@ -74,6 +74,6 @@ class UnavailableError(PaletteDBError, ConnectionError):
 
 
 class AccessError(PaletteDBError):
-    """The token is missing or wrong (`unauthenticated`), or may only read (`permission_denied`)."""
+    """The token is missing or wrong (`unauthenticated`), or may not make this call (`permission_denied`)."""
 
     reason = "unauthenticated"

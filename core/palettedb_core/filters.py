@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.records import Scalar
-from palettedb_core.validation import brief, check_field, check_scalar
+from palettedb_core.validation import brief, check_field, check_ids, check_scalar
 
 OPERATORS = ("eq", "ne", "in", "nin", "lt", "lte", "gt", "gte", "exists")
 
@@ -67,6 +67,34 @@ Filter: TypeAlias = OneOf | Range | Exists | Not | And | Or
 def parse(where: object) -> Filter:
     """Check a filter and give its tree. None and {} match everything."""
     return And(()) if where is None else _Parser().filter(where, 1)
+
+
+def is_unconditional(tree: Filter) -> bool:
+    """Whether it matches a record whatever its metadata, by having nothing to test."""
+    return _constant(tree) is True
+
+
+def _constant(tree: Filter) -> bool | None:
+    """None where the answer depends on the record."""
+    if isinstance(tree, Not):
+        return None if (inner := _constant(tree.part)) is None else not inner
+    if isinstance(tree, And | Or):
+        answers, deciding = set(map(_constant, tree.parts)), isinstance(tree, Or)
+        return deciding if deciding in answers else None if None in answers else not deciding
+    return False if isinstance(tree, OneOf) and not tree.values else None
+
+
+def check_deletion(ids: object, where: object) -> list[str] | Filter:
+    """What `delete` was asked to remove: these ids, or what this filter matches."""
+    if isinstance(ids, Mapping):
+        raise InvalidArgumentError("delete takes ids; to delete by a filter, write delete(where={...})")
+    if (ids is None) == (where is None):
+        raise InvalidArgumentError("delete takes either ids or where=<a filter>")
+    if where is None:
+        return check_ids(ids)
+    if is_unconditional(tree := parse(where)):
+        raise InvalidArgumentError("the filter has no condition, and would delete every picture")
+    return tree
 
 
 def _all_of(parts: list[Filter]) -> Filter:

@@ -13,6 +13,8 @@ from palettedb_core.relations import Relation
 
 DEFAULT_K = 10
 DEFAULT_METHOD = "auto"
+DEFAULT_GENERATIONS = 100  # of `tune`
+DEFAULT_SAMPLES = 400  # of `tune` and `evaluate`
 
 
 class QueryKeywords(TypedDict, total=False):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from os import PathLike
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -20,6 +21,8 @@ ImageInput: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | I
 Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Scalar | Sequence[Scalar]
 Metadata: TypeAlias = Mapping[str, Value]
+GivenMetadata: TypeAlias = Mapping[str, Scalar | date | Sequence[Scalar | date] | None]
+"""A date or a datetime is stored as its ISO string, and None as an absent field."""
 
 
 def same_metadata(a: Metadata, b: Metadata) -> bool:
@@ -37,7 +40,7 @@ class Item:
 
     id: str
     image: ImageInput
-    metadata: Metadata | None = None
+    metadata: GivenMetadata | None = None
     origin: str = ""
 
 

@@ -2,15 +2,17 @@
 
 import json
 import math
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
+from datetime import date
 from numbers import Integral, Real
 from typing import Any
 
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.methods import METHODS
-from palettedb_core.records import Item, Scalar, Value
+from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
 from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
 
 _brief = reprlib.Repr()
@@ -50,6 +52,20 @@ def check_ids(ids: object) -> list[str]:
     return [check_id(id) for id in ids]
 
 
+def is_collection_name(name: object) -> bool:
+    """It is a folder's name, so it has no separator, and is neither hidden nor `..`."""
+    return isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,127}", name, re.ASCII) is not None
+
+
+def check_collection(name: object) -> str:
+    if not is_collection_name(name):
+        raise InvalidArgumentError(
+            f"{brief(name)} cannot name a collection: use 1 to 128 ASCII letters, digits, underscores, "
+            "dots and hyphens, and begin with neither of the last two"
+        )
+    return str(name)
+
+
 def check_origin(origin: object) -> str:
     return check_text(origin, "an origin", limits.ID_BYTES)
 
@@ -64,11 +80,13 @@ def check_field(field: object) -> str:
 
 
 def check_scalar(value: Any, field: str) -> Scalar:
-    """A plain bool, 64-bit int, finite float or str. numpy's scalars become Python's."""
+    """A plain bool, 64-bit int, finite float or str. numpy's scalars become Python's, a date ISO text."""
     if getattr(value, "shape", None) == ():
         value = value.item()
     if isinstance(value, bool):
         return value
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, str):
         return check_text(value, f"the value of {brief(field)}", limits.METADATA_BYTES)
     if isinstance(value, int):
@@ -80,26 +98,36 @@ def check_scalar(value: Any, field: str) -> Scalar:
             raise InvalidArgumentError(f"the value of {brief(field)} must be a finite number, not {value}")
         return float(value)
     raise InvalidArgumentError(
-        f"the value of {brief(field)} must be a string, number or boolean, not {type(value).__name__}"
+        f"the value of {brief(field)} must be a string, number, boolean or date, not {type(value).__name__}"
     )
 
 
 def check_metadata(metadata: object) -> dict[str, Value]:
-    """A clean copy, with plain scalars and lists of them. None is empty."""
+    """A clean copy, with plain scalars and lists of them. None is empty, and as a value is left out."""
+    return {field: value for field, value in check_changes(metadata).items() if value is not None}
+
+
+def merge_metadata(stored: Metadata, changes: GivenMetadata) -> dict[str, Value]:
+    """None removes a field. The result is checked, since it may pass the limit."""
+    return check_metadata({**stored, **changes})
+
+
+def check_changes(metadata: object) -> dict[str, Value | None]:
+    """`check_metadata`, keeping each None."""
     if metadata is None:
         return {}
     if not isinstance(metadata, Mapping):
         raise InvalidArgumentError(f"metadata must be a mapping, not {type(metadata).__name__}")
     too_large = f"metadata is larger than the limit of {limits.METADATA_BYTES} bytes as JSON"
-    clean: dict[str, Value] = {}
+    clean: dict[str, Value | None] = {}
     least = 0  # a lower bound on the size, so that a huge value is refused before it is all read
     for key, value in metadata.items():
         field = check_field(key)
         is_list = isinstance(value, list | tuple)
-        elements = []
+        elements: list[Any] = []
         least += len(field)
         for element in value if is_list else (value,):
-            elements.append(check_scalar(element, field))
+            elements.append(None if value is None else check_scalar(element, field))
             least += 1 + (len(element) if isinstance(element, str) else 0)
             if least > limits.METADATA_BYTES:
                 raise LimitError(too_large)
@@ -113,7 +141,7 @@ def check_item(item: object) -> Item:
     """The item with its id, metadata and origin checked. Its image is not read."""
     if not isinstance(item, Item):
         raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
-    return Item(check_id(item.id), item.image, check_metadata(item.metadata), check_origin(item.origin))
+    return Item(check_id(item.id), item.image, check_changes(item.metadata), check_origin(item.origin))
 
 
 def check_count(value: object, what: str, limit: int, least: int = 1) -> int:
@@ -162,8 +190,10 @@ def check_verified_level(level: object) -> Relation:
     return check_level(level, RELATED)
 
 
-def check_skip_copies(skip_copies: object) -> Relation | None:
+def check_skip_copies(skip_copies: object, among: object = None) -> Relation | None:
     """The level at which `index` leaves pictures out, if it does."""
+    if among is not None and not skip_copies:
+        raise InvalidArgumentError("among says what skip_copies compares with, so it needs skip_copies")
     if isinstance(skip_copies, str):
         return check_verified_level(skip_copies)
     return DEFAULT_LEVEL if skip_copies else None

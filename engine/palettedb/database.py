@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self, Unpack
 
-from palettedb.collection import searching, warming
+from palettedb.collection import editing, schema, searching, warming
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.schema import Registry
@@ -19,21 +19,30 @@ from palettedb.pictures.sources import Source
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb.tuning import reset, tune
-from palettedb_core import validation
-from palettedb_core.api import METHODS, Colors, OnProgress, Where
+from palettedb_core import filters, validation
+from palettedb_core.api import Colors, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, PictureError
-from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD, QueryKeywords, QueryOptions
+from palettedb_core.methods import METHODS
+from palettedb_core.options import (
+    DEFAULT_GENERATIONS,
+    DEFAULT_K,
+    DEFAULT_METHOD,
+    DEFAULT_SAMPLES,
+    QueryKeywords,
+    QueryOptions,
+)
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
+    GivenMetadata,
     ImageInput,
     IndexReport,
     Info,
     Item,
-    Metadata,
     Record,
 )
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
@@ -64,13 +73,22 @@ class Database:
         self,
         items: Iterable[Item],
         *,
-        skip_copies: bool = False,
+        skip_copies: bool | Relation = False,
+        among: Where | None = None,
+        merge_metadata: bool = False,
         replace_other_origins: bool = False,
         progress: Callable[[IndexReport], None] | None = None,
     ) -> IndexReport:
         if not isinstance(items, Iterable):
             raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
-        return Indexer(self.collection, skip_copies, replace_other_origins, progress).run(items)
+        return Indexer(
+            self.collection,
+            level=validation.check_skip_copies(skip_copies, among),
+            among=among,
+            merge=bool(merge_metadata),
+            replace_other_origins=bool(replace_other_origins),
+            progress=progress,
+        ).run(items)
 
     def query(
         self,
@@ -81,12 +99,12 @@ class Database:
         min_score: float | None = None,
         *,
         like: str | None = None,
-        **keywords: Unpack[QueryKeywords],
+        **options: Unpack[QueryKeywords],
     ) -> Hits:
         validation.check_subject(image, like)
-        options = QueryOptions(k, validation.check_method(method), where, min_score, **keywords)
+        checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
         subject = check_id(like) if image is None else decode(image)
-        return with_thumbnails(searching.search(self.collection, subject, options), self.thumbnail)
+        return with_thumbnails(searching.search(self.collection, subject, checked), self.thumbnail)
 
     def query_batch(
         self,
@@ -95,14 +113,14 @@ class Database:
         method: str = DEFAULT_METHOD,
         where: Where | None = None,
         min_score: float | None = None,
-        **keywords: Unpack[QueryKeywords],
+        **options: Unpack[QueryKeywords],
     ) -> list[Hits | PictureError]:
         validation.check_images(images)
-        options = QueryOptions(k, validation.check_method(method), where, min_score, **keywords)
+        checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return searching.search(self.collection, source.picture(), options)
+                return searching.search(self.collection, source.picture(), checked)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
@@ -129,18 +147,23 @@ class Database:
         return main_colors(COLORS.describe(decode(image), self.collection.generation().palettes))
 
     def duplicates(
-        self, where: Where | None = None, *, progress: OnProgress | None = None
+        self,
+        where: Where | None = None,
+        level: Relation = DEFAULT_LEVEL,
+        *,
+        progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
+        validation.check_verified_level(level)
         return find(self.collection, where, progress)
 
     def tune(
         self,
-        method: str = "auto",
+        method: str = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
         refit_palette: bool = False,
-        generations: int = 100,
-        samples: int = 400,
+        generations: int = DEFAULT_GENERATIONS,
+        samples: int = DEFAULT_SAMPLES,
         seed: int = 0,
         dry_run: bool = False,
         progress: OnProgress | None = None,
@@ -162,10 +185,10 @@ class Database:
 
     def evaluate(
         self,
-        method: str = "auto",
+        method: str = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
-        samples: int = 400,
+        samples: int = DEFAULT_SAMPLES,
         seed: int = 0,
         progress: OnProgress | None = None,
     ) -> Evaluation:
@@ -177,8 +200,16 @@ class Database:
             if (position := snapshot.position(id)) is None:
                 return None
             stored, colors = snapshot.record(position), main_colors(snapshot.row(position, COLORS.columns))
+            has_detail = snapshot.has_detail(position)
         return Record(
-            id, stored.metadata, stored.width, stored.height, stored.digest.hex(), stored.origin, colors
+            id,
+            stored.metadata,
+            stored.width,
+            stored.height,
+            stored.digest.hex(),
+            stored.origin,
+            colors,
+            has_detail,
         )
 
     def thumbnail(self, id: str) -> bytes:
@@ -187,21 +218,18 @@ class Database:
                 raise searching.unknown_id(id)
             return records.thumbnail(serial)
 
-    def set_metadata(self, id: str, metadata: Metadata) -> None:
+    def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
         id, checked = check_id(id), validation.check_metadata(metadata)
-        self.collection.generation()
-        with self.collection.write() as writer:
-            self.collection.require_usable(writer.generation)
-            with self._store.read() as reader:
-                if (serial := reader.serial(id)) is None:
-                    raise searching.unknown_id(id)
-                entry = reader.entry(serial)
-            writer.put(entry._replace(record=entry.record._replace(metadata=checked)))
+        editing.change_metadata(self.collection, id, lambda stored: checked)
 
-    def delete(self, ids: str | Iterable[str]) -> int:
-        checked = validation.check_ids(ids)
-        with self.collection.write() as writer:
-            return sum(map(writer.delete, checked))
+    def update_metadata(self, id: str, changes: GivenMetadata) -> None:
+        id, checked = check_id(id), validation.check_changes(changes)
+        editing.change_metadata(
+            self.collection, id, lambda stored: validation.merge_metadata(stored, checked)
+        )
+
+    def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
+        return editing.delete(self.collection, filters.check_deletion(ids, where))
 
     def count(self, where: Where | None = None) -> int:
         tree = filter_of(where)
@@ -226,6 +254,7 @@ class Database:
     def info(self) -> Info:
         with self._store.read() as reader:
             generation, revision = reader.generation, reader.revision
+            with_detail = min(map(reader.count_with_extra, schema.REQUIRED_EXTRAS), default=revision.count)
         parameters = {name: weights_of(generation, name) for name in METHODS}
         return Info(
             revision.count,
@@ -235,6 +264,7 @@ class Database:
             self._store.disk_bytes(),
             generation.fitted,
             parameters,
+            revision.count - with_detail,
         )
 
     def check(self, *, progress: OnProgress | None = None) -> CheckReport:

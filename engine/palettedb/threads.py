@@ -1,20 +1,16 @@
 """Runs a function over a stream on every core."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
+from palettedb.cores import cores
 from palettedb_core.cancellation import checkpoint
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def ordered_map(

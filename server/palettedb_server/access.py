@@ -1,39 +1,69 @@
-"""Bearer tokens."""
+"""Bearer tokens, and what each may do."""
 
 import hashlib
-import hmac
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from palettedb_core.errors import AccessError, InvalidArgumentError
+from palettedb_core.validation import is_collection_name
 from palettedb_proto.wire import check_token
+
+_LIMIT = " collections="
+
+
+class Grant(NamedTuple):
+    writes: bool
+    collections: frozenset[str] | None = None  # None is all of them
+
+    def covers(self, collection: str) -> bool:
+        return self.collections is None or collection in self.collections
 
 
 def _digest(token: str) -> bytes:
-    """Digests are compared, since they all have one length and a token's is then not given away."""
+    """Tokens are looked up by digest, so that the time this takes says nothing of any token."""
     return hashlib.sha256(token.encode()).digest()
 
 
+def _parse(line: str, writes: bool) -> tuple[bytes, Grant]:
+    token, is_limited, listed = " ".join(line.split()).partition(_LIMIT)
+    names = frozenset(name.strip() for name in listed.split(","))
+    if is_limited and not all(map(is_collection_name, names)):  # not quoted, since a secret may be near
+        raise InvalidArgumentError("a token's line is TOKEN, or TOKEN collections=NAME,NAME")
+    return _digest(check_token(token)), Grant(writes, names if is_limited else None)
+
+
 class Tokens:
-    """With no tokens at all, everyone may read and write."""
+    """Each is given as `TOKEN` or `TOKEN collections=shop,blog`. With none, everyone may read and write."""
 
     def __init__(self, read_write: Iterable[str] = (), read_only: Iterable[str] = ()) -> None:
-        self._read_write = [_digest(check_token(token)) for token in read_write]
-        self._read_only = [_digest(check_token(token)) for token in read_only]
-        if not set(self._read_write).isdisjoint(self._read_only):
-            raise InvalidArgumentError(
-                "a read-only token is also given as a read-write one, in --token-file or PALETTEDB_TOKEN"
-            )
+        self._grants: dict[bytes, Grant] = {}
+        for lines, writes in ((read_write, True), (read_only, False)):
+            for line in lines:
+                digest, grant = _parse(line, writes)
+                earlier = self._grants.setdefault(digest, grant)
+                if earlier.writes != writes:
+                    raise InvalidArgumentError(
+                        "a read-only token is also given as a read-write one, "
+                        "in --token-file or PALETTEDB_TOKEN"
+                    )
+                if earlier != grant:
+                    raise InvalidArgumentError("a token is given twice, with different collections")
 
     def __bool__(self) -> bool:
-        return bool(self._read_write or self._read_only)
+        return bool(self._grants)
 
-    def check(self, authorization: str, *, writes: bool) -> None:
+    @property
+    def name_collections(self) -> bool:
+        return any(grant.collections is not None for grant in self._grants.values())
+
+    def check(self, authorization: str, *, writes: bool) -> Grant:
         """Raise AccessError unless this value of the header allows the call."""
+        if not self._grants:
+            return Grant(writes=True)
         scheme, _, token = authorization.partition(" ")
-        given = _digest(token.strip() if scheme.lower() == "bearer" else "")
-        may_write = sum(hmac.compare_digest(given, known) for known in self._read_write)
-        may_read = sum(hmac.compare_digest(given, known) for known in self._read_only)
-        if not (may_read or may_write):
+        grant = self._grants.get(_digest(token.strip() if scheme.lower() == "bearer" else ""))
+        if grant is None:
             raise AccessError("the token is wrong" if authorization else "this server needs a token")
-        if writes and not may_write:
+        if writes and not grant.writes:
             raise AccessError("this token may only read", "permission_denied")
+        return grant

@@ -1,42 +1,50 @@
-"""What happens around every call: access, admission, cancellation, errors, metrics and the log."""
+"""One method of the gRPC server, behind the gate."""
 
-import logging
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 from google.protobuf.message import DecodeError, Message
+from google.rpc import error_details_pb2, status_pb2
 
-from palettedb_core.cancellation import cancellable, checkpoint
-from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError, StorageError
+from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
-from palettedb_server.access import Tokens
-from palettedb_server.admission import Lane
-from palettedb_server.service import Send
-from palettedb_server.telemetry import Metrics, log
+from palettedb_server.gate import Gate, Verb
+from palettedb_server.service import Send, Service
+from palettedb_server.visit import Visit
+
+
+class _Caller:
+    def __init__(self, context: grpc.ServicerContext) -> None:
+        headers = dict(context.invocation_metadata())
+        self.authorization = str(headers.get("authorization", ""))
+        self.collection = str(headers.get(wire.COLLECTION_HEADER, ""))
+        self._context = context
+
+    def is_active(self) -> bool:
+        return self._context.is_active()
+
+    def cancel(self) -> None:
+        self._context.cancel()
+
+    def peer(self) -> str:
+        return self._context.peer()
 
 
 class Endpoint:
-    """One method of the server.
+    """It is registered as if its requests came in a stream, which on the wire is the same.
 
-    It is registered as if its requests came in a stream, which on the wire is the same. gRPC then leaves
-    the body unread until it is asked for, so a call that is refused or still waiting holds little memory.
+    gRPC then leaves the body unread until it is asked for, so a call that is refused or still waiting
+    holds little memory.
     """
 
-    def __init__(self, name: str, lane: Lane, tokens: Tokens, metrics: Metrics, *, writes: bool) -> None:
-        self._name = name
-        self._lane = lane
-        self._tokens = tokens or None
-        self._writes = writes
-        self._calls = metrics.calls
-        self._succeeded = metrics.calls.labels(name, "OK")
-        self._seconds = metrics.seconds.labels(name)
+    def __init__(self, gate: Gate, verb: Verb) -> None:
+        self._gate, self._verb = gate, verb
 
-    def unary(self, method: Callable[[Any], Any], request_type: Any) -> "grpc.RpcMethodHandler[Any, Any]":
-        def answer(body: bytes) -> Any:
-            return method(_parse(body, request_type)).SerializeToString()
+    def unary(self, method: Callable[[Service, Any], Any], kind: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+        def answer(body: bytes, visit: Visit) -> Any:
+            return method(Service(visit), _parse(body, kind)).SerializeToString()
 
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             return self._serve(context, partial(_receive, bodies), answer)
@@ -44,21 +52,23 @@ class Endpoint:
         return grpc.stream_unary_rpc_method_handler(handle)
 
     def streaming(
-        self, method: Callable[[Any, Send], None], request_type: Any
+        self, method: Callable[[Service, Any, Send], None], kind: Any
     ) -> "grpc.RpcMethodHandler[Any, Any]":
-        return self._stream(_receive, lambda body, send: method(_parse(body, request_type), send))
+        return self._stream(
+            _receive, lambda send, body, visit: method(Service(visit), _parse(body, kind), send)
+        )
 
     def two_way(self, method: Callable[[Iterator[bytes], Send], None]) -> "grpc.RpcMethodHandler[Any, Any]":
-        return self._stream(iter, method)
+        return self._stream(_each, lambda send, bodies, visit: method(bodies, send))
 
     def standard(
-        self, method: Callable[..., Any], request_type: Any, *, streams: bool
+        self, method: Callable[..., Any], kind: Any, *, streams: bool
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         """A method of one of gRPC's own servicers. It takes the context, and ends its stream itself."""
 
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, *send: Send) -> Any:
-            def answer(body: bytes) -> Any:
-                return method(_parse(body, request_type), context, *send)
+            def answer(body: bytes, visit: Visit) -> Any:
+                return method(_parse(body, kind), context, *send)
 
             return self._serve(context, partial(_receive, bodies), answer)
 
@@ -67,52 +77,34 @@ class Endpoint:
         )
 
     def _stream(
-        self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Any, Send], None]
+        self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Send, Any, Visit], None]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, send: Send) -> None:
-            self._serve(context, partial(receive, bodies), lambda received: method(received, send))
+            self._serve(context, partial(receive, bodies), partial(method, send))
             send(None)
 
         return _streaming(handle)
 
     def _serve(
-        self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any], Any]
+        self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
     ) -> Any:
-        started = time.perf_counter()
         try:
-            if self._tokens:
-                header = dict(context.invocation_metadata()).get("authorization", "")
-                self._tokens.check(str(header), writes=self._writes)
-            with cancellable(lambda: not context.is_active()):
-                answer = self._lane.run(receive, work, context)
+            return self._gate.serve(self._verb, _Caller(context), receive, work)
         except PaletteDBError as error:
-            code, message, trailers = wire.status_of(error)
-            level = logging.ERROR if isinstance(error, StorageError) else logging.INFO
-            fields = {"reason": error.reason, "message": message}
-        except grpc.RpcError:  # raised by reading the request of a caller who has left
-            code, message, trailers = wire.status_of(CancelledError("the call was cancelled"))
-            level, fields = logging.INFO, {"reason": CancelledError.reason}
-        except Exception:
-            log.exception("internal error", extra={"fields": {"method": self._name}})
-            code, message, trailers = wire.status_of(PaletteDBError("internal error: see the server's log"))
-            level, fields = logging.ERROR, {"reason": PaletteDBError.reason}
-        else:
-            self._succeeded.inc()
-            self._record(context, started, logging.INFO if self._writes else logging.DEBUG, {"code": "OK"})
-            return answer
-        self._calls.labels(self._name, code.name).inc()
-        self._record(context, started, level, {"code": code.name, **fields})
-        context.set_trailing_metadata(trailers)
-        context.abort(code, message)
+            status = wire.status_of(error)
+        _abort(context, *status)  # outside the handler, whose traceback holds the request
 
-    def _record(
-        self, context: grpc.ServicerContext, started: float, level: int, fields: dict[str, str]
-    ) -> None:
-        seconds = time.perf_counter() - started
-        self._seconds.observe(seconds)
-        if log.isEnabledFor(level):
-            call = {"method": self._name, "peer": context.peer(), "ms": round(1000 * seconds, 2)}
-            log.log(level, "call", extra={"fields": call | fields})
+
+def _abort(
+    context: grpc.ServicerContext, code: grpc.StatusCode, message: str, trailers: tuple[tuple[str, str], ...]
+) -> NoReturn:
+    (_, kind), (_, reason) = trailers
+    status = status_pb2.Status(code=code.value[0], message=message)
+    info = error_details_pb2.ErrorInfo(reason=reason.upper(), domain="palettedb", metadata={"kind": kind})
+    status.details.add().Pack(info)
+    details: Any = ("grpc-status-details-bin", status.SerializeToString())
+    context.set_trailing_metadata((*trailers, details))
+    context.abort(code, message)
 
 
 def _streaming(handle: Any) -> "grpc.RpcMethodHandler[Any, Any]":
@@ -126,16 +118,22 @@ def _serialize(message: Message) -> bytes:
     return message.SerializeToString()
 
 
+def _each(bodies: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        yield from bodies
+    except grpc.RpcError:  # raised by reading the request of a caller who has left
+        raise CancelledError("the call was cancelled") from None
+
+
 def _receive(bodies: Iterator[bytes]) -> bytes:
-    body = next(bodies, None)
+    body = next(_each(bodies), None)
     if body is None:
         raise CancelledError("no request arrived, or it was larger than the limit")
     return body
 
 
-def _parse(body: bytes, request_type: Any) -> Any:
-    checkpoint()  # the caller may have left while the request waited for a slot
+def _parse(body: bytes, kind: Any) -> Any:
     try:
-        return request_type.FromString(body)
+        return kind.FromString(body)
     except DecodeError:
-        raise InvalidArgumentError(f"the request is not a valid {request_type.__name__}") from None
+        raise InvalidArgumentError(f"the request is not a valid {kind.__name__}") from None

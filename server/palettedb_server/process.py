@@ -1,18 +1,24 @@
-"""The life of a server process: listen, warm up, serve, and drain on a signal."""
+"""The life of a server process: listen, warm up, serve, reload on SIGHUP, and drain on a signal."""
 
 import os
 import signal
+import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from prometheus_client import start_http_server
 
 import palettedb
 from palettedb_core.cancellation import cancellable
-from palettedb_core.errors import CancelledError, UnavailableError
+from palettedb_core.errors import CancelledError, PaletteDBError, UnavailableError
 from palettedb_proto import wire
+from palettedb_server import ports
+from palettedb_server.access import Tokens
+from palettedb_server.collections import Collections, Single
+from palettedb_server.folders import Folders
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_server.telemetry import log
@@ -20,37 +26,90 @@ from palettedb_server.telemetry import log
 _POLL_SECONDS = 0.1
 
 
-def run(folder: Path, settings: Settings, announce: Callable[[str], None]) -> None:
-    """Serve until SIGTERM or SIGINT; a second one ends the process at once. Call it on the main thread."""
-    signals: list[int] = []
+class Served(NamedTuple):
+    """`warm_up` makes the collections ready, and gives what to log about them."""
 
-    def on_signal(number: int, frame: object) -> None:
-        if signals:
+    collections: Collections
+    warm_up: Callable[[], dict[str, int]]
+
+
+@contextmanager
+def one_database(folder: Path) -> Iterator[Served]:
+    def warm_up() -> dict[str, int]:
+        db.warm_up()
+        return {"pictures": db.count()}
+
+    with palettedb.open(folder) as db:
+        yield Served(Single(db, scratch=folder), warm_up)
+
+
+@contextmanager
+def sub_folders(root: Path, most_open: int, idle_seconds: float) -> Iterator[Served]:
+    def warm_up() -> dict[str, int]:
+        with tempfile.TemporaryDirectory() as scratch, palettedb.open(scratch) as db:
+            db.warm_up()
+        return {"collections": len(folders.names())}
+
+    with Folders(root, most_open, idle_seconds) as folders:
+        yield Served(folders, warm_up)
+
+
+def run(
+    opening: AbstractContextManager[Served],
+    settings: Settings,
+    read_tokens: Callable[[], Tokens],
+    announce: Callable[[str], None],
+) -> None:
+    """Serve until SIGTERM or SIGINT; a second one ends the process at once. Call it on the main thread."""
+    stops: list[int] = []
+    hangups: list[int] = []
+
+    def on_stop(number: int, frame: object) -> None:
+        if stops:
             os._exit(128 + number)
-        signals.append(number)
+        stops.append(number)
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
-    with palettedb.open(folder) as db, Server(db, settings, scratch=folder) as server:
+        signal.signal(number, on_stop)
+    signal.signal(signal.SIGHUP, lambda number, frame: hangups.append(number))
+    with opening as served, Server(served.collections, settings) as server:
         metrics_url = _serve_metrics(server, settings)
         log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
-        with suppress(CancelledError), cancellable(lambda: bool(signals)):
-            db.warm_up()
+        with suppress(CancelledError), cancellable(lambda: bool(stops)):
+            facts = served.warm_up()
             server.set_healthy()
-            log.info("serving", extra={"fields": {"address": server.address, "pictures": db.count()}})
+            log.info("serving", extra={"fields": {"address": server.address, **facts}})
             if metrics_url:
                 announce(f"Metrics at {metrics_url}")
+            if server.http_url:
+                announce(f"HTTP at {server.http_url}")
             announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
-        while not signals:  # polled, since a handler that took a lock could deadlock this thread
+        while not stops:  # polled, since a handler that took a lock could deadlock this thread
+            if hangups:
+                hangups.clear()
+                _reload("tokens", lambda: server.use_tokens(read_tokens()))
+                if server.certificate:
+                    _reload("certificate", server.certificate.reload)
             time.sleep(_POLL_SECONDS)
         log.info("draining")
     log.info("stopped")
+
+
+def _reload(what: str, load: Callable[[], None]) -> None:
+    """Each on its own, so that a bad certificate does not keep a revoked token alive."""
+    try:
+        load()
+    except (PaletteDBError, OSError) as error:
+        log.error("not reloaded", extra={"fields": {"what": what, "message": str(error)}})
+    else:
+        log.info("reloaded", extra={"fields": {"what": what}})
 
 
 def _serve_metrics(server: Server, settings: Settings) -> str | None:
     host, port = settings.metrics_host, settings.metrics_port
     if port is None:
         return None
+    ports.check_free(host, port)
     try:
         http, _ = start_http_server(port, host, server.metrics.registry)
     except OSError as error:

@@ -1,27 +1,28 @@
-"""The gRPC server: the service, health checking and reflection on one port."""
+"""The server: the gRPC service, health checking and reflection on one port, and HTTP on another."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import grpc
+from google.protobuf.descriptor_pb2 import MethodOptions
 from grpc_health.v1 import health, health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import UnavailableError
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
-from palettedb_server.access import Tokens
-from palettedb_server.admission import Lane
+from palettedb_server import ports
+from palettedb_server.collections import Collections, served
 from palettedb_server.endpoint import Endpoint
+from palettedb_server.gate import Gate, Verb
 from palettedb_server.service import Send, Service
 from palettedb_server.settings import Settings
-from palettedb_server.telemetry import Metrics
+from palettedb_server.tls import Certificate
 
-_WRITES = {"Index", "FindUnchanged", "SetMetadata", "Delete", "Tune", "ResetTuning"}
-_SPARE_THREADS = 8  # no lane can hold these, so a refusal always finds one
+if TYPE_CHECKING:
+    from palettedb_server.http.listener import Listener
+
 _DRAIN_POLL_SECONDS = 0.05
 _LAST_ANSWERS_SECONDS = 2.0  # for answers that are made but still on their way
 
@@ -41,41 +42,47 @@ _OPTIONS = [
 class Server:
     """Listens as soon as it is made, and reports itself healthy from `set_healthy` until `stop`.
 
-    It does not close the database. Backups are staged in `scratch`, or else in the temporary folder.
+    It does not close what it serves.
     """
 
-    def __init__(self, db: PaletteDB, settings: Settings, scratch: Path | None = None) -> None:
+    def __init__(self, source: PaletteDB | Collections, settings: Settings) -> None:
         self._settings = settings
-        # Separate lanes, so that neither a bulk import nor a few long jobs can hold up searches.
-        self._reads = Lane("reads", settings.workers, settings.queue)
-        self._writes = Lane("writes", max(1, settings.workers // 2), settings.queue)
-        self._jobs = Lane("jobs", 4, 0)
-        self._reflection = Lane("reflections", 8, 0)
-        self._health_checks = Lane("health checks", 2, 128)
-        lanes = (self._reads, self._writes, self._jobs, self._reflection, self._health_checks)
-        self.metrics = Metrics(db, lanes)
-        self._pool = ThreadPoolExecutor(sum(lane.threads for lane in lanes) + _SPARE_THREADS, "grpc")
+        self._gate = gate = Gate(served(source), settings)
+        self.metrics, self.use_tokens = gate.metrics, gate.use_tokens
+        cert, key = settings.tls_cert, settings.tls_key
+        self.certificate = Certificate(cert, key, settings.tls_client_ca) if cert and key else None
+        self._pool = ThreadPoolExecutor(gate.lanes.threads, "grpc")
         self._server = grpc.server(self._pool, options=_OPTIONS)
-        self._add_service(Service(db, scratch))
+        self._add_service()
         self._add_reflection()
         self._health = health.HealthServicer()
         self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
         self._add_health()
         self.address = wire.join_address(settings.host, self._bind())
         self._server.start()
+        try:
+            self._http = None if settings.http_port is None else self._serve_http(settings.http_port)
+        except BaseException:
+            self._server.stop(0).wait()
+            raise
+        self.http_url = self._http.url if self._http else None
 
     def set_healthy(self) -> None:
         self._set_health(health_pb2.HealthCheckResponse.SERVING)
 
     def stop(self) -> None:
         """Refuse new calls, give those under way the grace period, then cancel the rest and wait for them."""
+        grace = min(self._settings.grace, wire.LONGEST_SECONDS)
         self._health.enter_graceful_shutdown()
-        stopped = self._server.stop(self._settings.grace)
+        if self._http:
+            self._http.begin_stop(grace)
+        stopped = self._server.stop(grace)
         while not stopped.wait(_DRAIN_POLL_SECONDS):
-            # Health watches and reflection streams never end of themselves, and are not worth waiting for.
-            if not any(lane.admitted for lane in (self._reads, self._writes, self._jobs)):
+            if self._gate.lanes.are_idle():
                 self._server.stop(_LAST_ANSWERS_SECONDS).wait()
         self._pool.shutdown()
+        if self._http:
+            self._http.join()
 
     def __enter__(self) -> Self:
         return self
@@ -87,23 +94,18 @@ class Server:
         for service in ("", wire.SERVICE.full_name):
             self._health.set(service, status)
 
-    def _endpoint(self, name: str, lane: Lane) -> Endpoint:
-        return Endpoint(name, lane, self._settings.tokens, self.metrics, writes=name in _WRITES)
-
     def _register(self, service: str, handlers: dict[str, Any]) -> None:
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
-    def _add_service(self, service: Service) -> None:
+    def _add_service(self) -> None:
         handlers = {}
         for method in wire.SERVICE.methods:
-            name, request_type = method.name, getattr(pb, method.input_type.name)
-            if method.server_streaming:
-                handlers[name] = self._endpoint(name, self._jobs).streaming(
-                    getattr(service, name), request_type
-                )
-            else:
-                lane = self._writes if name in _WRITES else self._reads
-                handlers[name] = self._endpoint(name, lane).unary(getattr(service, name), request_type)
+            name, streams = method.name, method.server_streaming
+            reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
+            verb = Verb(name, self._gate.lanes.choose(reads=reads, streams=streams), reads)
+            endpoint = Endpoint(self._gate, verb)
+            handler = endpoint.streaming if streams else endpoint.unary
+            handlers[name] = handler(getattr(Service, name), getattr(pb, method.input_type.name))
         self._register(wire.SERVICE.full_name, handlers)
 
     def _add_reflection(self) -> None:
@@ -117,39 +119,34 @@ class Server:
             for response in servicer.ServerReflectionInfo(requests, None):
                 send(response)
 
-        name = "ServerReflectionInfo"
-        self._register(
-            reflection.SERVICE_NAME, {name: self._endpoint(name, self._reflection).two_way(reflect)}
-        )
+        verb = Verb("ServerReflectionInfo", self._gate.lanes.reflections, reads=True)
+        self._register(reflection.SERVICE_NAME, {verb.name: Endpoint(self._gate, verb).two_way(reflect)})
 
     def _add_health(self) -> None:
         """Behind an Endpoint too, or stalled checks, which need no token, could take every thread."""
         handlers = {}
         for name, streams in (("Check", False), ("Watch", True)):
-            endpoint = Endpoint(f"Health{name}", self._health_checks, Tokens(), self.metrics, writes=False)
+            verb = Verb(f"Health{name}", self._gate.lanes.health_checks, reads=True, needs_token=False)
+            endpoint = Endpoint(self._gate, verb)
             method = getattr(self._health, name)
             handlers[name] = endpoint.standard(method, health_pb2.HealthCheckRequest, streams=streams)
         self._register(health.SERVICE_NAME, handlers)
 
     def _bind(self) -> int:
-        address = wire.join_address(self._settings.host, self._settings.port)
-        credentials = _credentials(self._settings)
+        host, port = self._settings.host, self._settings.port
+        ports.check_free(host, port)
         try:
-            if credentials is None:
-                return self._server.add_insecure_port(address)
-            return self._server.add_secure_port(address, credentials)
+            if self.certificate is None:
+                return self._server.add_insecure_port(wire.join_address(host, port))
+            return self._server.add_secure_port(wire.join_address(host, port), self.certificate.for_grpc())
         except RuntimeError:
-            raise UnavailableError(
-                f"cannot listen on {address}: the port is in use, or the address is not this machine's"
-            ) from None
+            why = "the port is in use, or the address is not this machine's"
+            raise ports.cannot_listen(host, port, why) from None
 
+    def _serve_http(self, port: int) -> "Listener":
+        from palettedb_server.http.listener import Listener  # a server without HTTP need not load it
 
-def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
-    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
-    if cert is None or key is None:
-        return None
-    return grpc.ssl_server_credentials(
-        [(key.read_bytes(), cert.read_bytes())],
-        root_certificates=client_ca.read_bytes() if client_ca else None,
-        require_client_auth=client_ca is not None,
-    )
+        settings = self._settings
+        context = self.certificate.for_http() if self.certificate else None
+        is_unprotected = not settings.tokens and wire.is_loopback(settings.host) and not settings.insecure
+        return Listener(self._gate, settings.host, port, context, only_loopback_names=is_unprotected)

@@ -2,9 +2,8 @@
 
 import hashlib
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,26 +12,32 @@ from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
-from palettedb_core.records import Failure, Item, Metadata, Progress, same_metadata
+from palettedb_core.options import OPTION_NAMES, QueryOptions
+from palettedb_core.records import Failure, GivenMetadata, Item, same_metadata
+from palettedb_core.results import Hits
 from palettedb_core.tuning import Label
-from palettedb_proto import convert, wire
+from palettedb_proto import convert, values, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server.pictures import image_from
+from palettedb_server.progress import thinned
+from palettedb_server.visit import Visit
 
 Send = Callable[[Any], None]
 
 _PAGE = 1000
 _CHUNK_BYTES = 2**20
-_PROGRESS_SECONDS = 0.05
 _METADATA_BYTES = 8 * limits.METADATA_BYTES  # no value takes eight times its JSON in a message
 
 
 class Service:
-    """A streaming call hands its events to `send`. Backups are staged in the folder `scratch`."""
+    """Made for one call. A streaming call hands its events to `send`."""
 
-    def __init__(self, db: PaletteDB, scratch: Path | None) -> None:
-        self._db = db
-        self._scratch = scratch
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+
+    @property
+    def _db(self) -> PaletteDB:
+        return self._visit.db
 
     def Index(self, request: pb.IndexRequest) -> pb.IndexResponse:
         _check_batch(request.items, "items")
@@ -47,23 +52,26 @@ class Service:
         def items() -> Iterator[Item]:
             for item in run:
                 try:
-                    image, metadata = image_from(item.image), _metadata(item)
+                    image, metadata = image_from(item.image), _metadata(item.metadata)
                 except InvalidArgumentError as error:
                     failed[item.id] = Failure(item.id, error.reason, error.message)
                 else:
                     yield Item(item.id, image, metadata, item.origin)
 
+        skip_copies = validation.check_verified_level(request.skip_level) if request.skip_level else None
         report = self._db.index(
-            items(), skip_copies=request.skip_copies, replace_other_origins=request.replace_other_origins
+            items(),
+            skip_copies=skip_copies or request.skip_copies,
+            **convert.given(request, ("among", "merge_metadata", "replace_other_origins")),
         )
         failed |= {failure.id: failure for failure in report.failed}
-        copies = {skipped.id: skipped.copy_of for skipped in report.skipped}
+        copies = {skipped.id: skipped for skipped in report.skipped}
         response.unchanged += report.unchanged
         for item in run:
             if item.id in failed:
-                response.results.add(id=item.id, failure=convert.failure_to(failed[item.id]))
+                convert.fill(response.results.add(id=item.id).failure, failed[item.id])
             elif item.id in copies:
-                response.results.add(id=item.id, copy_of=copies[item.id])
+                convert.fill(response.results.add(), copies[item.id])
             else:
                 response.results.add(id=item.id, stored=True)
 
@@ -75,77 +83,67 @@ class Service:
             stored = self._db.get(given.id)
             if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
                 continue
-            if same_metadata(stored.metadata, _metadata(given)):
-                response.ids.append(given.id)
+            with suppress(InvalidArgumentError):  # Index will say what is wrong with this one
+                kept = stored.metadata if request.merge_metadata else {}
+                wanted = validation.merge_metadata(kept, _metadata(given.metadata))
+                if stored.has_detail and same_metadata(stored.metadata, wanted):
+                    response.ids.append(given.id)
         return response
 
     def Query(self, request: pb.QueryRequest) -> pb.QueryResponse:
-        subject = request.WhichOneof("query")
-        hits = self._db.query(
-            image_from(request.image) if subject == "image" else None,
-            request.k or 10,
-            request.method or "auto",
-            _where(request),
-            request.min_score if request.HasField("min_score") else None,
-            like=request.like if subject == "like" else None,
-            exact=request.exact,
-        )
-        response = pb.QueryResponse()
-        convert.hits_to(hits, response.hits)
-        return response
+        image = image_from(request.image) if request.HasField("image") else None
+        return _hits(self._db.query(image, **convert.given(request, (*OPTION_NAMES, "like"))))
 
     def QueryBatch(self, request: pb.QueryBatchRequest) -> pb.QueryBatchResponse:
         _check_batch(request.images, "pictures")
-        k = validation.check_k(request.k or 10)
-        if len(request.images) * k > wire.BATCH_HITS:
+        options = QueryOptions(**convert.given(request))
+        if len(request.images) * options.k > wire.BATCH_HITS:
             raise LimitError(f"a batch may ask for {wire.BATCH_HITS} hits in all: send fewer pictures")
-        answers = self._db.query_batch(
-            map(image_from, request.images),
-            k,
-            request.method or "auto",
-            _where(request),
-            request.min_score if request.HasField("min_score") else None,
-            exact=request.exact,
-        )
+        answers = self._db.query_batch(map(image_from, request.images), **options.keywords())
         response = pb.QueryBatchResponse()
         for answer in answers:
             if isinstance(answer, PictureError):
-                response.results.add(failure=convert.failure_to(Failure("", answer.reason, answer.message)))
+                convert.fill(response.results.add().failure, Failure("", answer.reason, answer.message))
             else:
-                convert.hits_to(answer, response.results.add().hits)
+                convert.fill_all(response.results.add().hits, answer)
         return response
 
     def QueryColors(self, request: pb.QueryColorsRequest) -> pb.QueryResponse:
         colors: Colors = [part.color for part in request.colors]
         if any(part.HasField("share") for part in request.colors):
             colors = {part.color: part.share if part.HasField("share") else None for part in request.colors}
-        hits = self._db.query_colors(
-            colors, request.k or 10, _where(request), ignore_background=request.ignore_background
-        )
-        response = pb.QueryResponse()
-        convert.hits_to(hits, response.hits)
-        return response
+        options = convert.given(request, ("k", "where", "ignore_background"))
+        return _hits(self._db.query_colors(colors, **options))
 
     def Compare(self, request: pb.CompareRequest) -> pb.CompareResponse:
-        return convert.comparison_to(self._db.compare(image_from(request.a), image_from(request.b)))
+        comparison = self._db.compare(image_from(request.a), image_from(request.b))
+        return convert.fill(pb.CompareResponse(), comparison)
 
     def Colors(self, request: pb.ColorsRequest) -> pb.ColorsResponse:
-        return pb.ColorsResponse(colors=convert.colors_to(self._db.colors(image_from(request.image))))
+        response = pb.ColorsResponse()
+        convert.fill_all(response.colors, self._db.colors(image_from(request.image)))
+        return response
 
     def Get(self, request: pb.GetRequest) -> pb.GetResponse:
         record = self._db.get(request.id)
-        return pb.GetResponse(record=convert.record_to(record) if record else None)
+        return pb.GetResponse(record=convert.fill(pb.Record(), record) if record else None)
 
     def Thumbnail(self, request: pb.ThumbnailRequest) -> pb.ThumbnailResponse:
         return pb.ThumbnailResponse(jpeg=self._db.thumbnail(request.id))
 
     def SetMetadata(self, request: pb.SetMetadataRequest) -> pb.SetMetadataResponse:
-        self._db.set_metadata(request.id, _metadata(request))
+        self._db.set_metadata(request.id, _metadata(request.metadata))
         return pb.SetMetadataResponse()
+
+    def UpdateMetadata(self, request: pb.UpdateMetadataRequest) -> pb.UpdateMetadataResponse:
+        self._db.update_metadata(request.id, _metadata(request.changes))
+        return pb.UpdateMetadataResponse()
 
     def Delete(self, request: pb.DeleteRequest) -> pb.DeleteResponse:
         _check_batch(request.ids, "ids")
-        return pb.DeleteResponse(deleted=self._db.delete(list(request.ids)))
+        if (where := _where(request)) is None:
+            return pb.DeleteResponse(deleted=self._db.delete(list(request.ids)))
+        return pb.DeleteResponse(deleted=self._db.delete(list(request.ids) or None, where=where))
 
     def Count(self, request: pb.CountRequest) -> pb.CountResponse:
         return pb.CountResponse(count=self._db.count(_where(request)))
@@ -157,25 +155,35 @@ class Service:
         return pb.ListIdsResponse(ids=ids[:size], more=len(ids) > size)
 
     def Info(self, request: pb.InfoRequest) -> pb.InfoResponse:
-        return convert.info_to(self._db.info())
+        return convert.fill(pb.InfoResponse(), self._db.info())
+
+    def CreateCollection(self, request: pb.CreateCollectionRequest) -> pb.CreateCollectionResponse:
+        self._visit.create_collection(request.name)
+        return pb.CreateCollectionResponse()
+
+    def DropCollection(self, request: pb.DropCollectionRequest) -> pb.DropCollectionResponse:
+        self._visit.drop_collection(request.name)
+        return pb.DropCollectionResponse()
+
+    def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
+        return pb.ListCollectionsResponse(names=self._visit.collections())
 
     def Duplicates(self, request: pb.DuplicatesRequest, send: Send) -> None:
-        groups = self._db.duplicates(_where(request), progress=_reporter(send, pb.DuplicatesEvent))
+        options = convert.given(request, ("where", "level"))
+        groups = self._db.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
         for start in range(0, len(groups), _PAGE):
-            page = groups[start : start + _PAGE]
-            send(pb.DuplicatesEvent(groups=[pb.DuplicateGroup(ids=group.ids) for group in page]))
+            event = pb.DuplicatesEvent()
+            convert.fill_all(event.groups, groups[start : start + _PAGE])
+            send(event)
 
     def Tune(self, request: pb.TuneRequest, send: Send) -> None:
+        names = ("method", "refit_palette", "generations", "samples", "seed", "dry_run")
         result = self._db.tune(
-            request.method or "auto",
-            _labels(request.labels) if request.HasField("labels") else None,
-            refit_palette=request.refit_palette,
-            seed=request.seed,
-            dry_run=request.dry_run,
+            labels=_labels(request.labels) if request.HasField("labels") else None,
             progress=_reporter(send, pb.TuneEvent),
-            **{name: getattr(request, name) for name in ("generations", "samples") if request.HasField(name)},
+            **convert.given(request, names),
         )
-        send(pb.TuneEvent(result=convert.tune_result_to(result)))
+        send(pb.TuneEvent(result=convert.fill(pb.TuneResult(), result)))
 
     def ResetTuning(self, request: pb.ResetTuningRequest, send: Send) -> None:
         method = request.method if request.HasField("method") else None
@@ -183,23 +191,21 @@ class Service:
 
     def Evaluate(self, request: pb.EvaluateRequest, send: Send) -> None:
         result = self._db.evaluate(
-            request.method or "auto",
-            _labels(request.labels) if request.HasField("labels") else None,
-            seed=request.seed,
+            labels=_labels(request.labels) if request.HasField("labels") else None,
             progress=_reporter(send, pb.EvaluateEvent),
-            **({"samples": request.samples} if request.HasField("samples") else {}),
+            **convert.given(request, ("method", "samples", "seed")),
         )
-        send(pb.EvaluateEvent(result=convert.evaluation_to(result)))
+        send(pb.EvaluateEvent(result=convert.fill(pb.Evaluation(), result)))
 
     def Check(self, request: pb.CheckRequest, send: Send) -> None:
         report = self._db.check(progress=_reporter(send, pb.CheckEvent))
-        problems = map(convert.text, report.problems)
-        send(pb.CheckEvent(result=pb.CheckReport(records=report.records, problems=problems)))
+        send(pb.CheckEvent(result=convert.fill(pb.CheckReport(), report)))
 
     def Backup(self, request: pb.BackupRequest, send: Send) -> None:
+        db = self._db
         try:
-            with tempfile.TemporaryDirectory(prefix="backup-", dir=self._scratch) as staging:
-                self._db.backup(Path(staging, "copy"))
+            with tempfile.TemporaryDirectory(prefix="backup-", dir=self._visit.scratch) as staging:
+                db.backup(Path(staging, "copy"))
                 # Open and then removed, the copy cannot be left behind by a crash while it is sent.
                 file = Path(staging, "copy", wire.DATA_FILE).open("rb")  # noqa: SIM115
         except OSError as error:
@@ -229,20 +235,21 @@ def _runs_of_distinct_ids(items: Sequence[pb.Item]) -> Iterator[list[pb.Item]]:
     yield list(run.values())
 
 
+def _hits(hits: Hits) -> pb.QueryResponse:
+    response = pb.QueryResponse()
+    convert.fill_all(response.hits, hits)
+    return response
+
+
 def _where(request: Any) -> Where | None:
-    if not request.HasField("where"):
-        return None
-    if request.where.ByteSize() > wire.FILTER_BYTES:
-        raise LimitError(f"the filter is larger than the limit of {wire.FILTER_BYTES >> 20} MiB")
-    return convert.where_from(request.where)
+    return values.filter_from(request.where) if request.HasField("where") else None
 
 
-def _metadata(holder: Any) -> Metadata:
+def _metadata(fields: Any) -> GivenMetadata:
     """What is far past the limit is refused here, since to convert it would take long."""
-    fields = holder.metadata
     if len(fields) > limits.METADATA_BYTES or sum(fields[key].ByteSize() for key in fields) > _METADATA_BYTES:
         raise LimitError(f"metadata is larger than the limit of {limits.METADATA_BYTES} bytes as JSON")
-    return convert.metadata_from(fields)
+    return values.metadata_from(fields)
 
 
 def _labels(message: pb.LabelList) -> Iterator[Label]:
@@ -254,19 +261,4 @@ def _labels(message: pb.LabelList) -> Iterator[Label]:
 
 
 def _reporter(send: Send, event: Callable[..., Any]) -> OnProgress:
-    """Passes on the ends of each stage and every point of the fitness curve, and thins out the rest."""
-    lock = threading.Lock()
-    stage, due = "", 0.0
-
-    def report(progress: Progress) -> None:
-        nonlocal stage, due
-        checkpoint()
-        with lock:
-            notable = (
-                progress.stage != stage or progress.done == progress.total or progress.fitness is not None
-            )
-            if notable or time.monotonic() >= due:
-                stage, due = progress.stage, time.monotonic() + _PROGRESS_SECONDS
-                send(event(progress=convert.progress_to(progress)))
-
-    return report
+    return thinned(lambda progress: send(event(progress=convert.fill(pb.Progress(), progress))))

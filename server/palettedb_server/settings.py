@@ -1,22 +1,25 @@
 """How a server listens, and the refusal of unsafe ways to."""
 
-import os
-import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from palettedb.cores import cores
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_proto import wire
+from palettedb_server import tls
 from palettedb_server.access import Tokens
 
-DEFAULT_WORKERS = max(4, 2 * (os.cpu_count() or 1))
+
+def default_workers() -> int:
+    return max(4, 2 * cores())
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     """`workers` searches run at once, and `queue` more wait for a turn before calls are refused.
 
-    `grace` is how many seconds calls may go on for after a stop.
+    `grace` is how many seconds calls may go on for after a stop. With `http_port`, the same host also
+    serves JSON over HTTP.
     """
 
     host: str = "127.0.0.1"
@@ -26,17 +29,18 @@ class Settings:
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
     insecure: bool = False
-    workers: int = DEFAULT_WORKERS
+    workers: int = field(default_factory=default_workers)
     queue: int = 128
     grace: float = 20.0
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = None
+    http_port: int | None = None
 
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidArgumentError("TLS needs both --tls-cert and --tls-key")
         if self.tls_cert and self.tls_key:
-            _check_tls_files(self.tls_cert, self.tls_key, self.tls_client_ca)
+            tls.context_of(self.tls_cert, self.tls_key, self.tls_client_ca)
         missing = [] if self.tokens else ["a token (--token-file)"]
         missing += [] if self.tls_cert else ["TLS (--tls-cert and --tls-key)"]
         if missing and not (wire.is_loopback(self.host) or self.insecure):
@@ -48,15 +52,3 @@ class Settings:
             raise InvalidArgumentError(
                 "metrics have neither a token nor TLS, so serving them beyond loopback needs --insecure"
             )
-
-
-def _check_tls_files(cert: Path, key: Path, client_ca: Path | None) -> None:
-    """gRPC would report a bad file only as a failure to bind."""
-    try:
-        trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        trial.load_cert_chain(cert, key, password="")
-        if client_ca:
-            trial.load_verify_locations(client_ca)
-    except OSError as error:
-        files = ", ".join(str(path) for path in (cert, key, client_ca) if path)
-        raise InvalidArgumentError(f"cannot use the TLS files {files}: {error}") from None

@@ -2,13 +2,16 @@
 
 import json
 import logging
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from palettedb_core.api import PaletteDB
+from palettedb_core.errors import PaletteDBError
 from palettedb_server.admission import Lane
+from palettedb_server.collections import Collections
 
 log = logging.getLogger("palettedb.server")
 
@@ -39,8 +42,16 @@ def log_as_json(level: str) -> None:
     log.setLevel(level.upper())
 
 
+def _reading(read: Callable[[], float]) -> float:
+    """A database in trouble must not take the other metrics with it."""
+    try:
+        return read()
+    except (PaletteDBError, OSError):
+        return math.nan
+
+
 class Metrics:
-    def __init__(self, db: PaletteDB, lanes: Iterable[Lane]) -> None:
+    def __init__(self, collections: Collections, lanes: Iterable[Lane]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.calls = Counter(
@@ -49,9 +60,8 @@ class Metrics:
         self.seconds = Histogram(
             "palettedb_call_seconds", "Time in the server", ["method"], buckets=_SECONDS, registry=registry
         )
-        Gauge("palettedb_pictures", "Stored pictures", registry=registry).set_function(db.count)
-        disk = Gauge("palettedb_disk_bytes", "Size of the database", registry=registry)
-        disk.set_function(lambda: db.info().disk_bytes)
+        for name, meaning, read in collections.gauges():
+            Gauge(f"palettedb_{name}", meaning, registry=registry).set_function(partial(_reading, read))
         self._running = Gauge("palettedb_calls_running", "Calls at work", ["lane"], registry=registry)
         self._waiting = Gauge(
             "palettedb_calls_waiting", "Calls queued or arriving", ["lane"], registry=registry

@@ -1,14 +1,17 @@
 """Servers on loopback for the tests, in this process or in one of their own."""
 
 import asyncio
+import http.client
 import json
 import os
 import queue
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import grpc
@@ -95,12 +98,15 @@ class ServerProcess:
 
     def __enter__(self):
         try:
-            announced = [self.process.stdout.readline() for _ in range(2)]
-            assert announced[1].startswith("Listening on "), self.log_file.read_text()
+            announced = {}
+            while "Listening" not in announced:
+                words = self.process.stdout.readline().split()
+                assert words, self.log_file.read_text()
+                announced[words[0]] = words[-1]
         except BaseException:
             self.__exit__()
             raise
-        self._metrics_url, self.url = (line.split()[-1] for line in announced)
+        self._metrics_url, self.http_url, self.url = map(announced.get, ("Metrics", "HTTP", "Listening"))
         self.address = self.url.partition("://")[2]
         return self
 
@@ -129,6 +135,39 @@ def is_healthy(channel, service=""):
         health_pb2.HealthCheckRequest(service=service), timeout=10
     )
     return answer.status == health_pb2.HealthCheckResponse.SERVING
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Http:
+    """Calls the HTTP API. Keyword arguments become parameters: a string as it is, the rest as JSON."""
+
+    def __init__(self, url, token=None, tls=None):
+        self._netloc, self._tls = urlsplit(url).netloc, tls
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def connect(self):
+        if self._tls:
+            return http.client.HTTPSConnection(self._netloc, timeout=60, context=self._tls)
+        return http.client.HTTPConnection(self._netloc, timeout=60)
+
+    def __call__(self, method, path, body=None, headers=None, /, **parameters):
+        query = urlencode({k: v if isinstance(v, str) else json.dumps(v) for k, v in parameters.items()})
+        body = json.dumps(body) if isinstance(body, dict) else body
+        with closing(self.connect()) as connection:
+            connection.request(
+                method, f"{path}?{query}" if query else path, body, self._headers | (headers or {})
+            )
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read())
 
 
 class SlowCall:

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import palettedb
-from palettedb_core import InvalidArgumentError, Item, LimitError, NotFoundError, Skipped, limits
+from palettedb_core import InvalidArgumentError, Item, LimitError, NotFoundError, limits
 from pictures import encoded, items, jpeg, photo, solid, synthetic
 
 
@@ -155,8 +155,11 @@ def test_skipping_copies_of_stored_and_of_earlier_pictures(api):
         "coffee": photo("coffee"),
         "coffee, small": photo("coffee", 200),
     }
-    report = api.index((Item(id, encoded(image)) for id, image in batch.items()), skip_copies=True)
-    assert report.skipped == [Skipped("cat, mirrored", "cat"), Skipped("coffee, small", "coffee")]
+    report = api.index((Item(id, encoded(image)) for id, image in batch.items()), skip_copies="edited")
+    assert [(each.id, each.copy_of) for each in report.skipped] == [
+        ("cat, mirrored", "cat"),
+        ("coffee, small", "coffee"),
+    ]
     assert sorted(api.ids()) == ["cat", "coffee"]
 
 

@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from palettedb_core import Item
+import palettedb
+from palettedb_core import Evaluation, Item, Metrics
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import encoded, items, jpeg, solid
@@ -24,16 +25,29 @@ def cat(tmp_path, edited_cat):
 
 def test_a_query_prints_a_table(cli, gallery_folder, cat):
     heading, first, *others = cli("query", gallery_folder, cat, "-k", 3).out.splitlines()
-    assert heading.split() == ["Score", "Id", "Match", "Metadata"]
-    assert first.split()[1:4] == ["chelsea", "copy,", "mirrored,"]
-    assert len(others) == 2
+    assert heading.split() == ["Score", "Id", "Relation", "Match", "Metadata"]
+    assert first.split()[1:4] == ["chelsea", "edited", "mirrored,"]
+    assert [line.split()[2] for line in others] == ["lookalike", "lookalike"]
+    assert cli("query", gallery_folder, cat, "--level", "same").out == "No hits.\n"
+    assert (
+        cli("query", gallery_folder, cat, "-k", 2, "--offset", 1).out.splitlines()[1].split()
+        == others[0].split()
+    )
+    assert (
+        len(
+            cli(
+                "query", gallery_folder, cat, "--group-by", "even", "--where", '{"n": {"gte": 0}}'
+            ).out.splitlines()
+        )
+        == 3
+    )
     assert cli("query", gallery_folder, cat, "--where", '{"n": -1}').out == "No hits.\n"
 
 
 def test_a_query_prints_a_list_of_hit_objects(cli, gallery_folder, cat):
     (hit,) = json.loads(cli("query", gallery_folder, cat, "--method", "copies", "--json").out)
     assert (hit["id"], hit["is_copy"], hit["metadata"]) == ("chelsea", True, {"kind": "photo"})
-    assert (hit["match"]["mirrored"], len(hit["box"])) == (True, 4)
+    assert (hit["relation"], hit["match"]["mirrored"], len(hit["box"])) == ("edited", True, 4)
     hits = json.loads(cli("query", gallery_folder, "--like", "coffee", "--min-score", 0.5, "--json").out)
     assert "coffee, small" in [hit["id"] for hit in hits]
 
@@ -54,14 +68,26 @@ def test_colours_of_a_file_of_a_record_and_as_a_query(cli, db, tmp_path):
 
 
 def test_duplicates(cli, gallery_folder):
-    assert cli("duplicates", gallery_folder).out.splitlines()[1].split() == ["1", "keep", "coffee"]
-    groups = json.loads(cli("duplicates", gallery_folder, "--json").out)
-    assert groups == [{"keeper": "coffee", "ids": ["coffee", "coffee, small"]}]
+    assert cli("duplicates", gallery_folder, "--level", "edited").out.splitlines()[1].split() == [
+        "1",
+        "keep",
+        "coffee",
+    ]
+    groups = json.loads(cli("duplicates", gallery_folder, "--level", "edited", "--json").out)
+    assert [(group["keeper"], group["ids"]) for group in groups] == [("coffee", ["coffee", "coffee, small"])]
+
+
+def test_eval_prints_relations_and_levels(cli, gallery_folder, monkeypatch):
+    metrics = Metrics(4, 1, 1, 0, 1)
+    result = Evaluation("auto", metrics, {"crop": metrics}, (), 200, {"same": 3}, {"crop": {"edited": 4}})
+    monkeypatch.setattr(palettedb.Database, "evaluate", lambda *arguments, **options: result)
+    lines = [line.split() for line in cli("eval", gallery_folder).out.splitlines()]
+    assert ["crop", "0", "0", "4", "0", "0"] in lines and ["same", "3", "1.5%"] in lines
 
 
 def test_eval_by_edits_by_a_csv_file_and_by_folders(cli, gallery_folder, cat, db, tmp_path):
     table = cli("eval", gallery_folder, "--samples", 6).out.splitlines()
-    assert (table[0].split()[0], table[-1].split()[:2]) == ("Edit", ["all", "6"])
+    assert table[0].split()[0] == "Edit" and ["all", "6"] in [line.split()[:2] for line in table]
 
     (tmp_path / "labels.csv").write_text("\ufeffQuery;Relevant\r\ncat.jpg;chelsea\r\n\r\nlost.jpg;rocket\r\n")
     out = cli("eval", gallery_folder, "--labels", tmp_path / "labels.csv").out
@@ -210,4 +236,4 @@ def test_the_demo_finds_its_edited_copy(cli, tmp_path):
     outcome = cli("demo", tmp_path / "demo.db")
     lines = outcome.out.splitlines()
     first_hit = lines[next(number for number, line in enumerate(lines) if line.startswith("Score")) + 1]
-    assert (outcome.status, first_hit.split()[1:3]) == (0, ["chelsea.png", "copy,"])
+    assert (outcome.status, first_hit.split()[1:3]) == (0, ["chelsea.png", "edited"])

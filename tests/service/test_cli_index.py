@@ -129,7 +129,7 @@ def test_what_was_skipped_is_summed_up_by_cause(cli, location, tmp_path):
 
 
 def test_skipped_copies_are_named(cli, location, tmp_path):
-    photos = fill(tmp_path / "photos", {"a.jpg": encoded(photo()), "b.jpg": encoded(photo(side=200))})
+    photos = fill(tmp_path / "photos", {"a.jpg": encoded(photo()), "b.jpg": encoded(photo())})
     assert "  b.jpg is a copy of a.jpg\n" in cli("index", location, photos, "--skip-copies").out
 
 

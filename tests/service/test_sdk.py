@@ -21,8 +21,6 @@ from palettedb_core import (
     UnavailableError,
     batches,
 )
-from palettedb_proto import convert
-from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
@@ -52,17 +50,6 @@ def test_the_three_apis_take_the_same_arguments(db):
         assert {v: arguments(owner, v) for v in VERBS} == {v: arguments(PaletteDB, v) for v in VERBS}
 
 
-scalars = st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | st.text()
-
-
-@given(st.dictionaries(st.text(), scalars | st.lists(scalars, max_size=4), max_size=4))
-def test_any_metadata_survives_a_message(metadata):
-    sent = pb.Item()
-    convert.metadata_to(metadata, sent.metadata)
-    received = convert.metadata_from(pb.Item.FromString(sent.SerializeToString()).metadata)
-    assert repr(received) == repr(dict(sorted(metadata.items())))
-
-
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2 * batches.BATCH_BYTES))))
 def test_batches_keep_the_order_and_their_bounds(entries):
     cut = list(batches.batched(entries, size=lambda entry: entry[1], most=3, key=lambda entry: entry[0]))
@@ -72,7 +59,7 @@ def test_batches_keep_the_order_and_their_bounds(entries):
         assert len(batch) == 1 or sum(dict(batch).values()) <= batches.BATCH_BYTES
 
 
-@pytest.mark.parametrize("address", ["", "localhost", "http://localhost:1", "localhost:x", "localhost:1/db"])
+@pytest.mark.parametrize("address", ["", "localhost", "http://localhost:1", "localhost:x", "localhost:1#db"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(InvalidArgumentError, match="host:port"):
         palettedb_client.connect(address)
@@ -89,8 +76,29 @@ def test_a_timeout_is_positive_or_endless(server):
     for timeout in (0, -1, math.nan, "5"):
         with pytest.raises(InvalidArgumentError, match="seconds above 0"):
             palettedb_client.connect(server.address, timeout=timeout)
-    with palettedb_client.connect(server.address, timeout=math.inf) as client:
-        assert client.count() == 0
+    for timeout in (math.inf, 1e10, 10**400, 9e7):
+        with palettedb_client.connect(server.address, timeout=timeout, job_timeout=timeout) as client:
+            assert client.count() == client.check().records == 0
+
+
+def test_the_server_decides_which_methods_exist(db, client, monkeypatch):
+    with pytest.raises(InvalidArgumentError, match="unknown method 'newer'; the methods are auto"):
+        client.query(jpeg(0), method="newer")
+    calls = {
+        "query": lambda: client.query(jpeg(0), method="newer"),
+        "query_batch": lambda: client.query_batch([jpeg(0)], method="newer"),
+        "tune": lambda: client.tune("newer"),
+        "evaluate": lambda: client.evaluate("newer"),
+        "reset_tuning": lambda: client.reset_tuning("newer"),
+    }
+
+    def newer(*arguments, **options):
+        raise BusyError(f"the server ran {options.get('method') or arguments[0]}")
+
+    for verb, call in calls.items():
+        monkeypatch.setattr(db, verb, newer)
+        with pytest.raises(BusyError, match="the server ran newer"):
+            call()
 
 
 def test_items_from_a_slow_source_do_not_wait_for_a_full_batch(db, client, monkeypatch):

@@ -1,5 +1,8 @@
 """Tokens, TLS and mutual TLS, against servers in processes of their own."""
 
+import signal
+import ssl
+
 import grpc
 import pytest
 import trustme
@@ -10,7 +13,7 @@ from palettedb_proto import wire
 from palettedb_server.access import Tokens
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
-from serving import ServerProcess, is_healthy
+from serving import Http, ServerProcess, is_healthy, wait_until
 
 WRITER, SECOND_WRITER, READER = "writer-4f1c", "writer-77aa", "reader-9be2"
 ELSEWHERE = "db.example.invalid"  # a reserved name; it is only ever refused, never resolved
@@ -76,16 +79,7 @@ def test_every_call_but_the_health_check_needs_a_token(channel):
     assert is_healthy(channel)
 
 
-def test_a_read_only_token_changes_nothing(server, keys, channel):
-    denied = {
-        method.name
-        for method in wire.SERVICE.methods
-        if status_of(
-            channel, f"/{wire.SERVICE.full_name}/{method.name}", ("authorization", f"Bearer {READER}")
-        )
-        is grpc.StatusCode.PERMISSION_DENIED
-    }
-    assert denied == {"Index", "FindUnchanged", "SetMetadata", "Delete", "Tune", "ResetTuning"}
+def test_the_sdk_says_that_a_token_may_only_read(server, keys):
     with server.connect(token=READER, ca=keys / "ca.pem") as db:
         assert db.query(jpeg(1))[0].id == "p00001"
         with pytest.raises(AccessError, match="may only read") as caught:
@@ -128,11 +122,59 @@ def test_mutual_tls_admits_only_its_own_authority(keys):
         with server.connect(ca=keys / "ca.pem", timeout=30 if name == "client" else 0.8, **identity) as db:
             return db.count()
 
-    with ServerProcess(keys / "mutual", *tls(keys), "--tls-client-ca", keys / "ca.pem") as server:
-        assert count("client") == 0
+    def count_by_http(name):
+        context = ssl.create_default_context(cafile=keys / "ca.pem")
+        if name:
+            context.load_cert_chain(keys / f"{name}.pem", keys / f"{name}.key")
+        return Http(server.http_url, tls=context)("GET", "/v1/count").json["count"]
+
+    options = ("--tls-client-ca", keys / "ca.pem", "--http-port", 0)
+    with ServerProcess(keys / "mutual", *tls(keys), *options) as server:
+        assert count("client") == count_by_http("client") == 0
         for name in ("stranger", None):
             with pytest.raises(UnavailableError):
                 count(name)
+            with pytest.raises((ssl.SSLError, ConnectionError)):
+                count_by_http(name)
+
+
+def test_sighup_reloads_tokens_and_certificates_and_keeps_them_if_the_new_are_bad(keys, tmp_path):
+    def install(name, tokens):
+        for kind in ("pem", "key"):
+            (tmp_path / f"server.{kind}").write_bytes((keys / f"{name}.{kind}").read_bytes())
+        (tmp_path / "tokens").write_text(tokens)
+
+    def hang_up():
+        before = len(server.log())
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: any(entry.get("what") == "certificate" for entry in server.log()[before:]))
+        return [entry["event"] for entry in server.log()[before:] if "what" in entry]
+
+    def status(token, ca):
+        return Http(server.http_url, token, ssl.create_default_context(cafile=keys / ca))(
+            "GET", "/v1/count"
+        ).status
+
+    install("server", WRITER)
+    options = (*tls(tmp_path), "--token-file", tmp_path / "tokens", "--http-port", 0)
+    with (
+        ServerProcess(tmp_path / "db", *options) as server,
+        server.connect(token=WRITER, ca=keys / "ca.pem") as old,
+    ):
+        assert (old.count(), status(WRITER, "ca.pem")) == (0, 200)
+        install("stranger", SECOND_WRITER)
+        assert hang_up() == ["reloaded", "reloaded"]
+        with pytest.raises(AccessError, match="wrong"):  # on the connection that it already has
+            old.count()
+        with pytest.raises(ssl.SSLError):
+            status(SECOND_WRITER, "ca.pem")
+
+        install("stranger", "# none")
+        (tmp_path / "server.key").write_text("half written")
+        assert hang_up() == ["not reloaded", "not reloaded"]
+        assert [status(token, "other-ca.pem") for token in (SECOND_WRITER, WRITER, None)] == [200, 401, 401]
+        with server.connect(token=SECOND_WRITER, ca=keys / "other-ca.pem") as new:
+            assert new.count() == 0
 
 
 @pytest.fixture

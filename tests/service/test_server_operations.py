@@ -205,7 +205,7 @@ def png_header(side):
 
 def past_the_limits():
     """Requests as a client without the SDK's own checks could send them, with the reason for each refusal."""
-    deep = pb.Filter()
+    deep = pb.Filter(fields={"n": pb.Condition(exists=True)})
     for _ in range(limits.FILTER_DEPTH + 1):
         deep = pb.Filter(negated=deep)
     many = pb.ValueList.FromString(pb.ValueList(values=[pb.Value(integer=1)]).SerializeToString() * 2_000_000)

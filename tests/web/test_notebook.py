@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import palettedb_client
 from driving import MARKUP
-from palettedb_core import Hit, Hits
+from palettedb_core import RELATIONS, Hit, Hits
 from palettedb_core.notebook import SHOWN
 from palettedb_core.results import with_thumbnails
 from palettedb_server.server import Server
@@ -37,7 +37,8 @@ def test_every_search_shows_thumbnails_with_ids_and_metadata_as_text(reach, albu
         assert Shown(hits).pictures == [album.thumbnail(hit.id) for hit in hits] != []
     texts = Shown(found).texts
     assert {MARKUP, f"<b>field</b>: {MARKUP}", f"{found[0].score:.3f}"} <= set(texts)
-    assert texts.count("copy") == 3
+    badges = [text for text in texts if text in RELATIONS]
+    assert badges == [hit.relation for hit in found if hit.relation != "lookalike"] and len(badges) >= 3
 
 
 def test_the_asyncio_client_s_hits_show_from_within_its_loop(closing, album):

@@ -11,9 +11,10 @@ from palettedb_core import Item
 from palettedb_server.access import Tokens
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from palettedb_server.web.routes import PAGE
 from palettedb_server.web.site import Site
 from pictures import items, solid
+
+PAGE = 240  # the ids that the page asks for at a time
 
 
 def test_the_grid_holds_only_what_is_near_the_screen(visit, db, album):
@@ -21,7 +22,7 @@ def test_the_grid_holds_only_what_is_near_the_screen(visit, db, album):
     db.index(Item(f"p{n:03}", solid((n % 256, n // 2, 90), (8, 8))) for n in range(total))
     page = visit(db)
     expect(page.locator("#browse-count")).to_contain_text(f"{total} pictures")
-    asked = "performance.getEntriesByType('resource').filter(({name}) => name.includes('/api/ids')).length"
+    asked = "performance.getEntriesByType('resource').filter(({name}) => name.includes('/v1/ids')).length"
     assert page.evaluate(asked) == 1
     for last in (PAGE - 1, 2 * PAGE - 1, total - 1):
         page.evaluate("scrollTo(0, document.body.scrollHeight)")

@@ -54,16 +54,16 @@ def url(album):
 )
 def test_other_names_and_origins_are_refused(url, album, headers):
     before = album.info().generation
-    for path in ("/", "/static/js/main.js", "/api/ids", "/api/thumbnail?id=moon"):
+    for path in ("/", "/static/js/main.js", "/v1/ids", "/v1/thumbnail?id=moon"):
         assert ask(url, path)[0] == 200
         assert ask(url, path, headers)[0] == 403
-    assert ask(url, "/api/reset?method=gmrf", headers, "POST")[0] == 403
+    assert ask(url, "/v1/reset-tuning?method=gmrf", headers, "POST")[0] == 403
     assert album.info().generation == before
 
 
 def test_a_link_or_a_tunnel_may_open_the_page_but_a_link_may_not_open_its_data(url):
     link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
-    assert (ask(url, "/", link)[0], ask(url, "/api/ids", link)[0]) == (200, 403)
+    assert (ask(url, "/", link)[0], ask(url, "/v1/ids", link)[0]) == (200, 403)
     status, headers, _ = ask(url, "/", {"Host": "localhost:9000", "Origin": "http://localhost:9000"})
     assert status == 200 and headers["Cross-Origin-Resource-Policy"] == "same-origin"
     policy = headers["Content-Security-Policy"]
@@ -78,10 +78,10 @@ def test_a_page_on_another_port_can_neither_show_read_nor_change_the_collection(
             self.end_headers()
 
     attempts = """async (url) => {
-        const image = Object.assign(new Image(), {src: `${url}api/thumbnail?id=a`});
-        const tries = [image.decode(), fetch(`${url}api/ids`).then((answer) => answer.json())];
+        const image = Object.assign(new Image(), {src: `${url}v1/thumbnail?id=a`});
+        const tries = [image.decode(), fetch(`${url}v1/ids`).then((answer) => answer.json())];
         const settled = await Promise.allSettled(tries);
-        const change = fetch(`${url}api/reset?method=gmrf`, {method: "POST", mode: "no-cors"});
+        const change = fetch(`${url}v1/reset-tuning?method=gmrf`, {method: "POST", mode: "no-cors"});
         await change.then((answer) => answer.text(), () => {});
         return settled.map(({status}) => status);
     }"""
@@ -104,38 +104,38 @@ def test_a_page_on_another_port_can_neither_show_read_nor_change_the_collection(
         ("", "empty file"),
         ("like=", "must not be empty"),
         ("like=moon&k=0", "at least 1"),
-        ("like=moon&k=many", "k is not valid JSON"),
+        ("like=moon&k=many", "k cannot be 'many'"),
         ("like=moon&k=5000", "past the limit"),
         ("like=moon&method=best", "unknown method"),
-        ("like=moon&where=[1]", "must be a mapping"),
+        ("like=moon&where=[1]", "should be an object"),
         ("like=moon&box=[0,0,0,1]", "a box is"),
         ("like=moon&box=[0,0,NaN,1]", "a box is"),
-        ("like=moon&box=%22abcd%22", "a box is"),
+        ("like=moon&box=%22abcd%22", "box cannot be"),
     ],
 )
 def test_bad_arguments_name_their_cause(url, arguments, cause):
-    status, _, body = ask(url, f"/api/search?{arguments}", method="POST")
+    status, _, body = ask(url, f"/v1/query?{arguments}", method="POST")
     assert status == 400 and cause in json.loads(body)["message"]
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_sent(url):
-    assert ask(url, "/api/search", {"Content-Length": str(limits.FILE_BYTES + 1)}, "POST")[0] == 413
+    assert ask(url, "/v1/query", {"Content-Length": str(limits.FILE_BYTES + 1)}, "POST")[0] == 413
 
 
 def test_a_replaced_picture_is_not_served_from_the_browser_s_cache(closing, db, album):
     db.index([Item("a", jpeg(1))])
     url = closing(Site(db, "db", 0)).url
-    known = {"If-None-Match": ask(url, "/api/thumbnail?id=a")[1]["ETag"]}
-    assert ask(url, "/api/thumbnail?id=a", known)[0] == 304
+    known = {"If-None-Match": ask(url, "/v1/thumbnail?id=a")[1]["ETag"]}
+    assert ask(url, "/v1/thumbnail?id=a", known)[0] == 304
     db.index([Item("a", jpeg(2))])
-    assert ask(url, "/api/thumbnail?id=a", known)[2] == db.thumbnail("a")
+    assert ask(url, "/v1/thumbnail?id=a", known)[2] == db.thumbnail("a")
 
 
 def test_stopping_cancels_a_tune(album):
     held = Held(album)
     with Site(held, "db", 0) as site:
         connection = http.client.HTTPConnection(urlsplit(site.url).netloc, timeout=60)
-        connection.request("POST", "/api/tune?method=gmrf&samples=20")
+        connection.request("POST", "/v1/tune?method=gmrf&samples=20")
         next(line for line in connection.getresponse() if b'"searching", "done": 3' in line)
     connection.close()
     assert held.cancelled.is_set()
@@ -154,7 +154,7 @@ def test_the_command_serves_a_folder_or_a_server_until_it_is_stopped(
         try:
             url = process.stdout.readline().split()[1]
             assert url.startswith("http://127.0.0.1:")
-            assert json.loads(ask(url, "/api/search", None, "POST", jpeg(1))[2])["hits"][0]["id"] == "a"
+            assert json.loads(ask(url, "/v1/query", None, "POST", jpeg(1))[2])["hits"][0]["id"] == "a"
             process.send_signal(stop)
             said = process.communicate(timeout=60)[1]
             assert process.returncode == 0 and "Traceback" not in said, said

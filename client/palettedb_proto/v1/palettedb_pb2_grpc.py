@@ -104,6 +104,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.SetMetadataRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.SetMetadataResponse.FromString,
                 _registered_method=True)
+        self.UpdateMetadata = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/UpdateMetadata',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataResponse.FromString,
+                _registered_method=True)
         self.Delete = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/Delete',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DeleteRequest.SerializeToString,
@@ -134,13 +139,28 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.FromString,
                 _registered_method=True)
+        self.CreateCollection = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/CreateCollection',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionResponse.FromString,
+                _registered_method=True)
+        self.DropCollection = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/DropCollection',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionResponse.FromString,
+                _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/ListCollections',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
 
 
 class PaletteDBServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Index(self, request, context):
-        """Adds or replaces pictures by id. A bad item fails alone. On return, all is on disk. Writes.
+        """Adds or replaces pictures by id. A bad item fails alone. On return, all is on disk.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -198,14 +218,14 @@ class PaletteDBServicer:
 
     def Tune(self, request, context):
         """Searches for better parameters, and stores them if they win on held-out labels. Streams progress,
-        then the result. Cancelling the call stops the work. Writes.
+        then the result. Cancelling the call stops the work.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ResetTuning(self, request, context):
-        """Restores default parameters. Streams progress. Writes.
+        """Restores default parameters. Streams progress.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -233,14 +253,21 @@ class PaletteDBServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetMetadata(self, request, context):
-        """Replaces a picture's metadata. An unknown id is NOT_FOUND. Writes.
+        """Replaces a picture's metadata. An unknown id is NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateMetadata(self, request, context):
+        """Sets some fields of a picture's metadata and keeps the rest, atomically. An unknown id is NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Delete(self, request, context):
-        """Removes pictures. Repeating it is harmless, but counts only those that still existed. Writes.
+        """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -276,6 +303,27 @@ class PaletteDBServicer:
 
     def Backup(self, request, context):
         """Streams a compact, consistent copy. Saved as `data.mdb` in a new folder, it opens as it is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateCollection(self, request, context):
+        """Makes an empty collection. A name that is in use is ALREADY_EXISTS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropCollection(self, request, context):
+        """Removes a collection with all its pictures, and ends the calls that are using it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCollections(self, request, context):
+        """Lists the collections that the caller's token may use.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -354,6 +402,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.SetMetadataRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.SetMetadataResponse.SerializeToString,
             ),
+            'UpdateMetadata': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMetadata,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataResponse.SerializeToString,
+            ),
             'Delete': grpc.unary_unary_rpc_method_handler(
                     servicer.Delete,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DeleteRequest.FromString,
@@ -383,6 +436,21 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Backup,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.SerializeToString,
+            ),
+            'CreateCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateCollection,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionResponse.SerializeToString,
+            ),
+            'DropCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropCollection,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionResponse.SerializeToString,
+            ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -774,6 +842,33 @@ class PaletteDB:
             _registered_method=True)
 
     @staticmethod
+    def UpdateMetadata(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/UpdateMetadata',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Delete(request,
             target,
             options=(),
@@ -925,6 +1020,87 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Backup',
             palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/CreateCollection',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/DropCollection',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.DropCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/ListCollections',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ListCollectionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

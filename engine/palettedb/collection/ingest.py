@@ -2,53 +2,41 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
 
-import numpy as np
-
-from palettedb.collection.collection import Collection
-from palettedb.collection.schema import described, extras_of, outdated, remade_row
-from palettedb.indexes.view import View
-from palettedb.methods import registry
-from palettedb.methods.base import Query, view_of
-from palettedb.pictures.picture import Picture
+from palettedb.collection.collection import Collection, filter_of
+from palettedb.collection.pending import Pending
+from palettedb.collection.schema import described, extras_of, has_detail
+from palettedb.collection.skipping import CopyCheck
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
+from palettedb_core.api import Where
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Failure, IndexReport, Item, Skipped, same_metadata
-from palettedb_core.validation import brief, check_item
-from palettedb_storage import Entry, Generation, Stored
+from palettedb_core.records import Failure, IndexReport, Item, same_metadata
+from palettedb_core.relations import Relation
+from palettedb_core.validation import brief, check_item, merge_metadata
+from palettedb_storage import Entry, Stored, Writer
 
-
-@dataclass(slots=True)
-class _Ready:
-    """`picture` is kept only while it may yet be skipped as a copy."""
-
-    entry: Entry
-    generation: Generation
-    picture: Picture | None = None
-
-    def move_to(self, generation: Generation) -> None:
-        """Follow a refit that switched after this was described."""
-        if generation.basis != self.generation.basis:
-            stale = outdated(self.generation, generation)
-            row = remade_row(self.entry, self.generation, generation, stale)
-            self.entry, self.generation = self.entry._replace(row=row), generation
+_CHECKED_ITEMS = 64  # in a commit with skip_copies, which may have to search again under the write lock
 
 
 class Indexer:
-    """One call of `index`."""
+    """One call of `index`. `level` is that of `skip_copies`."""
 
     def __init__(
         self,
         collection: Collection,
-        skip_copies: bool,
+        *,
+        level: Relation | None,
+        among: Where | None,
+        merge: bool,
         replace_other_origins: bool,
         progress: Callable[[IndexReport], None] | None,
     ) -> None:
+        filter_of(among)
         self._collection, self._progress = collection, progress
-        self._skip_copies, self._replace_other_origins = skip_copies, replace_other_origins
+        self._level, self._among = level, among
+        self._merge, self._replace_other_origins = merge, replace_other_origins
         self._generation = collection.generation()
         self._report = IndexReport()
 
@@ -57,11 +45,12 @@ class Indexer:
         if isinstance(items, list | tuple) and len(items) == 1:
             taken = list(taken)  # one picture needs no threads
         with closing(ordered_map(self._prepare, taken, _share)) as prepared:
-            for batch in batched(prepared):
+            most = _CHECKED_ITEMS if self._level else BATCH_ITEMS
+            for batch in batched(prepared, most=most, key=lambda each: each.id):
                 self._commit(batch)
         return self._report
 
-    def _prepare(self, taken: tuple[Item, Source] | Failure) -> _Ready | Failure:
+    def _prepare(self, taken: tuple[Item, Source] | Failure) -> Pending | Failure:
         if isinstance(taken, Failure):
             return taken
         item, source = taken
@@ -72,15 +61,13 @@ class Indexer:
         except InvalidArgumentError as error:
             return Failure(item.id, error.reason, error.message)
         generation = self._generation
-        record = Stored(
-            item.id, item.metadata or {}, item.origin, picture.digest, picture.width, picture.height
-        )
+        record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height)
         row = generation.schema.pack(described(picture, generation.palettes))
         entry = Entry(record, picture.thumbnail, row, extras_of(picture))
-        return _Ready(entry, generation, picture if self._skip_copies else None)
+        return Pending(entry, item.metadata or {}, generation, picture if self._level else None)
 
-    def _known(self, item: Item, digest: bytes) -> _Ready | None:
-        """The item as an entry without decoding it, if the same file is stored under its id."""
+    def _known(self, item: Item, digest: bytes) -> Pending | None:
+        """The item as an entry without decoding it, if the same file is stored whole under its id."""
         with self._collection.store.records() as records:
             stored = records.find(item.id)
         if stored is None or stored.digest != digest:
@@ -90,88 +77,64 @@ class Indexer:
                 entry := reader.entry(serial)
             ).record.digest != digest:
                 return None
-            record = entry.record._replace(metadata=item.metadata or {}, origin=item.origin)
-            return _Ready(entry._replace(record=record), reader.generation)
+            record = entry.record._replace(origin=item.origin)
+            known = Pending(entry._replace(record=record), item.metadata or {}, reader.generation)
+        return known if has_detail(entry.extras) else None
 
-    def _commit(self, batch: list[_Ready | Failure]) -> None:
-        outcomes: list[_Ready | Failure | Skipped] = [*batch]
-        if self._skip_copies:
-            self._mark_copies(outcomes)
-        stored = unchanged = 0
+    def _commit(self, batch: list[Pending | Failure]) -> None:
+        pending = [each for each in batch if isinstance(each, Pending)]
+        check = (
+            CopyCheck(self._collection, self._level, self._among, pending, self._settle)
+            if self._level
+            else None
+        )
+        if check:
+            check.update()
+            check.update()  # for what arrived during that search, which leaves less to do under the lock
+        done = IndexReport()
         with self._collection.write() as writer:
             self._collection.require_usable(writer.generation)
             self._generation = writer.generation
-            for number, ready in enumerate(outcomes):
-                if not isinstance(ready, _Ready):
-                    continue
-                new = ready.entry.record
-                old = writer.find(new.id)
-                if old and self._is_taken(old, new):
-                    outcomes[number] = _taken(old)
-                    continue
-                stored += 1
-                if old and old == new and same_metadata(old.metadata, new.metadata):
-                    unchanged += 1
+            if check:
+                check.update()
+            for each in batch:
+                if isinstance(each, Failure):
+                    done.failed.append(each)
+                elif check and each.id in check.skipped:
+                    done.skipped.append(check.skipped[each.id])
                 else:
-                    ready.move_to(writer.generation)
-                    writer.put(ready.entry)
+                    self._store(each, writer, done)
         report = self._report
-        report.indexed += stored
-        report.unchanged += unchanged
-        report.failed += [each for each in outcomes if isinstance(each, Failure)]
-        report.skipped += [each for each in outcomes if isinstance(each, Skipped)]
+        report.indexed += done.indexed
+        report.unchanged += done.unchanged
+        report.failed += done.failed
+        report.skipped += done.skipped
         if self._progress:
             self._progress(IndexReport(report.indexed, report.unchanged, [*report.failed], [*report.skipped]))
 
-    def _is_taken(self, old: Stored, new: Stored) -> bool:
-        is_another = old.digest != new.digest and old.origin != new.origin
-        return bool(new.origin) and is_another and not self._replace_other_origins
+    def _store(self, pending: Pending, writer: Writer, done: IndexReport) -> None:
+        old = writer.find(pending.id)
+        if isinstance(new := self._settle(pending, old), Failure):
+            return done.failed.append(new)
+        done.indexed += 1
+        is_as_given = old and old == new and same_metadata(old.metadata, new.metadata)
+        if is_as_given and has_detail(writer.extra_names(writer.serial(new.id) or 0)):
+            done.unchanged += 1
+        else:
+            pending.move_to(writer.generation)
+            writer.put(pending.entry._replace(record=new))
 
-    def _mark_copies(self, outcomes: list[_Ready | Failure | Skipped]) -> None:
-        """Put a Skipped in place of each new picture that is a copy of a stored or an earlier one."""
-        method = registry.METHODS["copies"]
-        with self._collection.snapshot() as snapshot:
-            fresh: dict[int, _Ready] = {}
-            staying = np.ones(len(snapshot.view.allowed), bool)  # what is being replaced is no original
-            for number, ready in enumerate(outcomes):
-                if isinstance(ready, _Ready) and ready.picture:
-                    if (position := snapshot.position(ready.entry.record.id)) is not None:
-                        if self._is_taken(snapshot.record(position), ready.entry.record):
-                            continue
-                        staying[position] = False
-                    ready.move_to(snapshot.stored_generation)
-                    fresh[number] = ready
-            entries, weights = [ready.entry for ready in fresh.values()], snapshot.weights(method.name)
-            rows = [snapshot.stored_generation.schema.unpack(entry.row) for entry in entries]
-            pictures = [ready.picture for ready in fresh.values() if ready.picture]
-            queries = [
-                Query(*each) for each in zip(pictures, [snapshot.palettes] * len(rows), rows, strict=True)
-            ]
-
-            def original(query: Query, view: View, id_at: Callable[[int], str]) -> str | None:
-                found = method.search(query, view, 1, weights) if view.count else []
-                copies = [(-each.score, id_at(each.position)) for each in found if each.is_copy]
-                return min(copies)[1] if copies else None
-
-            stored = snapshot.view.only(staying)
-            originals = list(
-                self._collection.map(lambda query: original(query, stored, snapshot.id), queries)
-            )
-        batch = view_of(
-            rows,
-            registry.FEATURES,
-            snapshot.palettes,
-            lambda at: entries[at].thumbnail,
-            lambda at: entries[at].extras,
-        )
-        ids, kept = np.array([entry.record.id for entry in entries], object), np.zeros(len(entries), bool)
-        for at, number in enumerate(fresh):
-            others = ids != ids[at : at + 1]
-            if copy_of := originals[at] or original(queries[at], batch.only(kept & others), ids.item):
-                outcomes[number] = Skipped(ids[at], copy_of)
-            else:
-                kept &= others
-                kept[at] = True
+    def _settle(self, pending: Pending, old: Stored | None) -> Stored | Failure:
+        """What an item is stored as, given the record that now has its id."""
+        new = pending.entry.record
+        is_another = old and new.origin and old.digest != new.digest and old.origin != new.origin
+        if old and is_another and not self._replace_other_origins:
+            return _taken(old)
+        kept = old.metadata if old and self._merge and not is_another else {}
+        try:
+            return new._replace(metadata=merge_metadata(kept, pending.metadata))
+        except InvalidArgumentError as error:
+            return Failure(new.id, error.reason, error.message)
 
 
 def _take(item: Item) -> tuple[Item, Source] | Failure:

@@ -15,6 +15,9 @@ from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb_storage import Entry, Generation, Schema, Stored
 
+REQUIRED_EXTRAS: tuple[str, ...] = ()
+"""A record that lacks one of these is described again when its file is next indexed."""
+
 
 @lru_cache(maxsize=1)
 def _schema_of(features: tuple[Feature, ...]) -> Schema:
@@ -61,6 +64,10 @@ def described(
 
 def extras_of(picture: Picture) -> dict[str, bytes]:
     return {each.name: extra for each in registry.FEATURES if (extra := each.extra(picture)) is not None}
+
+
+def has_detail(extras: Iterable[str]) -> bool:
+    return set(extras).issuperset(REQUIRED_EXTRAS)
 
 
 def extras_at(view: View, position: int) -> dict[str, bytes]:

@@ -26,16 +26,14 @@ def search(collection: Collection, subject: Picture | str, options: QueryOptions
         else:
             raise unknown_id(subject)
         weights = snapshot.weights(method.name)
-        return collect(snapshot, lambda k: method.search(query, snapshot.view, k, weights, options), options)
+        return collect(snapshot, lambda view, k: method.search(query, view, k, weights, options), options)
 
 
 def search_colors(
     collection: Collection, wanted: colors.Wanted, ignore_background: bool, options: QueryOptions
 ) -> Hits:
     with collection.snapshot(options.where) as snapshot:
-        return collect(
-            snapshot, lambda k: colors.search(wanted, snapshot.view, k, ignore_background), options
-        )
+        return collect(snapshot, lambda view, k: colors.search(wanted, view, k, ignore_background), options)
 
 
 def compare(collection: Collection, query: Picture, other: Picture) -> Comparison:

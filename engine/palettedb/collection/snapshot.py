@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from palettedb.collection.schema import extras_at, stored_picture
+import numpy as np
+
+from palettedb.collection.schema import extras_at, has_detail, stored_picture
 from palettedb.collection.weights import weights_of
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Query
 from palettedb.pictures.picture import Picture
+from palettedb_core.filters import Filter
 from palettedb_storage import Reader, Stored
+from palettedb_storage.selecting import Selector
 
 
 class _Arrays(Mapping[str, Array]):
@@ -57,6 +61,8 @@ class Snapshot:
         self.palettes = reader.generation.palettes
         self.generation = reader.generation.number
         self.stored_generation = reader.generation
+        self.revision = reader.revision.manifest.revision
+        self.next_serial = reader.revision.manifest.next_serial
         self.view = View(
             _StoredSegments(reader),
             allowed,
@@ -78,6 +84,17 @@ class Snapshot:
         """Where a stored id is, whether or not the filter allows it."""
         serial = self._reader.serial(id)
         return None if serial is None else self._reader.position_of(serial)
+
+    def written_since(self, serial: int) -> Array:
+        """A bool per position, true for the rows written since a snapshot whose `next_serial` this was."""
+        return np.arange(len(self.view.allowed)) >= self._reader.position_of(serial)
+
+    def matching(self, tree: Filter) -> Array:
+        """A bool per position, for a filter that is used once."""
+        return Selector().allowed(self._reader, tree)[0]
+
+    def has_detail(self, position: int) -> bool:
+        return has_detail(self._reader.extra_names(self._reader.serial_at(position)))
 
     def row(self, position: int, names: Iterable[str] | None = None) -> dict[str, Array]:
         """A copy of some or all of a row's columns."""

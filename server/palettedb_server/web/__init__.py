@@ -1,1 +1,1 @@
-"""The local page: a JSON API over either kind of database, and the static files that use it."""
+"""The local page: static files that use the HTTP API."""

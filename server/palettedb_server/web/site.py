@@ -1,31 +1,25 @@
-"""The Flask application, and the server that runs it on loopback."""
+"""Serves the page and the HTTP API on loopback."""
 
-import logging
-import os
-import socket
-import threading
-from typing import Any, Self
+from pathlib import Path
+from typing import Self
 
-from flask import Flask, Response
-from waitress import wasyncore
-from waitress.server import create_server
-from werkzeug.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-from palettedb_core import errors, limits
+from palettedb_core import limits
 from palettedb_core.api import PaletteDB
-from palettedb_server.web import guard, routes
+from palettedb_core.errors import UnavailableError
+from palettedb_core.methods import ABOUT
+from palettedb_server.collections import Collections, served
+from palettedb_server.gate import Gate
+from palettedb_server.http import answers
+from palettedb_server.http.listener import Listener
+from palettedb_server.settings import Settings
 
-_HOST = "127.0.0.1"
-_THREADS = 8  # a browser opens six connections
-_STATUS_OF_KIND = {
-    errors.InvalidArgumentError: 400,
-    errors.AccessError: 403,
-    errors.NotFoundError: 404,
-    errors.BusyError: 409,
-    errors.CancelledError: 409,
-    errors.UnavailableError: 502,
-    errors.DeadlineError: 504,
-}
+_STATIC = Path(__file__).with_name("static")
+_WORKERS = 8  # a browser opens six connections
 
 
 class Site:
@@ -34,36 +28,28 @@ class Site:
     `name` is what the page calls the database. While `preparing` is true, it says that kernels may compile.
     """
 
-    def __init__(self, db: PaletteDB, name: str, port: int, preparing: bool = False) -> None:
-        self.preparing = preparing
-        self._stopping = threading.Event()
+    def __init__(
+        self, source: PaletteDB | Collections, name: str, port: int, preparing: bool = False
+    ) -> None:
+        self._name, self.preparing = name, preparing
+        settings = Settings(workers=_WORKERS)
+        extra = [
+            Route("/", _page),
+            Route("/status", self._status),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+        ]
         try:
-            listener = socket.create_server((_HOST, port))
-        except OSError as error:
-            raise errors.UnavailableError(
-                f"cannot listen on {_HOST}:{port} ({os.strerror(error.errno or 0)}): choose another --port"
-            ) from None
-        self.url = f"http://{_HOST}:{listener.getsockname()[1]}/"
-        logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every screen of thumbnails
-        self._channels: dict[int, Any] = {}
-        self._server: Any = create_server(
-            self._application(db, name),
-            self._channels,
-            sockets=[listener],
-            threads=_THREADS,
-            max_request_body_size=limits.FILE_BYTES + 1,
-            recv_bytes=2**18,
-            channel_request_lookahead=1,  # without it, a browser that hangs up goes unnoticed
-        )
-        self._thread = threading.Thread(target=self._server.run, name="site", daemon=True)
-        self._thread.start()
+            self._listener = Listener(
+                Gate(served(source), settings), settings.host, port, only_loopback_names=True, extra=extra
+            )
+        except UnavailableError as error:
+            raise UnavailableError(f"{error}; choose another --port") from None
+        self.url = f"{self._listener.url}/"
 
     def stop(self) -> None:
         """Cancel the work under way, and close the port."""
-        self._stopping.set()
-        self._server.task_dispatcher.shutdown()
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
-        self._thread.join()
+        self._listener.begin_stop(0)
+        self._listener.join()
 
     def __enter__(self) -> Self:
         return self
@@ -71,32 +57,16 @@ class Site:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def _application(self, db: PaletteDB, name: str) -> Flask:
-        app = Flask(__name__)
-        app.config["STOPPING"] = self._stopping
-        app.before_request(guard.refuse_strangers)
-        app.after_request(guard.add_headers)
-        app.register_error_handler(errors.PaletteDBError, _database_error)
-        app.register_error_handler(HTTPException, _http_error)
-        for make in (routes.collection_routes, routes.search_routes, routes.job_routes):
-            app.register_blueprint(make(db), url_prefix="/api")
-
-        @app.get("/")
-        def page() -> Response:
-            return app.send_static_file("index.html")
-
-        @app.get("/api/status")
-        def status() -> routes.Json:
-            bounds = {"file_bytes": limits.FILE_BYTES, "k": limits.K, "colors": limits.QUERY_COLORS}
-            return {"name": name, "preparing": self.preparing, "limits": bounds}
-
-        return app
+    async def _status(self, request: Request) -> Response:
+        return answers.json_answer(
+            {
+                "name": self._name,
+                "preparing": self.preparing,
+                "limits": {"file_bytes": limits.FILE_BYTES, "k": limits.K, "colors": limits.QUERY_COLORS},
+                "methods": {method: about._asdict() for method, about in ABOUT.items()},
+            }
+        )
 
 
-def _database_error(error: errors.PaletteDBError) -> tuple[routes.Json, int]:
-    status = next((status for kind, status in _STATUS_OF_KIND.items() if isinstance(error, kind)), 500)
-    return {"reason": error.reason, "message": error.message}, status
-
-
-def _http_error(error: HTTPException) -> tuple[routes.Json, int]:
-    return {"reason": "http", "message": error.description}, error.code or 500
+async def _page(request: Request) -> Response:
+    return FileResponse(_STATIC / "index.html")

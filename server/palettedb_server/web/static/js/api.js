@@ -1,5 +1,7 @@
 // Requests to the server. A failure is an Error with the database's `reason`.
 
+const API = new URL("/v1/", location);
+
 export const failure = (reason, message) => Object.assign(new Error(message), { reason });
 
 const stopped = () => failure("offline", "The page's server does not answer.");
@@ -9,10 +11,10 @@ export function withArguments(start, args) {
   return given.length ? `${start}?${new URLSearchParams(given)}` : start;
 }
 
-export const thumbnailOf = (id) => withArguments("/api/thumbnail", { id });
+export const thumbnailOf = (id) => withArguments("/v1/thumbnail", { id });
 
 export async function send(path, args, options) {
-  const response = await fetch(withArguments(`/api/${path}`, args), options).catch((error) => {
+  const response = await fetch(withArguments(new URL(path, API), args), options).catch((error) => {
     throw error.name === "AbortError" ? error : stopped();
   });
   if (response.ok) return response;
@@ -20,10 +22,24 @@ export async function send(path, args, options) {
   throw failure(reason, message);
 }
 
-export const get = async (path, args = {}, signal) => (await send(path, args, { signal })).json();
+/** An integer too large for a Number, which metadata may hold, becomes a BigInt. */
+const exact = (key, value, { source } = {}) =>
+  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source)
+    ? BigInt(source)
+    : value;
+
+const read = async (response) => JSON.parse(await response.text(), exact);
+
+export const get = async (path, args = {}, signal) => read(await send(path, args, { signal }));
 
 export const post = async (path, args, signal, body) =>
-  (await send(path, args, { method: "POST", signal, body })).json();
+  read(await send(path, args, { method: "POST", signal, body }));
+
+/** A search's `hits`, and the `seconds` that it took. */
+export async function search(...request) {
+  const began = performance.now();
+  return { ...(await post(...request)), seconds: (performance.now() - began) / 1000 };
+}
 
 /** Runs long work to its result. Aborting `signal` stops it on the server too. */
 export async function job(path, args, signal, onProgress) {
@@ -54,5 +70,5 @@ export function superseding() {
   };
 }
 
-/** The database's `name`, its `limits`, and whether it is `preparing`, as main.js last heard. */
-export const status = {};
+/** The database's `name`, its `limits` and `methods`, and whether it is `preparing`, as last heard. */
+export const status = await get("/status");

@@ -8,6 +8,8 @@ import { idLine, thumbnail } from "./pictures.js";
 import { go, linkTo } from "./route.js";
 import { emptyCollection, failed, notice, waiting } from "./states.js";
 
+const PAGE = 240;
+
 const state = byId("browse-state");
 const jump = byId("jump");
 const nextSignal = superseding();
@@ -28,7 +30,7 @@ async function loadPage() {
   listing.wantsMore = false;
   try {
     const [page, { count }] = await Promise.all([
-      get("ids", { where: where(), start, after: grid.last }, signal),
+      get("ids", { where: where(), start, after: grid.last, limit: PAGE }, signal),
       get("count", { where: where() }, signal),
     ]);
     listing.wantsMore = page.more;

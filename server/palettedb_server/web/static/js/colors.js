@@ -1,6 +1,6 @@
 // Search by colours and their shares of the picture.
 
-import { post, status } from "./api.js";
+import { search as ask, status } from "./api.js";
 import { byId, counted, element } from "./dom.js";
 import { where } from "./filters.js";
 import { bar } from "./pictures.js";
@@ -111,7 +111,7 @@ function search() {
   };
   const query = { role: "Query", name: "The wanted colours", colors };
   results.run({
-    ask: async (k, signal) => ({ ...(await post("colors", { ...asked, k }, signal)), query }),
+    ask: async (k, signal) => ({ ...(await ask("query-colors", { ...asked, k }, signal)), query }),
     summarise: (hits) => `The closest ${counted(hits.length, "picture")}`,
     nothing: () => notice("No picture has these colours", "Try another shade, or fewer colours."),
   });

@@ -64,7 +64,7 @@ async function comparison(keeper, copy) {
   };
 }
 
-function group(ids) {
+function group({ ids }) {
   const member = (id, at) => {
     const size = element("span.muted");
     get("record", { id }).then(
@@ -93,7 +93,7 @@ async function find() {
       const advice = `None of the ${counted(count, "picture")} is a copy of another. Look again after adding more.`;
       return settle("", notice("No duplicates", advice, again()));
     }
-    const spare = groups.reduce((sum, ids) => sum + ids.length - 1, 0);
+    const spare = groups.reduce((sum, { ids }) => sum + ids.length - 1, 0);
     const list = element("ul.groups", { "aria-label": "Groups of copies" });
     const more = inSteps(list, groups, GROUPS_AT_ONCE, group, "group");
     settle(

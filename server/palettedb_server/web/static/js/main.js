@@ -42,7 +42,7 @@ const linkOf = (name) => document.querySelector(`nav a[href*="#${name}"]`);
 async function watchPreparation() {
   while (status.preparing) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-    Object.assign(status, await get("status").catch(() => ({ preparing: false })));
+    Object.assign(status, await get("/status").catch(() => ({ preparing: false })));
     byId("preparing").hidden = !status.preparing;
   }
 }
@@ -51,7 +51,6 @@ for (const dialog of document.querySelectorAll("dialog")) {
   dialog.querySelector("[data-close]").addEventListener("click", () => dialog.close());
 }
 history.scrollRestoration = "manual";
-Object.assign(status, await get("status"));
 byId("database").textContent = byId("database").title = status.name;
 addEventListener("hashchange", show);
 addEventListener("filterchange", show);

@@ -57,8 +57,12 @@ export function legend(colors) {
   return element("ul.legend", { "aria-hidden": "true" }, colors.map(entry));
 }
 
+/** Metadata as pairs of a field and its value in words. */
+export const spelled = (metadata) =>
+  Object.entries(metadata).map(([field, value]) => [field, [value].flat().join(", ")]);
+
 export function facts({ width, height, metadata }) {
-  const pairs = [["Size", `${width} × ${height}`], ...metadata];
+  const pairs = [["Size", `${width} × ${height}`], ...spelled(metadata)];
   return element(
     "dl.facts",
     {},

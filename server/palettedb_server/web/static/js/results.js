@@ -5,7 +5,7 @@ import { openDetail } from "./detail.js";
 import { button, element } from "./dom.js";
 import { explain } from "./explain.js";
 import { noneMatch, where } from "./filters.js";
-import { idLine, isPart, thumbnail } from "./pictures.js";
+import { idLine, isPart, spelled, thumbnail } from "./pictures.js";
 import { linkTo } from "./route.js";
 import { emptyCollection, failed, waiting } from "./states.js";
 
@@ -87,7 +87,9 @@ export class Results {
         box: isPart(hit.match?.box) && hit.match.box,
         badge: hit.is_copy && (hit.match?.identical ? "Identical" : "Copy"),
         lead: element("span.score", { title: "Score" }, hit.score.toFixed(3)),
-        note: hit.metadata.map(([field, value]) => `${field}: ${value}`).join(" · "),
+        note: spelled(hit.metadata)
+          .map(([field, value]) => `${field}: ${value}`)
+          .join(" · "),
         open: () => open(at),
       }),
     );

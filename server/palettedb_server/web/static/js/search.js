@@ -1,11 +1,11 @@
 // Search by a picture, a stored picture, or a part of either.
 
-import { post } from "./api.js";
+import { post, search, status } from "./api.js";
 import { listenForBox, showBox } from "./box.js";
 import { storedSide } from "./detail.js";
 import { button, byId, counted } from "./dom.js";
 import { where } from "./filters.js";
-import { METHODS, methodOptions } from "./methods.js";
+import { methodOptions, summaryOf } from "./methods.js";
 import { bar, facts, takeRatio } from "./pictures.js";
 import { Results } from "./results.js";
 import { amend, go } from "./route.js";
@@ -74,17 +74,22 @@ export function show(args) {
   const box = boxIn(args.box);
   const method = args.method ?? (box ? "region" : "auto");
   methodChoice.value = method;
-  byId("method-hint").textContent = METHODS[method] ?? "";
+  byId("method-hint").textContent = summaryOf(method);
   showBox(box);
   results.run({
     async ask(k, signal) {
       const subject = await subjectOf(args, signal);
       signal.throwIfAborted();
       showSubject(subject);
-      const asked = { like: args.like, box: box && JSON.stringify(box), method, k, where: where() };
-      const answer = await post("search", asked, signal, box ? subject.preview : subject.bytes);
-      byId("query-palette").replaceChildren(bar(answer.colors));
-      return { ...answer, query: { ...subject, box, method, colors: answer.colors } };
+      const part = { like: args.like, box: box && JSON.stringify(box) };
+      const itself = box ? undefined : args.like; // a stored picture is among its own hits
+      const asked = { ...part, method, k: Math.min(itself ? k + 1 : k, status.limits.k), where: where() };
+      const body = box ? subject.preview : subject.bytes;
+      const { hits, seconds } = await search("query", asked, signal, body);
+      const { colors } = itself ? subject : await post("colors", part, signal, body);
+      byId("query-palette").replaceChildren(bar(colors));
+      const others = hits.filter(({ id }) => id !== itself).slice(0, k);
+      return { hits: others, seconds, query: { ...subject, box, method, colors } };
     },
     summarise: (hits) => summarise(method, hits),
     nothing: () => nothing(method),

@@ -62,10 +62,11 @@ function showMetrics({ before, after }) {
 /** Always read from the database, so that it is true after a cancel too. */
 async function showParameters(found) {
   const [method, signal] = [fields.method.value, nextListing()];
-  const all = await get("parameters", {}, signal).catch(() => ({})); // starting a tune says what is wrong
+  const info = await get("info", {}, signal).catch(() => ({})); // starting a tune says what is wrong
   if (signal.aborted) return;
   const cell = (value) => element("td", {}, String(Number(value.toPrecision(4))));
-  const rows = (all[method] ?? []).map(([name, value]) => [name, cell(value), found && cell(found[name])]);
+  const inUse = Object.entries(info.parameters?.[method] ?? {});
+  const rows = inUse.map(([name, value]) => [name, cell(value), found && cell(found[name])]);
   const headings = ["Parameter", "In use", ...(found ? ["Best found"] : [])];
   fill(byId("tune-parameters"), `Parameters of ${method}`, headings, rows);
 }
@@ -140,7 +141,7 @@ async function tune(signal, report) {
 
 async function restore(signal, report) {
   const method = fields.method.value;
-  await job("reset", { method }, signal, report);
+  await job("reset-tuning", { method }, signal, report);
   return { node: notice("Defaults restored", `${method} has its built-in parameters again.`) };
 }
 

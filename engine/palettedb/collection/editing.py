@@ -1,0 +1,32 @@
+"""Changes to stored records. Each reads and writes under one hold of the write lock."""
+
+from collections.abc import Callable
+
+from palettedb.collection.collection import Collection
+from palettedb.collection.searching import unknown_id
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.filters import Filter
+from palettedb_core.records import Metadata, same_metadata
+
+
+def change_metadata(collection: Collection, id: str, change: Callable[[Metadata], Metadata]) -> None:
+    collection.generation()
+    with collection.write() as writer:
+        collection.require_usable(writer.generation)
+        with collection.store.read() as reader:
+            if (serial := reader.serial(id)) is None:
+                raise unknown_id(id)
+            entry = reader.entry(serial)
+        if not same_metadata(changed := change(entry.record.metadata), entry.record.metadata):
+            writer.put(entry._replace(record=entry.record._replace(metadata=changed)))
+
+
+def delete(collection: Collection, doomed: list[str] | Filter) -> int:
+    """By id or by a filter, in one commit."""
+    with collection.write() as writer:
+        if not isinstance(doomed, list):
+            with collection.store.read() as reader:
+                matching, _ = collection.store.selector.allowed(reader, doomed)
+                doomed = list(map(reader.id, reader.serials(matching).tolist()))
+            checkpoint()
+        return sum(map(writer.delete, doomed))

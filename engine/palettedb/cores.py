@@ -1,0 +1,43 @@
+"""How many cores this process may use."""
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from palettedb_core.errors import InvalidArgumentError
+
+_SETTING = "PALETTEDB_CORES"
+
+
+def cores() -> int:
+    """The setting, or else what the process's affinity and its container's CPU quota allow."""
+    if setting := os.environ.get(_SETTING):
+        if not (setting.isdecimal() and 1 <= int(setting[:9]) <= 4096):
+            raise InvalidArgumentError(f"{_SETTING} must be a whole number from 1 to 4096")
+        return int(setting)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(allowed, quota()))
+
+
+@cache
+def quota(groups: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> float:
+    """The least CPU quota, in cores, of this process's control group and of those above it."""
+    quotas = [math.inf]
+    with suppress(OSError):
+        for line in groups.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                quotas += [_quota_in(mount / controllers / group) for group in (own, *own.parents)]
+    return min(quotas)
+
+
+def _quota_in(group: Path) -> float:
+    """Version 2 has one file, which says "max" for none. Version 1 has two, and says -1."""
+    for names in (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):
+        with suppress(OSError, ValueError):
+            allowed, period = map(int, " ".join((group / name).read_text() for name in names).split())
+            return allowed / period if allowed > 0 else math.inf
+    return math.inf

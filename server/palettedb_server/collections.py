@@ -1,0 +1,85 @@
+"""What a server serves: one database, or many by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from palettedb_core.api import PaletteDB
+from palettedb_core.errors import InvalidArgumentError, NotFoundError
+from palettedb_core.validation import brief
+
+
+class Reading(NamedTuple):
+    """A figure for the metrics page. That page has no token, so none may name a collection."""
+
+    name: str
+    meaning: str
+    read: Callable[[], float]
+
+
+class Collections(ABC):
+    """Any method may be called from any thread. Names are checked already; the empty one is "none given"."""
+
+    are_named: bool
+
+    @abstractmethod
+    def use(self, name: str) -> AbstractContextManager[PaletteDB]:
+        """The database, which stays open for the block."""
+
+    @abstractmethod
+    def scratch(self, name: str) -> Path | None:
+        """Where to stage a backup of it. None is the temporary folder."""
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def create(self, name: str) -> None: ...
+
+    @abstractmethod
+    def drop(self, name: str) -> None: ...
+
+    @abstractmethod
+    def gauges(self) -> list[Reading]: ...
+
+
+def unknown(name: str) -> NotFoundError:
+    return NotFoundError(f"there is no collection {brief(name)}")
+
+
+class Single(Collections):
+    """One database, which has no name. Whoever opened it closes it."""
+
+    are_named = False
+
+    def __init__(self, db: PaletteDB, scratch: Path | None = None) -> None:
+        self._db, self._scratch = db, scratch
+
+    def use(self, name: str) -> AbstractContextManager[PaletteDB]:
+        if name:
+            raise NotFoundError(f"{unknown(name)}: this server has one database, and no --collections")
+        return nullcontext(self._db)
+
+    def scratch(self, name: str) -> Path | None:
+        return self._scratch
+
+    def names(self) -> list[str]:
+        return []
+
+    def create(self, name: str) -> NoReturn:
+        raise InvalidArgumentError("this server has one database; start it with --collections to have more")
+
+    def drop(self, name: str) -> NoReturn:
+        raise unknown(name)
+
+    def gauges(self) -> list[Reading]:
+        return [
+            Reading("pictures", "Stored pictures", self._db.count),
+            Reading("disk_bytes", "Size of the database", lambda: self._db.info().disk_bytes),
+        ]
+
+
+def served(source: PaletteDB | Collections) -> Collections:
+    return source if isinstance(source, Collections) else Single(source)

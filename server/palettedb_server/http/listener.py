@@ -1,0 +1,95 @@
+"""The HTTP server: uvicorn on a thread of its own, with the work on a pool."""
+
+import math
+import ssl
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import uvicorn
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+
+from palettedb_proto import wire
+from palettedb_server import ports
+from palettedb_server.gate import Gate
+from palettedb_server.http import answers, catalog, jobs, openapi, records, searches  # noqa: F401 - their routes
+from palettedb_server.http.exchange import Endpoints
+from palettedb_server.http.guard import Guard
+from palettedb_server.http.route import ROUTES
+
+_HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata
+_POLL_SECONDS = 0.05
+_LAST_ANSWERS_SECONDS = 2.0
+
+
+class Listener:
+    """Serves the API, and any `extra` routes, from when it is made until `begin_stop` and `join`."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        host: str,
+        port: int,
+        tls: ssl.SSLContext | None = None,
+        *,
+        only_loopback_names: bool,
+        extra: Sequence[routing.BaseRoute] = (),
+    ) -> None:
+        listening = ports.listen(host, port)
+        self.url = f"{'https' if tls else 'http'}://{wire.join_address(host, listening.getsockname()[1])}"
+        self._pool = ThreadPoolExecutor(gate.lanes.threads, "http")
+        self._gate, self._deadline = gate, math.inf
+        routes = [self._route(path) for path in dict.fromkeys(route.path for route in ROUTES)]
+        app = Starlette(routes=[*routes, *extra], exception_handlers=dict.fromkeys((404, 405), _no_route))
+        config = uvicorn.Config(
+            Guard(app, only_loopback_names),
+            loop="asyncio",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ssl_context_factory=(lambda config, default: tls) if tls else None,
+            h11_max_incomplete_event_size=_HEAD_BYTES,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([listening],), name="http", daemon=True
+        )
+        self._thread.start()
+
+    def begin_stop(self, grace: float) -> None:
+        """Refuse new calls, and cancel those that are still under way in `grace` seconds."""
+        self._deadline = time.monotonic() + grace
+        self._server.should_exit = True
+
+    def join(self) -> None:
+        while not self._gate.lanes.are_idle():
+            time.sleep(_POLL_SECONDS)
+        self._thread.join(_LAST_ANSWERS_SECONDS)
+        self._deadline = -math.inf
+        self._pool.shutdown()
+        self._server.force_exit = True  # a client that neither reads nor hangs up is not waited for
+        self._thread.join(_LAST_ANSWERS_SECONDS)
+
+    def _route(self, path: str) -> routing.Route:
+        routes = [route for route in ROUTES if route.path == path]
+        endpoints = Endpoints(routes, self._gate, self._pool, lambda: time.monotonic() > self._deadline)
+        return routing.Route(path, endpoints, methods=list(endpoints.routes))
+
+
+async def _no_route(request: Request, error: Any) -> Response:
+    problem = answers.Problem(
+        "no_route", f"{error.detail}: /v1/openapi.json lists the routes and their methods"
+    )
+    response = answers.json_answer(problem, error.status_code)
+    response.headers.update(error.headers or {})
+    return response

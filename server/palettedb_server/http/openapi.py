@@ -1,0 +1,96 @@
+"""The OpenAPI description, made from the routes' own signatures."""
+
+import inspect
+from dataclasses import MISSING
+from functools import cache
+from types import NoneType
+from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter
+
+from palettedb_core.records import Progress
+from palettedb_server.http.answers import NDJSON, Problem
+from palettedb_server.http.route import COLLECTION, ROUTES, Jpeg, Parameter, Route, route
+from palettedb_server.visit import Visit
+
+Json: TypeAlias = dict[str, Any]
+
+_COLLECTION = {
+    "name": COLLECTION,
+    "in": "query",
+    "description": "Needed where the server has collections.",
+    "schema": {"type": "string"},
+}
+_EVENTS = "One event a line: any number with `progress`, then one with `result` or `error`."
+
+
+@route("GET", "/v1/openapi.json", "OpenApi", reads=True)
+def openapi(visit: Visit) -> Json:
+    """This description."""
+    return _description()
+
+
+@cache
+def _description() -> Json:
+    writer = _Writer()
+    paths: Json = {}
+    for each in ROUTES:
+        paths.setdefault(each.path, {})[each.method.lower()] = writer.operation(each)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "palettedb", "version": "1"},
+        "paths": paths,
+        "components": {
+            "schemas": writer.schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.schemas: Json = {}
+
+    def operation(self, route: Route) -> Json:
+        problem = {"description": "What went wrong.", "content": self._content(Problem)}
+        operation = {
+            "operationId": route.name,
+            "description": inspect.getdoc(route.function),
+            "security": [{"token": ["read" if route.reads else "write"]}],
+            "parameters": [*map(self._parameter, route.parameters.values()), _COLLECTION],
+            "responses": self._success(route) | {"default": problem},
+        }
+        if "picture" in route.hints:
+            operation["requestBody"] = {"content": {"application/octet-stream": {}}}
+        elif "body" in route.hints:
+            operation["requestBody"] = {"required": True, "content": self._content(route.hints["body"])}
+        return operation
+
+    def _parameter(self, parameter: Parameter) -> Json:
+        schema = self._schema(parameter.adapter)
+        if parameter.default not in (MISSING, None):
+            schema["default"] = list(parameter.default) if parameter.repeats else parameter.default
+        described = {"name": parameter.name, "in": "query", "required": parameter.default is MISSING}
+        if parameter.takes_text or parameter.repeats or schema.get("type") in ("integer", "boolean"):
+            return described | {"schema": schema}
+        return described | {"content": {"application/json": {"schema": schema}}}
+
+    def _success(self, route: Route) -> Json:
+        result = route.hints["return"]
+        if route.streams:
+            parts = {"progress": Progress, "result": result, "error": Problem}
+            properties = {name: self._schema(TypeAdapter(hint)) for name, hint in parts.items()}
+            event = {"type": "object", "properties": properties}
+            return {"200": {"description": _EVENTS, "content": {NDJSON: {"schema": event}}}}
+        if result is NoneType:
+            return {"204": {"description": "Done."}}
+        content = {"image/jpeg": {}} if result is Jpeg else self._content(result)
+        return {"200": {"description": "The answer.", "content": content}}
+
+    def _content(self, hint: Any) -> Json:
+        return {"application/json": {"schema": self._schema(TypeAdapter(hint))}}
+
+    def _schema(self, adapter: TypeAdapter[Any]) -> Json:
+        schema = adapter.json_schema(ref_template="#/components/schemas/{model}")
+        self.schemas |= schema.pop("$defs", {})
+        return schema

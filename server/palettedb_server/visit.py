@@ -1,0 +1,45 @@
+"""What one call may reach. A handler gets no other way to a database."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from palettedb_core.api import PaletteDB
+from palettedb_core.errors import AccessError
+from palettedb_core.validation import brief, check_collection
+from palettedb_server.access import Grant
+from palettedb_server.collections import Collections, unknown
+
+
+class Visit(ExitStack):
+    """To a limited token, a collection outside its grant is like one that does not exist."""
+
+    def __init__(self, collections: Collections, grant: Grant, name: str) -> None:
+        super().__init__()
+        if name and not grant.covers(check_collection(name)):
+            raise unknown(name)
+        self._collections, self._grant, self._name = collections, grant, name
+        self._db: PaletteDB | None = None
+
+    @property
+    def db(self) -> PaletteDB:
+        """The collection that the call names. It stays open until the visit ends."""
+        if self._db is None:
+            self._db = self.enter_context(self._collections.use(self._name))
+        return self._db
+
+    @property
+    def scratch(self) -> Path | None:
+        return self._collections.scratch(self._name)
+
+    def collections(self) -> list[str]:
+        return [name for name in self._collections.names() if self._grant.covers(name)]
+
+    def create_collection(self, name: str) -> None:
+        if not self._grant.covers(check_collection(name)):
+            raise AccessError(f"this token may not create {brief(name)}", "permission_denied")
+        self._collections.create(name)
+
+    def drop_collection(self, name: str) -> None:
+        if not self._grant.covers(check_collection(name)):
+            raise unknown(name)
+        self._collections.drop(name)

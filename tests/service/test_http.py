@@ -1,0 +1,219 @@
+"""JSON over HTTP."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from openapi_schema_validator import validate as validate_answer
+from openapi_spec_validator import validate
+
+import palettedb
+import palettedb_client
+from palettedb_core import BusyError, limits
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.options import OPTION_NAMES
+from palettedb_server import admission
+from palettedb_server.access import Tokens
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
+from pictures import items, jpeg
+from serving import Http, wait_until
+
+
+@pytest.fixture
+def server(db):
+    with Server(db, Settings(port=0, http_port=0, workers=1, queue=0, grace=0)) as server:
+        yield server
+
+
+@pytest.fixture
+def http(server):
+    return Http(server.http_url)
+
+
+@pytest.fixture(scope="module")
+def shown(gallery_folder):
+    with palettedb.open(gallery_folder) as db, Server(db, Settings(port=0, http_port=0)) as server:
+        yield db, Http(server.http_url)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"k": 3, "method": "similar", "offset": 2},
+        {"where": {"n": {"lt": 5}}, "group_by": "even"},
+        {"level": "edited"},
+    ],
+    ids=str,
+)
+def test_a_query_answers_as_python_does(shown, edited_cat, options):
+    db, http = shown
+    as_curl_sends = {"Content-Type": "application/x-www-form-urlencoded"}
+    hits = http("POST", "/v1/query", edited_cat, as_curl_sends, **options).json["hits"]
+    expected = [(hit.id, hit.score, hit.relation, hit.metadata) for hit in db.query(edited_cat, **options)]
+    assert [(hit["id"], hit["score"], hit["relation"], hit["metadata"]) for hit in hits] == expected != []
+
+
+def test_the_description_is_valid_and_true(shown, edited_cat):
+    _, http = shown
+    description = http("GET", "/v1/openapi.json").json
+    validate(description)
+    assert {each["name"] for each in description["paths"]["/v1/query"]["post"]["parameters"]} > {
+        *OPTION_NAMES
+    }
+    for method, path, body, given in [
+        ("post", "/v1/query", edited_cat, {}),
+        ("post", "/v1/colors", edited_cat, {}),
+        ("get", "/v1/record", None, {"id": "p00001"}),
+        ("get", "/v1/info", None, {}),
+    ]:
+        content = description["paths"][path][method]["responses"]["200"]["content"]
+        schema = content["application/json"]["schema"] | {"components": description["components"]}
+        validate_answer(http(method.upper(), path, body, **given).json, schema)
+
+
+def test_a_record_from_upload_to_delete(http, db):
+    id, mine = "a/b c&d=é+%", {"seller": "s1"}
+    assert http("POST", "/v1/index", jpeg(1), id=id, metadata=mine | {"n": 2**63 - 1}).json["indexed"] == 1
+    again = http("POST", "/v1/index", jpeg(1), id="007", skip_copies=True, among=mine).json
+    assert again["skipped"] == [{"id": "007", "copy_of": id, "relation": "identical"}]
+    assert http("POST", "/v1/index", jpeg(1), id="007", skip_copies="edited", among={"seller": "s2"}).json[
+        "indexed"
+    ]
+
+    assert http("PATCH", "/v1/metadata", {"seller": None, "ok": True}, id=id).status == 204
+    assert http("GET", "/v1/record", id=id).json["metadata"] == {"n": 2**63 - 1, "ok": True}
+    assert http("PUT", "/v1/metadata", mine, id="007").status == 204
+    assert http("GET", "/v1/thumbnail", id=id).body == db.thumbnail(id)
+    assert http("GET", "/v1/ids", limit=1).json == {"ids": ["007"], "more": True}
+    assert http("GET", "/v1/ids", after="007").json == {"ids": [id], "more": False}
+    last = json.loads(http("POST", "/v1/duplicates").body.splitlines()[-1])
+    assert [sorted(group["ids"]) for group in last["result"]] == [["007", id]]
+
+    assert http("POST", "/v1/delete", where=mine).json == {"deleted": 1}
+    assert (
+        http("POST", "/v1/delete?id=never&id=" + "".join(f"%{byte:02x}" for byte in id.encode())).json[
+            "deleted"
+        ]
+        == 1
+    )
+    assert http("GET", "/v1/count").json == {"count": 0}
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "cause"),
+    [
+        ("POST", "/v1/query", None, 400, "empty file"),
+        ("POST", "/v1/query?like=never", None, 404, "no picture has the id"),
+        ("POST", "/v1/query?like=moon&wher={}", None, 400, "unknown parameter 'wher'"),
+        ("POST", "/v1/query?like=moon", {"where": {"n": 1}}, 400, "either a picture"),
+        ("POST", "/v1/query?like=moon&level=copy", None, 400, "'same'"),
+        ("POST", "/v1/query?like=moon&where={n:1}", None, 400, "Invalid JSON"),
+        ("GET", "/v1/count?where=", None, 400, "Invalid JSON"),
+        ("GET", "/v1/count?where={}&where={}", None, 400, "more than once"),
+        ("GET", "/v1/count", {"where": {"n": 1}}, 400, "takes no body"),
+        ("GET", "/v1/record?id=%ff", None, 400, "UTF-8"),
+        ("GET", "/v1/record", None, 400, "needs the parameter id"),
+        ("POST", "/v1/index?id=a", b"<html>", 400, "not a picture"),
+        ("POST", "/v1/delete", None, 400, "either ids or where"),
+        ("POST", "/v1/delete?where={}", None, 400, "no condition"),
+        ("PUT", "/v1/metadata?id=moon", b"null", 400, "JSON object"),
+        ("PUT", "/v1/metadata?id=moon", iter([b" " * 2**20]), 400, "larger than the limit"),
+        ("POST", "/v1/duplicates?level=lookalike", None, 400, "the level must be"),
+        ("GET", "/v1/delete?id=moon", None, 405, "openapi.json"),
+        ("GET", "/", None, 404, "openapi.json"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistake_names_its_cause_and_changes_nothing(shown, method, path, body, status, cause):
+    db, http = shown
+    before, answer = db.info(), http(method, path, body)
+    assert (answer.status, db.info()) == (status, before)
+    assert cause in answer.json["message"]
+
+
+def test_no_other_site_may_use_it_with_or_without_a_token(db, http):
+    assert http("GET", "/v1/count", None, {"Host": "pictures.example"}).status == 403
+    with Server(db, Settings(port=0, http_port=0, tokens=Tokens(["t"]))) as protected:
+        with_token = Http(protected.http_url, "t")
+        assert with_token("GET", "/v1/count", None, {"Host": "pictures.example"}).status == 200
+        for call in (http, with_token):
+            for headers in ({"Origin": "https://pictures.example"}, {"Sec-Fetch-Site": "cross-site"}):
+                for method in ("POST", "OPTIONS"):
+                    answer = call(method, "/v1/index", jpeg(1), headers, id="a")
+                    assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (403, None)
+        assert Http(protected.http_url)("POST", "/v1/query", None, {"Content-Length": "1000"}).status == 401
+    assert db.count() == 0
+
+
+def test_a_file_past_the_limit_is_refused_before_it_is_sent(http):
+    answer = http("POST", "/v1/query", None, {"Content-Length": str(limits.FILE_BYTES + 1)})
+    assert (answer.status, answer.json["reason"]) == (413, "too_large")
+
+
+def stalled_upload(server, http):
+    connection = http.connect()
+    connection.request("POST", "/v1/query", None, {"Content-Length": "1000"})
+    return closing(connection)
+
+
+def waiting(server):
+    return server.metrics.registry.get_sample_value("palettedb_calls_waiting", {"lane": "reads"})
+
+
+def test_it_shares_its_lanes_with_grpc(server, http):
+    with stalled_upload(server, http), palettedb_client.connect(server.address, timeout=0.3) as client:
+        wait_until(lambda: waiting(server) == 1)
+        refused = http("GET", "/v1/count")
+        assert (refused.status, refused.json["reason"], refused.headers["Retry-After"]) == (
+            429,
+            "overloaded",
+            "1",
+        )
+        with pytest.raises(BusyError):
+            client.count()
+        assert http("POST", "/v1/index", jpeg(1), id="a").status == 200
+    wait_until(lambda: waiting(server) == 0)
+
+
+def test_a_stalled_upload_gives_way_and_does_not_hold_up_a_stop(db, monkeypatch):
+    monkeypatch.setattr(admission, "UPLOAD_SECONDS", 0.2)
+    monkeypatch.setattr(admission, "_UPLOADS", 0)
+    with Server(db, Settings(port=0, http_port=0, workers=1, grace=0)) as server:
+        http = Http(server.http_url)
+        with stalled_upload(server, http) as first:
+            wait_until(lambda: waiting(server) == 1)
+            assert http("GET", "/v1/count").status == 200
+            assert first.getresponse().status == 503
+        with stalled_upload(server, http) as last:
+            wait_until(lambda: waiting(server) == 1)
+            server.stop()
+            assert last.getresponse().status == 503
+
+
+def test_hanging_up_stops_the_work(server, http, db, monkeypatch):
+    begun = threading.Event()
+    monkeypatch.setattr(
+        db, "count", lambda where=None: (where and (begun.set() or wait_until(checkpoint))) or 0
+    )
+    with closing(http.connect()) as connection:
+        connection.request("GET", '/v1/count?where={"n":1}')
+        assert begun.wait(60)
+    cancelled = {"method": "Count", "code": "CANCELLED"}
+    wait_until(lambda: server.metrics.registry.get_sample_value("palettedb_calls_total", cancelled))
+
+
+def test_a_stop_lets_a_call_finish(db):
+    db.index(items(1))
+    with Server(db, Settings(port=0, http_port=0)) as server, ThreadPoolExecutor() as pool:
+        with closing(Http(server.http_url).connect()) as connection:
+            connection.request("POST", "/v1/query", None, {"Content-Length": str(len(jpeg(0)))})
+            wait_until(lambda: waiting(server) == 1)
+            stopping = pool.submit(server.stop)
+            wait_until(lambda: server._http._server.should_exit)
+            connection.send(jpeg(0))
+            assert json.load(connection.getresponse())["hits"][0]["id"] == "p00000"
+        stopping.result(60)
