@@ -15,7 +15,7 @@ from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb_storage import Entry, Generation, Schema, Stored
 
-REQUIRED_EXTRAS: tuple[str, ...] = ()
+REQUIRED_EXTRAS = ("detail",)
 """A record that lacks one of these is described again when its file is next indexed."""
 
 
