@@ -137,3 +137,17 @@ def test_a_level_keeps_the_closer_hits(gallery, edited_cat):
     ]
     assert gallery.query(edited_cat, level="same") == []
     assert gallery.query_batch([jpeg(3)], level="identical")[0][0].relation == "identical"
+
+
+def test_indexing_a_file_again_fills_in_the_detail_that_its_record_lacks(db, api):
+    api.index([*items(2), Item("twin", jpeg(0))])
+    with db.collection.write() as writer, db.collection.store.read() as reader:
+        writer.put(reader.entry(reader.serial("p00000"))._replace(extras={}))
+    assert (api.info().lacking_detail, api.get("p00000").has_detail, api.get("twin").has_detail) == (
+        1,
+        False,
+        True,
+    )
+    report = api.index(items(2), skip_copies=True)
+    assert (report.indexed, report.unchanged, report.skipped) == (2, 1, [])
+    assert (api.info().lacking_detail, api.get("p00000").has_detail) == (0, True)
