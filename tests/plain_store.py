@@ -4,7 +4,8 @@ import hashlib
 
 import numpy as np
 
-from palettedb_storage import MAP_SIZE, Entry, Schema, Store, Stored
+import palettedb_storage
+from palettedb_storage import MAP_SIZE, Entry, Schema, Stored
 
 WIDE = 3000  # two rows of this make an array large enough to be read in place
 
@@ -35,8 +36,8 @@ class Numbers:
         return Entry(record, thumbnail, self._schema.pack(row), extras or {})
 
 
-def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE):
-    store = Store.open(path, Numbers(wide), True, map_size)
+def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE, **options):
+    store = palettedb_storage.open_store(path, Numbers(wide), True, map_size, **options)
     store.sizes = sizes or store.sizes
     return store
 
@@ -60,3 +61,29 @@ def problems(store):
 def column(reader, name):
     """An array of every part, end to end."""
     return np.concatenate([reader.array(part, name) for part in reader.revision.parts])
+
+
+def fill(store, numbers, **given):
+    put(store, (store.features.entry(str(n), n, {"n": n}, **given) for n in numbers))
+
+
+def contents(store):
+    """Every entry by id, with what the index says of it."""
+    with store.read() as reader:
+        indexed = column(reader, "plain.doubled")[reader.revision.live].tolist() if reader.count() else []
+        entries = map(reader.entry, reader.serials(reader.revision.live).tolist())
+        return {entry.record.id: (entry, doubled) for entry, doubled in zip(entries, indexed, strict=True)}
+
+
+def count(store):
+    with store.read() as reader:
+        return reader.count()
+
+
+def overwrite(path, old, new):
+    """Damage the data file wherever it has these bytes."""
+    with (path / "data.mdb").open("r+b") as file:
+        data = file.read()
+        assert old in data and len(old) == len(new)
+        file.seek(0)
+        file.write(data.replace(old, new))

@@ -9,17 +9,14 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import ClassVar
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import palettedb
-from palette_changes import rolled
 from palettedb import CancelledError, InvalidArgumentError, Item, NotFoundError, StorageError
 from palettedb.methods import registry
-from palettedb.methods.base import Feature
 from palettedb.pictures import sources
 from palettedb_core.cancellation import cancellable
 from pictures import encoded, items, jpeg, photo, solid, synthetic
@@ -314,42 +311,6 @@ def test_weights_are_stored_by_name_and_shared_with_a_method_s_parts(db):
     assert stored["similar"]["texture"] == stored["auto"]["texture"] == 1.5
     db.reset_tuning()
     assert db.info().parameters == defaults
-
-
-class Width(Feature):
-    name = "width"
-    columns: ClassVar = {"width.pixels": ("<u2", ())}
-
-    def __init__(self, version):
-        self.version = version
-
-    def describe(self, picture, palettes):
-        return {"width.pixels": np.array(self.version * picture.pixels.shape[1])}
-
-
-def test_a_release_with_other_features_rebuilds_those_alone(tmp_path, monkeypatch):
-    def row(db):
-        with db.collection.snapshot() as snapshot:
-            return snapshot.row(snapshot.position("p00002"))
-
-    present = registry.FEATURES
-    with palettedb.open(tmp_path) as first:
-        first.collection.refit(rolled(first), {"gmrf": {"r1": 1.0}})
-        first.index(items(5))
-        before = row(first)
-        for version in (1, 2):
-            monkeypatch.setattr(registry, "FEATURES", (*present, Width(version)))
-            with palettedb.open(tmp_path) as db:
-                after = row(db)
-                assert after.pop("width.pixels") == version * 128
-                np.testing.assert_equal(after, before)
-                assert db.info().palette_fitted and db.info().parameters["gmrf"]["r1"] == 1.0
-        monkeypatch.undo()
-        with pytest.raises(StorageError, match="another release"):
-            first.query(jpeg(2))
-    with palettedb.open(tmp_path) as db:
-        np.testing.assert_equal(row(db), before)
-        assert db.check() == palettedb.CheckReport(5)
 
 
 def test_warming_up_stores_nothing(db):

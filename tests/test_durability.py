@@ -12,9 +12,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
-import lmdb
 import pytest
 
 import palettedb
@@ -22,19 +20,9 @@ import worker
 from palette_changes import rolled, row_fits_palettes
 from palettedb import BusyError, InvalidArgumentError, NotFoundError, StorageError
 from pictures import items, jpeg
+from processes import running
 
 KILLS = int(os.environ.get("PALETTEDB_TEST_KILLS", "4"))
-
-
-@contextmanager
-def running(*arguments):
-    """A Python process in the tests' folder, killed at the end of the block."""
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def changes_until_killed(path, kind, seed):
@@ -213,6 +201,22 @@ def test_a_tune_runs_beside_queries_and_writes(db):
     assert db.info().generation == 1 + result.applied
 
 
+@pytest.mark.parametrize("is_refit", [False, True])
+def test_a_tune_undoes_no_weight_that_was_stored_meanwhile(db, is_refit):
+    def finish_tune(change):
+        if is_refit:
+            db.collection.refit(rolled(db), {"auto": start | change}, tuned_from=start)
+        else:
+            db.collection.store_weights("auto", start | change, tuned_from=start)
+
+    start = db.info().parameters["auto"]
+    db.collection.store_weights("similar", {"texture": 1.5})
+    finish_tune({"strictness": 0.5})
+    with pytest.raises(BusyError, match="similar"):
+        finish_tune({"texture": 0.5})
+    assert db.info().parameters["auto"] == start | {"texture": 1.5, "strictness": 0.5}
+
+
 def test_a_backup_during_writes_is_whole_and_compact(db, tmp_path):
     db.index(items(100, size=worker.SIZE))
     db.delete([f"p{n:05}" for n in range(20, 100)])
@@ -268,19 +272,17 @@ def test_a_cut_or_emptied_data_file_is_an_error(tmp_path, kept):
     assert (raised.value.reason, (tmp_path / "db" / "data.mdb").stat().st_size) == ("corrupt", size)
 
 
-def test_a_whole_file_that_lacks_its_last_free_pages_is_verified_only_once(tmp_path, monkeypatch):
+def test_a_whole_file_that_lacks_its_last_free_pages_opens(tmp_path):
     with palettedb.open(tmp_path) as db:
         for item in items(4, size=worker.SIZE):
             db.index([item])
-        env = db.collection.store.environment.lmdb
+        env = db.collection.store.environment.map.lmdb
         with env.begin(write=True) as txn:
             txn.put(b"scratch", b"")
             txn.put(b"scratch", bytes(2**22))
             txn.delete(b"scratch")
         assert db.info().disk_bytes < env.info()["last_pgno"] * env.stat()["psize"]
-    palettedb.open(tmp_path).close()
-    monkeypatch.delattr("lmdb.verify.verify")
-    with palettedb.open(tmp_path) as db:
+    with palettedb.open(tmp_path, readonly=True) as db:
         assert db.check() == palettedb.CheckReport(4)
 
 
@@ -300,12 +302,3 @@ def test_a_killed_creation_is_no_damage(tmp_path):
         palettedb.open(tmp_path, create=False)
     with palettedb.open(tmp_path) as db:
         assert db.count() == 0
-
-
-def test_a_newer_format_is_refused_by_name(tmp_path):
-    palettedb.open(tmp_path).close()
-    with lmdb.open(str(tmp_path), max_dbs=8) as env, env.begin(write=True) as txn:
-        txn.put(b"format", b"2", db=env.open_db(b"palettedb.state", txn))
-    with pytest.raises(StorageError, match="format 2") as raised:
-        palettedb.open(tmp_path)
-    assert raised.value.reason == "newer_format"

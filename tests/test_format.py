@@ -2,24 +2,55 @@
 
 import json
 import lzma
+import shutil
 from pathlib import Path
+from typing import ClassVar
 
+import lmdb
+import numpy as np
 import pytest
+from PIL import ImageOps
 
 import palettedb
-from fixtures.make_format_fixture import contents
-from palettedb_storage import FORMAT_VERSION
-from pictures import items, jpeg
+from fixtures.make_format_fixture import PHOTOS, contents, fitted_files
+from palette_changes import rolled, row_fits_palettes
+from palettedb import StorageError
+from palettedb.methods import registry
+from palettedb.methods.base import Feature
+from palettedb_storage import FORMAT_VERSION, layout
+from pictures import encoded, items, jpeg, photo, synthetic
+from processes import running
 
 FIXTURES = Path(__file__).parent / "fixtures"
+FORMATS = range(1, FORMAT_VERSION + 1)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def unpack(version, folder):
+    """Gives what it holds."""
+    (folder / "data.mdb").write_bytes(lzma.decompress((FIXTURES / f"format-{version}.mdb.xz").read_bytes()))
+    return json.loads((FIXTURES / f"format-{version}.json").read_text())
+
+
+def state(folder, key, change=None):
+    with lmdb.open(str(folder), max_dbs=8) as env, env.begin(write=True) as txn:
+        value = txn.get(key, db=(table := env.open_db(b"palettedb.state", txn)))
+        if change:
+            txn.put(key, change(value), db=table)
+        return value
+
+
+def refused(folder, reason, match=None, **options):
+    before = (folder / "data.mdb").read_bytes()
+    with pytest.raises(StorageError, match=match) as raised:
+        palettedb.open(folder, **options)
+    return raised.value.reason == reason and (folder / "data.mdb").read_bytes() == before
+
+
+@pytest.mark.parametrize("version", FORMATS)
 def test_a_database_of_each_format_opens_whole(tmp_path, version):
-    (tmp_path / "data.mdb").write_bytes(lzma.decompress((FIXTURES / f"format-{version}.mdb.xz").read_bytes()))
-    expected = json.loads((FIXTURES / f"format-{version}.json").read_text())
+    expected = unpack(version, tmp_path)
     with palettedb.open(tmp_path, create=False) as db:
-        assert db.check() == palettedb.CheckReport(17)
+        assert db.check() == palettedb.CheckReport(len(expected))
         assert repr(contents(db)) == repr(expected)
         assert (db.info().palette_fitted, db.info().parameters["gmrf"]["r1"]) == (True, 1.25)
         assert list(db.ids({"n": {"lt": 5}, "even": {"ne": True}})) == ["p1", "p5"]
@@ -28,4 +59,165 @@ def test_a_database_of_each_format_opens_whole(tmp_path, version):
             assert [db.query(jpeg(n), 1, method)[0].id for n in (0, 12, 21)] == ["p0", "p12", "x" * 600]
         db.index(items(70, 100))
         assert db.delete([f"p{n}" for n in range(8)]) == 7
-        assert db.check() == palettedb.CheckReport(80)
+        assert db.check() == palettedb.CheckReport(len(expected) + 63)
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_edited_copies_find_the_pictures_of_each_format(tmp_path, version):
+    """No digest helps here, and a turned crop is found by its stored keypoint codes alone."""
+    originals = {f"p{n}": synthetic(n) for n in (0, 6, 12, 15)}
+    originals |= {name: photo(name) for name in PHOTOS if version > 1}
+    unpack(version, tmp_path)
+    with palettedb.open(tmp_path, create=False) as db:
+        for id, image in originals.items():
+            resaved = encoded(image.resize((image.width * 9 // 10, image.height * 9 // 10)), quality=70)
+            assert {db.query(resaved, 1, method)[0].id for method in palettedb.METHODS} == {id}
+            turned = ImageOps.crop(image.rotate(20, 3), image.height // 7)
+            assert [hit.id for hit in db.query(turned, 1, "copies")] == [id]
+
+
+def test_no_fitted_file_changes_without_its_feature_s_version():
+    recorded, present = json.loads((FIXTURES / "format-fitted.json").read_text()), fitted_files()
+    engine = Path(palettedb.__file__).parent
+    covered = {name for each in present.values() for name in each["files"]}
+    assert covered == {path.name for path in engine.rglob("*.np[yz]")}
+    for name in recorded.keys() & present.keys():
+        assert present[name] == recorded[name] or present[name]["version"] > recorded[name]["version"], name
+
+
+def test_an_attached_environment_is_migrated_in_its_six_tables(tmp_path):
+    expected, heard = unpack(1, tmp_path), []
+    with (
+        lmdb.open(str(tmp_path), 2**26, max_dbs=6) as env,
+        palettedb.attach(env, progress=heard.append) as db,
+    ):
+        assert contents(db) == expected and db.check().problems == ()
+    ends = {news.stage: news.done == news.total > 0 for news in heard}
+    assert ends == {"checking": True, "migrating": True, "rebuilding": True}
+
+
+def test_a_migration_carries_on_after_each_kill(tmp_path):
+    script = """
+import os, sys, palettedb
+from palettedb_storage import migration, rebuilding
+migration._STEP_ENTRIES, rebuilding._STEP = 20, 4
+def hear(news):
+    if news.stage != "checking":
+        print(news.stage, news.done, flush=True)
+        heard.append(news)
+        if len(heard) == 3:
+            os.kill(os.getpid(), 9)
+heard = []
+palettedb.open(sys.argv[1], progress=hear)
+"""
+    expected, steps, status = unpack(1, tmp_path), {"migrating": [], "rebuilding": []}, -9
+    while status == -9:
+        with running("-c", script, tmp_path) as process:
+            for stage, done in map(str.split, process.stdout):
+                steps[stage].append(int(done))
+            status = process.wait()
+        assert state(tmp_path, b"format") == b"2"  # which the first release refuses
+        assert not status or refused(tmp_path, "older_format", readonly=True)
+        assert len(steps["rebuilding"]) < 10
+    assert all(len(each) > 5 and each == sorted(each) for each in steps.values())
+    with palettedb.open(tmp_path, readonly=True) as db:
+        assert contents(db) == expected and db.check().problems == ()
+        assert db.query(jpeg(12), 1, "similar")[0].id == "p12"
+
+
+def test_a_migration_that_would_not_fit_says_so_and_changes_nothing(tmp_path, monkeypatch):
+    unpack(1, tmp_path)
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=100_000))
+    assert refused(tmp_path, "disk_full", r"needs about .* MB .* has 0\.1 MB free")
+    monkeypatch.undo()
+    with (
+        lmdb.open(str(tmp_path), 1, max_dbs=6) as env,
+        pytest.raises(StorageError, match="map_size of at least"),
+    ):
+        palettedb.attach(env)
+    assert refused(tmp_path, "older_format", "must be migrated", readonly=True)
+
+
+@pytest.mark.parametrize("table", ["arrays", "thumbnails", "records", "ids"])
+def test_a_migration_blesses_no_damage(tmp_path, table):
+    unpack(1, tmp_path)
+    with lmdb.open(str(tmp_path), max_dbs=8) as env, env.begin(write=True) as txn:
+        key, value = next(iter(txn.cursor(handle := env.open_db(f"palettedb.{table}".encode(), txn))))
+        txn.put(
+            key, value.replace(b'"n":0', b'"n":8') if table == "records" else value[:-1] + b"~", db=handle
+        )
+    assert refused(tmp_path, "corrupt")
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    palettedb.open(tmp_path).close()
+    state(tmp_path, b"format", lambda _: b"3")
+    assert refused(tmp_path, "newer_format", "format 3")
+
+
+@pytest.mark.parametrize("version", FORMATS)
+@pytest.mark.parametrize("name", ["gmrf", "faces"])
+def test_an_unknown_or_later_feature_is_refused(tmp_path, version, name):
+    def later(value):
+        stated = json.JSONDecoder().raw_decode(value.decode(errors="replace"))[0]
+        stated["features"][name] = stated["features"].get(name, {"columns": {}}) | {"version": 99}
+        packed = json.dumps(stated).encode()
+        return packed if version == 1 else layout.sealed(b"generation", packed)
+
+    unpack(version, tmp_path)
+    state(tmp_path, b"generation", later)
+    assert refused(tmp_path, "newer_format", f"version 99 of the feature '{name}'")
+
+
+class Width(Feature):
+    name = "width"
+    columns: ClassVar = {"width.pixels": ("<u2", ())}
+
+    def __init__(self, version, made_from):
+        self.version, self.made_from = version, made_from
+
+    def describe(self, picture, palettes):
+        return {"width.pixels": np.array(self.version * picture.pixels.shape[1])}
+
+
+@pytest.mark.parametrize(("made_from", "widths"), [("thumbnail", [256, 256]), ("original", [0, 128])])
+def test_a_later_release_rebuilds_what_it_can_and_keeps_the_rest(tmp_path, monkeypatch, made_from, widths):
+    def stored(db, id):
+        with db.collection.store.read() as reader:
+            entry = reader.entry(reader.serial(id))
+            return reader.generation.schema.unpack(entry.row), entry._replace(row=None)
+
+    present = registry.FEATURES
+    with palettedb.open(tmp_path) as first:
+        palettes = {name: np.roll(each, 1, 0) for name, each in rolled(first).items()}
+        first.collection.refit(palettes, {"gmrf": {"r1": 1.0}})
+        first.index(items(5))
+        before = stored(first, "p00002")
+        for version in (1, 2):
+            monkeypatch.setattr(registry, "FEATURES", (*present, Width(version, made_from)))
+            with palettedb.open(tmp_path) as db:
+                db.index(items(1, 5))
+                after = [stored(db, id) for id in ("p00002", "p00005")]
+                np.testing.assert_equal(db.collection.generation().palettes, palettes)
+                assert db.info().palette_fitted and db.info().parameters["gmrf"]["r1"] == 1.0
+        assert [row.pop("width.pixels") for row, _ in after] == widths
+        np.testing.assert_equal(after[0][0], before[0])
+        assert after[0][1] == before[1]
+        monkeypatch.undo()
+        with pytest.raises(StorageError, match="another release"):
+            first.query(jpeg(2))
+    assert refused(tmp_path, "newer_format", "width")
+
+
+def test_fitted_palettes_outlast_a_new_version_of_their_feature(db, tmp_path, monkeypatch):
+    palettes = {name: np.roll(each, 1, 0) for name, each in rolled(db).items()}
+    db.collection.refit(palettes, {})
+    db.index(items(3))
+    for feature in registry.FEATURES:
+        monkeypatch.setattr(feature, "version", feature.version + 1)
+    monkeypatch.setattr(registry, "FEATURES", registry.FEATURES[::-1])  # another key for the cached schema
+    with palettedb.open(tmp_path / "db") as later:
+        assert later.info().generation == db.info().generation == 3
+        np.testing.assert_equal(later.collection.generation().palettes, palettes)
+        assert row_fits_palettes(later, "p00001", jpeg(1))

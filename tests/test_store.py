@@ -78,7 +78,7 @@ class AgainstADictionary(RuleBasedStateMachine):
             rebuild(
                 store,
                 replace(old, palettes={"plain.palette": old.palettes["plain.palette"] + 1}),
-                {},
+                lambda generation: {},
                 lambda entries: [entry.row for entry in entries],
                 lambda done, total: meanwhile and meanwhile.pop()(),
             )
@@ -181,7 +181,7 @@ def test_features_are_prepared_outside_the_write_lock_and_only_to_build(tmp_path
         build = store.features.build
 
         def prepare():
-            with store.environment.lmdb.begin(write=True):  # raises inside another write
+            with store.environment.map.lmdb.begin(write=True):  # raises inside another write
                 calls.append("prepare")
 
         store.features.prepare = prepare
@@ -229,43 +229,3 @@ def test_heavy_metadata_stops_a_segment_from_merging():
     light = [Segment(n, 256, 0, n, 1000) for n in range(16)]
     assert merging.next_merge(light, merging.SIZES) == (0, 16, 4096)
     assert merging.next_merge([each._replace(term_bytes=2**25) for each in light], merging.SIZES) is None
-
-
-def _flip_last_byte(table, key):
-    return lambda txn, tables: txn.put(
-        key, bytes(txn.get(key, db=getattr(tables, table)))[:-1] + b"~", db=getattr(tables, table)
-    )
-
-
-def _retag(txn, tables):
-    key = layout.number_key(1)
-    txn.put(key, bytes(txn.get(key, db=tables.records)).replace(b"red", b"tan"), db=tables.records)
-
-
-@pytest.mark.parametrize(
-    ("harm", "finding"),
-    [
-        (lambda txn, tables: txn.delete(b"2", db=tables.ids), "does not lead"),
-        (lambda txn, tables: txn.put(b"ghost", layout.number_key(2), db=tables.ids), "table ids has 6"),
-        (lambda txn, tables: txn.delete(layout.number_key(4), db=tables.records), "no readable record"),
-        (lambda txn, tables: txn.delete(layout.number_key(4), db=tables.tail), "table records has 5"),
-        (
-            lambda txn, tables: txn.delete(layout.array_key(1, "plain.wide"), db=tables.arrays),
-            "cannot be read",
-        ),
-        (lambda txn, tables: txn.put(layout.array_key(9, "x"), b"", db=tables.arrays), "belongs to nothing"),
-        (_flip_last_byte("thumbnails", layout.chunk_key(3, 0)), "thumbnail of '3'"),
-        (_flip_last_byte("arrays", layout.array_key(1, "plain.wide")), "is damaged"),
-        (_flip_last_byte("records", layout.number_key(4)), "no readable record"),
-        (_retag, "filter terms"),
-    ],
-)
-def test_check_finds_each_kind_of_damage(tmp_path, harm, finding):
-    store = open_store(tmp_path / "db", SMALL)
-    put(store, (store.features.entry(str(n), n, {"tag": "red"}) for n in range(4)))
-    put(store, [store.features.entry("4", 4)])
-    assert problems(store) == []
-    with store.environment.lmdb.begin(write=True) as txn:
-        harm(txn, store.environment.tables)
-    assert finding in "\n".join(problems(store))
-    store.close()

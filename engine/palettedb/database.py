@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self, Unpack
 
-from palettedb.collection import editing, schema, searching, warming
+from palettedb.collection import editing, migration, schema, searching, warming
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.schema import Registry
@@ -46,20 +46,54 @@ from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
-from palettedb_storage import FORMAT_VERSION, MAP_SIZE, LmdbEnvironment, Store
+from palettedb_storage import (
+    FORMAT_VERSION,
+    MAP_SIZE,
+    LmdbEnvironment,
+    Stages,
+    Store,
+    attach_store,
+    back_up,
+    compact,
+    open_store,
+)
 
 _ID_PAGE = 1024
 
 
-def open(path: str | os.PathLike[str], create: bool = True, map_size: int = MAP_SIZE) -> "Database":
-    """Open the database in a folder. `map_size` is the most bytes that it may grow to."""
+def open(
+    path: str | os.PathLike[str],
+    create: bool = True,
+    map_size: int = MAP_SIZE,
+    *,
+    readonly: bool = False,
+    progress: OnProgress | None = None,
+) -> "Database":
+    """Open the database in a folder. `map_size` is the most bytes that it may grow to.
+
+    One that an earlier release wrote is migrated first, and `progress` hears of that.
+    """
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
-    return Database(Store.open(_folder(path), Registry(), create, map_size))
+    store = open_store(_folder(path), Registry(), create, map_size, bool(readonly), _stages(progress))
+    return _upgraded(store, progress)
 
 
-def attach(env: LmdbEnvironment) -> "Database":
+def attach(env: LmdbEnvironment, *, progress: OnProgress | None = None) -> "Database":
     """Keep the index in an application's own open environment, which `close` then leaves open."""
-    return Database(Store.attach(env, Registry()))
+    return _upgraded(attach_store(env, Registry(), _stages(progress)), progress)
+
+
+def _upgraded(store: Store, progress: OnProgress | None) -> "Database":
+    try:
+        migration.upgrade(store, progress)
+    except BaseException:
+        store.close()
+        raise
+    return Database(store)
+
+
+def _stages(progress: OnProgress | None) -> Stages:
+    return lambda stage: reporter(stage, progress)
 
 
 class Database:
@@ -271,10 +305,14 @@ class Database:
         return self._store.check(reporter("checking", progress))
 
     def backup(self, destination: str | os.PathLike[str]) -> None:
-        self._store.backup(_folder(destination))
+        back_up(self._store, _folder(destination), _stages(None))
+
+    def compact(self, *, progress: OnProgress | None = None) -> None:
+        compact(self._store, _stages(progress))
 
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
+        self._store.verify_all_reads()
         warming.run_kernels(self.collection.generation().palettes)
         for method in METHODS:
             self.query(warming.blocks(0).pixels, method=method)

@@ -1,8 +1,11 @@
 """The only code that touches LMDB. It knows records, rows and bytes, and nothing of pictures."""
 
-from palettedb_storage.environment import MAP_SIZE, LmdbEnvironment
-from palettedb_storage.layout import FORMAT_VERSION, Entry, Stored
+from palettedb_storage.copying import back_up, compact
+from palettedb_storage.environment import MAP_SIZE
+from palettedb_storage.layout import FORMAT_VERSION, Entry, Stages, Stored
 from palettedb_storage.manifest import Features, Generation, Schema
+from palettedb_storage.mapping import LmdbEnvironment
+from palettedb_storage.opening import attach_store, open_store
 from palettedb_storage.reading import Reader
 from palettedb_storage.store import Store
 from palettedb_storage.writing import Writer
@@ -16,7 +19,12 @@ __all__ = [
     "LmdbEnvironment",
     "Reader",
     "Schema",
+    "Stages",
     "Store",
     "Stored",
     "Writer",
+    "attach_store",
+    "back_up",
+    "compact",
+    "open_store",
 ]

@@ -1,70 +1,100 @@
-"""Reads all of one snapshot, and says where its parts disagree."""
+"""Reads all of one snapshot, and says what is damaged and where its parts disagree."""
 
-import struct
-from collections.abc import Callable, Iterator
-
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
 
 from palettedb_core.errors import StorageError
+from palettedb_core.records import CheckReport
 from palettedb_core.validation import brief
-from palettedb_storage import layout, terms
-from palettedb_storage.layout import SERIALS, number_key, number_of
+from palettedb_storage import files, layout, terms
+from palettedb_storage.layout import SERIALS, Progress, number_of
 from palettedb_storage.manifest import Segment
 from palettedb_storage.reading import Reader
+from palettedb_storage.records import Records
 
-_UNREADABLE = (StorageError, ValueError, TypeError, IndexError, struct.error)
 _STEP = 1024
+_MOST_PROBLEMS = 1000
 
 
-def problems(reader: Reader, progress: Callable[[int, int], None]) -> Iterator[str]:
-    yield from _array_problems(reader)
-    for segment in reader.revision.manifest.segments:
-        progress(0, reader.count())
-        try:
-            yield from _segment_problems(reader, segment)
-        except _UNREADABLE as error:
-            yield f"segment {segment.group} cannot be read: {error}"
+def report(records: Records, read: Callable[[], Reader], progress: Progress) -> CheckReport:
+    """`read` gives a reader of the same transaction that has nothing cached."""
+    count = 0
+
+    def problems() -> Iterator[str]:
+        nonlocal count
+        count = records.count()
+        # LMDB itself may die of a bad page, so it reads nothing more after one.
+        if faults := list(records.pages.problems(lambda: progress(0, count))):
+            yield from faults
+        else:
+            yield from _content_problems(read(), progress)
+
+    found = tuple(islice(_surviving(records, problems()), _MOST_PROBLEMS))
+    return CheckReport(count, tuple(dict.fromkeys(found)))
+
+
+def require_whole(reader: Reader, progress: Progress) -> None:
+    if problems := report(reader, lambda: reader, progress).problems:
+        more = f" (the first of {len(problems)} problems)" if problems[1:] else ""
+        raise reader.damaged(problems[0] + more)
+
+
+def _surviving(records: Records, problems: Iterable[str]) -> Iterator[str]:
+    """Damage that stops a search for problems is its last."""
     try:
-        serials = reader.serials(reader.revision.live).tolist()
-    except _UNREADABLE as error:
-        yield f"the rows cannot be listed: {error}"
-        return
+        with files.explaining(records.map.path):
+            yield from problems
+    except StorageError as error:
+        yield files.damage_in(error)
+
+
+def _content_problems(reader: Reader, progress: Progress) -> Iterator[str]:
+    yield from _array_problems(reader, lambda: progress(0, reader.revision.count))
+    for segment in reader.revision.manifest.segments:
+        progress(0, reader.revision.count)
+        yield from _surviving(reader, _segment_problems(reader, segment))
+    serials = reader.serials(reader.revision.live).tolist()
     if serials != sorted(set(serials)) or (serials and serials[-1] >= reader.revision.manifest.next_serial):
         yield "the rows are not in order of serial"
-    chunks = 0
+    chunks, with_extra = 0, dict.fromkeys(reader.revision.manifest.extras, 0)
+    is_counted = True
     for done, serial in enumerate(serials):
         if done % _STEP == 0:
             progress(done, len(serials))
-        thumbnail = reader.thumbnail(serial)
-        chunks += -(-len(thumbnail) // layout.CHUNK_BYTES)
         try:
-            id = reader.record(serial).id
-        except _UNREADABLE:
-            yield f"row {serial} has no readable record"
-            continue
-        chunks += sum(len(layout.chunks_of_extra(serial, *each)) for each in reader.extras(serial).items())
-        if reader.serial(id) != serial:
-            yield f"the id {brief(id)} does not lead to its record"
-        if not layout.thumbnail_is_intact(reader.value(reader.tables.records, number_key(serial)), thumbnail):
-            yield f"the thumbnail of {brief(id)} is damaged"
-    for table, expected in (("ids", len(serials)), ("records", len(serials)), ("thumbnails", chunks)):
-        if (entries := reader.txn.stat(getattr(reader.tables, table))["entries"]) != expected:
+            if reader.serial(id := reader.id(serial)) != serial:
+                yield f"the id {brief(id)} does not lead to its record"
+            chunks += -(-len(reader.thumbnail(serial)) // layout.CHUNK_BYTES)
+            for name, extra in reader.extras(serial).items():
+                chunks += len(layout.extra_spans(name, len(extra)))
+                with_extra[name] = with_extra.get(name, 0) + 1
+        except StorageError as error:
+            is_counted = False
+            yield files.damage_in(error)
+    if is_counted and with_extra != reader.revision.manifest.extras:
+        yield "the manifest miscounts the extras"
+    for table, expected in (("records", len(serials)), ("thumbnails", chunks)):
+        if is_counted and (entries := reader.entries(table)) != expected:
             yield f"the table {table} has {entries} entries, and the rows call for {expected}"
     progress(len(serials), len(serials))
 
 
-def _array_problems(reader: Reader) -> Iterator[str]:
+def _array_problems(reader: Reader, progress: Callable[[], None]) -> Iterator[str]:
     manifest = reader.revision.manifest
-    names: dict[int, set[bytes]] = {segment.group: set() for segment in manifest.segments}
-    for key, value in reader.starting_with(reader.tables.arrays, b""):
-        group, name = number_of(key), bytes(key[8:])
+    names: dict[int, set[str]] = {segment.group: set() for segment in manifest.segments}
+    for key in reader.keys("arrays"):
+        progress()
+        group, name = number_of(key), key[8:].decode(errors="replace")
         if group in names:
             names[group].add(name)
         elif group != reader.generation.basis and group not in manifest.staged:
             yield f"the array {name!r} of group {group} belongs to nothing"
-        if not layout.array_is_intact(value):
-            yield f"the array {name!r} of group {group} is damaged"
-    expected = set().union(*names.values()) - {layout.DEAD.encode()}
+        try:
+            reader.packed_array(key)
+        except StorageError as error:
+            yield files.damage_in(error)
+    expected = set().union(*names.values()) - {layout.DEAD}
     for group, found in names.items():
         for name in sorted(expected - found):
             yield f"segment {group} lacks the array {name!r}"
@@ -72,16 +102,17 @@ def _array_problems(reader: Reader) -> Iterator[str]:
 
 def _segment_problems(reader: Reader, segment: Segment) -> Iterator[str]:
     group, schema = segment.group, reader.generation.schema
-    serials, live = reader.stored_array(group, SERIALS), reader.live_rows(segment)
-    if (len(serials), serials[-1], int(np.count_nonzero(live))) != (segment.rows, segment.last, segment.live):
+    stored = partial(reader.stored_array, group)
+    serials, live = stored(SERIALS), reader.live_rows(segment)
+    if (serials.shape, serials[-1:].tolist(), live.sum()) != ((segment.rows,), [segment.last], segment.live):
         yield f"segment {group} does not have the rows that the manifest states"
+        return
     for name in schema.names:
-        column, kind = reader.stored_array(group, name), schema.dtype[name]
+        column, kind = stored(name), schema.dtype[name]
         if (column.dtype, column.shape) != (kind.base, (segment.rows, *kind.shape)):
             yield f"the column {name} of segment {group} has the wrong shape"
     # A dead row's record is gone, so only the terms of the live ones can be made again.
-    remade = terms.build(map(reader.metadata, serials.tolist()))
-    if terms.listed(remade.__getitem__, live) != terms.listed(
-        lambda name: reader.stored_array(group, name), live
-    ):
+    rows = zip(serials.tolist(), live.tolist(), strict=True)
+    remade = terms.build(reader.metadata(serial) if is_live else {} for serial, is_live in rows)
+    if terms.listed(remade.__getitem__, live) != terms.listed(stored, live):
         yield f"the filter terms of segment {group} do not match its records"

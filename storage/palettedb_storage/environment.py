@@ -1,41 +1,47 @@
-"""One LMDB environment with the database's tables open, shared by all who use its folder in a process."""
+"""A database's files, shared by all who use them in a process. Their map may be replaced meanwhile."""
 
+import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 import lmdb
 
-from palettedb_core.errors import InvalidArgumentError, NotFoundError, StorageError
+from palettedb_core.errors import BusyError, InvalidArgumentError, NotFoundError, StorageError
 from palettedb_storage import files
-from palettedb_storage.layout import ANCHOR, FORMAT, FORMAT_VERSION, PREFIX, Tables
-
-LmdbEnvironment: TypeAlias = lmdb.Environment
-Transaction: TypeAlias = "lmdb.Transaction[memoryview]"
-Initialise: TypeAlias = Callable[[Transaction, Tables], None]
+from palettedb_storage.layout import PREFIX, Tables
+from palettedb_storage.mapping import Initialise, LmdbEnvironment, Map, Transaction
 
 MAP_SIZE = 2**38  # address space, not memory or disk
-_READERS = 2046
-_LOCK_FILE_BYTES = 64 * (_READERS + 2)
-_OPTIONS: dict[str, Any] = {"lib_version": 0, "max_dbs": 64, "mode": 0o666, "create": False}
+_PATIENCE_SECONDS = 10
 
-_opening = threading.Lock()
+_log = logging.getLogger(__name__)
+_opening = threading.RLock()
 _open: "WeakValueDictionary[tuple[int, int], Environment]" = WeakValueDictionary()
 
 
 class Environment:
-    def __init__(self, env: LmdbEnvironment, tables: Tables, is_owned: bool) -> None:
-        self.lmdb, self.tables = env, tables
-        self.data_file = _data_file(env)
-        self.path = Path(env.path()).resolve()
-        self.page_bytes = env.stat()["psize"]
+    def __init__(self, path: Path, map_size: int, attached: Map | None = None) -> None:
+        self.path, self.is_attached = path, attached is not None
+        self.data_file = attached.data_file if attached else path / files.DATA_FILE
+        self.writing: AbstractContextManager[object] = nullcontext() if attached else threading.RLock()
+        """Held around each write, so that a compaction can make this process's writers wait."""
+        self._map, self._map_size = attached, map_size
         self._process = os.getpid()
-        self._is_owned = is_owned
         self._users = 1
-        env.reader_check()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
+        self._connecting = threading.Lock()
+        self._is_paused = False
+
+    @property
+    def map(self) -> Map:
+        if self._map is None:
+            raise StorageError(f"{str(self.path)!r} could not be mapped again; open it anew", "closed")
+        return self._map
 
     def refuse_if_forked(self) -> None:
         if self._process != os.getpid():
@@ -44,18 +50,137 @@ class Environment:
                 "open it only after the fork, or start the process by spawn"
             )
 
+    def begin(self, write: bool) -> tuple[Map, Transaction]:
+        """A transaction, and the map that stays open for it until `leave`."""
+        if (map := self._map) and not map.has_lock:  # then nothing held off another process's compaction
+            with self._connecting, files.explaining(self.path):
+                if self.map.identity != files.identity(self.data_file):
+                    self.remap(writable=False)
+        try:
+            return self._begin(write)
+        except lmdb.MapResizedError:
+            if self.is_attached:  # a new map would end the application's own transactions
+                raise
+        self._grow()
+        return self._begin(write)
+
+    def _begin(self, write: bool) -> tuple[Map, Transaction]:
+        thread = threading.get_ident()
+        with self._lock:
+            while self._is_paused and not (self._map and thread in self._map.users):
+                self._changed.wait()
+            (map := self.map).users.append(thread)
+        try:
+            return map, map.lmdb.begin(write=write, buffers=True)
+        except BaseException:
+            self.leave(map, thread)
+            raise
+
+    def leave(self, map: Map, thread: int) -> None:
+        with self._lock:
+            map.users.remove(thread)
+            if map is not self._map and not map.users:
+                map.close()
+            if self._is_paused:
+                self._changed.notify_all()
+
+    @contextmanager
+    def _paused(self, purpose: str) -> Iterator[Map]:
+        """No transaction is open, and new ones wait. Hold `_connecting`."""
+        map = self.map
+        try:
+            with self._lock:
+                self._is_paused = True
+                is_inside = threading.get_ident() in map.users
+                if is_inside or not self._changed.wait_for(lambda: not map.users, _PATIENCE_SECONDS):
+                    raise BusyError(f"{str(self.path)!r} must be {purpose} when the calls under way end")
+            yield map
+        finally:
+            with self._lock:
+                self._is_paused = False
+                self._changed.notify_all()
+
+    def _grow(self) -> None:
+        with self._connecting:
+            info = self.map.lmdb.info()
+            if (used := (info["last_pgno"] + 1) * self.map.geometry.page_bytes) > info["map_size"]:
+                with self._paused("mapped again, since another process outgrew this one's map_size,") as map:
+                    map.lmdb.set_mapsize(2 * used)
+                _log.warning(
+                    "Another process outgrew the map of %s, which is now %d bytes", self.path, 2 * used
+                )
+
+    def _connect(self, writable: bool) -> None:
+        with self._connecting:
+            if self._map is None:
+                self.remap(writable)
+            elif writable and not self._map.is_writable:
+                with self._paused("opened for writing") as map:
+                    map.close()
+                    try:
+                        self.remap(writable=True)
+                    except StorageError:
+                        self.remap(writable=False)
+                        raise
+
+    def remap(self, writable: bool) -> None:
+        """Open the files that now have the names. Open transactions keep the old ones until they end."""
+        new = None
+        try:
+            with files.explaining(self.path):
+                new = Map.of_folder(self.path, self._map_size, writable)
+                new.lmdb.reader_check()
+        finally:
+            with self._lock:
+                old, self._map = self._map, new
+                if old and not old.users:
+                    old.close()
+        with _opening:
+            for key in [key for key, each in _open.items() if each is self]:
+                del _open[key]
+            _open[new.identity] = self
+
+    def require_alone(self) -> None:
+        if not self.map.try_to_be_alone():
+            raise self._in_use()
+        self.map.share()
+
+    def replace_data_file(self, partial: Path, target: Path, copied: int) -> None:
+        """Put a copy of transaction `copied` in the data file's place, unless that could lose a write."""
+        map, is_swapping = self.map, False
+        with _opening:
+            try:
+                with files.locked(self.path):
+                    if not map.try_to_be_alone():
+                        raise self._in_use()
+                    if map.lmdb.info()["last_txnid"] != copied:
+                        map.share()
+                        raise BusyError("the database was written to while it was compacted; try again")
+                    (self.path / files.LOCK_FILE).unlink()  # it holds the old file's last commit number
+                    is_swapping = True
+                    files.publish(partial, target)
+            finally:
+                if is_swapping:
+                    self.remap(writable=True)
+
+    def _in_use(self) -> BusyError:
+        return BusyError(
+            f"another process has {str(self.path)!r} open, so its file cannot be replaced. "
+            "Stop that process, or if it is a server, compact through its address"
+        )
+
     def release(self) -> None:
         with _opening:
             self._users -= 1
-            if self._is_owned and not self._users:
-                self.lmdb.close()
+            if not self._users and self._map:
+                self._map.close()
 
 
-def open_folder(path: Path, map_size: int, initialise: Initialise | None) -> Environment:
+def open_folder(path: Path, map_size: int, initialise: Initialise | None, writable: bool) -> Environment:
     """Creates a missing database if `initialise` is given. LMDB forbids a second open in one process."""
     folder = files.real(path)
     data_file = folder / files.DATA_FILE
-    with files.explaining(path), _opening:
+    with files.explaining(path):
         if not data_file.exists():
             if initialise is None:
                 raise NotFoundError(f"there is no database at {str(path)!r}")
@@ -63,22 +188,20 @@ def open_folder(path: Path, map_size: int, initialise: Initialise | None) -> Env
                 raise StorageError(f"{str(path)!r} is a file, and a database is a folder")
             folder.mkdir(parents=True, exist_ok=True)
             _create(folder, map_size, initialise)
-        status = data_file.stat()
-        key = status.st_dev, status.st_ino
-        if (shared := _open.get(key)) is not None and shared._users:
-            shared.refuse_if_forked()
-            shared._users += 1
-            return shared
-        if not status.st_size:
+        if not data_file.stat().st_size:
             raise files.damaged(path, "its data file is empty")
-        _reserve_lock_file(folder)
-        env = lmdb.open(str(folder), map_size, max_readers=_READERS, **_OPTIONS)
-        try:
-            shared = _open[key] = Environment(env, _open_tables(env, None), is_owned=True)
-        except BaseException:
-            env.close()
-            raise
-        return shared
+        with _opening:
+            if (shared := _open.get(key := files.identity(data_file))) is not None and shared._users:
+                shared.refuse_if_forked()
+                shared._users += 1
+            else:
+                shared = _open[key] = Environment(folder, map_size)
+    try:
+        shared._connect(writable)
+    except BaseException:
+        shared.release()
+        raise
+    return shared
 
 
 def attach(env: LmdbEnvironment, initialise: Initialise) -> Environment:
@@ -90,12 +213,14 @@ def attach(env: LmdbEnvironment, initialise: Initialise) -> Environment:
             raise _cannot_attach("the environment is read-only")
         if not flags["lock"]:
             raise _cannot_attach("with lock=False, a write could change pages under a running search")
-        return Environment(env, _open_tables(env, initialise), is_owned=False)
+        map = Map(env, initialise, is_owned=False)
+        env.reader_check()
+        return Environment(map.path, env.info()["map_size"], map)
     except lmdb.DbsFullError:
         raise _cannot_attach(f"open the environment with max_dbs {len(Tables._fields)} higher") from None
     except lmdb.IncompatibleError:
         raise _cannot_attach(f"the main database has keys of its own that start with {PREFIX!r}") from None
-    except lmdb.MapFullError as error:
+    except (lmdb.MapFullError, OSError) as error:
         raise files.explained(error, env.path()) from None
     except lmdb.Error as error:
         raise _cannot_attach(str(error)) from None
@@ -113,65 +238,6 @@ def _create(folder: Path, map_size: int, initialise: Initialise) -> None:
                 raise InvalidArgumentError(
                     f"{str(folder)!r} holds other files and no database; a new one needs a folder of its own"
                 )
-            with (
-                files.new_data_file(folder) as partial,
-                lmdb.open(str(partial), map_size, subdir=False, lock=False, **_OPTIONS) as env,
-            ):
-                _open_tables(env, initialise)
-
-
-def _reserve_lock_file(folder: Path) -> None:
-    """LMDB would leave it sparse, and a reader that first touches a page of it on a full disk crashes."""
-    with files.locked(folder):
-        if not (folder / files.LOCK_FILE).exists():
-            (folder / files.LOCK_FILE).write_bytes(bytes(_LOCK_FILE_BYTES))
-
-
-def _data_file(env: LmdbEnvironment) -> Path:
-    path = Path(env.path()).resolve()
-    return path / files.DATA_FILE if env.flags()["subdir"] else path
-
-
-def _open_tables(env: LmdbEnvironment, initialise: Initialise | None) -> Tables:
-    # A write transaction keeps the file still while it is measured, and makes the handles last.
-    with env.begin(write=True, buffers=True) as txn:
-        _refuse_cut_file(env)
-        try:
-            state = env.open_db(f"{PREFIX}state".encode(), txn, create=initialise is not None)
-        except lmdb.NotFoundError:
-            raise NotFoundError(
-                f"{env.path()!r} holds another program's LMDB data; palettedb.attach can add search to it"
-            ) from None
-        version = txn.get(FORMAT, db=state)
-        if version is not None and int(bytes(version)) > FORMAT_VERSION:
-            raise StorageError(
-                f"{env.path()!r} has format {int(bytes(version))}, and this release of palettedb reads "
-                f"format {FORMAT_VERSION}; upgrade palettedb",
-                "newer_format",
-            )
-        is_new = version is None
-        tables = Tables(
-            *(env.open_db(f"{PREFIX}{name}".encode(), txn, create=is_new) for name in Tables._fields)
-        )
-        if is_new:
-            if initialise is None:
-                raise files.damaged(env.path(), "it does not state its format")
-            txn.put(FORMAT, b"%d" % FORMAT_VERSION, db=state)
-            txn.put(ANCHOR, bytes(2**16), db=state)
-            initialise(txn, tables)
-        return tables
-
-
-def _refuse_cut_file(env: LmdbEnvironment) -> None:
-    """Reading past the end would kill the process. But a whole file may lack its last free pages."""
-    data_file = _data_file(env)
-    if data_file.stat().st_size < (whole := (env.info()["last_pgno"] + 1) * env.stat()["psize"]):
-        from lmdb import verify
-
-        try:
-            is_cut = bool(verify.verify(str(data_file), subdir=False))  # type: ignore[no-untyped-call]
-        except verify.VerifyError:
-            is_cut = True
-        if is_cut:
-            raise files.damaged(env.path(), "its data file is cut short")
-        os.truncate(data_file, whole)  # or every open would read it all again, while writers wait
+            with files.partial_file(folder) as partial:
+                Map.of_new_file(partial, map_size, initialise).close()
+                files.publish(partial, folder / files.DATA_FILE)

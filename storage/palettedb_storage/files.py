@@ -3,8 +3,10 @@
 import errno
 import fcntl
 import os
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import lmdb
@@ -12,10 +14,23 @@ import lmdb
 from palettedb_core.errors import StorageError
 
 DATA_FILE, LOCK_FILE, PARTIAL_FILE = "data.mdb", "lock.mdb", "data.mdb.partial"
+SCRATCH_FILE = "data.mdb.scratch"
 
 # LMDB reports a write that the disk cut short as EIO.
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-_DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError, lmdb.VersionMismatchError)
+_DAMAGE = (
+    lmdb.BadDbiError,
+    lmdb.BadTxnError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.PageFullError,
+    lmdb.PageNotFoundError,
+    lmdb.VersionMismatchError,
+)
+
+_held: set[int] = set()  # the descriptors of this process's locks
 
 
 def explained(error: lmdb.Error | OSError, path: str | Path) -> StorageError:
@@ -32,11 +47,27 @@ def explained(error: lmdb.Error | OSError, path: str | Path) -> StorageError:
         return StorageError(
             f"no memory to map {where}; under an address-space limit, pass a smaller map_size"
         )
+    if code == errno.EROFS:
+        return StorageError(f"cannot write to {where}: its file system is mounted read-only", "read_only")
+    if code == errno.EAGAIN:
+        return StorageError(
+            f"another process that has {where} open has this one's process id, {os.getpid()}, and LMDB "
+            "tells readers apart by it. Containers that share a database must share a PID namespace"
+        )
     return StorageError(f"cannot use {where}: {getattr(error, 'strerror', None) or error}")
 
 
 def damaged(path: str | Path, how: str) -> StorageError:
-    return StorageError(f"{os.fspath(path)!r} is damaged: {how}. Restore it from a backup", "corrupt")
+    error = StorageError(f"{os.fspath(path)!r} is damaged: {how}. Restore it from a backup", "corrupt")
+    error.__dict__["damage"] = how
+    return error
+
+
+def damage_in(error: StorageError) -> str:
+    """What `damaged` was told. Any other error is raised again."""
+    if "damage" not in error.__dict__:
+        raise error
+    return str(error.__dict__["damage"])
 
 
 @contextmanager
@@ -52,6 +83,7 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
     """Whether this caller holds the one lock on a file or folder. A killed holder's lock is freed."""
     with explaining(path):
         descriptor = os.open(path, os.O_RDONLY)
+    _held.add(descriptor)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -60,7 +92,20 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
             held = False
         yield held
     finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing would not free it while a child has a copy
+        _held.discard(descriptor)
         os.close(descriptor)
+
+
+def _forget_locks() -> None:
+    """A forked child must neither keep its parent's locks alive nor free them."""
+    for descriptor in _held:
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, descriptor, inheritable=False)
+        os.close(nothing)
+
+
+os.register_at_fork(after_in_child=_forget_locks)
 
 
 def real(path: Path) -> Path:
@@ -68,28 +113,70 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def identity(file: Path | int) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_dev, status.st_ino
+
+
 def is_vacant(folder: Path) -> bool:
     """Whether it holds only what a fresh volume does, or what a killed start leaves."""
-    harmless = (LOCK_FILE, PARTIAL_FILE, "lost+found")
+    harmless = (LOCK_FILE, PARTIAL_FILE, SCRATCH_FILE, "lost+found")
     return folder.is_dir() and all(each.name in harmless or each.name[0] == "." for each in folder.iterdir())
 
 
+def require_room(folder: Path, needed: int, purpose: str) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise StorageError(
+            f"{purpose} needs about {needed / 1e6:,.1f} MB on the disk of {str(folder)!r}, which has "
+            f"{free / 1e6:,.1f} MB free. Free some space",
+            "disk_full",
+        )
+
+
+def take_access_of(model: Path, path: Path) -> None:
+    """Give a file another's owner, mode and access list, or raise PermissionError."""
+    wanted, status = model.stat(), path.stat()
+    if (wanted.st_uid, wanted.st_gid) != (status.st_uid, status.st_gid):
+        os.chown(path, wanted.st_uid, wanted.st_gid)
+    shutil.copystat(model, path)
+    os.utime(path)
+
+
+def restrict_to_readers_of(model: Path, path: Path) -> None:
+    """Give a file another's mode, less whatever would let more users in."""
+    wanted = model.stat()
+    mode = stat.S_IMODE(wanted.st_mode) & 0o666
+    with suppress(OSError):
+        os.chown(path, -1, wanted.st_gid)
+    for folder in map(os.stat, real(model).parents):
+        if not folder.st_mode & stat.S_IXOTH:
+            mode &= 0o770 if folder.st_mode & stat.S_IXGRP and folder.st_gid == wanted.st_gid else 0o700
+    if path.stat().st_gid != wanted.st_gid:
+        mode &= 0o707 | (mode & 0o007) << 3
+    path.chmod(mode)
+
+
 @contextmanager
-def new_data_file(folder: Path) -> Iterator[Path]:
-    """A path to write, which then becomes the folder's data file, durably. Hold the folder's lock."""
-    partial = folder / PARTIAL_FILE
+def partial_file(folder: Path, name: str = PARTIAL_FILE) -> Iterator[Path]:
+    """A free path for one writer at a time, gone at the end unless `publish` has moved it."""
+    partial = folder / name
     partial.unlink(missing_ok=True)
     try:
         yield partial
-        _sync(partial)
-        partial.rename(folder / DATA_FILE)
     finally:
         partial.unlink(missing_ok=True)
-    _sync(folder)
-    _sync(folder.parent)
 
 
-def _sync(path: Path) -> None:
+def publish(partial: Path, target: Path) -> None:
+    """Whole and durably."""
+    sync(partial)
+    partial.rename(target)
+    sync(target.parent)
+    with suppress(PermissionError):  # then this process did not make the folder
+        sync(target.parent.parent)
+
+
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,14 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palettedb_core.records import Metadata, Value
+from palettedb_core.validation import brief
 
 Array: TypeAlias = NDArray[Any]
+Progress: TypeAlias = Callable[[int, int], None]
+Stages: TypeAlias = Callable[[str], Progress]
+"""Gives whom to tell how much of a named stage is done, and its total."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREFIX = "palettedb."
 
 # Keys of the `state` table.
 FORMAT, MANIFEST, GENERATION, ANCHOR = b"format", b"manifest", b"generation", b"anchor"
+MIGRATION = b"migration"
 # The arrays that a segment has besides those of the features.
 SERIALS, DEAD = "_serials", "_dead"
 
@@ -28,12 +33,14 @@ ID_KEY_BYTES = 448
 _KEY_AND_CHUNK_BYTES = 500
 CHUNK_BYTES = _KEY_AND_CHUNK_BYTES - 8
 MOST_CHUNKS = 256
-_PAGE_CHUNK_BYTES = 4080  # exactly a page of its own
+PAGE_CHUNK_BYTES = 4080  # exactly a page of its own
 _LONGEST_EXTRA_NAME = 64
 
 _RECORD = struct.Struct("<32sIIIHH")
 # With LMDB's page header of 16 bytes, this starts a large array on a cache line.
-_ARRAY = struct.Struct("<I7sB9I")
+_ARRAY = struct.Struct("<4x7sB9I")
+ARRAY_HEADER_BYTES, CHECKSUM_BYTES = _ARRAY.size, 4
+_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().raw_decode
 
@@ -73,6 +80,25 @@ class Entry(NamedTuple):
     extras: Mapping[str, bytes] = {}
 
 
+def sealed(key: bytes, value: bytes | memoryview) -> bytes:
+    """With a checksum that covers the key too, so that no value passes for another's."""
+    return b"".join([value, zlib.crc32(value, zlib.crc32(key)).to_bytes(CHECKSUM_BYTES, "little")])
+
+
+def unsealed(key: bytes | memoryview, value: memoryview) -> memoryview | None:
+    """None if it is damaged."""
+    return value[:-CHECKSUM_BYTES] if zlib.crc32(value, zlib.crc32(key)) == _CRC_RESIDUE else None
+
+
+def describe(table: str, key: bytes) -> str:
+    """What a key stands for, in a message."""
+    if table == "arrays":
+        return f"the array {key[8:].decode(errors='replace')!r} of group {number_of(key)}"
+    if table in ("records", "tail"):
+        return f"the {'record' if table == 'records' else 'row'} of serial {number_of(key)}"
+    return f"the {'id' if table == 'ids' else 'value'} {brief(key.decode(errors='replace'))}"
+
+
 def id_key(id: str) -> bytes:
     key = id.encode()
     return key if len(key) <= ID_KEY_BYTES else key[:ID_KEY_BYTES] + hashlib.sha256(key).digest()
@@ -102,19 +128,26 @@ def extra_prefix(serial: int, name: str) -> bytes:
     return chunk_key(serial, MOST_CHUNKS - 1) + name.encode() + b"\0"
 
 
+def extra_key(serial: int, name: str, chunk: int) -> bytes:
+    return extra_prefix(serial, name) + chunk.to_bytes(2, "big")
+
+
 def extra_name(key: bytes) -> str:
     return key[8:-3].decode(errors="replace")
 
 
-def chunks_of_extra(serial: int, name: str, extra: bytes) -> list[tuple[bytes, bytes]]:
+def extra_spans(name: str, length: int) -> list[tuple[int, int]]:
+    """Where each chunk starts and stops: whole pages first, and the rest in small ones."""
     if "\0" in name or not 0 < len(name.encode()) <= _LONGEST_EXTRA_NAME:
         raise ValueError(f"{name!r} cannot name an extra")
-    prefix = extra_prefix(serial, name)
-    paged = len(extra) - len(extra) % _PAGE_CHUNK_BYTES
-    small = _KEY_AND_CHUNK_BYTES - len(prefix) - 2
-    starts = [*range(0, paged, _PAGE_CHUNK_BYTES), *range(paged, len(extra), small)] or [0]
-    spans = enumerate(pairwise([*starts, len(extra)]))
-    return [(prefix + number.to_bytes(2, "big"), extra[start:stop]) for number, (start, stop) in spans]
+    paged, small = length - length % PAGE_CHUNK_BYTES, _KEY_AND_CHUNK_BYTES - len(extra_key(0, name, 0))
+    starts = [*range(0, paged, PAGE_CHUNK_BYTES), *range(paged, length, small)] or [0]
+    return list(pairwise([*starts, length]))
+
+
+def chunks_of_extra(serial: int, name: str, extra: bytes) -> list[tuple[bytes, bytes]]:
+    spans = enumerate(extra_spans(name, len(extra)))
+    return [(extra_key(serial, name, chunk), extra[start:stop]) for chunk, (start, stop) in spans]
 
 
 def array_key(group: int, name: str) -> bytes:
@@ -127,46 +160,42 @@ def pack_json(value: object) -> bytes:
 
 def pack_record(entry: Entry) -> bytes:
     record, thumbnail = entry.record, entry.thumbnail
-    checksums = {name: zlib.crc32(extra) for name, extra in entry.extras.items()}
-    more = pack_json([dict(record.facts), checksums]) if record.facts or checksums else b""
+    extras = {name: [len(extra), zlib.crc32(extra)] for name, extra in entry.extras.items()}
+    more = pack_json([dict(record.facts), extras]) if record.facts or extras else b""
     id, origin = record.id.encode(), record.origin.encode()
     sizes = record.width, record.height, zlib.crc32(thumbnail), len(id), len(origin)
     return _RECORD.pack(record.digest, *sizes) + id + origin + pack_json(record.metadata) + more
 
 
-def unpack_record(value: bytes) -> tuple[Stored, dict[str, int]]:
-    """The record, and the checksum of each of its extras."""
+def unpack_record(value: bytes) -> tuple[Stored, dict[str, list[int]]]:
+    """The record, and the length and checksum of each of its extras."""
     digest, width, height, _, id_bytes, origin_bytes = _RECORD.unpack_from(value)
     id_end = _RECORD.size + id_bytes
     origin_end = id_end + origin_bytes
     id, origin = value[_RECORD.size : id_end].decode(), value[id_end:origin_end].decode()
     metadata, end = _from_json(text := value[origin_end:].decode())
-    facts, checksums = _from_json(text, end)[0] if end < len(text) else ({}, {})
-    return Stored(id, metadata, origin, digest, width, height, facts), checksums
+    facts, extras = _from_json(text, end)[0] if end < len(text) else ({}, {})
+    return Stored(id, metadata, origin, digest, width, height, facts), extras
 
 
 def id_in_record(value: memoryview) -> str:
     return str(value[_RECORD.size : _RECORD.size + _RECORD.unpack_from(value)[4]], "utf-8")
 
 
-def thumbnail_is_intact(record: memoryview, thumbnail: bytes) -> bool:
-    return bool(_RECORD.unpack_from(record)[3] == zlib.crc32(thumbnail))
+def thumbnail_checksum(record: memoryview) -> int:
+    return int(_RECORD.unpack_from(record)[3])
 
 
 def pack_array(array: Array) -> bytes:
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
     shape = (*array.shape, *[0] * 9)[:9]
-    return _ARRAY.pack(zlib.crc32(data), array.dtype.str.encode(), array.ndim, *shape) + data
+    return _ARRAY.pack(array.dtype.str.encode(), array.ndim, *shape) + data
 
 
 def unpack_array(value: bytes | memoryview) -> Array:
     """A read-only view of the value's bytes."""
-    _, dtype, dimensions, *shape = _ARRAY.unpack_from(value)
+    dtype, dimensions, *shape = _ARRAY.unpack_from(value)
     return np.frombuffer(value, dtype.rstrip(b"\0").decode(), offset=_ARRAY.size).reshape(shape[:dimensions])
-
-
-def array_is_intact(value: memoryview) -> bool:
-    return len(value) >= _ARRAY.size and _ARRAY.unpack_from(value)[0] == zlib.crc32(value[_ARRAY.size :])
 
 
 def address_of(array: Array) -> int:

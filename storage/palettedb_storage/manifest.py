@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from palettedb_core.errors import StorageError
 from palettedb_storage.layout import Array, pack_json
 
 Columns: TypeAlias = Mapping[str, tuple[str, Sequence[int]]]
@@ -37,6 +38,7 @@ class Manifest:
     segments: list[Segment] = field(default_factory=list)
     staged: list[int] = field(default_factory=list)  # the groups of a rebuild that has not switched
     extras: dict[str, int] = field(default_factory=dict)  # how many live records have each
+    resumable: dict[str, Any] | None = None  # how far an upgrade has come, if `staged` is one's
 
     def pack(self) -> bytes:
         return pack_json({name: getattr(self, name) for name in self.__slots__})
@@ -65,6 +67,16 @@ class Schema:
     def of(cls, features: Mapping[str, tuple[int, Columns]]) -> Self:
         return cls({name: {"version": v, "columns": dict(each)} for name, (v, each) in features.items()})
 
+    def refuse_newer(self, stored: "Schema") -> None:
+        """To rebuild without a stored feature, or to an earlier version of it, would lose data."""
+        for name, feature in stored.features.items():
+            if name not in self.features or feature["version"] > self.features[name]["version"]:
+                raise StorageError(
+                    f"the database has version {feature['version']} of the feature {name!r}, which this "
+                    "release of palettedb does not know; upgrade palettedb",
+                    "newer_format",
+                )
+
     def columns_of(self, feature: str) -> list[str]:
         return list(self.features[feature]["columns"])
 
@@ -91,10 +103,8 @@ class Generation:
     weights: Mapping[str, Mapping[str, float]]
 
     def pack(self) -> bytes:
-        features = self.schema.features
-        return pack_json(
-            {"basis": self.basis, "features": features, "fitted": self.fitted, "weights": self.weights}
-        )
+        stated = {"basis": self.basis, "features": self.schema.features, "palettes": sorted(self.palettes)}
+        return pack_json(stated | {"fitted": self.fitted, "weights": self.weights})
 
 
 class Features(Protocol):

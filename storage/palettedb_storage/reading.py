@@ -1,29 +1,36 @@
 """One snapshot of the rows. A *position* numbers those of the segments and the tail, dead ones included."""
 
+import ctypes
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 import numpy as np
 
 from palettedb_storage import layout
-from palettedb_storage.environment import Environment, Transaction
 from palettedb_storage.layout import SERIALS, Array, Entry, address_of
 from palettedb_storage.manifest import Features
+from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.records import Records
 from palettedb_storage.revision import Part, Revision
+
+# A search reads few rows of a column this long, and to verify it would be to read them all.
+LONG_COLUMN_BYTES = 8 * 2**20
 
 
 class Reader(Records):
     """Arrays and addresses that it gives are valid only until its transaction ends."""
 
     def __init__(
-        self, txn: Transaction, environment: Environment, features: Features, known: Revision | None
+        self, txn: Transaction, map: Map, features: Features, known: Revision | None, thorough: bool = True
     ) -> None:
-        super().__init__(txn, environment.tables)
-        self._features, self._page_bytes = features, environment.page_bytes
-        packed = bytes(self.value(self.tables.state, layout.MANIFEST))
-        anchor = address_of(np.frombuffer(self.value(self.tables.state, layout.ANCHOR), np.uint8))
-        is_current = known is not None and known.packed == packed and known.anchor == anchor
+        """Unless it is `thorough`, it lets searches read long columns unverified."""
+        super().__init__(txn, map)
+        self._features, self._is_thorough = features, thorough
+        packed = bytes(self.raw("state", layout.MANIFEST) or b"")
+        if (zeros := self.raw("state", layout.ANCHOR)) is None:
+            raise self.damaged("the value 'anchor' is missing")
+        anchor = address_of(np.frombuffer(zeros, np.uint8))
+        is_current = known is not None and known.packed == packed and known.is_of(self, anchor)
         self.revision = known if known and is_current else Revision(self, packed, anchor, known)
         self.generation = self.revision.generation
 
@@ -40,9 +47,15 @@ class Reader(Records):
     def _load(self, part: Part, name: str) -> dict[str, Array]:
         schema = self.generation.schema
         if part.group is not None:
+            if (
+                not self._is_thorough
+                and (column := self._long_column(part.group, part.rows, name)) is not None
+            ):
+                part.unverified.add(name)
+                return {name: column}
             array = self.stored_array(part.group, name)
             # A small value lies among others in a page, which any write may move.
-            return {name: array if array.nbytes >= self._page_bytes else array.copy()}
+            return {name: array if array.nbytes >= self.map.geometry.page_bytes else array.copy()}
         if name == SERIALS or name in schema.names:
             serials, packed = self.tail_rows()
             rows = np.frombuffer(packed, schema.dtype)
@@ -52,6 +65,22 @@ class Reader(Records):
         columns = {each: self.array(part, each).copy() for each in schema.columns_of(feature)}
         built = self._features.build(feature, columns, self.generation.palettes)
         return {each: np.ascontiguousarray(array) for each, array in built.items()}
+
+    def _long_column(self, group: int, rows: int, name: str) -> Array | None:
+        """A view that has touched none of its pages, where LMDB's `get` would read them all."""
+        schema = self.generation.schema
+        if name not in schema.names or (length := rows * schema.dtype[name].itemsize) <= LONG_COLUMN_BYTES:
+            return None
+        anchor = self.pages.extent("state", layout.ANCHOR)
+        found = self.pages.extent("arrays", layout.array_key(group, name))
+        if (
+            not anchor
+            or not found
+            or found.length != layout.ARRAY_HEADER_BYTES + length + layout.CHECKSUM_BYTES
+        ):
+            return None
+        address = self.revision.anchor - anchor.offset + found.offset + layout.ARRAY_HEADER_BYTES
+        return np.frombuffer(memoryview((ctypes.c_char * length).from_address(address)), schema.dtype[name])
 
     def table(self, name: str) -> Array:
         """int64 (part, 2): the address and the length of an array in each part."""
@@ -98,10 +127,14 @@ class Reader(Records):
         return revision.bounds[number] + int(self.array(revision.parts[number], SERIALS).searchsorted(serial))
 
     def row(self, position: int, names: Iterable[str] | None = None) -> dict[str, Array]:
-        """A copy of a row's columns."""
+        """A copy of a row's columns, which are verified however long they are."""
         part, row = self._locate(position)
         names = self.generation.schema.names if names is None else names
-        return {name: self.array(part, name)[row, ...].copy() for name in names}
+        columns = {name: self.array(part, name) for name in names}
+        for name in part.unverified & columns.keys():
+            self.stored_array(part.group or 0, name)
+            part.unverified.discard(name)
+        return {name: column[row, ...].copy() for name, column in columns.items()}
 
     def entry(self, serial: int) -> Entry:
         row = self.generation.schema.pack(self.row(self.position_of(serial)))

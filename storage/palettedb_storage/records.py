@@ -1,83 +1,155 @@
-"""Lookups that need a transaction and nothing else, for readers and writers alike."""
+"""Lookups that need a transaction and nothing else, for readers and writers alike.
+
+Whatever they give has passed its checksum. They walk only over pages that `Pages` has vouched for.
+"""
 
 import json
-from collections.abc import Iterator
-from itertools import takewhile
+import zlib
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice, takewhile
 
 import numpy as np
 
-from palettedb_core.errors import StorageError
+from palettedb_core.errors import BusyError, StorageError
 from palettedb_core.records import Metadata
-from palettedb_storage import layout
-from palettedb_storage.environment import Transaction
-from palettedb_storage.layout import Array, Stored, Tables, array_key, number_key, number_of
+from palettedb_core.validation import brief
+from palettedb_storage import files, layout
+from palettedb_storage.layout import Array, Stored, array_key, number_key, number_of
 from palettedb_storage.manifest import Generation, Manifest, Schema, Segment
+from palettedb_storage.mapping import Map, Transaction
+from palettedb_storage.pages import Pages
 
 
 class Records:
-    def __init__(self, txn: Transaction, tables: Tables) -> None:
-        self.txn, self.tables = txn, tables
+    def __init__(self, txn: Transaction, map: Map) -> None:
+        self.txn, self.map, self.tables = txn, map, map.tables
 
-    def value(self, table: object, key: bytes) -> memoryview:
+    @cached_property
+    def pages(self) -> Pages:
+        return Pages(self.map.geometry, self.txn.id())
+
+    def damaged(self, how: str) -> StorageError:
+        return files.damaged(self.map.path, how)
+
+    def raw(self, table: str, key: bytes) -> memoryview | None:
+        return self.txn.get(key, None, getattr(self.tables, table))
+
+    def value(self, table: str, key: bytes) -> memoryview:
         """A value that must exist."""
-        value: memoryview | None = self.txn.get(key, None, table)  # type: ignore[call-overload]
-        if value is None:
-            raise StorageError(f"the database is damaged: {key!r} is missing; restore a backup", "corrupt")
-        return value
+        return self.verified(table, key, self.raw(table, key))
+
+    def verified(self, table: str, key: bytes | memoryview, value: memoryview | None) -> memoryview:
+        if value is None or (body := self._unsealed(table, key, value)) is None:
+            what = layout.describe(table, bytes(key))
+            raise self.damaged(f"{what} {'is missing' if value is None else 'fails its checksum'}")
+        return body
+
+    def _unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
+        return layout.unsealed(key, value)
+
+    def keys(self, table: str, prefix: bytes = b"") -> list[bytes]:
+        self.pages.vouch(table, prefix)
+        with self.txn.cursor(getattr(self.tables, table)) as cursor:
+            keys = map(bytes, cursor.iternext(values=False)) if cursor.set_range(prefix) else iter(())
+            return list(takewhile(lambda key: key.startswith(prefix), keys))
+
+    def keys_from(self, table: str, low: bytes, limit: int) -> list[bytes]:
+        self.pages.vouch_for_next(table, low, limit)
+        with self.txn.cursor(getattr(self.tables, table)) as cursor:
+            keys = cursor.iternext(values=False) if cursor.set_range(low) else iter(())
+            return list(map(bytes, islice(keys, limit)))
+
+    def put_value(self, table: str, key: bytes, value: bytes | memoryview, append: bool = False) -> None:
+        if not self.txn.put(key, layout.sealed(key, value), append=append, db=getattr(self.tables, table)):
+            raise self.damaged(f"the table {table} has a key out of order")
+
+    def require_undisturbed(self) -> None:
+        """No writer knows of a reader without the lock file, and its third commit may reuse the pages."""
+        if not self.map.has_lock and self.map.lmdb.info()["last_txnid"] > self.txn.id() + 1:
+            raise BusyError(
+                f"{str(self.map.path)!r} changed during this read, since this process cannot write to "
+                "lock.mdb and so cannot hold a snapshot; try again, or make that file writable"
+            )
+
+    def table_bytes(self, table: str) -> int:
+        stat = self.txn.stat(getattr(self.tables, table))
+        return stat["psize"] * (stat["branch_pages"] + stat["leaf_pages"] + stat["overflow_pages"])
+
+    def entries(self, table: str) -> int:
+        return self.txn.stat(getattr(self.tables, table))["entries"]
 
     def count(self) -> int:
-        return self.txn.stat(self.tables.ids)["entries"]
+        return self.entries("ids")
 
     def serial(self, id: str) -> int | None:
-        value = self.txn.get(layout.id_key(id), None, self.tables.ids)
-        return None if value is None else number_of(value)
+        value = self.raw("ids", key := layout.id_key(id))
+        return None if value is None else number_of(self.verified("ids", key, value))
 
     def record(self, serial: int) -> Stored:
-        return layout.unpack_record(bytes(self.value(self.tables.records, number_key(serial))))[0]
+        return layout.unpack_record(bytes(self.value("records", number_key(serial))))[0]
 
     def find(self, id: str) -> Stored | None:
         serial = self.serial(id)
         return None if serial is None else self.record(serial)
 
     def id(self, serial: int) -> str:
-        return layout.id_in_record(self.value(self.tables.records, number_key(serial)))
+        return layout.id_in_record(self.value("records", number_key(serial)))
 
     def metadata(self, serial: int) -> Metadata:
-        """Empty for a picture that is gone."""
-        value = self.txn.get(number_key(serial), None, self.tables.records)
-        return {} if value is None else layout.unpack_record(bytes(value))[0].metadata
+        return self.record(serial).metadata
 
     def thumbnail(self, serial: int) -> bytes:
-        chunks = self.starting_with(self.tables.thumbnails, layout.chunk_key(serial, 0)[:-1])
-        return b"".join([chunk for _, chunk in takewhile(lambda item: len(item[0]) == 8, chunks)])
+        keys = (layout.chunk_key(serial, chunk) for chunk in range(layout.MOST_CHUNKS))
+        checksum = layout.thumbnail_checksum(self.value("records", number_key(serial)))
+        return self._joined(serial, "thumbnail", keys, checksum)
 
     def extra(self, serial: int, name: str) -> bytes | None:
         """None if the picture lacks it."""
-        chunks = list(self.starting_with(self.tables.thumbnails, layout.extra_prefix(serial, name)))
-        return b"".join([chunk for _, chunk in chunks]) if chunks else None
-
-    def extra_names(self, serial: int) -> list[str]:
-        return list(layout.unpack_record(bytes(self.value(self.tables.records, number_key(serial))))[1])
+        stated = self._stated_extras(serial).get(name)
+        return None if stated is None else self._extra(serial, name, *stated)
 
     def extras(self, serial: int) -> dict[str, bytes]:
-        return {name: self.extra(serial, name) or b"" for name in self.extra_names(serial)}
+        return {name: self._extra(serial, name, *each) for name, each in self._stated_extras(serial).items()}
+
+    def extra_names(self, serial: int) -> list[str]:
+        return list(self._stated_extras(serial))
+
+    def _stated_extras(self, serial: int) -> dict[str, list[int]]:
+        return layout.unpack_record(bytes(self.value("records", number_key(serial))))[1]
+
+    def _extra(self, serial: int, name: str, length: int, checksum: int) -> bytes:
+        if length >= layout.PAGE_CHUNK_BYTES:  # LMDB would read past the file for a damaged length
+            self.pages.vouch("thumbnails", layout.extra_prefix(serial, name))
+        keys = (
+            layout.extra_key(serial, name, chunk) for chunk in range(len(layout.extra_spans(name, length)))
+        )
+        return self._joined(serial, f"extra {name!r}", keys, checksum)
+
+    def _joined(self, serial: int, what: str, keys: Iterable[bytes], checksum: int) -> bytes:
+        chunks, get, table = [], self.txn.get, self.tables.thumbnails
+        for key in keys:
+            if (chunk := get(key, None, table)) is None:
+                break
+            chunks.append(chunk)
+        if zlib.crc32(joined := b"".join(chunks)) != checksum:
+            raise self.damaged(f"the {what} of {brief(self.id(serial))} fails its checksum")
+        return joined
 
     def count_with_extra(self, name: str) -> int:
         return self.stored_manifest().extras.get(name, 0)
 
     def stored_manifest(self) -> Manifest:
-        return Manifest.unpack(bytes(self.value(self.tables.state, layout.MANIFEST)))
-
-    def starting_with(self, table: object, prefix: bytes) -> Iterator[tuple[memoryview, memoryview]]:
-        with self.txn.cursor(table) as cursor:  # type: ignore[arg-type]
-            length, found = len(prefix), cursor.set_range(prefix)
-            while found and (key := cursor.key())[:length] == prefix:
-                yield key, cursor.value()
-                found = cursor.next()
+        return Manifest.unpack(bytes(self.value("state", layout.MANIFEST)))
 
     def stored_array(self, group: int, name: str) -> Array:
         """A view of the map, valid until this transaction writes or ends."""
-        return layout.unpack_array(self.value(self.tables.arrays, array_key(group, name)))
+        return layout.unpack_array(self.packed_array(array_key(group, name)))
+
+    def packed_array(self, key: bytes) -> memoryview:
+        if extent := self.pages.extent("arrays", key):
+            self.pages.read_ahead(extent)
+        return self.value("arrays", key)
 
     def live_rows(self, segment: Segment) -> Array:
         if not segment.dead:
@@ -85,17 +157,22 @@ class Records:
         return np.unpackbits(~self.stored_array(segment.group, layout.DEAD), count=segment.rows).view(bool)
 
     def tail_count(self) -> int:
-        return self.txn.stat(self.tables.tail)["entries"]
+        return self.entries("tail")
 
     def tail_rows(self) -> tuple[list[int], bytes]:
         """The serials that are in no segment yet, and their packed rows end to end."""
-        with self.txn.cursor(self.tables.tail) as cursor:
-            items = list(cursor)
-        return [number_of(key) for key, _ in items], b"".join([row for _, row in items])
+        if len(keys := self.keys("tail")) != self.tail_count():
+            raise self.damaged("the table tail has lost rows")
+        return list(map(number_of, keys)), b"".join([self.value("tail", key) for key in keys])
+
+    def stored_schema(self) -> Schema:
+        return Schema(json.loads(bytes(self.value("state", layout.GENERATION)))["features"])
 
     def stored_generation(self, number: int) -> Generation:
-        stated = json.loads(bytes(self.value(self.tables.state, layout.GENERATION)))
-        arrays = self.starting_with(self.tables.arrays, number_key(stated["basis"]))
-        palettes = {str(key[8:], "utf-8"): layout.unpack_array(value).copy() for key, value in arrays}
-        schema = Schema(stated["features"])
-        return Generation(number, stated["basis"], schema, palettes, stated["fitted"], stated["weights"])
+        stated = json.loads(bytes(self.value("state", layout.GENERATION)))
+        basis, schema = stated["basis"], Schema(stated["features"])
+        palettes = {name: self.stored_array(basis, name).copy() for name in self._palette_names(stated)}
+        return Generation(number, basis, schema, palettes, stated["fitted"], stated["weights"])
+
+    def _palette_names(self, generation: dict[str, list[str]]) -> list[str]:
+        return generation["palettes"]

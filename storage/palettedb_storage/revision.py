@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from palettedb_storage.layout import Array
-from palettedb_storage.manifest import Generation, Manifest
+from palettedb_storage.manifest import Generation
 from palettedb_storage.records import Records
 
 
@@ -23,6 +23,7 @@ class Part:
     rows: int
     arrays: dict[str, Array] = field(default_factory=dict, repr=False)  # the map may be gone by then
     places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    unverified: set[str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -38,10 +39,10 @@ class Revision:
     """The address of a value that is never written again, which tells whether the map has moved."""
 
     def __init__(self, records: Records, packed: bytes, anchor: int, earlier: "Revision | None") -> None:
-        if earlier and earlier.anchor != anchor:  # the map has moved, and every view with it
+        if earlier and not earlier.is_of(records, anchor):  # the map has moved, and every view with it
             earlier = None
-        self.packed, self.anchor = packed, anchor
-        self.manifest = manifest = Manifest.unpack(packed)
+        self.packed, self.anchor, self._map = packed, anchor, records.map
+        self.manifest = manifest = records.stored_manifest()
         self.generation: Generation
         if earlier and earlier.generation.number == manifest.generation:
             self.generation = earlier.generation
@@ -63,6 +64,8 @@ class Revision:
         self.bounds = list(accumulate((part.rows for part in self.parts), initial=0))
         self.starts = np.array(self.bounds, np.int64)
         self.count = self.bounds[-1] - sum(segment.dead for segment in manifest.segments)
+        if self.count != (ids := records.count()):
+            raise records.damaged(f"the table ids has {ids} entries, and the rows call for {self.count}")
         self.tables: dict[str, Array] = {}
 
         self.live: Array = np.ones(self.bounds[-1], bool)
@@ -73,3 +76,6 @@ class Revision:
                 self.live[start : start + segment.rows] = earlier.live[old : old + segment.rows]
             elif segment.dead:
                 self.live[start : start + segment.rows] = records.live_rows(segment)
+
+    def is_of(self, records: Records, anchor: int) -> bool:
+        return self._map is records.map and self.anchor == anchor

@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -58,17 +57,13 @@ class Selector:
             keyed = sorted((id_key(id), id) for id in map(reader.id, wanted.tolist()))
             return [id for key, id in keyed if key > past][:limit]
         found: list[str] = []
-        with reader.txn.cursor(reader.tables.ids) as cursor:
-            items = iter(cursor) if cursor.set_range(past + b"\0") else iter(())
-            while len(found) < limit and (page := list(islice(items, limit))):
-                if wanted is not None:
-                    serials = np.frombuffer(b"".join([serial for _, serial in page]), ">i8").astype(np.int64)
-                    matches = wanted.take(wanted.searchsorted(serials), mode="clip") == serials
-                    page = [page[number] for number in np.flatnonzero(matches)]
-                found += [
-                    str(key, "utf-8") if len(key) <= ID_KEY_BYTES else reader.id(number_of(serial))
-                    for key, serial in page
-                ]
+        while len(found) < limit and (keys := reader.keys_from("ids", past + b"\0", limit)):
+            page, past = [(key, number_of(reader.value("ids", key))) for key in keys], keys[-1]
+            if wanted is not None:
+                serials = np.array([serial for _, serial in page], np.int64)
+                matches = wanted.take(wanted.searchsorted(serials), mode="clip") == serials
+                page = [page[number] for number in np.flatnonzero(matches)]
+            found += [key.decode() if len(key) <= ID_KEY_BYTES else reader.id(serial) for key, serial in page]
         return found[:limit]
 
 

@@ -1,22 +1,22 @@
 """A database's transactions, and the upkeep that follows a write."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
-from itertools import islice
-from pathlib import Path
-from typing import Self, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeVar
 
 import lmdb
 
-from palettedb_core.errors import InvalidArgumentError, StorageError
+from palettedb_core.errors import StorageError
 from palettedb_core.records import CheckReport
-from palettedb_storage import checking, environment, files, merging
-from palettedb_storage.environment import Environment, LmdbEnvironment, Transaction
-from palettedb_storage.layout import Tables
+from palettedb_storage import checking, files, merging
+from palettedb_storage.environment import Environment
+from palettedb_storage.layout import Progress
 from palettedb_storage.manifest import Features, Generation, Manifest
+from palettedb_storage.mapping import Map, Transaction
+from palettedb_storage.pages import FREE
 from palettedb_storage.reading import Reader
 from palettedb_storage.records import Records
 from palettedb_storage.revision import Revision
@@ -24,14 +24,15 @@ from palettedb_storage.selecting import Selector
 from palettedb_storage.writing import Writer
 
 _READER_CHECK_SECONDS = 1.0
-_MOST_PROBLEMS = 1000
 
 R = TypeVar("R", bound=Records)
 
+_log = logging.getLogger(__name__)
+
 
 class Store:
-    def __init__(self, opened: Environment, features: Features) -> None:
-        self.environment, self.features = opened, features
+    def __init__(self, opened: Environment, features: Features, readonly: bool = False) -> None:
+        self.environment, self.features, self.is_readonly = opened, features, readonly
         self.sizes: Sequence[int] = merging.SIZES
         self.selector = Selector()
         self._revision: Revision | None = None
@@ -39,27 +40,8 @@ class Store:
         self._lock = threading.Lock()
         self._idle = threading.Condition(self._lock)
         self._users: list[int] = []  # the thread of each open transaction
-        self._is_closed = self._is_prepared = False
+        self._is_closed = self._is_prepared = self._is_thorough = False
         self._readers_checked = time.monotonic()
-
-    @classmethod
-    def open(cls, path: Path, features: Features, create: bool, map_size: int) -> Self:
-        initialise = partial(_initialise, features) if create else None
-        return cls(environment.open_folder(path, map_size, initialise), features)._swept()
-
-    @classmethod
-    def attach(cls, env: LmdbEnvironment, features: Features) -> Self:
-        return cls(environment.attach(env, partial(_initialise, features)), features)._swept()
-
-    def _swept(self) -> Self:
-        try:
-            with self.records() as records:
-                manifest = records.stored_manifest()
-            self._tidy(manifest, merge=False)
-        except BaseException:
-            self.close()
-            raise
-        return self
 
     def close(self) -> None:
         """Waits for open transactions, whose views of the map would crash the process without it."""
@@ -87,37 +69,78 @@ class Store:
                 self._idle.notify_all()
 
     @contextmanager
-    def _transaction(self, wrap: Callable[[Transaction], R], write: bool = False) -> Iterator[R]:
+    def in_use(self) -> Iterator[None]:
+        """`close` waits for the block."""
         user = self._enter()
         try:
-            with self.environment.lmdb.begin(write=write, buffers=True) as txn:
-                records = wrap(txn)
-                try:
-                    yield records
-                finally:
-                    # It holds a reader's slot until it is freed, and a caller may keep a traceback.
-                    del records.txn, txn
-        except lmdb.Error as error:
-            raise files.explained(error, self.environment.path) from None
+            yield
         finally:
             self._leave(user)
 
-    def records(self) -> AbstractContextManager[Records]:
-        return self._transaction(partial(Records, tables=self.environment.tables))
+    def require_writable(self) -> None:
+        if self.is_readonly:
+            raise StorageError("the database was opened with readonly=True, so it cannot change", "read_only")
+
+    @contextmanager
+    def _transaction(self, wrap: Callable[[Transaction, Map], R], write: bool = False) -> Iterator[R]:
+        environment, user = self.environment, self._enter()
+        try:
+            if write:
+                self.require_writable()
+            with environment.writing if write else nullcontext():
+                map, txn = environment.begin(write)
+                records = None
+                try:
+                    with txn:
+                        try:
+                            yield (records := wrap(txn, map))
+                        finally:
+                            if not map.has_lock:
+                                Records(txn, map).require_undisturbed()
+                finally:
+                    # It holds a reader's slot until it is freed, and a caller may keep a traceback.
+                    del txn
+                    if records:
+                        del records.txn
+                    environment.leave(map, user)
+        except lmdb.Error as error:
+            raise files.explained(error, environment.path) from None
+        finally:
+            self._leave(user)
+
+    def records(self, write: bool = False) -> AbstractContextManager[Records]:
+        return self._transaction(Records, write)
 
     def read(self) -> AbstractContextManager[Reader]:
         return self._transaction(self._reader)
 
-    def _reader(self, txn: Transaction) -> Reader:
-        reader = Reader(txn, self.environment, self.features, self._revision)
+    def _reader(self, txn: Transaction, map: Map) -> Reader:
+        reader = Reader(txn, map, self.features, self._revision, self._is_thorough)
         self._revision = reader.revision
         return reader
 
-    def check(self, progress: Callable[[int, int], None]) -> CheckReport:
+    def verify_all_reads(self) -> None:
+        """From now on each array is verified afresh before its first use, however long it is."""
+        self._is_thorough, self._revision = True, None
+
+    def check(self, progress: Progress) -> CheckReport:
         """Reads the file itself, and nothing that earlier readers have cached."""
-        with self._transaction(lambda txn: Reader(txn, self.environment, self.features, None)) as reader:
-            problems = islice(checking.problems(reader, progress), _MOST_PROBLEMS)
-            return CheckReport(reader.count(), tuple(problems))
+        with self.records() as records:
+            report = checking.report(
+                records, lambda: Reader(records.txn, records.map, self.features, None), progress
+            )
+        if report.problems:
+            _log.error("%s is damaged: %s", self.environment.path, report.problems[0])
+            self.verify_all_reads()
+        return report
+
+    def require_current(self, generation: Generation) -> None:
+        if generation.schema.features != self.features.schema().features:
+            raise StorageError(
+                "another release of palettedb has rebuilt the database since it was opened; "
+                "use one release in every process",
+                "newer_format",
+            )
 
     def generation(self) -> Generation:
         with self.records() as records:
@@ -132,7 +155,7 @@ class Store:
     def prepare(self) -> None:
         """Comes before any transaction that builds index arrays, so that nothing compiles under the lock."""
         if not self._is_prepared:
-            getattr(self.features, "prepare", lambda: None)()
+            self.features.prepare()
             self._is_prepared = True
 
     @contextmanager
@@ -148,7 +171,7 @@ class Store:
                 self.prepare()
         with self.commit() as writer:
             yield writer
-        self._tidy(writer.manifest, merge=writer.has_changed, seal=writer.is_seal_due)
+        self.tidy(writer.manifest, merge=writer.has_changed, seal=writer.is_seal_due)
 
     @contextmanager
     def commit(self) -> Iterator[Writer]:
@@ -158,19 +181,20 @@ class Store:
             if writer.has_changed:
                 writer.finish()
 
-    def _writer(self, txn: Transaction) -> Writer:
+    def _writer(self, txn: Transaction, map: Map) -> Writer:
+        records = Records(txn, map)
         # A killed reader's slot would keep every freed page from being used again.
         if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
             self._readers_checked = time.monotonic()
-            self.environment.lmdb.reader_check()
-        records = Records(txn, self.environment.tables)
+            map.lmdb.reader_check()
+            records.pages.vouch(FREE)
         manifest = records.stored_manifest()
         generation = self._generation_of(records, manifest)
-        return Writer(txn, records.tables, self.features, self.sizes, manifest, generation, self._is_prepared)
+        return Writer(txn, map, self.features, self.sizes, manifest, generation, self._is_prepared)
 
-    def _tidy(self, manifest: Manifest, merge: bool, seal: bool = False) -> None:
+    def tidy(self, manifest: Manifest, merge: bool, seal: bool = False) -> None:
         try:
-            if manifest.staged:
+            if manifest.staged and not manifest.resumable:
                 with files.locked(self.environment.data_file, wait=False) as is_abandoned:
                     if is_abandoned:
                         self.drop_staged()
@@ -185,40 +209,16 @@ class Store:
                         writer.merge(due)
                 seal = False
         except StorageError as error:
-            # The caller's write is on disk, and the next one will try this again.
+            _log.warning("A merge failed, and the next write will try it again: %s", error.message)
             if error.reason not in ("disk_full", "map_full", "closed"):
-                raise
+                message = f"the write is stored, but the merge after it failed: {error.message}"
+                raise StorageError(message, error.reason) from None
 
     def drop_staged(self) -> None:
         with self.commit() as writer:
             writer.drop_groups(writer.manifest.staged)
-            writer.manifest.staged = []
+            writer.manifest.staged, writer.manifest.resumable = [], None
 
     def disk_bytes(self) -> int:
         with files.explaining(self.environment.path):
             return self.environment.data_file.stat().st_size
-
-    def backup(self, destination: Path) -> None:
-        folder = files.real(destination)
-        user = self._enter()
-        try:
-            with files.explaining(destination):
-                if not folder.is_file():
-                    folder.mkdir(parents=True, exist_ok=True)
-                with files.locked(folder):
-                    if not files.is_vacant(folder):
-                        raise InvalidArgumentError(
-                            f"{str(destination)!r} already exists; a backup needs a new folder"
-                        )
-                    with files.new_data_file(folder) as path, path.open("wb") as file:
-                        self.environment.lmdb.copyfd(file.fileno(), compact=True)
-        finally:
-            self._leave(user)
-
-
-def _initialise(features: Features, txn: Transaction, tables: Tables) -> None:
-    first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
-    writer = Writer(txn, tables, features, merging.SIZES, Manifest(), first, may_build=False)
-    writer.set_basis(first)
-    writer.set_weights({})
-    writer.finish()

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from palettedb_core.records import Metadata
 from palettedb_storage import layout, terms
-from palettedb_storage.environment import Transaction
-from palettedb_storage.layout import DEAD, SERIALS, Array, Entry, Tables, array_key, number_key, number_of
+from palettedb_storage.layout import DEAD, SERIALS, Array, Entry, array_key, number_key
 from palettedb_storage.manifest import Features, Generation, Manifest, Segment
+from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.merging import Merge
 from palettedb_storage.records import Records
 
@@ -21,14 +22,14 @@ class Writer(Records):
     def __init__(
         self,
         txn: Transaction,
-        tables: Tables,
+        map: Map,
         features: Features,
         sizes: Sequence[int],
         manifest: Manifest,
         generation: Generation,
         may_build: bool,
     ) -> None:
-        super().__init__(txn, tables)
+        super().__init__(txn, map)
         self.manifest, self.generation = manifest, generation
         self.has_changed = False
         self.is_seal_due = False
@@ -38,55 +39,60 @@ class Writer(Records):
 
     def put(self, entry: Entry) -> None:
         """Add or replace. The row must have been made under this generation's basis."""
-        txn, tables, serial = self.txn, self.tables, self.manifest.next_serial
+        if (old := self.serial(entry.record.id)) is not None:
+            self._forget(old)
+        serial = self.manifest.next_serial
         self.manifest.next_serial += 1
         self.has_changed = True
-        key = number_key(serial)
-        if (old := txn.replace(layout.id_key(entry.record.id), key, tables.ids)) is not None:
-            self._forget(number_of(old))
+        self.put_value("ids", layout.id_key(entry.record.id), number_key(serial))
         # Appending leaves full pages behind, where a plain put would leave them half empty.
-        txn.put(key, layout.pack_record(entry), append=True, db=tables.records)
-        with txn.cursor(tables.thumbnails) as cursor:
-            cursor.putmulti(layout.chunks_of(serial, entry.thumbnail), append=True)
-            for name, extra in sorted(entry.extras.items()):
-                cursor.putmulti(layout.chunks_of_extra(serial, name, extra), append=True)
-                self.manifest.extras[name] = self.manifest.extras.get(name, 0) + 1
+        self.put_value("records", number_key(serial), layout.pack_record(entry), append=True)
+        chunks = layout.chunks_of(serial, entry.thumbnail)
+        for name, extra in sorted(entry.extras.items()):
+            chunks += layout.chunks_of_extra(serial, name, extra)
+            self.manifest.extras[name] = self.manifest.extras.get(name, 0) + 1
+        with self.txn.cursor(self.tables.thumbnails) as cursor:
+            if cursor.putmulti(chunks, append=True)[1] != len(chunks):
+                raise self.damaged("the table thumbnails has a key out of order")
         self._new_rows[serial] = entry.row
 
     def delete(self, id: str) -> bool:
         if (serial := self.serial(id)) is None:
             return False
-        self.txn.delete(layout.id_key(id), db=self.tables.ids)
+        self._delete("ids", layout.id_key(id))
         self._forget(serial)
         self.has_changed = True
         return True
 
     def _forget(self, serial: int) -> None:
         key = number_key(serial)
-        self.txn.delete(key, db=self.tables.records)
-        chunks = self._delete_all(self.tables.thumbnails, layout.chunk_key(serial, 0)[:-1])
+        self._delete("records", key)
+        chunks = self._delete_all("thumbnails", layout.chunk_key(serial, 0)[:-1])
         for name in self.manifest.extras.keys() & map(layout.extra_name, chunks):
             self.manifest.extras[name] -= 1
-        if self._new_rows.pop(serial, None) is None and not self.txn.delete(key, db=self.tables.tail):
+        if self._new_rows.pop(serial, None) is None and not self._delete("tail", key):
             self._dying.append(serial)
 
-    def _delete_all(self, table: object, prefix: bytes) -> list[bytes]:
-        with self.txn.cursor(table) as cursor:  # type: ignore[arg-type]
-            keys = cursor.iternext(values=False) if cursor.set_range(prefix) else ()
-            doomed = []
-            for key in keys:
-                if key[: len(prefix)] != prefix:
-                    break
-                doomed.append(bytes(key))
-        for each in doomed:
-            self.txn.delete(each, db=table)  # type: ignore[arg-type]
+    def _delete(self, table: str, key: bytes) -> bool:
+        self.pages.vouch(table, key, to_delete=True, is_whole_key=True)
+        return self.txn.delete(key, db=getattr(self.tables, table))
+
+    def _delete_all(self, table: str, prefix: bytes) -> list[bytes]:
+        self.pages.vouch(table, prefix, to_delete=True)
+        doomed = self.keys(table, prefix)
+        for key in doomed:
+            self.txn.delete(key, db=getattr(self.tables, table))
         return doomed
+
+    def empty_tail(self) -> None:
+        self.pages.vouch("tail")
+        self.txn.drop(self.tables.tail, delete=False)
 
     def finish(self) -> None:
         self._mark_dead()
         self._store_new_rows()
         self.manifest.revision += 1
-        self.txn.put(layout.MANIFEST, self.manifest.pack(), db=self.tables.state)
+        self.put_value("state", layout.MANIFEST, self.manifest.pack())
 
     def _mark_dead(self) -> None:
         segments = self.manifest.segments
@@ -110,12 +116,12 @@ class Writer(Records):
             return self.seal()
         self.is_seal_due = is_full
         for serial, row in self._new_rows.items():
-            self.txn.put(number_key(serial), row, append=True, db=self.tables.tail)
+            self.put_value("tail", number_key(serial), row, append=True)
 
     def seal(self) -> None:
         """Make segments of the tail and the new rows."""
         tail_serials, packed = self.tail_rows()
-        self.txn.drop(self.tables.tail, delete=False)
+        self.empty_tail()
         serials = np.array([*tail_serials, *self._new_rows], np.int64)
         rows = np.frombuffer(b"".join([packed, *self._new_rows.values()]), self.generation.schema.dtype)
         for start in range(0, len(rows), size := self._sizes[-1]):
@@ -129,11 +135,11 @@ class Writer(Records):
 
     def put_arrays(self, group: int, arrays: Mapping[str, Array]) -> None:
         for name, array in arrays.items():
-            self.txn.put(array_key(group, name), layout.pack_array(array), db=self.tables.arrays)
+            self.put_value("arrays", array_key(group, name), layout.pack_array(array))
 
     def drop_groups(self, groups: Iterable[int]) -> None:
         for group in groups:
-            self._delete_all(self.tables.arrays, number_key(group))
+            self._delete_all("arrays", number_key(group))
             self.has_changed = True
 
     def write_packed(self, serials: Array, rows: Array, generation: Generation) -> Segment:
@@ -149,29 +155,37 @@ class Writer(Records):
             if columns:
                 self.put_arrays(group, columns)
                 self.put_arrays(group, self._features.build(feature, columns, generation.palettes))
-        term_arrays = terms.build(map(self.metadata, serials.tolist()))
+        term_arrays = terms.build(map(self._metadata_if_any, serials.tolist()))
         self.put_arrays(group, {SERIALS: serials, **term_arrays})
         term_bytes = sum(array.nbytes for array in term_arrays.values())
         return Segment(group, len(serials), 0, int(serials[-1]), term_bytes)
 
+    def _metadata_if_any(self, serial: int) -> Metadata:
+        """A rebuild's row may have died since it was read."""
+        return {} if self.raw("records", number_key(serial)) is None else self.metadata(serial)
+
     def merge(self, merge: Merge) -> None:
         sources = self.manifest.segments[merge.start : merge.stop]
-        live = [np.flatnonzero(self.live_rows(segment)) for segment in sources]
+        self.manifest.segments[merge.start : merge.stop] = self.rewritten(self, sources, merge.size)
+        self.drop_groups(segment.group for segment in sources)
+
+    def rewritten(self, origin: Records, sources: Sequence[Segment], size: int) -> list[Segment]:
+        """The live rows as new segments of `size` rows and a remainder. What it copies is verified."""
+        live = [np.flatnonzero(origin.live_rows(segment)) for segment in sources]
         firsts = np.cumsum([0, *map(len, live)]).tolist()
 
         def piece(start: int) -> Segment:
             def column(name: str) -> Array:
                 parts = []
                 for segment, rows, first in zip(sources, live, firsts, strict=False):
-                    taken = rows[max(0, start - first) : max(0, start + merge.size - first)]
-                    array = self.stored_array(segment.group, name)
+                    taken = rows[max(0, start - first) : max(0, start + size - first)]
+                    array = origin.stored_array(segment.group, name)
                     parts.append(array if len(taken) == len(array) else array[taken])
                 return np.concatenate(parts)
 
             return self._write_segment(column(SERIALS), column, self.generation)
 
-        self.manifest.segments[merge.start : merge.stop] = map(piece, range(0, firsts[-1], merge.size))
-        self.drop_groups(segment.group for segment in sources)
+        return list(map(piece, range(0, firsts[-1], size)))
 
     def set_weights(self, weights: Mapping[str, Mapping[str, float] | None]) -> None:
         """Begin a generation with these methods' weights changed. None restores the defaults."""
@@ -179,7 +193,7 @@ class Writer(Records):
         kept = {method: dict(each) for method, each in merged.items() if each is not None}
         self.manifest.generation += 1
         self.generation = replace(self.generation, number=self.manifest.generation, weights=kept)
-        self.txn.put(layout.GENERATION, self.generation.pack(), db=self.tables.state)
+        self.put_value("state", layout.GENERATION, self.generation.pack())
         self.has_changed = True
 
     def set_basis(self, generation: Generation) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from palettedb.methods import registry
 from palettedb.methods.base import Method, Weights
+from palettedb_core.errors import BusyError
 from palettedb_storage import Generation
 
 
@@ -21,11 +22,24 @@ def weights_of(generation: Generation, method: str) -> dict[str, float]:
     return weights
 
 
-def to_store(weights: Mapping[str, Weights | None]) -> dict[str, Weights | None]:
-    """By owner, and only what differs from its defaults, so that a later release can improve those."""
+def to_store(
+    weights: Mapping[str, Weights | None], generation: Generation, tuned_from: Weights | None = None
+) -> dict[str, Weights | None]:
+    """By owner, and only what differs from its defaults, so that a later release can improve those.
+
+    A tune began from the weights `tuned_from`, and must not undo what `generation` has gained since.
+    """
     stored: dict[str, Weights | None] = {}
     for method, given in weights.items():
         for owner in _owners(method):
             values = {name: float((given or {}).get(name, value)) for name, value in owner.defaults().items()}
+            if tuned_from is not None:
+                start = {name: tuned_from[name] for name in values}
+                if values == start:
+                    continue
+                if weights_of(generation, owner.name) != start:
+                    raise BusyError(
+                        f"the weights of {owner.name} were changed during this tune; run it again"
+                    )
             stored[owner.name] = None if values == owner.defaults() else values
     return stored

@@ -86,9 +86,9 @@ def tune(
 
     refitted = palettes is not None and not dry_run
     if refitted:
-        collection.refit(palettes, {method: weights} if won else {}, progress)
+        collection.refit(palettes, {method: weights} if won else {}, progress, tuned_from=current)
     elif won and not dry_run:
-        collection.store_weights(method, weights)
+        collection.store_weights(method, weights, tuned_from=current)
     applied = refitted or (won and not dry_run)
     return TuneResult(
         method, weights, before.metrics(), after.metrics(), applied, refitted, curve, tuple(failed)

@@ -1,0 +1,157 @@
+"""Backups and compaction: a new file that is given the live records, and nothing else.
+
+LMDB's own compacting copy takes pages whole, with the stale bytes in their slack, and knows nothing of
+dead rows.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import lmdb
+
+from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError
+from palettedb_storage import checking, files
+from palettedb_storage.layout import GENERATION, PREFIX, Progress, Stages, Tables, number_key
+from palettedb_storage.mapping import MOST_DBS, LmdbEnvironment, Map
+from palettedb_storage.reading import Reader
+from palettedb_storage.store import Store
+from palettedb_storage.writing import Writer
+
+_COPIED_TABLES = ("ids", "records", "thumbnails", "tail")
+_STEP = 16_384  # entries in one commit
+
+_log = logging.getLogger(__name__)
+
+
+def back_up(store: Store, destination: Path, stages: Stages) -> None:
+    folder = files.real(destination)
+    with store.read() as reader, files.explaining(destination):
+        if not folder.is_file():
+            folder.mkdir(parents=True, exist_ok=True)
+        with files.locked(folder):
+            if not files.is_vacant(folder):
+                raise InvalidArgumentError(
+                    f"{str(destination)!r} already exists; a backup needs a new folder"
+                )
+            with files.partial_file(folder) as partial:
+                _write_copy(store, reader, partial, stages)
+                reader.require_undisturbed()
+                files.restrict_to_readers_of(reader.map.data_file, partial)
+                files.publish(partial, folder / files.DATA_FILE)
+
+
+def compact(store: Store, stages: Stages) -> None:
+    """This process's reads go on, and its writes wait. No other process may have the database open."""
+    store.require_writable()
+    environment = store.environment
+    if environment.is_attached:
+        raise StorageError(
+            "an attached environment's file is the application's to replace: back it up, close the "
+            "environment, and put the backup in its place"
+        )
+    target = files.real(environment.data_file)
+    with store.in_use(), files.explaining(environment.path), files.locked(target, wait=False) as held:
+        if not held:
+            raise BusyError("a palette refit or another compaction is under way; try again when it ends")
+        environment.require_alone()
+        before = store.disk_bytes()
+        with environment.writing, files.partial_file(target.parent) as partial:
+            partial.touch(0o600)
+            try:
+                files.take_access_of(target, partial)
+            except PermissionError:
+                raise StorageError(f"only the owner of {str(target)!r} can compact it") from None
+            with store.read() as reader:
+                files.require_room(target.parent, sum(map(reader.table_bytes, Tables._fields)), "compacting")
+                _write_copy(store, reader, partial, stages)
+                copied = reader.txn.id()
+            files.sync(partial)
+            environment.replace_data_file(partial, target, copied)
+        _log.info("Compacted %s from %d bytes to %d", environment.path, before, store.disk_bytes())
+
+
+def _write_copy(store: Store, reader: Reader, path: Path, stages: Stages) -> None:
+    checking.require_whole(reader, stages("checking"))
+    source, progress = reader.map.lmdb, stages("copying")
+    path.touch(0o600)
+    map_size, version = 2 * reader.map.data_file.stat().st_size + 2**24, source.lib_version()[0]
+    with closing(Map.of_new_file(path, map_size, lambda txn, map: None, version)) as copy:
+        if reader.pages.has_foreign_data:
+            _copy_foreign_data(reader, copy.lmdb, path.parent)
+        _copy_records(reader, copy, progress)
+        _copy_arrays(store, reader, copy, progress)
+
+
+def _copy_records(reader: Reader, copy: Map, progress: Progress) -> None:
+    done, total = 0, sum(map(reader.entries, _COPIED_TABLES))
+    for table in _COPIED_TABLES:
+        with reader.txn.cursor(getattr(reader.tables, table)) as cursor:
+            items = iter(cursor)
+            while step := list(islice(items, _STEP)):
+                with copy.lmdb.begin(write=True, db=getattr(copy.tables, table)) as txn:
+                    txn.cursor().putmulti(step, append=True)
+                progress(done := done + len(step), total)
+
+
+def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) -> None:
+    """A segment with dead rows is made anew, since its columns, terms and indexes all hold them."""
+    old, generation = reader.revision.manifest, reader.generation
+    manifest = replace(old, segments=[], staged=[], resumable=None)
+    total = sum(map(reader.entries, _COPIED_TABLES))
+
+    @contextmanager
+    def commit() -> Iterator[Writer]:
+        with copy.lmdb.begin(write=True, buffers=True) as txn:
+            yield Writer(txn, copy, store.features, store.sizes, manifest, generation, may_build=True)
+
+    def copy_group(writer: Writer, group: int) -> None:
+        for key in reader.keys("arrays", number_key(group)):
+            writer.put_value("arrays", key, reader.packed_array(key))
+
+    for segment in old.segments:
+        if segment.dead and segment.live:
+            store.require_current(generation)
+            store.prepare()
+        with commit() as writer:
+            if segment.dead:
+                manifest.segments += writer.rewritten(reader, [segment], segment.rows)
+            else:
+                copy_group(writer, segment.group)
+                manifest.segments.append(segment)
+        progress(total, total)
+    with commit() as writer:
+        copy_group(writer, generation.basis)
+        writer.put_value("state", GENERATION, generation.pack())
+        writer.finish()
+
+
+def _copy_foreign_data(reader: Reader, target: LmdbEnvironment, folder: Path) -> None:
+    """An application's own keys and sub-databases. It may have no handles to spare, so a copy is read."""
+    with files.partial_file(folder, files.SCRATCH_FILE) as path:
+        path.touch(0o600)
+        with path.open("wb") as file:
+            reader.map.lmdb.copyfd(file.fileno(), compact=True, txn=reader.txn)
+        scratch = lmdb.open(str(path), subdir=False, readonly=True, lock=False, max_dbs=MOST_DBS)
+    with scratch:
+        names = scratch.dbs()
+        own = {f"{PREFIX}{table}".encode() for table in Tables._fields}
+        padding = b"\0" * reader.map.geometry.is_lmdb_1
+        _copy_entries(scratch, None, target, None, {name + padding for name in names})
+        for name in sorted(set(names) - own):
+            handle = scratch.open_db(name, create=False)
+            _copy_entries(scratch, handle, target, target.open_db(name, **handle.flags()), set())
+
+
+def _copy_entries(
+    source: LmdbEnvironment, table: Any, target: LmdbEnvironment, into: Any, skipped: set[bytes]
+) -> None:
+    with source.begin(db=table, buffers=True) as reading:
+        items = (item for item in reading.cursor() if bytes(item[0]) not in skipped)
+        while step := list(islice(items, _STEP)):
+            with target.begin(write=True, db=into) as txn:
+                txn.cursor().putmulti(step)

@@ -1,0 +1,65 @@
+"""A store on a folder or in an application's environment, in this release's format."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from palettedb_storage import environment, files, merging, migration
+from palettedb_storage.layout import Progress, Stages
+from palettedb_storage.manifest import Features, Generation, Manifest
+from palettedb_storage.mapping import LmdbEnvironment, Map, Transaction
+from palettedb_storage.store import Store
+from palettedb_storage.writing import Writer
+
+
+def unheard(stage: str) -> Progress:
+    return lambda done, total: None
+
+
+def open_store(
+    path: Path,
+    features: Features,
+    create: bool,
+    map_size: int,
+    readonly: bool = False,
+    stages: Stages = unheard,
+) -> Store:
+    initialise = partial(_initialise, features) if create and not readonly else None
+    opened = environment.open_folder(path, map_size, initialise, writable=not readonly)
+    return _ready(Store(opened, features, readonly), stages)
+
+
+def attach_store(env: LmdbEnvironment, features: Features, stages: Stages = unheard) -> Store:
+    return _ready(Store(environment.attach(env, partial(_initialise, features)), features), stages)
+
+
+def _ready(store: Store, stages: Stages) -> Store:
+    try:
+        migration.migrate(store, stages)
+        with store.records() as records:
+            manifest = records.stored_manifest()
+            store.features.schema().refuse_newer(records.stored_schema())
+        if not store.is_readonly:
+            store.tidy(manifest, merge=False)
+            _sweep_killed_compaction(store)
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def _sweep_killed_compaction(store: Store) -> None:
+    data_file = files.real(store.environment.data_file)
+    leftovers = [data_file.with_name(name) for name in (files.PARTIAL_FILE, files.SCRATCH_FILE)]
+    if not store.environment.is_attached and any(map(Path.exists, leftovers)):
+        with files.locked(data_file, wait=False) as is_abandoned, suppress(OSError):
+            for path in leftovers if is_abandoned else ():
+                path.unlink(missing_ok=True)
+
+
+def _initialise(features: Features, txn: Transaction, map: Map) -> None:
+    first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
+    writer = Writer(txn, map, features, merging.SIZES, Manifest(), first, may_build=False)
+    writer.set_basis(first)
+    writer.set_weights({})
+    writer.finish()

@@ -1,0 +1,127 @@
+"""Damaged bytes give `corrupt`, `check` lists them, and no process dies of them."""
+
+import json
+import os
+from contextlib import closing
+
+import pytest
+
+from palettedb_core import StorageError
+from palettedb_storage import back_up, compact, layout, reading
+from palettedb_storage.layout import array_key, number_key
+from palettedb_storage.opening import unheard
+from plain_store import column, contents, delete, fill, open_store, overwrite, problems, put
+from processes import running
+
+TRIALS = int(os.environ.get("PALETTEDB_TEST_DAMAGE", "4"))  # of each harm
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A segment of four rows in group 1, and a row in the tail."""
+    with closing(open_store(tmp_path / "db", (3, 8, 20))) as opened:
+        put(opened, (opened.features.entry(str(n), n, {"tag": "red"}) for n in range(4)))
+        fill(opened, [4], extras={"fine": b"detail"})
+        assert problems(opened) == []
+        yield opened
+
+
+def corrupt(match=None):
+    return pytest.raises(StorageError, match=match, check=lambda error: error.reason == "corrupt")
+
+
+def test_every_stored_value_has_a_checksum(store):
+    delete(store, ["1"])
+    with store.records() as records:
+        every = [(table, key) for table in layout.Tables._fields for key in records.keys(table)]
+    assert {table for table, _ in every} == set(layout.Tables._fields)
+
+    def flip(table, key, at):
+        with store.records(write=True) as records:
+            value = bytearray(records.raw(table, key))
+            value[int(at * (len(value) - 1))] ^= 4
+            records.txn.put(key, value, db=getattr(records.tables, table))
+
+    for table, key in every:
+        for at in (0, 0.5, 1) if key not in (layout.FORMAT, layout.ANCHOR) else ():
+            flip(table, key, at)
+            assert "fails its checksum" in "".join(problems(store)), (table, key)
+            flip(table, key, at)
+    assert problems(store) == []
+
+
+def dropped(table, key):
+    return lambda records: records.txn.delete(key, db=getattr(records.tables, table))
+
+
+def retagged(records):
+    value = bytes(records.value("records", number_key(1)))
+    records.put_value("records", number_key(1), value.replace(b"red", b"tan"))
+
+
+@pytest.mark.parametrize(
+    ("harm", "finding"),
+    [
+        (dropped("ids", b"2"), "table ids has 4"),
+        (dropped("records", number_key(4)), "record of serial 4 is missing"),
+        (dropped("tail", number_key(4)), "the rows call for 4"),
+        (dropped("arrays", array_key(1, "plain.wide")), "'plain.wide' of group 1 is missing"),
+        (dropped("thumbnails", layout.chunk_key(3, 0)), "thumbnail of '3'"),
+        (dropped("thumbnails", layout.extra_key(4, "fine", 0)), "extra 'fine' of '4'"),
+        (lambda records: records.put_value("ids", b"2", number_key(3)), "does not lead"),
+        (lambda records: records.put_value("records", number_key(9), b""), "table records has 6"),
+        (lambda records: records.put_value("arrays", array_key(9, "x"), bytes(48)), "belongs to nothing"),
+        (retagged, "filter terms"),
+    ],
+)
+def test_check_finds_parts_that_disagree(store, harm, finding):
+    with store.records(write=True) as records:
+        harm(records)
+    assert finding in "\n".join(problems(store))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"tag":"red"', b'"tag":"rad"'), (bytes([2]) * 3000, bytes([2]) * 2999 + b"\3")]
+)
+def test_nothing_copies_damage_under_a_fresh_checksum(store, tmp_path, old, new):
+    overwrite(tmp_path / "db", old, new)
+    with corrupt():
+        contents(store)
+    with corrupt("the write is stored, but the merge"):
+        delete(store, ["0", "1"])
+    with corrupt("db' is damaged"):
+        back_up(store, tmp_path / "copy", unheard)
+    with corrupt():
+        compact(store, unheard)
+    assert problems(store) and not any((tmp_path / "copy").iterdir())
+
+
+def test_a_damaged_record_can_be_deleted(store, tmp_path):
+    overwrite(tmp_path / "db", b'{"n":4}', b'{"n":5}')
+    assert problems(store) and delete(store, ["4"]) == 1 and problems(store) == []
+
+
+def test_a_long_column_is_searched_unread_but_never_copied_unverified(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "LONG_COLUMN_BYTES", 10_000)
+    overwrite(tmp_path / "db", bytes([2]) * 3000, bytes([9]) * 3000)
+    with store.read() as reader:
+        assert column(reader, "plain.wide")[:, -1].tolist() == [0, 1, 9, 3, 4]
+        with corrupt():
+            reader.entry(0)
+    assert problems(store)
+    with corrupt(), store.read() as reader:
+        column(reader, "plain.wide")
+
+
+@pytest.mark.parametrize("subject", ["Rows", "Pictures"])
+def test_zeroed_pages_and_flipped_bits_kill_nothing_and_change_no_answer_unreported(subject):
+    with running("damaging.py", subject, TRIALS) as process:
+        whole, *trials = map(json.loads, process.stdout)
+    assert len(trials) == 2 * TRIALS and whole["check"] == {"problems": []} and "answer" in whole["read"]
+    refused = {"error": "corrupt"}
+    for trial in trials:
+        assert "problems" in trial["check"] or trial["check"] == refused, trial
+        assert trial["write"] in (whole["write"], refused), trial
+        assert trial["read"] in (whole["read"], refused), trial
+        assert trial["read"] == whole["read"] or trial["check"] != whole["check"], trial
+    assert any(trial["read"] == refused for trial in trials)
