@@ -15,7 +15,7 @@ import numpy as np
 import palettedb
 from benchmarks.distractors import collages
 from benchmarks.million.setting import Setting, in_turns, milliseconds, table
-from benchmarks.soak import serving
+from benchmarks.service.launch import serving
 from palettedb_client import Client, Item, connect
 
 SECONDS = 8
@@ -76,7 +76,7 @@ def run(setting: Setting) -> None:
     with TemporaryDirectory(dir=setting.workspace) as scratch:
         with palettedb.open(setting.large) as db:
             db.backup(copy := Path(scratch, "copy.db"))
-        with serving(copy) as (_, address), connect(address) as client:
+        with serving(copy) as server, connect(server.address) as client:
             _overhead(copy, client, files)
             rows = []
             for writing in (False, True):

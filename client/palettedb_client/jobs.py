@@ -126,7 +126,7 @@ class Jobs(Verbs):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
                 partial_copy = Path(scratch, wire.DATA_FILE)
-                with partial_copy.open("wb") as file:
+                with open(partial_copy, "wb", opener=partial(os.open, mode=0o600)) as file:
 
                     def receive(chunk: pb.BackupChunk) -> None:
                         file.write(chunk.data)

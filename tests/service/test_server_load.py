@@ -124,8 +124,8 @@ def test_stalled_health_checks_take_no_threads_from_other_calls(small_server):
 
 def test_a_short_soak():
     script = Path(__file__).parents[2] / "benchmarks" / "soak.py"
-    command = [sys.executable, script, "--seconds", "4", "--pictures", "40", "--json"]
+    command = [sys.executable, script, "--seconds", "4", "--pictures", "40", "--clients", "16", "--json"]
     soak = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=300)
     report = json.loads(soak.stdout)
     assert (report["faults"], soak.returncode) == ([], 0)
-    assert {"query", "write", "bad picture", "abandoned", "health"} <= report["calls"].keys()
+    assert {"query", "write", "bad picture", "abandoned", "http", "health"} <= report["calls"].keys()

@@ -116,6 +116,7 @@ def test_a_remote_backup_during_writes(server, client, cli, tmp_path):
         writing.result()
     assert outcome.status == 0
     assert {path.name for path in server.folder.iterdir()} == {"data.mdb", "lock.mdb"}
+    assert (tmp_path / "copy" / "data.mdb").stat().st_mode & 0o077 == 0
     assert cli("check", tmp_path / "copy").out.endswith("consistent.\n")
     assert json.loads(cli("check", server.url, "--json").out) == {"records": client.count(), "problems": []}
     with palettedb.open(tmp_path / "copy", create=False) as copy:

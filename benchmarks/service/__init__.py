@@ -1,0 +1,1 @@
+"""Loads on a server of their own, on loopback."""
