@@ -7,43 +7,27 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-import pi_heif
+import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageCms, ImageDraw
 
 import profiles
+from decoded import GREY, PICTURE, error, refusal
 from palettedb import Item, PictureError
 from palettedb.pictures.decoding import decode
 from palettedb_core import limits
 from pictures import encoded, solid, synthetic
 
-FIXTURES = Path(__file__).parent / "fixtures"
-PICTURE = synthetic(1)
-GREY = PICTURE.convert("L")
+pillow_heif.register_heif_opener()
 FILES = {format: encoded(PICTURE, format) for format in ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "TIFF", "BMP")}
-FILES["HEIC"] = (FIXTURES / "plain.heic").read_bytes()
+FILES["HEIC"] = encoded(PICTURE, "HEIF", quality=60)
+FILES["JPEG XL"] = imagecodecs.jpegxl_encode(np.asarray(PICTURE), distance=1)
 STORED_AS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
 STORED_AS |= {6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
-
-
-def error(image, expected=PICTURE):
-    """The mean difference out of 255 between what is decoded and what a viewer shows, at 16 x 12."""
-    seen = Image.fromarray(decode(image).original.shrunk)
-    assert seen.width / seen.height == pytest.approx(expected.width / expected.height, rel=0.02)
-    a, b = (
-        np.asarray(each.convert("RGB").resize((16, 12), Image.Resampling.BOX), float)
-        for each in (seen, expected)
-    )
-    return np.abs(a - b).mean()
-
-
-def refusal(image):
-    with pytest.raises(PictureError) as raised:
-        decode(image)
-    return raised.value
 
 
 @pytest.mark.parametrize("format", FILES)
@@ -63,21 +47,18 @@ def test_each_orientation_is_made_upright(format):
 
 
 def test_a_heic_that_states_its_turn_twice_is_turned_once():
-    file, exif = (FIXTURES / "turned.heic").read_bytes(), Image.Exif()
-    exif.load(pi_heif.open_heif(file).info["exif"])
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    file = encoded(PICTURE.transpose(Image.Transpose.ROTATE_90), "HEIF", quality=60, exif=exif.tobytes())
+    exif.load(pillow_heif.open_heif(file).info["exif"])
     assert b"irot" in file and exif[0x0112] == 6
     assert error(file) < 2.5
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "HEIC"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "HEIF"])
 def test_a_wide_gamut_picture_has_the_colours_of_its_srgb_conversion(format):
     wide = Image.fromarray(profiles.in_wide_gamut(PICTURE))
-    if format == "HEIC":
-        file = FIXTURES / "wide-gamut.heic"
-    else:
-        file = encoded(
-            wide, format, icc_profile=profiles.WIDE_GAMUT, quality=95 if format != "TIFF" else None
-        )
+    file = encoded(wide, format, icc_profile=profiles.WIDE_GAMUT, quality=95 if format != "TIFF" else None)
     assert error(file) < 2.5 < error(wide) / 2
 
 
@@ -180,15 +161,18 @@ def test_a_picture_shrunk_in_bands_looks_the_same():
         (b"", "empty", "empty file"),
         (b"<html>404</html>", "not_a_picture", "supported formats"),
         (b"%PDF-1.7", "unsupported_format", "PDF"),
-        (b"\xff\x0a" + bytes(20), "unsupported_format", "JPEG XL"),
+        *((encoded(PICTURE, each), "unsupported_format", each) for each in ("TGA", "PCX", "SGI")),
         (b'<?xml version="1.0"?><svg/>', "unsupported_format", "SVG"),
         (encoded(PICTURE, "EPS"), "unsupported_format", "PostScript"),
         (encoded(PICTURE, "TIFF", tiffinfo={50706: b"\1\4\0\0"}), "unsupported_format", "camera RAW"),
         ("no/such.jpg", "unreadable", "'no/such.jpg' cannot be read"),
-        (FIXTURES, "unreadable", "a folder"),
+        (Path(__file__).parent, "unreadable", "a folder"),
         (io.StringIO("text"), "unreadable", "'rb'"),
         (None, "not_a_picture", "NoneType"),
         (np.zeros((3, 50, 50)), "not_a_picture", "shape (3, 50, 50)"),
+        (np.linspace(0, 1, 512)[None], "not_a_picture", "embedding"),
+        (np.ones((512, 1), "u1"), "not_a_picture", "embedding"),
+        (np.random.default_rng(0).normal(0, 0.04, (8, 512)), "not_a_picture", "embeddings"),
         (np.zeros((0, 5)), "empty", "no pixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -230,7 +214,7 @@ def test_half_a_file_fails_alone(db):
 def test_a_spoilt_file_gives_a_picture_or_a_picture_error(format, changes):
     file = bytearray(FILES[format])
     for at, value in changes.items():
-        file[at] = value
+        file[at % len(file)] = value
     try:
         pixels = decode(file).pixels
     except PictureError as refused:
@@ -285,3 +269,14 @@ def test_limits_hold_under_a_cap_on_memory_and_time(tmp_path):
         command, cwd=tmp_path, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     )
     assert output.splitlines() == ["16320 12240 128.0", *["too_large True"] * 6, "unreadable False"]
+
+
+def test_a_profile_that_is_srgb_changes_no_pixel():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert (decode(encoded(PICTURE, "PNG", icc_profile=srgb)).original.shrunk == np.asarray(PICTURE)).all()
+
+
+def test_the_opacity_of_a_picture_shrunk_in_bands_is_that_of_the_whole():
+    image = PICTURE.resize((2000, 1500))
+    image.putalpha(alpha := image.getchannel("G"))
+    assert (decode(image).original.opacity == alpha.resize((160, 120), Image.Resampling.BILINEAR)).all()

@@ -1,34 +1,37 @@
 """Tells file formats apart by content, and names the ones that cannot be read."""
 
 import importlib
-import io
 import re
 from functools import cache
 from typing import cast
 
-from PIL import Image, ImageFile
-
+from palettedb.pictures.readers.base import Reader
 from palettedb_core.errors import PictureError
 
-_PLUGINS = {
-    "JPEG": ("PIL.JpegImagePlugin", "JpegImageFile"),
-    "PNG": ("PIL.PngImagePlugin", "PngImageFile"),
-    "WebP": ("PIL.WebPImagePlugin", "WebPImageFile"),
-    "AVIF": ("PIL.AvifImagePlugin", "AvifImageFile"),
-    "GIF": ("PIL.GifImagePlugin", "GifImageFile"),
-    "TIFF": ("PIL.TiffImagePlugin", "TiffImageFile"),
-    "BMP": ("PIL.BmpImagePlugin", "BmpImageFile"),
-    "HEIC": ("pi_heif", "HeifImageFile"),
+# A reader's module, and the libraries behind it, are imported when its format first turns up.
+_READERS = {
+    "JPEG": ("jpeg", "JpegReader"),
+    "PNG": ("png", "PngReader"),
+    "WebP": ("webp", "WebpReader"),
+    "AVIF": ("heif", "AvifReader"),
+    "GIF": ("bitmaps", "GifReader"),
+    "TIFF": ("tiff", "TiffReader"),
+    "BMP": ("bitmaps", "BmpReader"),
+    "HEIC": ("heif", "HeicReader"),
+    "JPEG XL": ("jpeg_xl", "JpegXlReader"),
 }
 _RAW = "camera RAW"
 # The first that matches the start of a file names it.
 _SIGNATURES = (
+    ("JPEG-LS", rb"\xff\xd8\xff\xf7|\xff\xd8\xff\xe8..SPIFF"),
+    ("Apple's CgBI PNG", rb"\x89PNG\r\n\x1a\n....CgBI"),
     ("JPEG", rb"\xff\xd8\xff"),
     ("PNG", rb"\x89PNG\r\n\x1a\n"),
     ("WebP", rb"RIFF....WEBP"),
     ("GIF", rb"GIF8[79]a"),
-    ("BMP", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"),
+    ("BMP", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0"),
     (_RAW, rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|FOVb|\0MRM|II....HEAPCCDR|....ftypcrx "),
+    (_RAW, rb"(?:II\*\0|MM\0\*)....(?:IIII.waR|MMMMRaw)|ARRI\x12\x34\x56\x78"),
     ("TIFF", rb"II[*+]\0|MM\0[*+]"),
     ("AVIF", rb"....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs])"),
     ("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)"),
@@ -46,11 +49,24 @@ _SIGNATURES = (
     ("Radiance HDR", rb"#\?R(?:ADIANCE|GBE)"),
     ("DDS", rb"DDS "),
     ("QOI", rb"qoif"),
-    ("Netpbm", rb"P[1-6]\s+[#\d]"),
+    ("Netpbm", rb"P[1-6Ff]\s+[#\d]|P7\s+(?:#|WIDTH)"),
     ("DICOM", rb".{128}DICM"),
+    ("PCX", rb"\x0a[\0\x02-\x05]\x01[\x01\x02\x04\x08]"),
+    ("SGI", rb"\x01\xda[\0\x01][\x01\x02]"),
+    ("Sun raster", rb"\x59\xa6\x6a\x95"),
+    ("IFF", rb"FORM....(?:ILBM|PBM )"),
+    ("FITS", rb"SIMPLE  ="),
+    ("DPX", rb"SDPX|XPDS|\x80\x2a\x5f\xd7"),
+    ("KTX", rb"\xabKTX "),
+    ("DjVu", rb"AT&TFORM"),
+    ("BPG", rb"BPG\xfb"),
+    ("MNG", rb"[\x8a\x8b][MJ]NG\r\n"),
+    ("OS/2 bitmap array", rb"BA.{12}(?:BM|CI|CP|IC|PT)"),
+    ("X bitmap", rb"/\* XPM \*/|#define \S+_width \d"),
+    ("Windows metafile", rb"\xd7\xcd\xc6\x9a|\x01\0\0\0.{36} EMF"),
+    ("TGA", rb".(?:\0[\x02\x03\x0a\x0b]\0{4}|\x01[\x01\x09].{4}).{9}[\x08\x0f\x10\x18\x20]"),
     ("SVG", rb"(?:\xef\xbb\xbf)?\s*(?:<(?:\?xml|!--|!DOCTYPE svg).*)?<svg"),
 )
-_DNG_VERSION, _SUBFILE_TYPE, _SUB_IFDS, _MAKE = 50706, 254, 330, 271
 
 
 @cache
@@ -65,28 +81,23 @@ def format_of(data: bytes) -> str:
     name = next((name for name, signature in _SIGNATURES if _pattern(signature).match(data, 0, 4096)), None)
     if name == "TIFF" and _is_raw(data):
         name = _RAW
-    if name in _PLUGINS:
+    if name in _READERS:
         return name
-    supported = f"the supported formats are {', '.join(_PLUGINS)}"
+    supported = f"the supported formats are {', '.join(_READERS)}"
     if name is None:
         raise PictureError(f"is not a picture; {supported}", "not_a_picture")
     raise PictureError(f"is in an unsupported format, {name}; {supported}", "unsupported_format")
 
 
 def _is_raw(tiff: bytes) -> bool:
-    """Most RAW files are TIFFs whose first page is only a preview."""
-    tags = Image.Exif()
-    try:
-        tags.load_from_fp(io.BytesIO(tiff))
-        return _DNG_VERSION in tags or (tags.get(_SUBFILE_TYPE) == 1 and _SUB_IFDS in tags and _MAKE in tags)
-    except Exception:  # decoding it will say what is wrong
-        return False
+    from palettedb.pictures.readers.tiff_pages import is_raw
+
+    return is_raw(tiff)
 
 
-def open_as(format: str, data: bytes) -> ImageFile.ImageFile:
-    """Read the header with that format's plugin alone.
-
-    This bypasses `Image.open`, whose limit on pixels and list of plugins belong to the whole process.
-    """
-    module, plugin = _PLUGINS[format]
-    return cast(ImageFile.ImageFile, getattr(importlib.import_module(module), plugin)(io.BytesIO(data)))
+def open_as(format: str, data: bytes) -> Reader:
+    """Read a file's header."""
+    module, reader = _READERS[format]
+    return cast(
+        Reader, getattr(importlib.import_module(f"palettedb.pictures.readers.{module}"), reader)(data)
+    )

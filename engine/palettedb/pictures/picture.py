@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Pixels: TypeAlias = NDArray[np.uint8]
+Size: TypeAlias = tuple[int, int]
+Box: TypeAlias = tuple[float, float, float, float]
 
 THUMBNAIL_SIDE = 160
 LARGE_PIXELS = 400_000  # in which the body text of an A4 page can still be read
@@ -26,6 +28,7 @@ class Original:
     is_lossless: bool = False  # saving it kept every pixel, as far as the file tells
     jpeg_quality: int | None = None  # 1 to 100, estimated from a JPEG's quantisation tables
     has_camera_exif: bool = False  # it names the camera's make or model
+    is_damaged: bool = False  # its pixels could be read, but its end is missing or a checksum is wrong
 
 
 @dataclass(frozen=True, slots=True)

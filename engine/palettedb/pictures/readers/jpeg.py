@@ -1,0 +1,119 @@
+"""JPEG, and the first picture of an MPO."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+from palettedb.pictures.picture import Size
+from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.shrinking import bands
+
+_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_SCAN, _END = 0xDA, b"\xff\xd9"
+_FRAMES = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
+_SEQUENTIAL, _PROGRESSIVE, _ARITHMETIC = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC9, 0xCA)
+_LOOKAHEAD_BYTES = 8  # how far libjpeg reads past the last code
+
+
+class JpegReader(Reader):
+    def __init__(self, data: bytes) -> None:
+        kind, frame, scan, scan_start = _header(data)
+        if frame and (kind not in _SEQUENTIAL + _PROGRESSIVE or frame[0] == 12):
+            raise NotImplementedError("it is 12-bit, lossless or hierarchical")
+        if frame[1:3] == b"\0\0" or frame[5:6] == b"\2":
+            raise NotImplementedError("it has two channels, or its height comes after its pixels")
+        self._data, self._has_many_scans = data, kind in _PROGRESSIVE or scan[:1] < frame[5:6]
+        self.is_damaged = data.rfind(_END, scan_start) < 0
+        if self.is_damaged:
+            # An end marker would make libjpeg fill a cut picture with grey, but many scans need one.
+            data += _END if self._has_many_scans else bytes(_LOOKAHEAD_BYTES)
+        super().__init__(file := JpegImageFile(io.BytesIO(data)))
+        if kind in _ARITHMETIC:  # that decoder cannot wait for more input
+            file.decodermaxblock = len(data)
+        self._components = file.layer
+        self.jpeg_quality = _quality(file)
+        self.has_more_frames = _has_other_views(file)
+
+    def draft(self, size: Size) -> Size:
+        if size != self.size and (drafted := self.image.draft(None, size)):
+            self.box = drafted[1]
+        return self.image.size
+
+    def cost(self) -> int:
+        cost = 4 * self.image.width * self.image.height
+        if self._has_many_scans:  # all of its coefficients are held, however small the draft
+            blocks = [across * down for _, across, down, _ in self._components]
+            per_pixel = 2 * sum(blocks) / max(1, *blocks) + 4 * self.is_damaged
+            cost += round(per_pixel * self.size[0] * self.size[1])
+        return cost
+
+    def load(self) -> None:
+        if self.is_damaged and self._has_many_scans and not self._has_every_scan():
+            raise EOFError("it is cut short")
+        super().load()
+
+    def _has_every_scan(self) -> bool:
+        """Each coefficient reaches its last bit, and no pixel depends on what follows the last byte."""
+        finished = set()
+        for marker, scan, _ in _segments(self._data):
+            if marker == _SCAN and not scan[-1] & 15:
+                finished |= {
+                    (part, at) for part in scan[1:-3:2] for at in range(scan[-3], min(scan[-2], 63) + 1)
+                }
+        return len(finished) == 64 * len(self._components) and (
+            _checksum(self._data + _END) == _checksum(self._data + bytes(range(1, 255)) * 16 + _END)
+        )
+
+
+def _segments(data: bytes) -> Iterator[tuple[int, bytes, int]]:
+    """The marker, the content and the end of each."""
+    at = 2
+    while found := _SEGMENT.search(data, at):
+        at = found.start(2) + max(2, int.from_bytes(found[2]))
+        yield found[1][0], data[found.end() : at], at
+
+
+def _header(data: bytes) -> tuple[int, bytes, bytes, int]:
+    """The frame's marker and header, and the first scan's header and start."""
+    kind, frame = 0, b""
+    for marker, content, end in _segments(data):
+        if marker == _SCAN:
+            return kind, frame, content, end
+        if marker in _FRAMES and not frame:
+            kind, frame = marker, content
+    raise EOFError("it ends before its pixels")
+
+
+def _checksum(data: bytes) -> list[int]:
+    return [zlib.crc32(band.tobytes()) for band in bands(JpegImageFile(io.BytesIO(data)))]
+
+
+def _has_other_views(file: JpegImageFile) -> bool:
+    """As a stereo camera writes. The previews, gain maps and depth maps of an MPO show the same view."""
+    with suppress(Exception):  # a damaged index is no reason to refuse the pixels
+        entries = (file._getmp() or {}).get(0xB002, [])
+        return sum(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries) > 1
+    return False
+
+
+def _quality(file: JpegImageFile) -> int | None:
+    """The quality of libjpeg whose steps for luminance are nearest to this file's."""
+    if not file.quantization:
+        return None
+    total = sum(file.quantization[min(file.quantization)])
+    return min(_step_totals().items(), key=lambda each: abs(each[1] - total))[0]
+
+
+@cache
+def _step_totals() -> dict[int, int]:
+    totals = {}
+    for quality in range(1, 101):
+        Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
+        totals[quality] = sum(JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
+    return totals

@@ -1,0 +1,100 @@
+"""JPEG XL, and the first frame of an animated one."""
+
+import ctypes
+import importlib
+from functools import cache
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.readers.boxes import boxes
+from palettedb.pictures.samples import image_of_bytes, to_bytes
+
+_COLOR_ENCODING, _PROFILE_OF_PIXELS = 0x100, 1
+_EXIF_BYTES = 2**20
+
+
+class _BasicInfo(ctypes.Structure):
+    """libjxl's JxlBasicInfo."""
+
+    _fields_ = (
+        ("has_container", ctypes.c_uint32),
+        ("width", ctypes.c_uint32),
+        ("height", ctypes.c_uint32),
+        ("bits", ctypes.c_uint32),
+        ("_exponent_and_light", ctypes.c_uint32 * 5),
+        ("keeps_color_space", ctypes.c_uint32),
+        ("has_preview", ctypes.c_uint32),
+        ("has_animation", ctypes.c_uint32),
+        ("orientation", ctypes.c_uint32),
+        ("colors", ctypes.c_uint32),
+        ("extra_channels", ctypes.c_uint32),
+        ("alpha_bits", ctypes.c_uint32 * 2),
+        ("is_premultiplied", ctypes.c_uint32),
+        ("_rest", ctypes.c_uint32 * 64),
+    )
+
+
+class JpegXlReader(Reader):
+    turns_itself = True
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._info, self._profile = info, profile = _header(data)
+        if profile[16:20] == b"CMYK":
+            raise NotImplementedError("it is CMYK")
+        self.size, self.has_more_frames = (info.width, info.height), bool(info.has_animation)
+        is_from_jpeg = info.has_container and any(boxes(data, b"jbrd"))
+        self.is_lossless = bool(info.keeps_color_space and not is_from_jpeg)
+        sample_bytes = 1 if info.bits <= 8 else 2 if info.bits <= 16 else 4
+        self.bytes_per_pixel = (info.colors + info.extra_channels) * (sample_bytes + 4)
+
+    def load(self) -> None:
+        info, samples = self._info, imagecodecs.jpegxl_decode(self._data, index=0)
+        if info.colors == 1 and info.extra_channels and not info.alpha_bits[0]:
+            samples = samples[0]  # the other planes are such things as depth
+        if info.bits != 8:
+            samples = to_bytes(samples, 1 if samples.dtype.kind == "f" else 2**info.bits - 1)
+        alpha = ("a" if info.is_premultiplied else "A") if info.alpha_bits[0] else ""
+        self.image = image_of_bytes(np.asarray(samples), ("L" if info.colors == 1 else "RGB") + alpha)
+
+    def profile(self) -> object:
+        return self._profile
+
+    def _exif(self) -> Image.Exif:
+        exif = Image.Exif()
+        if self._info.has_container:
+            packed = (bytes(box[4:]) for box in boxes(self._data, b"brob") if bytes(box[:4]) == b"Exif")
+            unpacked = (imagecodecs.brotli_decode(each, out=_EXIF_BYTES) for each in packed)
+            if box := next(boxes(self._data, b"Exif"), None) or next(unpacked, None):
+                exif.load(bytes(box[4 + int.from_bytes(box[:4]) :]))
+        return exif
+
+
+@cache
+def _libjxl() -> ctypes.CDLL:
+    """The copy that imagecodecs decodes with. It has no call for a file's size or colour space."""
+    library = ctypes.CDLL(importlib.import_module("imagecodecs._jpegxl").__file__)
+    library.JxlDecoderCreate.restype = ctypes.c_void_p
+    return library
+
+
+def _header(data: bytes) -> tuple[_BasicInfo, bytes]:
+    """With the ICC profile of the decoded samples, which for a lossy file may not be the original's."""
+    jxl, info, length = _libjxl(), _BasicInfo(), ctypes.c_size_t()
+    if not (decoder := ctypes.c_void_p(jxl.JxlDecoderCreate(None))):
+        raise MemoryError
+    try:
+        jxl.JxlDecoderSubscribeEvents(decoder, _COLOR_ENCODING)
+        jxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
+        if jxl.JxlDecoderProcessInput(decoder) != _COLOR_ENCODING:
+            raise ValueError("its header cannot be read")
+        jxl.JxlDecoderGetBasicInfo(decoder, ctypes.byref(info))
+        jxl.JxlDecoderGetICCProfileSize(decoder, _PROFILE_OF_PIXELS, ctypes.byref(length))
+        profile = ctypes.create_string_buffer(length.value)
+        jxl.JxlDecoderGetColorAsICCProfile(decoder, _PROFILE_OF_PIXELS, profile, length)
+        return info, profile.raw
+    finally:
+        jxl.JxlDecoderDestroy(decoder)

@@ -1,0 +1,28 @@
+"""Pixels that a caller gives in memory."""
+
+from PIL import Image
+
+from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.samples import Samples, check_is_picture, image_of_array
+
+# An image that was opened from a file may not have been decoded yet.
+_BYTES_PER_PIXEL_OF_PLUGIN = {"WEBP": 16, "AVIF": 18, "HEIF": 12, "JPEG2000": 20}
+
+
+class ImageReader(Reader):
+    def __init__(self, image: Image.Image) -> None:
+        super().__init__(image)
+        self.bytes_per_pixel = _BYTES_PER_PIXEL_OF_PLUGIN.get(image.format, 4) if image.format else 0
+
+
+class ArrayReader(Reader):
+    bytes_per_pixel = 8
+
+    def __init__(self, array: Samples) -> None:
+        check_is_picture(array)
+        self._array, self.size = array, (array.shape[1], array.shape[0])
+        if array.dtype == "u1" and array.flags.c_contiguous:
+            self.bytes_per_pixel = 4
+
+    def load(self) -> None:
+        self.image = image_of_array(self._array)

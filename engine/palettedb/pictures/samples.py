@@ -1,0 +1,81 @@
+"""Makes 8-bit images of arrays of any depth."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from palettedb_core.errors import PictureError
+
+Samples: TypeAlias = NDArray[Any]
+
+_BAND_SAMPLES = 2**20
+
+
+def check_is_picture(array: Samples) -> None:
+    """Of an array that a caller gave as an image."""
+    what = f"is an array of {array.dtype} with shape {array.shape}"
+    if (
+        not (array.ndim == 2 or (array.ndim == 3 and 1 <= array.shape[2] <= 4))
+        or array.dtype.kind not in "buif"
+    ):
+        raise PictureError(
+            f"{what}, not numbers as (rows, columns) or (rows, columns, 1 to 4 channels)", "not_a_picture"
+        )
+    if array.size > 1 and array.size == max(array.shape):
+        raise PictureError(f"{what}: a vector, such as an embedding, and not pixels", "not_a_picture")
+    if array.size and array.dtype.kind in "if":
+        # Resampling leaves a few samples a little below zero.
+        floor = -0.05 * extremes(row_bands(array))[1]
+        if sum(np.count_nonzero(band < floor) for band in row_bands(array)) > array.size / 4:
+            raise PictureError(
+                f"{what}, much of it negative: embeddings or a normalised tensor, and not pixels",
+                "not_a_picture",
+            )
+
+
+def image_of_array(array: Samples) -> Image.Image:
+    """Of an array that a caller gave as an image."""
+    if array.dtype != np.uint8:
+        if array.dtype.kind == "u" and array.dtype.itemsize == 2:
+            array = to_bytes(array, 65535)
+        else:
+            array = to_bytes(array, usual_white(extremes(row_bands(array))[1], array.dtype.kind in "bf"))
+    return Image.fromarray(array[:, :, 0] if array.shape[2:] == (1,) else array)
+
+
+def image_of_bytes(samples: NDArray[np.uint8], mode: str) -> Image.Image:
+    return Image.frombuffer(mode, samples.shape[1::-1], np.ascontiguousarray(samples), "raw", mode, 0, 1)
+
+
+def row_bands(samples: Samples) -> Iterator[Samples]:
+    """Views so small that arithmetic on one takes little memory."""
+    rows = max(1, _BAND_SAMPLES * len(samples) // samples.size)
+    return (samples[top : top + rows] for top in range(0, len(samples), rows))
+
+
+def extremes(bands: Iterable[Samples]) -> tuple[float, float]:
+    """The least and the greatest of zero and the finite samples."""
+    least = greatest = 0.0
+    for band in bands:
+        is_finite = np.isfinite(band)
+        least = min(least, float(np.min(band, initial=0, where=is_finite)))
+        greatest = max(greatest, float(np.max(band, initial=0, where=is_finite)))
+    return least, greatest
+
+
+def usual_white(largest: float, is_fraction: bool) -> float:
+    """The value of white, for samples whose type does not say. Resampling can overshoot it a little."""
+    ranges = (1, 255, 65535) if is_fraction else (255, 65535)
+    return next((white for white in ranges if largest <= white * (1.5 if is_fraction else 1)), largest)
+
+
+def to_bytes(samples: Samples, white: float, black: float = 0) -> NDArray[np.uint8]:
+    levels = np.empty(samples.shape, np.uint8)
+    for band, out in zip(row_bands(samples), row_bands(levels), strict=True):
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = (band.astype(np.float32) - np.float32(black)) * np.float32(255 / (white - black))
+        out[...] = np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255))
+    return levels
