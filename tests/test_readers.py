@@ -28,6 +28,12 @@ def test_a_jpeg_may_lack_its_end_marker_but_not_its_pixels(options):
         assert refusal(file[:length]).reason == "damaged"
 
 
+def test_a_cut_jpeg_that_was_given_an_end_is_read_and_marked():
+    file = encoded(PICTURE)
+    assert decode(file[: len(file) // 2] + file[-2:]).original.is_damaged
+    assert not decode(encoded(Image.new("L", (64, 48), 128))).original.is_damaged
+
+
 @pytest.mark.parametrize(
     "file",
     [

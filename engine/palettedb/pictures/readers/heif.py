@@ -18,7 +18,8 @@ class HeicReader(Reader):
     turns_itself = True
 
     def __init__(self, data: bytes) -> None:
-        super().__init__(file := pillow_heif.HeifImageFile(io.BytesIO(data)))
+        file = pillow_heif.HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
+        super().__init__(file)
         # libheif does not count thumbnails, depth maps and gain maps, nor the frames of a sequence.
         self.has_more_frames = file.n_frames > 1 or any(boxes(data, b"moov"))
         self.bytes_per_pixel = _bytes_per_pixel(file.info, file.mode)

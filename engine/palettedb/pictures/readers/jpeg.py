@@ -19,17 +19,18 @@ _SCAN, _END = 0xDA, b"\xff\xd9"
 _FRAMES = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE, _ARITHMETIC = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC9, 0xCA)
 _LOOKAHEAD_BYTES = 8  # how far libjpeg reads past the last code
+_FILLER = (128, (128, 128, 128))  # what it makes of pixels that are missing
 
 
 class JpegReader(Reader):
     def __init__(self, data: bytes) -> None:
-        kind, frame, scan, scan_start = _header(data)
+        kind, frame, scan, self._scan_start = _header(data)
         if frame and (kind not in _SEQUENTIAL + _PROGRESSIVE or frame[0] == 12):
             raise NotImplementedError("it is 12-bit, lossless or hierarchical")
         if frame[1:3] == b"\0\0" or frame[5:6] == b"\2":
             raise NotImplementedError("it has two channels, or its height comes after its pixels")
         self._data, self._has_many_scans = data, kind in _PROGRESSIVE or scan[:1] < frame[5:6]
-        self.is_damaged = data.rfind(_END, scan_start) < 0
+        self.is_damaged = data.rfind(_END, self._scan_start) < 0
         if self.is_damaged:
             # An end marker would make libjpeg fill a cut picture with grey, but many scans need one.
             data += _END if self._has_many_scans else bytes(_LOOKAHEAD_BYTES)
@@ -57,6 +58,20 @@ class JpegReader(Reader):
         if self.is_damaged and self._has_many_scans and not self._has_every_scan():
             raise EOFError("it is cut short")
         super().load()
+        last = self.image.getpixel((self.image.width - 1, self.image.height - 1))
+        if last in _FILLER and not (self.is_damaged or self._has_many_scans):
+            self.is_damaged = self._ends_early()
+
+    def _ends_early(self) -> bool:
+        """Whether it was cut and then given an end marker, as tools that recover files do."""
+        end = self._data.find(_END, self._scan_start)
+        file = JpegImageFile(io.BytesIO(self._data[:end] + bytes(_LOOKAHEAD_BYTES)))
+        file.draft(None, (1, 1))
+        try:
+            file.load()
+        except OSError:
+            return True
+        return False
 
     def _has_every_scan(self) -> bool:
         """Each coefficient reaches its last bit, and no pixel depends on what follows the last byte."""
