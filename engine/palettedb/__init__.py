@@ -7,7 +7,8 @@ with palettedb.open("shop.db") as db:
 
 import palettedb_core
 from palettedb.database import Database, attach, open
+from palettedb.pictures.budget import set_decode_memory
 from palettedb_core import *  # noqa: F403
 
-__all__ = ["Database", "attach", "open"]
+__all__ = ["Database", "attach", "open", "set_decode_memory"]
 __all__ += palettedb_core.__all__
