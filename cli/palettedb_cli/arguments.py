@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from palettedb_cli.output import progress_bar_if_needed
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.errors import InvalidArgumentError, StorageError
 from palettedb_core.methods import METHODS
 
 if TYPE_CHECKING:
+    from palettedb import Database
     from palettedb_client import Client
 
 Location = Annotated[
@@ -40,7 +42,7 @@ def local_folder(name: str, remedy: str) -> Path:
 
 
 @contextmanager
-def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]:
+def open_database(location: str, *, create: bool = False, readonly: bool = False) -> Iterator[PaletteDB]:
     if "://" in location:
         with connect_to(location) as client:
             yield client
@@ -48,13 +50,23 @@ def open_database(location: str, *, create: bool = False) -> Iterator[PaletteDB]
 
     folder = local_folder(location, "DB is a folder, or a server written as grpc://host:port")
 
+    from palettedb_cli.compiling import announcing_compiles
+
+    with announcing_compiles(), _open_folder(folder, create, readonly) as db:
+        yield db
+
+
+def _open_folder(folder: Path, create: bool, readonly: bool) -> "Database":
     import palettedb
 
-    with palettedb.open(folder, create=create) as db:
-        from palettedb_cli.compiling import announcing_compiles
-
-        with announcing_compiles():
-            yield db
+    if readonly:
+        try:
+            return palettedb.open(folder, readonly=True)
+        except StorageError as error:
+            if error.reason != "older_format" or not os.access(folder / "data.mdb", os.W_OK):
+                raise
+    with progress_bar_if_needed() as show:
+        return palettedb.open(folder, create=create, progress=show)
 
 
 def connect_to(location: str) -> "Client":

@@ -30,6 +30,7 @@ for command in (
     maintenance.info,
     maintenance.delete,
     maintenance.backup,
+    maintenance.compact,
     maintenance.check,
     serving.serve,
     catalog.collections,

@@ -1,4 +1,4 @@
-"""palettedb info, delete, backup and check"""
+"""palettedb info, delete, backup, compact and check"""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -12,7 +12,7 @@ from palettedb_cli.output import counted, print_json, progress_bar, say
 
 def info(location: Location, as_json: AsJson = False) -> None:
     """Show a database's size, format and tuning."""
-    with open_database(location) as db:
+    with open_database(location, readonly=True) as db:
         facts = db.info()
     if as_json:
         return print_json(asdict(facts))
@@ -39,14 +39,23 @@ def backup(
 ) -> None:
     """Write a compact, consistent copy, while the database stays in use."""
     folder = local_folder(destination, "a backup goes to a new folder on this machine")
-    with open_database(location) as db:
+    with open_database(location, readonly=True) as db:
         db.backup(folder)
     say(f"Backed up to {destination}.")
 
 
+def compact(location: Location) -> None:
+    """Rewrite the file without its free space, leaving nothing of deleted or replaced pictures."""
+    with open_database(location) as db, progress_bar() as show:
+        before = db.info().disk_bytes
+        db.compact(progress=show)
+        after = db.info().disk_bytes
+    say(f"Compacted from {before / 1e6:,.1f} MB to {after / 1e6:,.1f} MB.")
+
+
 def check(location: Location, as_json: AsJson = False) -> None:
     """Read the whole database, and fail if anything is inconsistent."""
-    with open_database(location) as db, progress_bar() as show:
+    with open_database(location, readonly=True) as db, progress_bar() as show:
         report = db.check(progress=show)
     if as_json:
         print_json(asdict(report))

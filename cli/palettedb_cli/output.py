@@ -4,7 +4,8 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from palettedb_core.api import OnProgress
 from palettedb_core.records import Progress
@@ -47,6 +48,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for line in lines:
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         print("  ".join(padded).rstrip())
+
+
+@contextmanager
+def progress_bar_if_needed() -> Iterator[OnProgress]:
+    """For work that there seldom is: nothing shows until it reports."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar()))
+        yield lambda progress: bar()(progress)
 
 
 @contextmanager

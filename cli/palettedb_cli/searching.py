@@ -43,7 +43,7 @@ def query(
         raise InvalidArgumentError("give either IMAGE or --like ID")
     if image == "-" and sys.stdin is None:
         raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
-    with open_database(location) as db:
+    with open_database(location, readonly=True) as db:
         picture = sys.stdin.buffer if image == "-" else image
         like = like and as_text(like)
         hits = db.query(
@@ -82,7 +82,7 @@ def colors(
         raise InvalidArgumentError("give either a file or a stored id, or --find COLOR")
     if picture is not None and (where or ignore_background):
         raise InvalidArgumentError("--where and --ignore-background go with --find")
-    with open_database(location) as db:
+    with open_database(location, readonly=True) as db:
         if picture is None:
             wanted = dict(map(_color_and_share, find or ()))
             hits = db.query_colors(

@@ -114,6 +114,11 @@ class Jobs(Verbs):
         return convert.read(CheckReport, last.result)
 
     @verb
+    def compact(self, *, progress: OnProgress | None = None) -> Steps[None]:
+        """Rewrite the server's file, leaving nothing of deleted or replaced pictures."""
+        yield from stream(self._settings, "Compact", pb.CompactRequest(), _reporter(progress))
+
+    @verb
     def backup(self, destination: str | os.PathLike[str]) -> Steps[None]:
         """Write a compact, consistent copy to a new folder on this machine, whole or not at all."""
         folder = Path(os.path.realpath(destination))

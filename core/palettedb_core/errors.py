@@ -43,14 +43,19 @@ class NotFoundError(PaletteDBError, LookupError):
 class StorageError(PaletteDBError):
     """The files cannot be used.
 
-    Reasons: `disk_full`, `map_full`, `corrupt`, `newer_format`, `cannot_attach`, `closed`, `storage`.
+    Reasons: `disk_full`, `map_full`, `corrupt`, `newer_format`, `older_format`, `read_only`,
+    `cannot_attach`, `closed`, `storage`.
     """
 
     reason = "storage"
 
 
 class BusyError(PaletteDBError):
-    """The server is overloaded, or another tune or refit is under way. Try again later."""
+    """Other work is in the way. Try again later.
+
+    Reasons: `overloaded`, for a server's full lane, and `busy`: a refit or a compaction is under way, what a
+    tune depends on has changed, or another process has open a database that is to be compacted.
+    """
 
     reason = "busy"
 

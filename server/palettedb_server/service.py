@@ -201,6 +201,9 @@ class Service:
         report = self._db.check(progress=_reporter(send, pb.CheckEvent))
         send(pb.CheckEvent(result=convert.fill(pb.CheckReport(), report)))
 
+    def Compact(self, request: pb.CompactRequest, send: Send) -> None:
+        self._db.compact(progress=_reporter(send, pb.CompactEvent))
+
     def Backup(self, request: pb.BackupRequest, send: Send) -> None:
         db = self._db
         try:

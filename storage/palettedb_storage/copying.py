@@ -25,7 +25,7 @@ from palettedb_storage.writing import Writer
 _COPIED_TABLES = ("ids", "records", "thumbnails", "tail")
 _STEP = 16_384  # entries in one commit
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("palettedb.storage")
 
 
 def back_up(store: Store, destination: Path, stages: Stages) -> None:

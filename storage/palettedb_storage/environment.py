@@ -18,7 +18,7 @@ from palettedb_storage.mapping import Initialise, LmdbEnvironment, Map, Transact
 MAP_SIZE = 2**38  # address space, not memory or disk
 _PATIENCE_SECONDS = 10
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("palettedb.storage")
 _opening = threading.RLock()
 _open: "WeakValueDictionary[tuple[int, int], Environment]" = WeakValueDictionary()
 

@@ -21,7 +21,7 @@ from palettedb_storage.store import Store
 _TABLES = ("ids", "records", "tail", "arrays")  # a thumbnail's checksum was in its record already
 _STEP_ENTRIES, _STEP_BYTES = 16_384, 32 * 2**20
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("palettedb.storage")
 
 
 def migrate(store: Store, stages: Stages) -> None:

@@ -27,7 +27,7 @@ _READER_CHECK_SECONDS = 1.0
 
 R = TypeVar("R", bound=Records)
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("palettedb.storage")
 
 
 class Store:

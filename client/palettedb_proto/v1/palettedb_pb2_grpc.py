@@ -139,6 +139,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.FromString,
                 _registered_method=True)
+        self.Compact = channel.unary_stream(
+                '/palettedb.v1.PaletteDB/Compact',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CompactRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CompactEvent.FromString,
+                _registered_method=True)
         self.CreateCollection = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/CreateCollection',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CreateCollectionRequest.SerializeToString,
@@ -308,6 +313,14 @@ class PaletteDBServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Compact(self, request, context):
+        """Rewrites the file, leaving nothing of deleted or replaced pictures. Reads go on, and writes wait.
+        Streams progress. ABORTED if another process has the database open.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateCollection(self, request, context):
         """Makes an empty collection. A name that is in use is ALREADY_EXISTS.
         """
@@ -436,6 +449,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Backup,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.SerializeToString,
+            ),
+            'Compact': grpc.unary_stream_rpc_method_handler(
+                    servicer.Compact,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CompactRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CompactEvent.SerializeToString,
             ),
             'CreateCollection': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateCollection,
@@ -1020,6 +1038,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Backup',
             palettedb__proto_dot_v1_dot_palettedb__pb2.BackupRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.BackupChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compact(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Compact',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.CompactRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.CompactEvent.FromString,
             options,
             channel_credentials,
             insecure,

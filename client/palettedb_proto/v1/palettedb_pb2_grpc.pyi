@@ -88,6 +88,10 @@ class PaletteDBStub:
     """Reads everything and reports what is inconsistent. Streams progress, then the report."""
     Backup: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.BackupRequest, _palettedb_pb2.BackupChunk]
     """Streams a compact, consistent copy. Saved as `data.mdb` in a new folder, it opens as it is."""
+    Compact: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.CompactRequest, _palettedb_pb2.CompactEvent]
+    """Rewrites the file, leaving nothing of deleted or replaced pictures. Reads go on, and writes wait.
+    Streams progress. ABORTED if another process has the database open.
+    """
     CreateCollection: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.CreateCollectionRequest, _palettedb_pb2.CreateCollectionResponse]
     """Makes an empty collection. A name that is in use is ALREADY_EXISTS."""
     DropCollection: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.DropCollectionRequest, _palettedb_pb2.DropCollectionResponse]
@@ -144,6 +148,10 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Reads everything and reports what is inconsistent. Streams progress, then the report."""
     Backup: _aio.UnaryStreamMultiCallable[_palettedb_pb2.BackupRequest, _palettedb_pb2.BackupChunk]  # type: ignore[assignment]
     """Streams a compact, consistent copy. Saved as `data.mdb` in a new folder, it opens as it is."""
+    Compact: _aio.UnaryStreamMultiCallable[_palettedb_pb2.CompactRequest, _palettedb_pb2.CompactEvent]  # type: ignore[assignment]
+    """Rewrites the file, leaving nothing of deleted or replaced pictures. Reads go on, and writes wait.
+    Streams progress. ABORTED if another process has the database open.
+    """
     CreateCollection: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.CreateCollectionRequest, _palettedb_pb2.CreateCollectionResponse]  # type: ignore[assignment]
     """Makes an empty collection. A name that is in use is ALREADY_EXISTS."""
     DropCollection: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.DropCollectionRequest, _palettedb_pb2.DropCollectionResponse]  # type: ignore[assignment]
@@ -323,6 +331,16 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.BackupChunk], _abc.AsyncIterator[_palettedb_pb2.BackupChunk]]:
         """Streams a compact, consistent copy. Saved as `data.mdb` in a new folder, it opens as it is."""
+
+    @_abc_1.abstractmethod
+    def Compact(
+        self,
+        request: _palettedb_pb2.CompactRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.CompactEvent], _abc.AsyncIterator[_palettedb_pb2.CompactEvent]]:
+        """Rewrites the file, leaving nothing of deleted or replaced pictures. Reads go on, and writes wait.
+        Streams progress. ABORTED if another process has the database open.
+        """
 
     @_abc_1.abstractmethod
     def CreateCollection(

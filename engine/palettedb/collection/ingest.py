@@ -92,7 +92,7 @@ class Indexer:
             check.update()
             check.update()  # for what arrived during that search, which leaves less to do under the lock
         done = IndexReport()
-        with self._collection.write() as writer:
+        with self._collection.write(len(pending)) as writer:
             self._collection.require_usable(writer.generation)
             self._generation = writer.generation
             if check:
