@@ -9,7 +9,6 @@ import hashlib
 import logging
 import os
 import pickle
-import re
 import sys
 import time
 import uuid
@@ -27,15 +26,13 @@ from numba.core.serialize import dumps
 
 log = logging.getLogger("palettedb.kernels")
 
-_PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(rb"^ *from palettedb\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
 _OUTDATED_SECONDS = 7 * 24 * 3600  # two releases may share a folder during an upgrade
 
 
-def cached_dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+def cached_dispatcher(function: Callable[..., Any], source: str, **options: Any) -> Any:
     dispatcher = numba.njit(function, **options)
-    dispatcher._cache = _KernelCache(function)
+    dispatcher._cache = _KernelCache(function, source)
     return dispatcher
 
 
@@ -48,35 +45,14 @@ def folders() -> list[Path]:
 
 
 @cache
-def _read(file: Path) -> tuple[bytes, tuple[Path, ...]]:
-    """A source file's digest, and the files of this package that it imports."""
-    source, imported = file.read_bytes(), []
-    for module, names in _IMPORT.findall(source):
-        path = _PACKAGE.joinpath(*module.decode().split("."))
-        imported += [path.with_suffix(".py"), path / "__init__.py"]
-        imported += [path / f"{name.decode()}.py" for name in re.findall(rb"\w+", names) if path.is_dir()]
-    return hashlib.sha256(source).digest(), tuple(filter(Path.is_file, imported))
-
-
-@cache
-def _source_key(file: Path) -> str:
-    """Changes with the file, and with all that it imports from this package, however indirectly."""
-    reached, waiting = {file}, [file]
-    while waiting:
-        waiting += (new := set(_read(waiting.pop())[1]) - reached)
-        reached |= new
-    return hashlib.sha256(b"".join(sorted(_read(each)[0] for each in reached))).hexdigest()[:16]
-
-
-@cache
 def _warn_once(cause: str) -> None:
     log.warning("compiled kernels cannot be kept (%s); set NUMBA_CACHE_DIR to a writable folder", cause)
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], source: str) -> None:
         self._kernel = f"{function.__module__}.{function.__name__}"
-        self._prefix = f"{self._kernel}-{_source_key(Path(function.__code__.co_filename))}-"
+        self._prefix = f"{self._kernel}-{source}-"
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         tools = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK

@@ -3,9 +3,12 @@
 import threading
 from collections.abc import Callable
 from functools import update_wrapper
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
+
+from palettedb.kernels.sources import source_key
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,6 +34,9 @@ class Deferred:
 
 
 def _deferred(function: Function, **options: Any) -> Function:
+    # Read at import: by the first call, an upgrade may have replaced the files of the code that is running.
+    source = source_key(Path(function.__code__.co_filename))
+
     def make() -> Any:
         from palettedb.kernels.cache import cached_dispatcher
 
@@ -39,7 +45,9 @@ def _deferred(function: Function, **options: Any) -> Function:
         for name, value in list(scope.items()):
             if isinstance(value, Deferred) and name in _names_in(function.__code__):
                 scope[name] = value.made()
-        return cached_dispatcher(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        return cached_dispatcher(
+            function, source, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+        )
 
     return cast(Function, update_wrapper(Deferred(make), function))
 

@@ -1,0 +1,169 @@
+"""Compiled kernels are kept on disk, never outlive their source, and survive any fault of that disk."""
+
+import logging
+import os
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import palettedb
+from palettedb.kernels.cache import cached_dispatcher
+from pictures import items
+
+MODULES = {
+    "__init__": "",
+    "constants": "STEP = 1\n",
+    "inner": """
+from palettedb.constants import STEP
+from palettedb.kernels.compiling import kernel
+
+@kernel
+def stepped(value):
+    return value + STEP
+""",
+    "outer": """
+from palettedb.inner import stepped
+from palettedb.kernels.compiling import kernel
+
+@kernel
+def doubled(value):
+    return 2 * stepped(value)
+""",
+}
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the code that compiles, with a kernel that calls one in a second file."""
+    folder, source = tmp_path / "palettedb", Path(palettedb.__file__).with_name("kernels")
+    shutil.copytree(source, folder / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, text in MODULES.items():
+        (folder / f"{name}.py").write_text(text)
+    return folder
+
+
+def run(package, after_import=""):
+    """The kernel's answer to 10 in a new process, and whether that compiled."""
+    program = f"""
+import logging, pathlib
+from palettedb.outer import doubled
+logging.getLogger("palettedb.kernels").setLevel(logging.INFO)
+logging.basicConfig()
+{after_import}
+print(doubled(10))
+"""
+    variables = os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(package.with_name("home"))}
+    command = [sys.executable, "-B", "-c", program]
+    done = subprocess.run(command, cwd=package.parent, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0 and "WARNING" not in done.stderr, done.stderr
+    return int(done.stdout), "compiling" in done.stderr
+
+
+def test_a_change_to_an_imported_kernel_or_constant_compiles_again(package):
+    assert run(package) == (22, True)
+    (package / "unrelated.py").write_text("STEP = 5\n")
+    assert run(package) == (22, False)
+    (package / "inner.py").write_text(MODULES["inner"].replace("+", "-"))
+    assert run(package) == (18, True)
+    (package / "constants.py").write_text("STEP = 2\n")
+    assert run(package) == (16, True)
+
+
+def test_a_process_that_outlives_an_upgrade_does_not_pass_its_kernels_to_the_new_release(package):
+    assert run(package, "pathlib.Path('palettedb/constants.py').write_text('STEP = 2')") == (22, True)
+    assert run(package) == (24, True)
+
+
+def test_an_unwritable_installation_keeps_its_kernels_in_the_users_cache(package):
+    (package / "kernels" / "__pycache__").touch()  # a file in the way stops root too, unlike a mode
+    assert [run(package), run(package)] == [(22, True), (22, False)]
+
+
+def tripled(value):
+    return 3 * value
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch, caplog):
+    """Calls a kernel as a new process would, and says whether it was compiled."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    caplog.set_level(logging.INFO, "palettedb.kernels")
+
+    def call():
+        caplog.clear()
+        assert cached_dispatcher(tripled, "source")(5) == 15
+        return "compiling" in caplog.text
+
+    return call
+
+
+DAMAGES = {
+    "emptied": lambda content: b"",
+    "cut": lambda content: content[:-1],
+    "zeroed": lambda content: bytes(len(content)),
+    "flipped in its digest": lambda content: bytes([content[0] ^ 1]) + content[1:],
+    "flipped in its code": lambda content: content[:999] + bytes([content[999] ^ 1]) + content[1000:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_file_is_compiled_again_and_replaced(compiles, tmp_path, damage):
+    assert [compiles(), compiles()] == [True, False]
+    (file,) = tmp_path.glob("palettedb/*")
+    file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_a_full_disk_is_logged_and_leaves_no_litter(compiles, tmp_path, caplog):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        assert compiles()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caplog.records[-1].levelname == "WARNING" and "too large" in caplog.text
+    assert not list(tmp_path.glob("palettedb/*"))
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_an_unwritable_folder_is_logged_once(compiles, tmp_path, caplog):
+    (tmp_path / "palettedb").touch()
+    assert compiles()
+    assert caplog.records[-1].levelname == "WARNING" and str(tmp_path) in caplog.text
+    assert compiles() and "NUMBA_CACHE_DIR" not in caplog.text
+
+
+# Each kernel that a process looks for on disk is one that a cold cache would make it compile there.
+WATCHED_DELETE = """
+import contextlib, sys
+import palettedb
+from palettedb.kernels.cache import _KernelCache
+from palettedb_storage import Store
+
+commit, load, locks = Store.commit, _KernelCache.load_overload, []
+
+@contextlib.contextmanager
+def watched_commit(*arguments, **options):
+    locks.append(True)
+    with commit(*arguments, **options) as writer:
+        yield writer
+    locks.pop()
+
+def watched_load(*arguments):
+    print("locked" if locks else "free")
+    return load(*arguments)
+
+Store.commit, _KernelCache.load_overload = watched_commit, watched_load
+with palettedb.open(sys.argv[1]) as db:
+    assert db.delete(list(db.ids())[::2]) == 50
+"""
+
+
+def test_a_delete_that_rewrites_a_segment_compiles_nothing_under_the_write_lock(db, tmp_path):
+    db.index(items(100, size=(32, 24)))
+    command = [sys.executable, "-c", WATCHED_DELETE, tmp_path / "db"]
+    assert set(subprocess.check_output(command, text=True).split()) == {"free"}
