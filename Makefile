@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install test demo lint generate $(CHECKS)
+.PHONY: install kernels test test-bounds demo lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -14,8 +14,17 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-test: $(INSTALLED)
-	$(BIN)/python -m pytest
+# Compiles once what each test process would otherwise compile for itself.
+kernels: $(INSTALLED)
+	$(BIN)/python -c 'from palettedb.collection import palettes, warming; warming.run_kernels(palettes.built_in())'
+
+# A file's tests share fixtures, so they stay in one process.
+test: kernels
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# An index past an array's end raises here, where it would otherwise read or write other memory.
+test-bounds: $(INSTALLED)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/kernels/*.py
 
 demo: $(INSTALLED)
 	$(BIN)/palettedb demo

@@ -1,0 +1,21 @@
+import numpy as np
+from hypothesis import given
+
+from palettedb.methods.copies.describing.tiles import TILE, code_tiles, paint_tiles
+from samples import noise, seeds, shapes
+
+
+@given(seeds, shapes(1, 70))
+def test_print_is_painted_back_within_half_a_step_and_the_rest_is_left(seed, shape):
+    page = np.where(noise(seed, shape) < 60, noise(seed + 1, shape, 0, 200), 250).astype(np.uint8)
+    kept, ends, levels = code_tiles(page)
+    painted = np.full(shape, -1, np.float32)
+    known = paint_tiles(painted, kept, ends, levels) == 1
+    assert (known == kept.repeat(TILE, 0).repeat(TILE, 1)[: shape[0], : shape[1]]).all()
+    assert known[:TILE, :TILE].all() or min(shape) < TILE
+    assert (np.abs(painted - page)[known] <= 255 / 7 / 2).all() and (painted[~known] == -1).all()
+
+
+def test_a_bare_page_and_an_even_texture_keep_no_tiles():
+    for low, high in (240, 250), (50, 200):
+        assert not code_tiles(noise(0, (48, 64), low, high).astype(np.uint8))[0].any()
