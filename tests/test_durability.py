@@ -217,6 +217,19 @@ def test_a_tune_undoes_no_weight_that_was_stored_meanwhile(db, is_refit):
     assert db.info().parameters["auto"] == start | {"texture": 1.5, "strictness": 0.5}
 
 
+def test_a_weight_stored_while_another_method_is_tuned_is_kept(db, monkeypatch):
+    pending = iter([{"texture": 1.5}])
+
+    def store_once(news):
+        for weights in pending:
+            db.collection.store_weights("similar", weights)
+
+    db.index(items(8))
+    monkeypatch.setattr("palettedb.tuning.tuner._Verdict.beats", lambda *_: True)
+    assert db.tune("auto", generations=0, samples=4, progress=store_once).applied
+    assert db.info().parameters["similar"]["texture"] == 1.5
+
+
 def test_a_backup_during_writes_is_whole_and_compact(db, tmp_path):
     db.index(items(100, size=worker.SIZE))
     db.delete([f"p{n:05}" for n in range(20, 100)])

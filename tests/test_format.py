@@ -85,10 +85,11 @@ def test_no_fitted_file_changes_without_its_feature_s_version():
         assert present[name] == recorded[name] or present[name]["version"] > recorded[name]["version"], name
 
 
-def test_an_attached_environment_is_migrated_in_its_six_tables(tmp_path):
+@pytest.mark.parametrize("writemap", [False, True])
+def test_an_attached_environment_is_migrated_in_its_six_tables(tmp_path, writemap):
     expected, heard = unpack(1, tmp_path), []
     with (
-        lmdb.open(str(tmp_path), 2**26, max_dbs=6) as env,
+        lmdb.open(str(tmp_path), 2**26, max_dbs=6, writemap=writemap) as env,
         palettedb.attach(env, progress=heard.append) as db,
     ):
         assert contents(db) == expected and db.check().problems == ()

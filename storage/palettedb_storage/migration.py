@@ -135,5 +135,6 @@ def require_room(reader: Reader, schema: Schema, rewritten: tuple[str, ...] = ()
     written += 2 * sum(reader.table_bytes(table) for table in rewritten)  # a full page splits in two
     needed = max(0, int(written) - len(reader.pages.free) * map.geometry.page_bytes)
     files.require_room(map.data_file.parent, needed, "migrating the database")
-    if (size := map.data_file.stat().st_size + needed) > map.lmdb.info()["map_size"]:
+    info = map.lmdb.info()
+    if (size := (info["last_pgno"] + 1) * map.geometry.page_bytes + needed) > info["map_size"]:
         raise StorageError(f"migrating {str(map.path)!r} needs a map_size of at least {size:,}", "map_full")
