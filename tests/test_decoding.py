@@ -271,6 +271,11 @@ def test_limits_hold_under_a_cap_on_memory_and_time(tmp_path):
     assert output.splitlines() == ["16320 12240 128.0", *["too_large True"] * 6, "unreadable False"]
 
 
+def test_a_profile_that_is_ignored_is_logged(caplog):
+    decode(encoded(PICTURE, icc_profile=b"no profile at all"))
+    assert "Ignoring a colour profile" in caplog.text
+
+
 def test_a_profile_that_is_srgb_changes_no_pixel():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     assert (decode(encoded(PICTURE, "PNG", icc_profile=srgb)).original.shrunk == np.asarray(PICTURE)).all()

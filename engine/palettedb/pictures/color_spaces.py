@@ -1,6 +1,7 @@
 """Converts to sRGB. However a file states its colour space, that becomes an ICC profile for LittleCMS."""
 
 import io
+import logging
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 Levels: TypeAlias = NDArray[np.float64]
 Points: TypeAlias = tuple[float, ...]  # the x and y of white, red, green and blue
+
+log = logging.getLogger("palettedb.pictures")
 
 SRGB_POINTS = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 _POINTS_BY_CODE = {
@@ -93,7 +96,8 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
 
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
-    except ImageCms.PyCMSError:
+    except ImageCms.PyCMSError as error:
+        log.warning("Ignoring a colour profile that cannot be applied to mode %s: %s", mode, error)
         return None
     return None if mode == "RGB" and _changes_nothing(transform) else transform
 
