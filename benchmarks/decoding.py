@@ -53,6 +53,11 @@ def _deep_tiff(image: Image.Image, path: Path) -> None:
     tifffile.imwrite(path, np.asarray(image) * np.uint16(257), compression="zlib", rowsperstrip=image.height)
 
 
+def _deep_heic(image: Image.Image, path: Path) -> None:
+    samples = np.asarray(image) * np.uint16(257)
+    pillow_heif.from_bytes("RGB;16", image.size, samples.tobytes()).save(path, **_QUICK_HEIC)
+
+
 _QUICK_HEIC = {"quality": 30, "enc_params": {"preset": "ultrafast"}}
 WRITERS: dict[str, Writer] = {
     "plain.jpg": _pillow(),
@@ -72,6 +77,7 @@ WRITERS: dict[str, Writer] = {
     "deep.avif": _codec(imagecodecs.avif_encode, 4, level=50, speed=10, bitspersample=10),
     "plain.heic": _pillow(**_QUICK_HEIC),
     "alpha.heic": _pillow("RGBA", chroma=444, **_QUICK_HEIC),
+    "deep.heic": _deep_heic,
     "plain.tif": _pillow(compression="tiff_adobe_deflate"),
     "one-strip.tif": _pillow(compression="tiff_adobe_deflate", strip_size=2**31),
     "deep.tif": _deep_tiff,

@@ -40,7 +40,7 @@ class AvifReader(Reader):
         except Exception:  # a damaged tag is no reason to refuse the pixels
             self._info, shown = {}, self.size
         self._crop = _crop(data, self.size, shown)
-        self.bytes_per_pixel = _bytes_per_pixel(self._info, file.mode) + 4 * bool(self._crop)
+        self.bytes_per_pixel = _bytes_per_pixel(self._info, file.mode) + 3 + 4 * bool(self._crop)
 
     def load(self) -> None:
         self.image.load()
@@ -53,10 +53,10 @@ class AvifReader(Reader):
 
 
 def _bytes_per_pixel(info: Mapping[Any, Any], mode: str) -> float:
-    """The codec's planes, then RGB samples and two copies of them."""
+    """The codec's planes, then RGB samples and Pillow's copy of them."""
     has_alpha = mode[-1] in "Aa"
     planes = (1.5 if info.get("chroma") == 420 else 3) + has_alpha
-    return planes * (1 if info.get("bit_depth") == 8 else 2) + 10 + 2 * has_alpha
+    return planes * (1 if info.get("bit_depth") == 8 else 2) + 6 + 3 * has_alpha
 
 
 def _stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:

@@ -49,6 +49,7 @@ class JpegXlReader(Reader):
         is_from_jpeg = info.has_container and any(boxes(data, b"jbrd"))
         self.is_lossless = bool(info.keeps_color_space and not is_from_jpeg)
         sample_bytes = 1 if info.bits <= 8 else 2 if info.bits <= 16 else 4
+        # Most files take half of this, but the header does not tell which hold each channel as floats.
         self.bytes_per_pixel = (info.colors + info.extra_channels) * (sample_bytes + 4)
 
     def load(self) -> None:

@@ -12,7 +12,8 @@ _BYTES_PER_PIXEL_OF_PLUGIN = {"WEBP": 16, "AVIF": 18, "HEIF": 12, "JPEG2000": 20
 class ImageReader(Reader):
     def __init__(self, image: Image.Image) -> None:
         super().__init__(image)
-        self.bytes_per_pixel = _BYTES_PER_PIXEL_OF_PLUGIN.get(image.format, 4) if image.format else 0
+        is_loaded = image._im is not None
+        self.bytes_per_pixel = 0 if is_loaded else _BYTES_PER_PIXEL_OF_PLUGIN.get(image.format or "", 4)
 
 
 class ArrayReader(Reader):

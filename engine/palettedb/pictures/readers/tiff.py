@@ -52,13 +52,11 @@ class TiffReader(Reader):
     def cost(self) -> int:
         page, pixels = self._page, self.size[0] * self.size[1]
         sample_bytes = page.dtype.itemsize if page.dtype else 4
-        piece: int = (
-            math.prod(page.chunks) * sample_bytes
-        )  # a strip or a tile, which may be the whole picture
+        piece = math.prod(page.chunks) * sample_bytes  # a strip or a tile, perhaps the whole picture
         if self._is_everyday:
             is_turned = page.tags.valueof(ExifTags.Base.Orientation, 1) != 1
             per_pixel = (4 if page.samplesperpixel > 1 else 1) * (1 + is_turned)
-            return per_pixel * pixels + (0 if page.compression == COMPRESSION.NONE else 2 * piece)
+            return int(per_pixel * pixels + (0 if page.compression == COMPRESSION.NONE else 2 * piece))
         return int(page.size * sample_bytes + max(2 * piece, 8 * pixels))
 
     def load(self) -> None:
