@@ -9,8 +9,8 @@ from palettedb.evaluation.edits import EDITS
 from pictures import encoded, items, jpeg, photo, solid, synthetic
 
 
-def groups_of(db, **options):
-    return [group.ids for group in db.duplicates(**options)]
+def groups_of(db, level="edited", **options):
+    return [group.ids for group in db.duplicates(level=level, **options)]
 
 
 def captioned(image):
@@ -56,7 +56,7 @@ def test_copies_are_grouped_and_nothing_is_deleted(db):
 )
 def test_the_keeper_is_the_largest_and_least_cropped(db, rival):
     db.index([Item("a rival", rival(photo("coffee"))), Item("original", photo("coffee"))])
-    (group,) = db.duplicates()
+    (group,) = db.duplicates(level="edited")
     assert (group.keeper, group.ids) == ("original", ("original", "a rival"))
 
 
@@ -88,7 +88,7 @@ def test_a_picture_of_two_others_does_not_join_them(db):
 
 def test_a_group_may_be_larger_than_one_search_finds(db):
     db.index(Item(str(side), encoded(photo("chelsea", side))) for side in range(200, 380, 4))
-    (group,) = db.duplicates()
+    (group,) = db.duplicates(level="edited")
     assert (len(group.ids), group.keeper) == (45, "376")
 
 
@@ -99,7 +99,7 @@ def test_two_large_clusters_of_one_picture_are_one_group(db):
         for name, image in versions.items()
         for quality in range(70, 90)
     )
-    (group,) = db.duplicates()
+    (group,) = db.duplicates(level="edited")
     assert (len(group.ids), group.keeper.split()[0]) == (40, "whole")
 
 

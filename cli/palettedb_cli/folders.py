@@ -2,14 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from palettedb_core.errors import NotFoundError
+from palettedb_core.files import as_text, folder_mark, stamp_of
 from palettedb_core.records import Failure
+
+JOURNAL = "palettedb-journal.jsonl"  # marks a folder of files that were set aside
 
 # Opening and closing lock.mdb would drop this process's locks on the database.
 _DATABASE_FILES = ("data.mdb", "lock.mdb")
+# Only names that no person gives an album: a data set may well have a class called "trash".
+_BINS = ("$recycle.bin", "recycler", "#recycle", "@recycle", ".recycle", ".trash", ".trashes", "_trashbox")
+_THUMBNAILS = ("@eadir", ".@__thumb", ".thumbnails", ".thumbs", ".wdmc", "__macosx")
+_LEFT_OUT = {
+    "bin": "is a recycle bin",
+    "thumbnails": "holds thumbnails",
+    "set_aside": "holds files set aside",
+}
 
 
 class Source(NamedTuple):
@@ -19,72 +31,121 @@ class Source(NamedTuple):
     prefix: str
 
 
-class File(NamedTuple):
-    """`origin` is the folder that holds it, since under one root a prefix can give two files one id."""
+class Seen(NamedTuple):
+    """`origin` is the folder that holds it, since under one root a prefix can give two files one id.
+
+    `stamp` is empty if the file could not be looked at.
+    """
 
     id: str
     path: str
     origin: str
-
-
-def as_text(name: str | Path) -> str:
-    r"""A file name as UTF-8, with any other byte written like \xe9."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
+    stamp: str
+    inode: int
 
 
 def sources(paths: Sequence[Path], prefix: str) -> list[Source]:
     found = []
-    start = f"{as_text(prefix).rstrip('/')}/" if prefix else ""
     for path in paths:
         if not path.exists():
             raise NotFoundError(f"no such folder or file: {path}")
         is_named = path.is_dir() and len(paths) > 1
         name = f"{as_text(Path(os.path.abspath(path)).name)}/" if is_named else ""
-        found.append(Source(path, start + name))
+        found.append(Source(path, id_start(prefix) + name))
     return found
 
 
-def walk(source: Source, database: str, passed_over: Callable[[Failure], None]) -> Iterator[File]:
-    """The files in name order, leaving out the database, what is hidden, and links to folders."""
+def id_start(prefix: str) -> str:
+    return f"{as_text(prefix).rstrip('/')}/" if prefix else ""
+
+
+def kind_left_out(folder: str) -> str | None:
+    """Why the pictures in a folder are no part of a library, if they are not."""
+    name = os.path.basename(folder).lower()
+    if name in _BINS or name.startswith(".trash-") or folder.endswith("/.local/share/Trash"):
+        return "bin"
+    if name in _THUMBNAILS or name.endswith(".lrdata"):
+        return "thumbnails"
+    return "set_aside" if os.path.lexists(os.path.join(folder, JOURNAL)) else None
+
+
+def seen_at(id: str, path: str, origin: str) -> Seen:
+    try:
+        status, folder = os.stat(path), as_text(os.path.realpath(os.path.dirname(path)))
+    except (OSError, ValueError):
+        return Seen(id, path, origin, "", 0)
+    return Seen(id, path, origin, stamp_of(status, folder_mark(folder)), status.st_ino)
+
+
+def walk(source: Source, database: str, passed_over: Callable[[Failure], None]) -> Iterator[Seen]:
+    """In name order, without the database, what is hidden, bins, thumbnails and links to folders."""
 
     def pass_over(path: str, reason: str, why: str) -> None:
         passed_over(Failure(as_text(path), reason, f"{as_text(path)!r} {why}"))
 
-    def unreadable(error: OSError) -> None:
-        pass_over(error.filename, "unreadable", f"cannot be read: {error.strerror}")
-
-    def wanted(folder: str, name: str) -> bool:
-        path = os.path.join(folder, name)
-        if name.startswith("."):
-            pass_over(path, "hidden", "is hidden")
-        return not (name.startswith(".") or _is_database_file(path))
-
     if not source.path.is_dir():
         if not _is_database_file(path := str(source.path)):
-            yield File(source.prefix + as_text(source.path.name), path, as_text(source.path.parent.resolve()))
+            yield seen_at(
+                source.prefix + as_text(source.path.name), path, as_text(source.path.parent.resolve())
+            )
         return
-    database = os.path.realpath(database)
-    for folder, subfolders, names in os.walk(source.path, onerror=unreadable):
-        subfolders[:] = [
-            name
-            for name in sorted(subfolders)
-            if os.path.realpath(os.path.join(folder, name)) != database and wanted(folder, name)
-        ]
+    database, waiting = os.path.realpath(database), [(str(source.path), source.prefix)]
+    while waiting:
+        folder, start = waiting.pop()
+        try:
+            files, subfolders = _listed(folder, start, pass_over)
+        except OSError as error:
+            pass_over(folder, "unreadable", f"cannot be read: {error.strerror}")
+            continue
+        wanted = []
         for name in subfolders:
-            if os.path.islink(link := os.path.join(folder, name)):
-                pass_over(link, "linked_folder", "is a link to a folder; name it to index it")
-        parts = Path(folder).relative_to(source.path).parts
-        start = source.prefix + "".join(f"{as_text(part)}/" for part in parts)
-        origin, before = as_text(os.path.realpath(folder)), None
-        for text, name in sorted((as_text(name), name) for name in sorted(names) if wanted(folder, name)):
-            path = os.path.join(folder, name)
-            if text == before:
+            if os.path.realpath(path := os.path.join(folder, name)) == database:
+                continue
+            if kind := kind_left_out(path):
+                pass_over(path, kind, _LEFT_OUT[kind])
+            elif name.startswith("."):
+                pass_over(path, "hidden", "is hidden")
+            elif os.path.islink(path):
+                pass_over(path, "linked_folder", "is a link to a folder; name it to index it")
+            else:
+                wanted.append((path, f"{start}{as_text(name)}/"))
+        waiting += reversed(wanted)
+        yield from files
+
+
+def _listed(
+    folder: str, start: str, pass_over: Callable[[str, str, str], None]
+) -> tuple[list[Seen], list[str]]:
+    """A folder's files, and the names of its sub-folders. A rerun spends most of its time in this loop."""
+    origin, within = as_text(os.path.realpath(folder)), os.path.join(folder, "")
+    mark, files, subfolders = folder_mark(origin), [], []
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)  # so that no stat looks up the whole path
+    try:
+        for entry in list(os.scandir(descriptor)):
+            path = within + (name := entry.name)
+            try:
+                if entry.is_dir():
+                    subfolders.append(name)
+                    continue
+                status = entry.stat()
+                stamp, inode = stamp_of(status, mark), status.st_ino
+            except OSError:  # reading it will say why
+                stamp, inode = "", 0
+            if name[0] == ".":
+                pass_over(path, "hidden", "is hidden")
+            elif name in _DATABASE_FILES or (entry.is_symlink() and _is_database_file(path)):
+                continue
+            elif name.isascii() or (text := as_text(name)) == name:
+                files.append(Seen(start + name, path, origin, stamp, inode))
+            elif os.path.lexists(within + text):
                 pass_over(
                     path, "same_name", "is not UTF-8, and its escaped name is another file's; rename it"
                 )
             else:
-                yield File(start + text, path, origin)
-            before = text
+                files.append(Seen(start + text, path, origin, stamp, inode))
+    finally:
+        os.close(descriptor)
+    return sorted(files, key=itemgetter(0)), sorted(subfolders)
 
 
 def _is_database_file(path: str) -> bool:

@@ -1,86 +1,122 @@
 """palettedb index"""
 
-import hashlib
-import os
 import re
-import signal
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from palettedb_cli import folders
+from palettedb_cli import folders, reading
 from palettedb_cli.arguments import AsJson, Location, json_object, open_database
+from palettedb_cli.csv_input import read_catalogue
+from palettedb_cli.interrupting import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, print_json, progress_bar, say
-from palettedb_core import limits
+from palettedb_cli.rerun import Survey
 from palettedb_core.api import PaletteDB
-from palettedb_core.cancellation import cancellable, checkpoint
-from palettedb_core.errors import CancelledError, PictureError
-from palettedb_core.inputs import read_file
-from palettedb_core.records import Failure, IndexReport, Item, Metadata, Progress, same_metadata
-from palettedb_core.validation import check_metadata
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import CancelledError, InvalidArgumentError
+from palettedb_core.records import Failure, IndexReport, Item, Progress, same_metadata
+from palettedb_core.validation import check_changes, check_skip_copies, merge_metadata
 
 _ID_TAKEN = "id_taken"
 _EXAMPLES = 5
-_HEAD_BYTES = 4096
 _HEADINGS = {
     "not_a_picture": "not a picture",
     "unsupported_format": "unsupported format",
     "too_large": "too large",
     "linked_folder": "link to a folder",
+    "bin": "recycle bin",
+    "thumbnails": "folder of thumbnails",
+    "set_aside": "folder of files set aside",
     _ID_TAKEN: "id taken by a different picture from another folder",
 }
 
 
 def index(
     location: Location,
-    paths: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Folders of pictures, or files.")],
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Folders of pictures, or files.")
+    ] = None,
     prefix: Annotated[str, typer.Option(help="Begin every id with this and a slash.")] = "",
     metadata: Annotated[str | None, typer.Option(metavar="JSON", help="Set these fields on each.")] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Follow moved files, and drop the records of removed ones.")
+    ] = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A catalogue with id, path and metadata columns.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column of --csv as text.")
+    ] = None,
     skip_copies: Annotated[bool, typer.Option("--skip-copies", help="Leave out copies.")] = False,
+    level: Annotated[
+        str | None, typer.Option(help="What --skip-copies leaves out: identical, same, edited or related.")
+    ] = None,
+    among: Annotated[
+        str | None, typer.Option(metavar="JSON", help="A filter for what --skip-copies compares with.")
+    ] = None,
     replace_others: Annotated[
         bool, typer.Option("--replace", help="Replace pictures of the same id from other folders.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add the pictures in some folders. A rerun skips unchanged files.
+    """Add the pictures in some folders. A rerun skips unchanged files, and reports moved and missing ones.
 
     Ids are paths relative to the folder. With several folders, they begin with the folder's name.
     """
-    sources = folders.sources(paths, prefix)
-    fields = check_metadata(json_object(metadata, "--metadata"))
+    if bool(paths) == bool(csv):
+        raise typer.BadParameter("give either FOLDER or --csv FILE")
+    if (prune and csv) or (text and not csv):
+        raise InvalidArgumentError("--prune goes with folders, and --text with --csv")
+    if (level or among) and not skip_copies:
+        raise InvalidArgumentError("--level and --among go with --skip-copies")
+    sources = folders.sources(paths or (), prefix)
+    catalogue = csv and read_catalogue(csv, prefix, text or ())
+    fields = check_changes(json_object(metadata, "--metadata"))
+    compared_with = json_object(among, "--among")
+    skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
-    report = IndexReport()
-    left_alone = 0
-    interrupted = False
+    report, survey, left_alone, interrupted = IndexReport(), None, 0, False
+
+    def fields_of(id: str) -> Mapping[str, Any]:
+        return {**catalogue.fields[id], **fields} if catalogue else fields
+
     with open_database(location, create=True) as db, progress_bar() as show:
-        # Counted by a walk of its own, so that the names need not be held in memory.
-        walks = (folders.walk(source, location, lambda failure: None) for source in sources)
-        total = sum(1 for walk in walks for _ in walk) if sys.stderr.isatty() else 0
 
         def committed(so_far: IndexReport) -> None:
             nonlocal report
             report = so_far
-            done = left_alone + report.indexed + len(report.failed) + len(report.skipped) + len(passed_over)
-            show(Progress("indexing", min(done, total), total))
+            done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over) - hidden
+            show(Progress("indexing", min(done, len(files)), len(files)))
 
-        def leave_alone() -> None:
-            nonlocal left_alone
-            left_alone += 1
-            committed(report)
-
-        committed(report)
-        files = (file for source in sources for file in folders.walk(source, location, passed_over.append))
         try:
-            with _cancelled_by_ctrl_c():
+            with cancelled_by_ctrl_c():
+                if catalogue:
+                    stamps = db.stamps(catalogue.files[0].origin)
+                    unchanged = [
+                        file.id for file in catalogue.files if stamps.get(file.id) == file.stamp != ""
+                    ]
+                else:
+                    survey = Survey(db, sources, location, passed_over.append)
+                    survey.trace(thorough=prune)
+                    survey.prune() if prune else survey.mark()
+                    unchanged = survey.unchanged
+                current = set(_with_fields(db, unchanged, fields_of) if catalogue or fields else unchanged)
+                if survey and not fields:
+                    files = survey.fresh
+                else:
+                    every = survey.files() if survey else catalogue.files if catalogue else ()
+                    files = [file for file in every if file.id not in current]
+                left_alone, hidden = len(current), len(passed_over)
+                committed(report)
                 report = db.index(
-                    _items(db, _pictures(files, passed_over), fields, replace_others, leave_alone),
-                    skip_copies=skip_copies,
+                    _items(db, files, fields_of, passed_over),
+                    skip_copies=skip_level or False,
+                    among=compared_with,
+                    merge_metadata=True,
                     replace_other_origins=replace_others,
                     progress=committed,
                 )
@@ -92,86 +128,76 @@ def index(
         passed_over + report.failed,
         report.skipped,
     )
+    departures = _departures(None if interrupted else survey)
     if as_json:
-        print_json(asdict(report))
+        print_json(asdict(report) | departures | {"pruned": prune and not interrupted})
     else:
         _sum_up(report, interrupted)
+        _tell_of_departures(departures, prune)
+        if catalogue and catalogue.kinds:
+            say(f"Columns: {', '.join(f'{name} ({kind})' for name, kind in catalogue.kinds.items())}.")
     if interrupted:
         raise typer.Exit(130)
     if not (report.indexed or report.skipped) or any(f.reason == _ID_TAKEN for f in report.failed):
         raise typer.Exit(1)
 
 
-@contextmanager
-def _cancelled_by_ctrl_c() -> Iterator[None]:
-    """The first Ctrl-C stops between pictures, so that the summary is exact. A second one does not wait."""
-    pressed = False
-
-    def on_press(number: int, frame: object) -> None:
-        nonlocal pressed
-        if pressed:
-            raise KeyboardInterrupt
-        pressed = True
-
-    before = signal.signal(signal.SIGINT, on_press)
-    try:
-        with cancellable(lambda: pressed):
-            yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
-def _pictures(files: Iterable[folders.File], passed_over: list[Failure]) -> Iterator[folders.File]:
-    """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
-    from palettedb.pictures.formats import format_of
-
-    for file in files:
+def _with_fields(
+    db: PaletteDB, ids: Sequence[str], fields_of: Callable[[str], Mapping[str, Any]]
+) -> Iterator[str]:
+    """Those whose records already have the metadata that this run would give them."""
+    for id in ids:
         checkpoint()
-        try:
-            if os.path.isfile(file.path):
-                with open(file.path, "rb") as start:
-                    format_of(start.read(_HEAD_BYTES))
-        except PictureError as error:
-            passed_over.append(Failure(file.id, error.reason, f"{file.path!r} {error}"))
-        except OSError as error:
-            passed_over.append(
-                Failure(file.id, "unreadable", f"{file.path!r} cannot be read: {error.strerror}")
-            )
-        else:
-            yield file
+        if record := db.get(id):
+            wanted = {name: record.metadata.get(name) for name in fields_of(id)}
+            if same_metadata(merge_metadata({}, wanted), merge_metadata({}, fields_of(id))):
+                yield id
 
 
 def _items(
     db: PaletteDB,
-    files: Iterable[folders.File],
-    fields: Metadata,
-    replacing: bool,
-    leave_alone: Callable[[], None],
+    files: Sequence[folders.Seen],
+    fields_of: Callable[[str], Mapping[str, Any]],
+    passed_over: list[Failure],
 ) -> Iterator[Item]:
-    """Files carry no metadata, so a rerun must keep what has been stored since.
-
-    An unchanged file gives no item at all, which could undo a change made before the next commit.
-    """
-    is_rerun = db.count() > 0
-    for file in files:
-        stored = db.get(file.id) if is_rerun and len(file.id.encode()) <= limits.ID_BYTES else None
-        if stored is None:
-            yield Item(file.id, file.path, fields, file.origin)
-            continue
-        same_file, same_folder = _digest(file) == stored.digest, file.origin == stored.origin
-        kept = stored.metadata if same_file or same_folder or not replacing else {}
-        metadata = {**kept, **fields}
-        if same_file and same_folder and same_metadata(metadata, kept):
-            leave_alone()
+    for file in reading.pictures(files, passed_over):
+        if isinstance(item := reading.item_of(db, file, fields_of(file.id)), Failure):
+            passed_over.append(item)
         else:
-            yield Item(file.id, file.path, metadata, file.origin)
+            yield item
 
 
-def _digest(file: folders.File) -> str | None:
-    try:
-        return hashlib.sha256(read_file(file.path) or b"").hexdigest()
-    except PictureError:  # indexing it will say why
-        return None
+def _departures(survey: Survey | None) -> dict[str, list[Any]]:
+    moved, missing, unreachable = (
+        (survey.moved, survey.missing, survey.unreachable) if survey else ([], [], [])
+    )
+    return {
+        "moved": [{"id": old.id, "to": to.id} for old, to in moved],
+        "missing": [each.id for each in missing],
+        "unreachable": [each.id for each in unreachable],
+    }
+
+
+def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool) -> None:
+    moved = [f"{each['id']} is now {each['to']}" for each in departures["moved"]]
+    kinds = (
+        (moved, "Followed {} that moved:" if pruned else "{} moved:"),
+        (departures["missing"], "Dropped the records of {} now missing:" if pruned else "{} missing:"),
+        (departures["unreachable"], "Kept the records of {} whose folder is empty, unmounted or unreadable:"),
+    )
+    for lines, heading in kinds:
+        if lines:
+            say(heading.format(counted(len(lines), "file")))
+            _list_some(lines)
+    if (moved or departures["missing"]) and not pruned:
+        say("Add --prune to follow the moves and drop the records of missing files.")
+
+
+def _list_some(lines: Sequence[str]) -> None:
+    for line in lines[:_EXAMPLES]:
+        say(f"  {line}")
+    if len(lines) > _EXAMPLES:
+        say(f"  and {len(lines) - _EXAMPLES:,} more, which --json lists")
 
 
 def _sum_up(report: IndexReport, interrupted: bool) -> None:
@@ -189,10 +215,8 @@ def _sum_up(report: IndexReport, interrupted: bool) -> None:
             kinds = Counter(map(_kind, failures)).most_common(4 * _EXAMPLES)
             heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})"
         say(f"{heading}:")
-        for failure in failures[:_EXAMPLES]:
-            say(f"  {failure.id if reason in ('not_a_picture', 'unsupported_format') else failure.message}")
-        if len(failures) > _EXAMPLES:
-            say(f"  and {len(failures) - _EXAMPLES:,} more, which --json lists")
+        is_by_kind = reason in ("not_a_picture", "unsupported_format")
+        _list_some([failure.id if is_by_kind else failure.message for failure in failures])
     if _ID_TAKEN in by_reason:
         say(
             "To keep both, index this folder with --prefix NAME. To overwrite the stored ones, add --replace."

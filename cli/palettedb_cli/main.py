@@ -9,7 +9,17 @@ from collections.abc import Sequence
 
 import typer
 
-from palettedb_cli import browsing, catalog, demo, indexing, maintenance, searching, serving, tuning
+from palettedb_cli import (
+    browsing,
+    catalog,
+    demo,
+    duplicates,
+    indexing,
+    maintenance,
+    searching,
+    serving,
+    tuning,
+)
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -24,7 +34,9 @@ for command in (
     indexing.index,
     searching.query,
     searching.colors,
-    searching.duplicates,
+    duplicates.duplicates,
+    duplicates.choose,
+    duplicates.restore,
     tuning.tune,
     tuning.eval,
     maintenance.info,

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from palettedb_cli.arguments import AsJson, Location, local_folder, open_database
-from palettedb_cli.folders import as_text
 from palettedb_cli.output import counted, print_json, progress_bar, say
+from palettedb_core.files import as_text
 
 
 def info(location: Location, as_json: AsJson = False) -> None:

@@ -4,25 +4,30 @@ import json
 import os
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from palettedb_cli import folder_query
 from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
-from palettedb_cli.folders import as_text
-from palettedb_cli.output import counted, print_json, print_table, progress_bar, say
+from palettedb_cli.csv_output import CsvFile, check_target
+from palettedb_cli.output import counted, print_json, print_table, say
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
-from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD
-from palettedb_core.relations import DEFAULT_LEVEL, Relation
+from palettedb_core.files import as_text
+from palettedb_core.methods import ABOUT
+from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD, QueryKeywords
+from palettedb_core.relations import EDITED, Relation
 from palettedb_core.results import Hit, Hits
-from palettedb_core.validation import check_verified_level
 
 _WHOLE = 0.9  # a box with this share of the picture is not worth a mention
 
 
 def query(
     location: Location,
-    image: Annotated[str | None, typer.Argument(metavar="[IMAGE]", help="A file, or - for stdin.")] = None,
+    image: Annotated[
+        str | None, typer.Argument(metavar="[IMAGE]", help="A file, a folder, or - for stdin.")
+    ] = None,
     k: Count = DEFAULT_K,
     method: Method = DEFAULT_METHOD,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Search by a stored picture.")] = None,
@@ -36,29 +41,39 @@ def query(
         str | None, typer.Option(metavar="FIELD", help="Keep the best hit for each value.")
     ] = None,
     offset: Annotated[int, typer.Option(help="Pass over this many hits.")] = 0,
+    csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the stored pictures that are copies of a picture, or look like it."""
+    """Find the stored pictures that are copies of a picture, or look like it.
+
+    For a folder, find the copies of each picture in it.
+    """
+    check_target(csv, as_json)
     if (image is None) == (like is None):
         raise InvalidArgumentError("give either IMAGE or --like ID")
     if image == "-" and sys.stdin is None:
         raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
+    folder = Path(image) if image and image != "-" and os.path.isdir(image) else None
+    if folder and method in ABOUT and ABOUT[method].verifies:
+        level = level or EDITED  # every picture has lookalikes, which would bury the copies
+    asked = k, method, json_object(where, "--where"), min_score
+    options = QueryKeywords(exact=exact, level=level, group_by=group_by, offset=offset)
     with open_database(location, readonly=True) as db:
-        picture = sys.stdin.buffer if image == "-" else image
-        like = like and as_text(like)
-        hits = db.query(
-            picture,
-            k,
-            method,
-            json_object(where, "--where"),
-            min_score,
-            like=like,
-            exact=exact,
-            level=level,
-            group_by=group_by,
-            offset=offset,
-        )
-    print_hits(hits, as_json)
+        if folder:
+            answers = folder_query.search_folder(
+                folder, location, lambda paths: db.query_batch(paths, *asked, **options)
+            )
+        else:
+            hits = db.query(
+                sys.stdin.buffer if image == "-" else image, *asked, like=like and as_text(like), **options
+            )
+            answers = {as_text(image or like or ""): hits}
+    if csv:
+        folder_query.write_answers(csv, answers)
+    elif folder:
+        folder_query.print_answers(answers, _as_object if as_json else None)
+    else:
+        print_hits(hits, as_json)
 
 
 def colors(
@@ -108,32 +123,6 @@ def _color_and_share(text: str) -> tuple[str, float | None]:
         return color, float(share[:-1]) / 100 if share.endswith("%") else float(share)
     except ValueError:
         raise InvalidArgumentError(f"the share in {text!r} is not a number, such as 0.3 or 30%") from None
-
-
-def duplicates(
-    location: Location,
-    where: Filter = None,
-    level: Annotated[
-        str,
-        typer.Option(help="How far from its keeper a picture may be: identical, same, edited or related."),
-    ] = DEFAULT_LEVEL,
-    as_json: AsJson = False,
-) -> None:
-    """List groups of copies, each with a suggested keeper. Deletes nothing."""
-    checked = check_verified_level(level)
-    with open_database(location) as db, progress_bar() as show:
-        groups = db.duplicates(json_object(where, "--where"), checked, progress=show)
-    if as_json:
-        return print_json([{"keeper": group.keeper, **asdict(group)} for group in groups])
-    if groups:
-        relations = {member.id: member.relation for group in groups for member in group.members}
-        rows = (
-            (str(number), "keep" if id == group.keeper else relations.get(id, ""), id)
-            for number, group in enumerate(groups, 1)
-            for id in group.ids
-        )
-        print_table(("Group", "", "Id"), rows)
-    say(f"{counted(len(groups), 'group')} of copies.")
 
 
 def print_hits(hits: Hits, as_json: bool = False) -> None:

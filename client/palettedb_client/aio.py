@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import catalog, jobs, reads, writes
+from palettedb_client import catalog, jobs, library, reads, writes
 from palettedb_client.blocking import Client
 from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work, call
@@ -21,7 +21,7 @@ from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 T = TypeVar("T")
 
 
-class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, catalog.Catalog):
+class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Catalog):
     """The methods of `Client` as coroutines. Cancelling a task stops its work on the server.
 
     Files are read, and the iterables of `index` and `query_batch` are consumed, on worker threads.

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import catalog, jobs, reads, writes
+from palettedb_client import catalog, jobs, library, reads, writes
 from palettedb_client.settings import Options, Settings, settle
 from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
@@ -20,7 +20,7 @@ from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 T = TypeVar("T")
 
 
-class Client(reads.Reads, writes.Writes, jobs.Jobs, catalog.Catalog):
+class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Catalog):
     """A connection to a server, with the methods of an embedded database. Share it among threads."""
 
     def __init__(self, settings: Settings) -> None:

@@ -14,7 +14,7 @@ from palettedb_client.pictures import message_of
 from palettedb_client.steps import Steps, stream, work
 from palettedb_client.verbs import Verbs, verb
 from palettedb_core import limits, validation
-from palettedb_core.api import OnProgress, Where
+from palettedb_core.api import Folders, OnProgress, Where
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
 from palettedb_core.options import (
     DEFAULT_GENERATIONS,
@@ -37,6 +37,9 @@ class Jobs(Verbs):
         where: Where | None = None,
         level: Relation = DEFAULT_LEVEL,
         *,
+        prefer: Folders = (),
+        protect: Folders = (),
+        exclude: str | Iterable[str] = (),
         progress: OnProgress | None = None,
     ) -> Steps[list[DuplicateGroup]]:
         """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
@@ -47,7 +50,13 @@ class Jobs(Verbs):
             report(event)
             groups.extend(convert.read_all(DuplicateGroup, event.groups))
 
-        request = pb.DuplicatesRequest(where=filter_of(where), level=validation.check_verified_level(level))
+        request = pb.DuplicatesRequest(
+            where=filter_of(where),
+            level=validation.check_verified_level(level),
+            prefer=validation.check_folders(prefer),
+            protect=validation.check_folders(protect),
+            exclude=validation.check_ids(exclude),
+        )
         yield from stream(self._settings, "Duplicates", request, receive)
         return groups
 

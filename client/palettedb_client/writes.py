@@ -114,6 +114,8 @@ def _prepare(given: Item) -> _Upload | Failure:
         return Failure(id, error.reason, error.message)
     message = pb.Item(id=item.id, image=image, origin=item.origin)
     values.metadata_to(item.metadata or {}, message.metadata)
+    if item.file:
+        convert.fill(message.file, item.file)
     return _Upload(
         item.id, message, hashlib.sha256(image.file).hexdigest() if image.HasField("file") else None
     )
@@ -123,7 +125,10 @@ def _find_unchanged(settings: Settings, uploads: list[_Upload], merging: bool) -
     request = pb.FindUnchangedRequest(merge_metadata=merging)
     for id, item, digest in uploads:
         if digest:
-            request.candidates.add(id=id, digest=digest, origin=item.origin, metadata=item.metadata)
+            file = item.file if item.HasField("file") else None
+            request.candidates.add(
+                id=id, digest=digest, origin=item.origin, metadata=item.metadata, file=file
+            )
     return set((yield from call(settings, "FindUnchanged", request)).ids) if request.candidates else set()
 
 

@@ -14,6 +14,7 @@ from palettedb_core.errors import (
     StorageError,
     UnavailableError,
 )
+from palettedb_core.files import File, Move, StoredFile
 from palettedb_core.methods import METHODS
 from palettedb_core.records import (
     CheckReport,
@@ -49,6 +50,7 @@ __all__ = [
     "DuplicateGroup",
     "Evaluation",
     "Failure",
+    "File",
     "Hit",
     "Hits",
     "IndexReport",
@@ -60,6 +62,7 @@ __all__ = [
     "Match",
     "Member",
     "Metrics",
+    "Move",
     "NotFoundError",
     "PaletteDB",
     "PaletteDBError",
@@ -70,6 +73,7 @@ __all__ = [
     "Relation",
     "Skipped",
     "StorageError",
+    "StoredFile",
     "TuneResult",
     "UnavailableError",
 ]

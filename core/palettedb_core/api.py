@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Protocol, Self, TypeAlias, Unpack
 
 from palettedb_core.errors import PictureError
+from palettedb_core.files import Move, StoredFile
 from palettedb_core.methods import METHODS as METHODS
 from palettedb_core.options import (
     DEFAULT_GENERATIONS,
@@ -30,6 +31,7 @@ from palettedb_core.tuning import Evaluation, Label, TuneResult
 
 Where: TypeAlias = Mapping[str, Any]
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
+Folders: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 OnProgress: TypeAlias = Callable[[Progress], None]
 """Called often during long work. Raising from it stops the work, and the exception propagates."""
 
@@ -105,9 +107,34 @@ class PaletteDB(Protocol):
         where: Where | None = None,
         level: Relation = DEFAULT_LEVEL,
         *,
+        prefer: Folders = (),
+        protect: Folders = (),
+        exclude: str | Iterable[str] = (),
         progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
-        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
+        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
+
+        A keeper is taken from the first folder in `prefer` that has one, and nothing in `protect` is a spare.
+        The ids in `exclude` take no part.
+        """
+        ...
+
+    def choose(
+        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+    ) -> None:
+        """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
+        ...
+
+    def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
+        """What these records know of their files. Unknown ids are left out."""
+        ...
+
+    def stamps(self, folder: str) -> dict[str, str]:
+        """By id, the stamp of each record whose origin is in a folder; empty if the file must be read."""
+        ...
+
+    def move(self, moves: Iterable[Move]) -> int:
+        """Give records new ids and files in one commit, keeping all else, and say how many moved."""
         ...
 
     def tune(

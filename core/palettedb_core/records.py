@@ -7,6 +7,7 @@ from datetime import date
 from os import PathLike
 from typing import IO, Any, Protocol, TypeAlias
 
+from palettedb_core.files import File
 from palettedb_core.relations import EDITED, Relation
 
 
@@ -35,13 +36,15 @@ class Item:
     """A picture to add, or to replace the one with the same id.
 
     `origin` names where it came from, such as a folder. An item with an origin does not replace a
-    different picture stored from elsewhere unless `index` is told to.
+    different picture stored from elsewhere unless `index` is told to. `file` is recorded with it: by default
+    the file that `image` names, if that is a path.
     """
 
     id: str
     image: ImageInput
     metadata: GivenMetadata | None = None
     origin: str = ""
+    file: File | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +88,7 @@ class Record:
     """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex.
 
     `has_detail` is false if it lacks the fine detail that `same` needs, until its file is indexed again.
+    `path`, `file_size` and `format` are as in a hit.
     """
 
     id: str
@@ -95,6 +99,9 @@ class Record:
     origin: str = ""
     colors: tuple[ColorShare, ...] = ()
     has_detail: bool = True
+    path: str = ""
+    file_size: int = 0
+    format: str = ""
 
 
 @dataclass(frozen=True, slots=True)

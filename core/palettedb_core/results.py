@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
+from palettedb_core.reasons import REASONS
 from palettedb_core.records import Metadata
 from palettedb_core.relations import LOOKALIKE, Relation
 
@@ -47,7 +48,10 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """One search result. `match` is set where the two pictures were aligned."""
+    """One search result. `match` is set where the two pictures were aligned.
+
+    `path`, `file_size` and `format` are those of its file when it was indexed, as far as they are known.
+    """
 
     id: str
     score: float
@@ -55,6 +59,9 @@ class Hit:
     metadata: Metadata
     match: Match | None = None
     relation: Relation = LOOKALIKE
+    path: str = ""
+    file_size: int = 0
+    format: str = ""
 
     @property
     def box(self) -> Box | None:
@@ -110,13 +117,20 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """A picture in a group, with its `relation` to the keeper. `file_size` is in bytes, or 0 if unknown."""
+    """A picture in a group, with its `relation` to the keeper. `file_size` is in bytes, or 0 if unknown.
+
+    `reason` is the key in REASONS of why the keeper was put before it. Only a keeper can be `is_protected`.
+    """
 
     id: str
     relation: Relation
     width: int
     height: int
     file_size: int
+    path: str = ""
+    format: str = ""
+    reason: str = ""
+    is_protected: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,3 +143,9 @@ class DuplicateGroup:
     @property
     def keeper(self) -> str:
         return self.ids[0]
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why it is the keeper, the weightiest first."""
+        given = {member.reason for member in self.members}
+        return tuple(reason for reason in REASONS if reason in given)

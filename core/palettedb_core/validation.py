@@ -2,15 +2,18 @@
 
 import json
 import math
+import os
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from datetime import date
+from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.files import File, Move, as_text, file_at
 from palettedb_core.methods import METHODS
 from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
 from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
@@ -138,10 +141,59 @@ def check_changes(metadata: object) -> dict[str, Value | None]:
 
 
 def check_item(item: object) -> Item:
-    """The item with its id, metadata and origin checked. Its image is not read."""
+    """The item with its id, metadata, origin and file checked. Its image is not read."""
     if not isinstance(item, Item):
         raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
-    return Item(check_id(item.id), item.image, check_changes(item.metadata), check_origin(item.origin))
+    id, file = check_id(item.id), item.file or file_at(item.image)
+    return Item(
+        id, item.image, check_changes(item.metadata), check_origin(item.origin), file and _check_file(file)
+    )
+
+
+def _check_file(file: object) -> File:
+    if not isinstance(file, File):
+        raise InvalidArgumentError(f"a file is described by a File, not by {brief(file)}")
+    if not (path := check_text(file.path, "a file's path", limits.PATH_BYTES)) or "\0" in path:
+        raise InvalidArgumentError(f"a file's path cannot be {brief(path)}")
+    if not re.fullmatch(r"[\w:.-]*", stamp := check_text(file.stamp, "a file's stamp", 100), re.ASCII):
+        raise InvalidArgumentError(f"a stamp has only letters, digits and :.-_, unlike {brief(stamp)}")
+    numbers = (file.device, file.inode, file.folder_inode)
+    device, inode, folder_inode = (
+        check_count(each, "a device or an inode", 2**64 - 1, 0) for each in numbers
+    )
+    return File(path, stamp, device, inode, folder_inode, bool(file.is_link), bool(file.is_missing))
+
+
+def check_moves(moves: object) -> list[Move]:
+    given = list(islice(moves, limits.MOVES + 1)) if isinstance(moves, Iterable) else [None]
+    if len(given) > limits.MOVES:
+        raise LimitError(f"there are more moves than the limit of {limits.MOVES:,}")
+    checked = []
+    for move in given:
+        if not isinstance(move, Move):
+            raise InvalidArgumentError(f"move takes a list of Move objects, not {brief(moves)}")
+        ids, digest = (check_id(move.id), check_id(move.new_id)), check_text(move.digest, "a digest", 64)
+        checked.append(Move(ids[0], digest, ids[1], check_origin(move.origin), _check_file(move.file)))
+    return checked
+
+
+def check_choices(keep: object, apart: object, forget: object) -> tuple[list[str], list[str], list[str]]:
+    checked = check_ids(keep), check_ids(apart), check_ids(forget)
+    if len(set(checked[1])) == 1:
+        raise InvalidArgumentError("it takes two or more ids to say that they are not duplicates")
+    if max(map(len, checked)) > limits.BATCH_ITEMS:
+        raise LimitError(f"a choice names more ids than the limit of {limits.BATCH_ITEMS}")
+    return checked
+
+
+def check_folders(folders: object) -> list[str]:
+    """One or many, each the start of some paths or ids."""
+    is_one = isinstance(folders, str | bytes) or not isinstance(folders, Iterable)
+    given = [folders] if is_one else list(cast(Iterable[object], folders))
+    names = [as_text(os.path.realpath(each)) if isinstance(each, os.PathLike) else each for each in given]
+    if "" in (checked := [check_text(name, "a folder", limits.PATH_BYTES) for name in names]):
+        raise InvalidArgumentError("a folder's name must not be empty")
+    return checked
 
 
 def check_count(value: object, what: str, limit: int, least: int = 1) -> int:

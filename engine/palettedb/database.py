@@ -13,6 +13,8 @@ from palettedb.collection.schema import Registry
 from palettedb.collection.weights import weights_of
 from palettedb.duplicates import find
 from palettedb.evaluation import evaluate
+from palettedb.library import facts
+from palettedb.library import records as library
 from palettedb.methods.colors import COLORS, main_colors, parse
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.sources import Source
@@ -20,9 +22,10 @@ from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb.tuning import reset, tune
 from palettedb_core import filters, validation
-from palettedb_core.api import Colors, OnProgress, Where
+from palettedb_core.api import Colors, Folders, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.files import Move, StoredFile
 from palettedb_core.methods import METHODS
 from palettedb_core.options import (
     DEFAULT_GENERATIONS,
@@ -185,10 +188,34 @@ class Database:
         where: Where | None = None,
         level: Relation = DEFAULT_LEVEL,
         *,
+        prefer: Folders = (),
+        protect: Folders = (),
+        exclude: str | Iterable[str] = (),
         progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
-        validation.check_verified_level(level)
-        return find(self.collection, where, progress)
+        return find(
+            self.collection,
+            where,
+            validation.check_verified_level(level),
+            prefer=validation.check_folders(prefer),
+            protect=validation.check_folders(protect),
+            exclude=validation.check_ids(exclude),
+            progress=progress,
+        )
+
+    def choose(
+        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+    ) -> None:
+        library.choose(self.collection, *validation.check_choices(keep, apart, forget))
+
+    def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
+        return library.files(self.collection, validation.check_ids(ids))
+
+    def stamps(self, folder: str) -> dict[str, str]:
+        return library.stamps(self.collection, validation.check_origin(folder))
+
+    def move(self, moves: Iterable[Move]) -> int:
+        return library.move(self.collection, validation.check_moves(moves))
 
     def tune(
         self,
@@ -244,6 +271,7 @@ class Database:
             stored.origin,
             colors,
             has_detail,
+            **facts.shown(stored),
         )
 
     def thumbnail(self, id: str) -> bytes:

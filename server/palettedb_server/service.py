@@ -12,6 +12,7 @@ from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
+from palettedb_core.files import File, Move
 from palettedb_core.options import OPTION_NAMES, QueryOptions
 from palettedb_core.records import Failure, GivenMetadata, Item, same_metadata
 from palettedb_core.results import Hits
@@ -56,7 +57,7 @@ class Service:
                 except InvalidArgumentError as error:
                     failed[item.id] = Failure(item.id, error.reason, error.message)
                 else:
-                    yield Item(item.id, image, metadata, item.origin)
+                    yield Item(item.id, image, metadata, item.origin, _file(item))
 
         skip_copies = validation.check_verified_level(request.skip_level) if request.skip_level else None
         report = self._db.index(
@@ -82,6 +83,8 @@ class Service:
             checkpoint()
             stored = self._db.get(given.id)
             if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
+                continue
+            if (file := _file(given)) and [each.file for each in self._db.files(given.id)] != [file]:
                 continue
             with suppress(InvalidArgumentError):  # Index will say what is wrong with this one
                 kept = stored.metadata if request.merge_metadata else {}
@@ -170,11 +173,30 @@ class Service:
 
     def Duplicates(self, request: pb.DuplicatesRequest, send: Send) -> None:
         options = convert.given(request, ("where", "level"))
+        options |= {name: list(getattr(request, name)) for name in ("prefer", "protect", "exclude")}
         groups = self._db.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
         for start in range(0, len(groups), _PAGE):
             event = pb.DuplicatesEvent()
             convert.fill_all(event.groups, groups[start : start + _PAGE])
             send(event)
+
+    def Choose(self, request: pb.ChooseRequest) -> pb.ChooseResponse:
+        self._db.choose(keep=request.keep, apart=request.apart, forget=request.forget)
+        return pb.ChooseResponse()
+
+    def Files(self, request: pb.FilesRequest) -> pb.FilesResponse:
+        _check_batch(request.ids, "ids")
+        response = pb.FilesResponse()
+        convert.fill_all(response.files, self._db.files(request.ids))
+        return response
+
+    def Stamps(self, request: pb.StampsRequest, send: Send) -> None:
+        stamps = iter(self._db.stamps(request.folder).items())
+        while page := dict(islice(stamps, _PAGE)):
+            send(pb.StampsEvent(ids=page.keys(), stamps=page.values()))
+
+    def Move(self, request: pb.MoveRequest) -> pb.MoveResponse:
+        return pb.MoveResponse(moved=self._db.move(convert.read(Move, each) for each in request.moves))
 
     def Tune(self, request: pb.TuneRequest, send: Send) -> None:
         names = ("method", "refit_palette", "generations", "samples", "seed", "dry_run")
@@ -246,6 +268,10 @@ def _hits(hits: Hits) -> pb.QueryResponse:
 
 def _where(request: Any) -> Where | None:
     return values.filter_from(request.where) if request.HasField("where") else None
+
+
+def _file(item: Any) -> File | None:
+    return convert.read(File, item.file) if item.HasField("file") else None
 
 
 def _metadata(fields: Any) -> GivenMetadata:

@@ -182,6 +182,18 @@ def id_in_record(value: memoryview) -> str:
     return str(value[_RECORD.size : _RECORD.size + _RECORD.unpack_from(value)[4]], "utf-8")
 
 
+def first_fact_in_record(value: bytes, opening: bytes) -> tuple[str, str, str]:
+    """The id, the origin, and the text after `opening`, the start of the facts, without parsing.
+
+    No metadata can hold `opening`, since JSON escapes a quote within a string.
+    """
+    id_bytes, origin_bytes = _RECORD.unpack_from(value)[4:]
+    origin_end = (id_end := _RECORD.size + id_bytes) + origin_bytes
+    start = value.find(opening, origin_end)
+    fact = "" if start < 0 else value[(start := start + len(opening)) : value.index(b'"', start)].decode()
+    return value[_RECORD.size : id_end].decode(), value[id_end:origin_end].decode(), fact
+
+
 def thumbnail_checksum(record: memoryview) -> int:
     return int(_RECORD.unpack_from(record)[3])
 

@@ -5,7 +5,7 @@ Whatever they give has passed its checksum. They walk only over pages that `Page
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, takewhile
 
@@ -98,6 +98,14 @@ class Records:
 
     def metadata(self, serial: int) -> Metadata:
         return self.record(serial).metadata
+
+    def first_facts(self, name: str) -> Iterator[tuple[str, str, str]]:
+        """Every record's id and origin, and this fact if it comes first and is text without escapes."""
+        opening = b'}[{%s:"' % layout.pack_json(name)
+        self.pages.vouch("records", b"")
+        with self.txn.cursor(self.tables.records) as cursor:
+            for key, value in cursor:
+                yield layout.first_fact_in_record(bytes(self.verified("records", key, value)), opening)
 
     def thumbnail(self, serial: int) -> bytes:
         keys = (layout.chunk_key(serial, chunk) for chunk in range(layout.MOST_CHUNKS))

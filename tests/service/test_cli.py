@@ -68,7 +68,7 @@ def test_colours_of_a_file_of_a_record_and_as_a_query(cli, db, tmp_path):
 
 
 def test_duplicates(cli, gallery_folder):
-    assert cli("duplicates", gallery_folder, "--level", "edited").out.splitlines()[1].split() == [
+    assert cli("duplicates", gallery_folder, "--level", "edited").out.splitlines()[1].split()[:3] == [
         "1",
         "keep",
         "coffee",
@@ -154,7 +154,7 @@ def test_a_mistyped_database_is_not_created(cli, tmp_path, monkeypatch, command)
         ("query", "Missing argument"),
         ("query DB", "either IMAGE or --like"),
         ("query DB lost.jpg", "'lost.jpg' cannot be read"),
-        ("query DB .", "is a folder"),
+        ("query DB DB", "has no picture"),
         ("query DB cat.jpg -k ten", "Invalid value for '-k'"),
         ("query DB cat.jpg -k 0", "at least 1"),
         ("query DB cat.jpg -m best", "the methods are"),

@@ -54,8 +54,8 @@ def test_a_rerun_does_not_undo_a_change_of_metadata_made_meanwhile(cli, db, tmp_
         return record
 
     monkeypatch.setattr(type(db), "get", get_and_then_change)
-    assert cli("index", tmp_path / "db", photos) == (0, "Indexed 0 pictures; 1 unchanged.\n", "")
-    assert get(db, "a.jpg").metadata == {"stars": 5}
+    assert cli("index", tmp_path / "db", photos, "--metadata", '{"year": 2024}').status == 0
+    assert get(db, "a.jpg").metadata == {"stars": 5, "year": 2024}
 
 
 def test_several_folders_and_a_prefix_begin_the_ids(cli, db, tmp_path):

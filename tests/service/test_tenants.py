@@ -1,6 +1,7 @@
 """Every RPC and every HTTP route, from the server's own descriptions, tried with each kind of token."""
 
 import json
+from hashlib import sha256
 
 import grpc
 import pytest
@@ -64,6 +65,8 @@ def grpc_calls(server, channel):
         def call(token, collection, name):
             known = {"id": "a", "ids": ["a"], "name": name, "image": image, "a": image, "b": image}
             known |= {"images": [image], "items": [{"id": "b", "image": image}], "colors": [{"color": "red"}]}
+            move = {"id": "a", "digest": sha256(jpeg(1)).hexdigest(), "new_id": "a", "file": {"path": "/c"}}
+            known |= {"keep": ["a"], "moves": [move]}
             known |= {
                 "metadata": changes,
                 "changes": changes,

@@ -409,6 +409,7 @@ class Item(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """1 to 4,096 bytes."""
     origin: _builtins.str
@@ -421,6 +422,10 @@ class Item(_message.Message):
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
         """At most 64 KiB."""
 
+    @_builtins.property
+    def file(self) -> Global___File:
+        """The file on the caller's machine. Absent: a record of the same picture keeps its file."""
+
     def __init__(
         self,
         *,
@@ -428,10 +433,11 @@ class Item(_message.Message):
         image: Global___Image | None = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         origin: _builtins.str = ...,
+        file: Global___File | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -579,12 +585,15 @@ class FindUnchangedRequest(_message.Message):
         DIGEST_FIELD_NUMBER: _builtins.int
         METADATA_FIELD_NUMBER: _builtins.int
         ORIGIN_FIELD_NUMBER: _builtins.int
+        FILE_FIELD_NUMBER: _builtins.int
         id: _builtins.str
         digest: _builtins.str
         """The file's SHA-256, in lower-case hex."""
         origin: _builtins.str
         @_builtins.property
         def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
+        @_builtins.property
+        def file(self) -> Global___File: ...
         def __init__(
             self,
             *,
@@ -592,10 +601,11 @@ class FindUnchangedRequest(_message.Message):
             digest: _builtins.str = ...,
             metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
             origin: _builtins.str = ...,
+            file: Global___File | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "id", b"id", "metadata", b"metadata", "origin", b"origin"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file", b"file", "id", b"id", "metadata", b"metadata", "origin", b"origin"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -761,6 +771,9 @@ class Hit(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     RELATION_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    FILE_SIZE_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """From 0 to 1; higher is closer."""
@@ -770,6 +783,10 @@ class Hit(_message.Message):
     """From closest to furthest: `identical`, `same`, `edited`, `related` or `lookalike`. The first three
     are copies. A level is one of these names.
     """
+    path: _builtins.str
+    """Of its file when it was indexed. Empty or zero: unknown."""
+    file_size: _builtins.int
+    format: _builtins.str
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
     @_builtins.property
@@ -785,10 +802,13 @@ class Hit(_message.Message):
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         match: Global___Match | None = ...,
         relation: _builtins.str = ...,
+        path: _builtins.str = ...,
+        file_size: _builtins.int = ...,
+        format: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "is_copy", b"is_copy", "match", b"match", "metadata", b"metadata", "relation", b"relation", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "format", b"format", "id", b"id", "is_copy", b"is_copy", "match", b"match", "metadata", b"metadata", "path", b"path", "relation", b"relation", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1219,23 +1239,325 @@ class DuplicatesRequest(_message.Message):
 
     WHERE_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    PREFER_FIELD_NUMBER: _builtins.int
+    PROTECT_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
     level: _builtins.str
     """The furthest relation that a member may have to its keeper. Empty: `same`."""
     @_builtins.property
     def where(self) -> Global___Filter: ...
+    @_builtins.property
+    def prefer(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Folders, as the start of a path or of an id. A keeper is taken from the first that has one."""
+
+    @_builtins.property
+    def protect(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Folders in which nothing is a spare."""
+
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids that take no part."""
+
     def __init__(
         self,
         *,
         where: Global___Filter | None = ...,
         level: _builtins.str = ...,
+        prefer: _abc.Iterable[_builtins.str] | None = ...,
+        protect: _abc.Iterable[_builtins.str] | None = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "level", b"level", "prefer", b"prefer", "protect", b"protect", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DuplicatesRequest: _TypeAlias = DuplicatesRequest  # noqa: Y015
+
+@_typing.final
+class ChooseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEEP_FIELD_NUMBER: _builtins.int
+    APART_FIELD_NUMBER: _builtins.int
+    FORGET_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These are never spares, and the one chosen last is its group's keeper. Each list has at most 1,024."""
+
+    @_builtins.property
+    def apart(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """No two of these are duplicates."""
+
+    @_builtins.property
+    def forget(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their earlier choices are forgotten first."""
+
+    def __init__(
+        self,
+        *,
+        keep: _abc.Iterable[_builtins.str] | None = ...,
+        apart: _abc.Iterable[_builtins.str] | None = ...,
+        forget: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apart", b"apart", "forget", b"forget", "keep", b"keep"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChooseRequest: _TypeAlias = ChooseRequest  # noqa: Y015
+
+@_typing.final
+class ChooseResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChooseResponse: _TypeAlias = ChooseResponse  # noqa: Y015
+
+@_typing.final
+class File(_message.Message):
+    """A file on the machine that indexed it, as it was then."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    STAMP_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
+    INODE_FIELD_NUMBER: _builtins.int
+    FOLDER_INODE_FIELD_NUMBER: _builtins.int
+    IS_LINK_FIELD_NUMBER: _builtins.int
+    IS_MISSING_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    stamp: _builtins.str
+    """Changes when the file is written or moved. At most 100 letters, digits and `:.-_`."""
+    device: _builtins.int
+    """Of the target, for a link."""
+    inode: _builtins.int
+    folder_inode: _builtins.int
+    is_link: _builtins.bool
+    is_missing: _builtins.bool
+    """A later run did not find it."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        stamp: _builtins.str = ...,
+        device: _builtins.int = ...,
+        inode: _builtins.int = ...,
+        folder_inode: _builtins.int = ...,
+        is_link: _builtins.bool = ...,
+        is_missing: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "folder_inode", b"folder_inode", "inode", b"inode", "is_link", b"is_link", "is_missing", b"is_missing", "path", b"path", "stamp", b"stamp"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___File: _TypeAlias = File  # noqa: Y015
+
+@_typing.final
+class FilesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,024."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilesRequest: _TypeAlias = FilesRequest  # noqa: Y015
+
+@_typing.final
+class FilesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class StoredFile(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ID_FIELD_NUMBER: _builtins.int
+        ORIGIN_FIELD_NUMBER: _builtins.int
+        DIGEST_FIELD_NUMBER: _builtins.int
+        FILE_SIZE_FIELD_NUMBER: _builtins.int
+        FILE_FIELD_NUMBER: _builtins.int
+        id: _builtins.str
+        origin: _builtins.str
+        digest: _builtins.str
+        file_size: _builtins.int
+        @_builtins.property
+        def file(self) -> Global___File: ...
+        def __init__(
+            self,
+            *,
+            id: _builtins.str = ...,
+            origin: _builtins.str = ...,
+            digest: _builtins.str = ...,
+            file_size: _builtins.int = ...,
+            file: Global___File | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file", b"file", "file_size", b"file_size", "id", b"id", "origin", b"origin"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FILES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FilesResponse.StoredFile]:
+        """Without the unknown ids."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[Global___FilesResponse.StoredFile] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilesResponse: _TypeAlias = FilesResponse  # noqa: Y015
+
+@_typing.final
+class StampsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOLDER_FIELD_NUMBER: _builtins.int
+    folder: _builtins.str
+    """Records whose origin is this folder, or lies in it."""
+    def __init__(
+        self,
+        *,
+        folder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StampsRequest: _TypeAlias = StampsRequest  # noqa: Y015
+
+@_typing.final
+class StampsEvent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    STAMPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def stamps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In the same order. Empty: the file has to be read again."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        stamps: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "stamps", b"stamps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StampsEvent: _TypeAlias = StampsEvent  # noqa: Y015
+
+@_typing.final
+class MoveRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Move(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ID_FIELD_NUMBER: _builtins.int
+        DIGEST_FIELD_NUMBER: _builtins.int
+        NEW_ID_FIELD_NUMBER: _builtins.int
+        ORIGIN_FIELD_NUMBER: _builtins.int
+        FILE_FIELD_NUMBER: _builtins.int
+        id: _builtins.str
+        digest: _builtins.str
+        """The record is left alone unless it has this digest."""
+        new_id: _builtins.str
+        """A record of the same picture there is merged with it. One of another picture fails the call."""
+        origin: _builtins.str
+        @_builtins.property
+        def file(self) -> Global___File: ...
+        def __init__(
+            self,
+            *,
+            id: _builtins.str = ...,
+            digest: _builtins.str = ...,
+            new_id: _builtins.str = ...,
+            origin: _builtins.str = ...,
+            file: Global___File | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file", b"file", "id", b"id", "new_id", b"new_id", "origin", b"origin"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    MOVES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def moves(self) -> _containers.RepeatedCompositeFieldContainer[Global___MoveRequest.Move]:
+        """At most 100,000."""
+
+    def __init__(
+        self,
+        *,
+        moves: _abc.Iterable[Global___MoveRequest.Move] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["moves", b"moves"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MoveRequest: _TypeAlias = MoveRequest  # noqa: Y015
+
+@_typing.final
+class MoveResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MOVED_FIELD_NUMBER: _builtins.int
+    moved: _builtins.int
+    def __init__(
+        self,
+        *,
+        moved: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["moved", b"moved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MoveResponse: _TypeAlias = MoveResponse  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
@@ -1246,6 +1568,10 @@ class Member(_message.Message):
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
     FILE_SIZE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    IS_PROTECTED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     relation: _builtins.str
     """To the keeper."""
@@ -1253,6 +1579,12 @@ class Member(_message.Message):
     height: _builtins.int
     file_size: _builtins.int
     """In bytes. Zero: unknown."""
+    path: _builtins.str
+    format: _builtins.str
+    reason: _builtins.str
+    """Why the keeper was put before it, such as `detail` or `compression`. Empty for the keeper."""
+    is_protected: _builtins.bool
+    """It was chosen, is in a protected folder, or has a link to it. Such a picture is never a spare."""
     def __init__(
         self,
         *,
@@ -1261,10 +1593,14 @@ class Member(_message.Message):
         width: _builtins.int = ...,
         height: _builtins.int = ...,
         file_size: _builtins.int = ...,
+        path: _builtins.str = ...,
+        format: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        is_protected: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "height", b"height", "id", b"id", "relation", b"relation", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "format", b"format", "height", b"height", "id", b"id", "is_protected", b"is_protected", "path", b"path", "reason", b"reason", "relation", b"relation", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1841,6 +2177,9 @@ class Record(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     COLORS_FIELD_NUMBER: _builtins.int
     HAS_DETAIL_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    FILE_SIZE_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
     """Of the original, upright."""
@@ -1850,6 +2189,10 @@ class Record(_message.Message):
     origin: _builtins.str
     has_detail: _builtins.bool
     """False if it lacks the fine detail that `same` needs, until its file is indexed again."""
+    path: _builtins.str
+    """As in Hit."""
+    file_size: _builtins.int
+    format: _builtins.str
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
     @_builtins.property
@@ -1867,10 +2210,13 @@ class Record(_message.Message):
         origin: _builtins.str = ...,
         colors: _abc.Iterable[Global___ColorShare] | None = ...,
         has_detail: _builtins.bool = ...,
+        path: _builtins.str = ...,
+        file_size: _builtins.int = ...,
+        format: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "digest", b"digest", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -74,6 +74,26 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesEvent.FromString,
                 _registered_method=True)
+        self.Choose = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Choose',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseResponse.FromString,
+                _registered_method=True)
+        self.Files = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Files',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FilesRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FilesResponse.FromString,
+                _registered_method=True)
+        self.Stamps = channel.unary_stream(
+                '/palettedb.v1.PaletteDB/Stamps',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StampsRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StampsEvent.FromString,
+                _registered_method=True)
+        self.Move = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Move',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.MoveRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.MoveResponse.FromString,
+                _registered_method=True)
         self.Tune = channel.unary_stream(
                 '/palettedb.v1.PaletteDB/Tune',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.TuneRequest.SerializeToString,
@@ -216,6 +236,34 @@ class PaletteDBServicer:
 
     def Duplicates(self, request, context):
         """Groups the stored pictures that are copies of one another. Streams progress, then the groups.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Choose(self, request, context):
+        """Stores a user's choices, which Duplicates then follows. An unknown id is NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Files(self, request, context):
+        """Reads what some records know of their files. The server never opens a path.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Stamps(self, request, context):
+        """Streams the stamps of the records from a folder, by which a client knows an unchanged file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Move(self, request, context):
+        """Gives records new ids and files in one commit, and keeps all else. Repeating it is harmless.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -384,6 +432,26 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Duplicates,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesEvent.SerializeToString,
+            ),
+            'Choose': grpc.unary_unary_rpc_method_handler(
+                    servicer.Choose,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseResponse.SerializeToString,
+            ),
+            'Files': grpc.unary_unary_rpc_method_handler(
+                    servicer.Files,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FilesRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FilesResponse.SerializeToString,
+            ),
+            'Stamps': grpc.unary_stream_rpc_method_handler(
+                    servicer.Stamps,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StampsRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StampsEvent.SerializeToString,
+            ),
+            'Move': grpc.unary_unary_rpc_method_handler(
+                    servicer.Move,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.MoveRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.MoveResponse.SerializeToString,
             ),
             'Tune': grpc.unary_stream_rpc_method_handler(
                     servicer.Tune,
@@ -687,6 +755,114 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Duplicates',
             palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Choose(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Choose',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ChooseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Files(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Files',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.FilesRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.FilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Stamps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Stamps',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StampsRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StampsEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Move(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Move',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.MoveRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.MoveResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -60,6 +60,14 @@ class PaletteDBStub:
     """Gives the main colours of a picture that need not be stored."""
     Duplicates: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.DuplicatesRequest, _palettedb_pb2.DuplicatesEvent]
     """Groups the stored pictures that are copies of one another. Streams progress, then the groups."""
+    Choose: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ChooseRequest, _palettedb_pb2.ChooseResponse]
+    """Stores a user's choices, which Duplicates then follows. An unknown id is NOT_FOUND."""
+    Files: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.FilesRequest, _palettedb_pb2.FilesResponse]
+    """Reads what some records know of their files. The server never opens a path."""
+    Stamps: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.StampsRequest, _palettedb_pb2.StampsEvent]
+    """Streams the stamps of the records from a folder, by which a client knows an unchanged file."""
+    Move: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.MoveRequest, _palettedb_pb2.MoveResponse]
+    """Gives records new ids and files in one commit, and keeps all else. Repeating it is harmless."""
     Tune: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.TuneRequest, _palettedb_pb2.TuneEvent]
     """Searches for better parameters, and stores them if they win on held-out labels. Streams progress,
     then the result. Cancelling the call stops the work.
@@ -120,6 +128,14 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Gives the main colours of a picture that need not be stored."""
     Duplicates: _aio.UnaryStreamMultiCallable[_palettedb_pb2.DuplicatesRequest, _palettedb_pb2.DuplicatesEvent]  # type: ignore[assignment]
     """Groups the stored pictures that are copies of one another. Streams progress, then the groups."""
+    Choose: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ChooseRequest, _palettedb_pb2.ChooseResponse]  # type: ignore[assignment]
+    """Stores a user's choices, which Duplicates then follows. An unknown id is NOT_FOUND."""
+    Files: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.FilesRequest, _palettedb_pb2.FilesResponse]  # type: ignore[assignment]
+    """Reads what some records know of their files. The server never opens a path."""
+    Stamps: _aio.UnaryStreamMultiCallable[_palettedb_pb2.StampsRequest, _palettedb_pb2.StampsEvent]  # type: ignore[assignment]
+    """Streams the stamps of the records from a folder, by which a client knows an unchanged file."""
+    Move: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.MoveRequest, _palettedb_pb2.MoveResponse]  # type: ignore[assignment]
+    """Gives records new ids and files in one commit, and keeps all else. Repeating it is harmless."""
     Tune: _aio.UnaryStreamMultiCallable[_palettedb_pb2.TuneRequest, _palettedb_pb2.TuneEvent]  # type: ignore[assignment]
     """Searches for better parameters, and stores them if they win on held-out labels. Streams progress,
     then the result. Cancelling the call stops the work.
@@ -225,6 +241,38 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.DuplicatesEvent], _abc.AsyncIterator[_palettedb_pb2.DuplicatesEvent]]:
         """Groups the stored pictures that are copies of one another. Streams progress, then the groups."""
+
+    @_abc_1.abstractmethod
+    def Choose(
+        self,
+        request: _palettedb_pb2.ChooseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.ChooseResponse, _abc.Awaitable[_palettedb_pb2.ChooseResponse]]:
+        """Stores a user's choices, which Duplicates then follows. An unknown id is NOT_FOUND."""
+
+    @_abc_1.abstractmethod
+    def Files(
+        self,
+        request: _palettedb_pb2.FilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.FilesResponse, _abc.Awaitable[_palettedb_pb2.FilesResponse]]:
+        """Reads what some records know of their files. The server never opens a path."""
+
+    @_abc_1.abstractmethod
+    def Stamps(
+        self,
+        request: _palettedb_pb2.StampsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.StampsEvent], _abc.AsyncIterator[_palettedb_pb2.StampsEvent]]:
+        """Streams the stamps of the records from a folder, by which a client knows an unchanged file."""
+
+    @_abc_1.abstractmethod
+    def Move(
+        self,
+        request: _palettedb_pb2.MoveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.MoveResponse, _abc.Awaitable[_palettedb_pb2.MoveResponse]]:
+        """Gives records new ids and files in one commit, and keeps all else. Repeating it is harmless."""
 
     @_abc_1.abstractmethod
     def Tune(

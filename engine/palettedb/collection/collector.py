@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from palettedb.collection.snapshot import Snapshot
 from palettedb.indexes.view import View
+from palettedb.library import facts
 from palettedb.methods.base import Found
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.filters import Not, OneOf
@@ -69,4 +70,12 @@ def _ranked(snapshot: Snapshot, found: Iterable[Found]) -> Iterator[Found]:
 
 def _hit(snapshot: Snapshot, found: Found) -> Hit:
     record = snapshot.record(found.position)
-    return Hit(record.id, float(found.score), found.is_copy, record.metadata, found.match, found.relation)
+    return Hit(
+        record.id,
+        float(found.score),
+        found.is_copy,
+        record.metadata,
+        found.match,
+        found.relation,
+        **facts.shown(record),
+    )

@@ -7,6 +7,7 @@ from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.pending import Pending
 from palettedb.collection.schema import described, extras_of, has_detail
 from palettedb.collection.skipping import CopyCheck
+from palettedb.library import facts
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
 from palettedb_core.api import Where
@@ -61,7 +62,8 @@ class Indexer:
         except InvalidArgumentError as error:
             return Failure(item.id, error.reason, error.message)
         generation = self._generation
-        record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height)
+        known_of_it = facts.with_file(facts.of_picture(picture), item.file)
+        record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height, known_of_it)
         row = generation.schema.pack(described(picture, generation.palettes))
         entry = Entry(record, picture.thumbnail, row, extras_of(picture))
         return Pending(entry, item.metadata or {}, generation, picture if self._level else None)
@@ -70,14 +72,16 @@ class Indexer:
         """The item as an entry without decoding it, if the same file is stored whole under its id."""
         with self._collection.store.records() as records:
             stored = records.find(item.id)
-        if stored is None or stored.digest != digest:
+        if stored is None or stored.digest != digest or not facts.is_complete(stored.facts):
             return None
         with self._collection.store.read() as reader:
             if (serial := reader.serial(item.id)) is None or (
                 entry := reader.entry(serial)
             ).record.digest != digest:
                 return None
-            record = entry.record._replace(origin=item.origin)
+            record = entry.record._replace(
+                origin=item.origin, facts=facts.with_file(entry.record.facts, item.file)
+            )
             known = Pending(entry._replace(record=record), item.metadata or {}, reader.generation)
         return known if has_detail(entry.extras) else None
 
@@ -117,12 +121,15 @@ class Indexer:
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
-        is_as_given = old and old == new and same_metadata(old.metadata, new.metadata)
+        is_as_given = (
+            old and old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata)
+        )
         if is_as_given and has_detail(writer.extra_names(writer.serial(new.id) or 0)):
             done.unchanged += 1
-        else:
-            pending.move_to(writer.generation)
-            writer.put(pending.entry._replace(record=new))
+            if old == new:
+                return
+        pending.move_to(writer.generation)
+        writer.put(pending.entry._replace(record=new))
 
     def _settle(self, pending: Pending, old: Stored | None) -> Stored | Failure:
         """What an item is stored as, given the record that now has its id."""
@@ -132,7 +139,9 @@ class Indexer:
             return _taken(old)
         kept = old.metadata if old and self._merge and not is_another else {}
         try:
-            return new._replace(metadata=merge_metadata(kept, pending.metadata))
+            return new._replace(
+                metadata=merge_metadata(kept, pending.metadata), facts=facts.inherited(new, old)
+            )
         except InvalidArgumentError as error:
             return Failure(new.id, error.reason, error.message)
 
@@ -145,7 +154,7 @@ def _take(item: Item) -> tuple[Item, Source] | Failure:
             raise
         return Failure(item.id if isinstance(item.id, str) else brief(item.id), error.reason, error.message)
     source = Source.of(checked.image, f"the picture of {brief(checked.id)}")
-    return Item(checked.id, b"", checked.metadata, checked.origin), source
+    return Item(checked.id, b"", checked.metadata, checked.origin, checked.file), source
 
 
 def _share(taken: tuple[Item, Source] | Failure) -> float:

@@ -1,34 +1,44 @@
 """Groups of copies among the stored pictures. `grouping` states the rule."""
 
+from collections.abc import Sequence
 from contextlib import closing
 
 from palettedb.collection.collection import Collection
-from palettedb.duplicates.grouping import groups
-from palettedb.duplicates.keepers import best_first
+from palettedb.duplicates.grouping import Grouping
 from palettedb.duplicates.pairs import Pairs
+from palettedb.duplicates.rivals import Candidates
 from palettedb.progress import reporter
 from palettedb_core.api import OnProgress, Where
+from palettedb_core.relations import Relation
 from palettedb_core.results import DuplicateGroup
 
-_STRIDE = 32  # files in one task
+_STRIDE = 32  # contents in one task
 
 
-def find(collection: Collection, where: Where | None, progress: OnProgress | None) -> list[DuplicateGroup]:
+def find(
+    collection: Collection,
+    where: Where | None,
+    level: Relation,
+    *,
+    prefer: Sequence[str],
+    protect: Sequence[str],
+    exclude: Sequence[str],
+    progress: OnProgress | None,
+) -> list[DuplicateGroup]:
     """The largest groups first, then by their keepers' ids."""
-
     compared = reporter("comparing", progress)
     with collection.snapshot(where) as snapshot:
-        if snapshot.view.count < 2:
+        view = snapshot.view.without([at for at in map(snapshot.position, exclude) if at is not None])
+        if view.count < 2:
             return []
-        pairs = Pairs(snapshot)
-        files, links = range(pairs.count), []
-        tasks = (files[start : start + _STRIDE] for start in files[::_STRIDE])
+        pairs = Pairs(snapshot, view, level)
+        contents, links = range(pairs.count), []
+        tasks = (contents[start : start + _STRIDE] for start in contents[::_STRIDE])
         compared(0, pairs.count)
         with closing(collection.map(pairs.links_from, tasks)) as results:
             for done, found in enumerate(results, 1):
                 links += found
                 compared(min(done * _STRIDE, pairs.count), pairs.count)
-        members = list(groups(pairs, links, reporter("grouping", progress)))
-        with closing(collection.map(lambda group: best_first(snapshot, pairs, group), members)) as ordered:
-            listed = [DuplicateGroup(ids) for ids in ordered]
-    return sorted(listed, key=lambda group: (-len(group.ids), group.keeper))
+        grouping = Grouping(pairs, links, Candidates(pairs, prefer, protect))
+        groups = list(grouping.groups(reporter("grouping", progress)))
+    return sorted(groups, key=lambda group: (-len(group.ids), group.keeper))

@@ -1,75 +1,128 @@
-"""Which of a group to keep: of those that show the most, the one that shows it in the most pixels."""
+"""Which of two copies to keep, and why. `palettedb_core.reasons` puts each reason in words."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
-import numpy as np
+from palettedb.duplicates import looks
+from palettedb.library.quality import Quality, detail_of
+from palettedb.pictures.picture import Pixels
+from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
+from palettedb_core.results import Match
 
-from palettedb.collection.snapshot import Snapshot
-from palettedb.duplicates.pairs import Pairs, Relation
-from palettedb.methods.copies.describing.columns import DescribedQuery
-
-_PEERS = 4  # that each member is compared with
-
-
-class _Standing(NamedTuple):
-    """More is better, in this order."""
-
-    extent: float  # how much of the scene is shown, in the centre's units of area
-    detail: float  # pixels of the original to such a unit
-    tightness: float  # falls with borders and canvas
-    color: float
-    sharpness: float
-    pixels: int
-    closeness: float  # to the others
+_MORE_SCENE, _MORE_FRAME = 0.05, 0.03  # of the area that the two share
+_CORNER_SLACK = 0.02
+_GREY_SHARE = 0.3  # of the other's colourfulness
+_SAME_SIZE = 0.01
+_BANDS_TO_SPARE = 2  # a picture that was shrunk to be measured has lost its own finest bands
+_SAME_QUALITY = 2
+_CAMERA_QUALITY = 80
+_SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.5, 6.0
 
 
-# A member stays in the running while it is within this share of the best, since each measure is rough.
-_NEAR_ENOUGH = _Standing(
-    extent=0.93, detail=0.96, tightness=0.95, color=0.3, sharpness=0.7, pixels=1, closeness=1
-)
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """A file that might be kept. `chosen` is when the user chose it, and `preference` is higher if better."""
+
+    id: str
+    width: int
+    height: int
+    file_size: int
+    quality: Quality
+    pixels: Callable[[], Pixels]
+    chosen: int = 0
+    preference: int = 0
+    is_protected: bool = False
 
 
-def _zoom(pairs: Pairs, file: int, centre: int, to_centre: Relation | None) -> float:
-    if to_centre:
-        return to_centre.zoom
-    return 1 / relation.zoom if (relation := pairs.relation(centre, file)) else math.inf
+Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
+"""What a query for the first says of the second."""
 
 
-def _share_without_strips(described: DescribedQuery) -> float:
-    """Of the content, without a caption's strip: mostly bare rows beside a flat top or bottom."""
-    plane, (left, top, right, bottom) = described.mips[0], described.boxes[-1].astype(int)
-    kept = np.ones(bottom - top, bool)
-    for edge, inward in ((plane[0], 1), (plane[-1], -1)):
-        if np.ptp(edge) < 16:
-            bare = (abs(plane[top:bottom, left:right][::inward] - np.median(edge)) < 12).mean(axis=1) > 0.3
-            kept[::inward] &= ~np.logical_and.accumulate(bare)
-    return float(kept.mean()) if kept.mean() > 0.6 else 1.0  # more than that is a drawing's own ground
+def best(rivals: Sequence[Rival], relate: Relate) -> Rival:
+    """The tests have tolerances and so may run in a circle, which is why the winner meets everyone twice."""
+    winner = rivals[0]
+    for rival in (*rivals, *rivals):
+        if rival is not winner and _verdict(rival, winner, relate)[1] > 0:
+            winner = rival
+    return winner
 
 
-def _standing(snapshot: Snapshot, pairs: Pairs, file: int, group: list[int]) -> _Standing:
-    record, (described, pixels) = snapshot.record(pairs.positions(file)[0]), pairs.examined(file)
-    relations = [pairs.relation(file, other) for other in group[:_PEERS] if other != file]
-    plane, zoom = described.mips[0], 1.0 if file == group[0] else _zoom(pairs, file, group[0], relations[0])
-    content = float(np.abs(np.linalg.det(described.frames)).min())  # inside any border or turned canvas
-    return _Standing(
-        extent=content * _share_without_strips(described) / zoom**2,
-        detail=record.width * record.height / plane.size * zoom**2,
-        tightness=zoom**2 / plane.size,
-        color=float(np.ptp(pixels[::4, ::4], axis=2).mean()) + 1,
-        sharpness=sum(float(np.abs(np.diff(plane, 2, axis)).sum()) for axis in (0, 1))
-        / (float(plane.std()) + 1),
-        pixels=record.width * record.height,
-        closeness=sum(math.exp(each.margin / 10) for each in relations if each) / max(len(relations), 1),
-    )
+def reason(keeper: Rival, spare: Rival, relate: Relate) -> str:
+    name, lead = _verdict(keeper, spare, relate)
+    return name if lead > 0 else "overall"
 
 
-def best_first(snapshot: Snapshot, pairs: Pairs, group: list[int]) -> tuple[str, ...]:
-    """The keeper's id, then the others in order."""
-    rivals = {file: _standing(snapshot, pairs, file, group) for file in group}
-    for measure, share in enumerate(_NEAR_ENOUGH):
-        least = share * max(standing[measure] for standing in rivals.values())
-        rivals = {file: standing for file, standing in rivals.items() if standing[measure] >= least}
-    ids = {snapshot.id(position): file for file in group for position in pairs.positions(file)}
-    keeper = min(id for id, file in ids.items() if file in rivals)
-    return keeper, *sorted(ids.keys() - {keeper})
+def _verdict(a: Rival, b: Rival, relate: Relate) -> tuple[str, float]:
+    """The first test that tells them apart, and a number that is positive if `a` wins it."""
+    if a.id > b.id:  # one answer, whichever way round it is asked
+        name, lead = _verdict(b, a, relate)
+        return name, -lead
+    return next(((name, lead) for name, lead in _tests(a, b, relate) if lead), ("name", 1))
+
+
+def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
+    yield "chosen", a.chosen - b.chosen
+    yield "undamaged", b.quality.is_damaged - a.quality.is_damaged
+    yield "preferred", a.preference - b.preference
+    relation, match = relate(a, b)
+    if relation != IDENTICAL:
+        yield from _of_content(a, b, relation, match)
+        yield from _of_quality(a, b)
+    yield "protected", a.is_protected - b.is_protected
+    yield "file_size", a.file_size - b.file_size
+    yield "name", len(b.id.rpartition("/")[2]) - len(a.id.rpartition("/")[2])
+
+
+def _of_content(a: Rival, b: Rival, relation: Relation, match: Match | None) -> Iterator[tuple[str, float]]:
+    first, second = a.pixels(), b.pixels()
+    corners = match.corners if match else ()
+    frame = ((0, 0), (1, 0), (1, 1), (0, 1))
+    offsets = (max(abs(x - u), abs(y - v)) for (x, y), (u, v) in zip(corners, frame, strict=False))
+    if admits(SAME, relation) or max(offsets, default=0) < _CORNER_SLACK:
+        broken = looks.breaks(first, second)
+        yield "undamaged", _beyond(broken[1] - broken[0], min(broken) / 2)
+    elif corners:
+        around_a, around_b = looks.surrounds(first, second, corners)
+        yield "whole", _beyond(around_a.scene - around_b.scene, _MORE_SCENE)
+        yield "unframed", _beyond(around_b.frame - around_a.frame, _MORE_FRAME)
+    if not admits(SAME, relation):
+        colors = looks.colorfulness(first) + 1, looks.colorfulness(second) + 1
+        yield "color", (colors[0] - colors[1]) * (min(colors) < _GREY_SHARE * max(colors))
+
+
+def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
+    first, second = a.quality, b.quality
+    yield "transparency", first.has_transparency - second.has_transparency
+    scale = max(a.width, a.height) / max(b.width, b.height)
+    if abs(scale - 1) > _SAME_SIZE:
+        name, larger_wins = _of_size(first, second) if scale > 1 else _of_size(second, first)
+        yield name, 1 if larger_wins == (scale > 1) else -1
+    detail = detail_of(first.spectrum, second.spectrum)
+    sharper, exif = detail.gain if detail else 0, first.has_exif - second.has_exif
+    # A file that was saved again, however finely, has nothing that the camera's had not.
+    yield "exif", exif * ((first if exif > 0 else second).saved_at >= _CAMERA_QUALITY)
+    compression = _beyond(first.worst - second.worst, _SAME_QUALITY)
+    if compression * sharper <= 0:
+        yield "sharpness", _beyond(sharper, _BLURRED_DECIBELS)
+    yield "compression", compression
+    yield "exif", exif
+    is_first_save = [abs(each.saved_at - each.worst) <= _SAME_QUALITY for each in (first, second)]
+    yield "compression", is_first_save[0] - is_first_save[1]
+    yield "sharpness", _beyond(sharper, _SHARPER_DECIBELS)
+    yield "compression", first.saved_at - second.saved_at
+
+
+def _of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
+    """The reason, and whether the larger wins. It does unless it is an enlargement."""
+    has_room = larger.is_measured_whole or len(larger.spectrum) >= len(smaller.spectrum) + _BANDS_TO_SPARE
+    detail = detail_of(larger.spectrum, smaller.spectrum) if smaller.is_measured_whole and has_room else None
+    if detail and not detail.is_enlargement:
+        return "detail", True
+    if larger.has_exif != smaller.has_exif and (larger.has_exif or not detail):
+        return "exif", larger.has_exif
+    return ("detail", False) if detail else ("pixels", True)
+
+
+def _beyond(lead: float, tolerance: float) -> float:
+    return lead if abs(lead) > tolerance else 0

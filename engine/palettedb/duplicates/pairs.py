@@ -1,132 +1,87 @@
-"""Finding and judging pairs of stored files, in a way that does not depend on when each was stored.
+"""Finding and judging pairs of stored pictures, in a way that does not depend on when each was stored.
 
-A *file* here is a number: the place of a distinct digest in their order. The stored indexes follow the
-order of writing and are approximate, so these files get indexes of their own.
+A *content* is a number: the place of a distinct digest in their order. One or more records hold it.
 """
 
-import tempfile
-from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from palettedb.collection.snapshot import Snapshot
-from palettedb.indexes.view import Segments, View
-from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import SEGMENT_ROWS
-from palettedb.methods.copies import COPIES, COPY_FEATURE
-from palettedb.methods.copies.aligning.candidates import align, candidates
-from palettedb.methods.copies.describing.columns import KEYPOINTS, DescribedQuery
-from palettedb.methods.copies.describing.feature import describe_query
-from palettedb.methods.copies.judging import verdict
-from palettedb.methods.copies.judging.inspection import inspect_candidate
-from palettedb.methods.copies.judging.verifying import Effort, sums_of, verify
-from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
-from palettedb.pictures.decoding import decode_thumbnail
-from palettedb.pictures.picture import Picture
+from palettedb.indexes.view import View
+from palettedb.methods.base import Found
+from palettedb.methods.copies.pairs import PairSearch
+from palettedb.pictures.picture import Pixels
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.relations import EDITED, IDENTICAL, RELATED, Relation, admits
+from palettedb_storage import Stored
 
-# A pair has two chances, one from each side, so each search can be shorter than a query's.
-_BY_LAYOUT, _LAYOUT_BUDGET = 8, 8000
-_BY_KEYPOINTS, _LOOKUPS = 16, 3000
-_EFFORT = Effort(copies=12, misses=4, rejections=2)
-_INDEXED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout", "copies.frame")
+_PICTURES, _VERDICTS = 64, 4096  # that are remembered
 
 
 class Link(NamedTuple):
-    """Two files, of which a search for the first calls the second a copy."""
+    """Two contents, of which a search for the first finds the second within the level."""
 
-    file: int
+    content: int
     copy: int
-
-
-class Relation(NamedTuple):
-    """`margin` is the verdict's; `zoom` is how much larger the first file shows what the two share."""
-
-    margin: float
-    zoom: float
-
-
-def _on_disk(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The same arrays in temporary files, so that a large collection's indexes need not fit in memory."""
-    mapped: dict[str, Array] = {}
-    for name, array in arrays.items():
-        with tempfile.TemporaryFile() as file:
-            file.write(array.data)  # unlike a write through the map, this reports a full disk
-            file.flush()
-            mapped[name] = np.memmap(file, array.dtype, "r", shape=array.shape)
-    return mapped
-
-
-def _examined(view: View, positions: Array, file: int) -> tuple[DescribedQuery, Array]:
-    pixels = decode_thumbnail(view.thumbnail(int(positions[file])))
-    return describe_query(Picture(pixels, b"", 0, 0, b""), KEYPOINTS + KEYPOINTS // 2), pixels
+    relation: Relation
 
 
 class Pairs:
-    """Valid only inside its snapshot."""
+    """Valid only inside its snapshot. `view` has the rows that take part."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._view, self._weights = snapshot.view, snapshot.weights(COPIES.name)
-        positions = np.flatnonzero(self._view.allowed)
-        digests = self._view.segments.gather("identity.digest", positions)
+    def __init__(self, snapshot: Snapshot, view: View, level: Relation) -> None:
+        self._snapshot, self.level = snapshot, level
+        positions = np.flatnonzero(view.allowed)
+        digests = view.segments.gather("identity.digest", positions)
         order = np.lexsort(digests.T)
         digests, self._positions = digests[order], positions[order]
         is_first = np.append(True, (digests[1:] != digests[:-1]).any(axis=1))
         self._bounds = np.append(np.flatnonzero(is_first), len(positions))
         self._firsts = self._positions[is_first]
         self.count = len(self._firsts)
-        self._file_at = np.zeros(len(self._view.allowed), np.int32)
-        self._file_at[self._firsts] = np.arange(self.count)
-        self._index = self._indexed()
-        self.examined = lru_cache(maxsize=16)(partial(_examined, self._view, self._firsts))
+        self._content_at = np.zeros(len(view.allowed), np.int32)
+        self._content_at[self._firsts] = np.arange(self.count)
+        self._search = PairSearch(view, snapshot.weights("copies"), level)
+        self._wide_search = PairSearch(view, snapshot.weights("copies"), RELATED)
+        self._index = None if level == IDENTICAL else self._search.index(self._firsts)
+        self._picture = lru_cache(_PICTURES)(lambda content: snapshot.picture(int(self._firsts[content])))
+        self.judged = lru_cache(_VERDICTS)(self._judged)
 
-    def _indexed(self) -> View:
-        parts = [self._firsts[start : start + SEGMENT_ROWS] for start in range(0, self.count, SEGMENT_ROWS)]
-        arrays = []
-        for part in parts:
-            checkpoint()
-            columns = {name: self._view.segments.gather(name, part) for name in _INDEXED_COLUMNS}
-            arrays.append(_on_disk(COPY_FEATURE.build(columns, {})))
-        segments = Segments(arrays, [len(part) for part in parts])
-        return View(segments, np.ones(self.count, bool), self.count, self._view.thumbnail)
+    def records(self, content: int) -> list[Stored]:
+        positions = self._positions[self._bounds[content] : self._bounds[content + 1]]
+        return [self._snapshot.record(position) for position in positions.tolist()]
 
-    def positions(self, file: int) -> list[int]:
-        """Every row that holds the file."""
-        rows: list[int] = self._positions[self._bounds[file] : self._bounds[file + 1]].tolist()
-        return rows
+    def pixels(self, content: int) -> Pixels:
+        return self._picture(content).pixels
 
     def repeated(self) -> list[int]:
-        """The files that are stored more than once."""
-        return [int(file) for file in np.flatnonzero(np.diff(self._bounds) > 1)]
+        """The contents that are stored more than once."""
+        return [int(content) for content in np.flatnonzero(np.diff(self._bounds) > 1)]
 
-    def _copies(self, file: int, index: View) -> list[int]:
-        described, pixels = _examined(self._view, self._firsts, file)
-        others = np.union1d(
-            by_layout(described, index, _BY_LAYOUT + 1, _LAYOUT_BUDGET),
-            by_keypoints(described, index, _BY_KEYPOINTS + 1, _LOOKUPS),
-        )
-        copies = verify(
-            described, pixels, self._view, self._firsts[others[others != file]], self._weights, _EFFORT
-        )
-        return [int(self._file_at[copy.position]) for copy in copies]
+    def links_from(self, contents: Iterable[int]) -> list[Link]:
+        return [link for content in contents for link in self._links(content, self._index)]
 
-    def links_from(self, files: Iterable[int]) -> list[Link]:
-        return [Link(file, copy) for file in files for copy in self._copies(file, self._index)]
+    def links_beyond(self, content: int, known: Iterable[int]) -> list[Link]:
+        """Those that a search did not reach because the known contents filled its shortlist."""
+        return self._links(content, self._index and self._index.without(list(known)))
 
-    def copies_beyond(self, file: int, known: Iterable[int]) -> list[int]:
-        """Copies that a search did not reach because the known files filled its shortlist."""
-        index = self._index.without(list(known))
-        return self._copies(file, index) if index.count else []
+    def _links(self, content: int, index: View | None) -> list[Link]:
+        if index is None or not index.count:
+            return []
+        if admits(self.level, EDITED):
+            near = self._search.near(self._picture(content), index)
+        else:  # most pictures have no neighbour, and are never decoded
+            near = self._search.near_row(int(self._firsts[content]), index)
+        if not len(near := near[near != content]):
+            return []
+        found = self._search.judge(self._picture(content), self._firsts[np.sort(near)])
+        return [Link(content, int(self._content_at[each.position]), each.relation) for each in found]
 
-    def relation(self, file: int, other: int) -> Relation | None:
-        """None if the two do not line up at all."""
+    def _judged(self, content: int, other: int) -> Found | None:
+        """What a query for the one says of the other. From `edited` on, it tells of `related` too."""
         checkpoint()
-        described, pixels = self.examined(file)
-        for candidate in candidates(described, self._view, self._firsts[other : other + 1], 0.0):
-            aligned = align(described, self._view, candidate)
-            inspected = aligned and inspect_candidate(described, pixels, self._view, aligned)
-            if inspected and (sums := sums_of(inspected)) is not None:
-                return Relation(verdict.margin(sums, self._weights), inspected.zoom)
-        return None
+        search = self._wide_search if admits(self.level, EDITED) else self._search
+        return next(iter(search.judge(self._picture(content), self._firsts[other : other + 1])), None)

@@ -92,6 +92,14 @@ def decode_whole(data: bytes, name: str) -> Image.Image:
     return decode_to_show(data, name, limits.SIDE_PIXELS)
 
 
+def decode_layers(data: bytes, name: str) -> tuple[Image.Image, Image.Image | None, bool]:
+    """As `decode_whole`, with its opacity at that size, and whether more frames or pages follow."""
+    whole = partial(_scaled, scale=1)
+    with _opened(data, name, whole) as (_, reader):
+        upright = _upright(reader, whole, whole)
+        return upright.image, upright.opacity, reader.has_more_frames
+
+
 def decode_thumbnail(thumbnail: bytes) -> NDArray[np.uint8]:
     return np.array(JpegImagePlugin.JpegImageFile(io.BytesIO(thumbnail)))
 
@@ -175,11 +183,13 @@ def _digest_of_pixels(reader: Reader) -> bytes:
     return digest.digest()
 
 
-def _upright(reader: Reader, shrink: Callable[[Size], Size]) -> _Upright:
+def _upright(
+    reader: Reader, shrink: Callable[[Size], Size], shrink_opacity: Callable[[Size], Size] = _fitted
+) -> _Upright:
     reader.load()
     size, orientation = reader.size, _orientation(reader)
     small = in_srgb(shrunk(reader.image, shrink(size), reader.box), reader.profile())
-    opacity = opacity_of(reader.image, _fitted(size))
+    opacity = opacity_of(reader.image, shrink_opacity(size))
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)

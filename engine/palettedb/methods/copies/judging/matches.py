@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import invert, local_shape, shared_box
+from palettedb.kernels.geometry import invert, local_shape, move, shared_box
 from palettedb.methods.copies.describing.columns import HEIGHT, WIDTH, DescribedQuery
 from palettedb.methods.copies.judging.framing import shown_box
 from palettedb.methods.copies.judging.inspection import Inspected
@@ -20,6 +20,13 @@ SAME_FRAME = Match(False, False, 0.0, _WHOLE, _WHOLE, _CORNERS)
 def _fractions(box: tuple[float, float, float, float], whole: Array) -> Box:
     sides = whole[2:].tolist() * 2
     return Box(*(round(min(max(edge / side, 0.0), 1.0), 3) for edge, side in zip(box, sides, strict=True)))
+
+
+def _corners(transform: Array, stored: Array, query: Array) -> tuple[Point, ...]:
+    places = (move(transform, corner.x * stored[2], corner.y * stored[3]) for corner in _CORNERS)
+    return tuple(
+        Point(round(float(x / query[2]), 3) + 0.0, round(float(y / query[3]), 3) + 0.0) for x, y in places
+    )
 
 
 def match_of(described: DescribedQuery, inspected: Inspected) -> Match:
@@ -37,4 +44,5 @@ def match_of(described: DescribedQuery, inspected: Inspected) -> Match:
         angle=180.0 if angle == -180 else angle,
         box=_fractions(box, stored),
         query_box=_fractions(shared_box(inspected.transform, stored, query), described.boxes[0]),
+        corners=_corners(inspected.transform, stored, described.boxes[0]),
     )

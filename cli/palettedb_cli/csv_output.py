@@ -1,0 +1,45 @@
+"""Results as CSV, in which a spreadsheet takes no id or path for a formula, a number or a date."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from palettedb_core.errors import InvalidArgumentError
+
+CsvFile = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Write CSV there, or to - for stdout.")
+]
+
+_NOT_LEFT_ALONE = re.compile(
+    r"\s*[-+=@\uff0b\uff0d\uff1d\uff20].*|['\t\r\n].*|(?![1-9]\d{0,10}$)\d[-+\d.,:/eE% ]*", re.S
+)
+
+
+def check_target(file: Path | None, as_json: bool) -> None:
+    """Before the work, which may be long. A forgotten name would make the next argument the file."""
+    if file is None:
+        return
+    if as_json:
+        raise InvalidArgumentError("give either --json or --csv")
+    if file.is_dir() or (file.is_file() and file.stat().st_size and file.suffix.lower() != ".csv"):
+        raise InvalidArgumentError(f"--csv replaces only a .csv file, which {file} is not")
+    if not file.parent.is_dir():
+        raise InvalidArgumentError(f"no such folder: {file.parent}")
+
+
+def write_csv(file: Path, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    """The byte-order mark is how Excel knows UTF-8."""
+    with nullcontext(sys.stdout) if str(file) == "-" else file.open("w", encoding="utf-8", newline="") as out:
+        out.write("\ufeff")
+        csv.writer(out).writerow(headings)
+        csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: str | float) -> str | float:
+    return f"'{cell}" if isinstance(cell, str) and _NOT_LEFT_ALONE.fullmatch(cell) else cell

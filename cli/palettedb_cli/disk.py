@@ -1,0 +1,73 @@
+"""What has become of the files that records name. A server never looks; the command line does."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable
+from functools import lru_cache
+
+from palettedb_cli.folders import kind_left_out
+from palettedb_core.files import StoredFile, folder_mark, on_disk, stamp_of
+
+
+def path_of(stored: StoredFile) -> str:
+    """Empty if unknown. Before paths were stored, `index` kept a file's folder as its origin."""
+    if stored.file:
+        return stored.file.path
+    return (
+        f"{stored.origin.rstrip('/')}/{stored.id.rpartition('/')[2]}" if os.path.isabs(stored.origin) else ""
+    )
+
+
+def digest_of(path: str | os.PathLike[str]) -> str | None:
+    """None unless it is a file that can be read."""
+    try:
+        if not os.path.isfile(path):
+            return None
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def nearest_folder(path: str) -> str:
+    """The closest one above it that exists."""
+    while not os.path.lexists(path := os.path.dirname(path)) and path:
+        pass
+    return path
+
+
+class LeftOut:
+    """Whether a folder is, or lies in, one that a walk leaves out."""
+
+    def __init__(self) -> None:
+        self.holds = lru_cache(4096)(self._holds)
+
+    def _holds(self, folder: str) -> bool:
+        above = os.path.dirname(folder)
+        return above != folder and bool(kind_left_out(folder) or self.holds(above))
+
+
+def unfit(files: Iterable[StoredFile]) -> tuple[dict[str, str], int]:
+    """By id, what keeps each record out of a group of duplicates; and how many files were found at all."""
+    faults, found, left_out = {}, 0, LeftOut()
+    for stored in files:
+        if not (text := path_of(stored)):
+            continue
+        try:
+            status = os.lstat(path := on_disk(text))
+        except (OSError, ValueError):
+            faults[stored.id] = "gone"
+            continue
+        found += 1
+        file = stored.file
+        if stat.S_ISLNK(status.st_mode):
+            if not (file and file.is_link):  # a known link takes part, to protect its target
+                faults[stored.id] = "now a link"
+        elif left_out.holds(os.path.dirname(path)):
+            faults[stored.id] = "in a bin or a thumbnail folder"
+        elif file and file.is_missing:
+            faults[stored.id] = "back since the last index"
+        elif not (file and file.stamp == stamp_of(status, folder_mark(os.path.dirname(text)))):
+            faults |= {} if digest_of(path) == stored.digest else {stored.id: "changed"}
+    return faults, found

@@ -1,0 +1,61 @@
+"""Searches for every picture in a folder, as when one data set may have leaked into another."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from palettedb_cli import folders, reading
+from palettedb_cli.csv_output import write_csv
+from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
+from palettedb_core.batches import batched
+from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.records import Failure, Progress
+from palettedb_core.results import Hit, Hits
+
+_COLUMNS = ("id", "relation", "score", "path", "file_size", "format")
+_NO_PICTURES = ("hidden", "not_a_picture")
+
+
+def search_folder(
+    folder: Path, location: str, search: Callable[[list[str]], list[Hits | PictureError]]
+) -> dict[str, Hits]:
+    """By each file's path within the folder. What was not searched is named, since it may be a leak."""
+    failed: list[Failure] = []
+    files = list(reading.pictures(folders.walk(folders.Source(folder, ""), location, failed.append), failed))
+    answers: dict[str, Hits] = {}
+    with progress_bar() as show:
+        for batch in batched(files, most=64):
+            for file, answer in zip(batch, search([file.path for file in batch]), strict=True):
+                if isinstance(answer, PictureError):
+                    failed.append(Failure(file.id, answer.reason, answer.message))
+                else:
+                    answers[file.id] = answer
+            show(Progress("searching", len(answers), len(files)))
+    for failure in failed:
+        if failure.reason not in _NO_PICTURES:
+            note(f"Not searched: {failure.message}")
+    if not answers:
+        raise InvalidArgumentError(f"{folder} has no picture that can be read")
+    return answers
+
+
+def print_answers(answers: dict[str, Hits], as_object: Callable[[Hit], dict[str, Any]] | None) -> None:
+    if as_object:
+        return print_json(
+            [{"query": name, "hits": list(map(as_object, hits))} for name, hits in answers.items()]
+        )
+    rows = [
+        (name, hit.id, hit.relation, f"{hit.score:.3f}") for name, hits in answers.items() for hit in hits
+    ]
+    if rows:
+        print_table(("File", "Stored id", "Relation", "Score"), rows)
+    say(f"{sum(map(bool, answers.values())):,} of {counted(len(answers), 'picture')} had a hit.")
+
+
+def write_answers(file: Path, answers: dict[str, Hits]) -> None:
+    def row(name: str, hit: Hit) -> Sequence[str | float]:
+        fields = asdict(hit) | {"score": round(hit.score, 4)}
+        return name, *(fields[column] for column in _COLUMNS)
+
+    write_csv(file, ("query", *_COLUMNS), (row(name, hit) for name, hits in answers.items() for hit in hits))

@@ -1,0 +1,59 @@
+"""Reads the files that a walk or a catalogue names."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from palettedb_cli.folders import Seen
+from palettedb_core import limits
+from palettedb_core.api import PaletteDB
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import PictureError
+from palettedb_core.files import file_at
+from palettedb_core.inputs import read_file
+from palettedb_core.records import Failure, Item
+
+_HEAD_BYTES = 4096
+
+
+def pictures(files: Iterable[Seen], passed_over: list[Failure]) -> Iterator[Seen]:
+    """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
+    from palettedb.pictures.formats import format_of
+
+    for file in files:
+        checkpoint()
+        try:
+            if os.path.isfile(file.path):
+                with open(file.path, "rb") as start:
+                    format_of(start.read(_HEAD_BYTES))
+        except PictureError as error:
+            passed_over.append(Failure(file.id, error.reason, f"{file.path!r} {error}"))
+        except OSError as error:
+            passed_over.append(
+                Failure(file.id, "unreadable", f"{file.path!r} cannot be read: {error.strerror}")
+            )
+        else:
+            yield file
+
+
+def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any]) -> Item | Failure:
+    """With the date taken and the camera, unless the user has corrected them since."""
+    from palettedb.pictures.headers import capture_of
+
+    file = file_at(seen.path)
+    try:
+        data = read_file(seen.path) or b""
+    except PictureError as error:
+        return Failure(seen.id, error.reason, error.message)
+    capture = capture_of(data)
+    has_make = capture.model.lower().startswith(capture.make.lower().partition(" ")[0])
+    camera = capture.model if has_make else f"{capture.make} {capture.model}".strip()
+    told = {name: value for name, value in (("taken", capture.taken), ("camera", camera)) if value}
+    stored = db.get(seen.id) if told and len(seen.id.encode()) <= limits.ID_BYTES else None
+    if stored and stored.digest == hashlib.sha256(data).hexdigest():
+        told = {name: value for name, value in told.items() if name not in stored.metadata}
+    content = io.BytesIO(data)
+    content.name = seen.path
+    return Item(seen.id, content, {**told, **fields}, seen.origin, file)

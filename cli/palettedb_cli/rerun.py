@@ -1,0 +1,256 @@
+"""Compares folders with the records that earlier runs made of them: what is new, what moved, what is gone."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from palettedb_cli import disk
+from palettedb_cli.folders import Seen, Source, walk
+from palettedb_core import limits
+from palettedb_core.api import PaletteDB
+from palettedb_core.batches import batched
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.files import File, Move, StoredFile, as_text, file_at, on_disk
+from palettedb_core.records import Failure
+
+
+class Moved(NamedTuple):
+    stored: StoredFile
+    to: Seen
+
+
+class Survey:
+    """`fresh` files have to be read. `unreachable` records may only be on a drive that is not there."""
+
+    def __init__(
+        self, db: PaletteDB, sources: Sequence[Source], location: str, passed_over: Callable[[Failure], None]
+    ) -> None:
+        self._db, self._sources, self._location = db, sources, location
+        self._roots = [(_root(source), source.prefix) for source in sources if source.path.is_dir()]
+        self.fresh: list[Seen] = []
+        self.unchanged: list[str] = []
+        self.moved: list[Moved] = []
+        self.missing: list[StoredFile] = []
+        self.unreachable: list[StoredFile] = []
+        self._unseen: dict[str, str] = {}
+        for root, _ in self._roots:
+            self._unseen |= db.stamps(root or "/")
+        for source in sources:
+            if not source.path.is_dir():
+                singles = db.files(filter(_fits, (file.id for file in walk(source, location, passed_over))))
+                self._unseen |= {each.id: each.file.stamp for each in singles if each.file}
+        self._known_count = len(self._unseen)
+        for file in self.files(passed_over):
+            if self._unseen.pop(file.id, None) == file.stamp != "":
+                self.unchanged.append(file.id)
+            else:
+                checkpoint()
+                self.fresh.append(file)
+
+    def files(self, passed_over: Callable[[Failure], None] = lambda failure: None) -> Iterator[Seen]:
+        for source in self._sources:
+            yield from walk(source, self._location, passed_over)
+
+    def trace(self, thorough: bool) -> None:
+        """Find what became of the records whose files were not seen. `thorough` also finds older moves."""
+        if not self._roots:
+            return
+        fresh_ids = dict.fromkeys(file.id for file in self.fresh).keys()
+        rewritten = self._db.files(filter(_fits, fresh_ids)) if self._db.count() else []
+        is_worth_a_scan = (self.fresh or thorough) and self._db.count() > self._known_count
+        strays = self._strays(rewritten, fresh_ids) if is_worth_a_scan else []
+        own = [each for each in self._db.files(self._unseen) if self._root_of(each) is not None]
+        left_out = disk.LeftOut()
+        binned = [each for each in own if self._is_binned(each, left_out)]
+        absent = [each for each in own if _is_absent(each) and not self._is_binned(each, left_out)]
+        self._match(absent, strays, rewritten)
+        moved = {each.stored.id for each in self.moved}
+        absent = [each for each in absent if each.id not in moved]
+        is_reachable = self._reachability(absent, rewritten)
+        for each in absent:
+            (self.missing if is_reachable(each) else self.unreachable).append(each)
+        self.missing += binned
+
+    def _root_of(self, stored: StoredFile) -> str | None:
+        """The folder from which this very command would have made the record."""
+        path = disk.path_of(stored)
+        for root, prefix in self._roots:
+            if (
+                path.startswith(f"{root}/")
+                and stored.id == prefix + path[len(root) + 1 :]
+                and _is_walked(stored)
+            ):
+                return root
+        return None
+
+    def _is_binned(self, stored: StoredFile, left_out: disk.LeftOut) -> bool:
+        return left_out.holds(stored.origin) and not left_out.holds(self._root_of(stored) or "/")
+
+    def _strays(self, rewritten: list[StoredFile], fresh_ids: Collection[str]) -> list[StoredFile]:
+        """Records from other folders, whose files may have come here. A renamed root is not one."""
+        for stored in rewritten[:1] if len(self._sources) == 1 else ():
+            (_, prefix), path = self._roots[0], disk.path_of(stored)
+            old_root = path.removesuffix(f"/{stored.id.removeprefix(prefix)}")
+            here = next(file for file in self.fresh if file.id == stored.id)
+            if old_root != path and _is_same_inode(stored, here) and not os.path.lexists(on_disk(old_root)):
+                self._roots.append((old_root, prefix))
+                left = self._db.stamps(old_root)
+                self._unseen |= {id: stamp for id, stamp in left.items() if id not in fresh_ids}
+        seen = {*fresh_ids, *self.unchanged, *self._unseen}
+        others = {id: stamp for id, stamp in self._db.stamps("/").items() if id not in seen}
+        written = {_size_and_time(file.stamp) for file in self.files()} if others else set()
+        ids = [id for id, stamp in others.items() if not stamp or _size_and_time(stamp) in written]
+        return [each for each in self._db.files(ids) if _is_walked(each) and _is_absent(each)]
+
+    def _match(self, absent: list[StoredFile], strays: list[StoredFile], rewritten: list[StoredFile]) -> None:
+        """A file has moved to where its inode is now, or else to a new file with its bytes."""
+        by_inode, digest_of = defaultdict(list), cache(disk.digest_of)
+        digests = {each.id: each.digest for each in rewritten}
+        inodes = {each.file.inode for each in (*absent, *strays, *rewritten) if each.file}
+        for file in self.files() if absent or strays else self.fresh:
+            if file.inode in inodes:
+                by_inode[file.inode].append(file)
+        found: dict[str, Moved] = {}
+        claimed = set(self.unchanged)
+
+        def claim(stored: StoredFile, places: Iterable[Seen]) -> bool:
+            checkpoint()
+            name, is_link = stored.id.rpartition("/")[2], bool(stored.file and stored.file.is_link)
+            for file in sorted(places, key=lambda file: (file.id in claimed, not file.id.endswith(name))):
+                if os.path.islink(file.path) == is_link and digest_of(file.path) == stored.digest:
+                    found[stored.id] = Moved(stored, file)
+                    claimed.add(file.id)
+                    return True
+            return False
+
+        def by_its_inode(stored: StoredFile) -> bool:
+            places = by_inode.get(stored.file.inode, []) if stored.file else []
+            return all(file.id != stored.id for file in places) and claim(stored, places)
+
+        copied = [each for each in absent if not by_its_inode(each)]
+        for each in (*strays, *(each for each in rewritten if self._root_of(each) is not None)):
+            by_its_inode(each)
+        by_digest, sizes = defaultdict(list), {each.file_size for each in copied}
+        for file in self.fresh:
+            checkpoint()
+            is_likely = 0 in sizes or int(file.stamp.partition(":")[0] or -1) in sizes
+            if is_likely and digest_of(file.path) != digests.get(file.id):
+                by_digest[digest_of(file.path)].append(file)
+        for each in copied:
+            claim(each, (file for file in by_digest[each.digest] if file.id not in claimed))
+        # An edit may leave the old file under another name. It is a move only if another took its place.
+        while edits := (found.keys() & digests.keys()) - {to.id for _, to in found.values()}:
+            for id in edits:
+                del found[id]
+        self.moved = list(found.values())
+
+    def _reachability(
+        self, absent: list[StoredFile], rewritten: list[StoredFile]
+    ) -> Callable[[StoredFile], bool]:
+        """Whether a file's absence means that it was removed, and not that its drive was."""
+        if not absent:
+            return bool
+        one_a_folder = {id.rpartition("/")[0]: id for id in self.unchanged}
+        present = [*self._db.files(one_a_folder.values()), *rewritten]
+        places = [(each, disk.path_of(each)) for each in present if not _is_absent(each)]
+        places += [(old, as_text(os.path.realpath(to.path))) for old, to in self.moved]
+        places += [(each, file.path) for each, file in self._renamed_with_root(rewritten)]
+        inhabited = {self._root_of(each) for each, _ in places}
+        # A drive may come back under another number, which its remaining files tell.
+        samples = {each.file.device: path for each, path in places if each.file and not each.file.is_link}
+        renumbered = {old: os.stat(on_disk(path)).st_dev for old, path in samples.items()}
+
+        @cache
+        def look_into(folder: str) -> tuple[os.stat_result, bool]:
+            return os.stat(folder), any(not name.startswith(".") for name in os.listdir(folder))
+
+        def is_reachable(stored: StoredFile) -> bool:
+            try:
+                status, has_entries = look_into(disk.nearest_folder(on_disk(disk.path_of(stored))))
+            except OSError:
+                return False
+            if not (file := stored.file):
+                return has_entries and self._root_of(stored) in inhabited
+            is_its_drive = status.st_dev in (file.device, renumbered.get(file.device))
+            is_no_mount_point = has_entries or status.st_ino == file.folder_inode
+            return is_its_drive and is_no_mount_point and self._root_of(stored) in inhabited
+
+        return is_reachable
+
+    def _renamed_with_root(self, rewritten: list[StoredFile]) -> list[tuple[StoredFile, Seen]]:
+        fresh = {file.id: file for file in self.fresh}
+        return [(each, fresh[each.id]) for each in rewritten if _is_same_inode(each, fresh[each.id])]
+
+    def prune(self) -> None:
+        """Give each moved record its new id, and drop the missing ones."""
+        db, sources = self._db, {each.stored.id for each in self.moved}
+        places = {to.id: to for _, to in self.moved}
+        digests = {to.id: old.digest for old, to in self.moved}
+        others = [each for each in db.files(places.keys() - sources) if each.digest != digests[each.id]]
+        taken = {each.id for each in others if each.origin != places[each.id].origin}
+        if taken:  # by pictures from elsewhere, as indexing will report
+            self.moved = [each for each in self.moved if each.to.id not in taken]
+            return self.prune()
+        db.delete([each.id for each in others])  # their files were overwritten
+        moves = [Move(old.id, old.digest, to.id, to.origin, _file(to)) for old, to in self.moved]
+        is_chained = {move.id for move in moves if move.new_id in sources or move.id in places}
+        db.move([move for move in moves if move.id in is_chained])
+        for batch in batched(move for move in moves if move.id not in is_chained):
+            db.move(batch)
+        for ids in batched(each.id for each in self.missing):
+            db.delete(ids)
+        complete = {
+            each.id for each in db.files(places) if each.file and each.file.stamp == places[each.id].stamp
+        }
+        arrived = {file.id for file in self.fresh} & complete
+        self.unchanged += arrived
+        self.fresh = [file for file in self.fresh if file.id not in arrived]
+
+    def mark(self) -> None:
+        """Keep the records of files that left, but out of any group of duplicates.
+
+        A moved one takes the inode of its new place, by which a later run finds it without reading.
+        """
+        fresh_ids = {file.id for file in self.fresh}
+        inodes = {old.id: to.inode for old, to in self.moved}
+        moves = []
+        for old in (*self.missing, *(old for old, _ in self.moved if old.id not in fresh_ids)):
+            file = old.file or File(disk.path_of(old))
+            marked = replace(file, stamp="", inode=inodes.get(old.id, file.inode), is_missing=True)
+            moves += [Move(old.id, old.digest, old.id, old.origin, marked)] if marked != file else []
+        for batch in batched(moves):
+            self._db.move(batch)
+
+
+def _fits(id: str) -> bool:
+    return len(id.encode()) <= limits.ID_BYTES
+
+
+def _root(source: Source) -> str:
+    return as_text(os.path.realpath(source.path)).rstrip("/")
+
+
+def _file(seen: Seen) -> File:
+    """With the stamp from before it was read, so that a change since then shows."""
+    return replace(file_at(seen.path) or File(as_text(os.path.abspath(seen.path))), stamp=seen.stamp)
+
+
+def _is_walked(stored: StoredFile) -> bool:
+    """Whether its id was made from its file's name, and not given by a catalogue or a program."""
+    return disk.path_of(stored) == f"{stored.origin.rstrip('/')}/{stored.id.rpartition('/')[2]}"
+
+
+def _is_absent(stored: StoredFile) -> bool:
+    return not os.path.lexists(on_disk(disk.path_of(stored)))
+
+
+def _is_same_inode(stored: StoredFile, seen: Seen) -> bool:
+    return bool(stored.file and stored.file.inode == seen.inode)
+
+
+def _size_and_time(stamp: str) -> str:
+    """The part of a stamp that a move leaves alone."""
+    return stamp.rsplit(":", 2)[0]

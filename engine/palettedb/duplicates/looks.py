@@ -1,0 +1,93 @@
+"""What the thumbnails of two copies show: damage, and what one has around the other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from palettedb.kernels.compiling import Array
+from palettedb.pictures.picture import Pixels
+from palettedb_core.results import Point
+
+_BROKEN_ERROR = 5.0  # of 255, in a row's mean
+_BREAK_ROWS = 10  # a break in mid-row shows on both sides of its row of blocks
+_SEAM_PIXELS, _BESIDE_PIXELS = 1.5, 6.0
+_SEAM_STRENGTH = 1.6  # times the edges just inside it
+_PLAIN_RANGE = 12
+_GROUND_JUMP, _BARE_SHARE = 0.5, 0.98  # in the share of pixels that have one colour
+
+
+class Surround(NamedTuple):
+    """What a picture has outside of its copy, against the area that the two share."""
+
+    scene: float  # the picture goes on there
+    frame: float  # a border, a caption's strip or a page, which begins at a seam
+
+
+def surrounds(query: Pixels, stored: Pixels, corners: tuple[Point, ...]) -> tuple[Surround, Surround]:
+    """Of each. `corners` are the stored picture's in the query."""
+    square = np.array([[0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], float)
+    to_query = np.linalg.lstsq(square, np.column_stack([corners, np.ones(4)]))[0]
+    return _surround(query, np.linalg.pinv(to_query)), _surround(stored, to_query)
+
+
+def _surround(pixels: Pixels, to_other: Array) -> Surround:
+    height, width = pixels.shape[:2]
+    if min(height, width) < 2:
+        return Surround(0, 0)
+    down, across = np.mgrid[:height, :width] + 0.5
+    places = np.stack([across / width, down / height, np.ones_like(down)], axis=2) @ to_other[:, :2]
+    per_pixel = np.hypot(to_other[0, :2] / width, to_other[1, :2] / height) + 1e-9
+    outside_by = ((np.abs(places - 0.5) - 0.5) / per_pixel).max(axis=2)
+    outside, shared = outside_by > _SEAM_PIXELS, outside_by <= 0
+    beside = (outside_by < -_SEAM_PIXELS - 1) & (outside_by > -_BESIDE_PIXELS)
+    by_outside = _grown(outside, round(_BESIDE_PIXELS + _SEAM_PIXELS))
+    seam, beside = (np.abs(outside_by) <= _SEAM_PIXELS) & by_outside, beside & by_outside
+    if not (seam.any() and beside.any()):
+        return Surround(0, 0)
+    edges = np.hypot(*np.gradient(pixels.astype(np.float32), axis=(0, 1))).max(axis=2)
+    area = float((~shared).sum() / shared.sum())
+    around = outside & (outside_by < _BESIDE_PIXELS)
+    is_ground = (
+        np.abs(pixels - np.median(pixels[around if around.any() else outside], axis=0)).max(axis=2)
+        <= _PLAIN_RANGE
+    )
+    ends_at_seam = is_ground[around].sum() > around.sum() * (is_ground[beside].mean() + _GROUND_JUMP)
+    if ends_at_seam or edges[seam].mean() > _SEAM_STRENGTH * edges[beside].mean() + 2:
+        return Surround(0, area)
+    return Surround(0 if is_ground[outside].mean() > _BARE_SHARE else area, 0)
+
+
+def _grown(mask: Array, by: int) -> Array:
+    for _ in range(by):
+        wide = np.pad(mask, 1)
+        mask = mask | wide[:-2, 1:-1] | wide[2:, 1:-1] | wide[1:-1, :-2] | wide[1:-1, 2:]
+    return mask
+
+
+def breaks(first: Pixels, second: Pixels) -> tuple[float, float]:
+    """Of two that show one frame: how much of a step each alone takes where they stop agreeing.
+
+    A broken file is right up to a row, and grey, discoloured or shifted after it.
+    """
+    size = min(first.shape[1], second.shape[1]), min(first.shape[0], second.shape[0])
+    both = np.stack([np.asarray(Image.fromarray(each).resize(size)) for each in (first, second)]).astype(int)
+    most = np.zeros(2)
+    for turns in range(4):  # EXIF may have turned it
+        turned = np.rot90(both, turns, (1, 2))
+        errors = np.abs(turned[0] - turned[1]).max(axis=2).mean(axis=1)
+        if len(errors) <= _BREAK_ROWS:
+            continue
+        counts = np.arange(1, len(errors))
+        before, after = np.cumsum(errors)[:-1] / counts, np.cumsum(errors[::-1])[-2::-1] / counts[::-1]
+        row = int(((after - before) * np.sqrt(counts * counts[::-1])).argmax())
+        if after[row] > 3 * before[row] + _BROKEN_ERROR:
+            near = turned[:, max(row - _BREAK_ROWS, 0) : row + _BREAK_ROWS]
+            steps = np.abs(near[:, 2:] - near[:, :-2]).max(axis=3).mean(axis=2)
+            blank = np.ptp(turned[:, -1], axis=1).max(axis=1) < _PLAIN_RANGE
+            most += [(steps[0] - steps[1]).max(), (steps[1] - steps[0]).max()] + 255 * blank
+    return float(most[0]), float(most[1])
+
+
+def colorfulness(pixels: Pixels) -> float:
+    return float(np.ptp(pixels[::4, ::4], axis=2).mean())

@@ -1,0 +1,152 @@
+"""What tells the better of two files of one picture: real detail, and the compression it has been through."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, JpegImagePlugin
+
+from palettedb.pictures.picture import Picture, Pixels
+from palettedb_core.records import Value
+
+LOSSLESS = 101  # on the scale of JPEG qualities
+_UNSTATED = {"HEIC": 92, "GIF": 50, "": LOSSLESS}  # what a format that states no quality is taken for
+_UNSTATED_OTHERWISE = 75
+
+_LINES = 32  # rows, and as many columns, whose spectrum is taken
+_BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
+_STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
+_ENLARGED_GAIN, _ENLARGED_BEYOND = -0.5, -6.25
+
+_BLOCKS = 160
+_FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
+_LARGEST_COEFFICIENT = 127
+_QUALITIES = np.arange(10, 95)
+_LEAST_STEP = 3  # rounding to pixels hides a finer one
+_LEAST_COEFFICIENTS, _LEAST_AGREEMENT = 40, 0.45
+_DCT = np.cos(np.pi / 8 * np.outer(range(8), np.arange(8) + 0.5)) * np.sqrt([[1 / 8], *[[1 / 4]] * 7])
+_BLOCK_TO_COEFFICIENTS = np.kron(_DCT, _DCT)[_FREQUENCIES].T.astype(np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    """The defaults are those of a record that was stored without it.
+
+    `saved_at` is the file's own JPEG quality, and `worst` the lowest that has left traces in its pixels.
+    `spectrum` is the energy above each of _BAND_EDGES, as far as the picture was measured.
+    """
+
+    saved_at: int = _UNSTATED_OTHERWISE
+    worst: int = _UNSTATED_OTHERWISE
+    spectrum: bytes = b""
+    is_measured_whole: bool = False
+    has_exif: bool = False
+    is_damaged: bool = False
+    has_transparency: bool = False
+
+    @classmethod
+    def of(cls, picture: Picture, luminance: Pixels | None = None) -> Self:
+        """`luminance` is the picture at full size, if that is at hand."""
+        if not (original := picture.original):
+            return cls()
+        plane = original.large if luminance is None else luminance
+        is_whole = plane.shape == (picture.height, picture.width)
+        unstated = LOSSLESS if original.is_lossless else _UNSTATED.get(original.format, _UNSTATED_OTHERWISE)
+        saved_at = original.jpeg_quality or unstated
+        return cls(
+            saved_at,
+            min(saved_at, _quality_in_pixels(plane)) if is_whole else saved_at,
+            spectrum_of(plane),
+            is_whole,
+            original.has_camera_exif,
+            original.is_damaged,
+            original.opacity is not None,
+        )
+
+    def pack(self) -> list[Value]:
+        flags = self.is_measured_whole, self.has_exif, self.is_damaged, self.has_transparency
+        return [self.saved_at, self.worst, self.spectrum.hex(), *map(int, flags)]
+
+    @classmethod
+    def in_facts(cls, facts: Mapping[str, Any]) -> Self:
+        if "quality" not in facts:
+            return cls()
+        saved_at, worst, spectrum, *flags = facts["quality"]
+        return cls(saved_at, worst, bytes.fromhex(spectrum), *map(bool, flags))
+
+
+def spectrum_of(plane: Pixels) -> bytes:
+    """Its frequencies are counted across the picture, so that two sizes of it can be compared."""
+    edges = _BAND_EDGES[max(plane.shape) / 2 > _BAND_EDGES]
+    energy = np.full(len(edges), 1e-9)
+    for side in (plane, plane.T):
+        count, length = side.shape
+        lines = side[(2 * np.arange(_LINES) + 1) * count // (2 * _LINES)].astype(np.float32)
+        # Level ends, or the jump between them would pass for detail.
+        lines -= (lines[:, -1:] - lines[:, :1]) * (np.arange(length, dtype=np.float32) / length)
+        power = np.square(np.abs(np.fft.rfft(lines, norm="forward"))).mean(axis=0)
+        above = np.append(np.cumsum(power[::-1])[::-1], 0)
+        energy += above[np.ceil(edges * length / max(plane.shape)).astype(int)]
+    steps = (10 * np.log10(energy) - _QUIETEST_DECIBELS) * _STEPS_A_DECIBEL
+    return bytes(steps.round().clip(0, 255).astype(np.uint8))
+
+
+class Detail(NamedTuple):
+    """In decibels, against the finest detail that the smaller of two pictures holds."""
+
+    gain: float  # how much of that the larger has
+    beyond: float  # how much the larger has of what the smaller is too small for
+
+    @property
+    def is_enlargement(self) -> bool:
+        """A reduction that was sharpened gains too, but leaves much beyond it."""
+        return self.gain <= _ENLARGED_GAIN and self.beyond <= _ENLARGED_BEYOND
+
+
+def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
+    """Any resampling weakens the finest detail, so whichever was made from the other has less of it."""
+    top = min(len(larger), len(smaller))
+    if (band := top - 3) < 0:
+        return None
+    past = larger[top] if top < len(larger) else 0
+    return Detail((larger[band] - smaller[band]) / _STEPS_A_DECIBEL, (past - larger[band]) / _STEPS_A_DECIBEL)
+
+
+def _quality_in_pixels(plane: Pixels) -> int:
+    """The lowest JPEG quality at whose steps the blocks' coefficients cluster.
+
+    After Fan and de Queiroz, "Identification of bitmap compression history" (2003).
+    """
+    rows, columns = plane.shape[0] // 8, plane.shape[1] // 8
+    count = min(_BLOCKS, rows * columns)
+    row, column = np.divmod(np.arange(count) * (rows * columns) // max(count, 1), max(columns, 1))
+    blocks = plane[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8)[row, :, column].reshape(count, 64)
+    coefficients = np.abs(blocks.astype(np.float32) @ _BLOCK_TO_COEFFICIENTS) + 0.5
+    places = np.minimum(coefficients.astype(int), _LARGEST_COEFFICIENT)
+    places += np.arange(len(_FREQUENCIES)) * (_LARGEST_COEFFICIENT + 1)
+    histogram = np.bincount(places.ravel(), minlength=len(_FREQUENCIES) * (_LARGEST_COEFFICIENT + 1))
+    seen = np.flatnonzero(histogram)
+    on_step, counted = (histogram[seen].astype(np.float32) @ _step_tables()[seen]).reshape(2, -1)
+    agreement = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
+    # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
+    if not (fitting := np.flatnonzero(agreement > _LEAST_AGREEMENT)).size:
+        return LOSSLESS
+    return int(_QUALITIES[fitting[0] + agreement[fitting[0] : fitting[0] + 6].argmax()])
+
+
+@cache
+def _step_tables() -> NDArray[np.float32]:
+    """By frequency and size of a coefficient: how near a step of each quality it is, and if it counts."""
+    tables = []
+    for quality in _QUALITIES.tolist():
+        Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
+        tables.append(JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
+    steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
+    sizes = np.arange(_LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
+    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < _LARGEST_COEFFICIENT)
+    both = np.concatenate([counts * np.cos(2 * np.pi * sizes / steps), counts], axis=2, dtype=np.float32)
+    return both.reshape(-1, 2 * len(_QUALITIES))
