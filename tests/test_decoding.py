@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import struct
@@ -285,3 +286,16 @@ def test_the_opacity_of_a_picture_shrunk_in_bands_is_that_of_the_whole():
     image = PICTURE.resize((2000, 1500))
     image.putalpha(alpha := image.getchannel("G"))
     assert (decode(image).original.opacity == alpha.resize((160, 120), Image.Resampling.BILINEAR)).all()
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_a_files_bytes_are_let_go_without_the_garbage_collector(format):
+    file = bytes(FILES[format])
+    gc.collect()
+    gc.disable()
+    try:
+        before = sys.getrefcount(file)
+        decode(file)
+        assert sys.getrefcount(file) == before
+    finally:
+        gc.enable()

@@ -2,6 +2,7 @@
 
 import io
 import math
+import weakref
 from contextlib import suppress
 
 import imagecodecs
@@ -32,7 +33,9 @@ class TiffReader(Reader):
     """Pillow reads the everyday kinds, and misreads or refuses deep and planar ones, which tifffile reads."""
 
     def __init__(self, data: bytes) -> None:
-        pages = pages_of(data)
+        stream = io.BytesIO(data)
+        weakref.finalize(self, stream.close)
+        pages = pages_of(stream)
         pictures = pictures_among(pages) or pages[:1]
         if not (pictures and pictures[0].imagewidth):
             raise ValueError("it has no page")

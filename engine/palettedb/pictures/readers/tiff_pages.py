@@ -16,9 +16,12 @@ _RAW_COMPRESSIONS = (262, 32767, 32769, 32770, 32772, 32867, 34713, 65000, 65535
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def pages_of(data: bytes) -> list[TiffPage]:
-    """The first pages, each followed by those that hang from it."""
-    file = TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
+def pages_of(stream: io.BytesIO) -> list[TiffPage]:
+    """The first pages, each followed by those that hang from it.
+
+    They refer to one another, so the file's bytes outlive them unless `stream` is closed.
+    """
+    file = TiffFile(stream, is_lsm=False, is_ndpi=False, is_scanimage=False)
     pages = []
     try:
         for page in islice(file.pages, _PAGES_SEEN):
@@ -36,13 +39,16 @@ def pictures_among(pages: list[TiffPage]) -> list[TiffPage]:
 
 def is_raw(data: bytes) -> bool:
     """Most RAW files are TIFFs whose first page is only a preview. `data` may be just a file's start."""
+    stream = io.BytesIO(data)
     try:
-        pages = pages_of(data)
+        pages = pages_of(stream)
         return any(map(_is_of_sensor, pages)) or (
             _MAKE in pages[0].tags and _has_only_previews(pages, len(data))
         )
     except Exception:  # decoding it will say what is wrong
         return False
+    finally:
+        stream.close()
 
 
 def _is_of_sensor(page: TiffPage) -> bool:
