@@ -40,7 +40,7 @@ class Image(_message.Message):
     ARRAY_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     file: _builtins.bytes
-    """The bytes of a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or HEIC file, at most 128 MiB."""
+    """The bytes of a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP, HEIC or JPEG XL file, at most 128 MiB."""
     name: _builtins.str
     """What to call the picture in an error message. May be empty."""
     @_builtins.property
