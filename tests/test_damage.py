@@ -96,6 +96,14 @@ def test_nothing_copies_damage_under_a_fresh_checksum(store, tmp_path, old, new)
     assert problems(store) and not any((tmp_path / "copy").iterdir())
 
 
+def test_a_node_that_runs_into_the_next_is_never_moved(store, tmp_path):
+    key = layout.chunk_key(3, 0)
+    overwrite(tmp_path / "db", b"\0\0\x08\0" + key, b"\0\0\x48\0" + key)  # the key's length
+    assert "of the table thumbnails" in problems(store)[0]
+    with corrupt():
+        delete(store, ["2"])
+
+
 def test_a_damaged_record_can_be_deleted(store, tmp_path):
     overwrite(tmp_path / "db", b'{"n":4}', b'{"n":5}')
     assert problems(store) and delete(store, ["4"]) == 1 and problems(store) == []

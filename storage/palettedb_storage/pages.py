@@ -9,7 +9,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,7 +68,9 @@ class Extent(NamedTuple):
 class Pages:
     """Sound only while `transaction` is open, which keeps the pages of every later commit too."""
 
-    def __init__(self, geometry: Geometry, transaction: int) -> None:
+    def __init__(self, geometry: Geometry, transaction: int, strict: bool = False) -> None:
+        """`strict` looks at every node of a branch, as of a leaf. A search needs only a few of them."""
+        self._is_strict = strict
         self._path, self._descriptor, self._page_bytes, self._is_lmdb_1 = geometry
         self._header = struct.Struct("=Q10xHHH" if self._is_lmdb_1 else "=Q2xHHH")
         self._read_pages: dict[int, _Page] = {}
@@ -145,12 +147,22 @@ class Pages:
         if min(nodes) < upper + base or max(nodes) > size - _NODE.size:
             raise self._bad_page(table, number)
         page = _Page(number, data, nodes)
-        for node in nodes if depth == 1 else ():
-            self._extent_of(table, page, node)
+        if depth == 1 or self._is_strict:
+            self._require_nodes_apart(table, page, is_leaf=depth == 1)
         if len(self._read_pages) > 4096:
             self._read_pages.clear()
         self._read_pages[number * 64 + depth] = page
         return page
+
+    def _require_nodes_apart(self, table: str, page: _Page, is_leaf: bool) -> None:
+        """LMDB moves nodes by their stated lengths, and would write outside the page for a wrong one."""
+        for node, following in pairwise([*sorted(page.nodes), self._page_bytes]):
+            length, flags, key_bytes = _NODE.unpack_from(page.data, node)
+            if is_leaf and flags:
+                self._extent_of(table, page, node)
+            inline = 0 if not is_leaf else 8 if flags == _IS_LARGE else length
+            if node + _NODE.size + key_bytes + inline > following:
+                raise self._bad_page(table, page.number)
 
     def _extent_of(self, table: str, leaf: _Page, node: int) -> tuple[int, int]:
         length, flags, key_bytes = _NODE.unpack_from(leaf.data, node)
@@ -239,6 +251,8 @@ class Pages:
 
     def problems(self, progress: Callable[[], None]) -> Iterator[str]:
         """The first fault in each table's pages, each of which must have one use."""
+        self._is_strict = True
+        self._read_pages.clear()
         is_used = np.zeros(self._end, bool)
         for table in (FREE, *Tables._fields):
             try:

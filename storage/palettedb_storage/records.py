@@ -22,12 +22,14 @@ from palettedb_storage.pages import Pages
 
 
 class Records:
+    _moves_nodes = False
+
     def __init__(self, txn: Transaction, map: Map) -> None:
         self.txn, self.map, self.tables = txn, map, map.tables
 
     @cached_property
     def pages(self) -> Pages:
-        return Pages(self.map.geometry, self.txn.id())
+        return Pages(self.map.geometry, self.txn.id(), strict=self._moves_nodes)
 
     def damaged(self, how: str) -> StorageError:
         return files.damaged(self.map.path, how)

@@ -19,6 +19,8 @@ from palettedb_storage.records import Records
 class Writer(Records):
     """`finish` writes the manifest. It touches no cache, so a failed commit leaves nothing stale."""
 
+    _moves_nodes = True
+
     def __init__(
         self,
         txn: Transaction,
