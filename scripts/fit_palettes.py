@@ -2,7 +2,7 @@
 
     python scripts/fit_palettes.py FOLDER [--features gmrf] [--samples 1000] [--seed 0]
 
-Databases keep the palettes that they were built with, so this affects new and reset ones only.
+Raise the version of each feature whose files change. docs/fitting.md has the inputs of the committed ones.
 """
 
 import argparse

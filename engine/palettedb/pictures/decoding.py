@@ -205,7 +205,8 @@ def _orientation(reader: Reader) -> int:
 
 def _picture(upright: _Upright, digest: bytes) -> Picture:
     small, file = upright.image.resize(_fitted(upright.size), Image.Resampling.BILINEAR), io.BytesIO()
-    small.save(file, "JPEG", quality=THUMBNAIL_QUALITY)
+    # Lookalikes are described from these pixels, and are ranked worse with chroma at half size.
+    small.save(file, "JPEG", quality=THUMBNAIL_QUALITY, subsampling="4:4:4", optimize=True)
     opacity = None if upright.opacity is None else np.array(upright.opacity)
     original = Original(np.array(small), np.array(upright.image.convert("L")), opacity)
     thumbnail = file.getvalue()
