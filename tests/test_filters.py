@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from filter_reference import NUMBERS, TEXTS, matches, wheres
 from palettedb import InvalidArgumentError, LimitError
 from palettedb_core import filters, limits
+from palettedb_core.fields import extremes
 from palettedb_storage import terms
 from pictures import items, jpeg
-from plain_store import open_store, put
+from plain_store import delete, open_store, put
 
 _VALUES = [*NUMBERS, *TEXTS, True, False]
 _random = random.Random(0)
@@ -112,4 +113,17 @@ def test_ids_are_listed_by_page_for_narrow_and_broad_filters(tmp_path, share):
         while page := store.selector.ids(reader, tree, listed[-1] if listed else None, 4000):
             listed += page
     assert listed == sorted(id for n, id in enumerate(ids) if n % 100 < share)
+    store.close()
+
+
+def test_the_fields_of_segments_are_those_of_their_live_rows(tmp_path):
+    store, rows = open_store(tmp_path / "db", wide=1), dict(enumerate(ROWS))
+    rows |= {n: {"n": n} for n in range(len(ROWS), 3000)}
+    put(store, (store.features.entry(str(n), n, row, 1) for n, row in rows.items()))
+    for doomed in ([], range(0, 3000, 3), range(1, len(ROWS)), [2999]):
+        delete(store, map(str, doomed))
+        rows = {n: row for n, row in rows.items() if n not in doomed}
+        with store.read() as reader:
+            assert reader.revision.sealed_rows > len(ROWS)
+            assert store.selector.fields(reader) == extremes(rows.values())
     store.close()

@@ -17,11 +17,11 @@ from palettedb_core.options import (
     QueryKeywords,
     QueryOptions,
 )
-from palettedb_core.records import ColorShare, ImageInput, Info, Record
+from palettedb_core.records import ColorShare, ImageInput, Info, Record, Scalar
 from palettedb_core.results import Comparison, Hits
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
-from palettedb_proto.values import filter_of
+from palettedb_proto.values import filter_of, metadata_from
 
 
 class Reads(Verbs):
@@ -130,6 +130,12 @@ class Reads(Verbs):
     def count(self, where: Where | None = None) -> Steps[int]:
         """How many pictures are stored, or match the filter."""
         return int((yield from call(self._settings, "Count", pb.CountRequest(where=filter_of(where)))).count)
+
+    @verb
+    def fields(self) -> Steps[dict[str, list[Scalar]]]:
+        """By metadata field, the least and the greatest value of each type that it holds."""
+        response = yield from call(self._settings, "Fields", pb.FieldsRequest())
+        return metadata_from(response.fields)
 
     @verb
     def info(self) -> Steps[Info]:

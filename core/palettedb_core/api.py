@@ -24,6 +24,7 @@ from palettedb_core.records import (
     Item,
     Progress,
     Record,
+    Scalar,
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
@@ -194,6 +195,10 @@ class PaletteDB(Protocol):
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""
+        ...
+
+    def fields(self) -> dict[str, list[Scalar]]:
+        """By metadata field, the least and the greatest value of each type that it holds."""
         ...
 
     def info(self) -> Info:

@@ -44,6 +44,7 @@ from palettedb_core.records import (
     Info,
     Item,
     Record,
+    Scalar,
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
@@ -312,6 +313,10 @@ class Database:
                 after = page[-1]
 
         return pages(None if after is None else check_id(after))
+
+    def fields(self) -> dict[str, list[Scalar]]:
+        with self._store.read() as reader:
+            return self._store.selector.fields(reader)
 
     def info(self) -> Info:
         with self._store.read() as reader:

@@ -151,6 +151,11 @@ class Service:
     def Count(self, request: pb.CountRequest) -> pb.CountResponse:
         return pb.CountResponse(count=self._db.count(_where(request)))
 
+    def Fields(self, request: pb.FieldsRequest) -> pb.FieldsResponse:
+        response = pb.FieldsResponse()
+        values.metadata_to(self._db.fields(), response.fields)
+        return response
+
     def ListIds(self, request: pb.ListIdsRequest) -> pb.ListIdsResponse:
         size = min(request.page_size or _PAGE, _PAGE)
         after = request.after if request.HasField("after") else None

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from palettedb_core.fields import extremes
 from palettedb_core.filters import Filter
+from palettedb_core.records import Scalar
 from palettedb_storage import terms
 from palettedb_storage.layout import ID_KEY_BYTES, SERIALS, Array, id_key, number_of
 from palettedb_storage.reading import Reader
@@ -65,6 +67,15 @@ class Selector:
                 page = [page[number] for number in np.flatnonzero(matches)]
             found += [key.decode() if len(key) <= ID_KEY_BYTES else reader.id(serial) for key, serial in page]
         return found[:limit]
+
+    def fields(self, reader: Reader) -> dict[str, list[Scalar]]:
+        """A term has only a hash of its field's name, so the records that hold the extremes are read."""
+        revision = reader.revision
+        wanted = np.arange(len(revision.live)) >= revision.sealed_rows
+        for part, start in zip(revision.parts[: len(revision.sealed.groups)], revision.bounds, strict=False):
+            for row in terms.outermost(partial(reader.array, part), revision.live[start : start + part.rows]):
+                wanted[start + row] = True
+        return extremes(map(reader.metadata, reader.serials(wanted).tolist()))
 
 
 def _select(reader: Reader, match: terms.Matcher, earlier: _Selection | None) -> _Selection:

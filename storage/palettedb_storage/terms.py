@@ -9,7 +9,7 @@ import struct
 import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 
@@ -24,6 +24,7 @@ TEXT, TEXT_STARTS, ROWS, ROW_STARTS, LOOKUP = (
     f"_terms.{name}" for name in ("text", "text_starts", "rows", "row_starts", "lookup")
 )
 _DOUBLE, _BITS, _NUMBER = struct.Struct(">d"), struct.Struct(">Q"), struct.Struct(">cQH")
+_FIELD_BYTES = 12
 _EMPTY_LIST, _PAST_EVERY_KIND = b"e", b"z"
 
 Arrays = Callable[[str], Array]
@@ -33,7 +34,7 @@ Matcher = Callable[[Arrays, int], Array]
 
 @lru_cache(maxsize=256)
 def _field(name: str) -> bytes:
-    return hashlib.blake2b(name.encode(), digest_size=12).digest()
+    return hashlib.blake2b(name.encode(), digest_size=_FIELD_BYTES).digest()
 
 
 def _value(value: Scalar) -> bytes:
@@ -139,6 +140,18 @@ def _one_of(terms: set[bytes]) -> Matcher:
         return mask
 
     return match
+
+
+def outermost(arrays: Arrays, live: Array) -> Iterator[int]:
+    """For each field and kind, a live row with its least value and one with its greatest."""
+    term, numbers, first = _term_reader(arrays), range(len(arrays(LOOKUP))), 0
+    while first < len(numbers):
+        checkpoint()
+        field, kind = term(first)[:_FIELD_BYTES], term(first)[_FIELD_BYTES]
+        stop = bisect_left(numbers, field + bytes([kind + 1]), first, key=term)
+        rows = arrays(ROWS)[arrays(ROW_STARTS)[first] : arrays(ROW_STARTS)[stop]]
+        rows, first = rows[live[rows]], stop
+        yield from rows[:1].tolist() + rows[-1:].tolist()
 
 
 def listed(arrays: Arrays, live: Array) -> list[tuple[bytes, int]]:

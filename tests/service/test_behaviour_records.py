@@ -224,3 +224,13 @@ def test_a_backup_opens_as_it_is_and_overwrites_nothing(api, tmp_path):
     with palettedb.open(tmp_path / "copy", create=False) as copy:
         assert (copy.count(), copy.check().problems) == (5, ())
         assert copy.query(jpeg(0))[0].id == "p00000"
+
+
+def test_fields_gives_the_range_of_each_type(api):
+    assert api.fields() == {}
+    stored = [{"n": 2**63 - 1, "mixed": ["b", True], "none": []}, {"n": 0.5, "mixed": [3, "a"]}, {"gone": 1}]
+    api.index(Item(str(at), jpeg(at), metadata) for at, metadata in enumerate(stored))
+    api.delete("2")
+    assert repr(api.fields()) == repr(
+        {"mixed": [True, True, 3, 3, "a", "b"], "n": [0.5, 2**63 - 1], "none": []}
+    )

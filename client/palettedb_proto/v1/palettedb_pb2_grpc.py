@@ -139,6 +139,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CountRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CountResponse.FromString,
                 _registered_method=True)
+        self.Fields = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Fields',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsResponse.FromString,
+                _registered_method=True)
         self.ListIds = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/ListIds',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsRequest.SerializeToString,
@@ -333,6 +338,13 @@ class PaletteDBServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Fields(self, request, context):
+        """Names the metadata fields of all the records, with the range of each.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListIds(self, request, context):
         """Lists ids in a stable order, a page at a time.
         """
@@ -497,6 +509,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Count,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CountRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CountResponse.SerializeToString,
+            ),
+            'Fields': grpc.unary_unary_rpc_method_handler(
+                    servicer.Fields,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsResponse.SerializeToString,
             ),
             'ListIds': grpc.unary_unary_rpc_method_handler(
                     servicer.ListIds,
@@ -1106,6 +1123,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Count',
             palettedb__proto_dot_v1_dot_palettedb__pb2.CountRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.CountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Fields(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Fields',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.FieldsResponse.FromString,
             options,
             channel_credentials,
             insecure,

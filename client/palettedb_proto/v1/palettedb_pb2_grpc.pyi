@@ -88,6 +88,8 @@ class PaletteDBStub:
     """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed."""
     Count: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.CountRequest, _palettedb_pb2.CountResponse]
     """Counts the pictures that are stored, or that match a filter."""
+    Fields: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.FieldsRequest, _palettedb_pb2.FieldsResponse]
+    """Names the metadata fields of all the records, with the range of each."""
     ListIds: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]
     """Lists ids in a stable order, a page at a time."""
     Info: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]
@@ -156,6 +158,8 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed."""
     Count: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.CountRequest, _palettedb_pb2.CountResponse]  # type: ignore[assignment]
     """Counts the pictures that are stored, or that match a filter."""
+    Fields: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.FieldsRequest, _palettedb_pb2.FieldsResponse]  # type: ignore[assignment]
+    """Names the metadata fields of all the records, with the range of each."""
     ListIds: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]  # type: ignore[assignment]
     """Lists ids in a stable order, a page at a time."""
     Info: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]  # type: ignore[assignment]
@@ -347,6 +351,14 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.CountResponse, _abc.Awaitable[_palettedb_pb2.CountResponse]]:
         """Counts the pictures that are stored, or that match a filter."""
+
+    @_abc_1.abstractmethod
+    def Fields(
+        self,
+        request: _palettedb_pb2.FieldsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.FieldsResponse, _abc.Awaitable[_palettedb_pb2.FieldsResponse]]:
+        """Names the metadata fields of all the records, with the range of each."""
 
     @_abc_1.abstractmethod
     def ListIds(
