@@ -4,7 +4,8 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 
 from palettedb_cli.folders import kind_left_out
 from palettedb_core.files import StoredFile, folder_mark, on_disk, stamp_of
@@ -35,6 +36,33 @@ def nearest_folder(path: str) -> str:
     while not os.path.lexists(path := os.path.dirname(path)) and path:
         pass
     return path
+
+
+def is_absent(stored: StoredFile) -> bool:
+    return not os.path.lexists(on_disk(path_of(stored)))
+
+
+class Drives:
+    """Tells a file that was removed from one whose drive is not mounted, or whose folder cannot be read."""
+
+    def __init__(self, present: Iterable[StoredFile]) -> None:
+        # A drive may come back under another number, which its remaining files tell.
+        samples = {each.file.device: each.file.path for each in present if each.file and not each.file.is_link}
+        self._now = {device: os.lstat(on_disk(path)).st_dev for device, path in samples.items()}
+        self._has_entries = cache(lambda folder: any(name[0] != "." for name in os.listdir(folder)))
+
+    def was_removed(self, stored: StoredFile) -> bool:
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.lstat(path := on_disk(path_of(stored)))
+                return False
+            status, has_entries = os.stat(folder := nearest_folder(path)), self._has_entries(folder)
+        except OSError:
+            return False
+        if not ((file := stored.file) and file.device):
+            return has_entries
+        is_its_drive = file.is_link or status.st_dev in (file.device, self._now.get(file.device))
+        return is_its_drive and (has_entries or status.st_ino == file.folder_inode)  # else a bare mount point
 
 
 class LeftOut:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -58,20 +58,27 @@ class Survey:
         """Find what became of the records whose files were not seen. `thorough` also finds older moves."""
         if not self._roots:
             return
-        fresh_ids = dict.fromkeys(file.id for file in self.fresh).keys()
-        rewritten = self._db.files(filter(_fits, fresh_ids)) if self._db.count() else []
+        fresh = {file.id: file for file in self.fresh}
+        rewritten = self._db.files(filter(_fits, fresh)) if self._db.count() else []
         is_worth_a_scan = (self.fresh or thorough) and self._db.count() > self._known_count
-        strays = self._strays(rewritten, fresh_ids) if is_worth_a_scan else []
+        strays = self._strays(rewritten, fresh) if is_worth_a_scan else []
         own = [each for each in self._db.files(self._unseen) if self._root_of(each) is not None]
         left_out = disk.LeftOut()
         binned = [each for each in own if self._is_binned(each, left_out)]
-        absent = [each for each in own if _is_absent(each) and not self._is_binned(each, left_out)]
-        self._match(absent, strays, rewritten)
-        moved = {each.stored.id for each in self.moved}
-        absent = [each for each in absent if each.id not in moved]
-        is_reachable = self._reachability(absent, rewritten)
+        absent = [each for each in own if disk.is_absent(each) and not self._is_binned(each, left_out)]
+        one_a_folder = {id.rpartition("/")[0]: id for id in (self.unchanged if absent else ())}
+        present = [each for each in (*self._db.files(one_a_folder.values()), *rewritten) if not disk.is_absent(each)]
+        drives = disk.Drives(present)
+        removed = {each.id for each in absent if drives.was_removed(each)}
+        self._match(absent, removed, strays, rewritten)
+        # A root with none of its files is another drive at the same place, or none.
+        with_root = (each for each in rewritten if each.file and each.file.inode == fresh[each.id].inode)
+        inhabited = set(map(self._root_of, (*present, *with_root, *(old for old, _ in self.moved))))
+        moved = {old.id for old, _ in self.moved}
         for each in absent:
-            (self.missing if is_reachable(each) else self.unreachable).append(each)
+            if each.id not in moved:
+                is_gone = each.id in removed and self._root_of(each) in inhabited
+                (self.missing if is_gone else self.unreachable).append(each)
         self.missing += binned
 
     def _root_of(self, stored: StoredFile) -> str | None:
@@ -89,24 +96,24 @@ class Survey:
     def _is_binned(self, stored: StoredFile, left_out: disk.LeftOut) -> bool:
         return left_out.holds(stored.origin) and not left_out.holds(self._root_of(stored) or "/")
 
-    def _strays(self, rewritten: list[StoredFile], fresh_ids: Collection[str]) -> list[StoredFile]:
+    def _strays(self, rewritten: list[StoredFile], fresh: dict[str, Seen]) -> list[StoredFile]:
         """Records from other folders, whose files may have come here. A renamed root is not one."""
         for stored in rewritten[:1] if len(self._sources) == 1 else ():
             (_, prefix), path = self._roots[0], disk.path_of(stored)
             old_root = path.removesuffix(f"/{stored.id.removeprefix(prefix)}")
-            here = next(file for file in self.fresh if file.id == stored.id)
-            if old_root != path and _is_same_inode(stored, here) and not os.path.lexists(on_disk(old_root)):
+            is_same_file = stored.file and stored.file.inode == fresh[stored.id].inode
+            if old_root != path and is_same_file and not os.path.lexists(on_disk(old_root)):
                 self._roots.append((old_root, prefix))
                 left = self._db.stamps(old_root)
-                self._unseen |= {id: stamp for id, stamp in left.items() if id not in fresh_ids}
-        seen = {*fresh_ids, *self.unchanged, *self._unseen}
+                self._unseen |= {id: stamp for id, stamp in left.items() if id not in fresh}
+        seen = {*fresh, *self.unchanged, *self._unseen}
         others = {id: stamp for id, stamp in self._db.stamps("/").items() if id not in seen}
         written = {_size_and_time(file.stamp) for file in self.files()} if others else set()
         ids = [id for id, stamp in others.items() if not stamp or _size_and_time(stamp) in written]
-        return [each for each in self._db.files(ids) if _is_walked(each) and _is_absent(each)]
+        return [each for each in self._db.files(ids) if _is_walked(each) and disk.is_absent(each)]
 
-    def _match(self, absent: list[StoredFile], strays: list[StoredFile], rewritten: list[StoredFile]) -> None:
-        """A file has moved to where its inode is now, or else to a new file with its bytes."""
+    def _match(self, absent: list[StoredFile], removed: set[str], strays: list[StoredFile], rewritten: list[StoredFile]) -> None:
+        """A file has moved to where its inode is now, or if it was `removed`, to a new file with its bytes."""
         by_inode, digest_of = defaultdict(list), cache(disk.digest_of)
         digests = {each.id: each.digest for each in rewritten}
         inodes = {each.file.inode for each in (*absent, *strays, *rewritten) if each.file}
@@ -130,7 +137,7 @@ class Survey:
             places = by_inode.get(stored.file.inode, []) if stored.file else []
             return all(file.id != stored.id for file in places) and claim(stored, places)
 
-        copied = [each for each in absent if not by_its_inode(each)]
+        copied = [each for each in absent if not by_its_inode(each) and each.id in removed]
         for each in (*strays, *(each for each in rewritten if self._root_of(each) is not None)):
             by_its_inode(each)
         by_digest, sizes = defaultdict(list), {each.file_size for each in copied}
@@ -146,43 +153,6 @@ class Survey:
             for id in edits:
                 del found[id]
         self.moved = list(found.values())
-
-    def _reachability(
-        self, absent: list[StoredFile], rewritten: list[StoredFile]
-    ) -> Callable[[StoredFile], bool]:
-        """Whether a file's absence means that it was removed, and not that its drive was."""
-        if not absent:
-            return bool
-        one_a_folder = {id.rpartition("/")[0]: id for id in self.unchanged}
-        present = [*self._db.files(one_a_folder.values()), *rewritten]
-        places = [(each, disk.path_of(each)) for each in present if not _is_absent(each)]
-        places += [(old, as_text(os.path.realpath(to.path))) for old, to in self.moved]
-        places += [(each, file.path) for each, file in self._renamed_with_root(rewritten)]
-        inhabited = {self._root_of(each) for each, _ in places}
-        # A drive may come back under another number, which its remaining files tell.
-        samples = {each.file.device: path for each, path in places if each.file and not each.file.is_link}
-        renumbered = {old: os.stat(on_disk(path)).st_dev for old, path in samples.items()}
-
-        @cache
-        def look_into(folder: str) -> tuple[os.stat_result, bool]:
-            return os.stat(folder), any(not name.startswith(".") for name in os.listdir(folder))
-
-        def is_reachable(stored: StoredFile) -> bool:
-            try:
-                status, has_entries = look_into(disk.nearest_folder(on_disk(disk.path_of(stored))))
-            except OSError:
-                return False
-            if not (file := stored.file):
-                return has_entries and self._root_of(stored) in inhabited
-            is_its_drive = status.st_dev in (file.device, renumbered.get(file.device))
-            is_no_mount_point = has_entries or status.st_ino == file.folder_inode
-            return is_its_drive and is_no_mount_point and self._root_of(stored) in inhabited
-
-        return is_reachable
-
-    def _renamed_with_root(self, rewritten: list[StoredFile]) -> list[tuple[StoredFile, Seen]]:
-        fresh = {file.id: file for file in self.fresh}
-        return [(each, fresh[each.id]) for each in rewritten if _is_same_inode(each, fresh[each.id])]
 
     def prune(self) -> None:
         """Give each moved record its new id, and drop the missing ones."""
@@ -241,14 +211,6 @@ def _file(seen: Seen) -> File:
 def _is_walked(stored: StoredFile) -> bool:
     """Whether its id was made from its file's name, and not given by a catalogue or a program."""
     return disk.path_of(stored) == f"{stored.origin.rstrip('/')}/{stored.id.rpartition('/')[2]}"
-
-
-def _is_absent(stored: StoredFile) -> bool:
-    return not os.path.lexists(on_disk(disk.path_of(stored)))
-
-
-def _is_same_inode(stored: StoredFile, seen: Seen) -> bool:
-    return bool(stored.file and stored.file.inode == seen.inode)
 
 
 def _size_and_time(stamp: str) -> str:

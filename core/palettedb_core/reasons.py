@@ -12,6 +12,7 @@ REASONS = {
     "pixels": "has more pixels",
     "compression": "is less compressed",
     "exif": "has the camera's EXIF",
+    "first_save": "was saved fewer times",
     "sharpness": "is sharper",
     "protected": "is as good, and stays anyway",
     "file_size": "is as good, in a larger file",

@@ -8,6 +8,8 @@ import palettedb
 from palettedb_cli.compiling import NOTICE
 from palettedb_cli.main import run
 from palettedb_core import Item
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
 from pictures import encoded, items, photo, photos, solid
 from serving import SIDES, reached
 
@@ -58,6 +60,16 @@ def api(request, db):
     """An empty database."""
     with reached(db, request.param) as api:
         yield api
+
+
+@pytest.fixture(params=["folder", "grpc"])
+def location(request, db, tmp_path):
+    """Where the command line finds the `db` fixture."""
+    if request.param == "folder":
+        yield tmp_path / "db"
+    else:
+        with Server(db, Settings(port=0)) as server:
+            yield f"grpc://{server.address}"
 
 
 class Outcome(NamedTuple):

@@ -186,3 +186,10 @@ class SlowCall:
         self._body.put(request.SerializeToString())
         self._body.put(None)
         return self.answer.result()
+
+
+def fill(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder

@@ -9,27 +9,8 @@ import sys
 import pytest
 
 from palettedb_cli.compiling import NOTICE
-from palettedb_server.server import Server
-from palettedb_server.settings import Settings
 from pictures import encoded, jpeg, photo
-from serving import COMMAND, environment, wait_until
-
-
-def fill(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return folder
-
-
-@pytest.fixture(params=["folder", "grpc"])
-def location(request, db, tmp_path):
-    """Where the command line finds the `db` fixture."""
-    if request.param == "folder":
-        yield tmp_path / "db"
-    else:
-        with Server(db, Settings(port=0)) as server:
-            yield f"grpc://{server.address}"
+from serving import COMMAND, environment, fill, wait_until
 
 
 def test_ids_are_relative_paths_and_a_rerun_skips_unchanged_files(cli, db, location, tmp_path):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from palettedb.duplicates import looks
 from palettedb.library.quality import Quality, detail_of
 from palettedb.pictures.picture import Pixels
@@ -80,8 +82,7 @@ def _of_content(a: Rival, b: Rival, relation: Relation, match: Match | None) -> 
     frame = ((0, 0), (1, 0), (1, 1), (0, 1))
     offsets = (max(abs(x - u), abs(y - v)) for (x, y), (u, v) in zip(corners, frame, strict=False))
     if admits(SAME, relation) or max(offsets, default=0) < _CORNER_SLACK:
-        broken = looks.breaks(first, second)
-        yield "undamaged", _beyond(broken[1] - broken[0], min(broken) / 2)
+        yield "undamaged", looks.soundness(first, second)
     elif corners:
         around_a, around_b = looks.surrounds(first, second, corners)
         yield "whole", _beyond(around_a.scene - around_b.scene, _MORE_SCENE)
@@ -102,13 +103,16 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     sharper, exif = detail.gain if detail else 0, first.has_exif - second.has_exif
     # A file that was saved again, however finely, has nothing that the camera's had not.
     yield "exif", exif * ((first if exif > 0 else second).saved_at >= _CAMERA_QUALITY)
+    if first.spectrum == second.spectrum and np.array_equal(a.pixels(), b.pixels()):
+        yield "exif", exif
+        yield "first_save", second.saved_at - first.saved_at  # as a JPEG, against a PNG made of it
     compression = _beyond(first.worst - second.worst, _SAME_QUALITY)
     if compression * sharper <= 0:
         yield "sharpness", _beyond(sharper, _BLURRED_DECIBELS)
     yield "compression", compression
     yield "exif", exif
     is_first_save = [abs(each.saved_at - each.worst) <= _SAME_QUALITY for each in (first, second)]
-    yield "compression", is_first_save[0] - is_first_save[1]
+    yield "first_save", is_first_save[0] - is_first_save[1]
     yield "sharpness", _beyond(sharper, _SHARPER_DECIBELS)
     yield "compression", first.saved_at - second.saved_at
 

@@ -9,8 +9,10 @@ from palettedb.kernels.compiling import Array
 from palettedb.pictures.picture import Pixels
 from palettedb_core.results import Point
 
-_BROKEN_ERROR = 5.0  # of 255, in a row's mean
-_BREAK_ROWS = 10  # a break in mid-row shows on both sides of its row of blocks
+_SLIGHT_ERROR, _BROKEN_ERROR, _NOISE = 2.0, 16.0, 4.0  # of 255
+_FILLER = 128  # what a decoder shows where a JPEG was cut
+_LEAST_AGREED = 0.15  # of the content: a change from the start is an edit
+_ROWS_BEFORE, _ROWS_AFTER = 3, 10  # a break in mid-row shows on both sides of its row of blocks
 _SEAM_PIXELS, _BESIDE_PIXELS = 1.5, 6.0
 _SEAM_STRENGTH = 1.6  # times the edges just inside it
 _PLAIN_RANGE = 12
@@ -65,28 +67,37 @@ def _grown(mask: Array, by: int) -> Array:
     return mask
 
 
-def breaks(first: Pixels, second: Pixels) -> tuple[float, float]:
-    """Of two that show one frame: how much of a step each alone takes where they stop agreeing.
+def soundness(first: Pixels, second: Pixels) -> float:
+    """Of two that show one frame: positive if the second looks broken, and negative if the first does.
 
-    A broken file is right up to a row, and grey, discoloured or shifted after it.
+    A broken file is right up to a row, and blank, discoloured or shifted after it, which leaves a seam.
+    Where the two agree exactly up to there, even a slight error counts.
     """
     size = min(first.shape[1], second.shape[1]), min(first.shape[0], second.shape[0])
     both = np.stack([np.asarray(Image.fromarray(each).resize(size)) for each in (first, second)]).astype(int)
-    most = np.zeros(2)
+    errors, most, lead = np.abs(both[0] - both[1]).max(axis=2), _LEAST_AGREED, 0.0
     for turns in range(4):  # EXIF may have turned it
         turned = np.rot90(both, turns, (1, 2))
-        errors = np.abs(turned[0] - turned[1]).max(axis=2).mean(axis=1)
-        if len(errors) <= _BREAK_ROWS:
-            continue
-        counts = np.arange(1, len(errors))
-        before, after = np.cumsum(errors)[:-1] / counts, np.cumsum(errors[::-1])[-2::-1] / counts[::-1]
-        row = int(((after - before) * np.sqrt(counts * counts[::-1])).argmax())
-        if after[row] > 3 * before[row] + _BROKEN_ERROR:
-            near = turned[:, max(row - _BREAK_ROWS, 0) : row + _BREAK_ROWS]
-            steps = np.abs(near[:, 2:] - near[:, :-2]).max(axis=3).mean(axis=2)
-            blank = np.ptp(turned[:, -1], axis=1).max(axis=1) < _PLAIN_RANGE
-            most += [(steps[0] - steps[1]).max(), (steps[1] - steps[0]).max()] + 255 * blank
-    return float(most[0]), float(most[1])
+        content = np.abs(np.diff(turned, axis=2)).sum(axis=(0, 2, 3))
+        before = np.append(0, np.cumsum(content)) / (content.sum() + 1)
+        by_row = np.rot90(errors, turns).mean(axis=1)
+        is_exact_so_far = before[(by_row > 0).argmax()] > _LEAST_AGREED
+        row = int((by_row > (_SLIGHT_ERROR if is_exact_so_far else _BROKEN_ERROR)).argmax())
+        if row >= _ROWS_BEFORE and before[row] > most:
+            most, lead = before[row], _seam_lead(turned[:, row - _ROWS_BEFORE :])
+    return lead
+
+
+def _seam_lead(rest: Array) -> float:
+    is_blank = np.ptp(rest[:, -1], axis=1).max(axis=1) < _PLAIN_RANGE
+    if is_blank[0] != is_blank[1] and np.abs(rest[int(is_blank[1]), -1] - _FILLER).max() < _PLAIN_RANGE:
+        return 1 if is_blank[1] else -1
+    near = rest[:, : _ROWS_BEFORE + _ROWS_AFTER]
+    steps = near[:, 2:] - near[:, :-2]
+    light = np.log1p(np.abs(steps).max(axis=3) / _NOISE)
+    color = np.log1p(np.abs(np.diff(steps, axis=3)).sum(axis=3) / _NOISE)
+    by_row = (light[1] - light[0]).mean(axis=1)
+    return float((by_row.max() + by_row.min()) / 3 + (color[1] - color[0]).mean())
 
 
 def colorfulness(pixels: Pixels) -> float:

@@ -14,6 +14,7 @@ from palettedb.pictures.picture import Pixels
 _BLOCK = 8
 _BUSY_RANGE = 32  # of 255, as are the errors below
 _ALWAYS_NOISE, _NEVER_NOISE = 10, 36
+_UNUSUAL_SHARE, _DIGIT_BLOCKS = 0.2, 12  # the usual error is the largest but for so many busy blocks
 _OUTLIER = 2.0  # times the usual error
 _MOST_MEAN_ERROR = 8.0
 _COLOR_SHRINK = 4  # files keep colour at half the resolution, and coarsely
@@ -81,7 +82,9 @@ def _odd_place(keeper: Image.Image, spare: Image.Image, noise: int) -> tuple[flo
     errors = np.asarray(ImageChops.difference(alike, spare))[inside]
     peaks = _by_block(np.maximum, errors)
     ranges = _by_block(np.maximum, kept[inside]) - _by_block(np.minimum, kept[inside])
-    usual = np.percentile(peaks[ranges >= min(_BUSY_RANGE, np.percentile(ranges, 90))], 80)
+    busy = np.count_nonzero(ranges > min(_BUSY_RANGE, ranges.max() // 2))
+    rank = max(round(_UNUSUAL_SHARE * busy), _DIGIT_BLOCKS)
+    usual = float(np.sort(peaks, axis=None)[-rank]) if peaks.size > rank else 0
     if (
         peaks.max() <= np.clip(_OUTLIER * (usual + 2), noise, _NEVER_NOISE)
         and errors.mean() < _MOST_MEAN_ERROR

@@ -20,14 +20,14 @@ _UNSTATED_OTHERWISE = 75
 _LINES = 32  # rows, and as many columns, whose spectrum is taken
 _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
-_ENLARGED_GAIN, _ENLARGED_BEYOND = -0.5, -6.25
+_ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -9.25
 
 _BLOCKS = 160
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
 _LARGEST_COEFFICIENT = 127
 _QUALITIES = np.arange(10, 95)
 _LEAST_STEP = 3  # rounding to pixels hides a finer one
-_LEAST_COEFFICIENTS, _LEAST_AGREEMENT = 40, 0.45
+_LEAST_COEFFICIENTS, _LEAST_AGREEMENT = 80, 0.22
 _DCT = np.cos(np.pi / 8 * np.outer(range(8), np.arange(8) + 0.5)) * np.sqrt([[1 / 8], *[[1 / 4]] * 7])
 _BLOCK_TO_COEFFICIENTS = np.kron(_DCT, _DCT)[_FREQUENCIES].T.astype(np.float32)
 
@@ -104,7 +104,8 @@ class Detail(NamedTuple):
     @property
     def is_enlargement(self) -> bool:
         """A reduction that was sharpened gains too, but leaves much beyond it."""
-        return self.gain <= _ENLARGED_GAIN and self.beyond <= _ENLARGED_BEYOND
+        has_little_beyond = self.beyond <= _ENLARGED_BEYOND or self.gain + self.beyond <= _ENLARGED_SUM
+        return self.gain <= _ENLARGED_GAIN and has_little_beyond
 
 
 def detail_of(larger: bytes, smaller: bytes) -> Detail | None:

@@ -1,0 +1,54 @@
+"""Measures the cleaning of a library, from any folders of distinct JPEG photos.
+
+python -m benchmarks.library clean FOLDER... [--count 500] [--kills 20] [--aside FOLDER]
+python -m benchmarks.library keepers FOLDER... [--count 500]
+python -m benchmarks.library rerun [SCRATCH] [--count 50000]
+
+`--aside` is where to set files aside, to try another file system.
+"""
+
+import argparse
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from benchmarks.library.cleaning import Cleaning
+from benchmarks.library.keepers import keepers
+from benchmarks.library.rerun import times
+from benchmarks.pictures import paths_in
+
+
+def photos(folders: list[Path], count: int, seed: int) -> list[bytes]:
+    paths = [path for folder in folders for path in paths_in(folder) if path.suffix.lower() in (".jpg", ".jpeg")]
+    return [path.read_bytes() for path in Random(seed).sample(paths, min(count, len(paths)))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=("clean", "keepers", "rerun"))
+    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("--count", type=int)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--aside", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    count = given.count or (50_000 if given.job == "rerun" else 500)
+    with TemporaryDirectory() as scratch, TemporaryDirectory(dir=given.aside) as aside:
+        if given.job == "rerun":
+            for name, (wall, cpu) in times(Path(*given.folders[:1] or [scratch]), count).items():
+                print(f"{name}: {wall:.2f} s, {cpu:.2f} s of CPU")
+        elif given.job == "keepers":
+            counts = keepers(photos(given.folders, count, given.seed), Path(scratch), given.seed)
+            for (level, has_exif), kinds in counts.items():
+                share = kinds["original"] / kinds.total()
+                print(f"{level}, {'with' if has_exif else 'no'} EXIF: {share:.1%} of {kinds.total()} {dict(kinds)}")
+        else:
+            jpegs = photos(given.folders, count, given.seed)
+            cleaning = Cleaning(jpegs, count, Path(scratch), Path(aside, "aside"), given.seed)
+            print(f"{cleaning.library.planted} planted: {cleaning.clean()}", flush=True)
+            for kill in range(given.kills):
+                print(f"kill {kill + 1}: {cleaning.clean(Random(f'{given.seed} {kill}'))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

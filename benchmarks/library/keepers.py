@@ -1,0 +1,27 @@
+"""How often the original is the keeper among its worse versions, under random names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import palettedb
+from benchmarks.library.versions import family
+
+
+def keepers(jpegs: Sequence[bytes], scratch: Path, seed: int) -> dict[tuple[str, bool], Counter[str]]:
+    """By level and whether the originals have EXIF: the kind of keeper of each group with an original in it."""
+    random, kinds, items = Random(seed), {}, []
+    for number, jpeg in enumerate(jpegs):
+        for kind, file in family(jpeg, random, has_exif := number % 2 == 0).items():
+            kinds[id := random.randbytes(random.randint(4, 8)).hex()] = kind
+            items.append(palettedb.Item(id, file, {"exif": has_exif}))
+    counts = {}
+    with palettedb.open(scratch) as db:
+        db.index(items)
+        for level in ("same", "edited"):
+            for has_exif in (True, False):
+                groups = db.duplicates({"exif": has_exif}, level)
+                with_original = (group for group in groups if "original" in map(kinds.get, group.ids))
+                counts[level, has_exif] = Counter(kinds[group.keeper] for group in with_original)
+    return counts

@@ -1,0 +1,96 @@
+"""Catalogues in, results out, and a folder as the query."""
+
+import csv
+import json
+
+import pytest
+
+from palettedb_core import Item
+from pictures import encoded, jpeg, photo
+from serving import fill
+
+PLAIN = "id,path,price,zip,sold,name\n007,img/a.jpg,1200.5,01234,true,Café\n7,img/b.jpg,3,99999,false,\n"
+EXPECTED = {
+    "007": {"price": 1200.5, "zip": "01234", "sold": True, "name": "Café"},
+    "7": {"price": 3, "zip": "99999", "sold": False},
+}
+SAVED = {
+    "plain": PLAIN,
+    "by Excel": "\ufeff" + PLAIN.replace("\n", ",,\r\n").replace("true", "TRUE").replace("/", "\\"),
+    "in Germany": PLAIN.replace(",", ";").replace("1200.5", "1.200,50"),
+    "with thousands": PLAIN.replace("1200.5", '"1,200.50"'),
+    "with a title": "Stock in May\n\n" + PLAIN.replace("id,path", "ID, Path"),
+}
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    def write(text):
+        files = {"img/a.jpg": jpeg(0), "img/b.jpg": jpeg(1)} if not (tmp_path / "shop").exists() else {}
+        return fill(tmp_path / "shop", files | {"stock.csv": text.encode()}) / "stock.csv"
+
+    return write
+
+
+def stored(db):
+    return {id: db.get(id).metadata for id in db.ids()}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_catalogue_reads_the_same_however_it_was_saved(cli, db, catalogue, tmp_path, form):
+    outcome = cli("index", tmp_path / "db", "--csv", catalogue(SAVED[form]))
+    assert (stored(db), "price (number), zip (text)" in outcome.out) == (EXPECTED, True)
+
+
+def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, catalogue):
+    cli("index", location, "--csv", catalogue(PLAIN))
+    db.update_metadata("007", {"stars": 5})
+    outcome = cli("index", location, "--csv", catalogue(PLAIN.replace("Café", "") + "8,img/typo.jpg\n"))
+    assert "Indexed 1 picture; 1 unchanged." in outcome.out and "typo.jpg" in outcome.out
+    assert stored(db)["007"] == {"price": 1200.5, "zip": "01234", "sold": True, "stars": 5}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sku,file\n1,a.jpg\n", "no header row with the columns id and path"),
+        (PLAIN + "007,img/b.jpg\n", "line 4: the id '007' is on an earlier, different row"),
+        (PLAIN + "8,\n", "line 4: the path cell is empty"),
+        ("id;path;price\n1;img/a.jpg;1.200\n", "line 2: 1.200 in the column 'price' may be"),
+        ("id,path,a,a\n1,img/a.jpg,2,3\n", "two columns are named a"),
+    ],
+)
+def test_a_mistake_in_a_catalogue_is_named_and_stores_nothing(cli, db, catalogue, tmp_path, text, cause):
+    assert cause in cli("index", tmp_path / "db", "--csv", catalogue(text)).err
+    assert db.count() == 0
+
+
+def test_a_column_can_be_kept_as_text(cli, db, catalogue, tmp_path):
+    cli("index", tmp_path / "db", "--csv", catalogue(PLAIN), "--text", "price")
+    assert stored(db)["7"]["price"] == "3"
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_spreadsheet_opens_ids_as_text(cli, db, tmp_path):
+    risky, plain = ["=1+1", "@a", "-2", "007", "1E5", "3-4"], ["12", 'é,"\n.jpg', "2024/01.jpg"]
+    db.index(Item(id, jpeg(0)) for id in risky + plain)
+    for command in (("duplicates", tmp_path / "db"), ("query", tmp_path / "db", "--like", "12")):
+        assert cli(*command, "--csv", tmp_path / "out.csv") == (0, "", "")
+        assert {row["id"] for row in rows_of(tmp_path / "out.csv")} == {*plain, *(f"'{id}" for id in risky)}
+    assert "replaces only" in cli(*command, "--csv", fill(tmp_path, {"a.jpg": jpeg(0)}) / "a.jpg").err
+
+
+def test_a_folder_is_searched_for_leaks(cli, db, location, tmp_path):
+    db.index([Item("train/1", encoded(photo())), Item("train/2", jpeg(0))])
+    files = {"x/leak.jpg": encoded(photo(side=200)), "new.jpg": jpeg(1), "cut.jpg": jpeg(2)[:900], "a.txt": b"a"}
+    test_set = fill(tmp_path / "test", files)
+    outcome = cli("query", location, test_set)
+    assert outcome.out.endswith("1 of 2 pictures had a hit.\n") and "cut.jpg" in outcome.err
+    answers = json.loads(cli("query", location, test_set, "--json").out)
+    assert {each["query"]: len(each["hits"]) for each in answers} == {"new.jpg": 0, "x/leak.jpg": 1}
+    cli("query", location, test_set, "--csv", tmp_path / "leaks.csv")
+    assert [(row["query"], row["id"]) for row in rows_of(tmp_path / "leaks.csv")] == [("x/leak.jpg", "train/1")]
