@@ -1,7 +1,7 @@
 """How well `duplicates` groups originals with their edited copies, or how its time grows.
 
     python -m benchmarks.duplicates pairs FOLDER [--labels CSV]
-    python -m benchmarks.duplicates time DB [--where JSON]
+    python -m benchmarks.duplicates time DB [--where JSON] [--level same]
 
 `pairs` scores every two pictures in a group, by the sub-folder of their original. Its copies are made from
 FOLDER, or listed in CSV. `time` reports the time and the private memory of one run on a database.
@@ -28,7 +28,7 @@ def score_pairs(folder: Path, labels: Path | None) -> None:
         original[items[-1].id] = copy.original
     with TemporaryDirectory() as scratch, palettedb.open(scratch) as db:
         db.index(items)
-        groups = db.duplicates()
+        groups = db.duplicates(level="edited")
 
     def kind(id: str) -> str:
         return original[id].rpartition("/")[0] or "all"
@@ -47,7 +47,7 @@ def score_pairs(folder: Path, labels: Path | None) -> None:
         print(f"| {name} | {count:,} | {100 * precision:.1f} | {100 * recall:.1f} |")
 
 
-def time_a_run(database: Path, where: str | None) -> None:
+def time_a_run(database: Path, where: str | None, level: str) -> None:
     with palettedb.open(database, create=False) as db:
         db.warm_up()
         matching = json.loads(where or "null")
@@ -58,7 +58,7 @@ def time_a_run(database: Path, where: str | None) -> None:
             most = max(most, private_bytes())
 
         started = time.perf_counter()
-        groups = db.duplicates(matching, progress=watch)
+        groups = db.duplicates(matching, level, progress=watch)
         seconds = time.perf_counter() - started
         print(f"{db.count(matching):,} pictures, {len(groups):,} groups, {seconds:.0f} s")
         print(f"private memory rose by {(most - before) / 1e6:.0f} MB while comparing")
@@ -70,11 +70,12 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--labels", type=Path)
     parser.add_argument("--where")
+    parser.add_argument("--level", default="same")
     given = parser.parse_args()
     if given.job == "pairs":
         score_pairs(given.path, given.labels)
     else:
-        time_a_run(given.path, given.where)
+        time_a_run(given.path, given.where, given.level)
 
 
 if __name__ == "__main__":

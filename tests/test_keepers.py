@@ -81,7 +81,9 @@ def test_every_member_holds_against_the_keeper_itself(db):
     """Each step is too slight to be more than a resave, but they add up."""
     pixels = np.asarray(photo("chelsea"), float)
     files = {
-        str(step): encoded(Image.fromarray((pixels + (2 * step, 0, 0)).clip(0, 255).astype(np.uint8)), "PNG")
+        str(step): encoded(
+            Image.fromarray(np.add(pixels, (2 * step, 0, 0)).clip(0, 255).astype(np.uint8)), "PNG"
+        )
         for step in range(12)
     }
     db.index(Item(id, file) for id, file in files.items())

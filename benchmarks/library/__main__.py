@@ -19,7 +19,9 @@ from benchmarks.pictures import paths_in
 
 
 def photos(folders: list[Path], count: int, seed: int) -> list[bytes]:
-    paths = [path for folder in folders for path in paths_in(folder) if path.suffix.lower() in (".jpg", ".jpeg")]
+    paths = [
+        path for folder in folders for path in paths_in(folder) if path.suffix.lower() in (".jpg", ".jpeg")
+    ]
     return [path.read_bytes() for path in Random(seed).sample(paths, min(count, len(paths)))]
 
 
@@ -41,7 +43,7 @@ def main() -> None:
             counts = keepers(photos(given.folders, count, given.seed), Path(scratch), given.seed)
             for (level, has_exif), kinds in counts.items():
                 share = kinds["original"] / kinds.total()
-                print(f"{level}, {'with' if has_exif else 'no'} EXIF: {share:.1%} of {kinds.total()} {dict(kinds)}")
+                print(f"{level}, EXIF {has_exif}: {share:.1%} of {kinds.total()} {dict(kinds)}")
         else:
             jpegs = photos(given.folders, count, given.seed)
             cleaning = Cleaning(jpegs, count, Path(scratch), Path(aside, "aside"), given.seed)

@@ -88,15 +88,24 @@ def fill(root: Path, jpegs: Sequence[bytes], count: int, seed: int) -> Library:
         return path
 
     for number in range(max(1, round(count * _EACH_SERIES / _SERIES))):
-        invoices = (saved(invoice(seed + number, digit), ("PNG", "JPEG")[number % 2]) for digit in (8, 6, 3, 0))
+        invoices = (
+            saved(invoice(seed + number, digit), ("PNG", "JPEG")[number % 2]) for digit in (8, 6, 3, 0)
+        )
         series = {"bursts": burst(opened(next(unused)), random), "memes": memes(opened(next(unused)))}
         for folder, files in (series | {"invoices": invoices}).items():
             for file in files:
                 write(folder, file)
     planted, links = round(count * _RESAVES), max(2, round(count * _LINKS))
-    photos = [write(str(2020 + n % 5), with_exif(next(unused))) for n in range(count - len(written) - planted - links)]
+    photos = [
+        write(str(2020 + n % 5), with_exif(next(unused)))
+        for n in range(count - len(written) - planted - links)
+    ]
     for photo in random.sample(photos, planted):
-        spare = write(random.choice(("chats", "exports", photo.parent.name)), resaved(photo.read_bytes(), random), photo.name)
+        spare = write(
+            random.choice(("chats", "exports", photo.parent.name)),
+            resaved(photo.read_bytes(), random),
+            photo.name,
+        )
         if random.random() < 0.5:
             spare.with_suffix(".xmp").write_text(f"<rating of='{spare.name}'/>")
     (root / "0 album").mkdir()

@@ -10,7 +10,7 @@ from benchmarks.library.versions import family
 
 
 def keepers(jpegs: Sequence[bytes], scratch: Path, seed: int) -> dict[tuple[str, bool], Counter[str]]:
-    """By level and whether the originals have EXIF: the kind of keeper of each group with an original in it."""
+    """By level and whether the originals have EXIF: the kind of keeper in each original's group."""
     random, kinds, items = Random(seed), {}, []
     for number, jpeg in enumerate(jpegs):
         for kind, file in family(jpeg, random, has_exif := number % 2 == 0).items():

@@ -47,7 +47,9 @@ class Drives:
 
     def __init__(self, present: Iterable[StoredFile]) -> None:
         # A drive may come back under another number, which its remaining files tell.
-        samples = {each.file.device: each.file.path for each in present if each.file and not each.file.is_link}
+        samples = {
+            each.file.device: each.file.path for each in present if each.file and not each.file.is_link
+        }
         self._now = {device: os.lstat(on_disk(path)).st_dev for device, path in samples.items()}
         self._has_entries = cache(lambda folder: any(name[0] != "." for name in os.listdir(folder)))
 

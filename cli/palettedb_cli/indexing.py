@@ -95,22 +95,11 @@ def index(
         try:
             with cancelled_by_ctrl_c():
                 if catalogue:
-                    stamps = db.stamps(catalogue.files[0].origin)
-                    unchanged = [
-                        file.id for file in catalogue.files if stamps.get(file.id) == file.stamp != ""
-                    ]
+                    files, left_alone = _due_in_catalogue(db, catalogue.files, fields_of)
                 else:
                     survey = Survey(db, sources, location, passed_over.append)
-                    survey.trace(thorough=prune)
-                    survey.prune() if prune else survey.mark()
-                    unchanged = survey.unchanged
-                current = set(_with_fields(db, unchanged, fields_of) if catalogue or fields else unchanged)
-                if survey and not fields:
-                    files = survey.fresh
-                else:
-                    every = survey.files() if survey else catalogue.files if catalogue else ()
-                    files = [file for file in every if file.id not in current]
-                left_alone, hidden = len(current), len(passed_over)
+                    files, left_alone = _due_in_folders(db, survey, prune, fields)
+                hidden = len(passed_over)
                 committed(report)
                 report = db.index(
                     _items(db, files, fields_of, passed_over),
@@ -142,16 +131,39 @@ def index(
         raise typer.Exit(1)
 
 
-def _with_fields(
-    db: PaletteDB, ids: Sequence[str], fields_of: Callable[[str], Mapping[str, Any]]
-) -> Iterator[str]:
-    """Those whose records already have the metadata that this run would give them."""
-    for id in ids:
-        checkpoint()
-        if record := db.get(id):
-            wanted = {name: record.metadata.get(name) for name in fields_of(id)}
-            if same_metadata(merge_metadata({}, wanted), merge_metadata({}, fields_of(id))):
-                yield id
+def _due_in_catalogue(
+    db: PaletteDB, files: Sequence[folders.Seen], fields_of: Callable[[str], Mapping[str, Any]]
+) -> tuple[list[folders.Seen], int]:
+    """The files to index, and how many need nothing."""
+    stamps = db.stamps(files[0].origin)
+    due = [
+        file
+        for file in files
+        if not (stamps.get(file.id) == file.stamp != "" and _has_fields(db, file.id, fields_of(file.id)))
+    ]
+    return due, len(files) - len(due)
+
+
+def _due_in_folders(
+    db: PaletteDB, survey: Survey, prune: bool, fields: Mapping[str, Any]
+) -> tuple[list[folders.Seen], int]:
+    survey.trace(thorough=prune)
+    if prune:
+        survey.prune()
+    else:
+        survey.mark()
+    lacking = {id for id in survey.unchanged if not _has_fields(db, id, fields)} if fields else set()
+    seen = set(survey.fresh)
+    again = [file for file in (survey.files() if lacking else ()) if file.id in lacking and file not in seen]
+    return again + survey.fresh, len(survey.unchanged) - len(lacking)
+
+
+def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:
+    checkpoint()
+    if (record := db.get(id)) is None:
+        return False
+    stored = {name: record.metadata.get(name) for name in fields}
+    return same_metadata(merge_metadata({}, stored), merge_metadata({}, fields))
 
 
 def _items(

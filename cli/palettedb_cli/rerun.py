@@ -67,7 +67,9 @@ class Survey:
         binned = [each for each in own if self._is_binned(each, left_out)]
         absent = [each for each in own if disk.is_absent(each) and not self._is_binned(each, left_out)]
         one_a_folder = {id.rpartition("/")[0]: id for id in (self.unchanged if absent else ())}
-        present = [each for each in (*self._db.files(one_a_folder.values()), *rewritten) if not disk.is_absent(each)]
+        present = [
+            each for each in (*self._db.files(one_a_folder.values()), *rewritten) if not disk.is_absent(each)
+        ]
         drives = disk.Drives(present)
         removed = {each.id for each in absent if drives.was_removed(each)}
         self._match(absent, removed, strays, rewritten)
@@ -112,8 +114,14 @@ class Survey:
         ids = [id for id, stamp in others.items() if not stamp or _size_and_time(stamp) in written]
         return [each for each in self._db.files(ids) if _is_walked(each) and disk.is_absent(each)]
 
-    def _match(self, absent: list[StoredFile], removed: set[str], strays: list[StoredFile], rewritten: list[StoredFile]) -> None:
-        """A file has moved to where its inode is now, or if it was `removed`, to a new file with its bytes."""
+    def _match(
+        self,
+        absent: list[StoredFile],
+        removed: set[str],
+        strays: list[StoredFile],
+        rewritten: list[StoredFile],
+    ) -> None:
+        """A file has moved to where its inode is, or if it was `removed`, to a new file with its bytes."""
         by_inode, digest_of = defaultdict(list), cache(disk.digest_of)
         digests = {each.id: each.digest for each in rewritten}
         inodes = {each.file.inode for each in (*absent, *strays, *rewritten) if each.file}

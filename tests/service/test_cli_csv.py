@@ -19,6 +19,8 @@ SAVED = {
     "by Excel": "\ufeff" + PLAIN.replace("\n", ",,\r\n").replace("true", "TRUE").replace("/", "\\"),
     "in Germany": PLAIN.replace(",", ";").replace("1200.5", "1.200,50"),
     "with thousands": PLAIN.replace("1200.5", '"1,200.50"'),
+    "as money": PLAIN.replace("1200.5", "$1200.50").replace(",3,", ",$3.00,"),
+    "with an exponent": PLAIN.replace("1200.5", "1.2005E+03"),
     "with a title": "Stock in May\n\n" + PLAIN.replace("id,path", "ID, Path"),
 }
 
@@ -39,7 +41,7 @@ def stored(db):
 @pytest.mark.parametrize("form", SAVED)
 def test_a_catalogue_reads_the_same_however_it_was_saved(cli, db, catalogue, tmp_path, form):
     outcome = cli("index", tmp_path / "db", "--csv", catalogue(SAVED[form]))
-    assert (stored(db), "price (number), zip (text)" in outcome.out) == (EXPECTED, True)
+    assert (stored(db), "price (number), zip (text, because of" in outcome.out) == (EXPECTED, True)
 
 
 def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, catalogue):
@@ -57,12 +59,24 @@ def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, c
         (PLAIN + "007,img/b.jpg\n", "line 4: the id '007' is on an earlier, different row"),
         (PLAIN + "8,\n", "line 4: the path cell is empty"),
         ("id;path;price\n1;img/a.jpg;1.200\n", "line 2: 1.200 in the column 'price' may be"),
+        ("id,path,day\n1,img/a.jpg,01/02/2024\n", "may be day or month first"),
         ("id,path,a,a\n1,img/a.jpg,2,3\n", "two columns are named a"),
     ],
 )
 def test_a_mistake_in_a_catalogue_is_named_and_stores_nothing(cli, db, catalogue, tmp_path, text, cause):
     assert cause in cli("index", tmp_path / "db", "--csv", catalogue(text)).err
     assert db.count() == 0
+
+
+def test_a_column_has_one_type_and_the_summary_says_which(cli, db, catalogue, tmp_path):
+    text = (
+        "id;path;day;cost;stock;size\n1;img/a.jpg;01/02/2024;(2,5);1.500;38\n2;img/b.jpg;31/01/2024;#N/A;4;XL"
+    )
+    assert "size (text, because of 'XL')" in cli("index", tmp_path / "db", "--csv", catalogue(text)).out
+    assert stored(db) == {
+        "1": {"day": "2024-02-01", "cost": -2.5, "stock": 1500, "size": "38"},
+        "2": {"day": "2024-01-31", "stock": 4, "size": "XL"},
+    }
 
 
 def test_a_column_can_be_kept_as_text(cli, db, catalogue, tmp_path):
@@ -86,11 +100,18 @@ def test_a_spreadsheet_opens_ids_as_text(cli, db, tmp_path):
 
 def test_a_folder_is_searched_for_leaks(cli, db, location, tmp_path):
     db.index([Item("train/1", encoded(photo())), Item("train/2", jpeg(0))])
-    files = {"x/leak.jpg": encoded(photo(side=200)), "new.jpg": jpeg(1), "cut.jpg": jpeg(2)[:900], "a.txt": b"a"}
+    files = {
+        "x/leak.jpg": encoded(photo(side=200)),
+        "new.jpg": jpeg(1),
+        "cut.jpg": jpeg(2)[:900],
+        "a.txt": b"a",
+    }
     test_set = fill(tmp_path / "test", files)
     outcome = cli("query", location, test_set)
     assert outcome.out.endswith("1 of 2 pictures had a hit.\n") and "cut.jpg" in outcome.err
     answers = json.loads(cli("query", location, test_set, "--json").out)
     assert {each["query"]: len(each["hits"]) for each in answers} == {"new.jpg": 0, "x/leak.jpg": 1}
     cli("query", location, test_set, "--csv", tmp_path / "leaks.csv")
-    assert [(row["query"], row["id"]) for row in rows_of(tmp_path / "leaks.csv")] == [("x/leak.jpg", "train/1")]
+    assert [(row["query"], row["id"]) for row in rows_of(tmp_path / "leaks.csv")] == [
+        ("x/leak.jpg", "train/1")
+    ]

@@ -35,7 +35,9 @@ def library(cli, db, tmp_path):
 @pytest.fixture
 def groups(cli, tmp_path):
     def listed(*options):
-        return [group["ids"] for group in json.loads(cli("duplicates", tmp_path / "db", "--json", *options).out)]
+        return [
+            group["ids"] for group in json.loads(cli("duplicates", tmp_path / "db", "--json", *options).out)
+        ]
 
     return listed
 
@@ -79,7 +81,11 @@ def test_a_folder_and_its_sub_folder_make_no_spares(cli, library, groups, tmp_pa
 
 @pytest.mark.parametrize(
     "spoil",
-    [os.unlink, lambda path: path.write_bytes(jpeg(0)), lambda path: path.unlink() or path.symlink_to("b.jpg")],
+    [
+        os.unlink,
+        lambda path: path.write_bytes(jpeg(0)),
+        lambda path: path.unlink() or path.symlink_to("b.jpg"),
+    ],
     ids=["gone", "changed", "now a link"],
 )
 def test_a_file_that_is_not_as_indexed_is_no_keeper(library, groups, spoil):
@@ -102,7 +108,11 @@ def test_the_list_says_why_and_follows_the_user(cli, library, location, groups):
 
 def test_an_enlargement_of_a_large_picture_is_told_at_full_size(library, groups):
     large = photo("retina", 700)
-    files = {"a.jpg": ImageOps.scale(large, 1.5), "original.jpg": large, "small.jpg": ImageOps.scale(large, 0.7)}
+    files = {
+        "a.jpg": ImageOps.scale(large, 1.5),
+        "original.jpg": large,
+        "small.jpg": ImageOps.scale(large, 0.7),
+    }
     library({name: encoded(image, quality=92) for name, image in files.items()})
     assert groups() == [["original.jpg", "a.jpg", "small.jpg"]]
 
@@ -154,7 +164,9 @@ def test_the_files_themselves_have_the_last_word(db, library, tmp_path):
     digests = {each.id: each.digest for each in db.files(db.ids())}
     assert "differ near pixel" in objection(keeper, spare, digests, tmp_path / "aside")
     fill(photos, {"8.png": BEST})
-    assert objection(keeper, spare, digests, tmp_path / "aside") == "the keeper has changed since it was indexed"
+    assert (
+        objection(keeper, spare, digests, tmp_path / "aside") == "the keeper has changed since it was indexed"
+    )
 
 
 def test_a_stale_list_moves_nothing(library, set_aside):

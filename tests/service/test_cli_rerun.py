@@ -43,7 +43,9 @@ def test_only_a_file_whose_size_or_times_changed_is_read(cli, db, location, phot
     os.utime(photos / "a.jpg", ns=(before.st_atime_ns, before.st_mtime_ns))
     os.utime(photos / "b.jpg")
     opened, read = [], reading.read_file
-    monkeypatch.setattr(reading, "read_file", lambda path: opened.append(os.path.basename(path)) or read(path))
+    monkeypatch.setattr(
+        reading, "read_file", lambda path: opened.append(os.path.basename(path)) or read(path)
+    )
     monkeypatch.setattr(disk, "digest_of", opened.append)
     assert edited != jpeg(0)
     assert cli("index", location, photos).out == "Indexed 1 picture; 3 unchanged.\n"
