@@ -2,21 +2,26 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Self, Unpack
 
 from palettedb.collection import editing, migration, schema, searching, warming
 from palettedb.collection.collection import Collection, filter_of
+from palettedb.collection.home import Home
 from palettedb.collection.ingest import Indexer
+from palettedb.collection.pending import Pending
 from palettedb.collection.schema import Registry
+from palettedb.collection.skipping import BatchCheck, CopyCheck, Settle
 from palettedb.collection.weights import weights_of
 from palettedb.duplicates import find
 from palettedb.evaluation import evaluate
-from palettedb.library import facts
 from palettedb.library import records as library
-from palettedb.methods.colors import COLORS, main_colors, parse
+from palettedb.methods.colors import COLORS, Wanted, main_colors, parse
 from palettedb.pictures.decoding import decode
+from palettedb.pictures.picture import Picture
 from palettedb.pictures.sources import Source
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
@@ -78,7 +83,7 @@ def open(
     One that an earlier release wrote is migrated first, and `progress` hears of that.
     """
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
-    store = open_store(_folder(path), Registry(), create, map_size, bool(readonly), _stages(progress))
+    store = open_store(folder_of(path), Registry(), create, map_size, bool(readonly), _stages(progress))
     return _upgraded(store, progress)
 
 
@@ -100,12 +105,10 @@ def _stages(progress: OnProgress | None) -> Stages:
     return lambda stage: reporter(stage, progress)
 
 
-class Database:
-    """Every method may be called from any thread, and several processes may share a folder."""
+class Verbs(ABC):
+    """The verbs that are the same wherever the records are kept."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self.collection = Collection(store)
+    _home: Home
 
     def index(
         self,
@@ -119,10 +122,11 @@ class Database:
     ) -> IndexReport:
         if not isinstance(items, Iterable):
             raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
+        level = validation.check_skip_copies(skip_copies, among)
+        filter_of(among)
         return Indexer(
-            self.collection,
-            level=validation.check_skip_copies(skip_copies, among),
-            among=among,
+            self._home,
+            checking=partial(self._copy_check, level, among) if level else None,
             merge=bool(merge_metadata),
             replace_other_origins=bool(replace_other_origins),
             progress=progress,
@@ -142,7 +146,7 @@ class Database:
         validation.check_subject(image, like)
         checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
         subject = check_id(like) if image is None else decode(image)
-        return with_thumbnails(searching.search(self.collection, subject, checked), self.thumbnail)
+        return with_thumbnails(self._search(subject, checked), self.thumbnail)
 
     def query_batch(
         self,
@@ -158,7 +162,7 @@ class Database:
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return searching.search(self.collection, source.picture(), checked)
+                return self._search(source.picture(), checked)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
@@ -175,14 +179,89 @@ class Database:
         ignore_background: bool = False,
     ) -> Hits:
         wanted, options = parse(colors), QueryOptions(k, where=where)
-        hits = searching.search_colors(self.collection, wanted, bool(ignore_background), options)
+        hits = self._search_colors(wanted, bool(ignore_background), options)
         return with_thumbnails(hits, self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        return searching.compare(self.collection, decode(a), decode(b))
+        return searching.compare(self._home.generation(), decode(a), decode(b))
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
-        return main_colors(COLORS.describe(decode(image), self.collection.generation().palettes))
+        return main_colors(COLORS.describe(decode(image), self._home.generation().palettes))
+
+    def choose(
+        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+    ) -> None:
+        library.choose(self._home, *validation.check_choices(keep, apart, forget))
+
+    def move(self, moves: Iterable[Move]) -> int:
+        return library.move(self._home, validation.check_moves(moves))
+
+    def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
+        id, checked = check_id(id), validation.check_metadata(metadata)
+        editing.change_metadata(self._home, id, lambda stored: checked)
+
+    def update_metadata(self, id: str, changes: GivenMetadata) -> None:
+        id, checked = check_id(id), validation.check_changes(changes)
+        editing.change_metadata(self._home, id, lambda stored: validation.merge_metadata(stored, checked))
+
+    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
+        filter_of(where)
+
+        def pages(after: str | None) -> Iterator[str]:
+            while True:
+                checkpoint()
+                page = self.id_page(where, after, _ID_PAGE)
+                yield from page
+                if len(page) < _ID_PAGE:
+                    return
+                after = page[-1]
+
+        return pages(None if after is None else check_id(after))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def id_page(self, where: Where | None, after: str | None, limit: int) -> list[str]: ...
+
+    @abstractmethod
+    def thumbnail(self, id: str) -> bytes: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _search(self, subject: Picture | str, options: QueryOptions) -> Hits: ...
+
+    @abstractmethod
+    def _search_colors(self, wanted: Wanted, ignore_background: bool, options: QueryOptions) -> Hits: ...
+
+    @abstractmethod
+    def _copy_check(
+        self, level: Relation, among: Where | None, batch: list[Pending], settle: Settle
+    ) -> BatchCheck: ...
+
+
+class Database(Verbs):
+    """Every method may be called from any thread, and several processes may share a folder."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._home = self.collection = Collection(store)
+
+    def _search(self, subject: Picture | str, options: QueryOptions) -> Hits:
+        return searching.search(self.collection, subject, options)
+
+    def _search_colors(self, wanted: Wanted, ignore_background: bool, options: QueryOptions) -> Hits:
+        return searching.search_colors(self.collection, wanted, ignore_background, options)
+
+    def _copy_check(
+        self, level: Relation, among: Where | None, batch: list[Pending], settle: Settle
+    ) -> BatchCheck:
+        return CopyCheck(self.collection, level, among, batch, settle)
 
     def duplicates(
         self,
@@ -204,19 +283,11 @@ class Database:
             progress=progress,
         )
 
-    def choose(
-        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
-    ) -> None:
-        library.choose(self.collection, *validation.check_choices(keep, apart, forget))
-
     def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
         return library.files(self.collection, validation.check_ids(ids))
 
     def stamps(self, folder: str) -> dict[str, str]:
         return library.stamps(self.collection, validation.check_origin(folder))
-
-    def move(self, moves: Iterable[Move]) -> int:
-        return library.move(self.collection, validation.check_moves(moves))
 
     def tune(
         self,
@@ -261,35 +332,14 @@ class Database:
         with self.collection.snapshot() as snapshot:
             if (position := snapshot.position(id)) is None:
                 return None
-            stored, colors = snapshot.record(position), main_colors(snapshot.row(position, COLORS.columns))
-            has_detail = snapshot.has_detail(position)
-        return Record(
-            id,
-            stored.metadata,
-            stored.width,
-            stored.height,
-            stored.digest.hex(),
-            stored.origin,
-            colors,
-            has_detail,
-            **facts.shown(stored),
-        )
+            row = snapshot.row(position, COLORS.columns)
+            return library.shown(snapshot.record(position), row, snapshot.has_detail(position))
 
     def thumbnail(self, id: str) -> bytes:
         with self._store.records() as records:
             if (serial := records.serial(check_id(id))) is None:
                 raise searching.unknown_id(id)
             return records.thumbnail(serial)
-
-    def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
-        id, checked = check_id(id), validation.check_metadata(metadata)
-        editing.change_metadata(self.collection, id, lambda stored: checked)
-
-    def update_metadata(self, id: str, changes: GivenMetadata) -> None:
-        id, checked = check_id(id), validation.check_changes(changes)
-        editing.change_metadata(
-            self.collection, id, lambda stored: validation.merge_metadata(stored, checked)
-        )
 
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
         return editing.delete(self.collection, filters.check_deletion(ids, where))
@@ -299,20 +349,9 @@ class Database:
         with self._store.read() as reader:
             return self._store.selector.allowed(reader, tree)[1]
 
-    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
-        tree = filter_of(where)
-
-        def pages(after: str | None) -> Iterator[str]:
-            while True:
-                checkpoint()
-                with self._store.read() as reader:
-                    page = self._store.selector.ids(reader, tree, after, _ID_PAGE)
-                yield from page
-                if len(page) < _ID_PAGE:
-                    return
-                after = page[-1]
-
-        return pages(None if after is None else check_id(after))
+    def id_page(self, where: Where | None, after: str | None, limit: int) -> list[str]:
+        with self._store.read() as reader:
+            return self._store.selector.ids(reader, filter_of(where), after, limit)
 
     def fields(self) -> dict[str, list[Scalar]]:
         with self._store.read() as reader:
@@ -338,7 +377,7 @@ class Database:
         return self._store.check(reporter("checking", progress))
 
     def backup(self, destination: str | os.PathLike[str]) -> None:
-        back_up(self._store, _folder(destination), _stages(None))
+        back_up(self._store, folder_of(destination), _stages(None))
 
     def compact(self, *, progress: OnProgress | None = None) -> None:
         compact(self._store, _stages(progress))
@@ -354,19 +393,13 @@ class Database:
     def close(self) -> None:
         self._store.close()
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-
-def _folder(path: object) -> Path:
+def folder_of(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or not (name := os.fsdecode(path)) or "\0" in name:
         raise InvalidArgumentError(f"a database is named by the path of its folder, not {brief(path)}")
     if re.match(r"\w+://", name):
         raise InvalidArgumentError(
-            f"{brief(name)} is an address, not a folder; palettedb_client.connect reaches a server"
+            "that is an address, not a folder; palettedb_client.connect reaches a server"
         )
     if os.fsencode(full := os.path.realpath(name)).decode(errors="replace") != full:
         raise InvalidArgumentError(f"LMDB needs a path in UTF-8, which {brief(full)} is not")

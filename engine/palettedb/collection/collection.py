@@ -1,11 +1,12 @@
 """The stored pictures under one generation at a time: snapshots to search, and the switch to the next."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from palettedb.collection.home import Edit
 from palettedb.collection.migration import remaker
 from palettedb.collection.schema import outdated
 from palettedb.collection.snapshot import Snapshot
@@ -16,7 +17,7 @@ from palettedb.threads import ordered_map
 from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.errors import StorageError
-from palettedb_storage import Generation, Store, Writer
+from palettedb_storage import Entry, Generation, Store, Stored, Writer
 from palettedb_storage.rebuilding import rebuild, sole_rebuilder
 
 T = TypeVar("T")
@@ -26,6 +27,27 @@ R = TypeVar("R")
 def filter_of(where: Where | None) -> filters.Filter | None:
     """None where every picture matches."""
     return None if where is None or where == {} else filters.parse(where)
+
+
+class _Edit:
+    def __init__(self, store: Store, writer: Writer) -> None:
+        self._store, self._writer, self.generation = store, writer, writer.generation
+
+    def find(self, id: str) -> Stored | None:
+        return self._writer.find(id)
+
+    def extra_names(self, id: str) -> list[str]:
+        return [] if (serial := self._writer.serial(id)) is None else self._writer.extra_names(serial)
+
+    def entry(self, id: str) -> Entry | None:
+        with self._store.read() as reader:
+            return None if (serial := reader.serial(id)) is None else reader.entry(serial)
+
+    def put(self, entry: Entry) -> None:
+        self._writer.put(entry)
+
+    def delete(self, id: str) -> bool:
+        return self._writer.delete(id)
 
 
 class Collection:
@@ -52,6 +74,22 @@ class Collection:
                 self.require_usable(reader.generation)
                 for name in names:
                     reader.table(name)
+
+    @contextmanager
+    def edit(self, ids: Sequence[str]) -> Iterator[Edit]:
+        self.generation()  # the first look at the features is slow, and so comes before the lock
+        with self.write(len(ids)) as writer:
+            self.require_usable(writer.generation)
+            yield _Edit(self.store, writer)
+
+    def with_digest(self, id: str, digest: bytes) -> tuple[Entry, Generation] | None:
+        with self.store.records() as records:
+            stored = records.find(id)
+        if stored is None or stored.digest != digest:
+            return None
+        with self.store.read() as reader:
+            entry = None if (serial := reader.serial(id)) is None else reader.entry(serial)
+            return (entry, reader.generation) if entry and entry.record.digest == digest else None
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
         """Ordered, lazy and on threads. If `function` uses a snapshot, close this before that ends."""

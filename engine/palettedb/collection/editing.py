@@ -3,22 +3,19 @@
 from collections.abc import Callable
 
 from palettedb.collection.collection import Collection
+from palettedb.collection.home import Home
 from palettedb.collection.searching import unknown_id
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.filters import Filter
 from palettedb_core.records import Metadata, same_metadata
 
 
-def change_metadata(collection: Collection, id: str, change: Callable[[Metadata], Metadata]) -> None:
-    collection.generation()
-    with collection.write() as writer:
-        collection.require_usable(writer.generation)
-        with collection.store.read() as reader:
-            if (serial := reader.serial(id)) is None:
-                raise unknown_id(id)
-            entry = reader.entry(serial)
+def change_metadata(home: Home, id: str, change: Callable[[Metadata], Metadata]) -> None:
+    with home.edit([id]) as edit:
+        if (entry := edit.entry(id)) is None:
+            raise unknown_id(id)
         if not same_metadata(changed := change(entry.record.metadata), entry.record.metadata):
-            writer.put(entry._replace(record=entry.record._replace(metadata=changed)))
+            edit.put(entry._replace(record=entry.record._replace(metadata=changed)))
 
 
 def delete(collection: Collection, doomed: list[str] | Filter) -> int:

@@ -3,42 +3,37 @@
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
-from palettedb.collection.collection import Collection, filter_of
+from palettedb.collection.home import Edit, Home
 from palettedb.collection.pending import Pending
 from palettedb.collection.schema import described, extras_of, has_detail
-from palettedb.collection.skipping import CopyCheck
+from palettedb.collection.skipping import BatchCheck, Settle
 from palettedb.library import facts
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
-from palettedb_core.api import Where
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, IndexReport, Item, same_metadata
-from palettedb_core.relations import Relation
 from palettedb_core.validation import brief, check_item, merge_metadata
-from palettedb_storage import Entry, Stored, Writer
+from palettedb_storage import Entry, Stored
 
 _CHECKED_ITEMS = 64  # in a commit with skip_copies, which may have to search again under the write lock
 
 
 class Indexer:
-    """One call of `index`. `level` is that of `skip_copies`."""
+    """One call of `index`. With `skip_copies`, `checking` makes the check of a batch."""
 
     def __init__(
         self,
-        collection: Collection,
+        home: Home,
         *,
-        level: Relation | None,
-        among: Where | None,
+        checking: Callable[[list[Pending], Settle], BatchCheck] | None,
         merge: bool,
         replace_other_origins: bool,
         progress: Callable[[IndexReport], None] | None,
     ) -> None:
-        filter_of(among)
-        self._collection, self._progress = collection, progress
-        self._level, self._among = level, among
+        self._home, self._checking, self._progress = home, checking, progress
         self._merge, self._replace_other_origins = merge, replace_other_origins
-        self._generation = collection.generation()
+        self._generation = home.generation()
         self._report = IndexReport()
 
     def run(self, items: Iterable[Item]) -> IndexReport:
@@ -46,7 +41,7 @@ class Indexer:
         if isinstance(items, list | tuple) and len(items) == 1:
             taken = list(taken)  # one picture needs no threads
         with closing(ordered_map(self._prepare, taken, _share)) as prepared:
-            most = _CHECKED_ITEMS if self._level else BATCH_ITEMS
+            most = _CHECKED_ITEMS if self._checking else BATCH_ITEMS
             for batch in batched(prepared, most=most, key=lambda each: each.id):
                 self._commit(batch)
         return self._report
@@ -66,39 +61,29 @@ class Indexer:
         record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height, known_of_it)
         row = generation.schema.pack(described(picture, generation.palettes))
         entry = Entry(record, picture.thumbnail, row, extras_of(picture))
-        return Pending(entry, item.metadata or {}, generation, picture if self._level else None)
+        return Pending(entry, item.metadata or {}, generation, picture if self._checking else None)
 
     def _known(self, item: Item, digest: bytes) -> Pending | None:
         """The item as an entry without decoding it, if the same file is stored whole under its id."""
-        with self._collection.store.records() as records:
-            stored = records.find(item.id)
-        if stored is None or stored.digest != digest or not facts.is_complete(stored.facts):
+        if (found := self._home.with_digest(item.id, digest)) is None:
             return None
-        with self._collection.store.read() as reader:
-            if (serial := reader.serial(item.id)) is None or (
-                entry := reader.entry(serial)
-            ).record.digest != digest:
-                return None
-            record = entry.record._replace(
-                origin=item.origin, facts=facts.with_file(entry.record.facts, item.file)
-            )
-            known = Pending(entry._replace(record=record), item.metadata or {}, reader.generation)
-        return known if has_detail(entry.extras) else None
+        entry, generation = found
+        if not (facts.is_complete(entry.record.facts) and has_detail(entry.extras)):
+            return None
+        record = entry.record._replace(
+            origin=item.origin, facts=facts.with_file(entry.record.facts, item.file)
+        )
+        return Pending(entry._replace(record=record), item.metadata or {}, generation)
 
     def _commit(self, batch: list[Pending | Failure]) -> None:
         pending = [each for each in batch if isinstance(each, Pending)]
-        check = (
-            CopyCheck(self._collection, self._level, self._among, pending, self._settle)
-            if self._level
-            else None
-        )
+        check = self._checking(pending, self._settle) if self._checking else None
         if check:
             check.update()
             check.update()  # for what arrived during that search, which leaves less to do under the lock
         done = IndexReport()
-        with self._collection.write(len(pending)) as writer:
-            self._collection.require_usable(writer.generation)
-            self._generation = writer.generation
+        with self._home.edit([each.id for each in pending]) as edit:
+            self._generation = edit.generation
             if check:
                 check.update()
             for each in batch:
@@ -107,7 +92,7 @@ class Indexer:
                 elif check and each.id in check.skipped:
                     done.skipped.append(check.skipped[each.id])
                 else:
-                    self._store(each, writer, done)
+                    self._store(each, edit, done)
         report = self._report
         report.indexed += done.indexed
         report.unchanged += done.unchanged
@@ -116,20 +101,20 @@ class Indexer:
         if self._progress:
             self._progress(IndexReport(report.indexed, report.unchanged, [*report.failed], [*report.skipped]))
 
-    def _store(self, pending: Pending, writer: Writer, done: IndexReport) -> None:
-        old = writer.find(pending.id)
+    def _store(self, pending: Pending, edit: Edit, done: IndexReport) -> None:
+        old = edit.find(pending.id)
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
         is_as_given = (
             old and old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata)
         )
-        if is_as_given and has_detail(writer.extra_names(writer.serial(new.id) or 0)):
+        if is_as_given and has_detail(edit.extra_names(new.id)):
             done.unchanged += 1
             if old == new:
                 return
-        pending.move_to(writer.generation)
-        writer.put(pending.entry._replace(record=new))
+        pending.move_to(edit.generation)
+        edit.put(pending.entry._replace(record=new))
 
     def _settle(self, pending: Pending, old: Stored | None) -> Stored | Failure:
         """What an item is stored as, given the record that now has its id."""

@@ -10,7 +10,7 @@ from palettedb.methods.base import Palettes
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress
-from palettedb_storage import Entry, Generation, Store
+from palettedb_storage import Entry, Features, Generation, Store
 from palettedb_storage.migration import older_format, require_room
 from palettedb_storage.rebuilding import rebuild, sole_rebuilder
 
@@ -34,11 +34,16 @@ def upgrade(store: Store, progress: OnProgress | None) -> None:
             if not reader.revision.manifest.resumable:
                 require_room(reader, schema)
             log.warning("Rebuilding the index of %s from its thumbnails", store.environment.path)
-        built_in = store.features.first_palettes()
-        kept = _still_fitting(old.palettes, built_in) if old.fitted else {}
-        new = replace(old, schema=schema, palettes={**built_in, **kept}, fitted=bool(kept))
+        new = upgraded(old, store.features)
         rebuild(store, new, lambda _: {}, remaker(old, new), reporter("rebuilding", progress), resumable=True)
     log.info("The index of %s is rebuilt", store.environment.path)
+
+
+def upgraded(old: Generation, features: Features) -> Generation:
+    """With these features, and with its own palettes as far as they were fitted and still fit."""
+    built_in = features.first_palettes()
+    kept = _still_fitting(old.palettes, built_in) if old.fitted else {}
+    return replace(old, schema=features.schema(), palettes={**built_in, **kept}, fitted=bool(kept))
 
 
 def remaker(old: Generation, new: Generation) -> Callable[[list[Entry]], Iterable[bytes]]:

@@ -1,8 +1,9 @@
 """One search from start to end: of a collection, or of one picture that is not stored."""
 
 from palettedb.collection.collection import Collection
-from palettedb.collection.collector import collect
+from palettedb.collection.collector import Search, collect
 from palettedb.collection.schema import described, extras_of
+from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import weights_of
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Query, view_of
@@ -12,12 +13,12 @@ from palettedb_core.errors import NotFoundError
 from palettedb_core.options import QueryOptions
 from palettedb_core.results import Comparison, Hits
 from palettedb_core.validation import brief
+from palettedb_storage import Generation
 
 
 def search(collection: Collection, subject: Picture | str, options: QueryOptions) -> Hits:
     """For a picture, or for the one stored under an id."""
     checkpoint()
-    method = registry.METHODS[options.method]
     with collection.snapshot(options.where) as snapshot:
         if isinstance(subject, Picture):
             query = Query(subject, snapshot.palettes)
@@ -25,19 +26,26 @@ def search(collection: Collection, subject: Picture | str, options: QueryOptions
             query = snapshot.query_like(position)
         else:
             raise unknown_id(subject)
-        weights = snapshot.weights(method.name)
-        return collect(snapshot, lambda view, k: method.search(query, view, k, weights, options), options)
+        return collect(snapshot, for_query(snapshot, query, options), options)
+
+
+def for_query(snapshot: Snapshot, query: Query, options: QueryOptions) -> Search:
+    method, weights = registry.METHODS[options.method], snapshot.weights(options.method)
+    return lambda view, k: method.search(query, view, k, weights, options)
+
+
+def for_colors(wanted: colors.Wanted, ignore_background: bool) -> Search:
+    return lambda view, k: colors.search(wanted, view, k, ignore_background)
 
 
 def search_colors(
     collection: Collection, wanted: colors.Wanted, ignore_background: bool, options: QueryOptions
 ) -> Hits:
     with collection.snapshot(options.where) as snapshot:
-        return collect(snapshot, lambda view, k: colors.search(wanted, view, k, ignore_background), options)
+        return collect(snapshot, for_colors(wanted, ignore_background), options)
 
 
-def compare(collection: Collection, query: Picture, other: Picture) -> Comparison:
-    generation = collection.generation()
+def compare(generation: Generation, query: Picture, other: Picture) -> Comparison:
     palettes, extras = generation.palettes, extras_of(other)
     view = view_of(
         [described(other, palettes)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: extras

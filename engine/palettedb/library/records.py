@@ -2,16 +2,34 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from palettedb.collection.collection import Collection
+from palettedb.collection.home import Home
 from palettedb.collection.searching import unknown_id
+from palettedb.kernels.compiling import Array
 from palettedb.library import facts
+from palettedb.methods.colors import main_colors
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.files import Move, StoredFile, is_within
+from palettedb_core.records import Record
 from palettedb_core.validation import brief, merge_metadata
 from palettedb_storage import Entry, Stored
+
+
+def shown(stored: Stored, row: Mapping[str, Array], has_detail: bool) -> Record:
+    return Record(
+        stored.id,
+        stored.metadata,
+        stored.width,
+        stored.height,
+        stored.digest.hex(),
+        stored.origin,
+        main_colors(row),
+        has_detail,
+        **facts.shown(stored),
+    )
 
 
 def stamps(collection: Collection, folder: str) -> dict[str, str]:
@@ -32,24 +50,21 @@ def files(collection: Collection, ids: Sequence[str]) -> list[StoredFile]:
         return [facts.stored_file(record) for record in map(records.find, ids) if record]
 
 
-def move(collection: Collection, moves: Sequence[Move]) -> int:
+def move(home: Home, moves: Sequence[Move]) -> int:
     """All leave their ids before any arrives, so that two may swap."""
-    with collection.write(len(moves)) as writer:
-        collection.require_usable(writer.generation)
-        with collection.store.read() as reader:
-            serials = {each: reader.serial(each.id) for each in moves}
-            entries = {each: reader.entry(serial) for each, serial in serials.items() if serial is not None}
+    with home.edit([id for each in moves for id in (each.id, each.new_id)]) as edit:
+        entries = {each: entry for each in moves if (entry := edit.entry(each.id))}
         leaving = {each: entry for each, entry in entries.items() if entry.record.digest.hex() == each.digest}
         for each in leaving:
-            writer.delete(each.id)
+            edit.delete(each.id)
         for each, entry in leaving.items():
             checkpoint()
             record = entry.record._replace(
                 id=each.new_id, origin=each.origin, facts=facts.with_file(entry.record.facts, each.file)
             )
-            if there := writer.find(each.new_id):
+            if there := edit.find(each.new_id):
                 record = _merged(record, there)
-            writer.put(entry._replace(record=record))
+            edit.put(entry._replace(record=record))
     return len(leaving)
 
 
@@ -63,15 +78,13 @@ def _merged(arriving: Stored, there: Stored) -> Stored:
     )
 
 
-def choose(collection: Collection, keep: Sequence[str], apart: Sequence[str], forget: Sequence[str]) -> None:
-    with collection.write() as writer:
-        collection.require_usable(writer.generation)
+def choose(home: Home, keep: Sequence[str], apart: Sequence[str], forget: Sequence[str]) -> None:
+    with home.edit(ids := [*keep, *apart, *forget]) as edit:
         entries: dict[str, Entry] = {}
-        with collection.store.read() as reader:
-            for id in (*keep, *apart, *forget):
-                if (serial := reader.serial(id)) is None:
-                    raise unknown_id(id)
-                entries[id] = reader.entry(serial)
+        for id in ids:
+            if (entry := edit.entry(id)) is None:
+                raise unknown_id(id)
+            entries[id] = entry
         chosen: dict[str, facts.Facts] = {
             id: {} if id in forget else entry.record.facts for id, entry in entries.items()
         }
@@ -82,4 +95,4 @@ def choose(collection: Collection, keep: Sequence[str], apart: Sequence[str], fo
         for id, entry in entries.items():
             added = (marks if id in apart else {}), (now if id in keep else {})
             if (changed := facts.with_choices(entry.record.facts, chosen[id], *added)) != entry.record.facts:
-                writer.put(entry._replace(record=entry.record._replace(facts=changed)))
+                edit.put(entry._replace(record=entry.record._replace(facts=changed)))
