@@ -32,9 +32,7 @@ def main() -> None:
         expect(server.http("GET", "/v1/collections")["collections"], names)
         disk = sum(path.stat().st_blocks * 512 for path in Path(root).rglob("*")) / 1e6
         print(f"{len(names)} collections of {options.pictures} pictures, {disk:.0f} MB on disk")
-        print(
-            f"At the end: {server.megabytes('VmRSS'):.0f} MB resident, {server.megabytes():.0f} MB of it private"
-        )
+        print(f"At the end: {server.megabytes('VmRSS'):.0f} MB resident, {server.megabytes():.0f} MB private")
         print(f"At the peak: {server.megabytes('VmHWM'):.0f} MB resident")
 
 
