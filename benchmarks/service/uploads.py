@@ -15,7 +15,9 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
+import pillow_heif
 from PIL import Image
 
 from benchmarks.service.launch import Running, expect, picture, serving
@@ -36,13 +38,18 @@ STORED = 200
 
 
 def make_files(folder: Path, megapixels: float) -> list[Path]:
+    pillow_heif.register_heif_opener()
     side = round(math.sqrt(megapixels * 1e6))
     tiles = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8))
     paths = [folder / f"{side}.{name}" for name in FORMATS]
     for path, (name, options) in zip(paths, FORMATS.items(), strict=True):
         if not path.exists():
             source = tiles.convert("P") if name in ("gif", "bmp") else tiles  # RGB would pass 128 MiB
-            source.resize((side, side), Image.Resampling.NEAREST).save(path, **options)
+            image = source.resize((side, side), Image.Resampling.NEAREST)
+            if name == "jxl":
+                path.write_bytes(imagecodecs.jpegxl_encode(np.asarray(image), **options))
+            else:
+                image.save(path, **options)
     return paths
 
 

@@ -41,8 +41,12 @@ def serve(
     queue: Annotated[int, typer.Option(min=0, help="Calls that may wait before more are refused.")] = 128,
     open_collections: Annotated[
         int, typer.Option(min=1, max=256, help="The most collections to keep open.")
-    ] = 64,
+    ] = 32,
     idle: Annotated[float, typer.Option(min=1, help="Seconds until an unused collection is closed.")] = 300.0,
+    decode_memory: Annotated[
+        int | None,
+        typer.Option(metavar="MIB", min=64, help="For all pictures being decoded.  [default: 2048]"),
+    ] = None,
     grace: Annotated[float, typer.Option(min=0, help="Seconds for calls to finish after SIGTERM.")] = 20.0,
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
@@ -78,9 +82,12 @@ def serve(
         metrics_port=metrics_port,
     )
 
+    from palettedb.pictures import budget
     from palettedb_server.process import one_database, run, sub_folders
     from palettedb_server.telemetry import log_as_json
 
+    budget.set_decode_memory(decode_memory and decode_memory << 20)
+    budget.decode_memory()  # a bad setting stops the start, and not the first call
     log_as_json(log_level)
     run(
         sub_folders(folder, open_collections, idle) if collections else one_database(folder),

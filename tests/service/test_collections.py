@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import grpc
 import pytest
+from PIL import Image
 
 import palettedb
 import palettedb_client
@@ -16,7 +17,7 @@ from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 from palettedb_server.folders import Folders
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from pictures import items, jpeg
+from pictures import encoded, items, jpeg
 from serving import Awaited, Http, ServerProcess, wait_until
 
 
@@ -168,12 +169,14 @@ def test_an_idle_one_is_closed_and_one_in_use_is_not(root):
 def test_the_command_line(root, cli, db, tmp_path):
     (tmp_path / "photos").mkdir()
     (tmp_path / "photos" / "a.jpg").write_bytes(jpeg(1))
-    with ServerProcess(root, "--collections") as server:
+    with ServerProcess(root, "--collections", "--decode-memory", 64) as server:
         assert cli("collections", server.url, "--create", "shop").out == "shop\n"
         assert cli("index", f"{server.url}/shop", tmp_path / "photos").status == 0
         assert cli("backup", f"{server.url}/shop", tmp_path / "copy").status == 0
         assert cli("info", tmp_path / "copy").out.startswith("1 picture")
         assert "grpc://" in cli("index", f"{server.address}/shop", tmp_path / "photos").err
+        (tmp_path / "large.png").write_bytes(encoded(Image.new("RGB", (4000, 4000)), "PNG", compress_level=1))
+        assert "past the limit of 48 MiB" in cli("query", f"{server.url}/shop", tmp_path / "large.png").err
         assert server.metric("palettedb_collections") == 1
         assert "shop" in [entry.get("collection") for entry in server.log()]
         assert cli("collections", server.url, "--drop", "shop", "--json").out == "[]\n"
