@@ -100,7 +100,7 @@ def _write(name: str, path: Path, megapixels: float) -> None:
     WRITERS[name](Image.fromarray(shades).resize((side, side), Image.Resampling.BILINEAR), path)
 
 
-def _file(folder: Path, name: str, megapixels: float) -> Path:
+def generated_file(folder: Path, name: str, megapixels: float) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if not (path := folder / f"{megapixels:g}-{name}").exists():
         _apart(_write, name, path, megapixels)
@@ -121,7 +121,9 @@ def _peak(small: Path, large: Path) -> tuple[int, int]:
 
 def memory(folder: Path, megapixels: float) -> None:
     for name in WRITERS:
-        used, reserved = _apart(_peak, _file(folder, name, 0.01), _file(folder, name, megapixels))
+        used, reserved = _apart(
+            _peak, generated_file(folder, name, 0.01), generated_file(folder, name, megapixels)
+        )
         per_pixel = used * 2**20 / (megapixels * 10**6)
         print(f"{name:16} used {used:5} MiB ({per_pixel:4.1f} bytes a pixel), reserved {reserved:5} MiB")
 
@@ -136,9 +138,9 @@ def _outcome(path: Path) -> str:
 
 def idle(folder: Path, megapixels: float, decodes: int) -> None:
     names = [name for name in WRITERS if name.startswith("plain")]
-    files = [_file(folder, name, megapixels) for name in names]
+    files = [generated_file(folder, name, megapixels) for name in names]
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(decode, [_file(folder, name, 0.01) for name in names]))
+        list(threads.map(decode, [generated_file(folder, name, 0.01) for name in names]))
         before = _mebibytes("VmRSS")
         refusals = set(threads.map(_outcome, islice(cycle(files), decodes))) - {""}
         print(

@@ -54,27 +54,26 @@ def soak(seconds: float, clients: int, pictures: int) -> dict[str, Any]:
     fixed = [Item(f"fixed/{n}", picture(n), {"even": n % 2 == 0}) for n in range(pictures)]
     fixed.append(Item("edited", picture(pictures)))
     copies = [picture(n, side=200, quality=70) for n in range(pictures)]
-    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch), "--collections") as server:
-        with (
-            connect(server.address, collection=SHARED) as db,
-            grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as probe,
-        ):
-            db.create_collection(SHARED)
-            expect(db.index(fixed).indexed, len(fixed))
-            visitors = [Visitor(number, server, copies) for number in range(clients)]
-            until = time.monotonic() + seconds
-            with ThreadPoolExecutor(clients) as pool:
-                runs = [pool.submit(visitor.run, until, tally) for visitor in visitors]
-                while time.monotonic() < until:
-                    tally.attempt("health", partial(check_health, probe))
-                    memory.append(server.megabytes())
-                    time.sleep(0.2)
-            for run in runs:
-                run.result()
-            ids = {item.id for item in fixed}.union(*(visitor.stored for visitor in visitors))
-            tally.attempt("final check", partial(check_contents, db, ids, visitors))
-        server.process.terminate()
-        tally.attempt("drain", lambda: expect(server.process.wait(60), 0))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        serving(Path(scratch), "--collections") as server,
+        connect(server.address, collection=SHARED) as db,
+        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as probe,
+    ):
+        db.create_collection(SHARED)
+        expect(db.index(fixed).indexed, len(fixed))
+        visitors = [Visitor(number, server, copies) for number in range(clients)]
+        until = time.monotonic() + seconds
+        with ThreadPoolExecutor(clients) as pool:
+            runs = [pool.submit(visitor.run, until, tally) for visitor in visitors]
+            while time.monotonic() < until:
+                tally.attempt("health", partial(check_health, probe))
+                memory.append(server.megabytes())
+                time.sleep(0.2)
+        for run in runs:
+            run.result()
+        ids = {item.id for item in fixed}.union(*(visitor.stored for visitor in visitors))
+        tally.attempt("final check", partial(check_contents, db, ids, visitors))
     count = len(memory)
     quarters = [statistics.median(memory[n * count // 4 : (n + 1) * count // 4 + 1]) for n in range(4)]
     if seconds >= LEVEL_AFTER_SECONDS and quarters[3] > LEVEL * quarters[1]:

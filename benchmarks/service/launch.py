@@ -16,13 +16,13 @@ from PIL import Image
 
 
 class Running(NamedTuple):
-    process: "subprocess.Popen[str]"
+    pid: int
     address: str
     http_address: str
 
     def megabytes(self, field: str = "RssAnon") -> float:
         """By default, resident memory without the files, which the kernel can drop at will. Linux only."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
     def http(self, method: str, path: str, body: bytes | None = None, /, **parameters: Any) -> Any:
@@ -43,9 +43,10 @@ def serving(folder: Path, *options: str) -> Iterator[Running]:
         try:
             assert process.stdout
             http_address, address = (process.stdout.readline().partition("://")[2].strip() for _ in range(2))
-            yield Running(process, address, http_address)
+            yield Running(process.pid, address, http_address)
         finally:
             process.terminate()
+        expect(process.wait(60), 0)  # it drains
 
 
 def picture(seed: int, side: int = 256, quality: int = 90) -> bytes:

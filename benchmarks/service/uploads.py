@@ -6,51 +6,21 @@ Half go over gRPC and half over HTTP. Making the files takes minutes, so --keep 
 """
 
 import argparse
-import math
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
-import imagecodecs
 import numpy as np
-import pillow_heif
-from PIL import Image
 
+from benchmarks.decoding import WRITERS, generated_file
 from benchmarks.service.launch import Running, expect, picture, serving
 from palettedb_client import Client, Item, connect
 
-FORMATS: dict[str, dict[str, Any]] = {
-    "jpeg": {"progressive": True},
-    "png": {"compress_level": 1},
-    "webp": {"method": 0},
-    "avif": {"speed": 10},
-    "gif": {},
-    "tiff": {"compression": "tiff_lzw"},
-    "bmp": {},
-    "heic": {"enc_params": {"preset": "ultrafast"}},
-    "jxl": {"effort": 1},
-}
 STORED = 200
-
-
-def make_files(folder: Path, megapixels: float) -> list[Path]:
-    pillow_heif.register_heif_opener()
-    side = round(math.sqrt(megapixels * 1e6))
-    tiles = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8))
-    paths = [folder / f"{side}.{name}" for name in FORMATS]
-    for path, (name, options) in zip(paths, FORMATS.items(), strict=True):
-        if not path.exists():
-            source = tiles.convert("P") if name in ("gif", "bmp") else tiles  # RGB would pass 128 MiB
-            image = source.resize((side, side), Image.Resampling.NEAREST)
-            if name == "jxl":
-                path.write_bytes(imagecodecs.jpegxl_encode(np.asarray(image), **options))
-            else:
-                image.save(path, **options)
-    return paths
 
 
 def time_queries(db: Client, is_done: Callable[[], bool]) -> tuple[float, float]:
@@ -82,13 +52,15 @@ def main() -> None:
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        paths = make_files(options.keep or Path(scratch), options.megapixels)
+        names = [name for name in WRITERS if name.startswith("plain")]
+        paths = [generated_file(options.keep or Path(scratch), name, options.megapixels) for name in names]
         with serving(Path(scratch, "db")) as server, connect(server.address) as db:
             db.index(Item(str(seed), picture(seed)) for seed in range(STORED))
             until = time.monotonic() + 20
             usual = time_queries(db, lambda: time.monotonic() > until)
             before = server.megabytes()
-            with ThreadPoolExecutor(options.clients) as pool:
+            # Processes, so that the uploads do not hold this one's lock while it times a query.
+            with ProcessPoolExecutor(options.clients, multiprocessing.get_context("spawn")) as pool:
                 runs = [pool.submit(upload, server, n, paths[n % len(paths)]) for n in range(options.uploads)]
                 meanwhile = time_queries(db, lambda: all(run.done() for run in runs))
             for run in runs:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from palettedb_cli.arguments import AsJson, Location, local_folder, open_database
+from palettedb_cli.arguments import AsJson, Filter, Location, json_object, local_folder, open_database
 from palettedb_cli.output import counted, print_json, progress_bar, say
+from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.files import as_text
 
 
@@ -19,16 +20,25 @@ def info(location: Location, as_json: AsJson = False) -> None:
     say(f"{counted(facts.count, 'picture')}, {facts.disk_bytes / 1e6:,.1f} MB on disk")
     say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
     say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
+    if facts.lacking_detail:
+        lacking = counted(facts.lacking_detail, "picture")
+        say(f"Without the fine detail that `same` needs: {lacking}. Index their files again to add it.")
     for method, parameters in facts.parameters.items():
         if parameters:
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
 
 
-def delete(location: Location, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+def delete(
+    location: Location,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    where: Filter = None,
+) -> None:
     """Remove pictures from the database. Their files are left alone."""
-    wanted = list(dict.fromkeys(map(as_text, ids)))
+    wanted = list(dict.fromkeys(map(as_text, ids or ())))
+    if bool(wanted) == (where is not None):
+        raise InvalidArgumentError("give either ids or --where")
     with open_database(location) as db:
-        deleted = db.delete(wanted)
+        deleted = db.delete(wanted or None, where=json_object(where, "--where"))
     missing = f"; {counted(len(wanted) - deleted, 'id')} not found" if deleted < len(wanted) else ""
     say(f"Deleted {counted(deleted, 'picture')}{missing}.")
 

@@ -6,7 +6,6 @@ from typing import Any, Protocol, Self, TypeAlias, Unpack
 
 from palettedb_core.errors import PictureError
 from palettedb_core.files import Move, StoredFile
-from palettedb_core.methods import METHODS as METHODS
 from palettedb_core.options import (
     DEFAULT_GENERATIONS,
     DEFAULT_K,

@@ -77,6 +77,17 @@ def test_duplicates(cli, gallery_folder):
     assert [(group["keeper"], group["ids"]) for group in groups] == [("coffee", ["coffee", "coffee, small"])]
 
 
+def test_delete_by_a_filter_and_the_count_of_records_that_lack_detail(cli, db, tmp_path):
+    db.index(items(3))
+    assert "no condition" in cli("delete", tmp_path / "db", "--where", "{}").err
+    assert "either ids or --where" in cli("delete", tmp_path / "db").err
+    assert cli("delete", tmp_path / "db", "--where", '{"even": true}').out == "Deleted 2 pictures.\n"
+    assert "fine detail" not in cli("info", tmp_path / "db").out
+    with db.collection.write() as writer, db.collection.store.read() as reader:
+        writer.put(reader.entry(reader.serial("p00001"))._replace(extras={}))
+    assert "1 picture. Index their files again" in cli("info", tmp_path / "db").out
+
+
 def test_eval_prints_relations_and_levels(cli, gallery_folder, monkeypatch):
     metrics = Metrics(4, 1, 1, 0, 1)
     result = Evaluation("auto", metrics, {"crop": metrics}, (), 200, {"same": 3}, {"crop": {"edited": 4}})
