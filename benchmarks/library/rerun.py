@@ -12,8 +12,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.library.versions import saved
+import palettedb
+from benchmarks.library.versions import saved, with_exif
+from palettedb.library import facts
 from palettedb_cli.main import run
+from palettedb_core.batches import batched
+from palettedb_core.files import file_at
 
 _LISTING = """
 import os, sys
@@ -34,14 +38,33 @@ def _seconds(work: Callable[[], object]) -> tuple[float, float]:
     return after[0] - before[0], after[1] - before[1]
 
 
-def times(scratch: Path, count: int, rounds: int = 5) -> dict[str, tuple[float, float]]:
+def _fill(root: Path, database: Path, count: int) -> None:
+    """Every file has the same bytes, so one is indexed, and its entry is stored for the others."""
+    jpeg, ids = (
+        with_exif(saved(Image.new("RGB", (64, 48)))),
+        [f"{n // 500:03}/IMG_{n:05}.jpg" for n in range(count)],
+    )
+    for id in ids:
+        (root / id).parent.mkdir(parents=True, exist_ok=True)
+        (root / id).write_bytes(jpeg)
+    with palettedb.open(database) as db:
+        db.index([palettedb.Item(ids[0], jpeg, {"taken": "2024-05-17T14:03:59", "camera": "Acme Snap 7"})])
+        with db.collection.store.read() as reader:
+            entry = reader.entry(reader.serial(ids[0]))
+        for batch in batched(ids, most=4096):
+            with db.collection.write(len(batch)) as writer:
+                for id in batch:
+                    file = file_at(root / id)
+                    known = facts.with_file(entry.record.facts, file)
+                    record = entry.record._replace(id=id, origin=os.path.dirname(file.path), facts=known)
+                    writer.put(entry._replace(record=record))
+
+
+def times(scratch: Path, count: int, rounds: int = 3) -> dict[str, tuple[float, float]]:
     """The least wall and CPU seconds of each. A `scratch` from an earlier run is used again."""
     root = scratch / "files"
     if not root.exists():
-        for number in range(count):
-            (folder := root / f"{number // 500:03}").mkdir(parents=True, exist_ok=True)
-            tiny = Image.frombytes("RGB", (4, 4), os.urandom(48))
-            (folder / f"IMG_{number:05}.png").write_bytes(saved(tiny, "PNG"))
+        _fill(root, scratch / "db", count)
     index = ["index", str(scratch / "db"), str(root)]
 
     def as_process(*arguments: str) -> Callable[[], object]:
@@ -53,8 +76,8 @@ def times(scratch: Path, count: int, rounds: int = 5) -> dict[str, tuple[float, 
         "listing, as a process": as_process("-c", f"root = {str(root)!r}{_LISTING}"),
         "rerun, as a process": as_process("-m", "palettedb_cli", *index),
     }
-    with contextlib.redirect_stdout(io.StringIO()):
-        run(index)
+    with contextlib.redirect_stdout(said := io.StringIO()):
         taken = [[_seconds(work) for work in works.values()] for _ in range(rounds)]
+    assert said.getvalue() == f"Indexed 0 pictures; {count:,} unchanged.\n" * rounds
     by_work = zip(works, zip(*taken, strict=True), strict=True)
     return {name: (min(wall for wall, _ in each), min(cpu for _, cpu in each)) for name, each in by_work}

@@ -44,6 +44,13 @@ class Seen(NamedTuple):
     inode: int
 
 
+class Known(NamedTuple):
+    """The stored stamps by id, and the ids that a walk took out of them as unchanged."""
+
+    stamps: dict[str, str]
+    unchanged: list[str]
+
+
 def sources(paths: Sequence[Path], prefix: str) -> list[Source]:
     found = []
     for path in paths:
@@ -77,8 +84,13 @@ def seen_at(id: str, path: str, origin: str) -> Seen:
     return Seen(id, path, origin, stamp_of(status, folder_mark(folder)), status.st_ino)
 
 
-def walk(source: Source, database: str, passed_over: Callable[[Failure], None]) -> Iterator[Seen]:
-    """In name order, without the database, what is hidden, bins, thumbnails and links to folders."""
+def walk(
+    source: Source, database: str, passed_over: Callable[[Failure], None], known: Known | None = None
+) -> Iterator[Seen]:
+    """In name order, without the database, what is hidden, bins, thumbnails and links to folders.
+
+    A file in a folder that has its `known` stamp is only noted there.
+    """
 
     def pass_over(path: str, reason: str, why: str) -> None:
         passed_over(Failure(as_text(path), reason, f"{as_text(path)!r} {why}"))
@@ -93,7 +105,7 @@ def walk(source: Source, database: str, passed_over: Callable[[Failure], None]) 
     while waiting:
         folder, start = waiting.pop()
         try:
-            files, subfolders = _listed(folder, start, pass_over)
+            files, subfolders = _listed(folder, start, pass_over, known or Known({}, []))
         except OSError as error:
             pass_over(folder, "unreadable", f"cannot be read: {error.strerror}")
             continue
@@ -114,15 +126,16 @@ def walk(source: Source, database: str, passed_over: Callable[[Failure], None]) 
 
 
 def _listed(
-    folder: str, start: str, pass_over: Callable[[str, str, str], None]
+    folder: str, start: str, pass_over: Callable[[str, str, str], None], known: Known
 ) -> tuple[list[Seen], list[str]]:
     """A folder's files, and the names of its sub-folders. A rerun spends most of its time in this loop."""
     origin, within = as_text(os.path.realpath(folder)), os.path.join(folder, "")
     mark, files, subfolders = folder_mark(origin), [], []
+    stamps, unchanged = known
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)  # so that no stat looks up the whole path
     try:
         for entry in list(os.scandir(descriptor)):
-            path = within + (name := entry.name)
+            name = entry.name
             try:
                 if entry.is_dir():
                     subfolders.append(name)
@@ -131,12 +144,17 @@ def _listed(
                 stamp, inode = stamp_of(status, mark), status.st_ino
             except OSError:  # reading it will say why
                 stamp, inode = "", 0
+            if stamps.get(id := start + name) == stamp != "":
+                del stamps[id]
+                unchanged.append(id)
+                continue
+            path = within + name
             if name[0] == ".":
                 pass_over(path, "hidden", "is hidden")
             elif name in _DATABASE_FILES or (entry.is_symlink() and _is_database_file(path)):
                 continue
             elif name.isascii() or (text := as_text(name)) == name:
-                files.append(Seen(start + name, path, origin, stamp, inode))
+                files.append(Seen(id, path, origin, stamp, inode))
             elif os.path.lexists(within + text):
                 pass_over(
                     path, "same_name", "is not UTF-8, and its escaped name is another file's; rename it"

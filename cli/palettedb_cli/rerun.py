@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from palettedb_cli import disk
-from palettedb_cli.folders import Seen, Source, walk
+from palettedb_cli.folders import Known, Seen, Source, walk
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.batches import batched
@@ -43,20 +43,21 @@ class Survey:
                 singles = db.files(filter(_fits, (file.id for file in walk(source, location, passed_over))))
                 self._unseen |= {each.id: each.file.stamp for each in singles if each.file}
         self._known_count = len(self._unseen)
-        for file in self.files(passed_over):
+        known = Known(self._unseen, self.unchanged)
+        for file in (file for source in sources for file in walk(source, location, passed_over, known)):
             if self._unseen.pop(file.id, None) == file.stamp != "":
                 self.unchanged.append(file.id)
             else:
                 checkpoint()
                 self.fresh.append(file)
 
-    def files(self, passed_over: Callable[[Failure], None] = lambda failure: None) -> Iterator[Seen]:
+    def files(self) -> Iterator[Seen]:
         for source in self._sources:
-            yield from walk(source, self._location, passed_over)
+            yield from walk(source, self._location, lambda failure: None)
 
     def trace(self, thorough: bool) -> None:
         """Find what became of the records whose files were not seen. `thorough` also finds older moves."""
-        if not self._roots:
+        if not (self._roots and (self.fresh or self._unseen or thorough)):
             return
         fresh = {file.id: file for file in self.fresh}
         rewritten = self._db.files(filter(_fits, fresh)) if self._db.count() else []

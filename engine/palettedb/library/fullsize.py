@@ -21,7 +21,8 @@ _COLOR_SHRINK = 4  # files keep colour at half the resolution, and coarsely
 _ALWAYS_COLOR_NOISE = 16
 _SHARPER_DECIBELS = 6.0
 _SLACK_PIXELS = 1.5  # by which rounding may change a shape
-_SAMPLES, _REACH, _RIDGE = 30_000, 2, 0.5
+_FEWEST_SAMPLES, _MOST_SAMPLES, _PIXELS_A_SAMPLE = 2000, 30_000, 16
+_REACH, _RIDGE = 2, 0.5
 _SMOOTH = ImageFilter.Kernel((3, 3), [1, 2, 1, 2, 4, 2, 1, 2, 1])
 
 
@@ -102,12 +103,13 @@ def _extended(plane: Image.Image) -> Image.Image:
 def _filter_between(source: Pixels, target: Pixels) -> ImageFilter.Kernel:
     """The blur, sharpening or slight shift that best turns one into the other, by least squares."""
     random, offsets = np.random.default_rng(0), range(-_REACH, _REACH + 1)
-    rows, columns = (random.integers(_REACH, side - _REACH, _SAMPLES) for side in source.shape)
+    count = min(max(source.size // _PIXELS_A_SAMPLE, _FEWEST_SAMPLES), _MOST_SAMPLES)
+    rows, columns = (random.integers(_REACH, side - _REACH, count) for side in source.shape)
     centres = source[rows, columns].astype(np.float64)
     around = np.stack(
         [source[rows + down, columns + right] - centres for down in offsets for right in offsets]
     )
-    normal = around @ around.T + _RIDGE * _SAMPLES * np.eye(len(around))
+    normal = around @ around.T + _RIDGE * count * np.eye(len(around))
     weights = np.linalg.solve(normal, around @ (target[rows, columns] - centres))
     weights[len(weights) // 2] += 1 - weights.sum()
     bottom_up = weights.reshape(len(offsets), -1)[::-1]  # as Pillow reads a kernel
