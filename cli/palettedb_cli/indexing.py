@@ -1,5 +1,6 @@
 """palettedb index"""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -99,6 +100,8 @@ def index(
                 else:
                     survey = Survey(db, sources, location, passed_over.append)
                     files, left_alone = _due_in_folders(db, survey, prune, fields)
+                if skip_level:  # no file is to be skipped for a link to it
+                    files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
                 report = db.index(

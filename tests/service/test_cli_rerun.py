@@ -164,3 +164,11 @@ def test_a_record_from_before_paths_were_stored_is_followed_too(db, photos, reru
     fill(photos, {"new.jpg": jpeg(7)})
     rerun("--prune")
     assert (history(db)["new.jpg"], db.get("old.jpg")) == ("old.jpg", None)
+
+
+def test_no_file_is_skipped_as_a_copy_of_its_old_path_or_of_a_link_to_it(photos, rerun):
+    (photos / "a.jpg").rename(photos / "e.jpg")
+    (photos / "0.jpg").symlink_to(fill(photos, {"f.jpg": jpeg(8)}) / "f.jpg")
+    assert [(each["id"], each["copy_of"]) for each in rerun("--skip-copies")["skipped"]] == [
+        ("0.jpg", "f.jpg")
+    ]

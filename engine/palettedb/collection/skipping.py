@@ -18,6 +18,7 @@ from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import weights_of
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
+from palettedb.library import facts
 from palettedb.methods import registry
 from palettedb.methods.base import Query, view_of
 from palettedb_core.api import Where
@@ -54,13 +55,17 @@ class Search:
 def closest(
     query: Query, view: View, generation: Generation, level: Relation, record_at: Callable[[int], Stored]
 ) -> Original | None:
-    """The closest picture at the level."""
+    """The closest picture at the level. One whose file is missing makes no other a copy."""
     options = QueryOptions(method="copies", level=level)
     name = "auto" if level == "related" else options.method  # which `copies` leaves out
     method, weights = registry.METHODS[name], weights_of(generation, name)
     found = method.search(query, view, options.k, weights, options) if view.count else []
     admitted = ((record_at(each.position), each) for each in found if admits(level, each.relation))
-    originals = (Original(it.id, it.digest, each.relation, float(each.score)) for it, each in admitted)
+    originals = (
+        Original(it.id, it.digest, each.relation, float(each.score))
+        for it, each in admitted
+        if not facts.is_missing(it)
+    )
     return min(originals, key=Original.distance, default=None)
 
 

@@ -60,6 +60,10 @@ def inherited(new: Stored, old: Stored | None) -> Facts:
     return with_choices(with_file(new.facts, file_of(new) or file_of(old)), old.facts)
 
 
+def is_missing(record: Stored) -> bool:
+    return "missing" in record.facts
+
+
 def file_of(record: Stored) -> File | None:
     facts: Facts = record.facts
     if "path" not in facts:
