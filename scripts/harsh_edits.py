@@ -1,4 +1,4 @@
-"""Edits beyond those of `palettedb.edits`, so that the verdict is fitted on copies near its limit."""
+"""Edits beyond those that `evaluate` makes, so that the verdict is fitted on copies near its limit."""
 
 import io
 import math

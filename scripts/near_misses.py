@@ -102,8 +102,129 @@ def product(style: Random, random: Random) -> Image.Image:
     return image
 
 
-def family(draw, style: int, size: int) -> list[Image.Image]:
+def _number(random: Random) -> str:
+    return f"{random.uniform(1, 2000):.2f}"
+
+
+def _either(style: Random, random: Random, share: float) -> Random:
+    """The source for one field: the family's, or with this chance the member's own."""
+    shared, is_own = Random(style.random()), style.random() < share
+    return random if is_own else shared
+
+
+def invoice(style: Random, random: Random) -> Image.Image:
+    """The same form, with a few or all of its fields filled in otherwise."""
+    image = Image.new("RGB", style.choice(((850, 1100), (1000, 700), (420, 1000))), "white")
+    pen, size, share = ImageDraw.Draw(image), style.choice((14, 17, 22)), style.choice((0, 0.05, 0.3, 1))
+    font, has_rules = ImageFont.load_default(size), style.random() < 0.5
+    pen.rectangle((30, 30, 30 + style.randint(60, 300), 100), any_color(style))
+    pen.text((30, 110), words(style, 2).upper(), "black", ImageFont.load_default(2 * size))
+    for y in range(200, style.randint(500, image.height - 120), 2 * size):
+        pen.text((30, y), words(_either(style, random, share / 2), 3), "black", font)
+        pen.text((image.width - 30, y), _number(_either(style, random, share)), "black", font, "ra")
+        if has_rules:
+            pen.line((30, y - size / 2, image.width - 30, y - size / 2), "#888")
+    pen.text((image.width - 30, y + 3 * size), f"Total {_number(random)}", "black", font, "ra")
+    return image
+
+
+def receipt(style: Random, random: Random) -> Image.Image:
+    """Scans from one till: the same header and footer, other figures, and each sheet's own wear."""
+    size, share = style.randint(15, 22), style.choice((0.2, 0.5, 1))
+    image = Image.new("L", (style.randint(380, 520), style.randint(700, 1000)), 0)
+    pen, font, y = ImageDraw.Draw(image), ImageFont.load_default(size), 60
+    for part, rows in enumerate((5, style.randint(2, 6), 7, 5)):
+        for row in range(rows + (part == 1 and share == 1 and random.randint(0, 1))):
+            line = Random(f"{part} {row} {size} {image.size}")
+            if part in (0, 3):
+                pen.text((image.width / 2, y), words(line, 4).upper(), 255, font, "ma")
+            else:
+                pen.text((25, y), words(random if part == 1 and share > 0.2 else line, 2).upper(), 255, font)
+                pen.text(
+                    (image.width - 25, y), _number(random if line.random() < share else line), 255, font, "ra"
+                )
+            y += round(1.3 * size)
+        y += size
+    squeezed = image.resize(
+        (image.width, round(image.height * random.gauss(1, 0.004))), Image.Resampling.BICUBIC
+    )
+    shift = random.uniform(-12, 12), random.uniform(-20, 20)
+    ink = np.asarray(squeezed.rotate(random.gauss(0, 0.5), Image.Resampling.BICUBIC, translate=shift)) / 255
+    grain = np.random.default_rng(random.getrandbits(32))
+
+    def wear(rows: int, columns: int) -> np.ndarray:
+        return np.asarray(Image.fromarray(grain.random((rows, columns), "f")).resize(ink.shape[::-1]))
+
+    depth, paper = style.choice((70, 120, 220)) * random.uniform(0.7, 1), style.choice((255, 238))
+    shades = paper - 8 * wear(12, 6) - ink * depth * (1 - 0.5 * wear(8, 5) * wear(200, 100))
+    return Image.fromarray((shades + grain.normal(0, 2, ink.shape)).clip(0, 255).astype("u1")).convert("RGB")
+
+
+def screenshot(style: Random, random: Random) -> Image.Image:
+    """The same app, with some other messages."""
+    paper, ink, bubble = style.choice((("white", "black", "#e4e6eb"), ("#111418", "#eee", "#2c3440")))
+    image, share = Image.new("RGB", (540, 1080), paper), style.choice((0.1, 0.4, 1))
+    pen, font, accent = ImageDraw.Draw(image), ImageFont.load_default(22), any_color(style)
+    pen.rectangle((0, 0, 540, 110), accent)
+    pen.text((70, 55), words(style, 2), "white", ImageFont.load_default(30))
+    for row, y in enumerate(range(140, 980, 84)):
+        text = words(random if row == 9 else _either(style, random, share), 4)
+        left = style.choice((20, 480 - pen.textlength(text, font)))
+        pen.rounded_rectangle((left, y, left + pen.textlength(text, font) + 40, y + 58), 22, bubble)
+        pen.text((left + 20, y + 16), text, ink, font)
+    return image
+
+
+def wallpaper(style: Random, random: Random) -> Image.Image:
+    """A plain ground with one short word, which may differ in a single letter."""
+    paper, ink = style.choice((("black", "white"), ("white", "black"), (any_color(style), "white")))
+    image, font = Image.new("RGB", (1280, 720), paper), ImageFont.load_default(style.randint(36, 140))
+    word = (
+        "".join(random.choices("abcdehkmnorsu", k=style.choice((1, 4))))
+        + words(style, 1)[: style.randint(0, 4)]
+    )
+    ImageDraw.Draw(image).text((640, 360), word, ink, font, "mm")
+    return image
+
+
+def card(style: Random, random: Random, photos: list[Image.Image]) -> Image.Image:
+    """The same frame, with another name and text, and mostly other art."""
+    image, frame = Image.new("RGB", (420, 590), any_color(style)), style.choice(photos).resize((390, 560))
+    image.paste(Image.blend(frame, Image.new("RGB", frame.size, any_color(style)), 0.6), (15, 15))
+    image.paste(_either(style, random, 0.7).choice(photos).resize((340, style.randint(170, 280))), (40, 80))
+    pen, paper = ImageDraw.Draw(image), style.choice(("#f0e8d0", "#dde4ee"))
+    for box in ((30, 28, 390, 68), (30, 380, 390, 560)):
+        pen.rounded_rectangle(box, 8, paper, "black", 3)
+    pen.text((42, 34), words(random, 2).title(), "black", ImageFont.load_default(24))
+    for y in range(392, 520, 24):
+        pen.text((42, y), words(_either(style, random, 0.7), 5), "black", ImageFont.load_default(16))
+    pen.text(
+        (380, 528),
+        f"{random.randint(1, 9)}/{random.randint(1, 9)}",
+        "black",
+        ImageFont.load_default(24),
+        "ra",
+    )
+    return image
+
+
+def meme(style: Random, random: Random, photos: list[Image.Image]) -> Image.Image:
+    """The same photo under another caption."""
+    image = style.choice(photos).resize((512, style.choice((384, 512))))
+    size, has_strip = style.randint(26, 52), style.random() < 0.35
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(size)
+    for height in (0.1,) if has_strip else style.choice(((0.1, 0.9), (0.9,), (0.1,), (0.5,))):
+        place, text = (256, height * image.height), words(random, 3)
+        if has_strip:
+            pen.rectangle((0, 0, 512, 0.2 * image.height), "white")
+            pen.text(place, text, "black", font, "mm")
+        else:
+            pen.text(place, text.upper(), "white", font, "mm", stroke_width=2, stroke_fill="black")
+    return image
+
+
+def family(draw, style: int, size: int, *photos: list[Image.Image]) -> list[Image.Image]:
     """Up to `size` different pictures in one style."""
     random = Random(f"{draw.__name__} {style}")
-    drawn = (draw(Random(style), random) for _ in range(size))
+    drawn = (draw(Random(style), random, *photos) for _ in range(size))
     return list({image.tobytes(): image for image in drawn}.values())

@@ -387,7 +387,7 @@ class Database(Verbs):
         self._store.verify_all_reads()
         warming.run_kernels(self.collection.generation().palettes)
         for method in METHODS:
-            self.query(warming.blocks(0).pixels, method=method)
+            self.query(warming.blocks(0), method=method)
         self.query_colors(["navy"])
 
     def close(self) -> None:

@@ -9,10 +9,11 @@ from palettedb.methods.copies.aligning.flow import bend, bent_points
 from palettedb.methods.copies.aligning.refinement import (
     LEAST_FIT,
     Side,
-    align_map,
+    best_fit,
     contrast,
     correlation,
     grid_points,
+    mapped_side,
     refine,
     seen,
     shared_grid,
@@ -92,7 +93,7 @@ def test_a_side_is_seen_at_the_centres_of_the_cells():
     "transform",
     [
         [[1, 0, 500], [0, 1, 0], [0, 0, 1]],
-        np.diag([9, 9, 1]),
+        np.diag([11, 11, 1]),
         np.diag([4, 1, 1]),
         np.zeros((3, 3)),
         np.full((3, 3), np.nan),
@@ -124,8 +125,8 @@ def test_the_right_hypothesis_is_refined_against_a_map_and_a_stranger_does_not_f
     hypotheses = np.array([frame_of(40.0, 25.0, 41.0, 26.0), truth @ frame_of(2.0, 2.0, 3.0, 3.0)])
 
     def aligned(query):
-        mips, _, box = side(query)
-        return align_map(mips, box, row["copies.outline"], row["copies.map"], hypotheses, floats([2, 1.5]))
+        stored = mapped_side(row["copies.outline"], row["copies.map"])
+        return best_fit(stored, side(query), hypotheses, floats([2, 1.5]))
 
     found, fit = aligned(warped(plane, truth))
     assert worst_gap(found, truth) < 1 and fit > 0.8

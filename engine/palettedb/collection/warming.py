@@ -1,41 +1,53 @@
 """Runs every kernel once on made-up pictures, which compiles it or loads it from the disk cache."""
 
-import numpy as np
+from dataclasses import replace
 
-from palettedb.collection.schema import described
+import numpy as np
+from PIL import Image
+
+from palettedb.collection.schema import described, extras_of
 from palettedb.indexes.view import Segments, View
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.pictures.decoding import decode
-from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 
 # Enough that a segment is clustered, and that the methods shortlist where they would otherwise scan.
 _SEGMENT_ROWS, _SEGMENTS = 2048, 16
 
 
-def blocks(seed: int) -> Picture:
-    shades = np.random.default_rng(seed).integers(0, 256, (12, 16, 3), np.uint8)
-    return decode(shades.repeat(10, axis=0).repeat(10, axis=1))
+def blocks(seed: int) -> Image.Image:
+    """Large enough to have fine print, and partly transparent."""
+    shades = np.random.default_rng(seed).integers(0, 256, (16, 20, 4), np.uint8)
+    shades[2:, :, 3] = 255
+    return Image.fromarray(shades.repeat(20, axis=0).repeat(20, axis=1))
 
 
 def run_kernels(palettes: Palettes) -> None:
-    pictures = [blocks(seed) for seed in range(4)]
-    rows = [described(picture, palettes) for picture in pictures]
-    thumbnails = [picture.thumbnail for picture in pictures]
+    pictures = [decode(blocks(seed)) for seed in range(4)]
+    rows, extras = [described(picture, palettes) for picture in pictures], list(map(extras_of, pictures))
 
     def view(count: int) -> View:
         checkpoint()
         repeated = [rows[at % len(rows)] for at in range(count)]
-        return view_of(repeated, registry.FEATURES, palettes, lambda at: thumbnails[at % len(rows)])
+        return view_of(
+            repeated,
+            registry.FEATURES,
+            palettes,
+            lambda at: pictures[at % len(rows)].thumbnail,
+            lambda at: extras[at % len(rows)],
+        )
 
     small, part = view(len(rows)), view(_SEGMENT_ROWS)
     segments = Segments([part.segments.arrays[0]] * _SEGMENTS, [_SEGMENT_ROWS] * _SEGMENTS)
-    large = View(segments, np.tile(part.allowed, _SEGMENTS), _SEGMENT_ROWS * _SEGMENTS, part.thumbnail)
+    large = replace(
+        part, segments=segments, allowed=np.tile(part.allowed, _SEGMENTS), count=part.count * _SEGMENTS
+    )
+    resized, cropped = blocks(0).resize((300, 240)), blocks(0).crop((30, 20, 400, 320))
     # A stranger searches the large view, where a copy would be verified against thousands.
-    for searched, picture in ((small, decode(pictures[0].pixels[10:, 15:])), (large, blocks(len(rows)))):
+    for searched, image in ((small, resized), (small, cropped), (large, blocks(len(rows)))):
         for method in registry.METHODS.values():
             checkpoint()
-            method.search(Query(picture, palettes), searched, 1, method.defaults())
+            method.search(Query(decode(image), palettes), searched, 1, method.defaults())
         colors.search(colors.parse(["navy"]), searched, 1, False)
     colors.main_colors(rows[0])

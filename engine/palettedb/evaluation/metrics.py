@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from palettedb_core.relations import Relation, is_copy
 from palettedb_core.tuning import Metrics
 
 
@@ -15,12 +16,14 @@ class Outcome:
     relevant: int
     recognised: bool = False  # a relevant hit was called a copy
     false_copy: bool = False  # another hit was
+    relation: Relation | None = None  # of the first relevant hit
 
     @classmethod
-    def of(cls, hits: Sequence[tuple[bool, bool]], relevant: int) -> "Outcome":
-        """From whether each hit, best first, is relevant and whether it was called a copy."""
+    def of(cls, hits: Sequence[tuple[bool, Relation]], relevant: int) -> "Outcome":
+        """From whether each hit, best first, is relevant, and its relation. A related one claims no copy."""
         ranks = [rank for rank, (right, _) in enumerate(hits, 1) if right]
-        return cls(ranks, relevant, recognised=(True, True) in hits, false_copy=(False, True) in hits)
+        copies = {right for right, relation in hits if is_copy(relation)}
+        return cls(ranks, relevant, True in copies, False in copies, hits[ranks[0] - 1][1] if ranks else None)
 
     def found_within(self, depth: int) -> bool:
         return bool(self.ranks) and self.ranks[0] <= depth

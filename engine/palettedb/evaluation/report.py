@@ -1,12 +1,13 @@
 """Running cases against a collection as a user's query would, and reporting by group."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
+from palettedb.evaluation.levels import matches_by_level
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.reading import Source, positions_of
 from palettedb.methods.base import Method, Weights
@@ -17,6 +18,7 @@ from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Progress
+from palettedb_core.relations import RELATIONS
 from palettedb_core.tuning import Evaluation, Label
 from palettedb_core.validation import check_count, check_method
 
@@ -51,7 +53,16 @@ def evaluate(
         raise nothing_usable(failed)
     overall = summarise([outcome for outcomes in groups.values() for outcome in outcomes])
     by_group = {name: summarise(groups[name]) for name in sorted(groups) if name}
-    return Evaluation(method, overall, by_group, tuple(failed))
+    if not chosen.verifies:
+        return Evaluation(method, overall, by_group, tuple(failed))
+    relations = {name: _tally(groups[name]) for name in sorted(groups)}
+    sampled, levels = matches_by_level(collection, samples, seed, progress)
+    return Evaluation(method, overall, by_group, tuple(failed), sampled, levels, relations)
+
+
+def _tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
+    counts = Counter(outcome.relation for outcome in outcomes)
+    return {relation: counts[relation] for relation in RELATIONS if counts[relation]}
 
 
 def run(
@@ -70,12 +81,12 @@ def _search(source: Source, method: Method, weights: Weights, case: Case) -> Out
         if query is None or (relevant and all(reader.position(id) is None for id in relevant)):
             return None
         found = method.search(query, view, depth, weights) if view.count else []
-        hits = sorted((-hit.score, reader.id(hit.position), hit.is_copy, hit.position) for hit in found)
+        hits = sorted((-hit.score, reader.id(hit.position), hit.relation, hit.position) for hit in found)
         if hits and case.like is None:
             # A query file that is itself stored does not count against the label, as with `like`.
             itself = same_file(view, np.array([hit[3] for hit in hits]), query.picture.digest)
             hits = [hit for hit, same in zip(hits, itself, strict=True) if not same or hit[1] in relevant]
-    return Outcome.of([(id in relevant, is_copy) for _, id, is_copy, _ in hits[:depth]], len(relevant))
+    return Outcome.of([(id in relevant, relation) for _, id, relation, _ in hits[:depth]], len(relevant))
 
 
 def current_weights(collection: Collection, method: str) -> dict[str, float]:

@@ -9,7 +9,7 @@ from palettedb.kernels.compiling import Array, kernel
 def descending(values: Array) -> Array:
     """The order of float32 values from the largest, stable. A shell sort compiles far sooner than numpy's."""
     order = np.arange(len(values))
-    for gap in (132, 57, 23, 10, 4, 1):
+    for gap in (701, 301, 132, 57, 23, 10, 4, 1):
         for i in range(gap, len(order)):
             moved, j = order[i], i
             while j >= gap and (

@@ -24,7 +24,7 @@ def check_is_picture(array: Samples) -> None:
         raise PictureError(
             f"{what}, not numbers as (rows, columns) or (rows, columns, 1 to 4 channels)", "not_a_picture"
         )
-    if array.size > 1 and array.size == max(array.shape):
+    if array.size > 1 and array.size == max(array.shape[:2]):
         raise PictureError(f"{what}: a vector, such as an embedding, and not pixels", "not_a_picture")
     if array.size and array.dtype.kind in "if":
         # Resampling leaves a few samples a little below zero.

@@ -37,7 +37,7 @@ class Trial:
     def outcome(self, weights: Weights) -> Outcome:
         """A tie counts against the relevant picture, so that weights gain nothing by scoring all alike."""
         hits = sorted(
-            (-hit.score, hit.position in self.relevant, hit.is_copy) for hit in self.search(weights)
+            (-hit.score, hit.position in self.relevant, hit.relation) for hit in self.search(weights)
         )
         return Outcome.of([hit[1:] for hit in hits], len(self.relevant))
 

@@ -5,13 +5,11 @@ from collections.abc import Callable, Sequence
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
 from palettedb.methods.copies import searching
-from palettedb.methods.copies.judging.verifying import LEAST_SCORE, found_among
+from palettedb.methods.copies.judging.judged import LOOKALIKE_SCALE, found_among
 from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import RELATED, admits
-
-_LOOKALIKE_SCALE = LEAST_SCORE - 0.01
 
 
 class Auto(Method):
@@ -40,7 +38,7 @@ class Auto(Method):
 def _merged(verified: list[Found], lookalikes: Sequence[Found], k: int) -> list[Found]:
     taken = {each.position for each in verified}
     others = [
-        Found(hit.position, _LOOKALIKE_SCALE * hit.score) for hit in lookalikes if hit.position not in taken
+        Found(hit.position, LOOKALIKE_SCALE * hit.score) for hit in lookalikes if hit.position not in taken
     ]
     return leading(verified + others, k)
 

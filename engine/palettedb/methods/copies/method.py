@@ -6,7 +6,7 @@ from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
 from palettedb.methods.copies import searching
 from palettedb.methods.copies.judging import verdict
-from palettedb.methods.copies.judging.verifying import Judged, found_among
+from palettedb.methods.copies.judging.judged import Judged, found_among
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import EDITED, admits

@@ -7,26 +7,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from palettedb.indexes import ivf
+from palettedb.indexes.postings import Reach
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.gathering import SEGMENT_ROWS
 from palettedb.methods.base import Found, Weights
 from palettedb.methods.copies import same
 from palettedb.methods.copies.describing.feature import COPY_FEATURE
-from palettedb.methods.copies.judging.verifying import EXHAUSTIVE, Effort, found_among
-from palettedb.methods.copies.searching import Subject, judge
+from palettedb.methods.copies.judging.judged import found_among
+from palettedb.methods.copies.judging.verifying import EXHAUSTIVE, Effort
+from palettedb.methods.copies.searching import Judging
 from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
+from palettedb.methods.copies.subject import Subject
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import EDITED, Relation, admits
 
 # A pair has two chances, one from each side, so each search can be shorter than a query's.
 _BY_LAYOUT, _LAYOUT_BUDGET = 9, 8000
-_BY_KEYPOINTS, _LOOKUPS = 17, 3000
+_BY_KEYPOINTS, _CHECKED, _REACH = 15, 60, Reach(probes=600, distance=7, crowd=32)
 _EFFORT = Effort(copies=12, misses=4, rejections=2)
 _FEW = 4  # rows, which are all judged to the end
 _SAME_COLUMNS = ("copies.frame", "identity.size")
-_EDITED_COLUMNS = ("copies.outline", "copies.codes", "copies.layout")
+_EDITED_COLUMNS = ("copies.outline", "copies.codes", "copies.spots", "copies.layout")
 
 
 @dataclass
@@ -50,7 +53,9 @@ class PairSearch:
         columns = {name: gather(name, positions) for name in _SAME_COLUMNS}
         if admits(self.level, EDITED):
             others = {name: gather(name, positions) for name in _EDITED_COLUMNS}
-            return columns | COPY_FEATURE.build(columns | others, {})
+            return (
+                columns | {"copies.spots": others["copies.spots"]} | COPY_FEATURE.build(columns | others, {})
+            )
         return columns | ivf.build("copies.frame_cells", columns["copies.frame"])
 
     def near_row(self, position: int, index: View) -> Array:
@@ -64,15 +69,18 @@ class PairSearch:
         rows = same.near_frames(index, subject.frame, same.CANDIDATES)
         if not admits(self.level, EDITED):
             return same.could_be_same(index, rows, subject.frame, picture.width, picture.height)
-        alike = by_layout(subject.described, index, _BY_LAYOUT, _LAYOUT_BUDGET)
-        sharing = by_keypoints(subject.described, index, _BY_KEYPOINTS, _LOOKUPS)
-        return np.unique(np.concatenate([rows, alike, sharing]))
+        lists = [rows]
+        for each in filter(None, (subject, subject.on_black)):
+            lists.append(by_layout(each.described, index, _BY_LAYOUT, _LAYOUT_BUDGET))
+            lists.append(by_keypoints(each.described, index, _BY_KEYPOINTS, _REACH, _CHECKED))
+        return np.unique(np.concatenate(lists))
 
     def judge(self, picture: Picture, positions: Array) -> list[Found]:
         """Those of the view's rows that have a relation within the level, as a query would judge them."""
         effort, asked = EXHAUSTIVE if len(positions) <= _FEW else _EFFORT, set(positions.tolist())
-        results = judge(self._subject(picture), self.view, positions, self.weights, self.level, effort)
-        found = found_among(results, self.weights)
+        judging = Judging(self._subject(picture), self.view, self.weights, self.level, effort)
+        judging.look(positions)
+        found = found_among(judging.results(), self.weights)
         return [each for each in found if each.position in asked and admits(self.level, each.relation)]
 
     def _subject(self, picture: Picture) -> Subject:

@@ -6,9 +6,12 @@ from palettedb.indexes import ivf
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.copies.describing.layout import LENGTH
+from palettedb.methods.copies.judging.judged import Judged
+from palettedb.methods.copies.judging.matches import SAME_FRAME, same_frame_but
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.methods.copies.judging.sameness import detail_strain, have_one_shape, thumbnail_strain
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.relations import LOOKALIKE, RELATED, SAME
 
 CANDIDATES = 32  # many pictures on one form have nearly one layout
 _BUDGET = 3000  # layouts compared
@@ -36,19 +39,28 @@ def could_be_same(view: View, positions: Array, code: Array, width: int, height:
     return kept
 
 
-def same_among(query: Rendition, view: View, positions: Array, exact: bool) -> dict[int, float]:
-    """By position, the strain from 0 to 1 of each row that is `same`."""
+def same_among(query: Rendition, view: View, positions: Array, exact: bool) -> list[Judged]:
+    """The rows that are `same`, and those that would be but for a place in their fine print.
+
+    Such a row is `related`, as another filling-in of a form is. In doubt it is a lookalike, to be aligned.
+    """
     alike = []
     for position in positions.tolist():
         checkpoint()
         stored = Rendition.at(view, position)
         if (strain := thumbnail_strain(query, stored)) <= 1:
             alike.append((strain, position, stored.pixels))
-    found: dict[int, float] = {}
-    for tried, (strain, position, pixels) in enumerate(sorted(alike, key=lambda each: each[:2])):
-        if not exact and tried >= _PRINT_MISSES + 2 * len(found):
+    found, misses = [], 0
+    for strain, position, pixels in sorted(alike, key=lambda each: each[:2]):
+        if not exact and misses >= _PRINT_MISSES:
             break
         checkpoint()
-        if (strain := max(strain, detail_strain(query, Rendition.at(view, position, pixels)))) <= 1:
-            found[position] = strain
+        fine_strain, change = detail_strain(query, Rendition.at(view, position, pixels))
+        if fine_strain <= 1:
+            found.append(Judged(position, SAME, SAME_FRAME, strain=max(strain, fine_strain)))
+        elif change:
+            found.append(
+                Judged(position, RELATED if change.is_sure else LOOKALIKE, same_frame_but(change.marks))
+            )
+        misses += 1 if fine_strain > 1 else -1
     return found

@@ -1,44 +1,41 @@
-"""The search for copies, from the cheapest question to the dearest: the same file, frame, or picture."""
+"""The search for copies, from the cheapest question to the dearest.
 
-from collections.abc import Sequence
+Is it the same file, or the same frame? Does a quick look at the thumbnail find an edit? And only if that
+leaves much of the query unexplained: does a closer look find a picture inside it, or around it?
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import mips_of
-from palettedb.methods.base import Weights
+from palettedb.methods.base import Weights, view_of
 from palettedb.methods.copies import same
-from palettedb.methods.copies.describing.columns import DescribedQuery
-from palettedb.methods.copies.describing.feature import describe_query, frame_code
-from palettedb.methods.copies.describing.frames import working_plane
-from palettedb.methods.copies.judging.matches import IDENTICAL, SAME_FRAME
-from palettedb.methods.copies.judging.rendition import Rendition
-from palettedb.methods.copies.judging.verifying import EXHAUSTIVE, Effort, Judged, verify
-from palettedb.methods.copies.shortlisting.shortlist import USUAL_K, shortlist
-from palettedb.methods.identity import by_file
+from palettedb.methods.copies.describing import backdrop
+from palettedb.methods.copies.describing.detail import DETAIL
+from palettedb.methods.copies.describing.feature import COPY_FEATURE
+from palettedb.methods.copies.judging import matches
+from palettedb.methods.copies.judging.judged import Judged
+from palettedb.methods.copies.judging.verifying import (
+    CONVINCING_KEYPOINTS,
+    EXHAUSTIVE,
+    Effort,
+    Verified,
+    verify,
+)
+from palettedb.methods.copies.shortlisting.shortlist import by_backdrop, close_shortlist, shortlist
+from palettedb.methods.copies.subject import Subject
+from palettedb.methods.identity import distinct_files, rows_of_file, rows_sharing_file
+from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
-from palettedb_core.relations import EDITED, SAME, Relation, admits
+from palettedb_core.options import DEFAULT_K
+from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, SAME, Relation, admits
 
-MISSES = 12
-REJECTIONS = 4
-
-
-class Subject:
-    """A picture that is searched for. Each description of it is made when first wanted."""
-
-    def __init__(self, picture: Picture) -> None:
-        self.picture, self.rendition = picture, Rendition.of(picture)
-
-    @cached_property
-    def frame(self) -> Array:
-        return frame_code(mips_of(working_plane(self.picture.pixels)))
-
-    @cached_property
-    def described(self) -> DescribedQuery:
-        return describe_query(self.picture)
+_MISSES, _REJECTIONS = 12, 5
+_EXPLAINED = 0.8  # the share of a query's content that its copies must cover for the quick look to be enough
+_WELL_SEEN = 0.7  # a zoom, at which the query's thumbnail shows as much of a candidate as a closer look would
 
 
 def search(
@@ -50,32 +47,144 @@ def search(
     exact: bool = False,
     suggested: Sequence[int] = (),
 ) -> list[Judged]:
-    """The rows that have a relation within the level. The `suggested` ones are candidates too."""
-    subject, more = Subject(picture), max(k - USUAL_K, 0)
+    """The rows within the level, and perhaps further ones. The `suggested` rows are candidates too."""
+    subject, more = Subject(picture), max(k - DEFAULT_K, 0)
+    effort = EXHAUSTIVE if exact else Effort(2 * (DEFAULT_K + more), _MISSES + more, _REJECTIONS + more)
+    judging = Judging(subject, view, weights, level, effort)
     if exact:
-        return judge(subject, view, np.flatnonzero(view.allowed), weights, level, EXHAUSTIVE)
-    positions = same.near_frames(view, subject.frame, same.CANDIDATES + more)
-    if admits(level, EDITED):
-        others = shortlist(subject.described, view, k)
-        positions = np.unique(np.concatenate([positions, others, np.array(suggested, np.int64)]))
-    effort = Effort(copies=2 * (USUAL_K + more), misses=MISSES + more, rejections=REJECTIONS + more)
-    return judge(subject, view, positions, weights, level, effort)
+        positions = np.flatnonzero(view.allowed)
+    else:
+        positions = same.near_frames(view, subject.frame, same.CANDIDATES + more)
+        if admits(level, EDITED):
+            lists = [positions, np.array(suggested, np.int64), by_backdrop(subject.described, view)]
+            lists += [shortlist(each.described, view, k) for each in (subject, subject.on_black) if each]
+            positions = np.unique(np.concatenate(lists))
+    judging.look(positions)
+    if judging.is_open:
+        judging.look_closely(positions if exact else close_shortlist(subject.closely[0], view, k))
+    return judging.results()
 
 
-def judge(
-    subject: Subject, view: View, positions: Array, weights: Weights, level: Relation | None, effort: Effort
-) -> list[Judged]:
-    """Every identical file, and those of the rows that have a relation within the level."""
-    picture = subject.picture
-    identical, rows = by_file(view, positions, picture.digest)
-    files, results = np.array(list(rows), np.int64), []
-    if admits(level, SAME):
-        possible = same.could_be_same(view, files, subject.frame, picture.width, picture.height)
-        strains = same.same_among(subject.rendition, view, possible, effort is EXHAUSTIVE)
-        results += [Judged(position, None, SAME_FRAME, strain) for position, strain in strains.items()]
-        files = files[~np.isin(files, list(strains))] if strains else files
-    if admits(level, EDITED):
-        known = len(identical) + len(results)
-        results += verify(subject.described, picture.pixels, view, files, weights, effort, known)
-    every_row = [replace(each, position=row) for each in results for row in rows[each.position]]
-    return [Judged(position, None, IDENTICAL) for position in identical] + every_row
+class Judging:
+    """What one search has found so far. A file stored under many ids is judged once."""
+
+    def __init__(
+        self, subject: Subject, view: View, weights: Weights, level: Relation | None, effort: Effort
+    ) -> None:
+        self._subject, self._view, self._weights, self._level, self._effort = (
+            subject,
+            view,
+            weights,
+            level,
+            effort,
+        )
+        self._identical = rows_of_file(view, subject.picture.digest).tolist()
+        self._judged: dict[bytes, Judged] = {}  # this and the next two are by the file's digest
+        self._copies: set[bytes] = set()
+        self._settled = {subject.picture.digest[:16]}
+        self._explained = float(bool(self._identical))
+
+    @property
+    def is_open(self) -> bool:
+        return admits(self._level, EDITED) and self._explained < _EXPLAINED
+
+    def look(self, positions: Array) -> None:
+        subject, view = self._subject, self._view
+        if admits(self._level, SAME):
+            picture, files = subject.picture, self._unsettled(positions, self._settled)
+            possible = same.could_be_same(view, _rows(files), subject.frame, picture.width, picture.height)
+            for each in same.same_among(subject.rendition, view, possible, self._effort is EXHAUSTIVE):
+                file = files[each.position]
+                self._judged[file] = each
+                if each.relation == SAME:
+                    self._copies.add(file)
+                    self._explained = 1.0
+                elif each.relation == RELATED:
+                    self._settled.add(file)
+        if admits(self._level, EDITED):
+            self._verify(subject, positions, self._settled)
+            self._look_on_black(positions)
+
+    def look_closely(self, positions: Array) -> None:
+        files, effort = self._unsettled(positions, self._settled), self._effort
+        effort = replace(effort, least_keypoints=CONVINCING_KEYPOINTS)
+        described, shown = self._subject.closely
+        wants_related, known = admits(self._level, RELATED), len(self._copies)
+        found = verify(
+            described, shown, self._view, _rows(files), self._weights, effort, wants_related, known
+        )
+        self._record(self._subject, found, files)
+
+    def results(self) -> list[Judged]:
+        results = [Judged(position, IDENTICAL, matches.IDENTICAL) for position in self._identical]
+        for each in self._judged.values():
+            results += [replace(each, position=row) for row in rows_sharing_file(self._view, each.position)]
+        return results
+
+    def _unsettled(self, positions: Array, settled: set[bytes]) -> dict[int, bytes]:
+        files = distinct_files(self._view, positions)
+        return {at: file for at, file in files.items() if file not in settled and file not in self._copies}
+
+    def _verify(self, subject: Subject, positions: Array, settled: set[bytes]) -> None:
+        files, wants_related = self._unsettled(positions, settled), admits(self._level, RELATED)
+        known, effort = bool(self._identical) + len(self._copies), self._effort
+        found = verify(
+            subject.described,
+            subject.shown,
+            self._view,
+            _rows(files),
+            self._weights,
+            effort,
+            wants_related,
+            known,
+        )
+        self._record(subject, found, files)
+
+    def _record(self, subject: Subject, found: Iterable[Verified], files: dict[int, bytes]) -> None:
+        for each in found:
+            inspected, file = each.inspected, files[each.inspected.candidate.position]
+            earlier = self._judged.get(file)
+            if each.judged and (each.is_copy or earlier is None or earlier.relation == LOOKALIKE):
+                differences = each.judged.match.differences or (earlier.match.differences if earlier else ())
+                self._judged[file] = replace(
+                    each.judged, match=replace(each.judged.match, differences=differences)
+                )
+            if each.is_copy:
+                self._copies.add(file)
+                self._explained += inspected.evidence.query_share / _content_share(subject)
+            elif inspected.zoom > _WELL_SEEN:
+                self._settled.add(file)
+
+    def _look_on_black(self, positions: Array) -> None:
+        """Lays whichever picture of a pair is transparent on black."""
+        subject, view, own = self._subject, self._view, {self._subject.picture.digest[:16]}
+        if subject.on_black:
+            self._verify(subject.on_black, positions, own)
+        elif len(positions) and backdrop.may_be_on_black(subject.described.mips[0]):
+            transparent = positions[view.segments.gather(backdrop.LAYOUT, positions).any(axis=1)]
+            for position, file in self._unsettled(transparent, own).items():
+                alone, first = _on_black(view, position), np.zeros(1, np.int64)
+                for each in verify(
+                    subject.described, subject.shown, alone, first, self._weights, EXHAUSTIVE, False
+                ):
+                    judged = each.judged and replace(each.judged, position=position)
+                    self._record(subject, [replace(each, judged=judged)], {0: file})
+
+
+def _rows(files: dict[int, bytes]) -> Array:
+    return np.array(list(files), np.int64)
+
+
+def _content_share(subject: Subject) -> float:
+    """Of the query's box, the part that is not the empty canvas around a turned picture."""
+    (left, top, right, bottom), frames = subject.described.boxes[-1].tolist(), subject.described.frames
+    areas = np.abs(frames[:, 0, 0] * frames[:, 1, 1] - frames[:, 0, 1] * frames[:, 1, 0])
+    return float(areas.min() / ((right - left) * (bottom - top)))
+
+
+def _on_black(view: View, position: int) -> View:
+    """A view of one transparent picture, laid on black."""
+    thumbnail, extra = view.thumbnail(position), view.extra(position, DETAIL.name)
+    picture = Picture(decode_thumbnail(thumbnail), thumbnail, 0, 0, b"", None, {DETAIL.name: extra or b""})
+    dark = backdrop.on_black(picture) or picture
+    return view_of([COPY_FEATURE.describe(dark, {})], [COPY_FEATURE], {}, lambda _: dark.thumbnail)

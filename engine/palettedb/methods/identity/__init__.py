@@ -1,7 +1,13 @@
 """Recognising an identical file."""
 
-from palettedb.methods.identity.feature import IDENTITY, by_file, rows_of_file, same_file
+from palettedb.methods.identity.feature import (
+    IDENTITY,
+    distinct_files,
+    rows_of_file,
+    rows_sharing_file,
+    same_file,
+)
 
-__all__ = ["IDENTITY", "by_file", "rows_of_file", "same_file"]
+__all__ = ["IDENTITY", "distinct_files", "rows_of_file", "rows_sharing_file", "same_file"]
 
 FEATURES = (IDENTITY,)

@@ -47,11 +47,16 @@ def rows_of_file(view: View, digest: bytes) -> Array:
     return positions
 
 
-def by_file(view: View, positions: Array, digest: bytes) -> tuple[list[int], dict[int, list[int]]]:
-    """All rows of the file with this digest, and those given of each other file, under the first of them."""
-    files: dict[bytes, list[int]] = {}
-    digests = view.segments.gather("identity.digest", positions).view("V16").ravel()
-    for position, stored in zip(positions.tolist(), digests.tolist(), strict=True):
-        files.setdefault(stored, []).append(position)
-    files.pop(digest[:16], None)
-    return rows_of_file(view, digest).tolist(), {rows[0]: rows for rows in files.values()}
+def rows_sharing_file(view: View, position: int) -> list[int]:
+    """A row, and every allowed one that came from its file."""
+    digest = view.segments.gather("identity.digest", np.array([position]))[0].tobytes()
+    return sorted({position, *rows_of_file(view, digest).tolist()})
+
+
+def distinct_files(view: View, positions: Array) -> dict[int, bytes]:
+    """The first of these rows from each file, with the first 16 bytes of its digest."""
+    if not len(positions):
+        return {}
+    digests = view.segments.gather("identity.digest", positions).view("V16").ravel().tolist()
+    firsts = dict(zip(digests[::-1], positions[::-1].tolist(), strict=True))
+    return {position: digest for digest, position in reversed(firsts.items())}

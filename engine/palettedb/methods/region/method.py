@@ -7,49 +7,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+from palettedb.indexes.postings import Reach
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
-from palettedb.methods.copies import COPIES
+from palettedb.methods.copies import COPIES, searching
 from palettedb.methods.copies.aligning.candidates import align, candidates
 from palettedb.methods.copies.describing.columns import DescribedQuery
-from palettedb.methods.copies.describing.feature import describe_query
+from palettedb.methods.copies.describing.feature import Scale, at_scales
 from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.inspection import Inspected, inspect_candidate
-from palettedb.methods.copies.judging.matches import IDENTICAL, match_of
-from palettedb.methods.copies.judging.verifying import sums_of
+from palettedb.methods.copies.judging.judged import Judged
+from palettedb.methods.copies.judging.matches import match_of
+from palettedb.methods.copies.method import LENIENT
 from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
-from palettedb.methods.identity import by_file
+from palettedb.methods.copies.subject import Subject
+from palettedb.methods.identity import distinct_files, rows_sharing_file
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.options import QueryOptions
-from palettedb_core.results import Match
+from palettedb_core.relations import RELATED, SAME, admits
 
-KEYPOINTS = 140
-SIZE_BIAS = 2.5  # a detail is enlarged, so its large keypoints are those that the whole picture has
-LOOKUPS = 200_000
-BY_KEYPOINTS = 1500
-WHOLE_PICTURES = 16  # by layout and by `similar`, for a query that is most of a picture
-ALIGNED = 140
-LAYOUT_WEIGHT = 0.1
-REJECTIONS = 12  # three times as many while nothing is found
-LEAST_QUERY_SHARE = 0.6
-LEAST_STRENGTH = 0.6
-CONVINCING = 5.0  # agreeing keypoints, with which half that strength will do
-MOST_SQUASH = 1.4  # without them: any edge fits any other if it may be stretched
+# A detail is enlarged, so it is described at the sizes that it may have in a thumbnail.
+SCALES = (Scale(44, 40, 0.0), Scale(58, 50, 0.0), Scale(80, 70, 0.5), Scale(120, 80, 1.5))
+BY_KEYPOINTS, _CHECKED, _REACH = 500, 6000, Reach(probes=3000, distance=11, crowd=64)
+_WHOLE_PICTURES, _LAYOUT_BUDGET = 16, 50_000  # for a query that is most of a picture
+_ALIGNED = 100
+_LAYOUT_WEIGHT, _FIT_A_KEYPOINT = 0.1, 0.05
+_REJECTIONS = 12  # three times as many while nothing is found
+
+_LEAST_QUERY_SHARE = 0.6
+_CHANCE = 3  # standard errors of a correlation
+_LEAST_STRENGTH = 0.5
+_MOST_SQUASH, _MOST_SLANT = 1.25, 0.3  # any edge fits any other if it may be stretched
+_WORST_GAP, _MOST_OVERLAID = 0.72, 0.1
+_LEAST_CORNERS = 0.15
+_CONVINCING, _CONVINCED_STRENGTH = 8.0, 0.3  # agreeing keypoints, and the strength that does with them
 
 
 class _Container(NamedTuple):
-    position: int
+    judged: Judged
     strength: float
-    match: Match
-    sums: Array | None  # for the verdict
 
     def found(self, weights: Weights) -> Found:
-        if self.match.identical:
-            return Found(self.position, self.strength, "identical", self.match)
-        is_copy = self.sums is not None and verdict.margin(self.sums, weights) > 0
-        return Found(self.position, self.strength, "edited" if is_copy else "related", self.match)
+        found = self.judged.found(weights)
+        assert found is not None  # a container is at least related
+        return Found(found.position, self.strength, found.relation, found.match)
 
 
 class Region(Method):
@@ -63,59 +66,68 @@ class Region(Method):
     def search(
         self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
-        return leading([each.found(weights) for each in _containers(query, view, k, options.exact)], k)
+        containers = _containers(query, view, k, weights, options.exact)
+        found = (each.found(weights) for each in containers)
+        return leading([each for each in found if admits(options.level, each.relation)], k)
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
-        containers = _containers(query, view, k, False)
+        containers = _containers(query, view, k, LENIENT, False)
         return lambda weights: leading([each.found(weights) for each in containers], k)
 
 
 def _shortlist(query: Query, described: DescribedQuery, view: View, k: int) -> Array:
-    lookalikes = SIMILAR.search(query, view, WHOLE_PICTURES + k, SIMILAR.defaults())
+    lookalikes = SIMILAR.search(query, view, _WHOLE_PICTURES + k, SIMILAR.defaults())
     shortlists = (
-        by_keypoints(described, view, BY_KEYPOINTS + k, LOOKUPS),
-        by_layout(described, view, WHOLE_PICTURES + k, LOOKUPS // 4),
+        by_keypoints(described, view, BY_KEYPOINTS + k, _REACH, _CHECKED + k),
+        by_layout(described, view, _WHOLE_PICTURES + k, _LAYOUT_BUDGET),
         np.array([hit.position for hit in lookalikes], np.int64),
     )
     return np.unique(np.concatenate(shortlists))
 
 
-def _containers(query: Query, view: View, k: int, exact: bool) -> list[_Container]:
-    described = describe_query(query.picture, KEYPOINTS, SIZE_BIAS)
+def _containers(query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[_Container]:
+    wholes = searching.search(query.picture, view, k, weights, SAME, exact)
+    wholes = [each for each in wholes if admits(SAME, each.relation)]
+    found = [_Container(each, whole.score) for each in wholes if (whole := each.found(weights))]
+    subject = Subject(query.picture)
+    described = at_scales(subject.described, subject.described.mips[0], SCALES)
     everything = exact or view.count <= BY_KEYPOINTS
     positions = np.flatnonzero(view.allowed) if everything else _shortlist(query, described, view, k)
-    identical, rows = by_file(view, positions, query.picture.digest)
-    found = [_Container(position, 1.0, IDENTICAL, None) for position in identical]
-    waiting, aligned = candidates(described, view, np.array(list(rows), int), LAYOUT_WEIGHT), []
-    for candidate in islice(waiting, None if exact else ALIGNED + k):
+    files = distinct_files(view, np.setdiff1d(positions, np.array([each.position for each in wholes], int)))
+    waiting, aligned = candidates(described, view, np.array(list(files), np.int64), _LAYOUT_WEIGHT), []
+    for candidate in islice(waiting, None if exact else _ALIGNED + k):
         checkpoint()
         if each := align(described, view, candidate):
             aligned.append(each)
     failures = 0
-    for each in sorted(aligned, key=lambda each: -each.fit - 0.05 * each.candidate.keypoints):
-        if not exact and (failures >= REJECTIONS * (1 if found else 3) or len(found) >= k + REJECTIONS):
+    for each in sorted(aligned, key=lambda each: -each.fit - _FIT_A_KEYPOINT * each.candidate.keypoints):
+        if not exact and (failures >= _REJECTIONS * (1 if found else 3) or len(found) >= k + _REJECTIONS):
             break
         checkpoint()
-        inspected = inspect_candidate(described, query.picture.pixels, view, each)
+        inspected = inspect_candidate(subject.shown, view, each)
         if inspected and (strength := _strength(inspected)):
-            match, sums = match_of(described, inspected), sums_of(inspected)
-            found += [_Container(row, strength, match, sums) for row in rows[each.candidate.position]]
+            match, sums = match_of(described, inspected), verdict.sums_of(inspected, weights)
+            rows = rows_sharing_file(view, each.candidate.position)
+            found += [_Container(Judged(row, RELATED, match, sums), strength) for row in rows]
         else:
             failures += 1
     return found
 
 
 def _strength(inspected: Inspected) -> float:
-    """0 unless the stored picture contains the query."""
+    """0 unless the stored picture contains the query. With few keypoints, it must do so all but exactly."""
     evidence = inspected.evidence
-    strength = (
-        evidence.least_correlation - evidence.bending_gain - 3 / math.sqrt(evidence.structure.support + 1)
-    )
-    if inspected.candidate.keypoints > CONVINCING:
-        passes = strength > LEAST_STRENGTH / 2
-    else:
-        passes = strength > LEAST_STRENGTH and evidence.squash < MOST_SQUASH
-    return strength if passes and evidence.query_share > LEAST_QUERY_SHARE else 0.0
+    chance = _CHANCE / math.sqrt(evidence.structure.support + 1)
+    strength = evidence.least_correlation - evidence.bending_gain - chance
+    if evidence.query_share <= _LEAST_QUERY_SHARE:
+        return 0.0
+    if inspected.candidate.keypoints > _CONVINCING:
+        return strength if strength > _CONVINCED_STRENGTH else 0.0
+    is_rigid = evidence.squash < _MOST_SQUASH and inspected.slant < _MOST_SLANT
+    if not (strength > _LEAST_STRENGTH and is_rigid and evidence.structure.corners > _LEAST_CORNERS):
+        return 0.0
+    found = inspected.in_pixels and inspected.in_pixels[0].agreement
+    return strength if found and found.worst_gap < _WORST_GAP and found.overlaid < _MOST_OVERLAID else 0.0
 
 
 REGION = Region()

@@ -1,4 +1,4 @@
-"""From a query to inspected candidates: each stage is dearer than the last, and sees fewer rows."""
+"""From shortlisted rows to candidates, each with the transform that best lines it up with the query."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +8,18 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
+from palettedb.kernels.geometry import local_shape
+from palettedb.kernels.planes import mips_of
 from palettedb.methods.copies.aligning.ransac import KEYPOINT_HYPOTHESES, PAIRS, propose
-from palettedb.methods.copies.aligning.refinement import HOPELESS, LEAST_FIT, align_map
+from palettedb.methods.copies.aligning.refinement import HOPELESS, LEAST_FIT, Side, best_fit, mapped_side
 from palettedb.methods.copies.describing import hamming
 from palettedb.methods.copies.describing.columns import KEYPOINT_COUNT, DescribedQuery
+from palettedb.methods.copies.describing.frames import working_plane
+from palettedb.pictures.decoding import decode_thumbnail
 from palettedb_core.cancellation import checkpoint
 
+_UNMOVED = np.eye(3)
+_LEAST_MAPPED_SHARE = 0.3
 _CHUNK = 4096  # candidates whose columns are copied at once
 
 
@@ -64,13 +70,21 @@ def candidates(
 
 
 def align(described: DescribedQuery, view: View, candidate: Candidate) -> Aligned | None:
-    shades = view.segments.gather("copies.map", np.array([candidate.position]))[0]
-    transform, fit = align_map(
-        described.mips,
-        described.boxes[-1],
-        candidate.outline,
-        shades,
-        candidate.hypotheses,
-        candidate.confidence,
-    )
+    """Against the stored map or, where the query would cover too few of its cells, the thumbnail."""
+    outline, query = candidate.outline, Side(described.mips, _UNMOVED, described.boxes[-1])
+    if _covered_share(candidate, query.box) < _LEAST_MAPPED_SHARE:
+        plane = working_plane(decode_thumbnail(view.thumbnail(candidate.position)))
+        stored = Side(mips_of(plane), _UNMOVED, outline[:4].astype(np.float64))
+    else:
+        stored = mapped_side(outline, view.segments.gather("copies.map", np.array([candidate.position]))[0])
+    transform, fit = best_fit(stored, query, candidate.hypotheses, candidate.confidence)
     return Aligned(candidate, transform, fit) if fit >= LEAST_FIT else None
+
+
+def _covered_share(candidate: Candidate, query_box: Array) -> float:
+    """About how much of the stored content the query shows, by the best hypothesis."""
+    left, top, right, bottom = candidate.outline[:4].tolist()
+    hypothesis = candidate.hypotheses[candidate.confidence.argmax()]
+    zoom = local_shape(hypothesis, (left + right) / 2, (top + bottom) / 2)[0]
+    width, height = (query_box[2:] - query_box[:2]).tolist()
+    return float(width * height / max(zoom**2 * (right - left) * (bottom - top), 1))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.geometry import compose, frame_of, invert, overwrite, solve
+from palettedb.kernels.geometry import compose, frame_of, invert, move, overwrite, solve
 from palettedb.kernels.intrinsics import popcount
 from palettedb.kernels.sorting import descending
 from palettedb.methods.copies.describing.columns import (
@@ -22,11 +22,34 @@ from palettedb.methods.copies.describing.layout import LENGTH
 
 KEYPOINT_HYPOTHESES = 2
 HYPOTHESES = 4  # for each candidate: from keypoints, then from layouts
-_FARTHEST = 18  # differing bits between two codes of one spot, the sure ones counting twice
-PAIRS = 48  # at most
-_SEEDS = 10
+PAIRS = 64  # at most
+_FARTHEST = 22  # differing bits between two codes of one spot, the sure ones counting twice
+_SURELY_NEAR = 8  # so few bits give a pair its whole weight
+_SEEDS = 16
+_SHAPE_PULL = 30  # squared pixels: how much a pair's own zoom and turn count in a fit, against its place
+_SHAPE_SLACK = 0.25  # the squared relative difference of zoom and turn between pairs that agree
+_PLACE_SLACK, _SPAN_SLACK = 6.0, 0.07  # squared pixels, and the part of their squared distance apart
+_REACHES = (8.0, 5.0, 4.0)  # stored pixels from the fit within which a pair is an inlier, round by round
+_LEAST_ZOOM = 0.5  # a reach shrinks no further with a small picture, whose places are no finer
+_INLIER_SLACK = 0.6  # like _SHAPE_SLACK, with room for perspective
+_ENOUGH_FOR_PERSPECTIVE = 6.0  # the weight of inliers
+_UNIT = 100.0  # pixels; it keeps the terms of a homography near 1
+_FLATNESS = 0.002
+_SURE_LAYOUT = 10  # the confidence of equal layouts
 # A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
-_X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT, _SIGMA = range(9)
+_X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, WEIGHT = range(8)
+PAIR_COLUMNS = 8
+
+
+@kernel
+def write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight: float) -> None:
+    """From a stored keypoint's four bytes and a query's (x, y, sigma, angle)."""
+    side = 1 - 2 * mirrored
+    zoom, turn = query[2] / 2.0 ** (stored[2] / SIZE_STEPS), query[3] - side * stored[3] * math.pi / 128
+    pair[_X], pair[_Y] = stored[0] / PLACE_STEPS, side * stored[1] / PLACE_STEPS
+    pair[_TO_X], pair[_TO_Y] = query[0], query[1]
+    pair[_REAL], pair[_IMAGINARY] = zoom * math.cos(turn), zoom * math.sin(turn)
+    pair[_SIDE], pair[WEIGHT] = side, weight
 
 
 @kernel
@@ -45,20 +68,15 @@ def _pairs(
         if least >> 16 <= _FARTHEST:
             owners[found], nearest[found], closeness[found] = i, least & 0xFFFF, _FARTHEST + 2 - (least >> 16)
             found += 1
-    pairs, kept = np.empty((min(found, PAIRS), 9)), 0
+    pairs, kept = np.empty((min(found, PAIRS), PAIR_COLUMNS)), 0
     used = np.zeros((2, len(query_codes)), np.bool_)
     for at in descending(closeness[:found]):
         (i, mirrored), n = divmod(owners[at], 2), nearest[at]
         if kept == len(pairs) or used[mirrored, n]:
             continue
-        used[mirrored, n], side = True, 1 - 2 * mirrored
-        zoom = described.spots[n, 2] / 2.0 ** (spots[i, 2] / SIZE_STEPS)
-        turn = described.spots[n, 3] - side * spots[i, 3] * math.pi / 128
-        pairs[kept, _X], pairs[kept, _Y] = spots[i, 0] / PLACE_STEPS, side * spots[i, 1] / PLACE_STEPS
-        pairs[kept, _TO_X], pairs[kept, _TO_Y] = described.spots[n, 0], described.spots[n, 1]
-        pairs[kept, _REAL], pairs[kept, _IMAGINARY] = zoom * math.cos(turn), zoom * math.sin(turn)
-        pairs[kept, _SIDE], pairs[kept, _SIGMA] = side, described.spots[n, 2]
-        pairs[kept, _WEIGHT] = min(1.0, closeness[at] / (0.7 * _FARTHEST))
+        used[mirrored, n] = True
+        weight = min(1.0, closeness[at] / (_FARTHEST + 2 - _SURELY_NEAR))
+        write_pair(pairs[kept], spots[i], described.spots[n], mirrored, weight)
         kept += 1
     return pairs[:kept]
 
@@ -69,13 +87,13 @@ def _fit(pairs: Array, members: Array) -> Array:
     system = np.zeros((3, 5))
     for i in range(len(pairs)):
         if members[i]:
-            weight, point = pairs[i, _WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
+            weight, point = pairs[i, WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
             for j in range(3):
                 for k in range(3):
                     system[j, k] += weight * point[j] * point[k]
                 system[j, 3] += weight * point[j] * pairs[i, _TO_X]
                 system[j, 4] += weight * point[j] * pairs[i, _TO_Y]
-            weight *= 30
+            weight *= _SHAPE_PULL
             system[0, 0] += weight
             system[1, 1] += weight
             system[0, 3] += weight * pairs[i, _REAL]
@@ -91,16 +109,57 @@ def _fit(pairs: Array, members: Array) -> Array:
 
 
 @kernel
-def _agrees(pairs: Array, seed: int, i: int) -> bool:
+def _homography(pairs: Array, members: Array) -> Array:
+    """The direct linear transform through some pairs, held back from a perspective that they do not show."""
+    system, row = np.zeros((8, 9)), np.empty(9)
+    for i in range(len(pairs)):
+        for axis in range(2 * members[i]):
+            x, y, to = pairs[i, _X] / _UNIT, pairs[i, _Y] / _UNIT, pairs[i, _TO_X + axis] / _UNIT
+            for j in range(6):
+                row[j] = 0
+            row[3 * axis], row[3 * axis + 1], row[3 * axis + 2] = x, y, 1
+            row[6], row[7], row[8] = -x * to, -y * to, to
+            for j in range(8):
+                for k in range(9):
+                    system[j, k] += pairs[i, WEIGHT] * row[j] * row[k]
+    for j in range(8):
+        system[j, j] += _FLATNESS if j >= 6 else 1e-9
+    solve(system)
+    transform = np.ones((3, 3))
+    for j in range(8):
+        transform[j // 3, j % 3] = system[j, 8]
+    scaling = frame_of(0.0, 0.0, _UNIT, _UNIT)
+    return compose(scaling, compose(transform, invert(scaling)))
+
+
+@kernel
+def _inliers(pairs: Array, seed: int, transform: Array, reach: float, members: Array) -> float:
+    """Marks the pairs that a transform takes near their places, at about their zoom and turn."""
+    total, real, imaginary = 0.0, pairs[seed, _REAL], pairs[seed, _IMAGINARY]
+    squared_zoom = real**2 + imaginary**2
+    for i in range(len(pairs)):
+        x, y = move(transform, pairs[i, _X], pairs[i, _Y])
+        miss = (x - pairs[i, _TO_X]) ** 2 + (y - pairs[i, _TO_Y]) ** 2
+        change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
+        is_near = (
+            miss < reach**2 * max(squared_zoom, _LEAST_ZOOM**2) and change < _INLIER_SLACK * squared_zoom
+        )
+        members[i] = i == seed or (is_near and pairs[i, _SIDE] == pairs[seed, _SIDE])
+        total += pairs[i, WEIGHT] * members[i]
+    return total
+
+
+@kernel
+def agrees(pairs: Array, seed: int, i: int) -> bool:
     """Whether pair i tells of about the same zoom, turn and shift as the seed."""
     real, imaginary = pairs[seed, _REAL], pairs[seed, _IMAGINARY]
     change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
-    if pairs[i, _SIDE] != pairs[seed, _SIDE] or change > 0.25 * (real**2 + imaginary**2):
+    if pairs[i, _SIDE] != pairs[seed, _SIDE] or change > _SHAPE_SLACK * (real**2 + imaginary**2):
         return False
     dx, dy = pairs[i, _X] - pairs[seed, _X], pairs[i, _Y] - pairs[seed, _Y]
     to_x, to_y = pairs[i, _TO_X] - pairs[seed, _TO_X], pairs[i, _TO_Y] - pairs[seed, _TO_Y]
     miss = (real * dx - imaginary * dy - to_x) ** 2 + (imaginary * dx + real * dy - to_y) ** 2
-    return bool(miss < 9 + 0.07 * (to_x**2 + to_y**2))
+    return bool(miss < _PLACE_SLACK + _SPAN_SLACK * (to_x**2 + to_y**2))
 
 
 @kernel
@@ -111,26 +170,19 @@ def _ransac(pairs: Array, free: Array, out: Array) -> float:
         if free[candidate] and tried < _SEEDS:
             support, tried = 0.0, tried + 1
             for i in range(len(pairs)):
-                if free[i] and _agrees(pairs, candidate, i):
-                    support += pairs[i, _WEIGHT]
+                if free[i] and agrees(pairs, candidate, i):
+                    support += pairs[i, WEIGHT]
             if support > most:
                 seed, most = candidate, support
     if seed < 0:
         return 0.0
     members = np.empty(len(pairs), np.bool_)
     for i in range(len(pairs)):
-        members[i] = free[i] and _agrees(pairs, seed, i)
+        members[i] = free[i] and agrees(pairs, seed, i)
     transform = _fit(pairs, members)
-    for reach in (7.0, 4.0):
-        most = 0.0
-        for i in range(len(pairs)):
-            x, y = pairs[i, _X], pairs[i, _Y]
-            miss_x = transform[0, 0] * x + transform[0, 1] * y + transform[0, 2] - pairs[i, _TO_X]
-            miss_y = transform[1, 0] * x + transform[1, 1] * y + transform[1, 2] - pairs[i, _TO_Y]
-            near = pairs[i, _SIDE] == pairs[seed, _SIDE] and miss_x**2 + miss_y**2 < reach**2
-            members[i] = i == seed or near
-            most += pairs[i, _WEIGHT] * members[i]
-        transform = _fit(pairs, members)
+    for reach in _REACHES:
+        most = _inliers(pairs, seed, transform, reach, members)
+        transform = _homography(pairs, members) if most > _ENOUGH_FOR_PERSPECTIVE else _fit(pairs, members)
     for i in range(len(pairs)):
         free[i] &= not members[i]
     for j in range(3):
@@ -173,6 +225,6 @@ def propose(
         for hypothesis in range(KEYPOINT_HYPOTHESES, HYPOTHESES):
             frame = int(np.argmax(likeness))
             overwrite(transforms[c, hypothesis], compose(described.frames[frame], to_unit))
-            confidence[c, hypothesis] = 10 * max(0.0, likeness[frame]) ** 3
+            confidence[c, hypothesis] = _SURE_LAYOUT * max(0.0, likeness[frame]) ** 3
             likeness[frame] = -1
     return transforms, confidence

@@ -20,7 +20,7 @@ _TINY = 1e-3  # keeps a sum that divides from 0
 
 # The grid
 _MOST_SQUASH = 3.5
-_MOST_ZOOM = 8.0
+_MOST_ZOOM = 10.0
 _INSET = 0.8  # cells
 _MOST_INSET = 0.1  # of the shorter side
 _FEWEST_CELLS = 5  # along a side
@@ -30,7 +30,7 @@ _DETAIL_SIGMA, _SURROUND_SIGMA = 0.7, 2.0  # a difference of Gaussians, in cells
 _FLOOR_SHARE, _LEAST_FLOOR = 0.1, 0.1  # of the mean power, and in shades squared; noise is not amplified
 
 # One step
-_AFFINE, _PERSPECTIVE = 6, 8  # unknowns
+_AFFINE, PERSPECTIVE = 6, 8  # unknowns
 _MISFIT_SIGMA = 1.5
 _USUAL_MISFIT = 0.4  # halves a cell's weight, so that an overlay cannot pull the fit
 _DAMPING, _LEAST_DAMPING = 0.005, 1e-6  # the first is a share of the gradients' power
@@ -42,7 +42,7 @@ _LEAST_GAIN = 0.002  # in correlation
 _LEAST_MOVE = 0.04  # cells
 _BEST_GAIN = 0.25  # the most that a step may be hoped to add
 _LEAST_HOPE, _HOPE_PER_GAIN = 0.3, 4  # the share of that to expect, given the last step's gain
-_WORTH_REACHING = 0.6  # a correlation
+_WORTH_REACHING, _WORTH_HALVING = 0.6, 0.75  # correlations
 
 # The fit against a map
 LEAST_FIT = 0.45  # worth an inspection
@@ -213,6 +213,15 @@ def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Arra
 
 
 @kernel
+def _halfway(first: Array, second: Array) -> Array:
+    between = np.empty((3, 3))
+    for i in range(3):
+        for j in range(3):
+            between[i, j] = 0.5 * (first[i, j] / first[2, 2] + second[i, j] / second[2, 2])
+    return between
+
+
+@kernel
 def refine(
     stored: Side, query: Side, transform: Array, cells: float, finest: float, steps: int, unknowns: int
 ) -> tuple[Array, float]:
@@ -229,6 +238,9 @@ def refine(
         gain = score - best
         if gain > 0:
             kept, best = trial, score
+        elif step < steps and best > _WORTH_HALVING:  # on fine lines a step goes too far
+            trial = _halfway(kept, trial)
+            continue
         hope = _BEST_GAIN * (steps - step) * min(1.0, _LEAST_HOPE + _HOPE_PER_GAIN * gain)
         if step == steps or not gain > _LEAST_GAIN or score + hope < _WORTH_REACHING:
             break
@@ -240,7 +252,7 @@ def refine(
 
 
 @kernel
-def _mapped_side(outline: Array, shades: Array) -> Side:
+def mapped_side(outline: Array, shades: Array) -> Side:
     rows, columns = np.int64(outline[MAP_ROWS]), np.int64(outline[MAP_COLUMNS])
     plane, box = np.empty(rows * columns, float32), np.empty(4)
     for i in range(len(plane)):
@@ -259,7 +271,7 @@ def _fit(stored: Side, query: Side, transform: Array) -> tuple[Array, float]:
     transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, _COARSE_STEPS, _AFFINE)
     if coarse < _LEAST_COARSE:
         return transform, 0.0
-    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, _FINE_STEPS, _PERSPECTIVE)
+    transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, _FINE_STEPS, PERSPECTIVE)
     left, top, right, bottom = shared_box(invert(transform), query.box, stored.box)
     cells = max(0.0, right - left) * max(0.0, bottom - top) / finest**2
     return transform, _COARSE_WEIGHT * coarse + _FINE_WEIGHT * fine - _CHANCE / math.sqrt(cells + 1)
@@ -277,11 +289,8 @@ def _alike(first: Array, second: Array, box: Array) -> bool:
 
 
 @kernel
-def align_map(
-    mips: Mips, box: Array, outline: Array, shades: Array, hypotheses: Array, confidence: Array
-) -> tuple[Array, float]:
+def best_fit(stored: Side, query: Side, hypotheses: Array, confidence: Array) -> tuple[Array, float]:
     """The best that a candidate's hypotheses lead to, and its fit. It depends on the two pictures alone."""
-    stored, query = _mapped_side(outline, shades), Side(mips, frame_of(0.0, 0.0, 1.0, 1.0), box)
     order = descending(confidence)
     kept, best = hypotheses[0], 0.0
     for hypothesis in order:

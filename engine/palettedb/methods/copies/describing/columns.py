@@ -5,7 +5,7 @@ from typing import NamedTuple
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import Mips
 
-KEYPOINTS = 80
+KEYPOINTS = 128  # the postings have seven bits for the number of one
 MAP_CELLS = 1024
 PLACE_STEPS = 1.5  # a stored keypoint's x and y are bytes, this many to the pixel
 SIZE_STEPS = 64  # and so is its size, this many to the doubling

@@ -47,8 +47,7 @@ class DetailFeature(Feature):
         if (original := picture.original) is None:
             return picture.extras.get(self.name)
         large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else None
-        opacity = np.zeros((0, 0), np.uint8) if original.opacity is None else original.opacity
-        opacity = np.rint(opacity / _OPACITY_STEP).astype(np.uint8)
+        opacity = np.zeros((0, 0), np.uint8) if original.opacity is None else coarse_opacity(original.opacity)
         while len(body := zlib.compress(opacity.tobytes() + _tile_bytes(large), _EFFORT)) > _MOST_BYTES:
             assert large is not None  # the opacity alone is far smaller
             size = [max(1, round(side * _SHRINKING)) for side in large.shape[::-1]]
@@ -65,6 +64,11 @@ def _tile_bytes(large: Array | None) -> bytes:
         return b""
     kept, ends, levels = code_tiles(large)
     return np.packbits(kept).tobytes() + ends.T.tobytes() + levels.tobytes()
+
+
+def coarse_opacity(opacity: Array) -> Array:
+    coarse: Array = (np.rint(opacity / _OPACITY_STEP) * _OPACITY_STEP).astype(np.uint8)
+    return coarse
 
 
 def has_opacity(extra: bytes) -> bool:
@@ -84,6 +88,6 @@ def unpack(extra: bytes) -> Detail:
         kept,
         body[: 2 * count].reshape(2, count).T.copy(),
         body[2 * count :].reshape(count, TILE * TILE // 2),
-        opacity.reshape(opacity_shape) * np.uint8(_OPACITY_STEP) if opacity.size else None,
+        opacity.reshape(opacity_shape) if opacity.size else None,
         has_more_frames,
     )

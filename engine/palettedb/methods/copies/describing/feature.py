@@ -1,10 +1,11 @@
 """What is stored to find and verify copies, and its counterpart for a query."""
 
 import math
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from palettedb.indexes import ivf, postings
 from palettedb.kernels.compiling import Array
@@ -25,6 +26,11 @@ from palettedb.methods.copies.describing.keypoints import find_keypoints
 from palettedb.methods.copies.describing.margins import trimmed_boxes
 from palettedb.pictures.picture import Picture
 
+STORED_SIZE_BIAS = 0.2  # large keypoints survive a blur, and small ones find a small part
+_QUICK_KEYPOINTS, _QUICK_SIZE_BIAS = 144, 1.0
+_LONGEST_MAP, _SHORTEST_MAP = 128, 8  # rows
+_FAINTEST_MAP = 16  # a smaller range of shades is not stretched
+
 
 class CopyFeature(Feature):
     name = "copies"
@@ -43,16 +49,18 @@ class CopyFeature(Feature):
         mips = mips_of(plane)
         left, top, right, bottom = content = trimmed_boxes(plane)[-1].tolist()
         frame = frame_of(*content)
-        rows = min(128, max(8, round(math.sqrt(MAP_CELLS * (bottom - top) / (right - left)))))
+        rows = min(
+            _LONGEST_MAP, max(_SHORTEST_MAP, round(math.sqrt(MAP_CELLS * (bottom - top) / (right - left))))
+        )
         shades = layout.shrunk(mips, frame, rows, MAP_CELLS // rows).ravel()
         shades -= shades.min()
-        spots, patches = find_keypoints(plane, KEYPOINTS, 0.5, False)
+        spots, patches = find_keypoints(plane, KEYPOINTS, STORED_SIZE_BIAS, False)
         spots[:, 2] = np.log2(spots[:, 2])
         steps = np.rint(spots * (PLACE_STEPS, PLACE_STEPS, SIZE_STEPS, 128 / np.pi))
 
         row = {name: np.zeros(shape, dtype) for name, (dtype, shape) in self.columns.items()}
         row["copies.outline"][:] = *content, *plane.shape[::-1], rows, MAP_CELLS // rows, len(spots)
-        row["copies.map"][: len(shades)] = shades * (255 / max(shades.max(), 16)) + 0.5
+        row["copies.map"][: len(shades)] = shades * (255 / max(shades.max(), _FAINTEST_MAP)) + 0.5
         row["copies.layout"] = layout.layout_code(mips, frame)
         row["copies.frame"] = frame_code(mips)
         row["copies.codes"][: len(spots)] = hamming.encode(patches)[1]
@@ -75,10 +83,38 @@ def frame_code(mips: Mips) -> Array:
     return layout.layout_code(mips, frame_of(0.0, 0.0, float(width), float(height)))
 
 
-def describe_query(picture: Picture, keypoints: int = 144, size_bias: float = 1.0) -> DescribedQuery:
+def describe_query(picture: Picture) -> DescribedQuery:
+    """From the thumbnail alone."""
     plane = working_plane(picture.pixels)
     mips, boxes = mips_of(plane), trimmed_boxes(plane)
-    spots, patches = find_keypoints(plane, keypoints, size_bias, True)
+    spots, patches = find_keypoints(plane, _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS, True)
     return DescribedQuery(
         mips, boxes, *oriented(mips, likely_frames(plane, boxes)), spots, *hamming.encode(patches)
+    )
+
+
+class Scale(NamedTuple):
+    """Keypoints to find with a picture's longer side at `side` pixels."""
+
+    side: int
+    keypoints: int
+    size_bias: float
+
+
+def at_scales(described: DescribedQuery, luminance: Array, scales: Iterable[Scale]) -> DescribedQuery:
+    """The query with other keypoints, found in a plane of it. Their places stay in working coordinates."""
+    all_spots, all_patches, working = [], [], described.mips[0].shape
+    for side, keypoints, size_bias in scales:
+        rows, columns = (max(2, round(length * side / max(working))) for length in working)
+        source = luminance if side > max(working) else described.mips[0]
+        plane = np.array(
+            Image.fromarray(source).resize((columns, rows), Image.Resampling.BILINEAR), np.float32
+        )
+        spots, patches = find_keypoints(plane, keypoints, size_bias, True)
+        spots[:, :3] *= working[1] / columns, working[0] / rows, max(working) / side
+        all_spots.append(spots)
+        all_patches.append(patches)
+    coefficients, codes, sure = hamming.encode(np.concatenate(all_patches))
+    return described._replace(
+        spots=np.concatenate(all_spots), coefficients=coefficients, codes=codes, sure=sure
     )

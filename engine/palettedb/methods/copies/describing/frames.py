@@ -65,6 +65,7 @@ def _orientations() -> tuple[Array, Array, Array]:
 
 
 _TRANSFORMS, _ORDERS, _SIGNS = _orientations()
+ORIENTATIONS = len(_TRANSFORMS)  # the first is upright
 
 
 def oriented(mips: Mips, frames: list[Array]) -> tuple[Array, Array]:

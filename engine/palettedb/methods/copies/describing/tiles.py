@@ -11,14 +11,28 @@ from palettedb.kernels.compiling import Array, kernel
 
 TILE = 16  # pixels along a side
 _MOST_STEPS = 7  # from a tile's darkest pixel to its lightest
-_LEAST_STEP = 18  # in shades; finer ones would spend their bytes on noise
+_LEAST_STEP = 14  # in shades; finer ones would spend their bytes on noise
 _FLAT = 28  # a smaller range of shades is bare ground, or its noise
 _STRONG = 200  # a range in which print shows even against a busy picture
 _NEAR_AN_END = 8  # a pixel within this part of the range from either end is ground or ink
 _LEAST_GROUND = 0.48  # of a tile's pixels
 _LEAST_OF_EACH = 0.07  # ink and ground, where neither has most of the tile
-_AMID_PRINT = 4  # a tile with so many neighbours of print is print too, however dense
-_TEXTURE, _BARE, _PRINT = range(3)
+_PAGE_SHARE, _PAPER = 0.75, 16  # on a page, so many tiles have an end within so many shades of the paper's
+_PALE = 128  # a texture no darker than this may be faint print
+_FLAT_ON_A_PAGE = 20  # print there may be faint
+_AMID_PRINT = 3  # a tile with so many neighbours of print is print too, however dense
+_STROKES = 3.2  # times the change that one edge across a tile makes; a thumbnail shows a lone edge well
+_TEXTURE, _BARE, _EDGE, _PRINT = range(4)
+
+
+@kernel
+def _variation(plane: Array, top: int, bottom: int, left: int, right: int) -> int:
+    total = 0
+    for y in range(uint64(top), uint64(bottom - 1)):
+        for x in range(uint64(left), uint64(right - 1)):
+            here = np.int32(plane[y, x])
+            total += abs(here - plane[y, x + uint64(1)]) + abs(here - plane[y + uint64(1), x])
+    return total
 
 
 @kernel
@@ -56,8 +70,31 @@ def _kinds(plane: Array, ends: Array) -> Array:
             is_print = max(darks, lights) > _LEAST_GROUND * area or (
                 span > _STRONG and min(darks, lights) > _LEAST_OF_EACH * area
             )
-            kinds[row, column] = _BARE if span < _FLAT else _PRINT if is_print else _TEXTURE
+            kinds[row, column] = _BARE if span < _FLAT else _EDGE if is_print else _TEXTURE
+            if (
+                kinds[row, column] == _EDGE
+                and _variation(plane, top, bottom, left, right) > _STROKES * TILE * span
+            ):
+                kinds[row, column] = _PRINT
     return kinds
+
+
+@kernel
+def _is_page(ends: Array, kinds: Array) -> bool:
+    """Whether most tiles show one paper, as their lightest shade or as their darkest."""
+    rows, columns, _ = ends.shape
+    for end in range(2):
+        counts = np.zeros(256, np.int64)
+        for row in range(rows):
+            for column in range(columns):
+                is_faint = end == 1 and ends[row, column, 0] > _PALE
+                counts[ends[row, column, end]] += is_faint or kinds[row, column] != _TEXTURE
+        near = 0
+        for shade in range(len(counts)):
+            near += counts[shade] - (counts[shade - 2 * _PAPER] if shade >= 2 * _PAPER else 0)
+            if near > _PAGE_SHARE * rows * columns:
+                return True
+    return False
 
 
 @kernel
@@ -75,6 +112,11 @@ def code_tiles(plane: Array) -> tuple[Array, Array, Array]:
     rows, columns = (height + TILE - 1) // TILE, (width + TILE - 1) // TILE
     all_ends = np.empty((rows, columns, 2), np.uint8)
     kinds, kept = _kinds(plane, all_ends), np.zeros((rows, columns), np.bool_)
+    if _is_page(all_ends, kinds):
+        for row in range(rows):
+            for column in range(columns):
+                span = all_ends[row, column, 1] - all_ends[row, column, 0]
+                kinds[row, column] = _BARE if span < _FLAT_ON_A_PAGE else _PRINT
     ends, count = np.empty((rows * columns, 2), np.uint8), 0
     levels = np.zeros((rows * columns, TILE * TILE // 2), np.uint8)
     for row in range(rows):

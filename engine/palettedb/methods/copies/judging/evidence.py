@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.geometry import compose, frame_of, local_shape, overwrite
+from palettedb.kernels.geometry import compose, local_shape, overwrite
 from palettedb.kernels.planes import Mips, blur, mips_of, sample_mips
 from palettedb.methods.copies.aligning.flow import bend, bent_points
 from palettedb.methods.copies.aligning.refinement import (
+    PERSPECTIVE,
     Grid,
     Side,
     contrast,
@@ -32,10 +33,16 @@ from palettedb.methods.copies.judging.differences import (
 from palettedb.methods.copies.judging.symbols import Spot, find_spot
 
 _CELLS = 3000.0
+_STEPS = 4
 _FINEST = 1.6  # pixels, in whichever picture is coarser
 _WORTH_RESTARTING = 0.85  # this and the next are correlations, below which it is
 _WORTH_BENDING = 0.9
 _BENDING_GAIN = 0.1
+_NEIGHBOURHOOD = 1.5  # a sigma, in cells
+_BUSY = 0.2  # the power of local contrast, above which there is detail
+_AGREEING, _DIFFERING = 0.7, 0.4  # likenesses of a neighbourhood
+_LONE = 0.15  # of the other picture's power, under which a picture has no detail there
+_BARE_WEIGHT = 0.15  # in the fit of tone
 
 
 class Structure(NamedTuple):
@@ -77,26 +84,8 @@ class Colored(NamedTuple):
 
 
 @kernel
-def _colored(pixels: Array, box: Array, height: int, width: int) -> Colored:
-    shape, source = pixels.shape[:2], pixels.reshape(-1)
-    planes = np.empty((3, shape[0] * shape[1]), float32)
-    for i in range(uint64(planes.shape[1])):
-        at = uint64(3) * i
-        red, green, blue = (
-            float32(source[at]),
-            float32(source[at + uint64(1)]),
-            float32(source[at + uint64(2)]),
-        )
-        shade = float32(0.299) * red + float32(0.587) * green + float32(0.114) * blue
-        planes[0, i], planes[1, i], planes[2, i] = (
-            shade,
-            float32(0.564) * (blue - shade),
-            float32(0.713) * (red - shade),
-        )
-    side = Side(
-        mips_of(planes[0].reshape(shape)), frame_of(0.0, 0.0, shape[1] / width, shape[0] / height), box
-    )
-    return Colored(side, mips_of(planes[1].reshape(shape)), mips_of(planes[2].reshape(shape)))
+def colored(planes: Array, placement: Array, box: Array) -> Colored:
+    return Colored(Side(mips_of(planes[0]), placement, box), mips_of(planes[1]), mips_of(planes[2]))
 
 
 @kernel
@@ -117,23 +106,26 @@ def _structure(fixed: Array, moving: Array, mask: Array) -> tuple[Structure, Arr
         for x in range(fixed.shape[1]):
             a, b = fixed[y, x], moving[y, x]
             products[0, y, x], products[1, y, x], products[2, y, x] = a * a, b * b, a * b
-    aa, bb = blur(products[0], 1.5).reshape(-1), blur(products[1], 1.5).reshape(-1)
-    ab, covered = blur(products[2], 1.5).reshape(-1), mask.reshape(-1)
+    aa, bb = blur(products[0], _NEIGHBOURHOOD).reshape(-1), blur(products[1], _NEIGHBOURHOOD).reshape(-1)
+    ab, covered = blur(products[2], _NEIGHBOURHOOD).reshape(-1), mask.reshape(-1)
     dx, dy = slopes(fixed, moving)
     gx, gy, weights = dx.reshape(-1), dy.reshape(-1), np.empty(len(aa), float32)
     detailed = agreeing = only_stored = only_query = xx = xy = yy = float32(1e-3)
     for i in range(len(aa)):
-        busy = covered[i] * float32(max(aa[i], bb[i]) > float32(0.2))
+        busy = covered[i] * float32(max(aa[i], bb[i]) > float32(_BUSY))
         likeness = float32(2) * ab[i] / (aa[i] + bb[i] + float32(1e-6))
-        agrees, differs = busy * float32(likeness > float32(0.7)), busy * float32(likeness < float32(0.4))
+        agrees, differs = (
+            busy * float32(likeness > float32(_AGREEING)),
+            busy * float32(likeness < float32(_DIFFERING)),
+        )
         detailed += busy
         agreeing += agrees
-        only_stored += differs * float32(bb[i] < float32(0.15) * aa[i])
-        only_query += differs * float32(aa[i] < float32(0.15) * bb[i])
+        only_stored += differs * float32(bb[i] < float32(_LONE) * aa[i])
+        only_query += differs * float32(aa[i] < float32(_LONE) * bb[i])
         xx += agrees * gx[i] * gx[i]
         xy += agrees * gx[i] * gy[i]
         yy += agrees * gy[i] * gy[i]
-        weights[i] = agrees + float32(0.15) * (covered[i] - busy)
+        weights[i] = agrees + float32(_BARE_WEIGHT) * (covered[i] - busy)
     lone, corners = max(only_stored, only_query) / detailed, 4 * (xx * yy - xy * xy) / (xx + yy) ** 2
     return Structure(float(agreeing), float(lone), float(corners)), weights
 
@@ -192,19 +184,16 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
 
 
 @kernel
-def measure_pair(
-    pixels: tuple[Array, Array], boxes: tuple[Array, Array], sizes: tuple[int, int, int, int], starts: Array
-) -> Evidence | None:
+def measure_pair(stored: Colored, query: Colored, starts: Array) -> Evidence | None:
     """Leaves the transform that it settled on in place of the first start."""
-    stored = _colored(pixels[0], boxes[0], sizes[0], sizes[1])
-    query, box = _colored(pixels[1], boxes[1], sizes[2], sizes[3]), boxes[0]
+    box = stored.side.box
     transform, best, finest = starts[0], -1.0, _FINEST
     for number in range(len(starts)):
         start = starts[number]  # iterating would lose its layout, and compile everything again
         placed = compose(query.side.placement, start)
         zoom = local_shape(placed, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2)[0]
         cell = _FINEST / min(zoom, stored.side.placement[0, 0])
-        refined, score = refine(stored.side, query.side, start, _CELLS / 2, cell, 3, 8)
+        refined, score = refine(stored.side, query.side, start, _CELLS / 2, cell, _STEPS, PERSPECTIVE)
         if score > best:
             overwrite(transform, refined)
             best, finest = score, cell

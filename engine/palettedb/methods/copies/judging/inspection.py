@@ -1,58 +1,167 @@
-"""Compares the query with an aligned candidate's thumbnail."""
+"""Compares a query with an aligned candidate: in colour, pixel by pixel, and in its fine print."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import local_shape
+from palettedb.kernels.geometry import compose, local_shape
+from palettedb.kernels.planes import halve, mips_of, resample
 from palettedb.methods.copies.aligning.candidates import Aligned, Candidate
 from palettedb.methods.copies.aligning.ransac import KEYPOINT_HYPOTHESES
-from palettedb.methods.copies.describing.columns import DescribedQuery
+from palettedb.methods.copies.aligning.refinement import PERSPECTIVE, Side, refine, seen, shared_grid
 from palettedb.methods.copies.describing.frames import working_size
-from palettedb.methods.copies.judging.evidence import Evidence, measure_pair
-from palettedb.pictures.decoding import decode_thumbnail
+from palettedb.methods.copies.describing.tiles import TILE
+from palettedb.methods.copies.judging.agreement import Agreement, agreement
+from palettedb.methods.copies.judging.evidence import Colored, Evidence, colored, measure_pair
+from palettedb.methods.copies.judging.rendition import Rendition, resized
 
-_SAME_LAYOUT = 3.0  # a confidence
+_SURE_LAYOUT, _SURE_KEYPOINTS = 3.0, 6.0  # confidences, with which a hypothesis is worth a start of its own
+_PIXEL_CELLS, _PRINT_CELLS = 14_000.0, 120_000.0  # at most
+_PIXEL_REFINING, _PRINT_REFINING = (6000.0,), (12_000.0, 40_000.0)  # the cells of each round
+_REFINING_STEPS = 3
+_LEAST_TILES = 60  # fewer are a logo or an outline, unless they are all that there is
+_LEAST_PRINT_GAIN = 1.5  # in resolution, over the thumbnails
+_LEAST_PRINT_CELLS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Inspected:
-    """An aligned candidate whose thumbnail has been compared with the query."""
+class Shown:
+    """What an inspection reads of one picture. `box` is its content, in working coordinates."""
 
-    candidate: Candidate
-    transform: Array
-    fit: float
-    pixels: Array
-    evidence: Evidence
+    def __init__(self, rendition: Rendition, box: Array, sharper: Array | None = None) -> None:
+        """`sharper` is a luminance plane to use in place of the thumbnail's."""
+        self.rendition, self.box, self._sharper = rendition, box, sharper
+
+    def _placement(self, plane: Array) -> Array:
+        height, width = working_size(*self.rendition.pixels.shape[:2])
+        return np.diag([plane.shape[1] / width, plane.shape[0] / height, 1.0])
+
+    @cached_property
+    def colors(self) -> Colored:
+        planes, sharper = self.rendition.planes, self._sharper
+        if sharper is not None:
+            planes = np.stack([sharper, *(resized(plane, sharper.shape) for plane in planes[1:])])
+        return colored(planes, self._placement(planes[0]), self.box)
 
     @property
+    def has_print(self) -> bool:
+        detail = self.rendition.detail
+        if detail is None or not len(detail.ends):
+            return False
+        left, top, right, bottom = self.box.tolist()
+        content_tiles = (right - left) * (bottom - top) * (self.print_resolution / TILE) ** 2
+        return bool(len(detail.ends) >= min(_LEAST_TILES, content_tiles))
+
+    @property
+    def print_resolution(self) -> float:
+        """Pixels of the large plane to one of the working plane."""
+        assert self.rendition.detail is not None
+        return max(self.rendition.detail.shape) / max(working_size(*self.rendition.pixels.shape[:2]))
+
+    @cached_property
+    def print(self) -> tuple[Side, Array]:
+        """The large plane, and where it is known."""
+        assert self.rendition.fine is not None
+        plane, known = self.rendition.fine
+        return Side(mips_of(plane), self._placement(plane), self.box), known
+
+
+class Mapped(NamedTuple):
+    """An agreement, and the way from its cells to the stored picture's working coordinates."""
+
+    agreement: Agreement
+    cells: Array
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """An aligned candidate that has been compared with the query. The dearer measures are taken on demand."""
+
+    candidate: Candidate
+    fit: float
+    stored: Shown
+    query: Shown
+    rough: Array  # the transform, as the evidence has it
+    evidence: Evidence
+
+    @cached_property
     def zoom(self) -> float:
         """How much larger the query shows the middle of the stored picture."""
-        left, top, right, bottom = self.candidate.outline[:4].tolist()
-        return local_shape(self.transform, (left + right) / 2, (top + bottom) / 2)[0]
+        left, top, right, bottom = self.stored.box.tolist()
+        return local_shape(self.rough, (left + right) / 2, (top + bottom) / 2)[0]
+
+    @cached_property
+    def _pixel(self) -> float:
+        """The size of the coarser picture's pixels, in the stored one's working coordinates."""
+        stored, query = self.stored.colors.side, self.query.colors.side
+        return float(1 / min(stored.placement[0, 0], self.zoom * query.placement[0, 0]))
+
+    @cached_property
+    def transform(self) -> Array:
+        """From the stored picture to the query, in working coordinates."""
+        return _refined(
+            self.stored.colors.side, self.query.colors.side, self.rough, _PIXEL_REFINING, self._pixel
+        )
+
+    @cached_property
+    def in_pixels(self) -> tuple[Mapped, Agreement] | None:
+        """At the thumbnail's resolution, and at half of it, which noise disturbs less."""
+        stored, query = self.stored.colors.side, self.query.colors.side
+        grid = shared_grid(stored, query, self.transform, _PIXEL_CELLS, self._pixel)
+        if not grid.rows:
+            return None
+        planes = (
+            seen(stored, grid.cells, grid),
+            seen(query, compose(self.transform, grid.cells), grid),
+            grid.mask,
+        )
+        return Mapped(agreement(*planes), grid.cells), agreement(*map(halve, planes))
+
+    @cached_property
+    def in_print(self) -> Mapped | None:
+        """None unless both have fine print that shows more than their thumbnails."""
+        if not (self.stored.has_print and self.query.has_print):
+            return None
+        pixel = 1 / min(self.stored.print_resolution, self.zoom * self.query.print_resolution)
+        if pixel * _LEAST_PRINT_GAIN > self._pixel:
+            return None
+        (stored, stored_known), (query, query_known) = self.stored.print, self.query.print
+        transform = _refined(stored, query, self.transform, _PRINT_REFINING, pixel)
+        grid = shared_grid(stored, query, transform, _PRINT_CELLS, pixel)
+        if not grid.rows:
+            return None
+        to_query, mask = compose(transform, grid.cells), grid.mask
+        for side, known, way in ((stored, stored_known, grid.cells), (query, query_known, to_query)):
+            mask = mask * resample(known, compose(side.placement, way), grid.rows, grid.columns)
+        found = agreement(seen(stored, grid.cells, grid), seen(query, to_query, grid), mask)
+        return Mapped(found, grid.cells) if found.cells > _LEAST_PRINT_CELLS else None
+
+    @property
+    def slant(self) -> float:
+        """The log of how much nearer one corner of the stored picture is than another."""
+        depths = [self.rough[2] @ (x, y, 1) for x in self.stored.box[::2] for y in self.stored.box[1::2]]
+        return math.log(max(map(abs, depths)) / max(min(map(abs, depths)), 1e-6))
 
 
-def inspect_candidate(
-    described: DescribedQuery, pixels: Array, view: View, aligned: Aligned
-) -> Inspected | None:
-    candidate = aligned.candidate
-    stored = decode_thumbnail(view.thumbnail(candidate.position))
-    content = candidate.outline[:4].astype(np.float64)
-    starts = [aligned.transform]
-    if candidate.layout > _SAME_LAYOUT:  # a coarse map can lead thin outlines astray
+def _refined(stored: Side, query: Side, transform: Array, rounds: tuple[float, ...], pixel: float) -> Array:
+    for cells in rounds:
+        transform = refine(stored, query, transform, cells, pixel, _REFINING_STEPS, PERSPECTIVE)[0]
+    return transform
+
+
+def inspect_candidate(query: Shown, view: View, aligned: Aligned) -> Inspected | None:
+    """None if the two turn out not to overlap."""
+    candidate, starts = aligned.candidate, [aligned.transform]
+    stored = Shown(Rendition.at(view, candidate.position), candidate.outline[:4].astype(np.float64))
+    # A coarse map can lead thin outlines astray, and so can glare.
+    if candidate.confidence[0] > _SURE_KEYPOINTS and not np.array_equal(starts[0], candidate.hypotheses[0]):
+        starts.append(candidate.hypotheses[0])
+    if candidate.layout > _SURE_LAYOUT:
         starts.append(candidate.hypotheses[KEYPOINT_HYPOTHESES])
-    transform, evidence = inspect(stored, content, pixels, described.boxes[-1], starts)
-    return Inspected(candidate, transform, aligned.fit, stored, evidence) if evidence else None
-
-
-def inspect(
-    stored: Array, stored_box: Array, query: Array, query_box: Array, starts: Sequence[Array]
-) -> tuple[Array, Evidence | None]:
-    """From pixels, content boxes and rough transforms: a finer transform, and evidence if they overlap."""
-    sizes = *working_size(*stored.shape[:2]), *working_size(*query.shape[:2])
     transforms = np.array(starts)
-    evidence = measure_pair((stored, query), (stored_box, query_box), sizes, transforms)
-    return transforms[0], evidence
+    evidence = measure_pair(stored.colors, query.colors, transforms)
+    return Inspected(candidate, aligned.fit, stored, query, transforms[0], evidence) if evidence else None

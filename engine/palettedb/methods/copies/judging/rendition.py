@@ -42,6 +42,12 @@ class Rendition:
         extra = self._extra()
         return None if extra is None else detail.unpack(extra)
 
+    @property
+    def ink(self) -> float:
+        """The contrast of the bolder print, in shades. There must be some."""
+        assert self.detail is not None
+        return float(np.percentile(self.detail.ends[:, 1] - self.detail.ends[:, 0], 90))
+
     @cached_property
     def fine(self) -> tuple[Array, Array] | None:
         """The large plane, and 1 where it has tiles; elsewhere it is the thumbnail, enlarged."""

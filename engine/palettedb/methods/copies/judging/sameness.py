@@ -38,14 +38,18 @@ class _Tolerance(NamedTuple):
 
 
 _SHADE = _Tolerance(
-    sigma=0.6, floor=20.0, peak=0.04, rise=12, usual=0.035, bias=2.5, shift=0.12, softening=0.35
+    sigma=0.6, floor=20.0, peak=0.065, rise=12, usual=0.035, bias=2.5, shift=0.12, softening=0.35
 )
-_COLOR = _Tolerance(sigma=1.2, floor=8.0, peak=0.3, rise=12, usual=0.12, bias=2.5, shift=1.0, softening=2.0)
+_COLOR = _Tolerance(sigma=1.2, floor=8.0, peak=0.3, rise=12, usual=0.12, bias=3.2, shift=1.0, softening=2.0)
 _PRINT = _Tolerance(
-    sigma=0.6, floor=30.0, peak=0.16, rise=3.5, usual=0.05, bias=5.0, shift=0.6, softening=0.6
+    sigma=0.6, floor=30.0, peak=0.175, rise=3.5, usual=0.05, bias=5.0, shift=0.6, softening=0.6
 )
+_FLOOR_SHARE, _LEAST_FLOOR = 0.25, 16.0  # faint print gets a lower floor: this share of its contrast
 _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
 _WELL_INSIDE = 0.97  # of a blurred mask
+_SURELY_CHANGED = 1.3  # times the limit on a peak
+_MARKED = 0.7  # likewise, for the rest of a change around its peak
+_FAINTEST = 12  # a range of shades; under it, every difference is within the tolerance
 _ROUNDING = 1.5  # pixels, by which a resize may miss a picture's shape
 
 
@@ -58,6 +62,8 @@ def have_one_shape(sizes: Array, width: int, height: int) -> Array:
 
 
 def thumbnail_strain(first: Rendition, second: Rendition) -> float:
+    if min(np.ptp(first.planes[0]), np.ptp(second.planes[0])) < _FAINTEST:
+        return np.inf
     shape = min(first.planes.shape[1:], second.planes.shape[1:], key=sum)
     strain = 0.0
     for channel, tolerance in enumerate((_SHADE, _COLOR, _COLOR)):
@@ -77,12 +83,25 @@ def print_residual(first: Rendition, second: Rendition) -> Residual | None:
     shape = min(first.fine[0].shape, second.fine[0].shape, key=sum)
     (a, in_a), (b, in_b) = ([resized(plane, shape) for plane in each] for each in (first.fine, second.fine))
     shared = (blur(in_a * in_b, 1.0) > _WELL_INSIDE).astype(np.float32)
-    return residual(a - blur(a, _BANDING), b - blur(b, _BANDING), shared, _PRINT.sigma, _PRINT.floor)
+    floor = min(max(_FLOOR_SHARE * max(first.ink, second.ink), _LEAST_FLOOR), _PRINT.floor)
+    return residual(a - blur(a, _BANDING), b - blur(b, _BANDING), shared, _PRINT.sigma, floor)
 
 
-def detail_strain(first: Rendition, second: Rendition) -> float:
+class PrintChange(NamedTuple):
+    """`marks` is 1 where the print differs. `is_sure` if that is well past what noise could do."""
+
+    marks: Array
+    is_sure: bool
+
+
+def detail_strain(first: Rendition, second: Rendition) -> tuple[float, PrintChange | None]:
     """Infinite where something cannot be seen: a record without its detail, or the frames after the first."""
     if any(each.detail is None or each.detail.has_more_frames for each in (first, second)):
-        return np.inf
-    found = print_residual(first, second)
-    return 0.0 if found is None else _PRINT.strain(found)
+        return np.inf, None
+    if (found := print_residual(first, second)) is None:
+        return 0.0, None
+    strain, limit = _PRINT.strain(found), _PRINT.peak + _PRINT.rise * found.usual
+    if found.peak <= limit or found.usual > _PRINT.usual:
+        return strain, None
+    marks = (found.strength > _MARKED * limit) & (blur((found.strength > limit).astype(np.float32), 2.0) > 0)
+    return strain, PrintChange(marks.astype(np.float32), found.peak > _SURELY_CHANGED * limit)

@@ -1,0 +1,62 @@
+"""`backdrop`: how a transparent picture looks on black, as many converters leave it. Thumbnails use white."""
+
+import io
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.geometry import frame_of
+from palettedb.kernels.planes import mips_of
+from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.copies.describing import detail, layout
+from palettedb.methods.copies.describing.frames import working_plane
+from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.pictures.picture import Picture
+
+LAYOUT, ROWS, LAYOUTS = "backdrop.layout", "backdrop.rows", "backdrop.layouts"
+_DARK = 24  # a shade
+_LEAST_DARK = 0.02  # of a picture that may have been laid on black
+
+
+class BackdropFeature(Feature):
+    """The layout is zeros for an opaque picture, and the index lists the others."""
+
+    name = "backdrop"
+    made_from = "original"
+    columns: ClassVar = {LAYOUT: ("i1", (layout.FREQUENCIES**2,))}
+
+    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        if (dark := on_black(picture)) is None:
+            return {LAYOUT: np.zeros(layout.FREQUENCIES**2, np.int8)}
+        plane = working_plane(dark.pixels)
+        return {LAYOUT: layout.layout_code(mips_of(plane), frame_of(*trimmed_boxes(plane)[-1].tolist()))}
+
+    def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
+        listed: Array = np.count_nonzero(columns[LAYOUT], axis=1) > 0
+        listed[0] = True  # an array is never empty
+        return {ROWS: np.flatnonzero(listed).astype(np.uint16), LAYOUTS: columns[LAYOUT][listed]}
+
+
+BACKDROP = BackdropFeature()
+
+
+def on_black(picture: Picture) -> Picture | None:
+    """None for an opaque picture. The result is an edit of it, so it has no digest and no detail."""
+    extra = picture.extras.get(detail.DETAIL.name)
+    if picture.original is not None:
+        opacity = picture.original.opacity
+        opacity = None if opacity is None else detail.coarse_opacity(opacity)
+    else:
+        opacity = detail.unpack(extra).opacity if extra and detail.has_opacity(extra) else None
+    if opacity is None:
+        return None
+    pixels = (picture.pixels.astype(np.int16) - (255 - opacity)[..., None]).clip(0).astype(np.uint8)
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95)
+    return Picture(pixels, file.getvalue(), picture.width, picture.height, bytes(len(picture.digest)))
+
+
+def may_be_on_black(plane: Array) -> bool:
+    return bool(np.count_nonzero(plane < _DARK) > _LEAST_DARK * plane.size)

@@ -1,0 +1,134 @@
+"""How exactly two rigidly aligned pictures agree, neighbourhood by neighbourhood.
+
+An edit keeps most of a picture exactly, and lays things over the rest. Another photo, or another filling-in
+of one form, keeps nothing exactly or differs in places where both have detail of their own. So the measures
+are low percentiles of the local correlation away from overlays, and whether only one picture adds anything.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.planes import blur
+
+_DETAIL_SIGMA, _SURROUND_SIGMA, _WINDOW_SIGMA = 0.7, 2.0, 2.0  # in cells
+_LEAST_POWER, _LEAST_POWER_SHARE = 1.0, 0.06  # of detail: in shades squared, and of what agrees
+_AGREEING = 0.8  # a correlation
+_LOPSIDED = 4.0  # the ratio of powers at which one picture has what the other lacks
+_FAR_SHADE = 45.0  # a difference that no error of tone explains
+_NEAR_OVERLAY = 0.06  # of a blurred mask
+_CLASHING = 0.6  # a correlation under which two details are not one
+_BINS, _LEAST_GAP = 64, 0.002  # of the histogram of 1 - correlation, whose scale is logarithmic
+_PERCENTILES = (0.02, 0.1, 0.5)
+
+
+class Agreement(NamedTuple):
+    """A gap is the log of 1 - correlation, from 0 (exact) to 1 (none). Shares are of cells with detail."""
+
+    worst_gap: float
+    poor_gap: float
+    usual_gap: float
+    cells: float  # with detail in both, away from overlays
+    clashing: float  # how many of those disagree
+    overlaid: float  # the share under or beside what one picture adds
+    missing: float  # the share elsewhere that the other picture adds
+    rivalry: float  # the power that the other adds, over the first one's
+    mutual: float  # and over the power that agrees
+    changed: Array  # by cell, 1 where they differ
+
+
+@kernel
+def _local_moments(first: Array, second: Array, mask: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """Flat: the power of each picture's detail and of their product, and each picture's local shade."""
+    a, b = blur(first, _DETAIL_SIGMA), blur(second, _DETAIL_SIGMA)
+    shade_a, shade_b = blur(first, _SURROUND_SIGMA).reshape(-1), blur(second, _SURROUND_SIGMA).reshape(-1)
+    product = np.empty(mask.shape, float32)
+    aa, bb, ab, covered = a.reshape(-1), b.reshape(-1), product.reshape(-1), mask.reshape(-1)
+    for i in range(len(ab)):
+        x, y = (aa[i] - shade_a[i]) * covered[i], (bb[i] - shade_b[i]) * covered[i]
+        aa[i], bb[i], ab[i] = x * x, y * y, x * y
+    aa, bb = blur(a, _WINDOW_SIGMA).reshape(-1), blur(b, _WINDOW_SIGMA).reshape(-1)
+    return aa, bb, blur(product, _WINDOW_SIGMA).reshape(-1), shade_a, shade_b
+
+
+@kernel
+def _tone(moments: tuple[Array, Array, Array, Array, Array]) -> tuple[float, float, float, float, float]:
+    """Where detail agrees: the ratio of powers, the second's mean and sum, and the line between shades."""
+    aa, bb, ab, shade_a, shade_b = moments
+    count = power_a = power_b = sum_a = sum_b = sum_aa = sum_ab = float32(1e-3)
+    for i in range(len(aa)):
+        is_alike = (ab[i] > float32(_LEAST_POWER)) & (ab[i] * ab[i] > float32(_AGREEING**2) * aa[i] * bb[i])
+        weight, x, y = float32(is_alike), shade_a[i] - float32(128), shade_b[i]
+        count, power_a, power_b = count + weight, power_a + weight * aa[i], power_b + weight * bb[i]
+        sum_a, sum_b = sum_a + weight * x, sum_b + weight * y
+        sum_aa, sum_ab = sum_aa + weight * x * x, sum_ab + weight * x * y
+    gain, mean_a, mean_b = float(power_b / power_a), float(sum_a / count), float(sum_b / count)
+    steadying = 100.0  # where the shades hardly vary, the slope is that of the detail
+    slope = (float(sum_ab / count) - mean_a * mean_b + steadying * math.sqrt(gain)) / (
+        float(sum_aa / count) - mean_a * mean_a + steadying
+    )
+    return gain, float(power_b / count), float(power_b), slope, mean_b - slope * (mean_a + 128)
+
+
+@kernel
+def agreement(first: Array, second: Array, mask: Array) -> Agreement:
+    inside = blur(mask, _SURROUND_SIGMA)
+    covered = inside.reshape(-1)
+    for i in range(len(covered)):
+        covered[i] = covered[i] > float32(1 - _NEAR_OVERLAY)
+    moments = _local_moments(first, second, inside)
+    aa, bb, ab, shade_a, shade_b = moments
+    gain, mean_power, agreed_power, slope, offset = _tone(moments)
+    least, scale = float32(max(_LEAST_POWER, _LEAST_POWER_SHARE * mean_power)), float32(gain)
+    adds, excess_a, excess_b = np.empty((2, len(aa)), float32), float32(1e-3), float32(1e-3)
+    for i in range(len(aa)):
+        a, b = scale * aa[i], bb[i]
+        more_a, more_b = a - float32(_LOPSIDED) * (b + least), b - float32(_LOPSIDED) * (a + least)
+        adds[0, i], adds[1, i] = covered[i] * float32(more_a > 0), covered[i] * float32(more_b > 0)
+        excess_a, excess_b = excess_a + adds[0, i] * more_a, excess_b + adds[1, i] * more_b
+    adder, changed = int(excess_b > excess_a), np.empty(mask.shape, float32)
+    marks = changed.reshape(-1)
+    for i in range(len(aa)):
+        is_far = abs(float32(slope) * shade_a[i] + float32(offset) - shade_b[i]) > float32(_FAR_SHADE)
+        marks[i] = max(adds[adder, i], covered[i] * float32(is_far))
+    near_overlay, counts = blur(changed, _SURROUND_SIGMA).reshape(-1), np.zeros(_BINS + 1, np.int64)
+    detailed = overlaid = missing = clashing = cells = 0
+    for i in range(len(aa)):
+        a, b = scale * aa[i], bb[i]
+        if not covered[i] or max(a, b) < least:
+            continue
+        detailed += 1
+        marks[i] = max(marks[i], adds[1 - adder, i])
+        correlation = ab[i] / np.sqrt(aa[i] * bb[i] + float32(1e-6))
+        is_clashing = min(a, b) > 2 * least and correlation < _CLASHING
+        marks[i] = max(marks[i], float32(is_clashing))
+        if near_overlay[i] > _NEAR_OVERLAY:
+            overlaid += 1
+        elif adds[1 - adder, i]:
+            missing += 1
+        elif min(a, b) > least:
+            gap = math.log(min(max(1 - correlation, _LEAST_GAP), 1.0)) / math.log(_LEAST_GAP)
+            counts[int(gap * _BINS)] += 1
+            cells, clashing = cells + 1, clashing + is_clashing
+    gaps, seen = np.ones(len(_PERCENTILES)), 0
+    for step in range(_BINS + 1):
+        for j in range(len(_PERCENTILES)):
+            if cells and seen <= _PERCENTILES[j] * cells:
+                gaps[j] = 1 - step / _BINS
+        seen += counts[step]
+    lesser = float(min(excess_a, excess_b))
+    return Agreement(
+        gaps[0],
+        gaps[1],
+        gaps[2],
+        float(cells),
+        float(clashing),
+        overlaid / (detailed + 1),
+        missing / (detailed + 1),
+        lesser / (float(max(excess_a, excess_b)) + _LEAST_POWER_SHARE**2 * agreed_power),
+        lesser / (agreed_power + lesser),
+        changed,
+    )

@@ -1,0 +1,57 @@
+"""A picture that is searched for. Each description of it is made when first wanted."""
+
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.planes import mips_of
+from palettedb.methods.copies.describing import backdrop
+from palettedb.methods.copies.describing.columns import DescribedQuery
+from palettedb.methods.copies.describing.feature import Scale, at_scales, describe_query, frame_code
+from palettedb.methods.copies.describing.frames import working_plane
+from palettedb.methods.copies.judging.inspection import Shown
+from palettedb.methods.copies.judging.rendition import Rendition
+from palettedb.pictures.picture import Picture
+
+_WITHIN = Scale(side=384, keypoints=500, size_bias=0.3)  # for pictures that are a part of the query
+_AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
+_MOST_ENLARGED = 2
+
+
+class Subject:
+    def __init__(self, picture: Picture) -> None:
+        self.picture, self.rendition = picture, Rendition.of(picture)
+
+    @cached_property
+    def frame(self) -> Array:
+        return frame_code(mips_of(working_plane(self.picture.pixels)))
+
+    @cached_property
+    def described(self) -> DescribedQuery:
+        return describe_query(self.picture)
+
+    @cached_property
+    def shown(self) -> Shown:
+        return Shown(self.rendition, self.described.boxes[-1])
+
+    @cached_property
+    def closely(self) -> tuple[DescribedQuery, Shown]:
+        """With many more keypoints, from the original if there is one."""
+        original = self.picture.original
+        luminance = self.described.mips[0] if original is None else original.large
+        side = min(_WITHIN.side, _MOST_ENLARGED * max(luminance.shape))
+        size = [max(2, round(length * side / max(luminance.shape))) for length in luminance.shape]
+        plane = np.array(
+            Image.fromarray(luminance).resize((size[1], size[0]), Image.Resampling.BILINEAR), "f"
+        )
+        described = at_scales(self.described, plane, (_AROUND, _WITHIN._replace(side=side)))
+        is_sharper = max(luminance.shape) > max(self.picture.pixels.shape[:2]) and original is not None
+        return described, Shown(self.rendition, self.described.boxes[-1], plane) if is_sharper else self.shown
+
+    @cached_property
+    def on_black(self) -> "Subject | None":
+        """None for an opaque picture."""
+        picture = backdrop.on_black(self.picture)
+        return None if picture is None else Subject(picture)

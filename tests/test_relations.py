@@ -1,0 +1,216 @@
+"""Same, edited or merely related."""
+
+from random import Random
+
+import near_misses
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
+
+import palettedb
+from palettedb import Item
+from palettedb.evaluation.edits import EDITS
+from palettedb_core.relations import RELATIONS
+from pictures import encoded, items, jpeg, photo, photos, synthetic
+
+SUBJECTS = ("astronaut", "chelsea", "coffee", "rocket", "camera", "coins")
+AMOUNT = (0.84, 0.415, 0.9, 0.435)  # where `page` writes the amount that it is given
+
+
+def page(amount="4821"):
+    """A4 at 150 dpi, in small type."""
+    image, random = Image.new("RGB", (1240, 1754), "white"), Random(0)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(22)
+    for row in range(40):
+        figure = str(random.randint(1000, 9999))
+        pen.text((80, 90 + 40 * row), near_misses.words(random, 7), "black", font)
+        pen.text((1050, 90 + 40 * row), amount if row == 16 else figure, "black", font)
+    return image
+
+
+def overlap(a, b):
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+
+
+def relations(db, image, **options):
+    return {hit.id: hit.relation for hit in db.query(image, **options)}
+
+
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    with palettedb.open(tmp_path_factory.mktemp("empty")) as db:
+        yield db
+
+
+@settings(max_examples=30)
+@given(
+    name=st.sampled_from(SUBJECTS),
+    scale=st.floats(0.5, 1.5),
+    format=st.sampled_from(["JPEG", "WEBP", "PNG"]),
+    quality=st.integers(50, 95),
+)
+def test_a_resave_is_the_same_either_way_round(empty, name, scale, format, quality):
+    original = encoded(photo(name), "BMP")
+    resave = encoded(ImageOps.scale(photo(name), scale), format, quality=quality)
+    for verdict in (empty.compare(resave, original), empty.compare(original, resave)):
+        assert (verdict.relation, verdict.is_copy, verdict.match.differences) == ("same", True, ())
+
+
+@pytest.mark.parametrize("kind", sorted(EDITS.keys() - {"scale", "jpeg", "noise", "blur"}))
+def test_a_visible_edit_is_never_the_same(empty, kind):
+    for name in SUBJECTS[:4]:
+        assert empty.compare(EDITS[kind](photo(name), Random(name)), photo(name)).relation != "same"
+
+
+def test_slight_changes_of_frame_or_tone_are_edits(empty):
+    image = photo("coffee")
+    for changed in (ImageOps.crop(image, 3).resize(image.size), ImageEnhance.Brightness(image).enhance(1.06)):
+        assert empty.compare(changed, image).relation == "edited"
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_one_changed_digit_is_seen_and_shown(empty, scale):
+    def resaved(image):
+        return encoded(ImageOps.scale(image, scale), quality=70)
+
+    assert empty.compare(resaved(page()), page()).relation == "same"
+    verdict = empty.compare(resaved(page("4871")), page())
+    assert verdict.relation in ("edited", "related")
+    (box,) = verdict.match.differences
+    assert overlap(box, AMOUNT) and box.right - box.left < 0.05
+
+
+def test_differences_show_a_sticker_on_the_stored_picture(empty):
+    edited = photo("astronaut", 400)
+    ImageDraw.Draw(edited).rectangle((280, 40, 340, 100), "#00c0ff")
+    verdict = empty.compare(ImageOps.mirror(edited), photo("astronaut", 400))
+    assert verdict.relation == "edited"
+    assert verdict.match.differences == (pytest.approx((0.7, 0.1, 0.85, 0.25), abs=0.04),)
+    assert empty.compare(ImageOps.mirror(photo("astronaut")), photo("astronaut")).match.differences == ()
+
+
+@pytest.mark.parametrize("name", ["invoice", "receipt", "screenshot", "card", "meme"])
+def test_members_of_one_template_are_never_the_same_and_seldom_copies(db, name):
+    """The styles are not among those that the verdict was fitted on."""
+    extra = [list(photos().values())] if name in ("card", "meme") else []
+    found = []
+    for style in range(1000, 1010):
+        first, second = near_misses.family(getattr(near_misses, name), style, 2, *extra)
+        found.append(db.compare(first, second).relation)
+    assert "same" not in found
+    assert found.count("edited") <= 1 and found.count("related") >= 5, found
+
+
+def test_different_invoices_are_all_stored_and_none_is_a_spare(db):
+    invoices = near_misses.family(near_misses.invoice, 3, 12)
+    report = db.index(
+        (Item(str(n), encoded(each, "PNG")) for n, each in enumerate(invoices)), skip_copies=True
+    )
+    assert (report.indexed, db.duplicates()) == (12, [])
+    (skipped,) = db.index([Item("again", encoded(invoices[7], quality=70))], skip_copies=True).skipped
+    assert (skipped.copy_of, skipped.relation) == ("7", "same")
+
+
+def test_auto_ranks_by_relation_and_a_level_narrows_it(db):
+    first, second = near_misses.family(near_misses.meme, 1001, 2, [photo("coffee")])
+    stored = (encoded(first, "PNG"), encoded(first), ImageOps.mirror(first), second, photo("rocket"))
+    db.index(map(Item, RELATIONS, stored))
+    hits = db.query(stored[0])
+    assert [(hit.id, hit.relation) for hit in hits] == list(zip(RELATIONS, RELATIONS, strict=True))
+    assert [hit.is_copy for hit in hits] == [hit.score >= 0.8 for hit in hits] == [True] * 3 + [False] * 2
+    for count, level in enumerate(RELATIONS, 1):
+        assert db.query(stored[0], level=level) == hits[:count]
+        assert db.query(stored[0], method="copies", level=level) == hits[: min(count, 3)]
+    report = db.evaluate(samples=10)
+    assert (report.sampled, report.levels) == (5, {"identical": 0, "same": 2, "edited": 3, "related": 4})
+    assert sum(sum(counts.values()) for counts in report.relations.values()) == 10
+
+
+def test_a_record_without_its_detail_is_not_the_same_until_it_is_indexed_again(db):
+    item, resave = Item("cat", encoded(photo("chelsea"), "PNG")), encoded(photo("chelsea"))
+    db.index([item])
+    with db.collection.store.read() as reader:
+        entry = reader.entry(reader.serial("cat"))
+    with db.collection.write() as writer:
+        writer.put(entry._replace(extras={}))
+    assert (db.info().lacking_detail, relations(db, resave)) == (1, {"cat": "edited"})
+    db.index([item])
+    assert (db.info().lacking_detail, relations(db, resave)) == (0, {"cat": "same"})
+
+
+@pytest.mark.parametrize("format", ["TIFF", "GIF", "WEBP"])
+def test_files_that_share_only_a_first_page_are_never_the_same(db, format):
+    cover = photo("chelsea")
+    files = [encoded(cover, format, save_all=True, append_images=[synthetic(n, cover.size)]) for n in (1, 2)]
+    db.index([Item("one", files[0]), Item("two", files[1]), Item("cover", encoded(cover, "PNG"))])
+    assert relations(db, files[0]) == {"one": "identical", "two": "edited", "cover": "edited"}
+    assert db.duplicates() == []
+
+
+def drawing(seed):
+    """Outlined shapes on transparency."""
+    image, random = Image.new("RGBA", (320, 320)), Random(seed)
+    for _ in range(9):
+        place = random.uniform(70, 250), random.uniform(70, 250), random.uniform(15, 60)
+        fill = tuple(random.randint(60, 255) for _ in "rgb")
+        ImageDraw.Draw(image).regular_polygon(
+            place, random.randint(3, 7), random.uniform(0, 90), fill, "black", 3
+        )
+    return image
+
+
+@pytest.mark.parametrize("stored_is_transparent", [True, False])
+def test_a_drawing_on_transparency_and_its_jpeg_on_black_are_copies(db, stored_is_transparent):
+    pairs = [(encoded(each, "PNG"), encoded(each.convert("RGB"))) for each in map(drawing, range(8))]
+    pairs = pairs if stored_is_transparent else [pair[::-1] for pair in pairs]
+    db.index([*(Item(str(n), stored) for n, (stored, _) in enumerate(pairs)), *items(60)])
+    for n, (_, query) in enumerate(pairs):
+        assert relations(db, query, method="copies") == {str(n): "edited"}
+
+
+def test_a_picture_stored_many_times_is_still_found_from_its_crops(db):
+    file = encoded(photo("astronaut"))
+    db.index([*(Item(f"c{n:03}", file, {"n": n}) for n in range(700)), *items(100, 1000)])
+    db.delete([f"c{n:03}" for n in range(100)])
+    for seed in range(6):
+        crop = ImageOps.grayscale(EDITS["crop"](photo("astronaut"), Random(seed)))
+        assert list(relations(db, crop, k=2, method="copies")) == ["c100", "c101"]
+        assert list(relations(db, crop, method="copies", where={"n": 650})) == ["c650"]
+
+
+def test_an_identical_file_is_found_however_featureless(db):
+    def near_white(seed):
+        return encoded(
+            Image.fromarray(np.random.default_rng(seed).integers(253, 256, (8, 8), np.uint8)), "PNG"
+        )
+
+    db.index(Item(str(seed), near_white(seed)) for seed in range(300))
+    for seed in range(0, 300, 10):
+        assert relations(db, near_white(seed), method="copies") == {str(seed): "identical"}
+
+
+def test_a_pair_has_one_verdict_however_it_is_asked_for(db):
+    def wallpaper(word):
+        image = Image.new("RGB", (960, 540))
+        ImageDraw.Draw(image).text((480, 270), word, "white", ImageFont.load_default(40), "mm")
+        return image
+
+    pictures = [
+        *map(wallpaper, ("calm", "palm", "rest")),
+        page(),
+        page("4871"),
+        photo(),
+        ImageOps.mirror(photo()),
+    ]
+    files = {str(n): encoded(image, "PNG") for n, image in enumerate(pictures)}
+    db.index(map(Item, files, files.values()))
+    for id, file in files.items():
+        by_file = db.query(file)
+        assert by_file == db.query(like=id)
+        assert [hit.relation for hit in by_file] == [
+            db.compare(file, files[hit.id]).relation for hit in by_file
+        ]
+    assert db.duplicates() == []
+    assert not any(set(group.ids) & {"0", "1", "2"} for group in db.duplicates(level="edited"))
