@@ -1,16 +1,17 @@
 """How often `region` finds the photo that a detail was cut from, and how well it draws the box.
 
-    python -m benchmarks.regions FOLDER [--database DB] [--queries 500]
+    python -m benchmarks.regions FOLDER [--database DB] [--strangers FOLDER...] [--queries 200]
 
-A detail is a tenth to two fifths of a picture's area, at another size. DB, if given, already holds FOLDER's
-pictures, among any others, under ids that end in their paths.
+A detail is a tenth to two fifths of a picture's area, at another size; a box is a set share of each side.
+DB, if given, already holds FOLDER's pictures, among any others, under ids that end in their paths.
+Details of the strangers are in no stored picture, so any hit is wrong.
 """
 
 import argparse
 import time
 from pathlib import Path
 from random import Random
-from statistics import mean, median
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageOps
@@ -20,8 +21,8 @@ from benchmarks.pictures import as_jpeg, files_in, items_in, opened
 from palettedb import Box
 
 
-def detail(image: Image.Image, random: Random) -> tuple[bytes, Box]:
-    area, aspect = random.uniform(0.1, 0.4), random.uniform(0.64, 1.56)
+def detail(image: Image.Image, random: Random, side: float | None = None) -> tuple[bytes, Box]:
+    area, aspect = (side**2, 1) if side else (random.uniform(0.1, 0.4), random.uniform(0.64, 1.56))
     width, height = (area * aspect) ** 0.5, (area / aspect) ** 0.5
     left, top = random.uniform(0, 1 - width), random.uniform(0, 1 - height)
     box = Box(left, top, left + width, top + height)
@@ -37,36 +38,42 @@ def intersection_over_union(a: Box, b: Box) -> float:
     return shared / (area(*a) + area(*b) - shared)
 
 
-def measure(db: palettedb.Database, folder: Path, queries: int, seed: int) -> None:
+def measure(db: palettedb.Database, folder: Path, queries: int, seed: int, side: float | None) -> str:
     random, files, overlaps, seconds, wrong = Random(seed), files_in(folder), [], [], 0
-    db.warm_up()
     for id in random.choices(list(files), k=queries):
-        file, box = detail(opened(files[id]), random)
-        started = time.perf_counter()
+        file, box = detail(opened(files[id]), random, side)
+        started = time.process_time()
         hits = db.query(file, k=1, method="region")
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
         if hits and hits[0].id.endswith(id):
             overlaps.append(intersection_over_union(hits[0].box, box))
         else:
             wrong += len(hits)
-    print(f"{db.count():,} pictures, {queries} details, median {1000 * median(seconds):.0f} ms")
-    print(f"first hit right {len(overlaps) / queries:.1%}, wrong {wrong / queries:.1%}; the rest have none")
-    print(
-        f"boxes with an intersection over union of 0.7 or more: {mean(each >= 0.7 for each in overlaps):.1%}"
-    )
+    shares = (len(overlaps), sum(each >= 0.7 for each in overlaps), wrong)
+    return " | ".join(f"{100 * each / queries:.1f}" for each in shares) + f" | {1000 * median(seconds):.0f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--database", type=Path)
-    parser.add_argument("--queries", type=int, default=500)
+    parser.add_argument("--queries", type=int, default=200)
+    parser.add_argument("--strangers", type=Path, nargs="*", default=())
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     with TemporaryDirectory() as scratch, palettedb.open(given.database or scratch, not given.database) as db:
         if not given.database:
             db.index(items_in(given.folder))
-        measure(db, given.folder, given.queries, given.seed)
+        print(f"{db.count():,} pictures\n")
+        print("| Query | First | And well boxed | Wrong | Median, ms |\n|---|---:|---:|---:|---:|")
+        kinds = [
+            ("Details", given.folder, None),
+            *((f"Boxes of {side:.0%}", given.folder, side) for side in (0.35, 0.25)),
+        ]
+        for name, folder, side in kinds + [
+            (f"Strangers: {each.name}", each, None) for each in given.strangers
+        ]:
+            print(f"| {name} | {measure(db, folder, given.queries, given.seed, side)} |", flush=True)
 
 
 if __name__ == "__main__":
