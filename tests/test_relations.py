@@ -13,7 +13,7 @@ import palettedb
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
 from palettedb_core.relations import RELATIONS
-from pictures import encoded, items, jpeg, photo, photos, synthetic
+from pictures import encoded, items, photo, photos, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "rocket", "camera", "coins")
 AMOUNT = (0.84, 0.415, 0.9, 0.435)  # where `page` writes the amount that it is given
