@@ -62,12 +62,13 @@ def main() -> None:
         db.warm_up()
         with Site(db, "photos.db", 0) as site, sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1240, "height": 620}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": 1240, "height": 760}, device_scale_factor=1.5)
             page.goto(site.url)
             expect(page.locator(".tile").first).to_be_visible()
             query = edited_query()
             page.set_input_files("#file", {"name": "repost.jpg", "mimeType": "image/jpeg", "buffer": query})
             expect(page.locator("#search-summary")).to_contain_text("3 copies")
+            expect(page.locator("#search img:not([src])")).to_have_count(0)
             page.evaluate(
                 "Promise.all([...document.querySelectorAll('#search img')].map((it) => it.decode()))"
             )

@@ -1,6 +1,7 @@
 """palettedb query, colors and duplicates"""
 
 import json
+import math
 import os
 import sys
 from dataclasses import asdict
@@ -21,6 +22,7 @@ from palettedb_core.relations import EDITED, Relation
 from palettedb_core.results import Hit, Hits
 
 _WHOLE = 0.9  # a box with this share of the picture is not worth a mention
+_UPSIDE_DOWN = 135  # a mirror and a half turn are one flip
 
 
 def query(
@@ -150,8 +152,10 @@ def _as_object(hit: Hit) -> dict[str, Any]:
 def _how(hit: Hit) -> str:
     words = []
     if match := hit.match:
-        words += ["mirrored"] if match.mirrored else []
-        words += [f"turned {round(match.angle)} degrees"] if round(match.angle) % 360 else []
+        is_flipped = match.mirrored and abs(match.angle) > _UPSIDE_DOWN
+        turn = round(match.angle - is_flipped * math.copysign(180, match.angle))
+        words += ["flipped top to bottom" if is_flipped else "mirrored"] if match.mirrored else []
+        words += [f"turned {turn} degrees"] if turn else []
         left, top, right, bottom = match.box
         if (right - left) * (bottom - top) < _WHOLE:
             words.append(f"part ({left:.2f}, {top:.2f}) to ({right:.2f}, {bottom:.2f})")

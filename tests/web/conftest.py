@@ -53,6 +53,14 @@ def album(tmp_path_factory):
         yield db
 
 
+@pytest.fixture(scope="session")
+def many(tmp_path_factory):
+    """Another that no test changes: "p000" to "p699", each of one colour."""
+    with palettedb.open(tmp_path_factory.mktemp("many") / "db") as db:
+        db.index(Item(f"p{n:03}", solid((n % 256, n // 3, 90), (8, 8)), {"n": n}) for n in range(700))
+        yield db
+
+
 @pytest.fixture
 def closing():
     with ExitStack() as stack:
@@ -86,9 +94,11 @@ def visit(browser, closing):
         page.set_default_timeout(_PATIENCE_MS)
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: site.url in request.url or faults.append(request.url))
+        page.on(
+            "request", lambda request: site.url.partition("?")[0] in request.url or faults.append(request.url)
+        )
         page.goto(site.url + route)
-        expect(page.locator("#database")).to_have_text("album.db")
+        expect(page.locator("nav [aria-current]")).to_be_visible()
         return page
 
     yield open_page

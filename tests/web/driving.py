@@ -1,5 +1,6 @@
 """What the browser tests do to the page, and a database whose long calls can be held."""
 
+import re
 import threading
 from base64 import b64encode
 
@@ -53,31 +54,75 @@ def heading(page, words):
     return page.get_by_role("heading", name=words)
 
 
-def outlined(frame):
+def verdict(page):
+    return page.locator("section:visible .verdict h2")
+
+
+def start_tuning(page):
+    page.locator("#tune").get_by_label("Method").select_option("gmrf")
+    page.get_by_label("Samples").fill("40")
+    press(page, "Start tuning")
+
+
+def drag(page, area, start, end):
+    """Between two points, as fractions of an element."""
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    start, end = ((box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end))
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=2)
+    page.mouse.up()
+
+
+def until(page, condition):
+    """Waits for a JavaScript expression. The page's policy forbids `wait_for_function` to evaluate one."""
+    page.evaluate(f"""async () => {{
+        for (const began = performance.now(); !({condition}); await new Promise(requestAnimationFrame)) {{
+            if (performance.now() - began > 30000) throw new Error("it never came true");
+        }}
+    }}""")
+
+
+def pictures_are_loaded(page, selector):
+    until(
+        page,
+        f"""[...document.querySelectorAll({selector!r})].filter((it) => {{
+            const {{top, bottom, width}} = it.getBoundingClientRect();
+            return width && bottom > 0 && top < innerHeight;
+        }}).reduce((all, it) => all !== false && it.complete && it.naturalWidth > 0, undefined)""",
+    )
+
+
+def color_of(image):
+    """Of the middle of a picture, as the page has it."""
+    return image.evaluate("""async (it) => {
+        await it.decode();
+        const context = new OffscreenCanvas(1, 1).getContext("2d");
+        context.drawImage(it, 0, 0, 1, 1);
+        return [...context.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+    }""")
+
+
+def outlined(frame, kind=".box"):
     """Where the outline is drawn on the screen, as fractions of the picture under it."""
-    expect(frame.locator("img")).to_have_js_property("complete", True)
-    picture, box = frame.locator("img").bounding_box(), frame.locator(".box").bounding_box()
+    expect(frame).to_have_attribute("style", re.compile("--ratio"))
+    picture, box = frame.locator("img").first.bounding_box(), frame.locator(kind).first.bounding_box()
     left, top = (box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]
     return left, top, left + box["width"] / picture["width"], top + box["height"] / picture["height"]
 
 
 class Held:
-    """A real database whose tune pauses after its third generation, and whose queries wait to start."""
+    """A real database whose tune pauses after its third generation, and whose `calls` wait to start."""
 
-    def __init__(self, db):
-        self._db = db
+    def __init__(self, db, *calls):
+        self._db, self.calls, self.waiting = db, calls, threading.Event()
         self.go_on, self.cancelled = threading.Event(), threading.Event()
 
     def __getattr__(self, name):
+        if name in self.calls:
+            self._wait()
         return getattr(self._db, name)
-
-    def query(self, *arguments, **options):
-        self._wait()
-        return self._db.query(*arguments, **options)
-
-    def duplicates(self, *arguments, **options):
-        self._wait()
-        return self._db.duplicates(*arguments, **options)
 
     def tune(self, *arguments, progress, **options):
         def pausing(report):
@@ -88,6 +133,7 @@ class Held:
         return self._db.tune(*arguments, progress=pausing, **options)
 
     def _wait(self, meanwhile=checkpoint):
+        self.waiting.set()
         try:
             while not self.go_on.wait(0.02):
                 meanwhile()

@@ -1,56 +1,142 @@
-"""Browsing, filters, duplicates, Tune and the page's states, in a real browser."""
+"""Browsing, filters, collections and the page's states, in a real browser."""
 
+import json
 import re
-from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 import palettedb_client
-from driving import MARKUP, Held, add_filter, heading, ids_shown, open_view, press
+from driving import MARKUP, add_filter, ids_shown, open_view, press
 from palettedb_core import Item
-from palettedb_server.access import Tokens
+from palettedb_server.folders import Folders
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from palettedb_server.web.remote import Remote
 from palettedb_server.web.site import Site
-from pictures import items, solid
+from pictures import jpeg, solid
 
 PAGE = 240  # the ids that the page asks for at a time
 
 
-def test_the_grid_holds_only_what_is_near_the_screen(visit, db, album):
-    total = 2 * PAGE + 20
-    db.index(Item(f"p{n:03}", solid((n % 256, n // 2, 90), (8, 8))) for n in range(total))
-    page = visit(db)
-    expect(page.locator("#browse-count")).to_contain_text(f"{total} pictures")
+def tile(page, id):
+    return page.get_by_role("link", name=id, exact=True)
+
+
+def test_the_grid_holds_only_what_is_near_the_screen(visit, many):
+    page = visit(many)
+    expect(page.locator("#browse-count")).to_contain_text("700 pictures")
     asked = "performance.getEntriesByType('resource').filter(({name}) => name.includes('/v1/ids')).length"
     assert page.evaluate(asked) == 1
-    for last in (PAGE - 1, 2 * PAGE - 1, total - 1):
+    for last in (PAGE - 1, 2 * PAGE - 1, 699):
         page.evaluate("scrollTo(0, document.body.scrollHeight)")
-        expect(page.get_by_role("link", name=f"p{last}")).to_be_in_viewport()
-        if last < total - 1:
-            expect(page.get_by_role("link", name=f"p{last + 1}")).to_be_attached()
+        expect(tile(page, f"p{last}")).to_be_in_viewport()
+        if last < 699:
+            expect(tile(page, f"p{last + 1}")).to_be_attached()
     shown = ids_shown(page).all_inner_texts()
-    assert len(shown) < 70 and shown == [f"p{n}" for n in range(total - len(shown), total)]
+    assert len(shown) < 70 and shown == [f"p{n}" for n in range(700 - len(shown), 700)]
 
-    page.get_by_role("link", name="p495").click()
-    expect(ids_shown(page)).to_have_count(40)
-    press(page, "Show more")
-    expect(ids_shown(page)).to_have_count(80)
-    page.go_back()
-    expect(page.get_by_role("link", name="p495")).to_be_in_viewport()
-    page.get_by_label("Go to id").fill("p123")
+
+def test_go_to_id_keeps_what_is_before_it_and_names_a_missing_id(visit, remote, many):
+    page = visit(remote(many))
+    expect(tile(page, "p000")).to_be_in_viewport()
+    page.get_by_label("Go to id").fill("p3x")
     page.keyboard.press("Enter")
-    expect(ids_shown(page).first).to_have_text("p123")
+    expect(page.get_by_role("alert")).to_contain_text("No id begins with “p3x”")
+    expect(tile(page, "p000")).to_be_in_viewport()
 
-    page.keyboard.press("Tab")
-    page.keyboard.press("Tab")
+    page.get_by_label("Go to id").fill("p40 ")
+    page.keyboard.press("Enter")
+    expect(tile(page, "p400")).to_be_focused()
+    expect(tile(page, "p399")).to_be_in_viewport()
+    expect(page.get_by_role("alert")).to_have_count(0)
     columns = page.locator("#grid").evaluate("it => getComputedStyle(it).gridTemplateColumns").count("px")
-    for key in ["ArrowDown"] * 12 + ["ArrowRight"]:
+    for key in ["ArrowUp"] * 8 + ["ArrowRight"]:
         page.keyboard.press(key)
-    reached = f"p{123 + 12 * columns + 1}"
-    expect(page.get_by_role("link", name=reached)).to_be_in_viewport()
+    expect(tile(page, f"p{400 - 8 * columns + 1}")).to_be_focused()
+    page.evaluate("scrollTo(0, 0)")
+    expect(tile(page, f"p{400 - PAGE // columns * columns - 1}")).to_be_attached()
+    page.evaluate("scrollTo(0, 0)")
+    expect(tile(page, "p000")).to_be_in_viewport()
+
+    page.goto(page.url.replace("at=p40", "at=zebra"))
+    expect(page.get_by_role("alert")).to_contain_text("No id begins with “zebra")
+
+
+TYPED = {
+    "a": {"price": 0.5, "new": True, "room": "hall", "date": "2023-12-31", "code": "9", "mixed": 7},
+    "b": {
+        "price": 100,
+        "new": False,
+        "room": "bath ",
+        "date": "2024-05-01T09:30:00",
+        "code": "10",
+        "mixed": "7",
+    },
+    "c": {"price": 1000, "room": "True", "date": "2025-01-01", "mixed": "many"},
+}
+READINGS = [
+    ("price", "in", ".5", "a"),
+    ("price", "in", "1e2", "b"),
+    ("price", "in", "1,000", "c"),
+    (" Price ", "gte", " +100. ", "bc"),
+    ("price", "nin", "0100", "ac"),
+    ("price", "lt", "99999999999999999999", "abc"),
+    ("new", "in", "True", "a"),
+    ("new", "in", "no ", "b"),
+    ("room", "in", "True", "c"),
+    ("room", "in", "hall ", "a"),
+    ("room", "in", "bath ", "b"),
+    ("room", "gte", "c", "a"),
+    ("date", "gte", "2024", "bc"),
+    ("date", "lte", "2024", "ab"),
+    ("date", "gt", "2024", "c"),
+    ("date", "lt", "2024-5", "a"),
+    ("date", "in", "2024/5/1", "b"),
+    ("date", "nin", "2024-05-01 9:30", "ac"),
+    ("code", "in", "10", "b"),
+    ("code", "gte", '"2"', "a"),
+    ("mixed", "in", "7", "ab"),
+    ("mixed", "gt", "5", "a"),
+    ("new", "missing", "", "c"),
+]
+REFUSALS = [
+    ("prize", "in", "5", "No picture has the field “prize”"),
+    ("constructor", "exists", "", "No picture has the field"),
+    ("price", "in", "cheap", "holds numbers from 0.5 to 1000"),
+    ("price", "lt", "0,500", "with a point"),
+    ("new", "in", "maybe", "holds true or false"),
+    ("new", "gt", "false", "Choose “is”"),
+    ("date", "gte", "1/5/2024", "year first"),
+    ("date", "in", "01.05.2024", "year first"),
+    ("code", "gte", "5", "“9” comes after “10”"),
+]
+
+
+def test_a_value_is_read_by_its_fields_type_or_the_cause_is_named(visit, db, album):
+    db.index(Item(f"{n:02}", solid((n, 0, 0), (8, 8))) for n in range(41))
+    db.index(Item(id, solid("red"), metadata) for id, metadata in TYPED.items())
+    page = visit(db)
+    read = """async (rows) => {
+        const {filterOf} = await import("/static/js/values.js");
+        const {fields} = await (await import("/static/js/api.js")).get("fields");
+        return rows.map((row) => {
+            try { return filterOf(fields, ...row).json } catch (error) { return error.message }
+        });
+    }"""
+    for row, where in zip(READINGS, page.evaluate(read, READINGS), strict=True):
+        assert "".join(id for id in db.ids(json.loads(where)) if id in TYPED) == row[3], row
+    for row, message in zip(REFUSALS, page.evaluate(read, REFUSALS), strict=True):
+        assert row[3] in message, row
+
+    add_filter(page, "price", "is at least", "1,5")
+    expect(page.locator("#fields option")).to_have_text(sorted(TYPED["a"]))
+    expect(page.locator("#field-hint")).to_have_text("It holds numbers from 0.5 to 1000.")
+    expect(page.get_by_role("alert")).to_contain_text("with a point")
+    page.get_by_label("Value").fill("1,000")
     page.keyboard.press("Enter")
-    expect(page.locator("#query-name")).to_have_text(reached)
+    expect(ids_shown(page)).to_have_text(["c"])
+    expect(page.locator("#chips span")).to_have_text("price is at least 1000")
 
 
 def test_filters_narrow_the_grid_and_keep_their_types(visit, remote, album):
@@ -91,73 +177,30 @@ def test_ids_and_metadata_stay_text(visit, album):
     assert page.locator("b, img[onerror]").count() == 0
 
 
-def test_duplicates_are_grouped_with_the_keeper_marked(visit, reach, album):
-    held = Held(album)
-    page = visit(reach(held), "#duplicates")
+@pytest.mark.parametrize("side", ["folders", "grpc"])
+def test_a_collection_is_picked_and_stays_in_the_address(visit, closing, tmp_path, album, side):
+    source = closing(Folders(tmp_path / "root", 4, 60))
+    for name, ids in (("blog", ["post"]), ("shop", ["chair", "chair again"])):
+        source.create(name)
+        with source.use(name) as db:
+            db.index(Item(id, jpeg(1)) for id in ids)
+    if side == "grpc":
+        address = closing(Server(source, Settings(port=0))).address
+        source = closing(Remote(lambda name: palettedb_client.connect(f"{address}/{name}")))
+    page = visit(closing(Site(source, "/srv/root", 0, collection="blog")))
+    expect(ids_shown(page)).to_have_text(["post"])
+    page.get_by_label("Collection").select_option("shop")
+    expect(ids_shown(page)).to_have_text(["chair", "chair again"])
+    page.go_back()
+    expect(ids_shown(page)).to_have_text(["post"])
+    expect(page.get_by_label("Collection")).to_have_value("blog")
+    page.go_forward()
+    open_view(page, "Duplicates")
     press(page, "Find duplicates")
-    expect(page.get_by_role("progressbar")).to_be_visible()
-    held.go_on.set()
-    expect(page.locator("#duplicates-summary")).to_have_text("1 group, with 2 spare copies")
-    expect(ids_shown(page)).to_have_text(list(album.duplicates()[0].ids))
-    expect(page.locator(".card", has_text="Keeper")).to_have_text(["Keeper384 × 256Detailscoffee"])  # noqa: RUF001
-    press(page, "Details of a mirrored coffee")
-    expect(page.get_by_role("dialog")).to_contain_text("The copy has 25% of the pixels")
-    page.keyboard.press("Escape")
-    add_filter(page, "kind", "is", "photo")
-    press(page, "Find duplicates")
-    expect(heading(page, "No duplicates")).to_be_visible()
-
-
-def start_tuning(page):
-    page.locator("#tune").get_by_label("Method").select_option("gmrf")
-    page.get_by_label("Samples").fill("40")
-    press(page, "Start tuning")
-
-
-def test_tune_draws_its_curve_as_it_goes_then_shows_before_and_after(visit, db, album):
-    db.index(items(40))
-    expected = db.tune("gmrf", samples=40, dry_run=True)
-    held = Held(db)
-    page = visit(held, "#tune")
-    start_tuning(page)
-    expect(page.locator("#curve circle")).to_have_count(3)
-    open_view(page, "Browse")
-    held.go_on.set()
-    open_view(page, "Tune")
-    expect(page.get_by_role("row", name="Mean average precision").get_by_role("cell")).to_have_text(
-        [f"{metrics.mean_average_precision:.3f}" for metrics in (expected.before, expected.after)]
-    )
-    expect(page.locator("#curve circle")).to_have_count(len(expected.fitness))
-    expect(heading(page, "The result was stored")).to_be_visible()
-    assert db.info().parameters["gmrf"] == expected.parameters != album.info().parameters["gmrf"]
-
-    page.once("dialog", lambda question: question.accept())
-    press(page, "Restore defaults")
-    expect(heading(page, "Defaults restored")).to_be_visible()
-    assert db.info().parameters == album.info().parameters
-
-
-def test_cancel_stops_a_tune_and_a_mistake_is_explained(visit, reach, album):
-    held, before = Held(album), album.info()
-    page = visit(reach(held), "#tune")
-    start_tuning(page)
-    expect(page.locator("#curve circle")).to_have_count(3)
-    press(page, "Cancel")
-    expect(heading(page, "Cancelled")).to_be_visible()
-    assert held.cancelled.wait(30)
-    page.get_by_label("Samples").fill("999999")
-    press(page, "Start tuning")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("past the limit.*Change the settings"))
-    page.get_by_label("Learn from").select_option(index=1)
-    press(page, "Try again")
-    expect(page.get_by_role("alert")).to_contain_text("no group or sub-folder has two pictures")
-    assert album.info().generation == before.generation
-
-
-def test_a_read_only_token_cannot_tune(visit, remote, album):
-    page = visit(remote(album, Settings(port=0, tokens=Tokens([], ["reader"])), token="reader"), "#tune")
-    start_tuning(page)
-    expect(page.get_by_role("alert")).to_contain_text("with a read-write token")
+    page.reload()
+    expect(page.locator("#move-command")).to_contain_text("palettedb duplicates /srv/root/shop ")
+    source.drop("shop")
+    expect(page.locator("#outage")).to_contain_text("there is no collection 'shop'")
 
 
 def test_an_empty_database_and_a_first_start_say_what_to_do(visit, closing, db):
@@ -167,22 +210,6 @@ def test_an_empty_database_and_a_first_start_say_what_to_do(visit, closing, db):
     expect(page.locator("#preparing")).to_be_visible()
     site.preparing = False
     expect(page.locator("#preparing")).to_be_hidden()
-
-
-def test_a_stopped_server_is_named_and_the_page_recovers(visit, closing, album):
-    with Site(album, "album.db", 0) as site:
-        page = visit(site)
-        expect(ids_shown(page).first).to_be_visible()
-    page.get_by_role("link", name="coins").click()
-    expect(page.get_by_role("alert")).to_contain_text("Start “palettedb ui” again")
-
-    with Server(album, Settings(port=0)) as server:
-        client = closing(palettedb_client.connect(server.address, timeout=1.5))
-        closing(Site(client, "album.db", urlsplit(site.url).port))
-        press(page, "Try again")
-        expect(page.locator("#query-name")).to_have_text("coins")
-    page.locator("#method").select_option("gmrf")
-    expect(page.get_by_role("alert")).to_contain_text("Check that “palettedb serve” is running")
 
 
 def test_the_page_follows_light_and_dark_and_every_view_fits_a_phone(visit, album):
@@ -209,5 +236,9 @@ def test_the_page_follows_light_and_dark_and_every_view_fits_a_phone(visit, albu
     open_view(page, "Duplicates")
     press(page, "Find duplicates")
     fits(".group")
+    press(page, "Compare: a small coffee")
+    press(page, "Swipe")
+    fits(".overlay")
+    press(page, "Close")
     open_view(page, "Tune")
     fits("#tune table")

@@ -1,15 +1,30 @@
 """Searching by picture, by part and by colour, in a real browser."""
 
+import io
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from playwright.sync_api import expect
 
-from driving import Held, add_filter, file_event, heading, ids_shown, open_view, outlined, pick, press
-from palettedb_core import Item
-from pictures import encoded, photo
+from driving import (
+    Held,
+    add_filter,
+    drag,
+    file_event,
+    heading,
+    ids_shown,
+    open_view,
+    outlined,
+    pick,
+    pictures_are_loaded,
+    press,
+    verdict,
+)
+from palettedb_core import Item, StorageError
+from pictures import encoded, jpeg, photo
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -19,14 +34,15 @@ def test_a_picked_edit_finds_its_original_and_the_details_say_how(visit, reach, 
     edited = ImageOps.mirror(cat.crop((cat.width // 4, 0, cat.width, cat.height)))
     page = visit(reach(album))
     pick(page, "cat.jpg", encoded(edited))
-    expect(page.locator("#search-summary")).to_contain_text("1 copy and 19 lookalikes")
+    expect(page.locator("#search-summary")).to_contain_text("1 copy, 19 lookalikes")
+    expect(verdict(page)).to_have_text("Found 1 copy")
     (hit,) = album.query(encoded(edited), k=1)
     first = page.locator("#search .card").first
-    expect(first).to_contain_text(re.compile(f"Copy{hit.score:.3f}Detailschelseakind: photo · rank: 1"))
-    expect(page.locator("#search .badge")).to_have_count(1)
+    expect(first).to_contain_text(re.compile(f"{hit.score:.3f}Detailschelseakind: photo · rank: 1"))
+    expect(page.locator("#search .badge")).to_have_text(["Edited", "Lookalike"])
 
     press(page, "Details of chelsea")
-    detail = page.get_by_role("dialog", name="A copy")
+    detail = page.get_by_role("dialog", name="An edited copy")
     expect(detail.locator(".traits")).to_contain_text(re.compile(r"MirroredShows 7\d% of the stored"))
     query, stored = detail.get_by_role("figure", name="Query"), detail.get_by_role("figure", name="Stored")
     assert outlined(stored.locator(".framed")) == pytest.approx((0.25, 0, 1, 1), abs=0.04)
@@ -43,14 +59,12 @@ def test_dropping_and_pasting_search_and_back_returns(visit, album):
     file_event(page, "dragover", "rocket.jpg", rocket)
     expect(page.get_by_text("Drop to search")).to_be_visible()
     file_event(page, "drop", "rocket.jpg", rocket)
-    expect(page.locator("#search .card").first).to_contain_text(re.compile("Identical.*rocket"))
+    expect(page.get_by_role("list", name="Identical")).to_contain_text("rocket")
     expect(page.get_by_text("Drop to search")).to_be_hidden()
     file_event(page, "paste", "image.png", encoded(photo("astronaut", 200), "PNG"))
     expect(ids_shown(page).first).to_have_text("astronaut")
     page.go_back()
     expect(ids_shown(page).first).to_have_text("rocket")
-    page.reload()
-    expect(heading(page, "Drop a picture here")).to_be_visible()
 
 
 def test_heic_and_tiff_are_shown_upright_and_found(visit, db, album):
@@ -69,16 +83,23 @@ def test_clicking_a_hit_searches_from_it_with_the_chosen_method_and_filter(visit
     page = visit(reach(album), "#search?like=rocket")
     page.get_by_role("link", name="Search from coffee").click()
     expect(page.locator("#query-name")).to_have_text("coffee")
-    expect(page.locator("#search-summary")).to_contain_text("2 copies and 17 lookalikes")
+    expect(page.locator("#search-summary")).to_contain_text("2 copies, 17 lookalikes")
+    expect(page.locator("#search .badge")).to_have_text(["Same", "Edited", "Lookalike"])
     page.locator("#method").select_option("gmrf")
     add_filter(page, "rank", "is at least", "10")
     hits = album.query(like="coffee", method="gmrf", where={"rank": {"gte": 10}})
     assert len(hits) == 5
     expect(ids_shown(page)).to_have_text([hit.id for hit in hits])
+    expect(verdict(page)).to_have_text("Not checked for copies")
     page.locator("#method").select_option("copies")
-    expect(heading(page, "No copy of this picture")).to_be_visible()
+    expect(verdict(page)).to_have_text("The filter hides a copy")
+    press(page, "Clear filters")
+    expect(verdict(page)).to_have_text("Found 2 copies")
+    page.goto(page.url.replace("coffee", "rocket"))
+    expect(verdict(page)).to_have_text("No copy found")
     press(page, "Show lookalikes")
-    expect(page.locator("#search-summary")).to_contain_text("No copy, 5 lookalikes")
+    expect(page.locator("#search-summary")).to_contain_text("0 copies, 19 lookalikes")
+    expect(verdict(page)).to_have_text("No copy found")
 
 
 def test_a_dragged_box_finds_that_part_of_a_collage(visit, remote, album):
@@ -88,11 +109,7 @@ def test_a_dragged_box_finds_that_part_of_a_collage(visit, remote, album):
     page = visit(remote(album))
     pick(page, "collage.png", encoded(collage, "PNG"))
     expect(ids_shown(page).first).to_be_visible()
-    area = page.locator("#canvas").bounding_box()
-    page.mouse.move(area["x"] + area["width"] / 2, area["y"] + 1)
-    page.mouse.down()
-    page.mouse.move(area["x"] + area["width"] + 40, area["y"] + area["height"] + 40, steps=3)
-    page.mouse.up()
+    drag(page, page.locator("#canvas"), (0.5, 0.01), (1.1, 1.2))
     expect(page.locator("#method")).to_have_value("region")
     expect(ids_shown(page)).to_have_text(["astronaut"])
     press(page, "Details of astronaut")
@@ -107,7 +124,7 @@ def test_a_part_is_selected_by_keyboard(visit, album):
     for key in ["ArrowLeft"] * 4 + ["ArrowUp"] * 12 + ["Shift+ArrowRight"] * 4 + ["Shift+ArrowDown"] * 4:
         page.keyboard.press(key)
     page.keyboard.press("Enter")
-    expect(page.locator("#search-summary")).to_contain_text("Found inside 1 picture")
+    expect(verdict(page)).to_have_text("Found only in the picture that it was cut from")
     assert outlined(page.locator("#search .card .framed")) == pytest.approx((0.15, 0, 0.75, 0.6), abs=0.04)
     page.keyboard.press("Escape")
     expect(page.locator("#method")).to_have_value("auto")
@@ -143,20 +160,145 @@ def test_colours_are_picked_and_their_shares_slid(visit, remote, album):
 def test_a_bad_file_or_id_is_named_with_what_to_do(visit, album):
     page = visit(album, "#search?like=gone")
     alert = page.get_by_role("alert")
-    expect(alert).to_contain_text(re.compile("no picture has the id 'gone'.*Choose another picture"))
+    expect(alert).to_contain_text(re.compile("no picture has the id 'gone'.*Choose another"))
     pick(page, "notes.pdf", b"%PDF-1.7")
     expect(alert).to_contain_text(re.compile("'notes.pdf' is in an unsupported format, PDF.*choose another"))
 
 
-def test_a_slow_search_says_why_and_is_stopped_by_the_next(visit, album):
-    held = Held(album)
+def test_a_slow_search_is_stopped_by_the_next(visit, album):
+    held = Held(album, "query")
     page = visit(held)
-    page.clock.install()
     page.get_by_role("link", name="coins").click()
     expect(heading(page, "Searching")).to_be_visible()
-    page.clock.fast_forward(5000)
-    expect(page.get_by_text("The first search on a machine compiles")).to_be_visible()
+    assert held.waiting.wait(30)
     pick(page, "moon.jpg", encoded(photo("moon"), quality=90))
     assert held.cancelled.wait(30)
     held.go_on.set()
     expect(ids_shown(page).first).to_have_text("moon")
+
+
+def test_a_part_too_small_to_look_up_is_not_called_absent(visit, album):
+    page = visit(album, "#search?like=astronaut&box=0.4,0.8,0.44,0.84")
+    expect(verdict(page)).to_have_text("This part is too small to look up")
+    pick(page, "stranger.jpg", jpeg(3, (400, 300)))
+    expect(verdict(page)).to_have_text("No copy found")
+    drag(page, page.locator("#canvas"), (0.1, 0.1), (0.15, 0.18))
+    expect(verdict(page)).to_have_text("This part is too small to look up")
+    drag(page, page.locator("#canvas"), (0.9, 0.9), (0.3, 0.3))
+    expect(verdict(page)).to_have_text("This part was not found")
+
+
+def test_a_flip_is_named_and_blink_and_swipe_line_the_pictures_up(visit, album):
+    cat = photo("chelsea")
+    page = visit(album, reduced_motion="reduce")
+    pick(page, "cat.jpg", encoded(ImageOps.flip(cat.crop((80, 0, cat.width, 220)))))
+    press(page, "Details of chelsea")
+    expect(page.locator(".traits")).to_contain_text(re.compile("Flipped top to bottomShows"))
+
+    def shown():
+        pictures_are_loaded(page, ".overlay img")
+        picture = Image.open(io.BytesIO(page.locator(".overlay").screenshot()))
+        return np.array(picture.convert("L").resize((64, 48)), float)[8:-2, 2:-2]  # less the labels
+
+    page.keyboard.press("b")
+    query = shown()
+    press(page, "Switch by hand")
+    stored = shown()
+    assert np.corrcoef(query.ravel(), stored.ravel())[0, 1] > 0.95 and (query != stored).any()
+    press(page, "Swipe")
+    drag(page, page.locator(".overlay"), (0.5, 0.5), (0.25, 0.5))
+    expect(page.get_by_label("Divide")).to_have_value("25")
+    divided = shown()
+    assert np.abs(divided - query)[:, :10].max() <= 1 and np.abs(divided - stored)[:, 20:].max() <= 1
+
+    corners = [[0.1, 0.2], [0.9, -0.1], [1.2, 0.8], [0.3, 0.7]]
+    brought = """async (corners) => {
+        const transform = (await import("/static/js/homography.js")).ontoCorners(corners, 200, 100);
+        const points = corners.map(([x, y]) => transform.transformPoint({x: 200 * x, y: 100 * y}));
+        return points.flatMap(({x, y, w}) => [x / w, y / w]);
+    }"""
+    assert page.evaluate(brought, corners) == pytest.approx([0, 0, 200, 0, 200, 100, 0, 100], abs=1e-3)
+
+
+def test_a_slow_double_click_searches_once(visit, album):
+    page = visit(album, "#search?like=rocket&method=gmrf")
+    page.clock.set_fixed_time(0)
+    first = album.query(like="rocket", method="gmrf")[1].id
+    box = page.get_by_role("link", name=f"Search from {first}", exact=True).bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*middle)
+    expect(page.locator("#query-name")).to_have_text(first)
+    second = album.query(like=first, method="gmrf")[1].id
+    expect(ids_shown(page).first).to_have_text(second)
+    address = page.url
+    page.clock.set_fixed_time(0.8)
+    page.mouse.click(*middle)
+    assert page.evaluate("location.href") == address
+    page.clock.set_fixed_time(5)
+    page.mouse.click(*middle)
+    expect(page.locator("#query-name")).to_have_text(second)
+
+
+def test_a_failed_show_more_keeps_the_hits(visit, many):
+    class Failing(Held):
+        def query(self, *arguments, k, **options):
+            if k > 50 and not self.go_on.is_set():
+                raise StorageError("the disk is unwell")
+            return many.query(*arguments, k=k, **options)
+
+    failing = Failing(many)
+    page = visit(failing, "#search?like=p100&method=similar")
+    press(page, "Show more")
+    expect(page.get_by_role("alert")).to_contain_text("the disk is unwell")
+    expect(ids_shown(page)).to_have_count(40)
+    failing.go_on.set()
+    press(page, "Try again")
+    expect(ids_shown(page)).to_have_count(80)
+    expect(page.locator("#search .card a").nth(40)).to_be_focused()
+
+
+def test_a_tall_query_is_wide_enough_and_a_finger_moves_and_resizes_the_box(visit, album):
+    page = visit(album, viewport={"width": 380, "height": 760}, has_touch=True)
+    pick(page, "tall.jpg", jpeg(1, (200, 1200)))
+    expect(page.get_by_alt_text("The query")).to_have_js_property("naturalHeight", 1200)
+    assert page.locator("#canvas").bounding_box()["width"] >= 180
+    pick(page, "cat.jpg", encoded(photo("chelsea")))
+    expect(verdict(page)).to_have_text("Found 1 copy")
+    press(page, "Select a part")
+    screen = page.context.new_cdp_session(page)
+    for start, end, expected in (
+        ((0.5, 0.5), (0.6, 0.4), [0.35, 0.15, 0.85, 0.65]),
+        ((0.36, 0.16), (0.1, 0.3), [0.1, 0.3, 0.85, 0.65]),
+    ):
+        area, before = page.locator("#canvas").bounding_box(), page.url
+        points = [
+            {"x": area["x"] + x * area["width"], "y": area["y"] + y * area["height"]} for x, y in (start, end)
+        ]
+        for kind, touching in (("touchStart", points[:1]), ("touchMove", points[1:]), ("touchEnd", [])):
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touching})
+        expect(page).not_to_have_url(before)
+        box = re.search("box=([^&]*)", page.url)[1].split("%2C")
+        assert list(map(float, box)) == pytest.approx(expected, abs=0.01)
+
+
+def test_what_differs_is_outlined_in_every_mode(visit, album):
+    marked = photo("chelsea")
+    ImageDraw.Draw(marked).text((20, 200), "MONDAY", "white", font_size=36)
+    (hit,) = album.query(encoded(marked, quality=90), k=1)
+    page = visit(album)
+    pick(page, "marked.jpg", encoded(marked, quality=90))
+    press(page, "Details of chelsea")
+    expect(page.locator(".traits")).to_contain_text("Differs in")
+    for mode, frame in (("Side by side", "[aria-label=Stored] .framed"), ("Blink", ".overlay")):
+        press(page, mode)
+        assert outlined(page.locator(frame), ".difference") == pytest.approx(
+            hit.match.differences[0], abs=0.02
+        )
+
+
+def test_a_related_picture_is_set_apart_and_is_no_copy(visit, db, album):
+    db.index(Item(side, photo(f"motorcycle_{side}")) for side in ("left", "right"))
+    assert db.query(like="left")[1].relation == "related"
+    page = visit(db, "#search?like=left")
+    expect(page.get_by_role("list", name="Related")).to_contain_text("right")
+    expect(verdict(page)).to_have_text("No copy found")

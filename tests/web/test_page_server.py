@@ -8,23 +8,33 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from itertools import product
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
 from driving import Held
 from palettedb_cli.main import run
 from palettedb_core import Item, limits
+from palettedb_server.folders import Folders
+from palettedb_server.http.route import ROUTES
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_server.web.site import Site
 from pictures import jpeg
 
 
+def bearer(url):
+    return {"Authorization": f"Bearer {url.partition('=')[2]}"}
+
+
 def ask(url, path, headers=None, method="GET", body=None):
+    """With the secret, if `url` has one."""
+    path = f"/?{urlsplit(url).query}" if path == "/" else path
+    headers = (bearer(url) if "?" in url else {}) | (headers or {})
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
     try:
-        connection.request(method, path, body, headers or {})
+        connection.request(method, path, body, headers)
         response = connection.getresponse()
         return response.status, response.headers, response.read()
     finally:
@@ -35,6 +45,32 @@ def ask(url, path, headers=None, method="GET", body=None):
 def url(album):
     with Site(album, "album.db", 0) as site:
         yield site.url
+
+
+def test_all_but_the_pages_own_code_is_refused_without_the_secret(url, album, closing):
+    bare, before = url.partition("?")[0], album.info()
+    assert ask(url, "/shelf?key=k", None, "PUT", b"kept")[0] == 204
+    another = closing(Site(album, "album.db", 0)).url.partition("?")[2]
+    for guess in (bare, f"{bare}?token=", f"{bare}?{another}", f"{bare}?token=%C3%A9"):
+        status, _, body = ask(guess, "/")
+        assert status == 403 and b"the whole address" in body
+        others = [("GET", "/status"), ("GET", "/shelf?key=k"), ("PUT", "/shelf?key=k")]
+        for method, path in [*((route.method, route.path) for route in ROUTES), *others]:
+            assert ask(guess, path, None, method)[0] == 401, path
+    assert ask(url, "/shelf?key=k")[2] == b"kept" and album.info() == before
+    assert "Set-Cookie" not in ask(url, "/")[1]
+
+
+def test_ids_are_listed_backwards(many, closing):
+    url = closing(Site(many, "db", 0)).url
+    befores = ["p000", "p003", "p100", "p1000", "p699", "q", "p5" + "x" * 600]
+    for before, where in product(befores, [None, {"n": {"gte": 95}}]):
+        query = urlencode({"before": before, "limit": 20, "where": json.dumps(where)})
+        earlier = [id for id in many.ids(where) if id < before]
+        assert json.loads(ask(url, f"/v1/ids?{query}")[2]) == {
+            "ids": earlier[-20:],
+            "more": len(earlier) > 20,
+        }
 
 
 @pytest.mark.parametrize(
@@ -70,20 +106,17 @@ def test_a_link_or_a_tunnel_may_open_the_page_but_a_link_may_not_open_its_data(u
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
 
-def test_a_page_on_another_port_can_neither_show_read_nor_change_the_collection(browser, closing, db, album):
+def test_a_page_on_another_port_gets_nothing_even_with_the_secret(browser, closing, db, album):
     class Blank(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
 
-    attempts = """async (url) => {
-        const image = Object.assign(new Image(), {src: `${url}v1/thumbnail?id=a`});
-        const tries = [image.decode(), fetch(`${url}v1/ids`).then((answer) => answer.json())];
-        const settled = await Promise.allSettled(tries);
-        const change = fetch(`${url}v1/reset-tuning?method=gmrf`, {method: "POST", mode: "no-cors"});
-        await change.then((answer) => answer.text(), () => {});
-        return settled.map(({status}) => status);
+    attempts = """async ([url, headers]) => {
+        const ask = async (path, method) => (await fetch(new URL(path, url), {method, headers})).text();
+        const tries = [ask("/v1/thumbnail?id=a"), ask("/v1/reset-tuning?method=gmrf", "POST")];
+        return (await Promise.allSettled(tries)).map(({status}) => status);
     }"""
     db.index([Item("a", jpeg(1))])
     site, other = closing(Site(db, "db", 0)), closing(ThreadingHTTPServer(("127.0.0.1", 0), Blank))
@@ -91,10 +124,10 @@ def test_a_page_on_another_port_can_neither_show_read_nor_change_the_collection(
     page, before = closing(browser.new_context()).new_page(), db.info().generation
     page.goto(f"http://127.0.0.1:{other.server_port}/")
     other.shutdown()
-    assert page.evaluate(attempts, site.url) == ["rejected", "rejected"]
+    assert page.evaluate(attempts, [site.url, bearer(site.url)]) == ["rejected", "rejected"]
     assert db.info().generation == before
     page.goto(site.url)
-    assert page.evaluate(attempts, site.url) == ["fulfilled", "fulfilled"]
+    assert page.evaluate(attempts, [site.url, bearer(site.url)]) == ["fulfilled", "fulfilled"]
     assert db.info().generation > before
 
 
@@ -135,26 +168,36 @@ def test_stopping_cancels_a_tune(album):
     held = Held(album)
     with Site(held, "db", 0) as site:
         connection = http.client.HTTPConnection(urlsplit(site.url).netloc, timeout=60)
-        connection.request("POST", "/v1/tune?method=gmrf&samples=20")
+        connection.request("POST", "/v1/tune?method=gmrf&samples=20", headers=bearer(site.url))
         next(line for line in connection.getresponse() if b'"searching", "done": 3' in line)
     connection.close()
     assert held.cancelled.is_set()
 
 
-@pytest.mark.parametrize(("side", "stop"), [("folder", signal.SIGINT), ("grpc", signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("side", "stop"),
+    [
+        ("folder", signal.SIGINT),
+        ("grpc", signal.SIGTERM),
+        ("root", signal.SIGINT),
+        ("grpc root", signal.SIGINT),
+    ],
+)
 def test_the_command_serves_a_folder_or_a_server_until_it_is_stopped(
     closing, db, album, tmp_path, side, stop
 ):
     db.index([Item("a", jpeg(1))])
-    location = (
-        tmp_path / "db" if side == "folder" else f"grpc://{closing(Server(db, Settings(port=0))).address}"
-    )
-    command = [sys.executable, "-m", "palettedb_cli", "ui", location, "--port", "0"]
+    location, collection = ([tmp_path, "--collections"], "db") if "root" in side else ([tmp_path / "db"], "")
+    if "grpc" in side:
+        served = closing(Folders(tmp_path, 4, 60)) if collection else db
+        location = [f"grpc://{closing(Server(served, Settings(port=0))).address}"]
+    command = [sys.executable, "-m", "palettedb_cli", "ui", *location, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().split()[1]
             assert url.startswith("http://127.0.0.1:")
-            assert json.loads(ask(url, "/v1/query", None, "POST", jpeg(1))[2])["hits"][0]["id"] == "a"
+            assert json.loads(ask(url, "/status")[2])["collection"] == collection
+            assert json.loads(ask(url, f"/v1/ids?collection={collection}")[2])["ids"] == ["a"]
             process.send_signal(stop)
             said = process.communicate(timeout=60)[1]
             assert process.returncode == 0 and "Traceback" not in said, said

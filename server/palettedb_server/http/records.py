@@ -1,19 +1,20 @@
 """The routes that read, store and remove records. An id may hold any character, so it is a parameter."""
 
+from collections import deque
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
-from palettedb_core.api import Where
+from palettedb_core.api import PaletteDB, Where
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
-from palettedb_core.records import IndexReport, Info, Item, Record
+from palettedb_core.records import IndexReport, Info, Item, Record, Scalar
 from palettedb_core.relations import Relation
 from palettedb_core.validation import brief, check_count
 from palettedb_server.http.route import Jpeg, Picture, route
 from palettedb_server.visit import Visit
 
 _PAGE = 1000
-_FIELD_SAMPLE = 40
+_ORDERED_LETTERS = 100  # very long ids are in order only by their beginnings
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Deleted:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """Ids in a stable order. If there are `more`, ask again with the last as `after`."""
+    """Ids in order. If there are `more`, ask again with the last as `after`, or the first as `before`."""
 
     ids: list[str]
     more: bool
@@ -36,7 +37,7 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Fields:
-    fields: list[str]
+    fields: dict[str, list[Scalar]]
 
 
 @route("POST", "/v1/index", "Index")
@@ -104,21 +105,50 @@ def count(visit: Visit, where: Where | None = None) -> Counted:
 
 @route("GET", "/v1/ids", "ListIds", reads=True)
 def ids(
-    visit: Visit, where: Where | None = None, after: str | None = None, start: str = "", limit: int = _PAGE
+    visit: Visit,
+    where: Where | None = None,
+    after: str | None = None,
+    start: str = "",
+    before: str | None = None,
+    limit: int = _PAGE,
 ) -> Page:
-    """Up to `limit` ids, past the id `after`, or else from `start` on."""
+    """Up to `limit` ids: past the id `after`, from `start` on, or the last ones `before` an id."""
     limit = check_count(limit, "limit", _PAGE)
+    if before is not None:
+        if after is not None or start:
+            raise InvalidArgumentError("before goes with neither after nor start")
+        page = _last_before(visit.db, where, before, limit + 1)
+        return Page(page[-limit:], len(page) > limit)
     if start and after is None:
         after = start[:-1] + chr(max(0, ord(start[-1]) - 1)) + "\U0010ffff"
     page = list(islice(visit.db.ids(where, after=after), limit + 1))
     return Page(page[:limit], len(page) > limit)
 
 
+def _last_before(db: PaletteDB, where: Where | None, id: str, count: int) -> list[str]:
+    """Ids are listed only forwards, so this starts from ever shorter beginnings of the id."""
+    ends = {id, next(db.ids(where, after=id), id)}
+    for length in reversed(range(min(len(id), _ORDERED_LETTERS))):
+        last = deque(
+            takewhile(lambda each: each not in ends, db.ids(where, after=id[:length] or None)), count
+        )
+        if len(last) == count:
+            break
+    return list(last)
+
+
 @route("GET", "/v1/fields", "Fields", reads=True)
 def fields(visit: Visit) -> Fields:
-    """The metadata fields of the first few records."""
-    records = map(visit.db.get, islice(visit.db.ids(), _FIELD_SAMPLE))
-    return Fields(sorted({field for each in records if each for field in each.metadata}))
+    """By metadata field, the least and the greatest value of each type that it holds."""
+    return Fields(visit.db.fields())
+
+
+@route("POST", "/v1/choose", "Choose")
+def choose(
+    visit: Visit, keep: tuple[str, ...] = (), apart: tuple[str, ...] = (), forget: tuple[str, ...] = ()
+) -> None:
+    """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
+    visit.db.choose(keep=keep, apart=apart, forget=forget)
 
 
 @route("GET", "/v1/info", "Info", reads=True)

@@ -1,41 +1,63 @@
-"""Serves the page and the HTTP API on loopback."""
+"""Serves the page and the HTTP API on loopback, to whoever has the secret in its address.
 
+The page sends the secret in a header. A cookie would also go to every other port of this machine.
+"""
+
+import secrets
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
-from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import UnavailableError
+from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, UnavailableError
 from palettedb_core.methods import ABOUT
+from palettedb_core.reasons import REASONS
+from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
 from palettedb_server.gate import Gate
 from palettedb_server.http import answers
 from palettedb_server.http.listener import Listener
 from palettedb_server.settings import Settings
+from palettedb_server.web.shelf import Shelf
 
+Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
+
+REGROUPED = 5000  # up to this many pictures, a list of duplicates that goes stale is made again unasked
 _STATIC = Path(__file__).with_name("static")
 _WORKERS = 8  # a browser opens six connections
+_REFUSAL = "This page is for whoever started it. Open the whole address that “palettedb ui” printed.\n"
 
 
 class Site:
-    """Serves the page from when it is made until `stop`. It does not close the database.
+    """Serves the page at `url` from when it is made until `stop`. It does not close the database.
 
-    `name` is what the page calls the database. While `preparing` is true, it says that kernels may compile.
+    `location` is the folder or the server as a command would name it, and `collection` the one to start with.
+    While `preparing` is true, the page says that kernels may compile.
     """
 
     def __init__(
-        self, source: PaletteDB | Collections, name: str, port: int, preparing: bool = False
+        self,
+        source: PaletteDB | Collections,
+        location: str,
+        port: int,
+        preparing: bool = False,
+        collection: str = "",
     ) -> None:
-        self._name, self.preparing = name, preparing
-        settings = Settings(workers=_WORKERS)
+        self._location, self._collection, self.preparing = location, collection, preparing
+        secret, shelf = secrets.token_hex(16), Shelf()
+        self._tokens = Tokens([secret])
+        settings = Settings(workers=_WORKERS, tokens=self._tokens)
         extra = [
-            Route("/", _page),
-            Route("/status", self._status),
+            Route("/", self._page),
+            Route("/status", self._private(self._status)),
+            Route("/shelf", self._private(shelf.get)),
+            Route("/shelf", self._private(shelf.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ]
         try:
@@ -44,7 +66,7 @@ class Site:
             )
         except UnavailableError as error:
             raise UnavailableError(f"{error}; choose another --port") from None
-        self.url = f"{self._listener.url}/"
+        self.url = f"{self._listener.url}/?token={secret}"
 
     def stop(self) -> None:
         """Cancel the work under way, and close the port."""
@@ -57,16 +79,38 @@ class Site:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
+    def _private(self, handler: Handler) -> Handler:
+        async def checked(request: Request) -> Response:
+            try:
+                self._tokens.check(request.headers.get("Authorization", ""), writes=True)
+                return await handler(request)
+            except PaletteDBError as error:
+                return answers.failure(error)
+            except ClientDisconnect:
+                return answers.failure(CancelledError("the request did not arrive"))
+
+        return checked
+
+    async def _page(self, request: Request) -> Response:
+        try:
+            self._tokens.check(f"Bearer {request.query_params.get('token', '')}", writes=True)
+        except AccessError:
+            return PlainTextResponse(_REFUSAL, 403)
+        return FileResponse(_STATIC / "index.html")
+
     async def _status(self, request: Request) -> Response:
         return answers.json_answer(
             {
-                "name": self._name,
+                "location": self._location,
+                "collection": self._collection,
                 "preparing": self.preparing,
-                "limits": {"file_bytes": limits.FILE_BYTES, "k": limits.K, "colors": limits.QUERY_COLORS},
+                "limits": {
+                    "file_bytes": limits.FILE_BYTES,
+                    "k": limits.K,
+                    "colors": limits.QUERY_COLORS,
+                    "regrouped": REGROUPED,
+                },
                 "methods": {method: about._asdict() for method, about in ABOUT.items()},
+                "reasons": REASONS,
             }
         )
-
-
-async def _page(request: Request) -> Response:
-    return FileResponse(_STATIC / "index.html")

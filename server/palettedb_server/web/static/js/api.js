@@ -1,54 +1,41 @@
-// Requests to the server. A failure is an Error with the database's `reason`.
+// The requests that views make. All but a job outlast an outage.
 
-const API = new URL("/v1/", location);
+import { persist } from "./connection.js";
+import { attempt, failure, offline } from "./http.js";
 
-export const failure = (reason, message) => Object.assign(new Error(message), { reason });
+export const send = (...request) => persist(() => attempt(...request));
 
-const stopped = () => failure("offline", "The page's server does not answer.");
+export const get = (path, args, signal) => send(path, args, { signal });
 
-export function withArguments(start, args) {
-  const given = Object.entries(args).filter(([, value]) => value !== undefined && value !== null);
-  return given.length ? `${start}?${new URLSearchParams(given)}` : start;
-}
+export const post = (path, args, signal, body) => send(path, args, { method: "POST", signal, body });
 
-export const thumbnailOf = (id) => withArguments("/v1/thumbnail", { id });
+export const asBlob = (response) => response.blob();
 
-export async function send(path, args, options) {
-  const response = await fetch(withArguments(new URL(path, API), args), options).catch((error) => {
-    throw error.name === "AbortError" ? error : stopped();
+/** Has the page's server keep something for a reload. */
+export const shelve = (key, body) => send("/shelf", { key }, { method: "PUT", body });
+
+/** Nothing, if it is no longer kept. */
+export const unshelve = (key, options) =>
+  send("/shelf", { key }, options).catch((error) => {
+    if (error.reason !== "not_found") throw error;
   });
-  if (response.ok) return response;
-  const { reason, message } = await response.json().catch(() => ({ message: response.statusText }));
-  throw failure(reason, message);
-}
-
-/** An integer too large for a Number, which metadata may hold, becomes a BigInt. */
-const exact = (key, value, { source } = {}) =>
-  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source)
-    ? BigInt(source)
-    : value;
-
-const read = async (response) => JSON.parse(await response.text(), exact);
-
-export const get = async (path, args = {}, signal) => read(await send(path, args, { signal }));
-
-export const post = async (path, args, signal, body) =>
-  read(await send(path, args, { method: "POST", signal, body }));
 
 /** A search's `hits`, and the `seconds` that it took. */
-export async function search(...request) {
-  const began = performance.now();
-  return { ...(await post(...request)), seconds: (performance.now() - began) / 1000 };
-}
+export const search = (path, args, signal, body) =>
+  persist(async () => {
+    const began = performance.now();
+    const { hits } = await attempt(path, args, { method: "POST", signal, body });
+    return { hits, seconds: (performance.now() - began) / 1000 };
+  });
 
 /** Runs long work to its result. Aborting `signal` stops it on the server too. */
 export async function job(path, args, signal, onProgress) {
-  const response = await send(path, args, { method: "POST", signal });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const body = await attempt(path, args, { method: "POST", signal, read: (response) => response.body });
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   for (let unfinished = ""; ;) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));
     signal.throwIfAborted();
-    if (done) throw stopped();
+    if (done) throw offline();
     const lines = value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();
@@ -69,6 +56,3 @@ export function superseding() {
     return latest.signal;
   };
 }
-
-/** The database's `name`, its `limits` and `methods`, and whether it is `preparing`, as last heard. */
-export const status = await get("/status");

@@ -4,19 +4,20 @@ import { byId, clamp } from "./dom.js";
 import { insetOf } from "./pictures.js";
 
 const STEP = 0.025;
-const LEAST_SIDE = 0.04;
+const LEAST_SIDE = 0.025;
+const LEAST_PIXELS = 6; // anything smaller was a click
+const GRIP_PIXELS = 16;
 const HINTS = {
   none: "Drag a box on the picture to search for that part.",
   keys: "Arrows move it, Shift + arrows resize it, Enter searches.",
-  chosen: "The hits are for the part in the box.",
+  chosen: "Drag the box to move it, or a corner to resize it.",
 };
 
 const [canvas, outline] = [byId("canvas"), byId("box")];
 const [startButton, clearButton] = [byId("box-start"), byId("box-clear")];
-let chosen;
 let shown;
 
-function draw(box) {
+export function showBox(box) {
   shown = box;
   outline.hidden = clearButton.hidden = !box;
   startButton.hidden = Boolean(box);
@@ -24,71 +25,88 @@ function draw(box) {
   byId("box-hint").textContent = !box ? HINTS.none : outline.matches(":focus") ? HINTS.keys : HINTS.chosen;
 }
 
-export function showBox(box) {
-  chosen = box;
-  draw(box);
-}
-
 function pointOf({ clientX, clientY }) {
   const { left, top, width, height } = canvas.getBoundingClientRect();
   return [clamp((clientX - left) / width, 0, 1), clamp((clientY - top) / height, 0, 1)];
 }
 
-function nudged([left, top, right, bottom], [across, down], resizes) {
-  if (resizes) {
-    return [
-      left,
-      top,
-      clamp(right + across, left + LEAST_SIDE, 1),
-      clamp(bottom + down, top + LEAST_SIDE, 1),
-    ];
-  }
+function moved([left, top, right, bottom], [across, down]) {
   const [x, y] = [clamp(across, -left, 1 - right), clamp(down, -top, 1 - bottom)];
   return [left + x, top + y, right + x, bottom + y];
 }
 
+const resized = ([left, top, right, bottom], [across, down]) => [
+  left,
+  top,
+  clamp(right + across, left + LEAST_SIDE, 1),
+  clamp(bottom + down, top + LEAST_SIDE, 1),
+];
+
+const pixelsBetween = ([x, y], [toX, toY]) => [
+  Math.abs(toX - x) * canvas.offsetWidth,
+  Math.abs(toY - y) * canvas.offsetHeight,
+];
+
+const spanning =
+  ([x, y]) =>
+  ([toX, toY]) => [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX), Math.max(y, toY)];
+
+/** What a drag from `start` makes of each point that it reaches: the box resized, moved, or a new one. */
+function dragFrom(start, box) {
+  if (!box) return spanning(start);
+  const [[x, y], [left, top, right, bottom]] = [start, box];
+  const [nearX, farX] = x < (left + right) / 2 ? [left, right] : [right, left];
+  const [nearY, farY] = y < (top + bottom) / 2 ? [top, bottom] : [bottom, top];
+  const distanceTo = (point) => Math.hypot(...pixelsBetween(start, point));
+  const middle = [(left + right) / 2, (top + bottom) / 2];
+  if (distanceTo([nearX, nearY]) < Math.min(GRIP_PIXELS, distanceTo(middle))) return spanning([farX, farY]);
+  const isInside = left <= x && x <= right && top <= y && y <= bottom;
+  return isInside ? ([toX, toY]) => moved(box, [toX - x, toY - y]) : spanning(start);
+}
+
 /** `onChoice` gets [left, top, right, bottom] as fractions, or nothing for the whole picture. */
 export function listenForBox(onChoice) {
-  const choose = (box) => onChoice(box?.map((edge) => Number(edge.toFixed(3))));
-  const clear = () => {
-    draw(undefined);
-    startButton.focus();
-    choose(undefined);
+  const choose = (box) => {
+    showBox(box);
+    onChoice(box?.map((edge) => Number(edge.toFixed(3))));
   };
-  let corner;
+  const clear = () => {
+    choose(undefined);
+    startButton.focus();
+  };
+  let drag;
 
   canvas.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
-    corner = pointOf(event);
+    if (event.button !== 0 || drag) return;
+    drag = { start: pointOf(event), boxAt: dragFrom(pointOf(event), shown) };
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
-    if (!corner) return;
-    const [[x, y], [toX, toY]] = [corner, pointOf(event)];
-    shown = [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX), Math.max(y, toY)];
+    if (!drag || !event.isPrimary) return;
     outline.hidden = false;
-    outline.style.inset = insetOf(shown);
+    outline.style.inset = insetOf(drag.boxAt(pointOf(event)));
   });
-  canvas.addEventListener("pointerup", () => {
-    if (corner && shown && shown[2] - shown[0] >= LEAST_SIDE && shown[3] - shown[1] >= LEAST_SIDE) {
-      chosen = shown;
-      choose(shown);
-    }
+  canvas.addEventListener("pointerup", (event) => {
+    if (!drag || !event.isPrimary) return;
+    const box = drag.boxAt(pointOf(event));
+    const hasMoved = Math.max(...pixelsBetween(drag.start, pointOf(event))) >= LEAST_PIXELS;
+    if (hasMoved && Math.min(...pixelsBetween(box.slice(0, 2), box.slice(2))) >= LEAST_PIXELS) choose(box);
   });
   canvas.addEventListener("lostpointercapture", () => {
-    corner = undefined;
-    draw(chosen);
+    drag = undefined;
+    showBox(shown);
   });
 
   startButton.addEventListener("click", () => {
-    draw([0.25, 0.25, 0.75, 0.75]);
+    showBox([0.25, 0.25, 0.75, 0.75]);
     outline.focus();
   });
   clearButton.addEventListener("click", clear);
-  outline.addEventListener("focus", () => draw(shown));
+  outline.addEventListener("focus", () => showBox(shown));
   outline.addEventListener("keydown", (event) => {
     const steps = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] };
-    if (event.key in steps && !event.altKey) draw(nudged(shown, steps[event.key], event.shiftKey));
+    if (event.key in steps && !event.altKey)
+      showBox((event.shiftKey ? resized : moved)(shown, steps[event.key]));
     else if (event.key === "Enter") choose(shown);
     else if (event.key === "Escape") clear();
     else return;

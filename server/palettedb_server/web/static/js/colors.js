@@ -1,10 +1,12 @@
 // Search by colours and their shares of the picture.
 
-import { search as ask, status } from "./api.js";
+import { search as ask } from "./api.js";
 import { byId, counted, element } from "./dom.js";
 import { where } from "./filters.js";
+import { status } from "./http.js";
 import { bar } from "./pictures.js";
 import { Results } from "./results.js";
+import { amend, currentRoute } from "./route.js";
 import { notice } from "./states.js";
 
 const SWATCHES = {
@@ -27,6 +29,7 @@ const FIRST_SHARE = 30; // shares are whole percents here, so that their sum is 
 const PAUSE_MS = 150;
 
 const results = new Results(byId("colors-results"), byId("colors-summary"));
+const ignoring = byId("ignore-background");
 const wanted = [];
 let timer;
 
@@ -46,8 +49,8 @@ function makeRoomFor(entry) {
   while (totalOf(wanted) > 100) others.reduce((a, b) => (b.share > a.share ? b : a)).share--;
 }
 
-function add(color) {
-  const entry = { color, share: FIRST_SHARE };
+function add(color, share) {
+  const entry = { color, share };
   entry.picker = element("input", { type: "color", value: color });
   entry.slider = element("input", { type: "range", min: 1, max: 100 });
   entry.output = element("output", { "aria-hidden": "true" });
@@ -56,8 +59,11 @@ function add(color) {
   row.addEventListener("input", () => {
     Object.assign(entry, { color: entry.picker.value, share: entry.slider.valueAsNumber });
     makeRoomFor(entry);
-    changed();
+    draw();
+    clearTimeout(timer);
+    timer = setTimeout(changed, PAUSE_MS);
   });
+  row.addEventListener("change", changed);
   entry.remover.addEventListener("click", () => {
     wanted.splice(wanted.indexOf(entry), 1);
     row.remove();
@@ -67,8 +73,12 @@ function add(color) {
   wanted.push(entry);
   byId("wanted").append(row);
   makeRoomFor(entry);
+}
+
+function pick(color) {
+  add(color, FIRST_SHARE);
   changed();
-  entry.slider.focus();
+  wanted.at(-1).slider.focus();
 }
 
 function draw() {
@@ -91,13 +101,27 @@ function draw() {
   for (const swatch of byId("swatches").children) swatch.disabled = wanted.length >= status.limits.colors;
 }
 
+const spelled = () => wanted.map(({ color, share }) => `${color.slice(1)}-${share}`).join("_") || undefined;
+
 function changed() {
-  draw();
   clearTimeout(timer);
-  timer = setTimeout(search, PAUSE_MS);
+  timer = undefined;
+  if (currentRoute().view !== "colors") return;
+  amend({ colors: spelled(), plain: ignoring.checked ? "ignored" : undefined, k: undefined });
 }
 
-function search() {
+function take({ colors, plain }) {
+  ignoring.checked = Boolean(plain);
+  if (colors === spelled() || timer) return; // a slider is still moving
+  wanted.length = 0;
+  byId("wanted").replaceChildren();
+  const given = [...(colors ?? "").matchAll(/([\da-f]{6})-([1-9]\d*)/g)].slice(0, status.limits.colors);
+  for (const [, color, share] of given) add(`#${color}`, Number(share));
+}
+
+export async function show(args) {
+  take(args);
+  draw();
   const colors = fractions();
   if (!colors.length) {
     return results.reset(
@@ -106,30 +130,26 @@ function search() {
   }
   const asked = {
     colors: JSON.stringify(Object.fromEntries(colors.map(({ color, share }) => [color, share]))),
-    ignore_background: byId("ignore-background").checked,
+    ignore_background: ignoring.checked,
     where: where(),
   };
   const query = { role: "Query", name: "The wanted colours", colors };
-  results.run({
-    ask: async (k, signal) => ({ ...(await ask("query-colors", { ...asked, k }, signal)), query }),
-    summarise: (hits) => `The closest ${counted(hits.length, "picture")}`,
-    nothing: () => notice("No picture has these colours", "Try another shade, or fewer colours."),
+  await results.run(args, async (k, signal) => {
+    const { hits, seconds } = await ask("query-colors", { ...asked, k }, signal);
+    const none = { title: "No picture was found with these colours", advice: "Try another shade, or fewer." };
+    const summary = `The closest ${counted(hits.length, "picture")}`;
+    return { hits, seconds, query, summary, verdict: !hits.length && none };
   });
 }
 
-export function show() {
-  draw();
-  search();
-}
-
-byId("ignore-background").addEventListener("change", search);
+ignoring.addEventListener("change", changed);
 byId("swatches").append(
   ...Object.entries(SWATCHES).map(([name, color]) =>
     element("button", {
       title: name,
       "aria-label": name,
       style: { background: color },
-      onclick: () => add(color),
+      onclick: () => pick(color),
     }),
   ),
 );

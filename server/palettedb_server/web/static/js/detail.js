@@ -1,59 +1,83 @@
-// The dialog that sets two pictures and their palettes side by side.
+// The dialog that compares two pictures: side by side with their palettes, or one on the other.
 
-import { get, thumbnailOf } from "./api.js";
-import { byId, element } from "./dom.js";
+import { get } from "./api.js";
+import { button, byId, element, redraw } from "./dom.js";
+import { overlay } from "./overlay.js";
 import { bar, facts, framed, legend } from "./pictures.js";
 import { linkTo } from "./route.js";
 import { failed, waiting } from "./states.js";
 
+const MODES = { pair: "Side by side", blink: "Blink", swipe: "Swipe" };
+const MODE_KEYS = { p: "pair", b: "blink", s: "swipe" };
+
 const [dialog, title, body] = [byId("detail"), byId("detail-title"), byId("detail-body")];
 let series;
+let chosenMode = "pair";
 
-export async function storedSide(role, id) {
-  const record = await get("record", { id });
-  return { role, name: id, src: thumbnailOf(id), colors: record.colors, record };
+export async function storedSide(role, id, signal) {
+  const record = await get("record", { id }, signal);
+  return { role, name: id, id, colors: record.colors, record };
 }
 
-function figure({ role, name, src, box, colors, record }) {
+function figure(side) {
+  const { role, name, id, src, colors, record } = side;
   return element(
     "figure",
     { "aria-label": role },
     element("figcaption", {}, element("p.hint", {}, role), element("p.name", {}, name)),
-    element("div.stage", {}, src ? framed(src, box) : bar(colors)),
+    element("div.stage", {}, id || src ? framed(side) : bar(colors)),
     bar(colors),
     legend(colors),
     record && facts(record),
   );
 }
 
+function choose(mode) {
+  chosenMode = mode;
+  if (series.comparison) draw(series.comparison);
+}
+
+function draw(comparison) {
+  const { reason, traits, sides, corners } = comparison;
+  const mode = corners ? chosenMode : "pair";
+  const modeButton = ([name, label]) =>
+    button(label, () => choose(name), "", { "aria-pressed": name === mode, "data-key": name });
+  const trait = (words) => element("li", {}, words);
+  title.textContent = comparison.title;
+  redraw(
+    body,
+    element("p.muted", {}, reason),
+    element(
+      "div.row.wrapping",
+      {},
+      element("ul.traits", {}, traits.map(trait)),
+      corners &&
+        element("div.modes", { role: "group", "aria-label": "View" }, Object.entries(MODES).map(modeButton)),
+    ),
+    mode === "pair" ? element("div.pair", {}, sides.map(figure)) : overlay(mode, comparison),
+    element("a.button", { href: linkTo("search", { like: sides[1].id }) }, "Search from this picture"),
+  );
+}
+
 async function turnTo(at) {
   const mine = (series = { ...series, at: (at + series.count) % series.count });
   try {
-    const { title: verdict, reason, traits, sides } = await mine.comparisonAt(mine.at);
-    if (mine !== series) return;
-    title.textContent = verdict;
-    body.replaceChildren(
-      element("p.muted", {}, reason),
-      element(
-        "ul.traits",
-        {},
-        traits.map((trait) => element("li", {}, trait)),
-      ),
-      element("div.pair", {}, sides.map(figure)),
-      element(
-        "a.button",
-        { href: linkTo("search", { like: sides[1].name }), onclick: () => dialog.close() },
-        "Search from this picture",
-      ),
-    );
+    mine.comparison = await mine.comparisonAt(mine.at);
+    if (mine === series) draw(mine.comparison);
   } catch (error) {
     if (mine !== series) return;
     title.textContent = "Details";
-    body.replaceChildren(failed("The picture could not be read", error, () => turnTo(at)));
+    redraw(
+      body,
+      failed("The picture could not be read", error, () => turnTo(at)),
+    );
   }
 }
 
-/** Opens number `at` of `count` comparisons. `comparisonAt` gives a `title`, `reason`, `traits` and two `sides`. */
+/**
+ * Opens number `at` of `count` comparisons. `comparisonAt` gives a `title`, a `reason`, `traits` and two `sides`,
+ * and `corners` where they were aligned.
+ */
 export function openDetail(count, at, comparisonAt) {
   series = { count, comparisonAt };
   title.textContent = "Details";
@@ -65,9 +89,9 @@ export function openDetail(count, at, comparisonAt) {
 
 byId("detail-previous").addEventListener("click", () => turnTo(series.at - 1));
 byId("detail-next").addEventListener("click", () => turnTo(series.at + 1));
-dialog.addEventListener("keydown", (event) => {
-  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (!step || event.altKey) return;
-  if (body.contains(event.target)) dialog.querySelector("[data-close]").focus(); // the body is about to go
-  turnTo(series.at + step);
+dialog.addEventListener("keydown", ({ key, target, altKey, ctrlKey, metaKey }) => {
+  if (altKey || ctrlKey || metaKey) return;
+  const step = !target.matches("input") && { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (step) turnTo(series.at + step);
+  else if (key.toLowerCase() in MODE_KEYS) choose(MODE_KEYS[key.toLowerCase()]);
 });

@@ -1,50 +1,66 @@
-// Says why a hit matched, as a comparison for the detail dialog.
+// Says how two pictures match, as a comparison for the detail dialog.
 
 import { storedSide } from "./detail.js";
-import { percent } from "./dom.js";
+import { counted, percent } from "./dom.js";
 import { verifies } from "./methods.js";
-import { areaOf, isPart } from "./pictures.js";
+import { areaOf, isPart, within } from "./pictures.js";
+import { wordsFor } from "./relations.js";
 
 const LEAST_TURN = 1; // degree
+const UPSIDE_DOWN = 135; // a mirror and a half turn are one flip, top to bottom
 
-function traitsOf({ identical, mirrored, angle, box, query_box }) {
-  if (identical) return [];
-  const turn = `Turned ${Math.round(Math.abs(angle))}° ${angle > 0 ? "anticlockwise" : "clockwise"}`;
+function poseOf({ mirrored, angle }) {
+  const isFlipped = mirrored && Math.abs(angle) > UPSIDE_DOWN;
+  const turn = isFlipped ? angle - 180 * Math.sign(angle) : angle;
+  const degrees = Math.round(Math.abs(turn));
+  const way = degrees === 180 ? "" : turn > 0 ? " anticlockwise" : " clockwise";
   return [
-    mirrored && "Mirrored",
-    Math.abs(angle) >= LEAST_TURN && turn,
-    isPart(box) ? `Shows ${percent(areaOf(box))} of the stored picture` : "Shows the whole stored picture",
-    isPart(query_box) && `${percent(areaOf(query_box))} of the query matches`,
+    mirrored && (isFlipped ? "Flipped top to bottom" : "Mirrored"),
+    Math.abs(turn) >= LEAST_TURN && `Turned ${degrees}°${way}`,
+  ];
+}
+
+/** `first` and `second` are what to call the query and the stored picture. */
+export function traitsOf(match, first, second) {
+  if (!match || match.identical) return [];
+  const { box, query_box, differences } = match;
+  return [
+    ...poseOf(match),
+    isPart(box) ? `Shows ${percent(areaOf(box))} of the ${second}` : `Shows the whole ${second}`,
+    isPart(query_box) && `${percent(areaOf(query_box))} of the ${first} matches`,
+    differences.length && `Differs in ${counted(differences.length, "place")}`,
   ].filter(Boolean);
 }
 
-function verdictOf({ method }, { match, is_copy }) {
+/** The two sides with their outlines, and the second's `corners` in the whole of the first. */
+export function aligned(first, second, match) {
+  if (!match) return { sides: [first, second] };
+  const shared = within(first.box, match.query_box);
+  return {
+    sides: [
+      { ...first, box: isPart(shared) && shared },
+      { ...second, box: isPart(match.box) && match.box, differences: match.differences },
+    ],
+    corners: match.corners.length === 4 && match.corners.map((corner) => within(first.box, corner)),
+  };
+}
+
+function verdictOf({ method }, { relation }) {
   if (!method) return ["Matched by colour", "The score is 1 where the picture has just the wanted shares."];
-  if (match?.identical) return ["The identical file", "The two are the same, byte for byte."];
-  const outlined = "The details line up within the outlines.";
-  if (is_copy) return ["A copy", `The two are versions of one picture. ${outlined}`];
-  if (match) return ["Contains the query", outlined];
+  const { title, meaning } = wordsFor(relation, method);
+  if (relation !== "lookalike") return [title, meaning];
   const caveat = verifies(method)
     ? "It was not found to be a copy."
     : `The method ${method} does not check for copies.`;
-  return ["A lookalike", `It has similar colours and texture, which says nothing of its subject. ${caveat}`];
-}
-
-/** A box within the searched part, as a box within the whole query. */
-function within([left, top, right, bottom] = [0, 0, 1, 1], inner) {
-  return inner.map((edge, at) => (at % 2 ? top + edge * (bottom - top) : left + edge * (right - left)));
+  return [title, `${meaning} ${caveat}`];
 }
 
 export async function explain(query, hit) {
-  const [verdict, reason] = verdictOf(query, hit);
-  const box = hit.match ? within(query.box, hit.match.query_box) : query.box;
+  const [title, reason] = verdictOf(query, hit);
   return {
-    title: verdict,
+    title,
     reason,
-    traits: [`Score ${hit.score.toFixed(3)}`, ...(hit.match ? traitsOf(hit.match) : [])],
-    sides: [
-      { ...query, box },
-      { ...(await storedSide("Stored", hit.id)), box: hit.match?.box },
-    ],
+    traits: [`Score ${hit.score.toFixed(3)}`, ...traitsOf(hit.match, "query", "stored picture")],
+    ...aligned(query, await storedSide("Stored", hit.id), hit.match),
   };
 }

@@ -1,107 +1,104 @@
-// The metadata filter that all views share. Its parts stay JSON text, which keeps 64-bit integers exact.
+// The metadata filters, which all views share: their chips, and the dialog that adds one.
 
 import { get } from "./api.js";
-import { button, byId, element } from "./dom.js";
+import { button, byId, element, redraw } from "./dom.js";
+import { currentRoute, step } from "./route.js";
 import { notice } from "./states.js";
-
-const CONDITIONS = {
-  in: "is",
-  nin: "is not",
-  lt: "is less than",
-  lte: "is at most",
-  gt: "is more than",
-  gte: "is at least",
-  exists: "is set",
-  missing: "is not set",
-};
-const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
+import { CONDITIONS, fieldNamed, filterOf, holdings } from "./values.js";
 
 const dialog = byId("filter-dialog");
 const form = byId("filter-form");
-let parts = [];
+const SUGGESTED = 500;
+let stored; // the fields, as they will be once they have come
 
-const combined = (some) => (some.length ? `{"$and":[${some.map(({ json }) => json).join(",")}]}` : undefined);
-
-export const where = () => combined(parts);
-
-export const noneMatch = () =>
-  notice(
-    "No picture matches the filter",
-    "Remove a filter, or change it.",
-    button("Clear filters", () => use([])),
-  );
-
-function use(some) {
-  parts = some;
-  const chip = (part) =>
-    element(
-      "li",
-      { title: part.words },
-      element("span.clipped", {}, part.words),
-      element("button.icon", { "aria-label": `Remove ${part.words}`, onclick: () => remove(part) }, "×"),
-    );
-  byId("chips").replaceChildren(...parts.map(chip));
-  dispatchEvent(new Event("filterchange"));
+/** An address that was cut or mistyped gives a filter that the database refuses, never no filter. */
+function parts() {
+  const { filters = "[]" } = currentRoute().args;
+  try {
+    return JSON.parse(filters).map(({ json, words }) => ({ json: `${json}`, words: `${words}` }));
+  } catch {
+    return [{ json: "?", words: "An unreadable filter" }];
+  }
 }
 
-function remove(part) {
-  use(parts.filter((other) => other !== part));
+function combined(some) {
+  const all = some.map(({ json }) => json);
+  return all.length > 1 ? `{"$and":[${all}]}` : all[0];
+}
+
+export const where = () => combined(parts());
+
+const use = (some) => step({ filters: some.length ? JSON.stringify(some) : undefined, k: undefined });
+
+export const clearFilters = () => button("Clear filters", () => use([]));
+
+export const noneMatch = () =>
+  notice("No picture matches the filter", "Remove a filter, or change it.", clearFilters());
+
+function remove(at) {
+  use(parts().toSpliced(at, 1));
   byId("filter-open").focus();
 }
 
-function isNumber(text) {
-  return NUMBER.test(text) && (text.includes(".") || BigInt.asIntN(64, BigInt(text)) === BigInt(text));
+export function showFilters() {
+  const chip = ({ words }, at) =>
+    element(
+      "li",
+      { title: words },
+      element("span.clipped", {}, words),
+      button("×", () => remove(at), ".icon", { "aria-label": `Remove ${words}`, "data-key": `chip ${at}` }),
+    );
+  redraw(byId("chips"), ...parts().map(chip));
 }
 
-function partOf(field, condition, value) {
-  const part = (operator, operand, words) => ({
-    json: `{${JSON.stringify(field)}:{"${operator}":${operand}}}`,
-    words: `${field} ${CONDITIONS[condition]} ${words}`.trim(),
-  });
-  if (condition === "exists" || condition === "missing") return part("exists", condition === "exists", "");
-  const [text, bare] = [JSON.stringify(value), value.trim()];
-  if (condition !== "in" && condition !== "nin") return part(condition, isNumber(bare) ? bare : text, value);
-  // The page shows 49 and "49" alike, so typing 49 finds both.
-  return part(
-    condition,
-    isNumber(bare) || /^(true|false)$/.test(bare) ? `[${text},${bare}]` : `[${text}]`,
-    value,
-  );
-}
+const complain = (error) => (byId("filter-error").textContent = error.message);
 
 /** The database judges a filter before any view uses it. */
 function onSubmit(source, read) {
   source.addEventListener("submit", async (event) => {
     event.preventDefault();
     try {
-      const wanted = [...parts, read(source.elements)];
+      const wanted = [...parts(), await read(source.elements)];
       await get("count", { where: combined(wanted) });
+      if (!dialog.open) return;
       dialog.close();
       source.reset();
       use(wanted);
     } catch (error) {
-      byId("filter-error").textContent = error.message;
+      complain(error);
     }
   });
 }
 
-onSubmit(form, ({ field, condition, value }) => partOf(field.value.trim(), condition.value, value.value));
+onSubmit(form, async ({ field, condition, value }) =>
+  filterOf((await stored).fields, field.value, condition.value, value.value),
+);
 onSubmit(byId("json-form"), ({ json }) => {
   JSON.parse(json.value); // for its error
   return { json: json.value, words: json.value };
 });
 
+async function guide() {
+  const { field, condition, value } = form.elements;
+  value.disabled = ["exists", "missing"].includes(condition.value);
+  const { fields } = await stored;
+  const name = fieldNamed(fields, field.value);
+  byId("field-hint").textContent = name === undefined ? "" : `It holds ${holdings(fields[name])}.`;
+  const names = Object.keys(fields);
+  const isLike = (each) => names.length <= SUGGESTED || each.includes(field.value);
+  const options = names.filter(isLike).slice(0, SUGGESTED);
+  if (`${options}` !== `${[...byId("fields").options].map((option) => option.value)}`) {
+    byId("fields").replaceChildren(...options.map((each) => new Option(each, each)));
+  }
+}
+
 form.elements.condition.append(
   ...Object.entries(CONDITIONS).map(([value, words]) => new Option(words, value)),
 );
-const fitValue = () =>
-  (form.elements.value.disabled = ["exists", "missing"].includes(form.elements.condition.value));
-form.elements.condition.addEventListener("change", fitValue);
-
-byId("filter-open").addEventListener("click", async () => {
+form.addEventListener("input", () => guide().catch(complain));
+byId("filter-open").addEventListener("click", () => {
   byId("filter-error").textContent = "";
-  fitValue();
+  stored = get("fields");
+  guide().catch(complain);
   dialog.showModal();
-  const { fields } = await get("fields").catch(() => ({ fields: [] })); // only suggestions
-  byId("fields").replaceChildren(...fields.map((field) => new Option(field, field)));
 });

@@ -1,9 +1,9 @@
 // The search methods, as the server lists them.
 
-import { status } from "./api.js";
+import { status } from "./http.js";
 
 export const methodOptions = () => Object.keys(status.methods).map((name) => new Option(name, name));
 
-export const summaryOf = (method) => status.methods[method]?.summary ?? "";
+export const aboutMethod = (method) => status.methods[method]?.summary ?? "";
 
 export const verifies = (method) => status.methods[method]?.verifies;

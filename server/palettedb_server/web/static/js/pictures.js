@@ -1,7 +1,7 @@
 // Pictures with an outlined part, palettes, and lists of facts.
 
-import { thumbnailOf } from "./api.js";
-import { element, percent } from "./dom.js";
+import { bytes, element, percent } from "./dom.js";
+import { loadThumbnail } from "./thumbnails.js";
 
 const WHOLE_SHARE = 0.97;
 
@@ -12,22 +12,30 @@ export const isPart = (box) => Boolean(box) && areaOf(box) < WHOLE_SHARE;
 export const insetOf = ([left, top, right, bottom]) =>
   [top, 1 - right, 1 - bottom, left].map((fraction) => percent(fraction, 2)).join(" ");
 
-/** Gives `target` the proportions of the image that has just loaded. */
-export function takeRatio(target, image) {
-  target.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
+/** A box or a point within a part of a picture, as one within the whole. */
+export function within([left, top, right, bottom] = [0, 0, 1, 1], inner) {
+  return inner.map((edge, at) => (at % 2 ? top + edge * (bottom - top) : left + edge * (right - left)));
 }
 
-export function framed(src, box) {
-  const onload = ({ target }) => takeRatio(target.parentNode, target);
-  return element(
-    "div.framed",
-    {},
-    element("img", { loading: "lazy", src, alt: "", draggable: "false", onload }),
-    box && element("div.box", { style: { inset: insetOf(box) } }),
-  );
+/** Of an upload by its `src`, or of a stored picture by its `id`. */
+export function imageOf({ id, src }) {
+  const image = element("img", { alt: "", draggable: "false" });
+  if (src) image.src = src;
+  else loadThumbnail(image, id);
+  return image;
 }
 
-export const thumbnail = (id, box) => framed(thumbnailOf(id), box);
+export const outline = (box, kind = ".box") => element(`div${kind}`, { style: { inset: insetOf(box) } });
+
+export const outlinesOf = (differences = []) => differences.map((box) => outline(box, ".difference"));
+
+/** A picture in its own proportions, with a `box` around a part and its `differences` outlined. */
+export function framed({ box, differences, ...picture }) {
+  const image = imageOf(picture);
+  const frame = element("div.framed", {}, image, box && outline(box), outlinesOf(differences));
+  image.onload = () => frame.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
+  return frame;
+}
 
 export const idLine = (id) => element("p.clipped.id", { title: id }, element("bdi", { dir: "ltr" }, id));
 
@@ -61,8 +69,12 @@ export function legend(colors) {
 export const spelled = (metadata) =>
   Object.entries(metadata).map(([field, value]) => [field, [value].flat().join(", ")]);
 
-export function facts({ width, height, metadata }) {
-  const pairs = [["Size", `${width} × ${height}`], ...spelled(metadata)];
+export const sizeOf = ({ width, height, format, file_size }) =>
+  [`${width} × ${height}`, format, file_size && bytes(file_size)].filter(Boolean).join(" · ");
+
+export function facts(record) {
+  const file = record.path ? [["File", record.path]] : [];
+  const pairs = [["Size", sizeOf(record)], ...file, ...spelled(record.metadata)];
   return element(
     "dl.facts",
     {},

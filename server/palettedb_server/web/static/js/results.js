@@ -1,45 +1,86 @@
-// A list of hits, with its waiting, empty and failed states.
+// A search's verdict and its hits, set apart by relation, with the waiting, empty and failed states.
 
-import { get, status, superseding } from "./api.js";
+import { get, superseding } from "./api.js";
+import { version } from "./connection.js";
 import { openDetail } from "./detail.js";
-import { button, element } from "./dom.js";
+import { button, byKey, clamp, counted, element, redraw } from "./dom.js";
 import { explain } from "./explain.js";
 import { noneMatch, where } from "./filters.js";
-import { idLine, isPart, spelled, thumbnail } from "./pictures.js";
-import { linkTo } from "./route.js";
+import { status } from "./http.js";
+import { verifies } from "./methods.js";
+import { framed, idLine, isPart, spelled } from "./pictures.js";
+import { badge, RELATIONS, wordsFor } from "./relations.js";
+import { amend, linkTo } from "./route.js";
 import { emptyCollection, failed, waiting } from "./states.js";
 
 const FIRST_HITS = 40;
 const PATIENCE_MS = 700; // until then the last hits stay, so that a quick search does not flicker
 
+const asText = (value) => JSON.stringify(value, (key, each) => (typeof each === "bigint" ? `${each}` : each));
+
 /** A thumbnail that searches from its picture, above a line with a Details button. */
-export function card({ id, box, badge, lead, note, open }) {
+function card({ id, score, match, metadata }, method, open) {
+  const note = spelled(metadata)
+    .map((pair) => pair.join(": "))
+    .join(" · ");
   return element(
     "li.card",
     {},
     element(
       "a.stage",
       {
-        href: linkTo("search", { like: id }),
+        href: linkTo("search", { like: id, method }),
         title: "Search from this picture",
         "aria-label": `Search from ${id}`,
+        "data-key": `hit ${id}`,
       },
-      thumbnail(id, box),
-      badge && element("span.badge", {}, badge),
+      framed({ id, box: isPart(match?.box) && match.box, differences: match?.differences }),
     ),
     element(
       "div.row",
       {},
-      lead,
-      element("button", { "aria-label": `Details of ${id}`, onclick: open }, "Details"),
+      element("span.score", { title: "Score" }, score.toFixed(3)),
+      button("Details", open, "", { "aria-label": `Details of ${id}`, "data-key": `details ${id}` }),
     ),
     idLine(id),
     note && element("p.clipped.muted", { title: note }, note),
   );
 }
 
+const verdictLine = ({ tone = "plain", title, advice, action }) =>
+  element(
+    `div.verdict.${tone}`,
+    { role: "status" },
+    element("h2", {}, title),
+    element("p", {}, advice),
+    action,
+  );
+
+/** One band for each relation. Hits that were not checked have none to show. */
+function bands({ hits, query }, chosenMethod) {
+  const inOrder = Object.keys(RELATIONS).flatMap((name) => hits.filter(({ relation }) => relation === name));
+  const open = (hit) => () =>
+    openDetail(hits.length, inOrder.indexOf(hit), (at) => explain(query, inOrder[at]));
+  const cards = (some, label) =>
+    element(
+      "ul.cards",
+      { "aria-label": label },
+      some.map((hit) => card(hit, chosenMethod, open(hit))),
+    );
+  if (!verifies(query.method)) return cards(inOrder, "Hits");
+  const band = ([relation, some]) => {
+    const { label, meaning } = wordsFor(relation, query.method);
+    const count = element("span.muted", {}, counted(some.length, "picture"));
+    const heading = element("h3", { title: meaning }, badge(relation, query.method), count);
+    return element(`li.band.${relation}`, {}, heading, cards(some, label));
+  };
+  return element("ul.bands", {}, [...Map.groupBy(inOrder, ({ relation }) => relation)].map(band));
+}
+
 export class Results {
   #nextSignal = superseding();
+  #shown = {}; // which `search` the hits are of, at what `k` and `version`, and their `content`
+  #foot = element("div.foot");
 
   constructor(node, summary) {
     Object.assign(this, { node, summary });
@@ -52,57 +93,61 @@ export class Results {
   }
 
   /**
-   * `search.ask(k, signal)` gives an answer with `hits`, `seconds` and the `query` to set beside each hit.
-   * `search.summarise(hits)` words them, and `search.nothing()` is the state for none.
+   * Shows the search that an address's `args` stand for. `ask(k, signal)` gives its `hits`, `seconds` and
+   * `summary`, the `query` to set beside each hit, and any `verdict`.
    */
-  async run(search, k = FIRST_HITS, alreadyShown = 0) {
-    const signal = this.#nextSignal();
+  async run(args, ask) {
+    const { k: given, ...rest } = args;
+    const k = clamp(parseInt(given) || FIRST_HITS, 1, status.limits.k);
+    const [wanted, signal] = [{ search: asText(rest), k, version: version() }, this.#nextSignal()];
+    const isListed = wanted.search === this.#shown.search;
+    this.node.ariaBusy = !isListed;
+    if (isListed && k === this.#shown.k && wanted.version === this.#shown.version) return;
     const showWaiting = () => signal.aborted || this.#settle("", [waiting("Searching")], true);
-    const timer = alreadyShown ? undefined : setTimeout(showWaiting, PATIENCE_MS);
-    this.node.ariaBusy = true;
+    const timer = isListed ? undefined : setTimeout(showWaiting, PATIENCE_MS);
     try {
-      const answer = await search.ask(k, signal);
-      const none = !answer.hits.length && (await this.#nothing(search, signal));
+      const answer = await ask(k, signal);
+      const isEmpty = !answer.hits.length && !(await get("count", { where: where() }, signal)).count;
       signal.throwIfAborted();
-      if (none) return this.#settle("", [none]);
-      this.#list(search, answer, k);
-      if (alreadyShown) this.node.querySelectorAll("a")[alreadyShown]?.focus({ preventScroll: true });
+      if (isEmpty && answer.verdict?.tone !== "hidden")
+        this.#settle("", [where() ? noneMatch() : emptyCollection()]);
+      else this.#list(answer, wanted, args.method);
     } catch (error) {
-      if (!signal.aborted) this.#settle("", [failed("The search failed", error, () => this.run(search, k))]);
+      if (signal.aborted) return;
+      const retry = () => this.run(args, ask);
+      if (isListed && k > this.#shown.k)
+        redraw(this.#foot, failed("No more hits could be found", error, retry));
+      else
+        this.#settle("", [
+          failed(error.reason === "gone" ? "That file is gone" : "The search failed", error, retry),
+        ]);
     } finally {
       clearTimeout(timer);
     }
   }
 
-  async #nothing(search, signal) {
-    const { count } = await get("count", { where: where() }, signal);
-    return count ? search.nothing() : where() ? noneMatch() : emptyCollection();
-  }
-
-  #list(search, { hits, seconds, query }, k) {
-    const open = (at) => openDetail(hits.length, at, (other) => explain(query, hits[other]));
-    const cards = hits.map((hit, at) =>
-      card({
-        id: hit.id,
-        box: isPart(hit.match?.box) && hit.match.box,
-        badge: hit.is_copy && (hit.match?.identical ? "Identical" : "Copy"),
-        lead: element("span.score", { title: "Score" }, hit.score.toFixed(3)),
-        note: spelled(hit.metadata)
-          .map(([field, value]) => `${field}: ${value}`)
-          .join(" · "),
-        open: () => open(at),
-      }),
-    );
-    const more = Math.min(2 * k, status.limits.k);
-    this.#settle(`${search.summarise(hits)} in ${Math.max(1, Math.round(1000 * seconds))} ms`, [
-      element("ul.cards", { "aria-label": "Hits" }, cards),
-      hits.length === k && more > k ? button("Show more", () => this.run(search, more, k)) : "",
-    ]);
+  #list(answer, wanted, chosenMethod) {
+    const { hits, seconds, summary, verdict, query } = answer;
+    const content = asText([wanted.search, wanted.k, hits, verdict?.title, query.record]);
+    if (content !== this.#shown.content) {
+      const firstNew = this.#foot.contains(document.activeElement) && hits[this.#shown.k];
+      const more = Math.min(2 * wanted.k, status.limits.k);
+      const hasMore = hits.length === wanted.k && more > wanted.k;
+      this.#foot.replaceChildren(hasMore ? button("Show more", () => amend({ k: more })) : "");
+      this.#settle(hits.length ? `${summary} in ${Math.max(1, Math.round(1000 * seconds))} ms` : "", [
+        verdict && verdictLine(verdict),
+        bands(answer, chosenMethod),
+        this.#foot,
+      ]);
+      if (firstNew) byKey(`hit ${firstNew.id}`, this.node).focus({ preventScroll: true });
+    }
+    this.#shown = { ...wanted, content };
   }
 
   #settle(summary, content, busy = false) {
+    this.#shown = {};
     this.summary.textContent = summary;
-    this.node.replaceChildren(...content);
+    redraw(this.node, ...content);
     this.node.ariaBusy = busy;
   }
 }

@@ -1,18 +1,21 @@
 // Search by a picture, a stored picture, or a part of either.
 
-import { post, search, status } from "./api.js";
+import { post, search } from "./api.js";
 import { listenForBox, showBox } from "./box.js";
+import { summaryOf, verdictOf } from "./claims.js";
 import { storedSide } from "./detail.js";
-import { button, byId, counted } from "./dom.js";
+import { byId } from "./dom.js";
 import { where } from "./filters.js";
-import { methodOptions, summaryOf } from "./methods.js";
-import { bar, facts, takeRatio } from "./pictures.js";
+import { status } from "./http.js";
+import { aboutMethod, methodOptions } from "./methods.js";
+import { bar, facts, imageOf } from "./pictures.js";
 import { Results } from "./results.js";
-import { amend, go } from "./route.js";
-import { notice } from "./states.js";
-import { uploadOf } from "./uploads.js";
+import { amend, step } from "./route.js";
+import { loadUpload } from "./uploads.js";
 
-const [panel, picture, methodChoice] = [byId("query"), byId("query-picture"), byId("method")];
+const THUMBNAIL_SIDE = 160;
+
+const [panel, canvas, methodChoice] = [byId("query"), byId("canvas"), byId("method")];
 const results = new Results(byId("search-results"), byId("search-summary"));
 let current = {};
 
@@ -21,82 +24,77 @@ function boxIn(text = "") {
   return edges.length === 4 && edges.every(Number.isFinite) ? edges : undefined;
 }
 
-async function subjectOf({ like, upload }, signal) {
-  if (like) return storedSide("Query", like);
-  return { role: "Query", name: uploadOf(upload).file.name, ...(await uploadOf(upload).load(signal)) };
+/** With the `width` and `height` of what a part is cut from. */
+async function subjectOf({ like, upload, name = "The file" }, signal) {
+  if (!like) return { role: "Query", name, ...(await loadUpload(upload, name, signal)) };
+  const side = await storedSide("Query", like, signal);
+  const { width, height } = side.record;
+  const scale = Math.min(1, THUMBNAIL_SIDE / Math.max(width, height));
+  return { ...side, width: scale * width, height: scale * height };
 }
 
-function showSubject({ name, src, record }) {
-  if (picture.getAttribute("src") !== src) {
-    picture.src = src;
+function showSubject(subject) {
+  if (panel.hidden) {
+    canvas.querySelector("img").replaceWith(Object.assign(imageOf(subject), { alt: "The query" }));
+    delete canvas.dataset.fault;
     byId("query-palette").replaceChildren();
   }
-  byId("query-name").textContent = name;
-  byId("query-facts").replaceChildren(...(record ? [facts(record)] : []));
+  panel.style.setProperty("--ratio", subject.width / subject.height);
+  byId("query-name").textContent = subject.name;
+  byId("query-facts").replaceChildren(...(subject.record ? [facts(subject.record)] : []));
   panel.hidden = false;
 }
 
-function summarise(method, hits) {
-  if (method === "region") return `Found inside ${counted(hits.length, "picture")}`;
-  const copies = hits.filter((hit) => hit.is_copy).length;
-  const [verified, others] = [counted(copies, "copy", "copies"), counted(hits.length - copies, "lookalike")];
-  if (method !== "auto") return method === "copies" ? verified : others;
-  if (!copies) return `No copy, ${others}`;
-  return copies === hits.length ? verified : `${verified} and ${others}`;
+async function ask(args, { box, method }, k, signal) {
+  const subject = await subjectOf(args, signal).catch((error) => {
+    if (!signal.aborted) panel.hidden = true;
+    throw error;
+  });
+  signal.throwIfAborted();
+  showSubject(subject);
+  const part = { like: args.like, box: box && JSON.stringify(box) };
+  const itself = box ? undefined : args.like; // a stored picture is among its own hits
+  const body = box ? subject.preview : subject.bytes;
+  async function others(count, filter) {
+    const asked = {
+      ...part,
+      method,
+      k: Math.min(itself ? count + 1 : count, status.limits.k),
+      where: filter,
+    };
+    const { hits, seconds } = await search("query", asked, signal, body);
+    return { hits: hits.filter(({ id }) => id !== itself).slice(0, count), seconds };
+  }
+  const { hits, seconds } = await others(k, where());
+  const { colors } = itself ? subject : await post("colors", part, signal, body);
+  byId("query-palette").replaceChildren(bar(colors));
+  const query = { ...subject, box, method, colors };
+  const isCut = hits.length >= Math.min(k, status.limits.k - 1);
+  const verdict = await verdictOf(query, hits, isCut, async () => (await others(k)).hits);
+  return { hits, seconds, query, verdict, summary: summaryOf(query, hits) };
 }
 
-function nothing(method) {
-  const widen = button("Show lookalikes", () => amend("search", { ...current, method: "auto" }));
-  if (method === "copies") return notice("No copy of this picture", "Others may still look like it.", widen);
-  if (method === "region") {
-    return notice("No picture contains this part", "Try a larger part, or one with more detail.", widen);
-  }
-  return notice(
-    "There is no other picture to find",
-    where() ? "Remove a filter." : "Index some more pictures.",
-  );
-}
-
-export function show(args) {
-  const known = Boolean(args.like || uploadOf(args.upload));
-  const isNew = args.like !== current.like || args.upload !== current.upload;
-  current = args;
-  byId("search-start").hidden = known;
-  byId("search-body").hidden = !known;
-  if (isNew || !known) {
-    results.reset();
-    panel.hidden = true;
-    scrollTo(0, 0);
-    if (document.activeElement === document.body) byId("search").querySelector("h1").focus();
-  }
-  if (!known) return;
-
+export async function show(args) {
+  const hasSubject = Boolean(args.like || args.upload);
   const box = boxIn(args.box);
   const method = args.method ?? (box ? "region" : "auto");
+  const isNew = args.like !== current.like || args.upload !== current.upload;
+  if (isNew) {
+    results.reset();
+    panel.hidden = true;
+  }
+  if (isNew || args.box !== current.box) showBox(box);
+  current = args;
+  byId("search-start").hidden = hasSubject;
+  byId("search-body").hidden = !hasSubject;
   methodChoice.value = method;
-  byId("method-hint").textContent = summaryOf(method);
-  showBox(box);
-  results.run({
-    async ask(k, signal) {
-      const subject = await subjectOf(args, signal);
-      signal.throwIfAborted();
-      showSubject(subject);
-      const part = { like: args.like, box: box && JSON.stringify(box) };
-      const itself = box ? undefined : args.like; // a stored picture is among its own hits
-      const asked = { ...part, method, k: Math.min(itself ? k + 1 : k, status.limits.k), where: where() };
-      const body = box ? subject.preview : subject.bytes;
-      const { hits, seconds } = await search("query", asked, signal, body);
-      const { colors } = itself ? subject : await post("colors", part, signal, body);
-      byId("query-palette").replaceChildren(bar(colors));
-      const others = hits.filter(({ id }) => id !== itself).slice(0, k);
-      return { hits: others, seconds, query: { ...subject, box, method, colors } };
-    },
-    summarise: (hits) => summarise(method, hits),
-    nothing: () => nothing(method),
-  });
+  byId("method-hint").textContent = aboutMethod(method);
+  if (hasSubject) await results.run(args, (k, signal) => ask(args, { box, method }, k, signal));
 }
 
-picture.addEventListener("load", () => takeRatio(panel, picture));
 methodChoice.append(...methodOptions());
-methodChoice.addEventListener("change", () => amend("search", { ...current, method: methodChoice.value }));
-listenForBox((box) => go("search", { like: current.like, upload: current.upload, box: box?.join(",") }));
+methodChoice.addEventListener("change", () => amend({ method: methodChoice.value, k: undefined }));
+listenForBox((box) => {
+  const keepsMethod = box && current.box;
+  step({ box: box?.join(","), method: keepsMethod ? current.method : undefined, k: undefined });
+});

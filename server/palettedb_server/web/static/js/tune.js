@@ -1,10 +1,14 @@
-// Runs Tune, and shows its progress and what it gained.
+// Runs Tune. What it says of a run is worked out from the database as it is now, so that it stays true.
 
-import { get, job, superseding } from "./api.js";
+import { job, superseding } from "./api.js";
+import { database, recheck } from "./connection.js";
 import { drawCurve } from "./curve.js";
-import { byId, counted, element, percent } from "./dom.js";
+import { byId, counted, redraw } from "./dom.js";
+import { recall, remember } from "./memory.js";
 import { methodOptions } from "./methods.js";
+import { amend } from "./route.js";
 import { failed, notice, working } from "./states.js";
+import { showMetrics, showParameters } from "./tables.js";
 
 const STAGES = {
   sampling: "Gathering the queries",
@@ -15,61 +19,18 @@ const STAGES = {
   "trying palettes": "Trying the palettes",
   rebuilding: "Rebuilding the records",
 };
-const fixed = (value) => value.toFixed(3);
-const MEASURES = [
-  { key: "acc_at_1", name: "Found first", words: (value) => percent(value, 1), sign: 1 },
-  { key: "acc_at_10", name: "Found in the first ten", words: (value) => percent(value, 1), sign: 1 },
-  { key: "mean_average_precision", name: "Mean average precision", words: fixed, sign: 1 },
-  { key: "anmrr", name: "ANMRR (lower is better)", words: fixed, sign: -1 },
-];
 
 const [form, state, curve] = [byId("tune-form"), byId("tune-state"), byId("curve")];
 const fields = form.elements;
-const [nextSignal, nextListing] = [superseding(), superseding()];
+const inputs = [...fields].filter(({ name }) => name);
+const nextSignal = superseding();
+const valueOf = (input) => input[{ checkbox: "checked", number: "valueAsNumber" }[input.type] ?? "value"];
+let isRunning = false;
+let shownArgs;
 
-function fill(panel, caption, headings, rows) {
-  const row = ([name, ...cells]) => element("tr", {}, element("th", { scope: "row" }, name), cells);
-  panel.hidden = !rows.length;
-  panel.replaceChildren(
-    element(
-      "table",
-      {},
-      element("caption", {}, caption),
-      element(
-        "thead",
-        {},
-        element(
-          "tr",
-          {},
-          headings.map((heading) => element("th", { scope: "col" }, heading)),
-        ),
-      ),
-      element("tbody", {}, rows.map(row)),
-    ),
-  );
-}
-
-function showMetrics({ before, after }) {
-  const rows = MEASURES.map(({ key, name, words, sign }) => {
-    const [was, is] = [words(before[key]), words(after[key])];
-    const kind = was === is ? "" : sign * (after[key] - before[key]) > 0 ? ".better" : ".worse";
-    return [name, element("td", {}, was), element(`td${kind}`, {}, is)];
-  });
-  const caption = `On ${counted(after.queries, "held-out query", "held-out queries")}`;
-  fill(byId("tune-metrics"), caption, ["Measure", "Before", "After"], rows);
-}
-
-/** Always read from the database, so that it is true after a cancel too. */
-async function showParameters(found) {
-  const [method, signal] = [fields.method.value, nextListing()];
-  const info = await get("info", {}, signal).catch(() => ({})); // starting a tune says what is wrong
-  if (signal.aborted) return;
-  const cell = (value) => element("td", {}, String(Number(value.toPrecision(4))));
-  const inUse = Object.entries(info.parameters?.[method] ?? {});
-  const rows = inUse.map(([name, value]) => [name, cell(value), found && cell(found[name])]);
-  const headings = ["Parameter", "In use", ...(found ? ["Best found"] : [])];
-  fill(byId("tune-parameters"), `Parameters of ${method}`, headings, rows);
-}
+// The last run: its `path`, what was `asked`, the `method` in view, and the generation at which it `began`.
+// One that finished has a `result` and the generation at which it `ended`. One that failed has an `error`.
+let last = recall("tune");
 
 function verdictOf({ applied, palette_refitted, failed: unusable }, { dry_run, refit_palette }) {
   if (dry_run)
@@ -88,81 +49,113 @@ function verdictOf({ applied, palette_refitted, failed: unusable }, { dry_run, r
   );
 }
 
-function clearReport() {
-  curve.hidden = byId("tune-metrics").hidden = true;
+function restored({ method }) {
+  if (!method) return notice("Defaults restored", "Every method and the palettes are as built in.");
+  const advice = `${method} has its built-in parameters again.`;
+  return database.info.palette_fitted
+    ? notice("Parameters restored", `${advice} The palettes are still the refitted ones.`)
+    : notice("Defaults restored", advice);
 }
 
-function lock(locked) {
-  for (const field of fields) field.disabled = locked;
+/** A stop can cross with the commit, so only the database can say whether anything was stored. */
+function unfinished({ path, asked, began, error }) {
+  if (error && !["offline", "unavailable", "cancelled"].includes(error.reason)) return;
+  if (asked.dry_run || began === database.info.generation) return;
+  const work = path === "tune" ? "tune" : "restore";
+  const advice = `The ${work} was stored before it could be stopped, or another has been since. What is in use is below.`;
+  return notice("Stopped, but the tuning has changed", advice);
 }
 
-/** `work(signal, report)` gives the state to end on, and any parameters that it found. */
-async function run(title, work) {
-  const signal = nextSignal();
-  const progress = working(title, nextSignal, STAGES);
-  let end;
-  clearReport();
+function outcomeOf(run) {
+  if (!run) {
+    const advice =
+      "A genetic search tries parameters on half of the queries. They are stored only if they also win on the other half.";
+    return notice("Choose a method, then start tuning", advice);
+  }
+  const { path, asked, result, error } = run;
+  if ("ended" in run) return path === "tune" ? verdictOf(result, asked) : restored(asked);
+  const again = () => start(path, path === "tune" ? settings() : asked);
+  return (
+    unfinished(run) ??
+    (error
+      ? failed(`${path === "tune" ? "Tuning" : "Restoring"} failed`, error, again)
+      : notice("Cancelled", "The parameters in use are the same as before. Start again when you like."))
+  );
+}
+
+function draw() {
+  const [{ generation, parameters, palette_fitted }, method] = [database.info, fields.method.value];
+  const run =
+    !isRunning && last?.method === method && (last.ended ?? generation) === generation ? last : undefined;
+  for (const field of fields) field.disabled = isRunning;
+  byId("tune-palettes").hidden = !palette_fitted;
+  showParameters(method, parameters[method], run?.result?.parameters);
+  showMetrics(run?.result);
+  if (isRunning) return;
+  const outcome = outcomeOf(run);
+  outcome.role ??= "status";
+  if (!outcome.isEqualNode(state.firstChild)) redraw(state, outcome);
+  drawCurve(curve, run?.result?.fitness ?? []);
+}
+
+async function start(path, asked) {
+  const [signal, fitness] = [nextSignal(), []];
+  const progress = working(path === "tune" ? "Tuning" : "Restoring", nextSignal, STAGES);
+  isRunning = true;
+  draw();
+  drawCurve(curve, fitness);
   state.replaceChildren(progress.node);
   state.focus();
   if (state.offsetTop > form.offsetTop) state.scrollIntoView(); // on a phone it is below the form
-  lock(true);
+  await recheck();
+  last = { path, asked, method: fields.method.value, began: database.info.generation };
+  remember("tune", last); // a reload stops the work
   try {
-    end = await work(signal, progress.report);
-  } catch (error) {
-    const stopped = notice("Cancelled", "The parameters in use are below. Start again when you like.");
-    end = { node: signal.aborted ? stopped : failed(`${title} failed`, error, () => run(title, work)) };
+    last.result = await job(path, asked, signal, (event) => {
+      progress.report(event);
+      if (event.fitness === null) return;
+      fitness.push(event.fitness);
+      drawCurve(curve, fitness);
+    });
+  } catch ({ reason, message }) {
+    if (!signal.aborted) last.error = { reason, message };
   }
-  lock(false);
-  end.node.role ??= "status";
-  state.replaceChildren(end.node);
-  showParameters(end.found);
+  await recheck();
+  if ("result" in last) last.ended = database.info.generation;
+  remember("tune", last);
+  isRunning = false;
+  draw();
 }
 
-async function tune(signal, report) {
-  const asked = {
-    method: fields.method.value,
-    folders: fields.folders.value,
-    samples: fields.samples.valueAsNumber,
-    generations: fields.generations.valueAsNumber,
-    refit_palette: fields.refit_palette.checked,
-    dry_run: fields.dry_run.checked,
-  };
-  const fitness = [];
-  const result = await job("tune", asked, signal, (progress) => {
-    report(progress);
-    if (progress.fitness === null) return;
-    fitness.push(progress.fitness);
-    drawCurve(curve, fitness);
-  });
-  drawCurve(curve, result.fitness);
-  showMetrics(result);
-  return { node: verdictOf(result, asked), found: result.parameters };
+const settings = () => Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
+
+export function show(args) {
+  if (!isRunning && shownArgs !== JSON.stringify(args)) {
+    shownArgs = JSON.stringify(args);
+    form.reset();
+    for (const input of inputs.filter(({ name }) => name in args)) {
+      if (input.type === "checkbox") input.checked = args[input.name] === "true";
+      else input.value = args[input.name];
+    }
+  }
+  draw();
 }
 
-async function restore(signal, report) {
-  const method = fields.method.value;
-  await job("reset-tuning", { method }, signal, report);
-  return { node: notice("Defaults restored", `${method} has its built-in parameters again.`) };
+function restore(question, asked) {
+  if (confirm(question)) start("reset-tuning", asked);
 }
 
-function offer() {
-  const advice =
-    "A genetic search tries parameters on half of the queries. They are stored only if they also win on the other half.";
-  clearReport();
-  state.replaceChildren(notice("Choose a method, then start tuning", advice));
-  showParameters();
-}
-
-export function show() {
-  if (!state.firstChild) offer();
-}
-
+for (const field of fields) field.disabled = true; // until the address has filled them
 fields.method.append(...methodOptions());
-fields.method.addEventListener("change", offer);
+form.addEventListener("change", () => amend(settings()));
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  run("Tuning", tune);
+  start("tune", settings());
 });
 byId("tune-reset").addEventListener("click", () => {
-  if (confirm(`Discard the tuned parameters of ${fields.method.value}?`)) run("Restoring", restore);
+  const method = fields.method.value;
+  restore(`Discard the tuned parameters of ${method}?`, { method });
 });
+byId("tune-reset-all").addEventListener("click", () =>
+  restore("Discard the refitted palettes, and the tuned parameters of every method?", {}),
+);

@@ -1,53 +1,47 @@
 // A picture that is dropped, pasted or picked anywhere on the page starts a search.
 
-import { failure, send, status } from "./api.js";
+import { asBlob, send, shelve, unshelve } from "./api.js";
 import { byId } from "./dom.js";
+import { failure, status } from "./http.js";
 import { go } from "./route.js";
 
-const KEPT = 8; // for the Back button
-const uploads = new Map();
+let latest = {}; // the `key` of the one in use, and its `bytes` to come or all that was `loaded`
 
-class Upload {
-  #loaded;
-
-  constructor(file) {
-    this.file = file;
+/** Shelved first, so that the address leads to it after a reload too. */
+async function shelved(key, file) {
+  const limit = status.limits.file_bytes;
+  if (file.size > limit) {
+    throw failure("too_large", `${file.name} is larger than the limit of ${limit / 2 ** 20} MiB`);
   }
-
-  /** The file's `bytes`, and a `preview` from the server, since a browser cannot show HEIC or TIFF. */
-  async load(signal) {
-    if (this.#loaded) return this.#loaded;
-    const { name, size } = this.file;
-    if (size > status.limits.file_bytes) {
-      throw failure(
-        "too_large",
-        `${name} is larger than the limit of ${status.limits.file_bytes / 2 ** 20} MiB`,
-      );
-    }
-    const buffer = await this.file.arrayBuffer().catch(() => {
-      throw failure("unreadable", `${name} cannot be read; it may be a folder`);
-    });
-    const bytes = new Blob([buffer]);
-    const preview = await (await send("preview", { name }, { method: "POST", body: bytes, signal })).blob();
-    return (this.#loaded = { bytes, preview, src: URL.createObjectURL(preview) });
-  }
-
-  forget() {
-    URL.revokeObjectURL(this.#loaded?.src);
-  }
+  const buffer = await file.arrayBuffer().catch(() => {
+    throw failure("unreadable", `${file.name} cannot be read; it may be a folder`);
+  });
+  const bytes = new Blob([buffer]);
+  await shelve(key, bytes);
+  return bytes;
 }
 
-export const uploadOf = (key) => uploads.get(key);
+/** The file's `bytes`, and a `preview` from the server, since a browser cannot show HEIC or TIFF. */
+export async function loadUpload(key, name, signal) {
+  if (latest.key === key && latest.loaded) return latest.loaded;
+  const bytes = await (latest.key === key ? latest.bytes : unshelve(key, { read: asBlob, signal }));
+  if (!bytes) throw failure("gone", `${name} is no longer kept by this page`);
+  const preview = await send("preview", { name }, { method: "POST", body: bytes, read: asBlob, signal });
+  const { width, height } = await createImageBitmap(preview);
+  signal.throwIfAborted();
+  use({ key, loaded: { bytes, preview, width, height, src: URL.createObjectURL(preview) } });
+  return latest.loaded;
+}
+
+function use(upload) {
+  URL.revokeObjectURL(latest.loaded?.src);
+  latest = upload;
+}
 
 function searchFor(file) {
   const key = crypto.randomUUID().slice(0, 8);
-  uploads.set(key, new Upload(file));
-  if (uploads.size > KEPT) {
-    const [[oldest, upload]] = uploads;
-    upload.forget();
-    uploads.delete(oldest);
-  }
-  go("search", { upload: key });
+  use({ key, bytes: shelved(key, file) });
+  go("search", { upload: key, name: file.name });
 }
 
 const picker = byId("file");

@@ -1,0 +1,89 @@
+// What a search may be said to show. Each "no" is only as wide as what was looked at.
+
+import { button, counted } from "./dom.js";
+import { clearFilters, where } from "./filters.js";
+import { verifies } from "./methods.js";
+import { amend } from "./route.js";
+
+const LEAST_PIXELS = 40; // a side of a part, under which it has too few keypoints
+
+const copies = (count) => counted(count, "copy", "copies");
+
+/** Whether a hit is what the method looks for. */
+const isFind = (method) => (hit) => (method === "region" ? Boolean(hit.match) : hit.is_copy);
+
+export function summaryOf({ method }, hits) {
+  if (method === "region") return counted(hits.length, "hit");
+  const count = (relation) => hits.filter((hit) => hit.relation === relation).length;
+  const [related, lookalikes] = [count("related"), count("lookalike")];
+  const kinds = [
+    verifies(method) && copies(hits.length - related - lookalikes),
+    related && `${related} related`,
+    lookalikes && counted(lookalikes, "lookalike"),
+  ];
+  return kinds.filter(Boolean).join(", ");
+}
+
+function isTooSmall({ box, width, height }) {
+  return box && Math.min((box[2] - box[0]) * width, (box[3] - box[1]) * height) < LEAST_PIXELS;
+}
+
+function found({ id, method, box }, finds, isCut) {
+  const [least, among] = [isCut ? "at least " : "", where() ? " in the filter" : ""];
+  if (box && finds.length === 1 && finds[0].id === id) {
+    return { title: `Found only in the picture that it was cut from${among && `,${among}`}` };
+  }
+  const what =
+    method === "region" ? `inside ${least}${counted(finds.length, "picture")}` : least + copies(finds.length);
+  return { tone: "yes", title: `Found ${what}${among}` };
+}
+
+function notFound(query, hits) {
+  const { id, method, box } = query;
+  const action = method !== "auto" && button("Show lookalikes", () => amend({ method: "auto" }));
+  if (isTooSmall(query) || (id && box && method === "region")) {
+    const advice = id
+      ? "Not even its own picture was found. Draw a larger box, or drop the original file."
+      : "Draw a larger box.";
+    return {
+      title: `This part is too small ${isTooSmall(query) ? "" : "or too plain "}to look up`,
+      advice,
+      action,
+    };
+  }
+  if (box || method === "region") {
+    const title = method === "region" ? "This part was not found" : "No copy of this part was found";
+    return {
+      tone: "no",
+      title,
+      advice: "A detail is missed unless it shows in a 160-pixel thumbnail.",
+      action,
+    };
+  }
+  const advice = hits.length ? "None of the pictures below was verified as one." : "";
+  return { tone: "no", title: "No copy found", advice, action };
+}
+
+/**
+ * A `title`, and perhaps a `tone`, some `advice` and an `action`.
+ * `unfiltered()` gives the hits without the filter. `isCut` says that there may be more hits.
+ */
+export async function verdictOf(query, hits, isCut, unfiltered) {
+  const { method } = query;
+  if (!verifies(method)) {
+    const action = button("Check for copies", () => amend({ method: "auto" }));
+    return { title: "Not checked for copies", advice: `${method} only ranks by looks.`, action };
+  }
+  const finds = hits.filter(isFind(method));
+  if (finds.length) return found(query, finds, isCut && finds.length === hits.length);
+  if (where() && (await unfiltered()).some(isFind(method))) {
+    const title = `The filter hides ${method === "region" ? "a picture with this part" : "a copy"}`;
+    return {
+      tone: "hidden",
+      title,
+      advice: "None is among the pictures that pass it.",
+      action: clearFilters(),
+    };
+  }
+  return notFound(query, hits);
+}

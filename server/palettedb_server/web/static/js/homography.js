@@ -1,0 +1,24 @@
+// The perspective map between two pictures. A matrix is three rows, and acts on the column (x, y, 1).
+
+/** From the unit square's corners, clockwise from the top left, to these. */
+function fromSquare([[x0, y0], [x1, y1], [x2, y2], [x3, y3]]) {
+  const [dx1, dx2, sumX] = [x1 - x2, x3 - x2, x0 - x1 + x2 - x3];
+  const [dy1, dy2, sumY] = [y1 - y2, y3 - y2, y0 - y1 + y2 - y3];
+  const area = dx1 * dy2 - dx2 * dy1;
+  const [g, h] = [(sumX * dy2 - dx2 * sumY) / area, (dx1 * sumY - sumX * dy1) / area];
+  return [
+    [x1 - x0 + g * x1, x3 - x0 + h * x3, x0],
+    [y1 - y0 + g * y1, y3 - y0 + h * y3, y0],
+    [g, h, 1],
+  ];
+}
+
+/** The transform of an element of this size that brings these four points of it, in fractions, to its corners. */
+export function ontoCorners(points, width, height) {
+  const [[a, b, c], [d, e, f], [g, h, i]] = fromSquare(points);
+  const inFractions = new DOMMatrix([a, d, 0, g, b, e, 0, h, 0, 0, 1, 0, c, f, 0, i]).inverse();
+  return new DOMMatrix()
+    .scale(width, height)
+    .multiply(inFractions)
+    .scale(1 / width, 1 / height);
+}

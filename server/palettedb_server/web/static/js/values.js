@@ -1,0 +1,143 @@
+// Reads a typed condition by what its field holds. Filters stay JSON text, which keeps 64-bit integers exact.
+
+export const CONDITIONS = {
+  in: "is",
+  nin: "is not",
+  lt: "is less than",
+  lte: "is at most",
+  gt: "is more than",
+  gte: "is at least",
+  exists: "is set",
+  missing: "is not set",
+};
+const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const GROUPED = /^[-+]?[1-9]\d{0,2}([,_\s]\d{3})+(\.\d*)?$/;
+const STORED_DATE = /^\d{4}-\d\d(-\d\d(?<separator>[T ])?|$)/;
+const TYPED_DATE =
+  /^(\d{4})(?:[-/](0?[1-9]|1[0-2])(?:[-/](0?[1-9]|[12]\d|3[01])(?:[T ](\d\d?(?::\S+)?))?)?)?$/;
+const TRUTHS = new Map(Object.entries({ true: "true", yes: "true", false: "false", no: "false" }));
+
+const text = JSON.stringify;
+
+function refuse(message) {
+  throw new Error(message);
+}
+
+/** From the ends of a field's ranges, as /v1/fields gives them. */
+function kindsOf(ends) {
+  const of = (...types) => ends.filter((end) => types.includes(typeof end));
+  const [numbers, texts] = [of("number", "bigint"), of("string")];
+  const date = texts.map((end) => end.match(STORED_DATE)).findLast(Boolean);
+  return { numbers, texts, date, hasTruths: of("boolean").length > 0 };
+}
+
+/** What a field holds, in words. */
+export function holdings(ends) {
+  const { numbers, texts, date, hasTruths } = kindsOf(ends);
+  const range = (noun, some) => {
+    const [least, most] = some.map((end) => (typeof end === "string" ? `“${end.slice(0, 40)}”` : `${end}`));
+    return some.length > 0 && `${noun} ${least === most ? `(${least})` : `from ${least} to ${most}`}`;
+  };
+  const kinds = [
+    range("numbers", numbers),
+    range(date ? "dates" : "text", texts),
+    hasTruths && "true or false",
+  ];
+  return kinds.filter(Boolean).join(", and ") || "only empty lists";
+}
+
+/** The stored name that was meant, whatever the spaces and capitals. */
+export function fieldNamed(fields, typed) {
+  if (Object.hasOwn(fields, typed)) return typed;
+  const plain = (name) => name.trim().toLowerCase();
+  const alike = Object.keys(fields).filter((name) => plain(name) === plain(typed));
+  return alike.length === 1 ? alike[0] : alike.find((name) => name === typed.trim());
+}
+
+function numberIn(typed) {
+  const signed = typed.replace("−", "-");
+  const bare = GROUPED.test(signed) ? signed.replace(/[,_\s]/g, "") : signed;
+  if (/^[-+]?\d+$/.test(bare) && BigInt.asIntN(64, BigInt(bare)) === BigInt(bare)) return `${BigInt(bare)}`;
+  if (!DECIMAL.test(bare) || !Number.isFinite(Number(bare))) return undefined;
+  return Math.abs(bare) < 2 ** 53 ? `${Number(bare)}` : Number(bare).toExponential();
+}
+
+/** The beginning that the ISO dates of a year, a month, a day or a moment share. */
+function periodIn(typed, separator = "T") {
+  const [, year, month, day, time] = typed.match(TYPED_DATE) ?? [];
+  const date = [year, month, day].filter(Boolean).map((part) => part.padStart(2, "0"));
+  return date.join("-") + (time ? separator + time.replace(/^\d(?!\d)/, "0$&") : "");
+}
+
+/** "~" sorts after any rest of a date, and ":" after any digit. */
+function ofPeriod(condition, period) {
+  const [first, past] = [period, `${period}~`];
+  const spans = { lt: ["0", first], lte: ["0", past], gt: [past, ":"], gte: [first, ":"] };
+  const [low, high] = spans[condition] ?? [first, past];
+  return `{"gte":${text(low)},"lt":${text(high)}}`;
+}
+
+function whyNot(field, ends, typed) {
+  const { numbers, date } = kindsOf(ends);
+  const remedy =
+    numbers.length && /^[-+]?\d*,\d+$/.test(typed)
+      ? "Write a fraction with a point, such as 1.5."
+      : date
+        ? "Write a date with its year first, such as 2024, 2024-05 or 2024-05-31."
+        : `“${typed}” is not one of those.`;
+  return `“${field}” holds ${holdings(ends)}. ${remedy}`;
+}
+
+/** Equal to any reading of it that the field can hold. */
+function readEqual(field, ends, raw) {
+  const [{ numbers, texts, date, hasTruths }, typed] = [kindsOf(ends), raw.trim()];
+  const number = numbers.length > 0 && numberIn(typed);
+  const truth = hasTruths && TRUTHS.get(typed.toLowerCase());
+  const isText = texts.length > 0 && !(date && /^\d\d?[-/.]\d\d?[-/.]\d+$/.test(typed));
+  const readings = [number, truth, isText && text(typed), isText && text(raw)].filter(Boolean);
+  if (!readings.length) refuse(whyNot(field, ends, typed));
+  return { test: `{"in":[${[...new Set(readings)]}]}`, words: (!isText && (number || truth)) || typed };
+}
+
+function readBound(field, ends, condition, typed) {
+  const { numbers, texts, date } = kindsOf(ends);
+  const number = numberIn(typed);
+  if (number && numbers.length) {
+    return { test: `{"${condition}":${number}}`, words: texts.length ? `${number} (numbers only)` : number };
+  }
+  if (!texts.length && !numbers.length)
+    refuse(`“${field}” holds ${holdings(ends)}. Choose “is” or “is not”.`);
+  if (!texts.length || date) refuse(whyNot(field, ends, typed));
+  if (number) {
+    refuse(
+      `“${field}” holds text, in which “9” comes after “10”. To compare it that way, write "${typed}" in quotes.`,
+    );
+  }
+  return { test: `{"${condition}":${text(typed)}}`, words: typed };
+}
+
+function read(field, ends, condition, raw) {
+  const [{ date, numbers }, typed] = [kindsOf(ends), raw.trim()];
+  const isOrder = !["in", "nin"].includes(condition);
+  const quoted = typed.match(/^["“](.*)["”]$/s)?.[1];
+  if (quoted !== undefined) {
+    const operand = isOrder ? text(quoted) : `[${text(quoted)},${text(typed)}]`;
+    return { test: `{"${isOrder ? condition : "in"}":${operand}}`, words: typed };
+  }
+  const period = date && !(numbers.length && numberIn(typed)) && periodIn(typed, date.groups.separator);
+  if (period) return { test: ofPeriod(condition, period), words: period };
+  return isOrder ? readBound(field, ends, condition, typed) : readEqual(field, ends, raw);
+}
+
+/** A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be. */
+export function filterOf(fields, typedField, condition, value) {
+  const field = fieldNamed(fields, typedField) ?? refuse(`No picture has the field “${typedField.trim()}”.`);
+  const { test, words } = ["exists", "missing"].includes(condition)
+    ? { test: `{"exists":${condition === "exists"}}`, words: "" }
+    : read(field, fields[field], condition, value);
+  const json = `{${text(field)}:${test}}`;
+  return {
+    json: condition === "nin" ? `{"$not":${json}}` : json,
+    words: `${field} ${CONDITIONS[condition]} ${words}`.trim(),
+  };
+}
