@@ -12,10 +12,14 @@ from typing import NamedTuple
 from benchmarks.library.clutter import contents, fill
 
 # Runs a command that dies just before its nth step on a file under a folder, and prints how many it took.
+# Each pair is compared at full size only once, since that is most of the time of every run.
 _MORTAL = """
 import os, signal, sys
 from palettedb_cli.main import run
 last, watched, steps = int(sys.argv[1]), sys.argv[2], 0
+if sys.argv[3] == "duplicates":
+    import joblib, palettedb.library.fullsize as fullsize
+    fullsize.loss = joblib.Memory(sys.argv[4] + " compared", verbose=0).cache(fullsize.loss)
 def step():
     global steps
     if (steps := steps + 1) == last:

@@ -42,11 +42,12 @@ Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
 
 
 def best(rivals: Sequence[Rival], relate: Relate) -> Rival:
-    """The tests have tolerances and so may run in a circle, which is why the winner meets everyone twice."""
-    winner = rivals[0]
+    """The tests have tolerances and so may run in a circle, so an early loser meets the later winner too."""
+    winner, beaten = rivals[0], {rivals[0]}
     for rival in (*rivals, *rivals):
-        if rival is not winner and _verdict(rival, winner, relate)[1] > 0:
-            winner = rival
+        if rival not in beaten and _verdict(rival, winner, relate)[1] > 0:
+            winner, beaten = rival, {winner}
+        beaten.add(rival)
     return winner
 
 

@@ -1,5 +1,6 @@
 """What the thumbnails of two copies show: damage, and what one has around the other."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -74,13 +75,17 @@ def soundness(first: Pixels, second: Pixels) -> float:
     Where the two agree exactly up to there, even a slight error counts.
     """
     size = min(first.shape[1], second.shape[1]), min(first.shape[0], second.shape[0])
-    both = np.stack([np.asarray(Image.fromarray(each).resize(size)) for each in (first, second)]).astype(int)
-    errors, most, lead = np.abs(both[0] - both[1]).max(axis=2), _LEAST_AGREED, 0.0
+    both = np.stack(
+        [np.asarray(Image.fromarray(each).resize(size)) for each in (first, second)], dtype=np.int16
+    )
+    errors, most, lead = reduce(np.maximum, np.moveaxis(np.abs(both[0] - both[1]), 2, 0)), _LEAST_AGREED, 0.0
     for turns in range(4):  # EXIF may have turned it
-        turned = np.rot90(both, turns, (1, 2))
-        content = np.abs(np.diff(turned, axis=2)).sum(axis=(0, 2, 3))
-        before = np.append(0, np.cumsum(content)) / (content.sum() + 1)
         by_row = np.rot90(errors, turns).mean(axis=1)
+        if by_row[0] and by_row.max() <= _BROKEN_ERROR:
+            continue
+        turned = np.rot90(both, turns, (1, 2))
+        content = np.abs(np.diff(turned[..., 1])).sum(axis=(0, 2))
+        before = np.append(0, np.cumsum(content)) / (content.sum() + 1)
         is_exact_so_far = before[(by_row > 0).argmax()] > _LEAST_AGREED
         row = int((by_row > (_SLIGHT_ERROR if is_exact_so_far else _BROKEN_ERROR)).argmax())
         if row >= _ROWS_BEFORE and before[row] > most:
