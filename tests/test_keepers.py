@@ -5,14 +5,15 @@ from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks.library import versions
 from benchmarks.library.clutter import burst
 from benchmarks.library.versions import with_exif
 from benchmarks.pictures import opened
 from palettedb import Item
-from pictures import encoded, photo
+from palettedb.duplicates.looks import soundness
+from pictures import PHOTOS, encoded, photo
 
 NAMES = ("astronaut", "chelsea", "coffee")
 
@@ -69,6 +70,13 @@ def test_a_screenshot_does_not_count_as_showing_more(db):
     ImageDraw.Draw(screen).text((10, 8), "File   Edit   View   Share", "black", font_size=20)
     screen.paste(opened(original()), (68, 80))
     assert verdict(db, "edited", a=encoded(screen, "PNG"), photo=original()) == ("photo", "unframed")
+
+
+@pytest.mark.parametrize("name", PHOTOS)
+def test_a_change_all_over_is_not_taken_for_damage(name):
+    image = photo(name, 160)
+    changed = (image.filter(ImageFilter.GaussianBlur(1.5)), ImageEnhance.Contrast(image).enhance(0.6))
+    assert [soundness(np.asarray(image), np.asarray(each)) for each in changed] == [0, 0]
 
 
 def test_a_burst_has_no_spares(db):

@@ -11,6 +11,7 @@ from palettedb.pictures.picture import Pixels
 from palettedb_core.results import Point
 
 _SLIGHT_ERROR, _BROKEN_ERROR, _NOISE = 2.0, 16.0, 4.0  # of 255
+_SUDDEN = 4.0  # times the error for as much content before the break
 _FILLER = 128  # what a decoder shows where a JPEG was cut
 _LEAST_AGREED = 0.15  # of the content: a change from the start is an edit
 _ROWS_BEFORE, _ROWS_AFTER = 3, 10  # a break in mid-row shows on both sides of its row of blocks
@@ -88,7 +89,9 @@ def soundness(first: Pixels, second: Pixels) -> float:
         before = np.append(0, np.cumsum(content)) / (content.sum() + 1)
         is_exact_so_far = before[(by_row > 0).argmax()] > _LEAST_AGREED
         row = int((by_row > (_SLIGHT_ERROR if is_exact_so_far else _BROKEN_ERROR)).argmax())
-        if row >= _ROWS_BEFORE and before[row] > most:
+        # A blur or a change of tone errs wherever there is content, before that row as much as after it.
+        is_sudden = by_row[row:].sum() * before[row] > _SUDDEN * by_row[:row].sum() * (1 - before[row])
+        if row >= _ROWS_BEFORE and before[row] > most and is_sudden:
             most, lead = before[row], _seam_lead(turned[:, row - _ROWS_BEFORE :])
     return lead
 
