@@ -79,6 +79,16 @@ def test_a_change_all_over_is_not_taken_for_damage(name):
     assert [soundness(np.asarray(image), np.asarray(each)) for each in changed] == [0, 0]
 
 
+def test_a_drawing_on_transparency_is_kept_before_its_jpeg_on_black(db):
+    drawing = photo("astronaut").convert("RGBA")
+    mask = Image.new("L", drawing.size)
+    ImageDraw.Draw(mask).ellipse((40, 40, 340, 340), 255)
+    drawing.putalpha(mask)
+    flat = Image.alpha_composite(Image.new("RGBA", drawing.size, "black"), drawing).convert("RGB")
+    files = {"a.jpg": encoded(flat, quality=90), "drawing.png": encoded(drawing, "PNG")}
+    assert verdict(db, "edited", **files)[0] == "drawing.png"
+
+
 def test_a_burst_has_no_spares(db):
     for seed, name in enumerate(NAMES):
         db.index(Item(f"{name} {n}", shot) for n, shot in enumerate(burst(photo(name), Random(seed))))
