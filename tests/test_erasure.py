@@ -178,6 +178,17 @@ def test_a_compaction_refuses_while_another_process_has_the_database_open(store,
     assert count(store) == 22 and problems(store) == []
 
 
+def test_a_compaction_does_not_overwrite_a_backup_that_was_put_in_its_place(store, tmp_path):
+    fill(store, range(20))
+    back_up(store, tmp_path / "copy", unheard)
+    delete(store, ["3"])
+    (tmp_path / "copy" / "data.mdb").rename(tmp_path / "db" / "data.mdb")
+    restored = (tmp_path / "db" / "data.mdb").read_bytes()
+    with pytest.raises(StorageError, match="was replaced"):
+        compact(store, unheard)
+    assert (tmp_path / "db" / "data.mdb").read_bytes() == restored
+
+
 def test_threads_read_and_write_through_compactions(store, tmp_path):
     fill(store, range(50))
     stop, written = threading.Event(), []

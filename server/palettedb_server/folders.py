@@ -27,11 +27,20 @@ class _Entry:
     """A name that is open, or that some call is busy with."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)  # guards the next three, and the folder
-    db: PaletteDB | None = None
+    db: palettedb.Database | None = None
     users: int = 0
     is_dropping: bool = False
     holders: int = 0
     released: float = 0.0
+
+    def is_stale(self) -> bool:
+        """Whether writes would go to a file that the name no longer leads to."""
+        return self.db is not None and not self.db.collection.store.environment.is_in_place()
+
+    def close(self) -> None:
+        db, self.db = self.db, None
+        if db:
+            db.close()
 
 
 class Folders(Collections):
@@ -61,9 +70,14 @@ class Folders(Collections):
             raise InvalidArgumentError("this server has collections: name one, as in grpc://host:port/NAME")
         with self._held(name) as entry:
             with entry.lock:
+                if entry.is_stale():
+                    entry.close()
                 if entry.is_dropping or not (entry.db or self._exists(name)):
                     raise unknown(name)
-                db = entry.db = entry.db or palettedb.open(self._root / name, create=False)
+                if entry.db is None:
+                    self._close_spare(self._most_open)  # its file may be open under a former name
+                    entry.db = palettedb.open(self._root / name, create=False)
+                db = entry.db
                 entry.users += 1
             try:
                 with cancellable(lambda: entry.is_dropping):
@@ -87,8 +101,7 @@ class Folders(Collections):
             folder = self._root / name
             if folder.is_symlink() or (folder / DATA_FILE).exists():
                 raise InvalidArgumentError(f"the collection {brief(name)} already exists", ALREADY_EXISTS)
-            if entry.db:  # its folder was removed behind the server's back
-                entry.db.close()
+            entry.close()  # if its folder was removed behind the server's back
             entry.db = palettedb.open(folder)
 
     def drop(self, name: str) -> None:
@@ -102,9 +115,7 @@ class Folders(Collections):
                     checkpoint()
                     time.sleep(_POLL_SECONDS)
                 with entry.lock:
-                    db, entry.db = entry.db, None
-                    if db:
-                        db.close()
+                    entry.close()
                     _remove_database(self._root / name)
             finally:
                 entry.is_dropping = False
@@ -166,7 +177,8 @@ class Folders(Collections):
         long_ago, spare = time.monotonic() - self._idle_seconds, []
         with self._lock:
             for name, entry in list(self._entries.items()):
-                if not entry.holders and (len(self._entries) > most or entry.released < long_ago):
+                is_unwanted = len(self._entries) > most or entry.released < long_ago
+                if not entry.holders and (is_unwanted or entry.is_stale()):
                     spare.append(self._entries.pop(name).db)
         for db in filter(None, spare):
             db.close()

@@ -50,6 +50,20 @@ class Environment:
                 "open it only after the fork, or start the process by spawn"
             )
 
+    def is_in_place(self) -> bool:
+        """False once the open file has been moved, removed or replaced from outside."""
+
+        def is_named() -> bool:
+            try:
+                return self._map is not None and self._map.identity == files.identity(self.data_file)
+            except OSError:
+                return False
+
+        if is_named():
+            return True
+        with _opening:  # this process's compaction may be between its swap and its new map
+            return is_named()
+
     def begin(self, write: bool) -> tuple[Map, Transaction]:
         """A transaction, and the map that stays open for it until `leave`."""
         if (map := self._map) and not map.has_lock:  # then nothing held off another process's compaction
@@ -151,6 +165,8 @@ class Environment:
         with _opening:
             try:
                 with files.locked(self.path):
+                    if not self.is_in_place():
+                        raise StorageError(f"{str(self.path)!r} was replaced while it was open; open it anew")
                     if not map.try_to_be_alone():
                         raise self._in_use()
                     if map.lmdb.info()["last_txnid"] != copied:

@@ -1,5 +1,6 @@
 """Named collections in one server."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -122,6 +123,34 @@ def test_a_drop_removes_the_database_and_no_other_file(connect, root):
     assert sorted(path.name for path in root.rglob("*")) == ["blog", "notes.txt"]
     connect().create_collection("shop")
     assert (connect("shop").count(), connect().collections()) == (0, ["shop"])
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda folder: folder.rename(folder.with_name("old"))])
+def test_an_open_collection_follows_its_folder(connect, root, tmp_path, remove):
+    shop = connect("shop")
+    shop.create_collection("shop")
+    shop.index(items(1))
+    shop.backup(tmp_path / "copy")
+    shop.index(items(2, start=1))
+    shop.compact()
+    remove(root / "shop")
+    (tmp_path / "copy").rename(root / "shop")
+    shop.index(items(1, start=7))
+    with palettedb.open(root / "shop", create=False) as restored:
+        assert list(restored.ids()) == list(shop.ids()) == ["p00000", "p00007"]
+    shutil.rmtree(root / "shop")
+    with pytest.raises(NotFoundError, match="no collection"):
+        shop.index(items(1))
+
+
+def test_a_renamed_collection_leaves_its_former_name_alone(connect, root):
+    for count, name in enumerate(("shop", "next"), 1):
+        connect().create_collection(name)
+        connect(name).index(items(count))
+    (root / "shop").rename(root / "old")
+    (root / "next").rename(root / "shop")
+    connect("old").compact()
+    assert (connect("old").count(), connect("shop").count()) == (1, 2)
 
 
 def test_a_drop_ends_the_calls_that_use_the_collection(connect, monkeypatch):
