@@ -5,7 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import palettedb
+from palettedb.collection.collector import Collector
+from palettedb.methods.base import Found
 from palettedb_core import Item
+from palettedb_core.options import QueryOptions
 from pictures import jpeg
 
 COUNT = 60
@@ -48,3 +51,12 @@ def test_grouping_keeps_to_the_filter_the_level_and_the_least_score(listings):
         "58",
         "59",
     }
+
+
+def test_the_stored_query_is_found_when_a_shortlist_drops_it(listings):
+    def first_rows(view, k):
+        return [Found(position, 1.0) for position in view.allowed.nonzero()[0][:k].tolist()]
+
+    with listings.collection.snapshot() as snapshot:
+        hits = Collector(snapshot, first_rows, QueryOptions(k=3), like="59").hits()
+    assert [hit.id for hit in hits] == ["59", "00", "01"]

@@ -169,3 +169,10 @@ def test_a_mistake_raises_the_same_error(gallery, embedded, mistake):
         raised.append((caught.type, caught.value.reason, caught.value.message))
     assert raised[0] == raised[1]
     assert raised[0][0] is kind
+
+
+def test_a_stored_picture_leads_the_hits_that_tie_with_it(api):
+    api.index(Item(f"{n:02}", jpeg(1), {"n": n}) for n in range(11))
+    for method in METHODS:
+        assert [hit.id for hit in api.query(like="10", method=method)][:2] == ["10", "00"]
+        assert "10" not in [hit.id for hit in api.query(like="10", method=method, where={"n": {"lt": 10}})]

@@ -1,7 +1,7 @@
 """Turns what a method finds into hits, by a query's level, least score, grouping, offset and k."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import TypeAlias, TypeVar
 
@@ -24,23 +24,43 @@ T = TypeVar("T")
 _ROWS_A_GROUP = 3  # asked for, in the hope that one search is enough
 
 
-def collect(snapshot: Snapshot, search: Search, options: QueryOptions) -> Hits:
-    def ranking(count: int, taken: Sequence[Scalar], kept: Sequence[Found]) -> Iterator[Found]:
-        view = snapshot.view.without([each.position for each in kept])
-        return _ranking(snapshot, view, search, options, count, taken)
+@dataclass(frozen=True, slots=True)
+class Collector:
+    """`like` is the id of the query's own record, which is always found, and leads the hits that it ties."""
 
-    found = page(ranking, lambda each: snapshot.record(each.position).metadata, options)
-    return Hits(map(partial(_hit, snapshot), found))
+    snapshot: Snapshot
+    search: Search
+    options: QueryOptions
+    like: str | None = None
 
+    def hits(self) -> Hits:
+        def ranking(count: int, taken: Sequence[Scalar], kept: Sequence[Found]) -> Iterator[Found]:
+            return self._ranking(count, taken, [each.position for each in kept])
 
-def leading_hits(
-    snapshot: Snapshot, view: View, search: Search, options: QueryOptions, count: int, taken: Sequence[Scalar]
-) -> list[Hit]:
-    """One part's share of a ranking for `page`."""
-    return [
-        _hit(snapshot, each)
-        for each in islice(_ranking(snapshot, view, search, options, count, taken), count)
-    ]
+        found = page(ranking, lambda each: self.snapshot.record(each.position).metadata, self.options)
+        return Hits(_hit(self.snapshot, each) for each in found)
+
+    def leading(self, count: int, taken: Sequence[Scalar], without: Iterable[str]) -> list[Hit]:
+        """One shard's share of a ranking for `page`."""
+        positions = [at for at in map(self.snapshot.position, without) if at is not None]
+        return [_hit(self.snapshot, each) for each in islice(self._ranking(count, taken, positions), count)]
+
+    def _ranking(self, count: int, taken: Sequence[Scalar], without: list[int]) -> Iterator[Found]:
+        checkpoint()
+        snapshot, options = self.snapshot, self.options
+        view = snapshot.view.without(without)
+        if taken and options.group_by is not None:
+            view = view.only(snapshot.matching(Not(OneOf(options.group_by, tuple(taken)))))
+        found = self.search(view, count) if view.count else []
+        own = None if self.like is None else snapshot.position(self.like)
+        if own is not None and view.allowed[own] and all(each.position != own for each in found):
+            found = found + self.search(view.at([own]), 1)  # a shortlist may be full of its twins
+        least = options.min_score or 0
+        found = [each for each in found if each.score >= least and admits(options.level, each.relation)]
+        for _, run in groupby(sorted(found, key=lambda each: -each.score), key=lambda each: each.score):
+            if len(tied := list(run)) > 1:
+                tied.sort(key=lambda each: (each.position != own, snapshot.id(each.position)))
+            yield from tied
 
 
 def page(
@@ -72,26 +92,6 @@ def page(
                     break
         if len(best) == end or seen < asked:
             return best[options.offset :]
-
-
-def _ranking(
-    snapshot: Snapshot, view: View, search: Search, options: QueryOptions, count: int, taken: Sequence[Scalar]
-) -> Iterator[Found]:
-    checkpoint()
-    if taken and options.group_by is not None:
-        view = view.only(snapshot.matching(Not(OneOf(options.group_by, tuple(taken)))))
-    found, least = search(view, count) if view.count else [], options.min_score or 0
-    return _ranked(
-        snapshot, (each for each in found if each.score >= least and admits(options.level, each.relation))
-    )
-
-
-def _ranked(snapshot: Snapshot, found: Iterable[Found]) -> Iterator[Found]:
-    """Best first, with ties in order of id."""
-    for _, run in groupby(sorted(found, key=lambda each: -each.score), key=lambda each: each.score):
-        if len(tied := list(run)) > 1:
-            tied.sort(key=lambda each: snapshot.id(each.position))
-        yield from tied
 
 
 def _hit(snapshot: Snapshot, found: Found) -> Hit:

@@ -1,7 +1,7 @@
 """One search from start to end: of a collection, or of one picture that is not stored."""
 
 from palettedb.collection.collection import Collection
-from palettedb.collection.collector import Search, collect
+from palettedb.collection.collector import Collector, Search
 from palettedb.collection.schema import described, extras_of
 from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import weights_of
@@ -26,7 +26,8 @@ def search(collection: Collection, subject: Picture | str, options: QueryOptions
             query = snapshot.query_like(position)
         else:
             raise unknown_id(subject)
-        return collect(snapshot, for_query(snapshot, query, options), options)
+        like = subject if isinstance(subject, str) else None
+        return Collector(snapshot, for_query(snapshot, query, options), options, like).hits()
 
 
 def for_query(snapshot: Snapshot, query: Query, options: QueryOptions) -> Search:
@@ -42,7 +43,7 @@ def search_colors(
     collection: Collection, wanted: colors.Wanted, ignore_background: bool, options: QueryOptions
 ) -> Hits:
     with collection.snapshot(options.where) as snapshot:
-        return collect(snapshot, for_colors(wanted, ignore_background), options)
+        return Collector(snapshot, for_colors(wanted, ignore_background), options).hits()
 
 
 def compare(generation: Generation, query: Picture, other: Picture) -> Comparison:

@@ -57,6 +57,12 @@ class View:
         both = self.allowed & allowed
         return replace(self, allowed=both, count=int(np.count_nonzero(both)))
 
+    def at(self, positions: Array | list[int]) -> "View":
+        """The same snapshot with no rows allowed but these."""
+        wanted = np.zeros(len(self.allowed), bool)
+        wanted[positions] = True
+        return self.only(wanted)
+
     def without(self, positions: Array | list[int]) -> "View":
         """The same snapshot with these rows left out."""
         if not len(positions):
