@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install kernels test test-bounds demo lint generate $(CHECKS)
+.PHONY: install kernels test test-bounds demo cluster lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -28,6 +28,10 @@ test-bounds: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/palettedb demo
+
+# PostgreSQL and three servers on loopback, for one query.
+cluster: kernels
+	$(BIN)/python scripts/local_cluster.py
 
 lint: $(CHECKS)
 

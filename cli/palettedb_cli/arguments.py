@@ -17,7 +17,7 @@ from palettedb_core.methods import METHODS
 
 if TYPE_CHECKING:
     from palettedb import Database
-    from palettedb_client import Client
+    from palettedb_client import Client, Options
 
 Location = Annotated[
     str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port[/collection].")
@@ -29,7 +29,7 @@ Filter = Annotated[
     str | None, typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.')
 ]
 
-_ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:[\w.-]*|\[[\w:.]+\]):\d+(?:/[\w.-]*)?")
+_ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:\S+:\d+,)?(?:[\w.-]*|\[[\w:.]+\]):\d+(?:/[\w.-]*)?")
 
 
 def local_folder(name: str, remedy: str) -> Path:
@@ -69,6 +69,25 @@ def _open_folder(folder: Path, create: bool, readonly: bool) -> "Database":
         return palettedb.open(folder, create=create, progress=show)
 
 
+@contextmanager
+def needing_postgres() -> Iterator[None]:
+    """Around an import of the cluster."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name != "psycopg":
+            raise
+        raise InvalidArgumentError("a cluster needs psycopg: pip install 'palettedb[postgres]'") from None
+
+
+def tls_files() -> "Options":
+    return {
+        "ca": os.environ.get("PALETTEDB_TLS_CA") or None,
+        "cert": os.environ.get("PALETTEDB_TLS_CERT") or None,
+        "key": os.environ.get("PALETTEDB_TLS_KEY") or None,
+    }
+
+
 def connect_to(location: str) -> "Client":
     from palettedb_client import connect
     from palettedb_client.settings import DEFAULT_TIMEOUT
@@ -81,15 +100,9 @@ def connect_to(location: str) -> "Client":
         timeout = float(os.environ.get("PALETTEDB_TIMEOUT") or DEFAULT_TIMEOUT)
     except ValueError:
         raise InvalidArgumentError("PALETTEDB_TIMEOUT must be a number of seconds") from None
-    return connect(
-        location,
-        token=token or None,
-        timeout=timeout,
-        ca=os.environ.get("PALETTEDB_TLS_CA") or None,
-        cert=os.environ.get("PALETTEDB_TLS_CERT") or None,
-        key=os.environ.get("PALETTEDB_TLS_KEY") or None,
-        insecure=os.environ.get("PALETTEDB_INSECURE") == "1",
-    )
+    insecure = os.environ.get("PALETTEDB_INSECURE") == "1"
+    options: Options = {**tls_files(), "token": token or None, "timeout": timeout, "insecure": insecure}
+    return connect(location, **options)
 
 
 def read_tokens(path: Path) -> list[str]:

@@ -69,10 +69,10 @@ def _sub_folders(location: str) -> Iterator[_Shown]:
     root = local_folder(location, "--collections takes a folder that holds databases")
     if not root.is_dir():
         raise NotFoundError(f"no such folder: {location}")
-    with sub_folders(root, _MOST_OPEN, _IDLE_SECONDS) as (folders, warm_up):
-        if not (names := folders.names()):
+    with sub_folders(root, _MOST_OPEN, _IDLE_SECONDS) as served:
+        if not (names := served.collections.names()):
             raise NotFoundError(f"no sub-folder of {location} is a database")
-        yield _Shown(folders, os.path.abspath(location), names[0], warm_up)
+        yield _Shown(served.collections, os.path.abspath(location), names[0], served.warm_up)
 
 
 @contextmanager

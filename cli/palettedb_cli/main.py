@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import typer
 from palettedb_cli import (
     browsing,
     catalog,
+    copying,
     demo,
     duplicates,
     indexing,
@@ -42,6 +44,7 @@ for command in (
     maintenance.info,
     maintenance.delete,
     maintenance.backup,
+    copying.copy,
     maintenance.compact,
     maintenance.check,
     serving.serve,
@@ -57,7 +60,9 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return int(app(arguments or ["--help"], prog_name="palettedb", standalone_mode=False) or 0)
     except typer.TyperException as error:
-        note(f"palettedb: {error.format_message()}")
+        note(
+            "palettedb: " + re.sub(r"://.*[@?]\S*", "://...", error.format_message())
+        )  # a password may be there
         return 2
     except PaletteDBError as error:
         note(f"palettedb: {error}")

@@ -26,6 +26,9 @@ def info(location: Location, as_json: AsJson = False) -> None:
     for method, parameters in facts.parameters.items():
         if parameters:
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
+    for each in facts.servers:
+        behind = counted(each.lag, "write")
+        say(f"Server {each.address}: shard {each.shard}/{each.shards}, {each.state}, {behind} behind")
 
 
 def delete(

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from palettedb_cli.arguments import local_folder, read_tokens
+from palettedb_cli.arguments import local_folder, needing_postgres, read_tokens, tls_files
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
 
@@ -16,6 +16,19 @@ def serve(
     collections: Annotated[
         bool, typer.Option("--collections", help="Serve each sub-folder of DB as a named collection.")
     ] = False,
+    postgres: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Join the cluster there. DB then holds only disposable copies."),
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="N/COUNT", help="Its part of the cluster.  [default: 0/1]")
+    ] = None,
+    advertise: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where the cluster's other servers reach it.")
+    ] = None,
+    stale: Annotated[
+        float, typer.Option(min=0, help="Seconds for which to go on searching while PostgreSQL is away.")
+    ] = 0.0,
     host: Annotated[str, typer.Option(help="Beyond loopback, this needs a token and TLS.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 50051,
     http_port: Annotated[
@@ -66,6 +79,8 @@ def serve(
         )
 
     folder = local_folder(location, "serve takes a database folder, and listens at --host and --port")
+    if postgres is None and (shard is not None or advertise is not None or stale):
+        raise InvalidArgumentError("--shard, --advertise and --stale need --postgres")
     settings = Settings(
         host=host,
         port=port,
@@ -89,12 +104,17 @@ def serve(
     budget.set_decode_memory(decode_memory and decode_memory << 20)
     budget.decode_memory()  # a bad setting stops the start, and not the first call
     log_as_json(log_level)
-    run(
-        sub_folders(folder, open_collections, idle) if collections else one_database(folder),
-        settings,
-        tokens,
-        say,
-    )
+    if postgres is None:
+        opening = sub_folders(folder, open_collections, idle) if collections else one_database(folder)
+    else:
+        with needing_postgres():
+            from palettedb_cluster.node import Role
+            from palettedb_cluster.serving import member
+            from palettedb_cluster.shards import Shard
+
+        role = Role(Shard.parse("0/1" if shard is None else shard), collections, stale, open_collections)
+        opening = member(folder, postgres, role, settings, advertise, tls_files())
+    run(opening, settings, tokens, say)
 
 
 def _tokens(file: Path | None, variable: str) -> list[str]:

@@ -30,13 +30,18 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._closed = False
-        if settings.credentials is None:
-            self._channel = grpc.aio.insecure_channel(settings.address, settings.channel_options)
-        else:
-            self._channel = grpc.aio.secure_channel(
-                settings.address, settings.credentials, settings.channel_options
-            )
-        self._stub = PaletteDBStub(self._channel)
+        self._channels: dict[str, tuple[grpc.aio.Channel, Any]] = {}
+        self._stub()
+
+    def _stub(self) -> Any:
+        settings, target = self._settings, self._settings.target.name
+        if target not in self._channels:
+            if settings.credentials is None:
+                channel = grpc.aio.insecure_channel(target, settings.channel_options)
+            else:
+                channel = grpc.aio.secure_channel(target, settings.credentials, settings.channel_options)
+            self._channels[target] = channel, PaletteDBStub(channel)
+        return self._channels[target][1]
 
     @staticmethod
     def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
@@ -61,7 +66,8 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
 
     async def close(self) -> None:
         self._closed = True
-        await self._channel.close(None)
+        for channel, _ in list(self._channels.values()):
+            await channel.close(None)
 
     async def __aenter__(self) -> Self:
         return self
@@ -97,7 +103,7 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
             return await asyncio.to_thread(step.function)
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)
-        method = getattr(self._stub, step.method)
+        method = getattr(self._stub(), step.method)
         answer = method(step.request, timeout=step.timeout, metadata=self._settings.headers)
         try:
             if step.receive is None:

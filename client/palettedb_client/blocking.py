@@ -26,13 +26,20 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._closed = False
-        if settings.credentials is None:
-            self._channel = grpc.insecure_channel(settings.address, settings.channel_options)
-        else:
-            self._channel = grpc.secure_channel(
-                settings.address, settings.credentials, settings.channel_options
-            )
-        self._stub = PaletteDBStub(self._channel)
+        self._channels: dict[str, tuple[grpc.Channel, PaletteDBStub]] = {}
+        self._stub()
+
+    def _stub(self) -> PaletteDBStub:
+        """The target changes when a name does. An earlier channel stays for the calls under way."""
+        settings, target = self._settings, self._settings.target.name
+        if target not in self._channels:
+            if settings.credentials is None:
+                channel = grpc.insecure_channel(target, settings.channel_options)
+            else:
+                channel = grpc.secure_channel(target, settings.credentials, settings.channel_options)
+            if self._channels.setdefault(target, (channel, PaletteDBStub(channel)))[0] is not channel:
+                channel.close()
+        return self._channels[target][1]
 
     @staticmethod
     def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
@@ -56,7 +63,8 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
+        for channel, _ in list(self._channels.values()):
+            channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,7 +94,7 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
         if isinstance(step, Pause):
             return time.sleep(step.seconds)
         try:
-            method = getattr(self._stub, step.method)
+            method = getattr(self._stub(), step.method)
             answer = method(step.request, timeout=step.timeout, metadata=self._settings.headers)
             if step.receive is None:
                 return answer
@@ -102,5 +110,8 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
 
 
 def connect(address: str, **options: Unpack[Options]) -> Client:
-    """A client for the server at `host:port`. It connects on its first call, and again when it must."""
+    """A client for the server at `host:port`. It connects on its first call, and again when it must.
+
+    Given the servers of a cluster as `a:port,b:port`, it spreads its calls over those that are healthy.
+    """
     return Client(settle(address, options))

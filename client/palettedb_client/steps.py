@@ -58,13 +58,13 @@ def work(function: Callable[[], T]) -> Steps[T]:
 
 def call(settings: Settings, method: str, request: Message) -> Steps[Any]:
     """A unary call that is safe to repeat."""
-    return _persist(Send(method, request, settings.timeout), repeatable=True)
+    return _persist(settings, Send(method, request, settings.timeout), repeatable=True)
 
 
 def once(settings: Settings, method: str, request: Message, what: str) -> Steps[Any]:
     """A unary call that is sent again only if it is known not to have run."""
     try:
-        return (yield from _persist(Send(method, request, settings.timeout), repeatable=False))
+        return (yield from _persist(settings, Send(method, request, settings.timeout), repeatable=False))
     except UnavailableError as error:
         raise UnavailableError(f"{what} may or may not have happened: {error}") from None
 
@@ -73,10 +73,10 @@ def stream(
     settings: Settings, method: str, request: Message, receive: Callable[[Any], None], *, blocks: bool = False
 ) -> Steps[Any]:
     """A long call, which a lost connection ends rather than restarts."""
-    return _persist(Send(method, request, settings.job_timeout, receive, blocks), repeatable=False)
+    return _persist(settings, Send(method, request, settings.job_timeout, receive, blocks), repeatable=False)
 
 
-def _persist(send: Send, repeatable: bool) -> Steps[Any]:
+def _persist(settings: Settings, send: Send, repeatable: bool) -> Steps[Any]:
     if (size := send.request.ByteSize()) > wire.REQUEST_BYTES:
         raise LimitError(f"the request takes {size:,} bytes, and a server accepts {wire.REQUEST_BYTES:,}")
     deadline = None if send.timeout is None else time.monotonic() + send.timeout
@@ -87,6 +87,8 @@ def _persist(send: Send, repeatable: bool) -> Steps[Any]:
             return (yield send)
         except (BusyError, UnavailableError) as error:
             lost = isinstance(error, UnavailableError)
+            if lost and settings.target.are_several:
+                yield Work(settings.target.look_up)
             if not (
                 error.reason == wire.OVERLOADED or (lost and repeatable and next(reconnects) <= _RECONNECTS)
             ):

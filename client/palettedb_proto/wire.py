@@ -15,6 +15,7 @@ REQUEST_BYTES = limits.FILE_BYTES + 4 * 2**20
 BATCH_HITS = 20_000
 DATA_FILE = "data.mdb"
 KEEPALIVE_MS = 60_000
+QUICK_KEEPALIVE_MS = 2000
 COLLECTION_HEADER = "palettedb-collection"
 ALREADY_EXISTS = "already_exists"
 OVERLOADED = "overloaded"

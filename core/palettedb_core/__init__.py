@@ -25,6 +25,7 @@ from palettedb_core.records import (
     Item,
     Progress,
     Record,
+    ServerInfo,
     Skipped,
 )
 from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, RELATIONS, SAME, Relation
@@ -71,6 +72,7 @@ __all__ = [
     "Progress",
     "Record",
     "Relation",
+    "ServerInfo",
     "Skipped",
     "StorageError",
     "StoredFile",

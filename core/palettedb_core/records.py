@@ -105,10 +105,25 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
+class ServerInfo:
+    """A server of a cluster, with the shard numbered `shard` of `shards`.
+
+    `state` is "serving", "catching up" or "away". `lag` is how many writes it had yet to apply when it
+    last reported, with those made since.
+    """
+
+    address: str
+    shard: int
+    shards: int
+    state: str
+    lag: int
+
+
+@dataclass(frozen=True, slots=True)
 class Info:
     """`generation` rises with each tune or refit, `revision` with each write.
 
-    `lacking_detail` counts the records whose `has_detail` is false.
+    `lacking_detail` counts the records whose `has_detail` is false. Only a cluster has `servers`.
     """
 
     count: int
@@ -119,6 +134,7 @@ class Info:
     palette_fitted: bool
     parameters: Mapping[str, Mapping[str, float]]
     lacking_detail: int = 0
+    servers: tuple[ServerInfo, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Bearer tokens, and what each may do."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from palettedb_core.errors import AccessError, InvalidArgumentError
@@ -35,7 +35,7 @@ def _parse(line: str, writes: bool) -> tuple[bytes, Grant]:
 class Tokens:
     """Each is given as `TOKEN` or `TOKEN collections=shop,blog`. With none, everyone may read and write."""
 
-    def __init__(self, read_write: Iterable[str] = (), read_only: Iterable[str] = ()) -> None:
+    def __init__(self, read_write: Sequence[str] = (), read_only: Sequence[str] = ()) -> None:
         self._grants: dict[bytes, Grant] = {}
         for lines, writes in ((read_write, True), (read_only, False)):
             for line in lines:
@@ -48,6 +48,11 @@ class Tokens:
                     )
                 if earlier != grant:
                     raise InvalidArgumentError("a token is given twice, with different collections")
+        unlimited = (
+            line.strip() for line in (*read_only, *read_write) if _parse(line, False)[1].collections is None
+        )
+        self.for_peers = next(unlimited, None)
+        """What a server of a cluster shows the others."""
 
     def __bool__(self) -> bool:
         return bool(self._grants)

@@ -151,11 +151,13 @@ class Lanes:
     def __init__(self, workers: int, queue: int, cores: int) -> None:
         large = _Turns(max(1, 3 * cores // 4))  # the other cores stay free for small calls
         self.reads = Lane("reads", workers, queue, large, _LARGE_READS)
+        # A read waits for its peers in its slot, so servers that shared one lane could wait for each other.
+        self.peers = Lane("calls of peers", workers, queue)
         self.writes = Lane("writes", max(1, workers // 2), queue, large)
         self.jobs = Lane("jobs", 4, 0, large)
         self.reflections = Lane("reflections", 8, 0)
         self.health_checks = Lane("health checks", 2, 128)
-        self.all = (self.reads, self.writes, self.jobs, self.reflections, self.health_checks)
+        self.all = (self.reads, self.peers, self.writes, self.jobs, self.reflections, self.health_checks)
         self.threads = sum(lane.threads for lane in self.all) + _SPARE_THREADS
 
     def choose(self, *, reads: bool, streams: bool) -> Lane:
@@ -163,4 +165,4 @@ class Lanes:
 
     def are_idle(self) -> bool:
         """Health watches and reflection streams never end of themselves, and do not count."""
-        return not any(lane.admitted for lane in (self.reads, self.writes, self.jobs))
+        return not any(lane.admitted for lane in (self.reads, self.peers, self.writes, self.jobs))

@@ -49,6 +49,10 @@ def unknown(name: str) -> NotFoundError:
     return NotFoundError(f"there is no collection {brief(name)}")
 
 
+def name_needed() -> InvalidArgumentError:
+    return InvalidArgumentError("this server has collections: name one, as in grpc://host:port/NAME")
+
+
 class Single(Collections):
     """One database, which has no name. Whoever opened it closes it."""
 

@@ -46,6 +46,9 @@ class Endpoint:
         def answer(body: bytes, visit: Visit) -> Any:
             return method(Service(visit), _parse(body, kind)).SerializeToString()
 
+        return self.raw(answer)
+
+    def raw(self, answer: Callable[[bytes, Visit], bytes]) -> "grpc.RpcMethodHandler[Any, Any]":
         def handle(bodies: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             return self._serve(context, partial(_receive, bodies), answer)
 

@@ -16,7 +16,7 @@ from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, InvalidArgumentError, StorageError
 from palettedb_core.validation import brief, check_collection, is_collection_name
 from palettedb_proto.wire import ALREADY_EXISTS, DATA_FILE
-from palettedb_server.collections import Collections, Reading, unknown
+from palettedb_server.collections import Collections, Reading, name_needed, unknown
 
 _POLL_SECONDS = 0.02
 _OWN_FILES = ("lock.mdb", f"{DATA_FILE}.*", "backup-*")
@@ -67,7 +67,7 @@ class Folders(Collections):
     @contextmanager
     def use(self, name: str) -> Iterator[PaletteDB]:
         if not name:
-            raise InvalidArgumentError("this server has collections: name one, as in grpc://host:port/NAME")
+            raise name_needed()
         with self._held(name) as entry:
             with entry.lock:
                 if entry.is_stale():

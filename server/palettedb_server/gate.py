@@ -37,17 +37,17 @@ class Caller(Call, Protocol):
 
 class Gate:
     def __init__(self, collections: Collections, settings: Settings) -> None:
-        self._collections, self._tokens = collections, Tokens()
+        self._collections, self.tokens = collections, Tokens()
         self.use_tokens(settings.tokens)
         self.lanes = Lanes(settings.workers, settings.queue, cores())
         self.metrics = Metrics(collections, self.lanes.all)
 
     def use_tokens(self, tokens: Tokens) -> None:
-        if self._tokens and not tokens:
+        if self.tokens and not tokens:
             raise InvalidArgumentError("with no token left, the server would be open to all")
         if tokens.name_collections and not self._collections.are_named:
             raise InvalidArgumentError("a token is limited to collections, which needs --collections")
-        self._tokens = tokens
+        self.tokens = tokens
 
     def serve(
         self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
@@ -72,7 +72,7 @@ class Gate:
         self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
     ) -> Any:
         if verb.needs_token:
-            grant = self._tokens.check(caller.authorization, writes=not verb.reads)
+            grant = self.tokens.check(caller.authorization, writes=not verb.reads)
             visit = Visit(self._collections, grant, caller.collection)
         else:
             visit = Visit(self._collections, _NOTHING, "")

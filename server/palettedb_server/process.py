@@ -31,6 +31,9 @@ class Served(NamedTuple):
 
     collections: Collections
     warm_up: Callable[[], dict[str, int]]
+    attach: Callable[[Server], None] | None = None
+    is_healthy: Callable[[], bool] = lambda: True
+    reload: Callable[[], None] = lambda: None
 
 
 @contextmanager
@@ -72,7 +75,7 @@ def run(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_stop)
     signal.signal(signal.SIGHUP, lambda number, frame: hangups.append(number))
-    with opening as served, Server(served.collections, settings) as server:
+    with opening as served, Server(served.collections, settings, served.attach) as server:
         metrics_url = _serve_metrics(server, settings)
         log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
         with suppress(CancelledError), cancellable(lambda: bool(stops)):
@@ -84,12 +87,17 @@ def run(
             if server.http_url:
                 announce(f"HTTP at {server.http_url}")
             announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
+        was_healthy = True
         while not stops:  # polled, since a handler that took a lock could deadlock this thread
             if hangups:
                 hangups.clear()
                 _reload("tokens", lambda: server.use_tokens(read_tokens()))
                 if server.certificate:
                     _reload("certificate", server.certificate.reload)
+                served.reload()
+            if (is_healthy := served.is_healthy()) != was_healthy:
+                server.set_healthy(was_healthy := is_healthy)
+                log.warning("healthy" if is_healthy else "unhealthy")
             time.sleep(_POLL_SECONDS)
         log.info("draining")
     log.info("stopped")

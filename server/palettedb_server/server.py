@@ -1,6 +1,6 @@
 """The server: the gRPC service, health checking and reflection on one port, and HTTP on another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
 
@@ -35,19 +35,24 @@ _OPTIONS = [
     # Pictures do not compress, and a compressed body could grow past the limit.
     ("grpc.compression_enabled_algorithms_bitset", 1),
     ("grpc.keepalive_time_ms", wire.KEEPALIVE_MS),
-    ("grpc.http2.min_ping_interval_without_data_ms", wire.KEEPALIVE_MS // 6),
+    ("grpc.http2.min_ping_interval_without_data_ms", wire.QUICK_KEEPALIVE_MS // 2),
 ]
 
 
 class Server:
     """Listens as soon as it is made, and reports itself healthy from `set_healthy` until `stop`.
 
-    It does not close what it serves.
+    It does not close what it serves. `attach` is called once it has its address, before it takes calls.
     """
 
-    def __init__(self, source: PaletteDB | Collections, settings: Settings) -> None:
+    def __init__(
+        self,
+        source: PaletteDB | Collections,
+        settings: Settings,
+        attach: "Callable[[Server], None] | None" = None,
+    ) -> None:
         self._settings = settings
-        self._gate = gate = Gate(served(source), settings)
+        self.gate = gate = Gate(served(source), settings)
         self.metrics, self.use_tokens = gate.metrics, gate.use_tokens
         cert, key = settings.tls_cert, settings.tls_key
         self.certificate = Certificate(cert, key, settings.tls_client_ca) if cert and key else None
@@ -59,6 +64,8 @@ class Server:
         self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
         self._add_health()
         self.address = wire.join_address(settings.host, self._bind())
+        if attach:
+            attach(self)
         self._server.start()
         try:
             self._http = None if settings.http_port is None else self._serve_http(settings.http_port)
@@ -67,8 +74,14 @@ class Server:
             raise
         self.http_url = self._http.url if self._http else None
 
-    def set_healthy(self) -> None:
-        self._set_health(health_pb2.HealthCheckResponse.SERVING)
+    def set_healthy(self, is_healthy: bool = True) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        self._set_health(statuses.SERVING if is_healthy else statuses.NOT_SERVING)
+
+    def add_calls(self, service: str, verbs: Iterable[Verb], answer: Callable[[bytes], bytes]) -> None:
+        """From `attach`. They pass the gate like any other."""
+        handlers = {verb.name: Endpoint(self.gate, verb).raw(lambda body, _: answer(body)) for verb in verbs}
+        self._register(service, handlers)
 
     def stop(self) -> None:
         """Refuse new calls, give those under way the grace period, then cancel the rest and wait for them."""
@@ -78,7 +91,7 @@ class Server:
             self._http.begin_stop(grace)
         stopped = self._server.stop(grace)
         while not stopped.wait(_DRAIN_POLL_SECONDS):
-            if self._gate.lanes.are_idle():
+            if self.gate.lanes.are_idle():
                 self._server.stop(_LAST_ANSWERS_SECONDS).wait()
         self._pool.shutdown()
         if self._http:
@@ -102,8 +115,8 @@ class Server:
         for method in wire.SERVICE.methods:
             name, streams = method.name, method.server_streaming
             reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
-            verb = Verb(name, self._gate.lanes.choose(reads=reads, streams=streams), reads)
-            endpoint = Endpoint(self._gate, verb)
+            verb = Verb(name, self.gate.lanes.choose(reads=reads, streams=streams), reads)
+            endpoint = Endpoint(self.gate, verb)
             handler = endpoint.streaming if streams else endpoint.unary
             handlers[name] = handler(getattr(Service, name), getattr(pb, method.input_type.name))
         self._register(wire.SERVICE.full_name, handlers)
@@ -119,15 +132,15 @@ class Server:
             for response in servicer.ServerReflectionInfo(requests, None):
                 send(response)
 
-        verb = Verb("ServerReflectionInfo", self._gate.lanes.reflections, reads=True)
-        self._register(reflection.SERVICE_NAME, {verb.name: Endpoint(self._gate, verb).two_way(reflect)})
+        verb = Verb("ServerReflectionInfo", self.gate.lanes.reflections, reads=True)
+        self._register(reflection.SERVICE_NAME, {verb.name: Endpoint(self.gate, verb).two_way(reflect)})
 
     def _add_health(self) -> None:
         """Behind an Endpoint too, or stalled checks, which need no token, could take every thread."""
         handlers = {}
         for name, streams in (("Check", False), ("Watch", True)):
-            verb = Verb(f"Health{name}", self._gate.lanes.health_checks, reads=True, needs_token=False)
-            endpoint = Endpoint(self._gate, verb)
+            verb = Verb(f"Health{name}", self.gate.lanes.health_checks, reads=True, needs_token=False)
+            endpoint = Endpoint(self.gate, verb)
             method = getattr(self._health, name)
             handlers[name] = endpoint.standard(method, health_pb2.HealthCheckRequest, streams=streams)
         self._register(health.SERVICE_NAME, handlers)
@@ -149,4 +162,4 @@ class Server:
         settings = self._settings
         context = self.certificate.for_http() if self.certificate else None
         is_unprotected = not settings.tokens and wire.is_loopback(settings.host) and not settings.insecure
-        return Listener(self._gate, settings.host, port, context, only_loopback_names=is_unprotected)
+        return Listener(self.gate, settings.host, port, context, only_loopback_names=is_unprotected)

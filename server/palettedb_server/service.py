@@ -79,12 +79,13 @@ class Service:
     def FindUnchanged(self, request: pb.FindUnchangedRequest) -> pb.FindUnchangedResponse:
         _check_batch(request.candidates, "candidates")
         response = pb.FindUnchangedResponse()
+        files = {each.id: each for each in self._db.files([given.id for given in request.candidates])}
         for given in request.candidates:
             checkpoint()
-            stored = self._db.get(given.id)
+            stored = self._db.get(given.id) if given.id in files else None
             if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
                 continue
-            if (file := _file(given)) and [each.file for each in self._db.files(given.id)] != [file]:
+            if (file := _file(given)) and files[given.id].file != file:
                 continue
             with suppress(InvalidArgumentError):  # Index will say what is wrong with this one
                 kept = stored.metadata if request.merge_metadata else {}

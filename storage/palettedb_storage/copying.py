@@ -28,16 +28,18 @@ _STEP = 16_384  # entries in one commit
 _log = logging.getLogger("palettedb.storage")
 
 
+def require_vacant(destination: Path) -> None:
+    if (folder := files.real(destination)).exists() and not files.is_vacant(folder):
+        raise InvalidArgumentError(f"{str(destination)!r} already exists; a backup needs a new folder")
+
+
 def back_up(store: Store, destination: Path, stages: Stages) -> None:
     folder = files.real(destination)
     with store.read() as reader, files.explaining(destination):
         if not folder.is_file():
             folder.mkdir(parents=True, exist_ok=True)
         with files.locked(folder):
-            if not files.is_vacant(folder):
-                raise InvalidArgumentError(
-                    f"{str(destination)!r} already exists; a backup needs a new folder"
-                )
+            require_vacant(destination)
             with files.partial_file(folder) as partial:
                 _write_copy(store, reader, partial, stages)
                 reader.require_undisturbed()

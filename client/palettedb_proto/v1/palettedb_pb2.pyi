@@ -2672,6 +2672,7 @@ class InfoResponse(_message.Message):
     PALETTE_FITTED_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     LACKING_DETAIL_FIELD_NUMBER: _builtins.int
+    SERVERS_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     format_version: _builtins.int
     generation: _builtins.int
@@ -2687,6 +2688,10 @@ class InfoResponse(_message.Message):
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoResponse.Parameters]:
         """One for each method."""
 
+    @_builtins.property
+    def servers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ServerInfo]:
+        """Only a cluster has them."""
+
     def __init__(
         self,
         *,
@@ -2698,14 +2703,49 @@ class InfoResponse(_message.Message):
         palette_fitted: _builtins.bool = ...,
         parameters: _abc.Iterable[Global___InfoResponse.Parameters] | None = ...,
         lacking_detail: _builtins.int = ...,
+        servers: _abc.Iterable[Global___ServerInfo] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "disk_bytes", b"disk_bytes", "format_version", b"format_version", "generation", b"generation", "lacking_detail", b"lacking_detail", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "disk_bytes", b"disk_bytes", "format_version", b"format_version", "generation", b"generation", "lacking_detail", b"lacking_detail", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___InfoResponse: _TypeAlias = InfoResponse  # noqa: Y015
+
+@_typing.final
+class ServerInfo(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    SHARD_FIELD_NUMBER: _builtins.int
+    SHARDS_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    LAG_FIELD_NUMBER: _builtins.int
+    address: _builtins.str
+    shard: _builtins.int
+    """Which shard it holds, from 0, and of how many."""
+    shards: _builtins.int
+    state: _builtins.str
+    """"serving", "catching up" or "away"."""
+    lag: _builtins.int
+    """How many writes it has yet to apply."""
+    def __init__(
+        self,
+        *,
+        address: _builtins.str = ...,
+        shard: _builtins.int = ...,
+        shards: _builtins.int = ...,
+        state: _builtins.str = ...,
+        lag: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "lag", b"lag", "shard", b"shard", "shards", b"shards", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ServerInfo: _TypeAlias = ServerInfo  # noqa: Y015
 
 @_typing.final
 class CompactRequest(_message.Message):

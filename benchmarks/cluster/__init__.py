@@ -1,0 +1,1 @@
+"""A replica and two shards, beside one plain server."""

@@ -1,0 +1,71 @@
+"""palettedb copy"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from palettedb_cli.arguments import connect_to, local_folder, needing_postgres, open_database
+from palettedb_cli.output import counted, progress_bar, say
+from palettedb_core.api import OnProgress
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.validation import check_collection
+
+if TYPE_CHECKING:
+    from palettedb import Database
+
+
+def copy(
+    source: Annotated[str, typer.Argument(help="A database folder, grpc://host:port or postgresql://...")],
+    destination: Annotated[str, typer.Argument(help="A new folder, or postgresql://...")],
+    collection: Annotated[
+        str | None, typer.Option(help="Its name in PostgreSQL, for servers with --collections.")
+    ] = None,
+) -> None:
+    """Copy a database into a cluster or out of one, with its tuning. No original picture is needed."""
+    name = "" if collection is None else check_collection(collection)
+    if name and not (_is_postgres(source) or _is_postgres(destination)):
+        raise InvalidArgumentError("--collection names one in PostgreSQL, and neither side is postgresql://")
+    with progress_bar() as show:
+        if _is_postgres(destination):
+            with needing_postgres():
+                from palettedb_cluster.transfer import copy_in
+
+            with _as_folder(source, name, Path(tempfile.gettempdir()), show) as db:
+                count = copy_in(db, destination, name, show)
+        else:
+            from palettedb_storage.copying import require_vacant
+
+            folder = local_folder(destination, "a copy goes to a new folder, or to postgresql://")
+            require_vacant(folder)
+            nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+            with _as_folder(source, name, nearest, show) as db:
+                db.backup(folder)
+                count = db.count()
+    say(f"Copied {counted(count, 'picture')}.")
+
+
+def _is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
+@contextmanager
+def _as_folder(source: str, name: str, scratch: Path, show: OnProgress) -> Iterator["Database"]:
+    if _is_postgres(source):
+        with needing_postgres():
+            from palettedb_cluster.transfer import copied_out
+
+        with copied_out(source, name, scratch, show) as gathered:
+            yield gathered
+    elif "://" in source:
+        with tempfile.TemporaryDirectory(prefix=".copy-", dir=scratch) as staging:
+            with connect_to(source) as client:
+                client.backup(backup := Path(staging, "copy"))
+            with _as_folder(str(backup), name, scratch, show) as fetched:
+                yield fetched
+    else:
+        with open_database(source, readonly=True) as db:
+            yield cast("Database", db)

@@ -1,0 +1,82 @@
+"""Questions and answers as bytes: JSON, followed by the bytes and arrays in it.
+
+Fields travel by name, so whatever a picture or a hit gains is carried with no change here. Only the plain
+records of the modules below can be made, so unlike a pickle a message runs no code of its sender's choice.
+"""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from palettedb.collection import skipping
+from palettedb.methods.colors import wanted
+from palettedb.pictures import picture
+from palettedb_cluster import questions
+from palettedb_core import options, results
+from palettedb_core.errors import UnavailableError
+
+_LENGTH_BYTES = 8
+_FIELDS = {
+    kind: [each.name for each in fields(kind)] if is_dataclass(kind) else kind._fields
+    for module in (options, picture, questions, results, skipping, wanted)
+    for kind in vars(module).values()
+    if isinstance(kind, type)
+    and kind.__module__ == module.__name__
+    and (is_dataclass(kind) or hasattr(kind, "_fields"))
+}
+_NAMES = {kind: f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}" for kind in _FIELDS}
+_KINDS: dict[str, Any] = {name: kind for kind, name in _NAMES.items()}
+
+
+def encode(value: object) -> bytes:
+    blobs: list[bytes] = []
+
+    def plain(value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if (kind := type(value)) in _FIELDS:
+            return [_NAMES[kind], {name: plain(getattr(value, name)) for name in _FIELDS[kind]}]
+        if isinstance(value, Mapping):
+            return ["dict", {name: plain(each) for name, each in value.items()}]
+        if isinstance(value, list | tuple):
+            return ["list" if isinstance(value, list) else "tuple", [plain(each) for each in value]]
+        if isinstance(value, bytes):
+            blobs.append(value)
+            return ["bytes", len(value)]
+        if isinstance(value, np.ndarray):
+            blobs.append(value.tobytes())
+            return ["array", [value.dtype.str, value.shape]]
+        return value.item()  # one of numpy's scalars
+
+    text = json.dumps(plain(value)).encode()
+    return b"".join([len(text).to_bytes(_LENGTH_BYTES, "big"), text, *blobs])
+
+
+def decode(data: bytes, start: int = 0) -> Any:
+    file = io.BytesIO(data)
+    file.seek(start)
+
+    def made(value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        name, content = value
+        if name == "bytes":
+            return file.read(content)
+        if name == "array":
+            array = np.empty(content[1], content[0])
+            if array.dtype.hasobject or file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
+                raise ValueError("a bad array")
+            return array
+        if name in ("list", "tuple"):
+            return (list if name == "list" else tuple)(map(made, content))
+        given = {field: made(each) for field, each in content.items()}
+        return given if name == "dict" else _KINDS[name](**given)
+
+    try:
+        return made(json.loads(file.read(int.from_bytes(file.read(_LENGTH_BYTES), "big"))))
+    except (KeyError, TypeError, ValueError) as error:
+        raise UnavailableError(f"the two servers run releases that cannot talk: {error!r:.200}") from None

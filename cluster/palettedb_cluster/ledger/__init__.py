@@ -1,0 +1,1 @@
+"""The only code that touches PostgreSQL. `tables.sql` says what it holds."""

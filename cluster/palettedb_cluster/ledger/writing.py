@@ -1,0 +1,117 @@
+"""One commit to a collection, under the lock of its row."""
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from palettedb_cluster.ledger import bases, catalog, packing
+from palettedb_cluster.ledger.catalog import Head
+from palettedb_cluster.ledger.packing import Summary
+from palettedb_cluster.ledger.postgres import Connection, rows
+from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.shards import key_of, slot_of
+from palettedb_core.batches import batched
+from palettedb_storage import Entry, Generation, Stored
+
+_ROWS = 512  # in one statement
+_WRITE = """
+    insert into palettedb.records
+    select %s, key, position, slot, nullif(basis, -1), record, nullif(columns, ''), nullif(pictures, '')
+    from unnest(%b::bytea[], %b::bigint[], %b::int[], %b::bigint[], %b::bytea[], %b::bytea[], %b::bytea[])
+        given (key, position, slot, basis, record, columns, pictures)
+    on conflict (collection, key) do update set (position, basis, record, columns, pictures)
+        = (excluded.position, excluded.basis, excluded.record, excluded.columns, excluded.pictures)
+"""
+_ADVANCE = """
+    with advanced as (
+        update palettedb.collections
+        set (position, token, generation, basis, weights, count, bytes, extras)
+            = (%s, %b, %s, %s, %s::json, %s, %s, %s::json)
+        where key = %s returning key, position, token
+    ) insert into palettedb.commits select * from advanced
+"""
+
+
+@contextmanager
+def committing(ledger: Ledger, name: str, ids: Sequence[str] = ()) -> Iterator["Commit"]:
+    with ledger.postgres.transaction() as connection:
+        commit = Commit(ledger, connection, catalog.lock(connection, name))
+        commit.expect(ids)
+        yield commit
+        commit.finish()
+
+
+class Commit:
+    """An `Edit`. Nothing is sent until `finish`."""
+
+    def __init__(self, ledger: Ledger, connection: Connection, head: Head) -> None:
+        self._ledger, self._connection, self.head = ledger, connection, head
+        self.generation = ledger.generation(head)
+        self._before: dict[str, Summary | None] = {}
+        self._after: dict[str, Entry | None] = {}  # in the order of writing
+
+    def expect(self, ids: Sequence[str]) -> None:
+        """Look these up together."""
+        unknown = [id for id in ids if id not in self._before]
+        found = self._ledger.summaries(self.head.name, unknown, self._connection)
+        self._before |= {id: found.get(id) for id in unknown}
+
+    def _summary(self, id: str) -> Summary | None:
+        if id in self._after:
+            entry = self._after[id]
+            return entry and Summary(entry.record, list(entry.extras), 0)
+        self.expect([id])
+        return self._before[id]
+
+    def find(self, id: str) -> Stored | None:
+        return summary.record if (summary := self._summary(id)) else None
+
+    def extra_names(self, id: str) -> list[str]:
+        return summary.extras if (summary := self._summary(id)) else []
+
+    def entry(self, id: str) -> Entry | None:
+        written = self._ledger.written(self.head.name, [id], self._connection)
+        return self._ledger.bases.entries(written, self.generation).get(id)
+
+    def put(self, entry: Entry) -> None:
+        self._after.pop(entry.record.id, None)
+        self._after[entry.record.id] = entry
+
+    def delete(self, id: str) -> bool:
+        if existed := self._summary(id) is not None:
+            self._after[id] = None
+        return existed
+
+    def begin_generation(self, generation: Generation) -> None:
+        """Take its palettes and weights. Call it before any `put`."""
+        self.generation = replace(bases.numbered(generation), number=self.head.generation + 1)
+
+    def finish(self) -> None:
+        head, generation = self.head, self.generation
+        if not self._after and generation.number == head.generation:
+            return
+        if generation.basis != head.basis:
+            bases.store(self._connection, generation)
+        self.expect(list(self._after))
+        count, size, extras = head.count, head.bytes, Counter(head.extras)
+        for part in batched(enumerate(self._after.items(), head.position + 1), most=_ROWS):
+            table = []
+            for position, (id, entry) in part:
+                record, columns, pictures = packing.packed(entry) if entry else (id.encode(), b"", b"")
+                basis = generation.basis if entry else -1
+                table.append((key_of(id), position, slot_of(id), basis, record, columns, pictures))
+                if old := self._before[id]:
+                    count, size = count - 1, size - old.size
+                    extras.subtract(old.extras)
+                if entry:
+                    count, size = count + 1, size + len(record) + len(pictures)
+                    extras.update(entry.extras.keys())
+            rows(self._connection, _WRITE, (head.key, *map(list, zip(*table, strict=True))))
+        position, token = head.position + max(len(self._after), 1), secrets.token_bytes(16)
+        tuning = generation.number, generation.basis, json.dumps(generation.weights)
+        rows(
+            self._connection, _ADVANCE, (position, token, *tuning, count, size, json.dumps(extras), head.key)
+        )

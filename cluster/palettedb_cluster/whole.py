@@ -1,0 +1,60 @@
+"""A collection in one temporary database, for work that must see all the shards at once."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from palettedb.progress import reporter
+from palettedb_cluster.ledger.catalog import Head
+from palettedb_cluster.ledger.packing import Written
+from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.replica import Replica
+from palettedb_cluster.shards import WHOLE, Shard
+from palettedb_core.api import OnProgress
+from palettedb_core.filters import Filter
+from palettedb_storage import files, terms
+
+_DISK_FACTOR = 1.5  # for the indexes, and for the space that merges leave free
+
+
+def stored_bytes(ledger: Ledger, head: Head) -> int:
+    return head.bytes + head.count * ledger.generation(head).schema.dtype.itemsize
+
+
+@contextmanager
+def gathered(
+    ledger: Ledger,
+    head: Head,
+    scratch: Path,
+    progress: OnProgress | None,
+    *,
+    shard: Shard = WHOLE,
+    matching: Filter | None = None,
+    count: int | None = None,
+) -> Iterator[Replica]:
+    """As of one commit, at the head or later. `count` is how many records to expect, if not all."""
+    share = 1 if count is None else count / max(head.count, 1)
+    needed = round(_DISK_FACTOR * share * stored_bytes(ledger, head))
+    files.require_room(scratch, needed, "gathering the shards in one place")
+    report = reporter("gathering", progress)
+    with tempfile.TemporaryDirectory(prefix=".gathered-", dir=scratch) as folder:
+        replica = Replica(Path(folder), ledger, head.key, shard, _sifter(matching) if matching else list)
+        with replica.db:
+            while not replica.pull():
+                report(min(replica.position, head.position), head.position)
+            replica.take_palettes()
+            yield replica
+
+
+def _sifter(tree: Filter) -> Callable[[list[Written]], list[Written]]:
+    def sift(written: list[Written]) -> list[Written]:
+        if not written:
+            return written
+        arrays = terms.build(each.entry.record.metadata if each.entry else {} for each in written)
+        matches = terms.matcher(tree)(arrays.__getitem__, len(written))
+        return [
+            each if kept else each._replace(entry=None) for each, kept in zip(written, matches, strict=True)
+        ]
+
+    return sift
