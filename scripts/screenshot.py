@@ -10,13 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from playwright.sync_api import expect, sync_playwright
 
 import palettedb
 from palettedb_server.web.site import Site
 
 DESTINATION = Path(__file__).parents[1] / "docs" / "images" / "ui.webp"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SUBJECT = "chelsea.png"
 LICENCES = {
     SUBJECT: "CC0",  # Stefan van der Walt
@@ -41,7 +42,12 @@ def collection() -> Iterator[palettedb.Item]:
     for name, licence in LICENCES.items():
         yield palettedb.Item(name, photo(name), {"licence": licence})
     cat = photo(SUBJECT)
+    captioned = cat.copy()
+    ImageDraw.Draw(captioned).text(
+        (150, 40), "MONDAY", "white", font_size=34, stroke_width=2, stroke_fill="black"
+    )
     copies = {
+        "chelsea-captioned.jpg": captioned,
         "chelsea-framed.jpg": ImageOps.expand(ImageOps.grayscale(cat), 36, "white"),
         "chelsea-turned.jpg": cat.rotate(90, expand=True),
     }
@@ -61,13 +67,14 @@ def main() -> None:
         db.index(collection())
         db.warm_up()
         with Site(db, "photos.db", 0) as site, sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1240, "height": 760}, device_scale_factor=1.5)
+            expect.set_options(timeout=60_000)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+            page = browser.new_page(viewport={"width": 1240, "height": 764}, device_scale_factor=1.5)
             page.goto(site.url)
             expect(page.locator(".tile").first).to_be_visible()
             query = edited_query()
             page.set_input_files("#file", {"name": "repost.jpg", "mimeType": "image/jpeg", "buffer": query})
-            expect(page.locator("#search-summary")).to_contain_text("3 copies")
+            expect(page.locator(".verdict")).to_contain_text("Found 4 copies")
             expect(page.locator("#search img:not([src])")).to_have_count(0)
             page.evaluate(
                 "Promise.all([...document.querySelectorAll('#search img')].map((it) => it.decode()))"

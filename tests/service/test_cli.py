@@ -8,12 +8,13 @@ import sys
 import time
 
 import pytest
+from PIL import ImageOps
 
 import palettedb
 from palettedb_core import Evaluation, Item, Metrics
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from pictures import encoded, items, jpeg, solid
+from pictures import encoded, items, jpeg, photo, solid
 from serving import COMMAND, environment
 
 
@@ -42,6 +43,12 @@ def test_a_query_prints_a_table(cli, gallery_folder, cat):
         == 3
     )
     assert cli("query", gallery_folder, cat, "--where", '{"n": -1}').out == "No hits.\n"
+
+
+def test_a_flip_is_not_called_a_mirror_and_a_turn(cli, gallery_folder, tmp_path):
+    ImageOps.flip(photo("chelsea")).save(tmp_path / "flipped.png")
+    said = cli("query", gallery_folder, tmp_path / "flipped.png", "-k", 1).out
+    assert "flipped top to bottom" in said and "turned" not in said
 
 
 def test_a_query_prints_a_list_of_hit_objects(cli, gallery_folder, cat):

@@ -13,7 +13,8 @@ const copies = (count) => counted(count, "copy", "copies");
 const isFind = (method) => (hit) => (method === "region" ? Boolean(hit.match) : hit.is_copy);
 
 export function summaryOf({ method }, hits) {
-  if (method === "region") return counted(hits.length, "hit");
+  const scope = where() ? "In the filter: " : "";
+  if (method === "region") return scope + counted(hits.length, "hit");
   const count = (relation) => hits.filter((hit) => hit.relation === relation).length;
   const [related, lookalikes] = [count("related"), count("lookalike")];
   const kinds = [
@@ -21,7 +22,7 @@ export function summaryOf({ method }, hits) {
     related && `${related} related`,
     lookalikes && counted(lookalikes, "lookalike"),
   ];
-  return kinds.filter(Boolean).join(", ");
+  return scope + kinds.filter(Boolean).join(", ");
 }
 
 function isTooSmall({ box, width, height }) {

@@ -43,14 +43,15 @@ async function urlOf(id) {
 }
 
 async function load(image) {
+  const frame = image.parentNode.dataset;
   try {
     const url = await urlOf(image.dataset.id);
     if (image.src !== url) image.src = url;
-    delete image.parentNode.dataset.fault;
+    delete frame.fault;
   } catch (error) {
     forget(image.dataset.id);
     image.removeAttribute("src");
-    image.parentNode.dataset.fault = error.reason === "not_found" ? "No longer stored" : error.message;
+    frame.fault = error.reason === "not_found" ? "No longer stored" : error.message;
   }
 }
 
