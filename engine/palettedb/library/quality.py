@@ -20,7 +20,8 @@ _UNSTATED_OTHERWISE = 75
 _LINES = 32  # rows, and as many columns, whose spectrum is taken
 _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
-_ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -9.25
+_ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -8.5
+_FAR_BANDS, _FAR_GAIN = 3, 1.0  # a reduction by so much loses more than the noise of a JPEG adds
 
 _BLOCKS = 160
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
@@ -100,12 +101,14 @@ class Detail(NamedTuple):
 
     gain: float  # how much of that the larger has
     beyond: float  # how much the larger has of what the smaller is too small for
+    bands: int  # by which it is larger
 
     @property
     def is_enlargement(self) -> bool:
         """A reduction that was sharpened gains too, but leaves much beyond it."""
         has_little_beyond = self.beyond <= _ENLARGED_BEYOND or self.gain + self.beyond <= _ENLARGED_SUM
-        return self.gain <= _ENLARGED_GAIN and has_little_beyond
+        most_gain = _FAR_GAIN if self.bands >= _FAR_BANDS else _ENLARGED_GAIN
+        return self.gain <= most_gain and has_little_beyond
 
 
 def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
@@ -114,7 +117,8 @@ def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
     if (band := top - 3) < 0:
         return None
     past = larger[top] if top < len(larger) else 0
-    return Detail((larger[band] - smaller[band]) / _STEPS_A_DECIBEL, (past - larger[band]) / _STEPS_A_DECIBEL)
+    gain, beyond = larger[band] - smaller[band], past - larger[band]
+    return Detail(gain / _STEPS_A_DECIBEL, beyond / _STEPS_A_DECIBEL, len(larger) - top)
 
 
 def _quality_in_pixels(plane: Pixels) -> int:
