@@ -25,6 +25,7 @@ LONGEST_SECONDS = 1e8
 
 _KIND = "palettedb-error"
 _REASON = "palettedb-reason"
+_UNHEALTHY = "; a server is unhealthy while it starts, fills its copy, or cannot reach PostgreSQL"
 _MESSAGE_BYTES = 1400  # it goes percent-encoded and again in the details, and gRPC drops trailers past 8 KB
 
 _Code = grpc.StatusCode
@@ -71,7 +72,8 @@ def error_of(failed: grpc.RpcError, address: str) -> errors.PaletteDBError:
     if kind := _KIND_OF_NAME.get(trailers.get(_KIND, "")):
         return kind(message, trailers.get(_REASON))
     if failed.code() in (_Code.UNAVAILABLE, _Code.CANCELLED):  # a server that is stopping gives either
-        return errors.UnavailableError(f"cannot reach a server at {address} ({message})")
+        hint = _UNHEALTHY if "backend unhealthy" in message else ""
+        return errors.UnavailableError(f"cannot reach a server at {address} ({message}){hint}")
     return _KIND_OF_CODE.get(failed.code(), errors.PaletteDBError)(f"{address}: {message}")
 
 

@@ -11,6 +11,7 @@ import trustme
 import palettedb
 import palettedb_client
 from palettedb.tuning import fitted_palettes
+from palettedb_client import steps
 from palettedb_cluster import codec, peers, transfer
 from palettedb_cluster.questions import Count
 from palettedb_cluster.shards import slot_of
@@ -48,6 +49,14 @@ def test_the_sdk_spreads_its_calls_over_the_healthy_and_fails_over(cluster):
             return await db.count()
 
     assert asyncio.run(count()) == 2
+
+
+def test_the_sdk_says_why_no_server_is_healthy(cluster, monkeypatch):
+    monkeypatch.setattr(steps, "_RECONNECTS", 0)
+    for _ in range(2):
+        cluster.add().server.set_healthy(False)
+    with cluster.connect() as db, pytest.raises(UnavailableError, match="cannot reach PostgreSQL"):
+        db.count()
 
 
 def test_the_sdk_looks_names_up_again(cluster, monkeypatch):
