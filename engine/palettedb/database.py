@@ -382,9 +382,13 @@ class Database(Verbs):
     def compact(self, *, progress: OnProgress | None = None) -> None:
         compact(self._store, _stages(progress))
 
+    def verify_all_reads(self) -> None:
+        """From now on, verify even the longest arrays before their first use."""
+        self._store.verify_all_reads()
+
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
-        self._store.verify_all_reads()
+        self.verify_all_reads()
         warming.run_kernels(self.collection.generation().palettes)
         for method in METHODS:
             self.query(warming.blocks(0), method=method)

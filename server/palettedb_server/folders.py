@@ -77,6 +77,7 @@ class Folders(Collections):
                 if entry.db is None:
                     self._close_spare(self._most_open)  # its file may be open under a former name
                     entry.db = palettedb.open(self._root / name, create=False)
+                    entry.db.verify_all_reads()
                 db = entry.db
                 entry.users += 1
             try:
