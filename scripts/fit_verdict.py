@@ -36,11 +36,12 @@ SUMS = 9
 STARTS = 3
 SHARPNESS = 3  # of the soft maximum over the sums
 SHRINKAGE = 5e-5
+CAUTION = 0.2  # taken from every sum, since a false copy costs more than a missed one
 # Against an edit and its original. Two unedited pictures are what a real collection holds.
 NEAR_MISS_WEIGHTS = {"itself": 3.0, "edit": 0.5, "inset": 0.5}
 # Siblings among drawings are few and very close. Some second shots cannot be told from an edit.
-COLLECTION_NEAR_MISSES = {"shots": 0.4, "clipart": 2.5, "invoice": 2.0, "receipts": 2.0}
-COLLECTION_COPIES = {"photos": 1.5, "clipart": 1.5, "photographed": 2.0}
+COLLECTION_NEAR_MISSES = {"shots": 0.4, "clipart": 2.5, "invoice": 2.0, "receipts": 4.0, "receipt": 2.0}
+COLLECTION_COPIES = {"photos": 3.0, "clipart": 1.5, "photographed": 3.0}
 WITHOUT_PRINT = 0.1  # the weight of a pair seen again as if one record lacked its detail
 
 
@@ -96,7 +97,7 @@ def fit(found: Sequence[Example]) -> dict[str, np.ndarray]:
     limits = [bound for bound in bounds for _ in range(SUMS)]
     runs = (minimize(loss, start, jac=True, bounds=limits, options={"maxiter": 400}) for start in starts)
     table = min(runs, key=lambda run: run.fun).x.reshape(-1, SUMS) / scale[:, None]
-    table[0] -= mean @ table
+    table[0] -= mean @ table + CAUTION
     return dict(zip(names, table, strict=True))
 
 

@@ -177,7 +177,7 @@ _PLANS = [
     (SHAPES, TONES),
     (SHAPES, ADDITIONS),
     (SHAPES, SHAPES),
-    ([lettering],),
+    *[([lettering],)] * 3,
     *[([EDITS["crop"]], MILD_TONES + _named("light contrast") * 4, [lettering], [crushed])] * 5,  # reposts
 ]
 

@@ -137,6 +137,6 @@ def examples(name: str, stored: Sequence[Picture], queries: Iterator[Query] | No
                     and inspect_candidate(shown, view, aligned)
                 ):
                     values, is_copy = terms(inspected), candidate.position == query.source
-                    yield Example(
-                        name, number, query.kind, is_copy, values, print_terms(inspected) if values else {}
-                    )
+                    if (of_print := values and print_terms(inspected)) is None:
+                        values = None
+                    yield Example(name, number, query.kind, is_copy, values, of_print or {})

@@ -45,6 +45,16 @@ def test_an_overlay_is_set_aside_and_a_swap_is_not():
         assert found.changed[42:58, 32:88].mean() > 0.7 and not found.changed[70:].any()
 
 
+def test_a_caption_is_one_sided_and_two_captions_are_not():
+    template = texture(0, sigma=1) / 2 + 60
+    first, second = template.copy(), template.copy()
+    for seed, plane in enumerate((first, second)):
+        plane[40:60, 30:130] = 255 * (noise(seed, (20, 100)) > 128)
+    one, two = agreement(template, first, WHOLE), agreement(first, second, WHOLE)
+    assert one.one_sided > 2 and one.both_busy < 0.3
+    assert two.one_sided < 0.3 and two.both_busy > 1.5 and two.both_bold > 4 * one.both_bold
+
+
 @given(planes(), seeds)
 def test_any_planes_give_finite_measures(first, seed):
     second, mask = noise(seed, first.shape), floats(noise(seed + 1, first.shape) > 20)

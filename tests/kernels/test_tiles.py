@@ -19,3 +19,8 @@ def test_print_is_painted_back_within_half_a_step_and_the_rest_is_left(seed, sha
 def test_a_bare_page_and_an_even_texture_keep_no_tiles():
     for low, high in (240, 250), (50, 200):
         assert not code_tiles(noise(0, (48, 64), low, high).astype(np.uint8))[0].any()
+
+
+def test_dense_grey_print_on_rough_paper_is_kept():
+    paper, ink = noise(0, (48, 64), 215, 250), noise(1, (48, 64), 90, 200)
+    assert code_tiles(np.where(noise(2, (48, 64)) < 80, ink, paper).astype(np.uint8))[0].all()

@@ -19,6 +19,7 @@ _LEAST_GROUND = 0.48  # of a tile's pixels
 _LEAST_OF_EACH = 0.07  # ink and ground, where neither has most of the tile
 _PAGE_SHARE, _PAPER = 0.75, 16  # on a page, so many tiles have an end within so many shades of the paper's
 _PALE = 128  # a texture no darker than this may be faint print
+_MOSTLY_PAPER = 0.6  # grey print passes for texture, but its mean lies this far up its range
 _FLAT_ON_A_PAGE = 20  # print there may be faint
 _AMID_PRINT = 3  # a tile with so many neighbours of print is print too, however dense
 _STROKES = 3.2  # times the change that one edge across a tile makes; a thumbnail shows a lone edge well
@@ -80,15 +81,28 @@ def _kinds(plane: Array, ends: Array) -> Array:
 
 
 @kernel
-def _is_page(ends: Array, kinds: Array) -> bool:
+def _rough_mean(plane: Array, top: int, left: int) -> float:
+    total = count = 0
+    for y in range(top, min(top + TILE, plane.shape[0]), 3):
+        for x in range(left, min(left + TILE, plane.shape[1]), 3):
+            total, count = total + plane[uint64(y), uint64(x)], count + 1
+    return total / count
+
+
+@kernel
+def _is_page(plane: Array, ends: Array, kinds: Array) -> bool:
     """Whether most tiles show one paper, as their lightest shade or as their darkest."""
     rows, columns, _ = ends.shape
     for end in range(2):
         counts = np.zeros(256, np.int64)
         for row in range(rows):
             for column in range(columns):
-                is_faint = end == 1 and ends[row, column, 0] > _PALE
-                counts[ends[row, column, end]] += is_faint or kinds[row, column] != _TEXTURE
+                low, high = np.int64(ends[row, column, 0]), np.int64(ends[row, column, 1])
+                shows_paper = kinds[row, column] != _TEXTURE
+                if end == 1 and not shows_paper:
+                    mean = _rough_mean(plane, row * TILE, column * TILE)
+                    shows_paper = low > _PALE or mean > low + _MOSTLY_PAPER * (high - low)
+                counts[ends[row, column, end]] += shows_paper
         near = 0
         for shade in range(len(counts)):
             near += counts[shade] - (counts[shade - 2 * _PAPER] if shade >= 2 * _PAPER else 0)
@@ -112,7 +126,7 @@ def code_tiles(plane: Array) -> tuple[Array, Array, Array]:
     rows, columns = (height + TILE - 1) // TILE, (width + TILE - 1) // TILE
     all_ends = np.empty((rows, columns, 2), np.uint8)
     kinds, kept = _kinds(plane, all_ends), np.zeros((rows, columns), np.bool_)
-    if _is_page(all_ends, kinds):
+    if _is_page(plane, all_ends, kinds):
         for row in range(rows):
             for column in range(columns):
                 span = all_ends[row, column, 1] - all_ends[row, column, 0]

@@ -21,6 +21,8 @@ _LOPSIDED = 4.0  # the ratio of powers at which one picture has what the other l
 _FAR_SHADE = 45.0  # a difference that no error of tone explains
 _NEAR_OVERLAY = 0.06  # of a blurred mask
 _CLASHING = 0.6  # a correlation under which two details are not one
+_FINEST_SIGMA = 1.0
+_FEW_MARKS = 8.0  # cells; fewer than these say little
 _BINS, _LEAST_GAP = 64, 0.002  # of the histogram of 1 - correlation, whose scale is logarithmic
 _PERCENTILES = (0.02, 0.1, 0.5)
 
@@ -37,6 +39,9 @@ class Agreement(NamedTuple):
     missing: float  # the share elsewhere that the other picture adds
     rivalry: float  # the power that the other adds, over the first one's
     mutual: float  # and over the power that agrees
+    one_sided: float  # where they differ, the log of the ratio of their finest detail's powers
+    both_busy: float  # the log of the lesser one's power there over its power elsewhere
+    both_bold: float  # the lesser one's amplitude there, in shades
     changed: Array  # by cell, 1 where they differ
 
 
@@ -71,6 +76,23 @@ def _tone(moments: tuple[Array, Array, Array, Array, Array]) -> tuple[float, flo
         float(sum_aa / count) - mean_a * mean_a + steadying
     )
     return gain, float(power_b / count), float(power_b), slope, mean_b - slope * (mean_a + 128)
+
+
+@kernel
+def _boldness(first: Array, second: Array, changed: Array, covered: Array) -> tuple[float, float, float]:
+    """A caption is bolder than what it covers. Two captions on one template are both bolder than it."""
+    soft_a, soft_b = blur(first, _FINEST_SIGMA).reshape(-1), blur(second, _FINEST_SIGMA).reshape(-1)
+    a, b, marks = first.reshape(-1), second.reshape(-1), changed.reshape(-1)
+    inside = outside = in_a = in_b = out_a = out_b = float32(_FEW_MARKS)
+    for i in range(len(marks)):
+        power_a, power_b = (a[i] - soft_a[i]) ** 2, (b[i] - soft_b[i]) ** 2
+        marked, other = marks[i], covered[i] * (float32(1) - marks[i])
+        inside, in_a, in_b = inside + marked, in_a + marked * power_a, in_b + marked * power_b
+        outside, out_a, out_b = outside + other, out_a + other * power_a, out_b + other * power_b
+    there_a, there_b = float(in_a / inside) + _LEAST_POWER, float(in_b / inside) + _LEAST_POWER
+    rise_a = math.log(there_a / (float(out_a / outside) + _LEAST_POWER))
+    rise_b = math.log(there_b / (float(out_b / outside) + _LEAST_POWER))
+    return abs(rise_a - rise_b), max(min(rise_a, rise_b), 0.0), math.sqrt(min(there_a, there_b))
 
 
 @kernel
@@ -120,6 +142,7 @@ def agreement(first: Array, second: Array, mask: Array) -> Agreement:
                 gaps[j] = 1 - step / _BINS
         seen += counts[step]
     lesser = float(min(excess_a, excess_b))
+    one_sided, both_busy, both_bold = _boldness(first, second, changed, covered)
     return Agreement(
         gaps[0],
         gaps[1],
@@ -130,5 +153,8 @@ def agreement(first: Array, second: Array, mask: Array) -> Agreement:
         missing / (detailed + 1),
         lesser / (float(max(excess_a, excess_b)) + _LEAST_POWER_SHARE**2 * agreed_power),
         lesser / (agreed_power + lesser),
+        one_sided,
+        both_busy,
+        both_bold,
         changed,
     )

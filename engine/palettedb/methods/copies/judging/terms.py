@@ -9,12 +9,14 @@ from palettedb.methods.copies.judging.boxes import boxes_around
 from palettedb.methods.copies.judging.inspection import Inspected
 
 # No weights should pass a pair with less than these.
-_LEAST_SHARE = 0.04  # of either picture
+_LEAST_SHARE, _LEAST_LARGER_SHARE = 0.04, 0.4  # of each picture, and of one of them
 _LEAST_SUPPORT = 30  # agreeing cells
 _LEAST_CORNERS = 0.03  # a horizon or a flag's stripes alone identify nothing
 _FEW_INKS = 2.0  # a richness
 # Lines that agree while what is on them does not are two pages of small print.
 _LINES_AHEAD, _LINES_ONLY, _LINES_KEYPOINTS = 0.18, 0.5, 12
+# Drawings are made from one another's parts, so one that shares under half of itself is a sibling.
+_DRAWING, _HALF_OVERLAID, _LONE_OUTLINES = 2.45, 0.5, 0.16
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -26,7 +28,10 @@ _NEARLY_WHOLE, _SURROUNDED = 0.7, 0.7  # shares of the stored picture and of the
 _CAMERA_SLANT = 0.04  # a digital paste has none
 _MUCH_PRINT = 6000  # cells
 _OVERLAYS = 2  # an edit may differ in so many places at no cost
-_FEW_CELLS = 8  # that clash by chance
+_FEW_CELLS, _MANY_CELLS = 8, 40  # that differ by chance, and that do not
+_ONE_SIDED = 1.4  # the log of a ratio of powers, from which a difference is plainly one picture's
+_BOLD = 10.0  # shades
+_UNLIKE_PRINT = 0.85  # a usual gap
 
 FAVOURABLE = (
     *("keypoints", "keypoint_share", "support", "fit", "corners", "richness", "bending_gain", "correlation"),
@@ -42,9 +47,9 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     evidence, candidate = inspected.evidence, inspected.candidate
     structure, mismatch = evidence.structure, evidence.mismatch
     less, more = sorted((min(evidence.stored_share, 1.0), min(evidence.query_share, 1.0)))
-    if not (
-        less > _LEAST_SHARE and structure.support > _LEAST_SUPPORT and structure.corners > _LEAST_CORNERS
-    ):
+    if less <= _LEAST_SHARE or more <= _LEAST_LARGER_SHARE:
+        return None
+    if structure.support <= _LEAST_SUPPORT or structure.corners <= _LEAST_CORNERS:
         return None
     if evidence.richness < _FEW_INKS and evidence.spot.is_another_symbol:
         return None
@@ -53,6 +58,8 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     if (is_lines and candidate.keypoints < _LINES_KEYPOINTS) or inspected.in_pixels is None:
         return None
     (fine, _), coarse = inspected.in_pixels
+    if evidence.richness < _DRAWING and fine.overlaid > _HALF_OVERLAID and structure.lone > _LONE_OUTLINES:
+        return None
     noticeable = min(1.0, mismatch.area / _NOTICEABLE)
     compact = noticeable * max(0.0, 1 - mismatch.length / _LONG)
     # Any disc is a squashed and recoloured copy of any other, so a simple picture is allowed less.
@@ -102,17 +109,22 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     }
 
 
-def print_terms(inspected: Inspected) -> dict[str, float]:
-    """Empty unless both pictures have fine print."""
+def print_terms(inspected: Inspected) -> dict[str, float] | None:
+    """Empty unless both pictures have fine print. None, as for `terms`, if they are two pages."""
     mapped = inspected.in_print
     if mapped is None:
         return {}
     seen = min(1.0, mapped.agreement.cells / _MUCH_PRINT)
+    # Bending can lay the lines of one page over those of the next, but not the letters.
+    if seen == 1 and inspected.evidence.bending_gain and mapped.agreement.usual_gap > _UNLIKE_PRINT:
+        return None
     return {"has_print": seen} | _disagreement("print", mapped.agreement)
 
 
 def _disagreement(scale: str, found: Agreement) -> dict[str, float]:
     sizes = np.sort(boxes_around(found.changed)[:, 4])[::-1]
+    clashing = log1p(found.clashing / _FEW_CELLS) * (1 - found.usual_gap)
+    marked = min(1.0, float(sizes.sum()) / _MANY_CELLS)
     return {
         f"{scale}_places": log1p(np.count_nonzero(sizes[_OVERLAYS:] > _FEW_CELLS)),
         f"{scale}_spread_clashing": sqrt(found.clashing / (found.cells + 1)),
@@ -120,9 +132,14 @@ def _disagreement(scale: str, found: Agreement) -> dict[str, float]:
         f"{scale}_poor": found.poor_gap,
         f"{scale}_usual": found.usual_gap,
         f"{scale}_uneven": found.worst_gap - found.usual_gap,  # noise is even, and a change is not
-        f"{scale}_clashing": log1p(found.clashing / _FEW_CELLS) * (1 - found.usual_gap),
+        f"{scale}_clashing": clashing,
         f"{scale}_overlaid": sqrt(found.overlaid),
         f"{scale}_missing": sqrt(found.missing),
         f"{scale}_rivalry": sqrt(found.rivalry),
         f"{scale}_mutual": sqrt(found.mutual),
+        f"{scale}_even_sided": marked * max(0.0, 1 - found.one_sided / _ONE_SIDED),
+        f"{scale}_both_busy": marked * found.both_busy,
+        f"{scale}_both_bold": marked * log1p(found.both_bold / _BOLD),
+        f"{scale}_even_clashing": clashing * max(0.0, 1 - found.one_sided / _ONE_SIDED),
+        f"{scale}_busy_clashing": clashing * min(found.both_busy, 1.0),
     }

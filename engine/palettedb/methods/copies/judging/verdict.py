@@ -27,6 +27,7 @@ _SCALED_BY = {  # by how a term's name ends
     "difference": (
         *("misfit", "lone", "lopsided", "exchanged", "both_ways", "thickness", "sharpness", "compact"),
         *("swapped", "uneven", "places", "clashing", "missing", "rivalry", "mutual"),
+        *("even_sided", "both_busy", "both_bold"),
     ),
     "recoloring": ("hue_change", "repainted", "shade_change", "color_change"),
     "cropping": ("cropped",),
@@ -63,7 +64,9 @@ def sums_of(inspected: Inspected, weights: Weights) -> Array | None:
     if (values := terms(inspected)) is None:
         return None
     if margin(_sums(values | FLAWLESS_PRINT), weights) > 0:
-        values |= print_terms(inspected)
+        if (of_print := print_terms(inspected)) is None:
+            return None
+        values |= of_print
     return _sums(values)
 
 
