@@ -100,6 +100,7 @@ def http_calls(server, channel):
         def call(token, collection, name):
             known = {
                 "id": "a",
+                "keep": "a",
                 "name": name,
                 "colors": ["red"],
                 "method": "gmrf",
