@@ -82,6 +82,18 @@ def test_one_changed_digit_is_seen_and_shown(empty, scale):
     assert overlap(box, AMOUNT) and box.right - box.left < 0.05
 
 
+@pytest.mark.parametrize("digit", "059")
+def test_a_digit_of_tiny_print_is_seen_where_all_else_agrees_exactly(empty, digit):
+    def invoice(amount):
+        sheet, font = Image.new("L", (1240, 1754), "white"), ImageFont.load_default(14)
+        for line in range(30):
+            text = f"bolts and freight, lot {line}: {amount if line == 9 else 700 + line}.50"
+            ImageDraw.Draw(sheet).text((100, 150 + 43 * line), text, "black", font)
+        return encoded(sheet, "PNG")
+
+    assert empty.compare(invoice("364"), invoice(f"3{digit}4")).relation == "related"
+
+
 def test_differences_show_a_sticker_on_the_stored_picture(empty):
     edited = photo("astronaut", 400)
     ImageDraw.Draw(edited).rectangle((280, 40, 340, 100), "#00c0ff")

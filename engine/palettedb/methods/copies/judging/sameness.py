@@ -13,6 +13,9 @@ from palettedb.kernels.planes import blur, halve
 from palettedb.methods.copies.judging.rendition import Rendition, resized
 from palettedb.methods.copies.judging.residuals import Residual, residual
 
+# Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
+_EXACT_PEAK, _EXACT_RISE = 0.04, 70
+
 
 class _Tolerance(NamedTuple):
     """`sigma` and `floor` are those of `residual`. A peak may reach `peak` + `rise` times the usual level."""
@@ -26,10 +29,13 @@ class _Tolerance(NamedTuple):
     shift: float
     softening: float
 
+    def peak_limit(self, found: Residual) -> float:
+        return min(self.peak, _EXACT_PEAK + _EXACT_RISE * found.usual) + self.rise * found.usual
+
     def strain(self, found: Residual) -> float:
         """How much of the tolerance is used up. Past 1, the pictures differ."""
         return max(
-            found.peak / (self.peak + self.rise * found.usual),
+            found.peak / self.peak_limit(found),
             found.usual / self.usual,
             abs(found.bias) / self.bias,
             found.shift / self.shift,
@@ -100,7 +106,7 @@ def detail_strain(first: Rendition, second: Rendition) -> tuple[float, PrintChan
         return np.inf, None
     if (found := print_residual(first, second)) is None:
         return 0.0, None
-    strain, limit = _PRINT.strain(found), _PRINT.peak + _PRINT.rise * found.usual
+    strain, limit = _PRINT.strain(found), _PRINT.peak_limit(found)
     if found.peak <= limit or found.usual > _PRINT.usual:
         return strain, None
     marks = (found.strength > _MARKED * limit) & (blur((found.strength > limit).astype(np.float32), 2.0) > 0)
