@@ -154,11 +154,9 @@ def main() -> None:
         time_queries(clients, queries)
         indexing = time_indexing(clients, arrangements, files)
         head = median(seconds(ledger.head, "") for _ in range(1000))
-        filling = size / max(first_start - second_start, 1e-3)
+        filling = size / first_start
         print(f"\n| At {size:,} pictures | |\n|---|---|")
-        print(
-            f"| A new replica is healthy after, s | {first_start:.1f}, of which {second_start:.1f} to start |"
-        )
+        print(f"| A new replica is healthy after, s | {first_start:.1f}, or {second_start:.1f} if filled |")
         print(
             f"| F: it fills, pictures a second | {filling:,.0f} ({filling / indexing:.1f} times indexing) |"
         )
