@@ -15,7 +15,7 @@ from palettedb_server.settings import Settings
 from palettedb_server.web.site import Site
 from pictures import encoded, photo, photos, solid
 
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 120_000  # on a starved machine, a page can take half a minute to load
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 

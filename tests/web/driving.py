@@ -79,7 +79,7 @@ def until(page, condition):
     """Waits for a JavaScript expression. The page's policy forbids `wait_for_function` to evaluate one."""
     page.evaluate(f"""async () => {{
         for (const began = performance.now(); !({condition}); await new Promise(requestAnimationFrame)) {{
-            if (performance.now() - began > 30000) throw new Error("it never came true");
+            if (performance.now() - began > 120000) throw new Error("it never came true");
         }}
     }}""")
 

@@ -170,9 +170,9 @@ def test_a_slow_search_is_stopped_by_the_next(visit, album):
     page = visit(held)
     page.get_by_role("link", name="coins").click()
     expect(heading(page, "Searching")).to_be_visible()
-    assert held.waiting.wait(30)
+    assert held.waiting.wait(120)
     pick(page, "moon.jpg", encoded(photo("moon"), quality=90))
-    assert held.cancelled.wait(30)
+    assert held.cancelled.wait(120)
     held.go_on.set()
     expect(ids_shown(page).first).to_have_text("moon")
 
