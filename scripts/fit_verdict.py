@@ -42,6 +42,8 @@ NEAR_MISS_WEIGHTS = {"itself": 3.0, "edit": 0.5, "inset": 0.5}
 # Siblings among drawings are few and very close. Some second shots cannot be told from an edit.
 COLLECTION_NEAR_MISSES = {"shots": 0.4, "clipart": 2.5, "invoice": 2.0, "receipts": 4.0, "receipt": 2.0}
 COLLECTION_COPIES = {"photos": 3.0, "clipart": 1.5, "photographed": 3.0}
+# Added to every sum: the examples show a photo of a sibling far more often than users will.
+PHOTOGRAPHED_PRIOR = 0.6
 WITHOUT_PRINT = 0.1  # the weight of a pair seen again as if one record lacked its detail
 
 
@@ -98,6 +100,7 @@ def fit(found: Sequence[Example]) -> dict[str, np.ndarray]:
     runs = (minimize(loss, start, jac=True, bounds=limits, options={"maxiter": 400}) for start in starts)
     table = min(runs, key=lambda run: run.fun).x.reshape(-1, SUMS) / scale[:, None]
     table[0] -= mean @ table + CAUTION
+    table[names.index("photographed")] += PHOTOGRAPHED_PRIOR
     return dict(zip(names, table, strict=True))
 
 

@@ -39,10 +39,12 @@ _REJECTIONS = 12  # three times as many while nothing is found
 _LEAST_QUERY_SHARE = 0.6
 _CHANCE = 3  # standard errors of a correlation
 _LEAST_STRENGTH = 0.5
-_MOST_SQUASH, _MOST_SLANT = 1.25, 0.3  # any edge fits any other if it may be stretched
-_WORST_GAP, _MOST_OVERLAID = 0.72, 0.1
+_MOST_SQUASH = 1.5  # any edge fits any other if it may be stretched
+_MOST_RECOLORED, _MOST_RESHADED = 3.3, 11.0
+_MOST_OVERLAID, _MOST_LONE = 0.1, 0.05
 _LEAST_CORNERS = 0.15
-_CONVINCING, _CONVINCED_STRENGTH = 8.0, 0.3  # agreeing keypoints, and the strength that does with them
+# So many agreeing keypoints excuse an edit, except in a simple drawing, whose corners fit any other's.
+_CONVINCING, _LEAST_RICHNESS, _CONVINCED_STRENGTH, _CONVINCED_OVERLAID = 8.0, 2.3, 0.3, 0.35
 
 
 class _Container(NamedTuple):
@@ -119,15 +121,20 @@ def _strength(inspected: Inspected) -> float:
     evidence = inspected.evidence
     chance = _CHANCE / math.sqrt(evidence.structure.support + 1)
     strength = evidence.least_correlation - evidence.bending_gain - chance
-    if evidence.query_share <= _LEAST_QUERY_SHARE:
+    is_convincing = inspected.candidate.keypoints > _CONVINCING and evidence.richness > _LEAST_RICHNESS
+    is_exact = (
+        strength > _LEAST_STRENGTH
+        and evidence.squash < _MOST_SQUASH
+        and evidence.color_change < _MOST_RECOLORED
+        and evidence.shade_change < _MOST_RESHADED
+        and evidence.structure.lone < _MOST_LONE
+        and evidence.structure.corners > _LEAST_CORNERS
+    )
+    is_likely = is_exact or (is_convincing and strength > _CONVINCED_STRENGTH)
+    if not (is_likely and evidence.query_share > _LEAST_QUERY_SHARE and inspected.in_pixels):
         return 0.0
-    if inspected.candidate.keypoints > _CONVINCING:
-        return strength if strength > _CONVINCED_STRENGTH else 0.0
-    is_rigid = evidence.squash < _MOST_SQUASH and inspected.slant < _MOST_SLANT
-    if not (strength > _LEAST_STRENGTH and is_rigid and evidence.structure.corners > _LEAST_CORNERS):
-        return 0.0
-    found = inspected.in_pixels and inspected.in_pixels[0].agreement
-    return strength if found and found.worst_gap < _WORST_GAP and found.overlaid < _MOST_OVERLAID else 0.0
+    overlaid = inspected.in_pixels[0].agreement.overlaid
+    return strength if overlaid < (_CONVINCED_OVERLAID if is_convincing else _MOST_OVERLAID) else 0.0
 
 
 REGION = Region()
