@@ -29,7 +29,7 @@ from palettedb_core.options import QueryOptions
 from palettedb_core.relations import RELATED, SAME, admits
 
 # A detail is enlarged, so it is described at the sizes that it may have in a thumbnail.
-SCALES = (Scale(44, 40, 0.0), Scale(58, 50, 0.0), Scale(80, 70, 0.5), Scale(120, 80, 1.5))
+SCALES = (Scale(41, 40, 0.0), Scale(57, 50, 0.0), Scale(80, 50, 0.5), Scale(120, 50, 1.5))
 BY_KEYPOINTS, _CHECKED, _REACH = 500, 6000, Reach(probes=3000, distance=11, crowd=64)
 _WHOLE_PICTURES, _LAYOUT_BUDGET = 16, 50_000  # for a query that is most of a picture
 _ALIGNED = 100
