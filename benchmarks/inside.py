@@ -8,7 +8,6 @@ half of each folder's names are looked for: the verdict is fitted on first halve
 """
 
 import argparse
-import csv
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import NamedTuple
 
 import palettedb
 from benchmarks.composites import collage, pasted
-from benchmarks.pictures import as_jpeg, files_in, opened
+from benchmarks.pictures import as_jpeg, files_in, opened, photographed
 from benchmarks.sift import Sift
 
 Search = Callable[[bytes], list[tuple[str, bool]]]
@@ -69,16 +68,11 @@ def made(given: argparse.Namespace) -> tuple[dict[str, bytes], dict[str, Task]]:
         ),
     }
     if folder := given.photographed:
-        stored = files_in(folder / "stored")
-        files |= {f"stored/{id}": path.read_bytes() for id, path in stored.items()}
+        stored, photos = photographed(folder)
+        files |= {id: path.read_bytes() for id, path in stored.items()}
         asked = list(stored)[len(stored) // 2 * given.second_half :]
-        rows = csv.DictReader((folder / "truth.csv").read_text().splitlines())
-        photos = [
-            ((folder / "queries" / row["query"]).read_bytes(), [f"stored/{row['relevant']}"])
-            for row in rows
-            if row["relevant"] in asked
-        ]
-        tasks["Photographed: first"] = Task(1, photos)
+        queries = [(photo.file, [photo.original]) for photo in photos if photo.original in asked]
+        tasks["Photographed: first"] = Task(1, queries)
     return files, tasks
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from csv import DictReader
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -57,3 +58,18 @@ def labelled_copies(csv: Path) -> Iterator[Copy]:
     """From a file of labels, with the kind of edit as the group."""
     for label in from_csv(csv):
         yield Copy(label.group, label.relevant[0], Path(label.image).read_bytes())
+
+
+def photographed(folder: Path) -> tuple[dict[str, Path], list[Copy]]:
+    """What to store, and the photos of it. The folder has `stored`, `queries` and `truth.csv`."""
+    stored = {f"stored/{id}": path for id, path in files_in(folder / "stored").items()}
+    rows = DictReader((folder / "truth.csv").read_text().splitlines())
+    return stored, [
+        Copy(
+            kind="photographed",
+            original=f"stored/{row['relevant']}",
+            file=(folder / "queries" / row["query"]).read_bytes(),
+        )
+        for row in rows
+        if row["relevant"]
+    ]

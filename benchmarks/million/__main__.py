@@ -1,10 +1,11 @@
 """Speed, memory and disk at a million pictures, with the peers in the same run. Linux only.
 
-    python -m benchmarks.million FOLDER WORKSPACE [--collages-from FOLDER] [--labels CSV] [--only PART...]
+    python -m benchmarks.million FOLDER WORKSPACE --strangers FOLDER [--photographed FOLDER] [--among FOLDER]
 
 WORKSPACE keeps two databases between runs: `large.db`, and `small.db` of a tenth the size. Each holds
-FOLDER's pictures and synthetic ones, numbered 0 to 99 in turn under the key "bucket". A million takes about
-half an hour and 12 GB. The queries are edited copies of FOLDER's pictures, or those listed in CSV.
+FOLDER's pictures, the photographed ones, those of --among and then synthetic ones, numbered 0 to 99 in turn
+under the key "bucket". A million takes 14 GB. The queries are edited copies of FOLDER's pictures, or those
+that --labels lists. The folder of photos is laid out as for `benchmarks.inside`.
 """
 
 import argparse
@@ -17,14 +18,13 @@ import palettedb
 from benchmarks.distractors import collages
 from benchmarks.million import footprint, queries, serving, writes
 from benchmarks.million.setting import Setting
-from benchmarks.pictures import edited_copies, files_in, labelled_copies
+from benchmarks.pictures import edited_copies, files_in, labelled_copies, photographed
 
 PARTS = {"queries": queries.run, "footprint": footprint.run, "writes": writes.run, "serving": serving.run}
 
 
-def build(path: Path, folder: Path, sources: Path, size: int) -> None:
+def build(path: Path, files: dict[str, Path], sources: Path, size: int) -> None:
     """Goes on from where an earlier run stopped."""
-    files = files_in(folder)
     with palettedb.open(path) as db:
         done = db.count()
         pictures = chain(
@@ -39,6 +39,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--collages-from", type=Path, help="by default FOLDER, which is harder")
+    parser.add_argument("--strangers", type=Path, required=True, help="copies of no stored picture")
+    parser.add_argument("--photographed", type=Path)
+    parser.add_argument("--among", type=Path, help="real distractors")
     parser.add_argument("--labels", type=Path)
     parser.add_argument("--size", type=int, default=1_000_000)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -48,9 +51,16 @@ def main() -> None:
     Random(0).shuffle(copies)
     given.workspace.mkdir(parents=True, exist_ok=True)
     sources = given.collages_from or given.folder
-    setting = Setting(given.folder, sources, given.workspace, copies)
-    build(setting.small, given.folder, sources, given.size // 10)
-    build(setting.large, given.folder, sources, given.size)
+    files, photos = files_in(given.folder), []
+    if given.photographed:
+        stored, photos = photographed(given.photographed)
+        files |= stored
+    if given.among:
+        files |= {f"among/{id}": path for id, path in files_in(given.among).items()}
+    strangers = [path.read_bytes() for path in files_in(given.strangers).values()]
+    setting = Setting(given.folder, sources, given.workspace, copies, strangers, photos)
+    build(setting.small, files, sources, given.size // 10)
+    build(setting.large, files, sources, given.size)
     print(f"{given.size:,} pictures, {len(copies):,} queries, {len(os.sched_getaffinity(0))} cores")
     for name in given.only:
         PARTS[name](setting)

@@ -5,12 +5,14 @@ from random import Random
 from statistics import mean
 
 import numpy as np
+from PIL import ImageOps
 
 import palettedb
 from benchmarks.million.setting import Setting, in_turns, milliseconds, on_cores, table
 from benchmarks.peers import Pdq, PHash
+from benchmarks.pictures import as_jpeg, opened, paths_in
 
-TIMED = 1000
+TIMED = 600
 FILTERS = {"1%": {"bucket": 7}, "50%": {"bucket": {"lt": 50}}}
 
 
@@ -45,6 +47,31 @@ def _latency(setting: Setting, large: palettedb.Database, small: palettedb.Datab
     table(("Query", "Median, ms", "p99, ms", "Times PDQ"), rows)
 
 
+def _by_kind(setting: Setting, db: palettedb.Database) -> None:
+    """Each kind of query beside the peers on the same files."""
+    originals = [path.read_bytes() for path in paths_in(setting.folder)[: TIMED // 2]]
+    kinds = {
+        "Resaves": [as_jpeg(ImageOps.scale(opened(file), 0.8), 75) for file in originals],
+        "Edited copies": setting.files[: TIMED // 2],
+        "Strangers": setting.strangers[: TIMED // 2],
+        "Phone photos": [photo.file for photo in setting.photos],
+    }
+    pdq, phash = (peer(originals[:10], db.count()) for peer in (Pdq, PHash))
+    works = {
+        "PDQ": pdq.query,
+        "pHash": phash.query,
+        "auto": db.query,
+        "same": partial(db.query, level="same"),
+    }
+    rows = []
+    for kind, files in kinds.items():
+        if files:
+            times = in_turns(works, files)
+            by_pdq, by_phash, auto, same = map(np.median, times.values())
+            rows.append((kind, auto, np.percentile(times["auto"], 99), auto / by_pdq, same, same / by_phash))
+    table(("Query", "`auto`, ms", "p99, ms", "Times PDQ", '`level="same"`, ms', "Times pHash"), rows)
+
+
 def _recall(db: palettedb.Database, file: bytes, where: dict | None) -> float:
     quick, exact = (db.query(file, method="similar", where=where, exact=exact) for exact in (False, True))
     return len({hit.id for hit in quick} & {hit.id for hit in exact}) / len(exact)
@@ -60,6 +87,9 @@ def _accuracy(setting: Setting, db: palettedb.Database) -> None:
             100.0 * mean(r and hit.is_copy for r, hit in zip(right, firsts, strict=True)),
         ),
     ]
+    if setting.photos:
+        found = [db.query(photo.file)[0].id == photo.original for photo in setting.photos]
+        rows.append(("`auto`: the photographed picture first", 100.0 * mean(found)))
     for share, where in {"100%": None, **FILTERS}.items():
         recall = mean(_recall(db, file, where) for file in setting.files[:300])
         rows.append((f"`similar`: part of the exact top ten, among {share} of the pictures", 100.0 * recall))
@@ -72,6 +102,7 @@ def run(setting: Setting) -> None:
             db.warm_up()
             db.query_batch(setting.files[TIMED:])  # brings the indexes into memory, as a day's traffic would
         with on_cores(1):
+            _by_kind(setting, large)
             _latency(setting, large, small)
         _accuracy(setting, large)
         rate = len(setting.files) / milliseconds(large.query_batch, setting.files) * 1000

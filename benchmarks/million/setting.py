@@ -19,6 +19,8 @@ class Setting:
     sources: Path  # of collages
     workspace: Path
     copies: Sequence[Copy]
+    strangers: Sequence[bytes]
+    photos: Sequence[Copy]
 
     @property
     def large(self) -> Path:
