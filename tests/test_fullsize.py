@@ -44,6 +44,21 @@ def test_a_change_of_colour_alone_stops_it():
     assert "differ near" in loss(*map(png, pages))
 
 
+def test_so_does_a_thin_line_in_another_colour():
+    charts = [solid("white", (800, 500)) for _ in range(2)]
+    for chart, color in zip(charts, ((230, 60, 60), (40, 160, 60)), strict=True):
+        ImageDraw.Draw(chart).line([(50 + 70 * i, 200 + 90 * (i % 2)) for i in range(11)], color, 2)
+    assert "differ near" in loss(*map(png, charts))
+
+
+def test_so_does_another_note_in_faint_pencil():
+    pages = [solid("white", (600, 400)) for _ in range(2)]
+    for page, note in zip(pages, ("call Ann at five", "pay Bob 900 now"), strict=True):
+        ImageDraw.Draw(page).rectangle((50, 40, 550, 100), "black")
+        ImageDraw.Draw(page).text((100, 200), note, (235, 235, 235), font_size=30)
+    assert "differ near" in loss(*map(png, pages))
+
+
 def test_white_print_on_transparency_is_read_too():
     logos = [Image.new("RGBA", (200, 100)) for _ in range(2)]
     for logo, text in zip(logos, ("18", "16"), strict=True):

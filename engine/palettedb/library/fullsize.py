@@ -16,6 +16,7 @@ _BUSY_RANGE = 32  # of 255, as are the errors below
 _ALWAYS_NOISE, _NEVER_NOISE = 10, 36
 _UNUSUAL_SHARE, _DIGIT_BLOCKS = 0.2, 12  # the usual error is the largest but for so many busy blocks
 _OUTLIER = 2.0  # times the usual error
+_WHOLE_CONTRAST = 0.92  # saving weakens a faint line, but seldom errs by all of it
 _MOST_MEAN_ERROR = 8.0
 _COLOR_SHRINK = 4  # files keep colour at half the resolution, and coarsely
 _ALWAYS_COLOR_NOISE = 16
@@ -82,14 +83,14 @@ def _odd_place(keeper: Image.Image, spare: Image.Image, noise: int) -> tuple[flo
     alike = keeper.filter(_filter_between(kept, np.asarray(spare)))
     errors = np.asarray(ImageChops.difference(alike, spare))[inside]
     peaks = _by_block(np.maximum, errors)
-    ranges = _by_block(np.maximum, kept[inside]) - _by_block(np.minimum, kept[inside])
+    ranges = _ranges(kept[inside])
     busy = np.count_nonzero(ranges > min(_BUSY_RANGE, ranges.max() // 2))
     rank = max(round(_UNUSUAL_SHARE * busy), _DIGIT_BLOCKS)
     usual = float(np.sort(peaks, axis=None)[-rank]) if peaks.size > rank else 0
-    if (
-        peaks.max() <= np.clip(_OUTLIER * (usual + 2), noise, _NEVER_NOISE)
-        and errors.mean() < _MOST_MEAN_ERROR
-    ):
+    # A faint change in many blocks would set the usual error itself, so each also meets its own contrast.
+    contrast = np.maximum(ranges, _ranges(np.asarray(spare)[inside]))
+    limits = np.clip(np.minimum(_OUTLIER * (usual + 2), _WHOLE_CONTRAST * contrast), noise, _NEVER_NOISE)
+    if (peaks <= limits).all() and errors.mean() < _MOST_MEAN_ERROR:
         return None
     row, column = divmod(int(errors.argmax()), errors.shape[1])
     return column / errors.shape[1], row / errors.shape[0]
@@ -114,6 +115,10 @@ def _filter_between(source: Pixels, target: Pixels) -> ImageFilter.Kernel:
     weights[len(weights) // 2] += 1 - weights.sum()
     bottom_up = weights.reshape(len(offsets), -1)[::-1]  # as Pillow reads a kernel
     return ImageFilter.Kernel((len(offsets), len(offsets)), bottom_up.ravel().tolist(), 1)
+
+
+def _ranges(plane: Pixels) -> Pixels:
+    return _by_block(np.maximum, plane) - _by_block(np.minimum, plane)
 
 
 def _by_block(reduce: np.ufunc, plane: Pixels) -> Pixels:
