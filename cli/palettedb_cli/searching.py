@@ -1,4 +1,4 @@
-"""palettedb query, colors and duplicates"""
+"""palettedb query and colors"""
 
 import json
 import math
@@ -156,8 +156,8 @@ def _how(hit: Hit) -> str:
         turn = round(match.angle - is_flipped * math.copysign(180, match.angle))
         words += ["flipped top to bottom" if is_flipped else "mirrored"] if match.mirrored else []
         words += [f"turned {turn} degrees"] if turn else []
-        left, top, right, bottom = match.box
-        if (right - left) * (bottom - top) < _WHOLE:
-            words.append(f"part ({left:.2f}, {top:.2f}) to ({right:.2f}, {bottom:.2f})")
+        for name, (left, top, right, bottom) in (("part", match.box), ("in the query at", match.query_box)):
+            if (right - left) * (bottom - top) < _WHOLE:
+                words.append(f"{name} ({left:.2f}, {top:.2f}) to ({right:.2f}, {bottom:.2f})")
         words += [f"differs in {counted(len(match.differences), 'place')}"] if match.differences else []
     return ", ".join(words)

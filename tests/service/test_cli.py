@@ -51,6 +51,12 @@ def test_a_flip_is_not_called_a_mirror_and_a_turn(cli, gallery_folder, tmp_path)
     assert "flipped top to bottom" in said and "turned" not in said
 
 
+def test_a_picture_inside_the_query_is_given_its_place(cli, gallery_folder, tmp_path):
+    page = ImageOps.pad(photo("chelsea"), (900, 300), centering=(1, 0))
+    page.save(tmp_path / "page.png")
+    assert "in the query at" in cli("query", gallery_folder, tmp_path / "page.png", "-k", 1).out
+
+
 def test_a_query_prints_a_list_of_hit_objects(cli, gallery_folder, cat):
     (hit,) = json.loads(cli("query", gallery_folder, cat, "--method", "copies", "--json").out)
     assert (hit["id"], hit["is_copy"], hit["metadata"]) == ("chelsea", True, {"kind": "photo"})
