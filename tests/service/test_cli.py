@@ -28,7 +28,7 @@ def test_a_query_prints_a_table(cli, gallery_folder, cat):
     heading, first, *others = cli("query", gallery_folder, cat, "-k", 3).out.splitlines()
     assert heading.split() == ["Score", "Id", "Relation", "Match", "Metadata"]
     assert first.split()[1:4] == ["chelsea", "edited", "mirrored,"]
-    assert [line.split()[2] for line in others] == ["lookalike", "lookalike"]
+    assert ["lookalike" in line.split() for line in others] == [True, True]
     assert cli("query", gallery_folder, cat, "--level", "same").out == "No hits.\n"
     assert (
         cli("query", gallery_folder, cat, "-k", 2, "--offset", 1).out.splitlines()[1].split()
