@@ -94,6 +94,48 @@ def test_a_digit_of_tiny_print_is_seen_where_all_else_agrees_exactly(empty, digi
     assert empty.compare(invoice("364"), invoice(f"3{digit}4")).relation == "related"
 
 
+def white_logo(text):
+    logo = Image.new("RGBA", (600, 200))
+    ImageDraw.Draw(logo).ellipse((20, 30, 160, 170), "red")
+    ImageDraw.Draw(logo).text((190, 50), text, "white", ImageFont.load_default(90))
+    return logo
+
+
+def stamped(text):
+    image = photo("coffee").resize((2000, 1500))
+    ImageDraw.Draw(image).text((1500, 1350), text, "orange", ImageFont.load_default(40))
+    return image
+
+
+def chart(color):
+    image = Image.new("RGB", (1600, 1000), "white")
+    ImageDraw.Draw(image).rectangle((100, 100, 1500, 900), outline="black", width=6)
+    ImageDraw.Draw(image).line([(100 + 70 * x, 500 + 200 * np.sin(x)) for x in range(21)], color, 2)
+    return image
+
+
+def pencilled(text):
+    image = Image.new("L", (1240, 1754), "white")
+    ImageDraw.Draw(image).rectangle((100, 80, 1140, 200), "black")
+    ImageDraw.Draw(image).text((150, 600), text, 235, ImageFont.load_default(30))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("draw", "first", "second"),
+    [
+        (white_logo, "ALPHA", "Bravo"),
+        (stamped, "2019 05 17", "2021 08 03"),
+        (chart, "#e63c3c", "#28a03c"),
+        (pencilled, "call at five", "pay 900 now"),
+    ],
+)
+def test_a_slight_mark_parts_two_pictures_that_a_resave_does_not(empty, draw, first, second):
+    stored = encoded(draw(first), "PNG", compress_level=1)
+    assert empty.compare(encoded(draw(second), "PNG", compress_level=1), stored).relation != "same"
+    assert empty.compare(encoded(draw(first), "TIFF"), stored).relation == "same"
+
+
 def test_differences_show_a_sticker_on_the_stored_picture(empty):
     edited = photo("astronaut", 400)
     ImageDraw.Draw(edited).rectangle((280, 40, 340, 100), "#00c0ff")

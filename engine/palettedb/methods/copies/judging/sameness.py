@@ -14,7 +14,8 @@ from palettedb.methods.copies.judging.rendition import Rendition, resized
 from palettedb.methods.copies.judging.residuals import Residual, residual
 
 # Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
-_EXACT_PEAK, _EXACT_RISE = 0.04, 70
+_EXACT_RISE = 60
+_EXACT_COLOR_PEAK, _COLOR_PER_SHADE = 0.05, 500  # nor in colour, where their shades do
 
 
 class _Tolerance(NamedTuple):
@@ -23,6 +24,7 @@ class _Tolerance(NamedTuple):
     sigma: float
     floor: float
     peak: float
+    exact_peak: float
     rise: float
     usual: float
     bias: float  # in shades
@@ -30,7 +32,7 @@ class _Tolerance(NamedTuple):
     softening: float
 
     def peak_limit(self, found: Residual) -> float:
-        return min(self.peak, _EXACT_PEAK + _EXACT_RISE * found.usual) + self.rise * found.usual
+        return min(self.peak, self.exact_peak + _EXACT_RISE * found.usual) + self.rise * found.usual
 
     def strain(self, found: Residual) -> float:
         """How much of the tolerance is used up. Past 1, the pictures differ."""
@@ -44,11 +46,29 @@ class _Tolerance(NamedTuple):
 
 
 _SHADE = _Tolerance(
-    sigma=0.6, floor=20.0, peak=0.065, rise=12, usual=0.035, bias=2.5, shift=0.12, softening=0.35
+    sigma=0.6,
+    floor=20.0,
+    peak=0.065,
+    exact_peak=0.006,
+    rise=12,
+    usual=0.035,
+    bias=2.5,
+    shift=0.12,
+    softening=0.35,
 )
-_COLOR = _Tolerance(sigma=1.2, floor=8.0, peak=0.3, rise=12, usual=0.12, bias=3.2, shift=1.0, softening=2.0)
+_COLOR = _Tolerance(
+    sigma=1.2, floor=8.0, peak=0.3, exact_peak=0.006, rise=12, usual=0.12, bias=3.2, shift=1.0, softening=2.0
+)
 _PRINT = _Tolerance(
-    sigma=0.6, floor=30.0, peak=0.175, rise=3.5, usual=0.05, bias=5.0, shift=0.6, softening=0.6
+    sigma=0.6,
+    floor=30.0,
+    peak=0.175,
+    exact_peak=0.045,
+    rise=3.5,
+    usual=0.05,
+    bias=5.0,
+    shift=0.6,
+    softening=0.6,
 )
 _FLOOR_SHARE, _LEAST_FLOOR = 0.25, 16.0  # faint print gets a lower floor: this share of its contrast
 _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
@@ -56,6 +76,7 @@ _WELL_INSIDE = 0.97  # of a blurred mask
 _SURELY_CHANGED = 1.3  # times the limit on a peak
 _MARKED = 0.7  # likewise, for the rest of a change around its peak
 _FAINTEST = 12  # a range of shades; under it, every difference is within the tolerance
+_OPACITY_GAP = 40  # of 255
 _ROUNDING = 1.5  # pixels, by which a resize may miss a picture's shape
 
 
@@ -71,14 +92,16 @@ def thumbnail_strain(first: Rendition, second: Rendition) -> float:
     if min(np.ptp(first.planes[0]), np.ptp(second.planes[0])) < _FAINTEST:
         return np.inf
     shape = min(first.planes.shape[1:], second.planes.shape[1:], key=sum)
-    strain = 0.0
+    strain, color_limit = 0.0, np.inf
     for channel, tolerance in enumerate((_SHADE, _COLOR, _COLOR)):
         a, b = (resized(each.planes[channel], shape) for each in (first, second))
         if channel:  # files keep colour at half the resolution
             a, b = halve(a), halve(b)
         found = residual(a, b, np.ones(a.shape, np.float32), tolerance.sigma, tolerance.floor)
-        if (strain := max(strain, tolerance.strain(found))) > 1:
+        if (strain := max(strain, tolerance.strain(found), found.peak / color_limit)) > 1:
             break
+        if not channel:
+            color_limit = _EXACT_COLOR_PEAK + _COLOR_PER_SHADE * found.usual
     return strain
 
 
@@ -100,9 +123,21 @@ class PrintChange(NamedTuple):
     is_sure: bool
 
 
+def _differ_in_opacity(first: Rendition, second: Rendition) -> bool:
+    """White on transparency does not show in a thumbnail."""
+    a, b = (each.detail.opacity if each.detail else None for each in (first, second))
+    if a is None or b is None:
+        return False
+    shape = min(a.shape, b.shape, key=sum)
+    gap = resized(a.astype(np.float32), shape) - resized(b.astype(np.float32), shape)
+    return bool(np.abs(blur(gap, 1.0)).max() > _OPACITY_GAP)
+
+
 def detail_strain(first: Rendition, second: Rendition) -> tuple[float, PrintChange | None]:
     """Infinite where something cannot be seen: a record without its detail, or the frames after the first."""
     if any(each.detail is None or each.detail.has_more_frames for each in (first, second)):
+        return np.inf, None
+    if _differ_in_opacity(first, second):
         return np.inf, None
     if (found := print_residual(first, second)) is None:
         return 0.0, None
