@@ -15,9 +15,9 @@ from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.pictures.picture import Picture
 
-_WITHIN = Scale(side=384, keypoints=500, size_bias=0.3)  # for pictures that are a part of the query
+_WITHIN = Scale(side=320, keypoints=450, size_bias=0.2)  # for pictures that are a part of the query
 _AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
-_MOST_ENLARGED = 2
+_CLOSE_SIDE, _MOST_ENLARGED = 384, 2
 
 
 class Subject:
@@ -41,12 +41,14 @@ class Subject:
         """With many more keypoints, from the original if there is one."""
         original = self.picture.original
         luminance = self.described.mips[0] if original is None else original.large
-        side = min(_WITHIN.side, _MOST_ENLARGED * max(luminance.shape))
+        side = min(_CLOSE_SIDE, _MOST_ENLARGED * max(luminance.shape))
         size = [max(2, round(length * side / max(luminance.shape))) for length in luminance.shape]
         plane = np.array(
             Image.fromarray(luminance).resize((size[1], size[0]), Image.Resampling.BILINEAR), "f"
         )
-        described = at_scales(self.described, plane, (_AROUND, _WITHIN._replace(side=side)))
+        described = at_scales(
+            self.described, plane, (_AROUND, _WITHIN._replace(side=min(side, _WITHIN.side)))
+        )
         is_sharper = max(luminance.shape) > max(self.picture.pixels.shape[:2]) and original is not None
         return described, Shown(self.rendition, self.described.boxes[-1], plane) if is_sharper else self.shown
 

@@ -22,7 +22,11 @@ _LOOKUPS, _MOST_PROBES = 6000, 1200  # of keypoint words, in all and in one segm
 _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
 _QUICK_DISTANCE = 7
 _CHECKED = 6  # rows, for each that is wanted
-_CLOSE_ROWS, _CLOSE_CHECKED, _CLOSE_REACH = 24, 400, Reach(probes=2400, distance=9, crowd=48)
+# Among real photos, clutter gets as many bare votes as a photographed picture. So the closer look checks
+# and keeps more rows as the collection grows: these are for the sizes in the first line.
+_CLOSE_SIZES = (5000, 70_000, 500_000)
+_CLOSE_CHECKED, _CLOSE_ROWS = (400, 5600, 12_000), (24, 96, 96)
+_CLOSE_PROBES, _CLOSE_DISTANCE, _CLOSE_CROWD = (2400, 4800, 4800), (10, 12, 12), 48
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
 _LONE_VOTES = 0.1  # the worth of a vote that agrees with no other
 
@@ -69,10 +73,14 @@ def shortlist(described: DescribedQuery, view: View, k: int) -> Array:
 
 def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
     """For the closer look. Every segment gets all the probes, so its recall holds as a collection grows."""
-    count = _CLOSE_ROWS + 2 * max(k - DEFAULT_K, 0)
+    checked, count, probes, distance = (
+        round(float(np.interp(view.count, _CLOSE_SIZES, values)))
+        for values in (_CLOSE_CHECKED, _CLOSE_ROWS, _CLOSE_PROBES, _CLOSE_DISTANCE)
+    )
+    count += 2 * max(k - DEFAULT_K, 0)
     if view.count <= count:
         return np.flatnonzero(view.allowed)
-    return by_keypoints(described, view, count, _CLOSE_REACH, _CLOSE_CHECKED + count)
+    return by_keypoints(described, view, count, Reach(probes, distance, _CLOSE_CROWD), checked + count)
 
 
 def by_backdrop(described: DescribedQuery, view: View) -> Array:
