@@ -90,3 +90,10 @@ def test_a_mere_enlargement_may_go():
 def test_tiny_pictures_are_compared_too(size):
     assert loss(png(solid("red", size)), encoded(solid("red", size), "BMP")) is None
     assert loss(png(solid("red", size)), png(solid("blue", size))) is not None
+
+
+def test_a_motion_photo_goes_only_if_the_keeper_has_its_video():
+    still = encoded(photo("coffee"))
+    first, second = (still + b"\0\0\0\x18ftypmp42" + bytes([n]) * 999 for n in (1, 2))
+    assert loss(still, first) == loss(second, first) == "it holds a video that the keeper lacks"
+    assert loss(first, still) is None and loss(first, first) is None

@@ -4,6 +4,8 @@ Saving again leaves errors all over a picture, while a changed digit leaves them
 is brought to the spare's size and sharpness, and the worst block is measured against the usual busy one.
 """
 
+import re
+
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
@@ -24,6 +26,7 @@ _SHARPER_DECIBELS = 6.0
 _SLACK_PIXELS = 1.5  # by which rounding may change a shape
 _FEWEST_SAMPLES, _MOST_SAMPLES, _PIXELS_A_SAMPLE = 2000, 30_000, 16
 _REACH, _RIDGE = 2, 0.5
+_VIDEO = re.compile(rb"ftyp(mp4[12]|iso[m2-9]|qt  )")  # as a motion photo has one, after its still
 _SMOOTH = ImageFilter.Kernel((3, 3), [1, 2, 1, 2, 4, 2, 1, 2, 1])
 
 
@@ -36,6 +39,8 @@ def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
     given_up, opacity, spare_goes_on = decode_layers(spare, "it")
     if keeper_goes_on or spare_goes_on:
         return None if keeper == spare else "a file of several frames or pages goes only if it is identical"
+    if (video := _VIDEO.search(spare)) and spare[video.start() :] not in keeper:
+        return "it holds a video that the keeper lacks"
     small, large = sorted((kept, given_up), key=lambda image: image.width * image.height)
     if abs(small.width * large.height - small.height * large.width) / max(large.size) > _SLACK_PIXELS:
         return "the two differ in shape"
