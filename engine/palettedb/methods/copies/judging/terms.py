@@ -15,8 +15,8 @@ _LEAST_CORNERS = 0.03  # a horizon or a flag's stripes alone identify nothing
 _FEW_INKS = 2.0  # a richness
 # Lines that agree while what is on them does not are two pages of small print.
 _LINES_AHEAD, _LINES_ONLY, _LINES_KEYPOINTS = 0.18, 0.5, 12
-# Drawings are made from one another's parts, so one that shares under half of itself is a sibling.
-_DRAWING, _HALF_OVERLAID, _LONE_OUTLINES = 2.45, 0.5, 0.16
+# Drawings are made from one another's parts, so one with much of its own is a sibling, not a copy.
+_DRAWING, _MUCH_OVERLAID, _LONE_OUTLINES = 2.45, 0.25, 0.16
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -58,7 +58,7 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     if (is_lines and candidate.keypoints < _LINES_KEYPOINTS) or inspected.in_pixels is None:
         return None
     (fine, _), coarse = inspected.in_pixels
-    if evidence.richness < _DRAWING and fine.overlaid > _HALF_OVERLAID and structure.lone > _LONE_OUTLINES:
+    if evidence.richness < _DRAWING and fine.overlaid > _MUCH_OVERLAID and structure.lone > _LONE_OUTLINES:
         return None
     noticeable = min(1.0, mismatch.area / _NOTICEABLE)
     compact = noticeable * max(0.0, 1 - mismatch.length / _LONG)
