@@ -41,6 +41,7 @@ def files(tmp_path, monkeypatch):
     Path("Pictures/trip").mkdir(parents=True)
     Path("labels.csv").write_text(LABELS)
     photo("chelsea").save("chair.jpg")
+    photo("chelsea").save("chair again.jpg")
     photo("chelsea", 300).save("photo.jpg")
     photo("coffee").save("Pictures/trip/a.jpg")
 
@@ -48,7 +49,8 @@ def files(tmp_path, monkeypatch):
 @pytest.fixture
 def shop(files):
     with palettedb.open("shop.db") as db:
-        db.index(Item(id, "chair.jpg", {"price": 49, "room": "hall"}) for id in ("sku-1", "sku-2"))
+        chairs = {"sku-1": "chair.jpg", "sku-2": "chair again.jpg"}
+        db.index(Item(id, file, {"price": 49, "room": "hall"}) for id, file in chairs.items())
         db.index(Item(f"sku-{n}", jpeg(n)) for n in (7, 8, 9))
         yield db
 

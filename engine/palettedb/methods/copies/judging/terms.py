@@ -17,6 +17,7 @@ _FEW_INKS = 2.0  # a richness
 _LINES_AHEAD, _LINES_ONLY, _LINES_KEYPOINTS = 0.18, 0.5, 12
 # Drawings are made from one another's parts, so one with much of its own is a sibling, not a copy.
 _DRAWING, _MUCH_OVERLAID, _LONE_OUTLINES = 2.45, 0.25, 0.16
+_BORROWED_PART = 0.08  # and so is one that is less than this share of another
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -59,6 +60,8 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
         return None
     (fine, _), coarse = inspected.in_pixels
     if evidence.richness < _DRAWING and fine.overlaid > _MUCH_OVERLAID and structure.lone > _LONE_OUTLINES:
+        return None
+    if evidence.richness < _DRAWING and less < _BORROWED_PART:
         return None
     noticeable = min(1.0, mismatch.area / _NOTICEABLE)
     compact = noticeable * max(0.0, 1 - mismatch.length / _LONG)
