@@ -14,7 +14,7 @@ from palettedb.collection.pending import Pending
 from palettedb.collection.searching import unknown_id
 from palettedb.collection.skipping import BatchCheck, Settle
 from palettedb.collection.weights import weights_of
-from palettedb.database import Database, Verbs
+from palettedb.database import Database
 from palettedb.evaluation.cases import listed
 from palettedb.evaluation.report import check_seed, method_named
 from palettedb.library import facts
@@ -22,6 +22,7 @@ from palettedb.library import records as library
 from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture
 from palettedb.tuning import tune
+from palettedb.verbs import Verbs
 from palettedb_cluster import questions, whole
 from palettedb_cluster.ledger import upkeep
 from palettedb_cluster.ledger.writing import Commit, committing
