@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palettedb.indexes import postings
+from palettedb.indexes import postings_kernels as lists
+from palettedb.indexes.probing import probes_of
 from palettedb.indexes.scanning import rows_within
 from palettedb.indexes.view import Segments, View
 from palettedb.methods.copies.aligning.ransac import propose
@@ -18,11 +20,12 @@ from palettedb.methods.copies.describing.columns import (
 )
 from palettedb.methods.copies.describing.feature import describe_query
 from palettedb.methods.copies.shortlisting.shortlist import by_keypoints
+from palettedb.methods.copies.shortlisting.voting import tags_of
 from palettedb.pictures.decoding import decode
 from samples import floats, homography, moved, seeds, texture
 
 MIRROR = hamming.basis().mirror_bits
-EVERYTHING = postings.Reach(probes=10**6, distance=4, crowd=10**6)
+EVERYTHING = postings.Reach(probes=10**6, slack=0.0, crowd=10**6)
 
 
 def random_codes(random, shape):
@@ -34,10 +37,12 @@ def random_spots(random, shape):
 
 
 def view_over(codes, spots=None, allowed=None, rows=40):
+    """Without spots, a keypoint's tag is its number."""
+    tags = (
+        np.tile(np.arange(KEYPOINTS, dtype=np.uint16), (len(codes), 1)) if spots is None else tags_of(spots)
+    )
     parts = [slice(start, start + rows) for start in range(0, len(codes), rows)]
-    arrays = [postings.build(codes[part], np.full(len(codes[part]), KEYPOINTS), MIRROR) for part in parts]
-    if spots is not None:
-        arrays = [each | {"copies.spots": spots[part]} for each, part in zip(arrays, parts, strict=True)]
+    arrays = [postings.build(codes[at], tags[at], np.full(len(codes[at]), KEYPOINTS), MIRROR) for at in parts]
     allowed = np.ones(len(codes), bool) if allowed is None else allowed
     return View(Segments(arrays, [len(codes[part]) for part in parts]), allowed, allowed.sum(), None)
 
@@ -48,27 +53,48 @@ def sure_of(codes):
     return floats(6.0 * bits - 3), codes, np.zeros(len(codes), np.uint64)
 
 
+def matched(view, coefficients, codes, crowd=10**6, probes=10**6):
+    """(position, the query's keypoint, the stored one's tag, mirrored) of each match."""
+    probes = probes_of(coefficients, codes, floats(np.zeros(len(codes))), MIRROR, probes, 0.0)
+    found, bounds = postings.matches(view, probes, crowd)
+    asked = probes[found >> lists.PROBE_SHIFT & 0xFFFF]
+    positions = np.repeat(view.segments.starts[:-1], np.diff(bounds)) + (found & lists.ROW_MASK)
+    mirrored = asked[:, lists.MIRRORED] ^ found >> lists.MIRRORED_BIT & 1
+    columns = positions, asked[:, lists.KEYPOINT], found >> lists.TAG_SHIFT & 0xFFFF, mirrored
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
 @settings(max_examples=15)
 @given(seeds, st.integers(1, 100))
 def test_the_postings_find_each_planted_code_plain_or_mirrored(seed, count):
     random = np.random.default_rng(seed)
     codes, allowed = random_codes(random, (count, KEYPOINTS)), random.random(count) < 0.7
     rows, spots, mirrored = random.integers(0, (count, KEYPOINTS, 2), (30, 3)).T
-    noise = np.uint64(0b10101 << 34)  # three bits of the signature, however long the words are
+    noise = np.uint64(0b101 << 34)  # two bits of the signature, however long the words are
     asked = codes[rows, spots] ^ (mirrored.astype(np.uint64) * MIRROR) ^ noise
-    found = postings.matches(view_over(codes, allowed=allowed), *sure_of(asked), MIRROR, EVERYTHING)
-    expected = {(rows[n], n, spots[n], mirrored[n], 3) for n in range(30) if allowed[rows[n]]}
-    assert expected <= set(map(tuple, found.tolist()))
-    assert allowed[found[:, 0]].all() and len(found) < 2 * len(expected) + 10
+    found = matched(view_over(codes, allowed=allowed), *sure_of(asked)[:2])
+    expected = {(rows[n], n, spots[n], mirrored[n]) for n in range(30) if allowed[rows[n]]}
+    assert expected <= set(found)
+    assert all(allowed[each[0]] for each in found) and len(found) < 2 * len(expected) + 10
 
 
-def test_a_crowded_list_gives_its_nearest_allowed_entries():
-    codes = np.tile(random_codes(np.random.default_rng(0), KEYPOINTS), (700, 1))
-    asked, allowed = codes[0, :1].copy(), np.arange(700) >= 100
-    codes[:690] ^= np.uint64(1 << 30)
-    view = view_over(codes, allowed=allowed, rows=700)
-    found = postings.matches(view, *sure_of(asked), MIRROR, EVERYTHING._replace(crowd=15))
-    assert sorted(found[:, 0]) == [*range(100, 105), *range(690, 700)]
+@given(seeds, st.integers(1, 4))
+def test_two_probes_find_a_code_whose_least_sure_bit_has_flipped(seed, bit):
+    codes = random_codes(np.random.default_rng(seed), (3, KEYPOINTS))
+    coefficients, asked, _ = sure_of(codes[1, :1] ^ np.uint64(1 << 63 - bit))
+    view = view_over(codes)
+    assert (1, 0, 0, 0) not in matched(view, coefficients, asked, probes=1)
+    coefficients[0, bit] /= 10
+    assert (1, 0, 0, 0) in matched(view, coefficients, asked, probes=2)
+
+
+@pytest.mark.parametrize("rows", [700, 3000])
+def test_a_crowded_list_gives_its_nearest_allowed_entries(rows):
+    codes = np.tile(random_codes(np.random.default_rng(0), KEYPOINTS), (rows, 1))
+    asked, allowed = codes[0, :1].copy(), np.arange(rows) >= 100
+    codes[:-10] ^= np.uint64(1 << 30)
+    found = matched(view_over(codes, allowed=allowed, rows=rows), *sure_of(asked)[:2], crowd=15)
+    assert sorted(each[0] for each in found) == [*range(100, 105), *range(rows - 10, rows)]
 
 
 def seen_through(transform, codes, spots):
@@ -82,6 +108,7 @@ def seen_through(transform, codes, spots):
         coefficients=coefficients,
         codes=codes,
         sure=sure,
+        priors=floats(np.zeros(len(codes))),
     )
 
 
@@ -92,7 +119,7 @@ def test_a_few_keypoints_in_order_outvote_many_that_are_scattered(seed):
     codes, spots = random_codes(random, (60, KEYPOINTS)), random_spots(random, (60, KEYPOINTS))
     query = seen_through(homography(seed, 0.3), codes[50, :40], spots[50, :40])
     codes[7, :40], codes[50, 12:40] = codes[50, :40], random_codes(random, 28)
-    assert by_keypoints(query, view_over(codes, spots), 2, EVERYTHING, 60).tolist() == [50, 7]
+    assert by_keypoints(query, view_over(codes, spots), 2, EVERYTHING).tolist() == [50, 7]
 
 
 @settings(max_examples=20)

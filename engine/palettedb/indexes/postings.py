@@ -1,45 +1,38 @@
 """An inverted file of keypoints with Hamming embedding (Jégou, Douze and Schmid, 2008).
 
 A code is first mirrored, if need be, so that its top bit is set. The next bits are its *word*, more of
-them in a larger segment, and the 32 after those are its *signature*. A query probes the words that its
-own codes are likeliest to have had (multi-probe, after Lv et al., 2007), and matches near signatures.
+them in a larger segment, and the 32 after those are its *signature*. Its *posting* is its row, whether it
+was mirrored, and a tag of 16 bits. A query probes some words, and matches near signatures.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.indexes.postings_kernels import PROBE_BITS, WORD_BITS, invert_codes, near_entries, probes_of
+from palettedb.indexes.postings_kernels import WORD_BITS, invert_codes, near_entries
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 
 _ENTRIES_PER_WORD = 24
-_ARRAYS = ("copies.word_starts", "copies.signatures", "copies.word_rows", "copies.word_spots")
+_STARTS, _LISTS = "copies.word_starts", "copies.word_lists"
 
 
 class Reach(NamedTuple):
     """How far a search goes."""
 
     probes: int  # words looked up in each segment
-    distance: int  # differing bits in a signature, the sure ones counting twice
+    slack: float  # in the distance at which a signature matches
     crowd: int  # matches of one probe in one segment, past which only the nearest are kept
 
 
-def build(codes: Array, counts: Array, mirror_bits: np.uint64) -> dict[str, Array]:
+def build(codes: Array, tags: Array, counts: Array, mirror_bits: np.uint64) -> dict[str, Array]:
     counts = counts.astype(np.int64)
     bits = min(WORD_BITS, max(4, (int(counts.sum()) // _ENTRIES_PER_WORD).bit_length()))
-    arrays = invert_codes(np.require(codes, requirements=["C", "W"]), counts, mirror_bits, bits)
-    return dict(zip(_ARRAYS, arrays, strict=True))
+    starts, lists = invert_codes(np.require(codes, requirements=["C", "W"]), tags, counts, mirror_bits, bits)
+    return {_STARTS: starts, _LISTS: lists}
 
 
-def matches(
-    view: View, coefficients: Array, codes: Array, sure: Array, mirror_bits: np.uint64, reach: Reach
-) -> Array:
-    """int32 rows of (position, query's keypoint, stored keypoint, mirrored, distance), by segment."""
-    probes, flips, costs = probes_of(coefficients, codes, mirror_bits)
-    chosen = np.arange(len(costs))
-    if reach.probes < len(costs):
-        chosen = np.flatnonzero(costs < np.partition(costs, reach.probes)[reach.probes])
-    tables, segments = tuple(map(view.segments.table, _ARRAYS)), view.segments
-    asked = probes[chosen], flips[chosen], sure[chosen >> PROBE_BITS], chosen
-    return near_entries(tables, segments.starts, view.allowed, asked, codes, reach.distance, reach.crowd)
+def matches(view: View, probes: Array, crowd: int) -> tuple[Array, Array]:
+    """Those of allowed rows, and where each segment's begin."""
+    table = view.segments.table
+    return near_entries(table(_STARTS), table(_LISTS), view.segments.starts, view.allowed, probes, crowd)

@@ -1,190 +1,153 @@
-"""The kernels of the postings: inverting codes, and probing their words."""
+"""The kernels of the postings: inverting codes, and reading the lists of some words."""
 
 import math
 
 import numpy as np
-from numpy import float32, uint32, uint64
+from numpy import uint32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.intrinsics import carray, pointer, popcount, prefetch
+from palettedb.kernels.intrinsics import SIGNATURE_LANES, carray, near_signatures, pointer, popcount, prefetch
 
-WORD_BITS = 16  # at most
-DOUBTFUL_BITS = 4  # the probes of a code flip these, in every combination
-PROBE_BITS = DOUBTFUL_BITS + 1  # and each is tried mirrored too
-POSITION, QUERY_KEYPOINT, STORED_KEYPOINT, MIRRORED, DISTANCE = range(5)  # the columns of a match
+WORD_BITS, SIGNATURE_BITS = 16, 32  # a smaller segment has shorter words
+ROW_MASK, MIRRORED_BIT, TAG_SHIFT = 2**15 - 1, 15, 16  # of a posting
+PROBE_SHIFT, MERIT_SHIFT = 32, 55  # a match is a posting, with these above it
+# The columns of a probe. A bit's weight is its bit of ONCE, and two for its bit of TWICE.
+CODE, FLIPS, ONCE, TWICE, ALLOWANCE, LONGEST, KEYPOINT, MIRRORED = range(8)
+MERIT_STEPS = 4  # to a unit of distance. A match's merit is what it leaves of its probe's allowance.
+LONGEST_LIST = 2048  # most longer ones are of plain corners and dots, which say little
 
-# A probe's cost is about the log of the odds against its finding the keypoint.
-_RANK_COST = 1.1  # of the query's weakest keypoint
-_DOUBT_COST, _DOUBT_FALL = 0.7, 3.0  # of a word's bit whose coefficient is near 0
-_FLIP_COST = 2.5  # for each unit of the flipped coefficient
 _TOP = uint64(63)
-_MIRRORED_SPOT = 128  # added to a keypoint's number if its code was mirrored
-_LONG_LIST = 512  # most such lists are of plain corners and dots, which say little
-_SAMPLE, _POPULAR = 16, 4  # entries read in each of three places, and how many must be near
+_USUAL_LENGTH = 64  # of a full segment's lists
+_LENGTH_COST = 0.95 * MERIT_STEPS  # for each unit of the log of a list's length
+_LENGTH_COSTS = np.rint(_LENGTH_COST * np.log1p(np.arange(LONGEST_LIST + 1))).astype(np.uint8)
+_POPULAR = 4  # near entries in a sample, if a list is long with the very keypoint that is sought
+_MOST_MERIT = 255
+_RUN = 64  # signatures whose nearness makes one mask
 _AHEAD = 8  # probes between a prefetch and its use
 
 
 @kernel
 def invert_codes(
-    codes: Array, counts: Array, mirror_bits: np.uint64, bits: int
-) -> tuple[Array, Array, Array, Array]:
-    """Where each word's entries start, and each entry's signature, row and keypoint."""
-    ends, size = np.zeros((1 << bits) + 1, uint32), max(1, counts.sum())
-    signatures, rows, spots = np.zeros(size, uint32), np.zeros(size, np.uint16), np.zeros(size, np.uint8)
+    codes: Array, tags: Array, counts: Array, mirror_bits: np.uint64, bits: int
+) -> tuple[Array, Array]:
+    """Where each word's list starts, in keypoints, and the lists: first signatures, then their postings."""
+    starts, filled = np.zeros((1 << bits) + 1, uint32), np.zeros(1 << bits, uint32)
+    lists = np.zeros(2 * counts.sum() + SIGNATURE_LANES, uint32)  # a scan reads past a list's end
     for filling in (False, True):
         for row in range(len(codes)):
             for i in range(counts[row]):
                 is_plain = codes[row, i] >> _TOP
                 code = (codes[row, i] if is_plain else codes[row, i] ^ mirror_bits) << uint64(1)
-                slot = (code >> uint64(64 - bits)) + uint64(1)
+                word = np.int64(code >> uint64(64 - bits))
                 if filling:
-                    signatures[ends[slot]], rows[ends[slot]] = uint32(code >> uint64(32 - bits)), row
-                    spots[ends[slot]] = i if is_plain else i + _MIRRORED_SPOT
-                ends[slot] += 1
-        if not filling:
-            total = 0
-            for word in range(1, len(ends)):
-                ends[word], total = total, total + ends[word]
-    return ends, signatures, rows, spots
+                    at, length = 2 * starts[word] + filled[word], starts[word + 1] - starts[word]
+                    lists[at] = uint32(code >> uint64(32 - bits))
+                    lists[at + length] = (
+                        row | (0 if is_plain else 1 << MIRRORED_BIT) | tags[row, i] << TAG_SHIFT
+                    )
+                filled[word] += 1
+        for word in range(0 if filling else len(filled)):
+            starts[word + 1], filled[word] = starts[word] + filled[word], 0
+    return starts, lists
 
 
 @kernel
-def probes_of(coefficients: Array, codes: Array, mirror_bits: np.uint64) -> tuple[Array, Array, Array]:
-    """Each code, plain and mirrored, with every flip of its doubtful bits: codes, flips and costs."""
-    combinations = 1 << DOUBTFUL_BITS
-    shape = (len(codes), 2, combinations)
-    probes, flips, costs = np.empty(shape, uint64), np.empty(shape, uint64), np.empty(shape, float32)
-    for n in range(len(codes)):
-        flips[n, 0, 0], costs[n, 0, 0], taken = 0, _RANK_COST * n / len(codes), uint64(0)
-        for bit in range(1, WORD_BITS + 1):
-            costs[n, 0, 0] += _DOUBT_COST / (1 + _DOUBT_FALL * abs(coefficients[n, bit])) ** 2
-        for round_ in range(DOUBTFUL_BITS):
-            least, flip = math.inf, uint64(0)
-            for bit in range(1, WORD_BITS + 1):
-                place = uint64(1) << uint64(63 - bit)
-                if not taken & place and abs(coefficients[n, bit]) < least:
-                    least, flip = abs(coefficients[n, bit]), place
-            taken |= flip
-            for i in range(1 << round_):
-                flips[n, 0, i + (1 << round_)] = flips[n, 0, i] | flip
-                costs[n, 0, i + (1 << round_)] = costs[n, 0, i] + _FLIP_COST * least
-        code = codes[n] if codes[n] >> _TOP else codes[n] ^ mirror_bits
-        for i in range(combinations):
-            flips[n, 1, i], costs[n, 1, i] = (
-                flips[n, 0, i],
-                costs[n, 0, i] + _FLIP_COST * abs(coefficients[n, 0]),
-            )
-            probes[n, 0, i], probes[n, 1, i] = code ^ flips[n, 0, i], code ^ mirror_bits ^ flips[n, 0, i]
-    return probes.reshape(-1), flips.reshape(-1), costs.reshape(-1)
-
-
-@kernel
-def _distance(entry: np.uint32, signature: np.uint32, sure: np.uint32) -> int:
-    differing = uint64(entry ^ signature)
-    return popcount((differing << uint64(32)) | (differing & uint64(sure)))
-
-
-@kernel
-def _is_popular(entries: Array, signature: np.uint32, sure: np.uint32, farthest: int) -> bool:
-    """Whether a long list is long with this very keypoint, going by its start, its middle and its end."""
+def _is_popular(address: int, length: int, signature: np.uint64, mask: np.uint64, farthest: int) -> bool:
+    """Goes by the list's start, its middle and its end."""
     near = 0
     for part in range(3):
-        first = part * (len(entries) - _SAMPLE) // 2
-        for i in range(first, first + _SAMPLE):
-            near += _distance(entries[i], signature, sure) <= farthest
+        first = part * (length - SIGNATURE_LANES) // 2
+        near += popcount(near_signatures(address + 4 * first, signature, mask, farthest))
     return near >= _POPULAR
 
 
 @kernel
 def _doubled(found: Array) -> Array:
-    larger = np.empty((2 * len(found), found.shape[1]), np.int32)
-    source, target = found.reshape(-1), larger.reshape(-1)
-    for i in range(len(source)):
-        target[i] = source[i]
+    larger = np.empty(2 * len(found), np.int64)
+    for i in range(len(found)):
+        larger[i] = found[i]
     return larger
 
 
 @kernel
-def _thinned(found: Array, first: int, count: int, owners: Array, allowed: Array, crowd: int) -> int:
-    """Keeps the `crowd` nearest of one probe's allowed entries, and gives the new count."""
-    tally = np.zeros(65, np.int64)
-    for i in range(first, count):
-        tally[found[i, DISTANCE]] += allowed[owners[found[i, POSITION]]]
-    limit, level = 0, crowd
-    while limit < 64 and tally[limit] < level:
-        limit, level = limit + 1, level - tally[limit]
-    kept = first
-    for i in range(first, count):
-        distance = found[i, DISTANCE]
-        if allowed[owners[found[i, POSITION]]] and (distance < limit or (distance == limit and level > 0)):
-            level -= distance == limit
-            found[kept, POSITION], found[kept, DISTANCE] = found[i, POSITION], distance
-            kept += 1
+def _thinned(found: Array, entries: Array, allowed: Array, crowd: int) -> int:
+    """Moves the `crowd` best of one probe's allowed matches to the front, and counts them."""
+    tally = np.zeros(_MOST_MERIT + 1, np.int32)
+    for match in found:
+        tally[match >> MERIT_SHIFT] += allowed[entries[uint32(match)] & ROW_MASK]
+    limit, level = _MOST_MERIT, crowd
+    while limit and tally[limit] < level:
+        limit, level = limit - 1, level - tally[limit]
+    kept = 0
+    for match in found:
+        merit = match >> MERIT_SHIFT
+        if allowed[entries[uint32(match)] & ROW_MASK] and (merit > limit or (merit == limit and level > 0)):
+            level -= merit == limit
+            found[kept], kept = match, kept + 1
     return kept
 
 
 @kernel
 def near_entries(
-    tables: tuple[Array, ...],
-    starts: Array,
-    allowed: Array,
-    asked: tuple[Array, Array, Array, Array],
-    codes: Array,
-    farthest: int,
-    crowd: int,
-) -> Array:
-    """The matches, by segment and then by probe."""
-    (word_starts, signatures, rows, spots), (probes, flips, sure, numbers) = tables, asked
-    found, count, spans = np.empty((1 << 13, 5), np.int32), 0, np.empty((len(probes), 2), np.int64)
-    for segment in range(len(word_starts)):
-        bits, first_match = popcount(uint64(word_starts[segment, 1] - 2)), count
+    word_starts: Array, lists: Array, starts: Array, allowed: Array, probes: Array, crowd: int
+) -> tuple[Array, Array]:
+    """The matches, and where each segment's begin.
+
+    The time goes in waiting for memory, so each step prefetches for the next.
+    """
+    found, count, bounds = np.empty(1 << 14, np.int64), 0, np.zeros(len(lists) + 1, np.int64)
+    waiting = np.zeros((len(probes) + _AHEAD + 1, 3), np.int64)
+    for segment in range(len(lists)):
+        bits, base = popcount(uint64(word_starts[segment, 1] - 2)), lists[segment, 0]
         ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
-        owners = carray(pointer(rows[segment, 0]), rows[segment, 1], np.uint16)
-        # Three passes, each prefetching for the next: the time goes in waiting for memory.
-        for p in range(len(probes)):
-            spans[p, 0] = (probes[p] << uint64(1)) >> uint64(64 - bits)
-            prefetch(word_starts[segment, 0] + 4 * spans[p, 0])
-        for p in range(len(probes)):
-            word = spans[p, 0]
-            length = np.int64(ends[word + 1]) - np.int64(ends[word])
-            repeated = flips[p] << uint64(bits + 1)  # it flips bits past this segment's words
-            spans[p, 0], spans[p, 1] = ends[word], 0 if repeated else length
-        for p in range(-_AHEAD, len(probes)):
-            if p + _AHEAD < len(probes):
-                for offset in range(0, min(spans[p + _AHEAD, 1], 128), 16):
-                    prefetch(signatures[segment, 0] + 4 * (spans[p + _AHEAD, 0] + offset))
-            if p < 0:
+        entries, own = carray(pointer(base), lists[segment, 1], uint32), allowed[starts[segment] :]
+        fullness = round(_LENGTH_COST * math.log((ends[-1] + 1) / (len(ends) * _USUAL_LENGTH)))
+        size, shift = uint64(0), uint64(SIGNATURE_BITS - 1 - bits)
+        for p in range(uint64(len(probes))):
+            word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
+            first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
+            waiting[size, 0], waiting[size, 1], waiting[size, 2] = p, 2 * first, length
+            is_new = probes[p, FLIPS] << (bits + 1) == 0  # it flips no bit past this segment's words
+            size += uint64(is_new & (length > 0) & (min(length, LONGEST_LIST) <= probes[p, LONGEST]))
+        for turn in range(-_AHEAD, np.int64(size)):
+            coming, length = base + 4 * waiting[uint64(turn + _AHEAD), 1], waiting[uint64(turn + _AHEAD), 2]
+            for line in range(coming & -64, coming + 4 * (length if length <= LONGEST_LIST else 1), 64):
+                prefetch(line)
+            if turn < 0:
                 continue
-            entries = carray(pointer(signatures[segment, 0] + 4 * spans[p, 0]), spans[p, 1], uint32)
-            signature, weighty = uint32(probes[p] >> uint64(31 - bits)), uint32(sure[p] >> uint64(31 - bits))
-            if len(entries) > _LONG_LIST and not _is_popular(entries, signature, weighty, farthest):
+            p, first, length = waiting[uint64(turn), 0], waiting[uint64(turn), 1], waiting[uint64(turn), 2]
+            once, twice = uint32(probes[p, ONCE] >> shift), uint32(probes[p, TWICE] >> shift)
+            signature, mask = uint64(uint32(probes[p, CODE] >> shift)), uint64(twice) << uint64(32) | once
+            allowance = probes[p, ALLOWANCE] + fullness - _LENGTH_COSTS[uint64(min(length, LONGEST_LIST))]
+            farthest = allowance // MERIT_STEPS
+            if length > LONGEST_LIST and not _is_popular(base + 4 * first, length, signature, mask, farthest):
                 continue
-            near = 0
-            for i in range(len(entries)):
-                near += _distance(entries[i], signature, weighty) <= farthest
-            if not near:
-                continue
-            while count + near >= len(found):
+            while count + length >= len(found):
                 found = _doubled(found)
-            first = count
-            for i in range(len(entries)):
-                distance = _distance(entries[i], signature, weighty)
-                found[count, POSITION], found[count, DISTANCE] = spans[p, 0] + i, distance
-                count += distance <= farthest
-            if near > crowd:
-                count = _thinned(found, first, count, owners, allowed[starts[segment] :], crowd)
-            for i in range(first, count):
-                found[i, QUERY_KEYPOINT] = numbers[p]
-                prefetch(rows[segment, 0] + 2 * found[i, POSITION])
-                prefetch(spots[segment, 0] + found[i, POSITION])
-        numbered = carray(pointer(spots[segment, 0]), spots[segment, 1], np.uint8)
-        last_match, count = count, first_match
-        for i in range(first_match, last_match):
-            entry, probe, distance = found[i, POSITION], found[i, QUERY_KEYPOINT], found[i, DISTANCE]
-            position, keypoint, spot = starts[segment] + owners[entry], probe >> PROBE_BITS, numbered[entry]
-            turns = 1 - np.int64(codes[keypoint] >> _TOP) + (probe >> DOUBTFUL_BITS) + spot // _MIRRORED_SPOT
-            found[count, POSITION], found[count, QUERY_KEYPOINT] = position, keypoint
-            found[count, STORED_KEYPOINT], found[count, MIRRORED] = spot % _MIRRORED_SPOT, turns % 2
-            found[count, DISTANCE] = distance
-            count += allowed[position]
-    return found[:count]
+            before = count
+            for block in range(first, first + length, _RUN):
+                near, lanes = uint64(0), min(first + length - block, _RUN)
+                for lane in range(0, lanes, SIGNATURE_LANES):
+                    near |= near_signatures(base + 4 * (block + lane), signature, mask, farthest) << uint64(
+                        lane
+                    )
+                near &= ~uint64(0) >> uint64(_RUN - lanes)
+                while near:
+                    at = block + popcount((near - uint64(1)) & ~near)
+                    near &= near - uint64(1)
+                    differing = uint64(entries[uint64(at)]) ^ signature
+                    distance = popcount(differing & uint64(once)) + 2 * popcount(differing & uint64(twice))
+                    merit = min(allowance - MERIT_STEPS * distance, _MOST_MERIT)
+                    prefetch(base + 4 * (at + length))
+                    found[uint64(count)] = merit << MERIT_SHIFT | p << PROBE_SHIFT | at + length
+                    count += 1
+            if count - before > crowd:
+                count = before + _thinned(found[before:count], entries, own, crowd)
+        last, count = count, bounds[segment]
+        for i in range(count, last):
+            match = found[uint64(i)]
+            posting = np.int64(entries[uint32(match)])
+            found[uint64(count)] = match >> PROBE_SHIFT << PROBE_SHIFT | posting
+            count += own[uint64(posting & ROW_MASK)]
+        bounds[segment + 1] = count
+    return found[:count], bounds

@@ -7,6 +7,7 @@ from typing import Any
 from palettedb.kernels.compiling import Array, Deferred
 
 LANES = 32  # the length of a vector for `squared_distance` must be a multiple of this
+SIGNATURE_LANES = 16
 
 
 def _intrinsic(name: str) -> Deferred:
@@ -29,3 +30,6 @@ prefetch: Callable[[Any], None] = _intrinsic("prefetch")
 prefer_wide_vectors: Callable[[], None] = _intrinsic("prefer_wide_vectors")
 # The sum of (a - b)² over the int8 vectors at two addresses.
 squared_distance: Callable[[Any, Any, int], int] = _intrinsic("squared_distance")
+# A bit for each of SIGNATURE_LANES uint32 at an address, set if it lies within a distance of a signature. A
+# differing bit counts once if it is in the low half of a mask, and twice more if it is in the high half.
+near_signatures: Callable[[Any, Any, Any, int], Any] = _intrinsic("near_signatures")

@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from palettedb.kernels.intrinsics import LANES
+from palettedb.kernels.intrinsics import LANES, SIGNATURE_LANES
 
 
 def pointer(_: Any, address: Any) -> Any:
@@ -67,6 +67,30 @@ def squared_distance(_: Any, first: Any, second: Any, length: Any) -> Any:
         return builder.zext(builder.call(add_lanes, [builder.load(total)]), end.type)
 
     return types.int64(types.int64, types.int64, types.int64), emit
+
+
+def near_signatures(_: Any, address: Any, signature: Any, mask: Any, farthest: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address, signature, mask, farthest = arguments
+        words = _lanes(32, SIGNATURE_LANES)
+
+        def spread(value: Any) -> Any:
+            first = builder.insert_element(words(None), builder.trunc(value, words.element), words.element(0))
+            return builder.shuffle_vector(first, first, words(0))
+
+        count = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(words, [words]), f"llvm.ctpop.v{words.count}i32"
+        )
+        stored = builder.load(builder.inttoptr(address, words.as_pointer()), typ=words, align=4)
+        differing = builder.xor(stored, spread(signature))
+        once, twice = (
+            builder.call(count, [builder.and_(differing, spread(half))])
+            for half in (mask, builder.lshr(mask, mask.type(32)))
+        )
+        near = builder.icmp_signed("<=", builder.add(once, builder.add(twice, twice)), spread(farthest))
+        return builder.zext(builder.bitcast(near, ir.IntType(words.count)), mask.type)
+
+    return types.uint64(types.int64, types.uint64, types.uint64, types.int64), emit
 
 
 def prefer_wide_vectors(_: Any) -> Any:

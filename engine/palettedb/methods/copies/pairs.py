@@ -25,7 +25,7 @@ from palettedb_core.relations import EDITED, Relation, admits
 
 # A pair has two chances, one from each side, so each search can be shorter than a query's.
 _BY_LAYOUT, _LAYOUT_BUDGET = 9, 8000
-_BY_KEYPOINTS, _CHECKED, _REACH = 15, 60, Reach(probes=600, distance=7, crowd=32)
+_BY_KEYPOINTS, _REACH = 15, Reach(probes=600, slack=-1.0, crowd=32)
 _EFFORT = Effort(copies=12, misses=4, rejections=2)
 _FEW = 4  # rows, which are all judged to the end
 _SAME_COLUMNS = ("copies.frame", "identity.size")
@@ -53,9 +53,7 @@ class PairSearch:
         columns = {name: gather(name, positions) for name in _SAME_COLUMNS}
         if admits(self.level, EDITED):
             others = {name: gather(name, positions) for name in _EDITED_COLUMNS}
-            return (
-                columns | {"copies.spots": others["copies.spots"]} | COPY_FEATURE.build(columns | others, {})
-            )
+            return columns | COPY_FEATURE.build(columns | others, {})
         return columns | ivf.build("copies.frame_cells", columns["copies.frame"])
 
     def near_row(self, position: int, index: View) -> Array:
@@ -72,7 +70,7 @@ class PairSearch:
         lists = [rows]
         for each in filter(None, (subject, subject.on_black)):
             lists.append(by_layout(each.described, index, _BY_LAYOUT, _LAYOUT_BUDGET))
-            lists.append(by_keypoints(each.described, index, _BY_KEYPOINTS, _REACH, _CHECKED))
+            lists.append(by_keypoints(each.described, index, _BY_KEYPOINTS, _REACH))
         return np.unique(np.concatenate(lists))
 
     def judge(self, picture: Picture, positions: Array) -> list[Found]:

@@ -15,7 +15,9 @@ from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.pictures.picture import Picture
 
-_WITHIN = Scale(side=320, keypoints=450, size_bias=0.2)  # for pictures that are a part of the query
+_WITHIN = Scale(
+    side=320, keypoints=450, size_bias=0.2, rim_cost=1.5
+)  # for pictures that are a part of the query
 _AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
 _CLOSE_SIDE, _MOST_ENLARGED = 384, 2
 

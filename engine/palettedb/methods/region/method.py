@@ -30,7 +30,7 @@ from palettedb_core.relations import RELATED, SAME, admits
 
 # A detail is enlarged, so it is described at the sizes that it may have in a thumbnail.
 SCALES = (Scale(41, 40, 0.0), Scale(57, 50, 0.0), Scale(80, 50, 0.5), Scale(120, 50, 1.5))
-BY_KEYPOINTS, _CHECKED, _REACH = 500, 6000, Reach(probes=3000, distance=11, crowd=64)
+BY_KEYPOINTS, _REACH = 500, Reach(probes=4000, slack=4.0, crowd=64)
 _WHOLE_PICTURES, _LAYOUT_BUDGET = 16, 50_000  # for a query that is most of a picture
 _ALIGNED = 100
 _LAYOUT_WEIGHT, _FIT_A_KEYPOINT = 0.1, 0.05
@@ -80,7 +80,7 @@ class Region(Method):
 def _shortlist(query: Query, described: DescribedQuery, view: View, k: int) -> Array:
     lookalikes = SIMILAR.search(query, view, _WHOLE_PICTURES + k, SIMILAR.defaults())
     shortlists = (
-        by_keypoints(described, view, BY_KEYPOINTS + k, _REACH, _CHECKED + k),
+        by_keypoints(described, view, BY_KEYPOINTS + k, _REACH),
         by_layout(described, view, _WHOLE_PICTURES + k, _LAYOUT_BUDGET),
         np.array([hit.position for hit in lookalikes], np.int64),
     )

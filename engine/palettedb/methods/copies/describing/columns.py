@@ -5,7 +5,7 @@ from typing import NamedTuple
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import Mips
 
-KEYPOINTS = 128  # the postings have seven bits for the number of one
+KEYPOINTS = 128
 MAP_CELLS = 1024
 PLACE_STEPS = 1.5  # a stored keypoint's x and y are bytes, this many to the pixel
 SIZE_STEPS = 64  # and so is its size, this many to the doubling
@@ -24,3 +24,4 @@ class DescribedQuery(NamedTuple):
     coefficients: Array
     codes: Array
     sure: Array
+    priors: Array  # the log of the odds against each keypoint's having a match

@@ -24,17 +24,19 @@ from palettedb.methods.copies.describing.columns import (
 from palettedb.methods.copies.describing.frames import likely_frames, oriented, working_plane
 from palettedb.methods.copies.describing.keypoints import find_keypoints
 from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.methods.copies.shortlisting.voting import tags_of
 from palettedb.pictures.picture import Picture
 
 STORED_SIZE_BIAS = 0.2  # large keypoints survive a blur, and small ones find a small part
 _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS = 144, 1.0
+_RANK_COST = 1.2  # of a query's weakest keypoint
 _LONGEST_MAP, _SHORTEST_MAP = 128, 8  # rows
 _FAINTEST_MAP = 16  # a smaller range of shades is not stretched
 
 
 class CopyFeature(Feature):
     name = "copies"
-    version = 2
+    version = 3
     columns: ClassVar = {
         "copies.outline": ("u1", (9,)),
         "copies.map": ("u1", (MAP_CELLS,)),
@@ -69,7 +71,8 @@ class CopyFeature(Feature):
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         counts = columns["copies.outline"][:, KEYPOINT_COUNT]
-        words = postings.build(columns["copies.codes"], counts, hamming.basis().mirror_bits)
+        tags = tags_of(np.require(columns["copies.spots"], requirements=["C", "W"]))
+        words = postings.build(columns["copies.codes"], tags, counts, hamming.basis().mirror_bits)
         frames = ivf.build("copies.frame_cells", columns["copies.frame"])
         return words | frames | ivf.build("copies.layout_cells", columns["copies.layout"])
 
@@ -88,9 +91,15 @@ def describe_query(picture: Picture) -> DescribedQuery:
     plane = working_plane(picture.pixels)
     mips, boxes = mips_of(plane), trimmed_boxes(plane)
     spots, patches = find_keypoints(plane, _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS, True)
-    return DescribedQuery(
-        mips, boxes, *oriented(mips, likely_frames(plane, boxes)), spots, *hamming.encode(patches)
-    )
+    frames = oriented(mips, likely_frames(plane, boxes))
+    return DescribedQuery(mips, boxes, *frames, spots, *hamming.encode(patches), _priors(spots, plane, 0))
+
+
+def _priors(spots: Array, plane: Array, rim_cost: float) -> Array:
+    offsets = spots[:, :2] / np.array(plane.shape[::-1], np.float32) - 0.5
+    ranks = np.linspace(0, _RANK_COST, len(spots), dtype=np.float32)
+    priors: Array = ranks + 4 * rim_cost * np.square(offsets).sum(axis=1)
+    return priors
 
 
 class Scale(NamedTuple):
@@ -99,22 +108,28 @@ class Scale(NamedTuple):
     side: int
     keypoints: int
     size_bias: float
+    rim_cost: float = 0.0  # of a keypoint at the middle of an edge, against one at the centre
 
 
 def at_scales(described: DescribedQuery, luminance: Array, scales: Iterable[Scale]) -> DescribedQuery:
     """The query with other keypoints, found in a plane of it. Their places stay in working coordinates."""
-    all_spots, all_patches, working = [], [], described.mips[0].shape
-    for side, keypoints, size_bias in scales:
+    all_spots, all_patches, priors, working = [], [], [], described.mips[0].shape
+    for side, keypoints, size_bias, rim_cost in scales:
         rows, columns = (max(2, round(length * side / max(working))) for length in working)
         source = luminance if side > max(working) else described.mips[0]
         plane = np.array(
             Image.fromarray(source).resize((columns, rows), Image.Resampling.BILINEAR), np.float32
         )
         spots, patches = find_keypoints(plane, keypoints, size_bias, True)
+        priors.append(_priors(spots, plane, rim_cost))
         spots[:, :3] *= working[1] / columns, working[0] / rows, max(working) / side
         all_spots.append(spots)
         all_patches.append(patches)
     coefficients, codes, sure = hamming.encode(np.concatenate(all_patches))
     return described._replace(
-        spots=np.concatenate(all_spots), coefficients=coefficients, codes=codes, sure=sure
+        spots=np.concatenate(all_spots),
+        coefficients=coefficients,
+        codes=codes,
+        sure=sure,
+        priors=np.concatenate(priors),
     )

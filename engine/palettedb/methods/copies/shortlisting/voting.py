@@ -1,82 +1,137 @@
-"""From matched keypoints to the rows that share the most of them, in one arrangement."""
+"""From matched keypoints to the rows that share the most of them, in one arrangement.
+
+Each posting's tag holds its keypoint's place, size and direction, coarsely. So a match implies a zoom, a
+turn and a shift, and only those of a row that agree on them add up (Jégou, Douze and Schmid, 2008).
+"""
 
 import math
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
-from palettedb.indexes.postings_kernels import DISTANCE, MIRRORED, POSITION, QUERY_KEYPOINT, STORED_KEYPOINT
+from palettedb.indexes.ivf_kernels import smallest
+from palettedb.indexes.postings_kernels import (
+    KEYPOINT,
+    MERIT_SHIFT,
+    MERIT_STEPS,
+    MIRRORED,
+    MIRRORED_BIT,
+    PROBE_SHIFT,
+    ROW_MASK,
+    TAG_SHIFT,
+)
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.gathering import SEGMENT_ROWS, segment_of
-from palettedb.kernels.intrinsics import carray, pointer, prefetch
-from palettedb.methods.copies.aligning.ransac import PAIR_COLUMNS, WEIGHT, agrees, write_pair
-from palettedb.methods.copies.describing.columns import KEYPOINTS
+from palettedb.methods.copies.describing.columns import PLACE_STEPS, SIZE_STEPS
 
-_WEIGHTLESS = 16.0  # the distance at which a match would count for nothing
+# A tag has 5 bits of direction, 3 of size, and 4 each of x and y. These are their steps in a stored spot's.
+_TURN_STEP, _SIZE_STEP, _PLACE_STEP = 8, 26, 16
+_SMALLEST = 20
+_CELL = _PLACE_STEP / PLACE_STEPS  # pixels
+_ZOOM_STEPS = 16  # to a doubling
+_TURNS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
+_ZOOMS = (2 ** ((np.arange(256) - 128) / _ZOOM_STEPS)).astype(float32)
+
+_LEAST_MERIT = 6.0  # that any match has, in distance
 _RARE = 8.0  # matches, up to which a keypoint keeps most of its weight
-_COMMONNESS = 0.3  # the power by which more matches lower it
-_MOST_PAIRS = 96  # of one row
-_SEEDS = 12
+_MIRRORED_SHARE = 0.75  # few pictures are, and half of the clutter is
+_TURN_SLACK, _ZOOM_SLACK = 28, 12
+_PLACE_SLACK, _SPAN_SLACK = 60.0, 0.07  # squared stored pixels, and the part of their squared distance apart
+_OVERLAP = 100.0  # squared stored pixels; nearer keypoints show one thing, and agree anyway
+_RECENT = 24  # matches of a row that a new one is compared with
+_PROBE_MASK = (1 << MERIT_SHIFT - PROBE_SHIFT) - 1
+_KEYPOINT, _SIDE, _TURN, _ZOOM, _X, _Y, _EARLIER = range(7)  # what a match implies
 
 
 @kernel
-def count_votes(matches: Array, keypoints: int) -> tuple[Array, Array, Array, Array, Array]:
-    """By row: its position, its votes, and its last match. By match: its weight, and the row's one before.
-
-    A keypoint votes once for a row, and less if it matches many.
-    """
-    rarity = np.zeros(keypoints, float32)
-    for i in range(len(matches)):
-        rarity[matches[i, QUERY_KEYPOINT]] += 1
-    for i in range(keypoints):
-        rarity[i] = math.pow(1 + rarity[i] / _RARE, -_COMMONNESS)
-    slots, count = np.full(2 * SEGMENT_ROWS, -1, np.int32), 0
-    positions, votes = np.empty(len(matches), np.int64), np.zeros(len(matches), float32)
-    lasts, earlier = np.full(len(matches), -1, np.int32), np.empty(len(matches), np.int32)
-    weights = np.empty(len(matches), float32)
-    for i in range(len(matches)):
-        position, keypoint = matches[i, POSITION], matches[i, QUERY_KEYPOINT]
-        slot = slots[position % len(slots)]
-        if slot < 0 or positions[slot] != position:
-            slot = slots[position % len(slots)] = count
-            positions[count] = position
-            count += 1
-        weights[i] = rarity[keypoint] * (1 - matches[i, DISTANCE] / _WEIGHTLESS) ** 2
-        if lasts[slot] < 0 or matches[lasts[slot], QUERY_KEYPOINT] != keypoint:
-            votes[slot] += weights[i]
-        earlier[i], lasts[slot] = lasts[slot], i
-    return positions[:count], votes[:count], lasts[:count], weights, earlier
+def tags_of(spots: Array) -> Array:
+    """Of uint8 (row, keypoint, 4) stored spots."""
+    tags = np.empty(spots.shape[:2], np.uint16)
+    for row in range(len(spots)):
+        for i in range(spots.shape[1]):
+            turn = (spots[row, i, 3] + _TURN_STEP // 2) // _TURN_STEP % 32
+            size = min(max(spots[row, i, 2] - _SMALLEST, 0) // _SIZE_STEP, 7)
+            x, y = spots[row, i, 0] // _PLACE_STEP, spots[row, i, 1] // _PLACE_STEP
+            tags[row, i] = turn | size << 5 | x << 8 | y << 12
+    return tags
 
 
 @kernel
-def agreeing_votes(
-    matches: Array, lasts: Array, weights: Array, earlier: Array, spots: Array, table: Array, starts: Array
+def _agreement(implied: Array, i: np.uint64, j: np.uint64, spots: Array) -> float:
+    """From 0 to 1, for two matches of about one zoom and turn."""
+    zoom = _ZOOMS[(implied[i, _ZOOM] + implied[j, _ZOOM]) // 2 + 128 & 255]
+    turn = _TURNS[implied[i, _TURN] + np.int8(implied[j, _TURN] - implied[i, _TURN]) // 2 & 255]
+    dx, dy = (
+        (implied[j, _X] - implied[i, _X]) * _CELL * zoom,
+        (implied[j, _Y] - implied[i, _Y]) * _CELL * zoom,
+    )
+    first, second = uint64(implied[i, _KEYPOINT]), uint64(implied[j, _KEYPOINT])
+    x, y = spots[second, 0] - spots[first, 0], spots[second, 1] - spots[first, 1]
+    miss = (turn.real * dx - turn.imag * dy - x) ** 2 + (turn.imag * dx + turn.real * dy - y) ** 2
+    span = x * x + y * y
+    agrees = (dx != 0 or dy != 0) and miss < _PLACE_SLACK * zoom * zoom + _SPAN_SLACK * span
+    return span / (span + _OVERLAP * zoom * zoom) if agrees else 0.0
+
+
+@kernel
+def most_voted(
+    matches: Array, bounds: Array, starts: Array, probes: Array, spots: Array, count: int
 ) -> Array:
-    """For the rows of some last matches: the most weight that agrees on one zoom, turn and shift."""
-    scores, addresses = np.zeros(len(lasts), float32), np.empty(len(lasts), np.int64)
-    for row in range(len(lasts)):
-        position, i = matches[lasts[row], POSITION], lasts[row]
-        segment = segment_of(starts, position)
-        addresses[row] = table[segment, 0] + (position - starts[segment]) * 4 * KEYPOINTS
-        while i >= 0:
-            prefetch(addresses[row] + 4 * matches[i, STORED_KEYPOINT])
-            i = earlier[i]
-    pairs, owners = np.empty((_MOST_PAIRS, PAIR_COLUMNS)), np.empty(_MOST_PAIRS, np.int64)
-    counted, stored = np.full(KEYPOINTS, -1, np.int64), np.empty(4, np.uint8)
-    for row in range(len(lasts)):
-        count, i = 0, lasts[row]
-        while i >= 0 and count < _MOST_PAIRS:
-            owners[count] = matches[i, STORED_KEYPOINT]
-            source = carray(pointer(addresses[row] + 4 * owners[count]), 4, np.uint8)
-            for j in range(4):
-                stored[j] = source[j]
-            query, mirrored = spots[matches[i, QUERY_KEYPOINT]], matches[i, MIRRORED] & 1
-            write_pair(pairs[count], stored, query, mirrored, np.float64(weights[i]))
-            count, i = count + 1, earlier[i]
-        for seed in range(0, count, 1 + count // (2 * _SEEDS)):
-            total, stamp = 0.0, row * _MOST_PAIRS + seed
-            for other in range(count):
-                if counted[owners[other]] != stamp and agrees(pairs, seed, other):
-                    total, counted[owners[other]] = total + pairs[other, WEIGHT], stamp
-            scores[row] = max(scores[row], total)
-    return scores
+    """Keys of so many rows, which sort from the best and have the position in their low half."""
+    rarity, shapes = np.zeros(len(spots), float32), np.empty((len(spots), 2), np.int32)
+    for match in matches:
+        rarity[probes[uint64(match >> PROBE_SHIFT & _PROBE_MASK), KEYPOINT]] += 1
+    for n in range(len(spots)):
+        rarity[n] = 1 / math.sqrt(1 + rarity[n] / _RARE)
+        shapes[n, 0], shapes[n, 1] = (
+            round(spots[n, 3] * 128 / math.pi),
+            round(_ZOOM_STEPS * math.log2(spots[n, 2])),
+        )
+    longest = 0
+    for segment in range(len(bounds) - 1):
+        longest = max(longest, bounds[segment + 1] - bounds[segment])
+    implied, votes = np.empty((longest, 8), np.int32), np.empty((longest, 2), float32)
+    lasts, keys, size = np.zeros(ROW_MASK + 1, np.int32), np.empty(len(matches) + 1, np.int64), uint64(0)
+    for segment in range(len(bounds) - 1):
+        first = bounds[segment]
+        for i in range(uint64(bounds[segment + 1] - first)):
+            match = matches[uint64(first) + i]
+            probe, row, tag = (
+                uint64(match >> PROBE_SHIFT & _PROBE_MASK),
+                uint64(match & ROW_MASK),
+                match >> TAG_SHIFT,
+            )
+            n, side = (
+                uint64(probes[probe, KEYPOINT]),
+                1 - 2 * (probes[probe, MIRRORED] ^ match >> MIRRORED_BIT & 1),
+            )
+            turn = shapes[n, 0] - side * _TURN_STEP * (tag & 31) & 255
+            stored_size = _SMALLEST + (tag >> 5 & 7) * _SIZE_STEP + _SIZE_STEP // 2
+            zoom = shapes[n, 1] - stored_size // (SIZE_STEPS // _ZOOM_STEPS)
+            implied[i, _KEYPOINT], implied[i, _SIDE], implied[i, _TURN], implied[i, _ZOOM] = (
+                n,
+                side,
+                turn,
+                zoom,
+            )
+            implied[i, _X], implied[i, _Y] = tag >> 8 & 15, side * (tag >> 12 & 15)
+            merit = _LEAST_MERIT + (match >> MERIT_SHIFT) / MERIT_STEPS
+            votes[i, 0] = votes[i, 1] = rarity[n] * merit * (1 if side > 0 else _MIRRORED_SHARE)
+            earlier = implied[i, _EARLIER] = lasts[row] - first - 1  # negative if it is an earlier segment's
+            lasts[row] = first + np.int64(i) + 1
+            for _ in range(_RECENT):
+                if earlier < 0:
+                    break
+                j, earlier = uint64(earlier), implied[uint64(earlier), _EARLIER]
+                is_alike = (abs(np.int8(implied[j, _TURN] - turn)) <= _TURN_SLACK) & (
+                    implied[j, _SIDE] == side
+                )
+                if is_alike & (abs(implied[j, _ZOOM] - zoom) <= _ZOOM_SLACK):
+                    share = _agreement(implied, i, j, spots)
+                    votes[i, 1] += share * votes[j, 0]
+                    votes[j, 1] += share * votes[i, 0]
+        for i in range(uint64(bounds[segment + 1] - first)):
+            earlier, row = implied[i, _EARLIER], matches[uint64(first) + i] & ROW_MASK
+            votes[i, 1] = max(votes[i, 1], votes[uint64(earlier) if earlier >= 0 else i, 1])
+            keys[size] = 2**30 - np.int64(256 * votes[i, 1]) << 32 | starts[segment] + row
+            size += uint64(lasts[uint64(row)] == first + np.int64(i) + 1)
+    return smallest(keys[:size], count)
