@@ -5,8 +5,8 @@ RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[postgre
 RUN useradd --system palettedb && install -d -o palettedb /data "$NUMBA_CACHE_DIR"
 USER palettedb
 
-# The kernels are compiled for this machine's processor. On another kind, the first start compiles them again.
-RUN python -c "import palettedb, tempfile; folder = tempfile.TemporaryDirectory(); palettedb.open(folder.name).warm_up()"
+# For the family of this processor, so that the image starts at once on others like it.
+RUN palettedb compile
 
 VOLUME /data
 EXPOSE 50051

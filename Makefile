@@ -16,7 +16,7 @@ $(INSTALLED): pyproject.toml
 
 # Compiles once what each test process would otherwise compile for itself.
 kernels: $(INSTALLED)
-	$(BIN)/python -c 'from palettedb.collection import palettes, warming; warming.run_kernels(palettes.built_in())'
+	$(BIN)/palettedb compile --native
 
 # A file's tests share fixtures, so they stay in one process.
 test: kernels
@@ -24,7 +24,7 @@ test: kernels
 
 # An index past an array's end raises here, where it would otherwise read or write other memory.
 test-bounds: $(INSTALLED)
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/kernels/*.py
+	NUMBA_BOUNDSCHECK=1 PALETTEDB_CORES=1 $(BIN)/python -m pytest tests/kernels/*.py
 
 demo: $(INSTALLED)
 	$(BIN)/palettedb demo

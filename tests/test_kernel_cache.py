@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import palettedb
-from palettedb.kernels.cache import cached_dispatcher
+from palettedb.kernels.dispatching import Dispatcher
 from pictures import items
 
 MODULES = {
@@ -41,6 +41,7 @@ def package(tmp_path):
     """A copy of the code that compiles, with a kernel that calls one in a second file."""
     folder, source = tmp_path / "palettedb", Path(palettedb.__file__).with_name("kernels")
     shutil.copytree(source, folder / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(source.with_name("cores.py"), folder)
     for name, text in MODULES.items():
         (folder / f"{name}.py").write_text(text)
     return folder
@@ -91,11 +92,12 @@ def tripled(value):
 def compiles(tmp_path, monkeypatch, caplog):
     """Calls a kernel as a new process would, and says whether it was compiled."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("PALETTEDB_CORES", "1")
     caplog.set_level(logging.INFO, "palettedb.kernels")
 
     def call():
         caplog.clear()
-        assert cached_dispatcher(tripled, "source")(5) == 15
+        assert Dispatcher(tripled, "source", False)(5) == 15
         return "compiling" in caplog.text
 
     return call
@@ -141,10 +143,10 @@ def test_an_unwritable_folder_is_logged_once(compiles, tmp_path, caplog):
 WATCHED_DELETE = """
 import contextlib, sys
 import palettedb
-from palettedb.kernels.cache import _KernelCache
+from palettedb.kernels.cache import KernelCache
 from palettedb_storage import Store
 
-commit, load, locks = Store.commit, _KernelCache.load_overload, []
+commit, load, locks = Store.commit, KernelCache.load, []
 
 @contextlib.contextmanager
 def watched_commit(*arguments, **options):
@@ -157,7 +159,7 @@ def watched_load(*arguments):
     print("locked" if locks else "free")
     return load(*arguments)
 
-Store.commit, _KernelCache.load_overload = watched_commit, watched_load
+Store.commit, KernelCache.load = watched_commit, watched_load
 with palettedb.open(sys.argv[1]) as db:
     assert db.delete(list(db.ids())[::2]) == 50
 """

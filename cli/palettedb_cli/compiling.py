@@ -1,23 +1,47 @@
-"""Says why a first run is slow, and passes on the engine's warnings."""
+"""palettedb compile. Other commands say why a first run is slow, and pass on the engine's warnings."""
 
 import logging
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
-from palettedb_cli.output import note
+import typer
+
+from palettedb_cli.output import counted, note, progress_bar, say
 
 NOTICE = "Compiling the search kernels for this machine. This can take a minute; later runs reuse them."
+_SECONDS_APART = 3
+
+
+def compile(
+    native: Annotated[
+        bool, typer.Option("--native", help="For this very processor, not its family.")
+    ] = False,
+) -> None:
+    """Compile every kernel now, as for a container image, so that no later run waits."""
+    from palettedb.compiling_ahead import compile_for
+    from palettedb.kernels import targets
+
+    chosen = ([] if native else targets.families(targets.own())) or [targets.own()]
+    with progress_bar() as show:
+        compile_for([each.variables() for each in chosen], show)
+    say(f"Compiled the kernels for {' and '.join(each.processor for each in chosen)}.")
 
 
 class _Announcer(logging.Handler):
-    said = False
+    """A terminal also gets a count, now and then."""
+
+    _begun, _last_said = 0, 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            note(f"palettedb: {record.getMessage()}")
-        elif not self.said:
-            self.said = True
-            note(NOTICE)
+            return note(f"palettedb: {record.getMessage()}")
+        if not self._begun or (sys.stderr.isatty() and time.monotonic() > self._last_said + _SECONDS_APART):
+            note(f"Compiled {counted(self._begun, 'kernel')} so far." if self._begun else NOTICE)
+            self._last_said = time.monotonic()
+        self._begun += 1
 
 
 @contextmanager

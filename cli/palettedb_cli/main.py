@@ -13,6 +13,7 @@ import typer
 from palettedb_cli import (
     browsing,
     catalog,
+    compiling,
     copying,
     demo,
     duplicates,
@@ -51,6 +52,7 @@ for command in (
     catalog.collections,
     browsing.ui,
     demo.demo,
+    compiling.compile,
 ):
     app.command()(command)
 

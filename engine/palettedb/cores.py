@@ -1,4 +1,4 @@
-"""How many cores this process may use."""
+"""How many cores, and how much memory, this process may use."""
 
 import math
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 from palettedb_core.errors import InvalidArgumentError
 
 _SETTING = "PALETTEDB_CORES"
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def cores() -> int:
@@ -19,6 +20,16 @@ def cores() -> int:
         return int(setting)
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(min(allowed, quota()))
+
+
+@cache
+def memory() -> int:
+    """The bytes of the machine, or of the container."""
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for path in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or no limit
+            size = min(size, int(Path(path).read_text()))
+    return size
 
 
 @cache

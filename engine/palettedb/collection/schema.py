@@ -1,7 +1,7 @@
 """What is stored of each picture: the features as the store sees them, and making rows from pictures."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -29,12 +29,12 @@ def _schema_of(features: tuple[Feature, ...]) -> Schema:
     )
 
 
-@lru_cache(maxsize=1)
-def _load_index_kernels(features: tuple[Feature, ...]) -> None:
+@cache
+def build_blank(feature: Feature) -> None:
+    """Loads the kernels that build its indexes."""
     rows = SINGLE_CELL_ROWS + 1  # enough to be clustered
-    for feature in features:
-        blank = {name: np.zeros((rows, *shape), dtype) for name, (dtype, shape) in feature.columns.items()}
-        feature.build(blank, built_in())
+    blank = {name: np.zeros((rows, *shape), dtype) for name, (dtype, shape) in feature.columns.items()}
+    feature.build(blank, built_in())
 
 
 class Registry:
@@ -47,7 +47,8 @@ class Registry:
         return built_in()
 
     def prepare(self) -> None:
-        _load_index_kernels(registry.FEATURES)
+        for feature in registry.FEATURES:
+            build_blank(feature)
 
     def build(self, feature: str, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         return next(each for each in registry.FEATURES if each.name == feature).build(columns, palettes)

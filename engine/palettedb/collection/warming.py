@@ -1,19 +1,26 @@
 """Runs every kernel once on made-up pictures, which compiles it or loads it from the disk cache."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 from PIL import Image
 
-from palettedb.collection.schema import described, extras_of
+from palettedb.collection.schema import build_blank, described, extras_of
 from palettedb.indexes.view import Segments, View
+from palettedb.kernels.compiling import Array
+from palettedb.library import facts
 from palettedb.methods import colors, registry
-from palettedb.methods.base import Palettes, Query, view_of
+from palettedb.methods.base import Method, Palettes, Query, view_of
+from palettedb.methods.copies import warming
 from palettedb.pictures.decoding import decode
+from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 
 # Enough that a segment is clustered, and that the methods shortlist where they would otherwise scan.
 _SEGMENT_ROWS, _SEGMENTS = 2048, 16
+_PICTURES = 4
 
 
 def blocks(seed: int) -> Image.Image:
@@ -23,31 +30,76 @@ def blocks(seed: int) -> Image.Image:
     return Image.fromarray(shades.repeat(20, axis=0).repeat(20, axis=1))
 
 
-def run_kernels(palettes: Palettes) -> None:
-    pictures = [decode(blocks(seed)) for seed in range(4)]
-    rows, extras = [described(picture, palettes) for picture in pictures], list(map(extras_of, pictures))
+class Rehearsal:
+    def __init__(self, palettes: Palettes) -> None:
+        self._palettes = palettes
 
-    def view(count: int) -> View:
-        checkpoint()
-        repeated = [rows[at % len(rows)] for at in range(count)]
+    def stages(self) -> list[list[Callable[[], object]]]:
+        """For indexing, for a usual query, and for the rest. A stage's steps may run in any order."""
+        features, auto = registry.FEATURES, registry.METHODS["auto"]
+        return [
+            [
+                lambda: facts.of_picture(self._pictures[0]),
+                *(partial(self._describe, number) for number in range(len(features))),
+                lambda: extras_of(self._pictures[0]),
+                *(partial(build_blank, feature) for feature in features),
+            ],
+            [partial(self._search, auto), *(partial(self._verify, step) for step in warming.STEPS)],
+            [
+                *(partial(self._search, method) for method in registry.METHODS.values() if method != auto),
+                self._search_colors,
+            ],
+        ]
+
+    @cached_property
+    def _pictures(self) -> list[Picture]:
+        return [decode(blocks(seed)) for seed in range(_PICTURES)]
+
+    @cached_property
+    def _rows(self) -> list[dict[str, Array]]:
+        return [described(picture, self._palettes) for picture in self._pictures]
+
+    def _view(self, count: int) -> View:
+        pictures, extras = self._pictures, list(map(extras_of, self._pictures))
         return view_of(
-            repeated,
+            [self._rows[at % _PICTURES] for at in range(count)],
             registry.FEATURES,
-            palettes,
-            lambda at: pictures[at % len(rows)].thumbnail,
-            lambda at: extras[at % len(rows)],
+            self._palettes,
+            lambda at: pictures[at % _PICTURES].thumbnail,
+            lambda at: extras[at % _PICTURES],
         )
 
-    small, part = view(len(rows)), view(_SEGMENT_ROWS)
-    segments = Segments([part.segments.arrays[0]] * _SEGMENTS, [_SEGMENT_ROWS] * _SEGMENTS)
-    large = replace(
-        part, segments=segments, allowed=np.tile(part.allowed, _SEGMENTS), count=part.count * _SEGMENTS
-    )
-    resized, cropped = blocks(0).resize((300, 240)), blocks(0).crop((30, 20, 400, 320))
-    # A stranger searches the large view, where a copy would be verified against thousands.
-    for searched, image in ((small, resized), (small, cropped), (large, blocks(len(rows)))):
-        for method in registry.METHODS.values():
+    @cached_property
+    def _small(self) -> View:
+        return self._view(_PICTURES)
+
+    @cached_property
+    def _large(self) -> View:
+        part = self._view(_SEGMENT_ROWS)
+        segments = Segments([part.segments.arrays[0]] * _SEGMENTS, [_SEGMENT_ROWS] * _SEGMENTS)
+        allowed = np.tile(part.allowed, _SEGMENTS)
+        return replace(part, segments=segments, allowed=allowed, count=len(allowed))
+
+    def _describe(self, number: int) -> None:
+        registry.FEATURES[number].describe(self._pictures[0], self._palettes)
+
+    def _verify(self, step: Callable[[Picture, View], object]) -> None:
+        step(self._pictures[0], self._small)
+
+    def _search(self, method: Method) -> None:
+        resized, cropped = blocks(0).resize((300, 240)), blocks(0).crop((30, 20, 400, 320))
+        # A stranger searches the large view, where a copy would be verified against thousands.
+        for view, image in ((self._large, blocks(_PICTURES)), (self._small, resized), (self._small, cropped)):
+            method.search(Query(decode(image), self._palettes), view, 1, method.defaults())
+
+    def _search_colors(self) -> None:
+        for view in (self._small, self._large):
+            colors.search(colors.parse(["navy"]), view, 1, False)
+        colors.main_colors(self._rows[0])
+
+
+def run_kernels(palettes: Palettes) -> None:
+    for steps in Rehearsal(palettes).stages():
+        for step in steps:
             checkpoint()
-            method.search(Query(decode(image), palettes), searched, 1, method.defaults())
-        colors.search(colors.parse(["navy"]), searched, 1, False)
-    colors.main_colors(rows[0])
+            step()

@@ -5,6 +5,7 @@ compiled into it, and it fails for good on a cut file or a full disk. Here a fil
 that went into it, and any fault means compiling again.
 """
 
+import fcntl
 import hashlib
 import logging
 import os
@@ -12,28 +13,23 @@ import pickle
 import sys
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+
+from palettedb.kernels import helpers, targets
 
 log = logging.getLogger("palettedb.kernels")
 
 _DIGEST_BYTES = 32
 _OUTDATED_SECONDS = 7 * 24 * 3600  # two releases may share a folder during an upgrade
-
-
-def cached_dispatcher(function: Callable[..., Any], source: str, **options: Any) -> Any:
-    dispatcher = numba.njit(function, **options)
-    dispatcher._cache = _KernelCache(function, source)
-    return dispatcher
+_PATIENCE_SECONDS = 30  # with another process that is compiling the same kernel, and may be stopped
 
 
 def folders() -> list[Path]:
@@ -49,33 +45,49 @@ def _warn_once(cause: str) -> None:
     log.warning("compiled kernels cannot be kept (%s); set NUMBA_CACHE_DIR to a writable folder", cause)
 
 
-class _KernelCache(NullCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], source: str) -> None:
-        self._kernel = f"{function.__module__}.{function.__name__}"
+class KernelCache:
+    """The files of one kernel: one for each list of argument types and each kind of processor."""
+
+    def __init__(self, function: Callable[..., Any], source: str, is_inner: bool) -> None:
+        self._kernel, self._is_inner = f"{function.__module__}.{function.__name__}", is_inner
         self._prefix = f"{self._kernel}-{source}-"
 
-    def _file_name(self, signature: Any, codegen: Any) -> str:
+    def _file_name(self, signature: Any, target: targets.Target) -> str:
         tools = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-        key = repr((str(signature), codegen.magic_tuple(), tools))
+        key = repr((str(signature), self._is_inner, target, tools))
         return f"{self._prefix}{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        name = self._file_name(signature, context.codegen())
-        for folder in folders():
-            with suppress(OSError):
-                content = (folder / name).read_bytes()
-                if hashlib.sha256(payload := content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
-        log.info("compiling %s", self._kernel)
+    def load(self, signature: Any) -> Any:
+        for target in targets.usable():
+            for folder in folders():
+                with suppress(OSError):
+                    content = (folder / self._file_name(signature, target)).read_bytes()
+                    if hashlib.sha256(payload := content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
+                        return pickle.loads(payload)
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # it holds addresses of this process
-            return _warn_once(f"{self._kernel} refers to a large global")
-        payload, name = dumps(result._reduce()), self._file_name(signature, result.codegen)
+    @contextmanager
+    def sole_compiler(self, signature: Any) -> Iterator[None]:
+        """Waits for any other process that is compiling this, and gets help with the other kernels."""
+        with ExitStack() as stack:
+            for folder in folders():
+                with suppress(OSError):
+                    folder.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(_locked(folder / f"{self._file_name(signature, targets.own())}.lock"))
+                    helpers.start()
+                    break
+            yield
+
+    def announce(self) -> None:
+        log.info("compiling %s", self._kernel)
+
+    def give_up(self, cause: str) -> None:
+        _warn_once(f"{self._kernel}: {cause}")
+
+    def save(self, signature: Any, compiled: object) -> None:
+        payload, name = dumps(compiled), self._file_name(signature, targets.own())
         for folder in folders():
-            partial = folder / f"{uuid.uuid4().hex}.partial"
+            partial = folder / f"{self._prefix}{uuid.uuid4().hex}.partial"
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 partial.write_bytes(hashlib.sha256(payload).digest() + payload)
@@ -88,8 +100,26 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         _warn_once(cause)
 
     def _remove_outdated(self, folder: Path) -> None:
-        for file in folder.glob(f"{self._kernel}-*.nbc"):
+        for file in folder.glob(f"{self._kernel}-*"):
             with suppress(OSError):
                 is_old = file.stat().st_mtime < time.time() - _OUTDATED_SECONDS
                 if is_old and not file.name.startswith(self._prefix):
                     file.unlink()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """It only saves work: two processes that compile one kernel make files that serve alike."""
+    with path.open("a") as file:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except (BlockingIOError, PermissionError):
+                time.sleep(0.02)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()

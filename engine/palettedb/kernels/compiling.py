@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _making = threading.RLock()
 
 
@@ -29,27 +31,40 @@ class Deferred:
             self._made = self._made or self._make()
             return self._made
 
+    def for_kernels(self) -> Any:
+        return self.made()
+
     def __call__(self, *arguments: Any) -> Any:
         return (self._made or self.made())(*arguments)
 
 
-def _deferred(function: Function, **options: Any) -> Function:
-    # Read at import: by the first call, an upgrade may have replaced the files of the code that is running.
-    source = source_key(Path(function.__code__.co_filename))
+class Kernel(Deferred):
+    """Compiled once for calls from Python, and once for calls from other kernels, as either is needed."""
 
-    def make() -> Any:
-        from palettedb.kernels.cache import cached_dispatcher
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        # Read at import: by the first call, an upgrade may have replaced the running code's files.
+        source = source_key(Path(function.__code__.co_filename))
 
-        # The compiler reads a kernel's callees from its module, so they must be real by then.
-        scope = function.__globals__
-        for name, value in list(scope.items()):
-            if isinstance(value, Deferred) and name in _names_in(function.__code__):
-                scope[name] = value.made()
-        return cached_dispatcher(
-            function, source, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
+        def make(is_inner: bool) -> Any:
+            from palettedb.kernels.dispatching import Dispatcher
 
-    return cast(Function, update_wrapper(Deferred(make), function))
+            return Dispatcher(_with_callees(function), source, is_inner, **_OPTIONS, **options)
+
+        super().__init__(partial(make, False))
+        self._inner = Deferred(partial(make, True))
+        update_wrapper(self, function)
+
+    def for_kernels(self) -> Any:
+        return self._inner.made()
+
+
+def _with_callees(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The compiler reads a kernel's callees from its globals, so they must be real there."""
+    scope = dict(function.__globals__)
+    for name in _names_in(function.__code__):
+        if isinstance(value := scope.get(name), Deferred):
+            scope[name] = value.for_kernels()
+    return FunctionType(function.__code__, scope)
 
 
 def _names_in(code: Any) -> set[str]:
@@ -59,9 +74,9 @@ def _names_in(code: Any) -> set[str]:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL. Call other kernels by bare names."""
-    return _deferred(function, fastmath=_FAST_MATH)
+    return cast(Function, Kernel(function, fastmath=_FAST_MATH))
 
 
 def strict_kernel(function: Function) -> Function:
     """A kernel that rounds exactly as written, for results that must not depend on the call site."""
-    return _deferred(function)
+    return cast(Function, Kernel(function))

@@ -5,10 +5,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
+from palettedb.cores import memory
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.effort import large_work
 from palettedb_core.errors import InvalidArgumentError, PictureError
@@ -18,7 +18,6 @@ _DEFAULT_BYTES, _LEAST_BYTES = 2 * 2**30, 64 * 2**20
 _SMALL_BYTES = 256 * 2**20  # enough for a phone's photo in any format
 _RETURNED_BYTES = 4 * 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class _Lane:
@@ -67,19 +66,10 @@ def decode_memory() -> int:
     if _chosen is not None:
         return _chosen
     if not (text := os.environ.get(VARIABLE)):
-        return _default()
+        return max(_LEAST_BYTES, min(_DEFAULT_BYTES, memory() // 2))
     if not text.isdecimal() or int(text) << 20 < _LEAST_BYTES:
         raise InvalidArgumentError(f"{VARIABLE} is a whole number from {_LEAST_BYTES >> 20}, not {text!r}")
     return int(text) << 20
-
-
-@cache
-def _default() -> int:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # no such file, or no limit
-            memory = min(memory, int(Path(path).read_text()))
-    return max(_LEAST_BYTES, min(_DEFAULT_BYTES, memory // 2))
 
 
 @contextmanager

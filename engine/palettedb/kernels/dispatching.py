@@ -1,0 +1,111 @@
+"""numba's compiler, with three changes that together halve its work.
+
+It would compile a kernel anew for each constant that is passed to it, wrap every kernel for calls from
+Python, and optimise and assemble a copy of each callee inside each of its callers.
+"""
+
+import hashlib
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from numba.core import codegen, compiler, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from palettedb.kernels.cache import KernelCache
+
+_INLINED_INSTRUCTIONS = 400  # LLVM would not inline a longer kernel
+
+
+class Callee(NamedTuple):
+    """A compiled kernel that must be loaded before its caller."""
+
+    module: str
+    name: str
+    argument_types: tuple[Any, ...]
+
+    def load(self) -> None:
+        getattr(import_module(self.module), self.name).for_kernels().compile(self.argument_types)
+
+
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Calls a long kernel by its symbol, where numba would take a copy."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.callees: set[Callee] = set()
+        self.enable_object_caching()
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Spares the mere declarations a pass manager each."""
+        module.data_layout = self.codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self.codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def add_linking_library(self, library: Any) -> None:
+        if callee := getattr(library, "called_as", None):
+            self.callees.add(callee)
+        else:
+            self.callees.update(getattr(library, "callees", ()))
+            super().add_linking_library(library)
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        state, function = self.state, self.state.func_id.func
+        state.library = _Library(state.targetctx.codegen(), function.__name__)
+        # numba counts here, so a symbol would differ from one process to the next.
+        state.func_id.unique_id = int(hashlib.sha256(function.source.encode()).hexdigest()[:12], 16)
+        return super().define_pipelines()
+
+
+class Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], source: str, is_inner: bool, **options: Any) -> None:
+        """Only other kernels can call an inner one. `source` is a digest of all that goes into it."""
+        vars(function)["source"] = source
+        wrappers = {"no_cpython_wrapper": is_inner, "no_cfunc_wrapper": True}
+        super().__init__(function, {}, {"nopython": True, **wrappers, **options}, _Compiler)
+        self._files, self._is_inner = KernelCache(function, source, is_inner), is_inner
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            if signature not in self.overloads and not self._load(signature):
+                with self._files.sole_compiler(signature):
+                    if not self._load(signature):  # another process may have been at it
+                        self._compile(signature)
+            return self.overloads[signature].entry_point
+
+    def _load(self, signature: Any) -> bool:
+        if (saved := self._files.load(signature)) is None:
+            return False
+        callees, is_long, reduced = saved
+        for callee in callees:
+            callee.load()
+        self.targetctx.refresh()
+        result = compiler.CompileResult._rebuild(self.targetctx, *reduced)
+        self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        self._mark(result.library, signature, callees, is_long)
+        self.add_overload(result)
+        return True
+
+    def _compile(self, signature: Any) -> None:
+        self._files.announce()
+        super().compile(signature)
+        result = self.overloads[signature]
+        library, body = result.library, result.library.get_function(result.fndesc.mangled_name)
+        is_long = sum(1 for block in body.blocks for _ in block.instructions) > _INLINED_INSTRUCTIONS
+        self._mark(library, signature, library.callees, is_long)
+        if library.has_dynamic_globals:  # it holds addresses of this process
+            return self._files.give_up("it refers to a large global")
+        self._files.save(signature, (library.callees, is_long, result._reduce()))
+
+    def _mark(self, library: Any, signature: Any, callees: set[Callee], is_long: bool) -> None:
+        library.callees = callees
+        if is_long and self._is_inner:
+            library.called_as = Callee(self.py_func.__module__, self.py_func.__name__, signature)

@@ -1,0 +1,47 @@
+"""The kinds of processor that kernels are compiled for."""
+
+import platform
+from functools import cache
+from typing import NamedTuple
+
+from llvmlite import binding
+from numba.core import codegen, config
+
+
+class Target(NamedTuple):
+    """In LLVM's words."""
+
+    processor: str
+    features: str
+
+    def variables(self) -> dict[str, str]:
+        """The environment in which numba compiles for it."""
+        return {"NUMBA_CPU_NAME": self.processor, "NUMBA_CPU_FEATURES": self.features}
+
+
+_AVX2 = "+avx,+avx2,+bmi,+bmi2,+cx16,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sahf,+sse4.2,+ssse3,+xsave"
+_AVX512 = f"{_AVX2},+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl,+avx512vnni,+avx512vpopcntdq"
+# Quickest first. Each lists all that its processor implies, so the list tells where it runs.
+_X86_FAMILIES = (Target("x86-64-v4", _AVX512), Target("x86-64-v3", _AVX2))
+
+
+@cache
+def own() -> Target:
+    """What this process compiles for."""
+    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return Target(config.CPU_NAME or binding.get_host_cpu_name(), features)
+
+
+def families(member: Target) -> list[Target]:
+    """Those whose code a processor can run."""
+    if platform.machine() != "x86_64":
+        return [Target("generic", "")]
+    features = set(member.features.split(","))
+    return [each for each in _X86_FAMILIES if features.issuperset(each.features.split(","))]
+
+
+@cache
+def usable() -> list[Target]:
+    """Best first. A process that compiles for a family takes no lesser one's code in place of its own."""
+    kin = families(own())
+    return [own()] if own() in kin else [own(), *kin]
