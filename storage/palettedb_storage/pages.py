@@ -8,7 +8,6 @@ import os
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palettedb_core.errors import StorageError
+from palettedb_core.lazy import lazy
 from palettedb_storage import files
 from palettedb_storage.layout import PREFIX, Array, Tables
 
@@ -227,7 +227,7 @@ class Pages:
                 length = min(step, extent.length - at)
                 os.posix_fadvise(self._descriptor, extent.offset + at, length, os.POSIX_FADV_WILLNEED)
 
-    @cached_property
+    @lazy
     def free(self) -> Array:
         """The numbers of the pages that LMDB will write over."""
         lists = [np.empty(0, np.uint64)]

@@ -6,12 +6,12 @@ Whatever they give has passed its checksum. They walk only over pages that `Page
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import islice, takewhile
 
 import numpy as np
 
 from palettedb_core.errors import BusyError, StorageError
+from palettedb_core.lazy import lazy
 from palettedb_core.records import Metadata
 from palettedb_core.validation import brief
 from palettedb_storage import files, layout
@@ -27,7 +27,7 @@ class Records:
     def __init__(self, txn: Transaction, map: Map) -> None:
         self.txn, self.map, self.tables = txn, map, map.tables
 
-    @cached_property
+    @lazy
     def pages(self) -> Pages:
         return Pages(self.map.geometry, self.txn.id(), strict=self._moves_nodes)
 

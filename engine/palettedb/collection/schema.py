@@ -11,7 +11,6 @@ from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
 from palettedb.methods.base import Feature, Palettes
-from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb_storage import Entry, Generation, Schema, Stored
 
@@ -78,8 +77,7 @@ def extras_at(view: View, position: int) -> dict[str, bytes]:
 
 def stored_picture(record: Stored, thumbnail: bytes, extras: Mapping[str, bytes]) -> Picture:
     """The picture as far as the database knows it."""
-    pixels = decode_thumbnail(thumbnail)
-    return Picture(pixels, thumbnail, record.width, record.height, record.digest, None, extras)
+    return Picture(thumbnail, record.width, record.height, record.digest, extras)
 
 
 def outdated(old: Generation, new: Generation) -> list[Feature]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,7 @@ from palettedb.methods.copies import warming
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.lazy import lazy
 
 # Enough that a segment is clustered, and that the methods shortlist where they would otherwise scan.
 _SEGMENT_ROWS, _SEGMENTS = 2048, 16
@@ -51,11 +52,11 @@ class Rehearsal:
             ],
         ]
 
-    @cached_property
+    @lazy
     def _pictures(self) -> list[Picture]:
         return [decode(blocks(seed)) for seed in range(_PICTURES)]
 
-    @cached_property
+    @lazy
     def _rows(self) -> list[dict[str, Array]]:
         return [described(picture, self._palettes) for picture in self._pictures]
 
@@ -69,11 +70,11 @@ class Rehearsal:
             lambda at: extras[at % _PICTURES],
         )
 
-    @cached_property
+    @lazy
     def _small(self) -> View:
         return self._view(_PICTURES)
 
-    @cached_property
+    @lazy
     def _large(self) -> View:
         part = self._view(_SEGMENT_ROWS)
         segments = Segments([part.segments.arrays[0]] * _SEGMENTS, [_SEGMENT_ROWS] * _SEGMENTS)

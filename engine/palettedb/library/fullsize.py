@@ -63,7 +63,7 @@ def _on_black(on_white: Image.Image, opacity: Image.Image | None) -> Image.Image
 
 
 def _is_better(spare: Image.Image, keeper: Image.Image) -> bool:
-    spectra = [spectrum_of(np.asarray(image.convert("L"))) for image in (spare, keeper)]
+    spectra = [spectrum_of(np.array(image.convert("L"))) for image in (spare, keeper)]
     if max(spare.size) > max(keeper.size) + _SLACK_PIXELS:
         return not ((detail := detail_of(*spectra)) and detail.is_enlargement)
     return bool((detail := detail_of(*spectra)) and detail.gain > _SHARPER_DECIBELS)

@@ -10,6 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, JpegImagePlugin
 
+from palettedb.library.quality_kernels import (
+    LARGEST_COEFFICIENT,
+    add_energy,
+    level_lines,
+    summed_by_coefficient,
+)
 from palettedb.pictures.picture import Picture, Pixels
 from palettedb_core.records import Value
 
@@ -17,20 +23,17 @@ LOSSLESS = 101  # on the scale of JPEG qualities
 _UNSTATED = {"HEIC": 92, "GIF": 50, "": LOSSLESS}  # what a format that states no quality is taken for
 _UNSTATED_OTHERWISE = 75
 
-_LINES = 32  # rows, and as many columns, whose spectrum is taken
 _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
 _ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -8.5
 _FAR_BANDS, _FAR_GAIN = 3, 1.0  # a reduction by so much loses more than the noise of a JPEG adds
 
-_BLOCKS = 160
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
-_LARGEST_COEFFICIENT = 127
 _QUALITIES = np.arange(10, 95)
 _LEAST_STEP = 3  # rounding to pixels hides a finer one
 _LEAST_COEFFICIENTS, _LEAST_AGREEMENT = 80, 0.22
 _DCT = np.cos(np.pi / 8 * np.outer(range(8), np.arange(8) + 0.5)) * np.sqrt([[1 / 8], *[[1 / 4]] * 7])
-_BLOCK_TO_COEFFICIENTS = np.kron(_DCT, _DCT)[_FREQUENCIES].T.astype(np.float32)
+_BASIS = np.kron(_DCT, _DCT)[_FREQUENCIES].astype(np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,14 +87,10 @@ def spectrum_of(plane: Pixels) -> bytes:
     """Its frequencies are counted across the picture, so that two sizes of it can be compared."""
     edges = _BAND_EDGES[max(plane.shape) / 2 > _BAND_EDGES]
     energy = np.full(len(edges), 1e-9)
-    for side in (plane, plane.T):
-        count, length = side.shape
-        lines = side[(2 * np.arange(_LINES) + 1) * count // (2 * _LINES)].astype(np.float32)
-        # Level ends, or the jump between them would pass for detail.
-        lines -= (lines[:, -1:] - lines[:, :1]) * (np.arange(length, dtype=np.float32) / length)
-        power = np.square(np.abs(np.fft.rfft(lines, norm="forward"))).mean(axis=0)
-        above = np.append(np.cumsum(power[::-1])[::-1], 0)
-        energy += above[np.ceil(edges * length / max(plane.shape)).astype(int)]
+    for are_columns in (False, True):
+        lines = level_lines(plane, are_columns)
+        spectra = np.fft.rfft(lines, norm="forward").view(np.float32)
+        add_energy(spectra, edges * lines.shape[1] / max(plane.shape), energy)
     steps = (10 * np.log10(energy) - _QUIETEST_DECIBELS) * _STEPS_A_DECIBEL
     return bytes(steps.round().clip(0, 255).astype(np.uint8))
 
@@ -126,16 +125,7 @@ def _quality_in_pixels(plane: Pixels) -> int:
 
     After Fan and de Queiroz, "Identification of bitmap compression history" (2003).
     """
-    rows, columns = plane.shape[0] // 8, plane.shape[1] // 8
-    count = min(_BLOCKS, rows * columns)
-    row, column = np.divmod(np.arange(count) * (rows * columns) // max(count, 1), max(columns, 1))
-    blocks = plane[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8)[row, :, column].reshape(count, 64)
-    coefficients = np.abs(blocks.astype(np.float32) @ _BLOCK_TO_COEFFICIENTS) + 0.5
-    places = np.minimum(coefficients.astype(int), _LARGEST_COEFFICIENT)
-    places += np.arange(len(_FREQUENCIES)) * (_LARGEST_COEFFICIENT + 1)
-    histogram = np.bincount(places.ravel(), minlength=len(_FREQUENCIES) * (_LARGEST_COEFFICIENT + 1))
-    seen = np.flatnonzero(histogram)
-    on_step, counted = (histogram[seen].astype(np.float32) @ _step_tables()[seen]).reshape(2, -1)
+    on_step, counted = summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
     agreement = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
     # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
     if not (fitting := np.flatnonzero(agreement > _LEAST_AGREEMENT)).size:
@@ -151,7 +141,7 @@ def _step_tables() -> NDArray[np.float32]:
         Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
         tables.append(JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
     steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
-    sizes = np.arange(_LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
-    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < _LARGEST_COEFFICIENT)
+    sizes = np.arange(LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
+    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < LARGEST_COEFFICIENT)
     both = np.concatenate([counts * np.cos(2 * np.pi * sizes / steps), counts], axis=2, dtype=np.float32)
-    return both.reshape(-1, 2 * len(_QUALITIES))
+    return np.ascontiguousarray(both)

@@ -1,34 +1,40 @@
 """The one decoder: any image argument becomes a small, upright sRGB Picture."""
 
 import hashlib
-import io
 import math
 import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image
 
+from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.headers import capture_in
-from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture, Size
+from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture, Pixels, Size
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.memory import ArrayReader, ImageReader
-from palettedb.pictures.shrinking import bands, cost_of_shrinking, opacity_of, shrunk
+from palettedb.pictures.shrinking import (
+    Resize,
+    bands,
+    cost_of_shrinking,
+    opacity_of,
+    packed,
+    resized,
+    resized_by_pillow,
+    shrunk,
+)
 from palettedb_core import limits
 from palettedb_core.errors import PaletteDBError, PictureError
 from palettedb_core.inputs import name_of, read_file
 from palettedb_core.records import ImageInput
 
-THUMBNAIL_QUALITY = 85
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -58,26 +64,25 @@ def decode(image: ImageInput, name: str = "") -> Picture:
     with _naming(name or "the picture", "image"):
         reader = ImageReader(image) if isinstance(image, Image.Image) else ArrayReader(np.asarray(image))
         with _room_for(reader, _large_size):
-            return _picture(_upright(reader, _large_size), _digest_of_pixels(reader))
+            upright = _upright(reader, _large_size, resize=resized)
+            return Picture(Original(*_planes(upright)), *upright.size, _digest_of_pixels(reader))
 
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
     """Decode the bytes of a file whose SHA-256 is known."""
     with _opened(data, name, _large_size) as (format, reader):
-        capture = capture_in(reader.exif())
-        picture = _picture(_upright(reader, _large_size), digest)
-    assert picture.original
-    original = replace(
-        picture.original,
-        has_more_frames=reader.has_more_frames,
-        format=format,
-        file_size=len(data),
-        is_lossless=reader.is_lossless,
-        jpeg_quality=reader.jpeg_quality,
-        has_camera_exif=bool(capture.make or capture.model),
-        is_damaged=reader.is_damaged,
-    )
-    return replace(picture, original=original)
+        capture, upright = capture_in(reader.exif()), _upright(reader, _large_size, resize=resized)
+        original = Original(
+            *_planes(upright),
+            has_more_frames=reader.has_more_frames,
+            format=format,
+            file_size=len(data),
+            is_lossless=reader.is_lossless,
+            jpeg_quality=reader.jpeg_quality,
+            has_camera_exif=bool(capture.make or capture.model),
+            is_damaged=reader.is_damaged,
+        )
+    return Picture(original, *upright.size, digest)
 
 
 def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
@@ -98,10 +103,6 @@ def decode_layers(data: bytes, name: str) -> tuple[Image.Image, Image.Image | No
     with _opened(data, name, whole) as (_, reader):
         upright = _upright(reader, whole, whole)
         return upright.image, upright.opacity, reader.has_more_frames
-
-
-def decode_thumbnail(thumbnail: bytes) -> NDArray[np.uint8]:
-    return np.array(JpegImagePlugin.JpegImageFile(io.BytesIO(thumbnail)))
 
 
 @contextmanager
@@ -184,11 +185,15 @@ def _digest_of_pixels(reader: Reader) -> bytes:
 
 
 def _upright(
-    reader: Reader, shrink: Callable[[Size], Size], shrink_opacity: Callable[[Size], Size] = _fitted
+    reader: Reader,
+    shrink: Callable[[Size], Size],
+    shrink_opacity: Callable[[Size], Size] = _fitted,
+    resize: Resize = resized_by_pillow,
 ) -> _Upright:
+    """A picture that is only shown is resized by Pillow, so that it never waits for a kernel to compile."""
     reader.load()
     size, orientation = reader.size, _orientation(reader)
-    small = in_srgb(shrunk(reader.image, shrink(size), reader.box), reader.profile())
+    small = in_srgb(shrunk(reader.image, shrink(size), reader.box, resize), reader.profile())
     opacity = opacity_of(reader.image, shrink_opacity(size))
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
@@ -203,11 +208,10 @@ def _orientation(reader: Reader) -> int:
         return 1
 
 
-def _picture(upright: _Upright, digest: bytes) -> Picture:
-    small, file = upright.image.resize(_fitted(upright.size), Image.Resampling.BILINEAR), io.BytesIO()
-    # Lookalikes are described from these pixels, and are ranked worse with chroma at half size.
-    small.save(file, "JPEG", quality=THUMBNAIL_QUALITY, subsampling="4:4:4", optimize=True)
-    opacity = None if upright.opacity is None else np.array(upright.opacity)
-    original = Original(np.array(small), np.array(upright.image.convert("L")), opacity)
-    thumbnail = file.getvalue()
-    return Picture(decode_thumbnail(thumbnail), thumbnail, *upright.size, digest, original)
+def _planes(upright: _Upright) -> tuple[Pixels, Pixels, Pixels | None]:
+    """The arrays of an Original."""
+    large, (width, height) = packed(upright.image), _fitted(upright.size)
+    small = large
+    if upright.image.size != (width, height):
+        small = resized_pixels(large, *map(float, upright.image.size), height, width)
+    return rgb_of(small), grey_of(large), None if upright.opacity is None else np.array(upright.opacity)

@@ -7,6 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from palettedb.pictures.thumbnails import decode_thumbnail, encode_thumbnail
+from palettedb_core.lazy import lazy
+
 Pixels: TypeAlias = NDArray[np.uint8]
 Size: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[float, float, float, float]
@@ -31,20 +34,36 @@ class Original:
     is_damaged: bool = False  # its pixels could be read, but its end is missing or a checksum is wrong
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Picture:
     """Upright sRGB pixels, with transparency laid on white.
 
     `thumbnail` is a JPEG whose longer side is at most THUMBNAIL_SIDE, and `pixels` is that decoded, as a
     writable C-ordered array of (row, column, RGB). So a file, a query for it and a rebuild all describe
     the same pixels. `width` and `height` are the original's, and `digest` is the SHA-256 of its file (or
-    of its pixels where there was no file). A stored picture has its `extras` in place of an `original`.
+    of its pixels where there was no file). A stored picture has its thumbnail and its `extras` as its
+    `source`, in place of an original.
     """
 
-    pixels: Pixels
-    thumbnail: bytes
+    source: Original | bytes
     width: int
     height: int
     digest: bytes
-    original: Original | None = None
     extras: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def original(self) -> Original | None:
+        return self.source if isinstance(self.source, Original) else None
+
+    @lazy
+    def thumbnail(self) -> bytes:
+        return encode_thumbnail(self.source.shrunk) if isinstance(self.source, Original) else self.source
+
+    @lazy
+    def pixels(self) -> Pixels:
+        return decode_thumbnail(self.thumbnail)
+
+    @property
+    def rough_pixels(self) -> Pixels:
+        """`pixels`, or what they were before compression if that is at hand."""
+        return self.source.shrunk if isinstance(self.source, Original) else self.pixels

@@ -1,14 +1,37 @@
 """Shrinks an image of any mode and lays it on white, without a second copy of a large one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
 
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.resizing import resized_pixels
 from palettedb.pictures.picture import Box, Size
 from palettedb.pictures.samples import extremes, to_bytes, usual_white
 
+Resize: TypeAlias = Callable[[Image.Image, Size, Box | None], Image.Image]
+
 _BAND_PIXELS = 2**21
+
+
+def packed(image: Image.Image) -> Array:
+    """A uint32 for each pixel of an image in mode RGB."""
+    return np.frombuffer(bytearray(image.tobytes("raw", "RGBX")), np.uint32).reshape(image.size[::-1])
+
+
+def resized_by_pillow(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
+    return image.resize(size, Image.Resampling.BILINEAR, box)
+
+
+def resized(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
+    """The same pixels but for rounding, sooner. The box starts at the origin."""
+    if image.mode != "RGB" or size == image.size or image.width * image.height > _BAND_PIXELS:
+        return resized_by_pillow(image, size, box)
+    right, bottom = np.float32(box[2:] if box else image.size).tolist()  # as Pillow holds them
+    pixels = resized_pixels(packed(image), right, bottom, size[1], size[0])
+    return Image.frombytes("RGB", size, pixels.data, "raw", "RGBX")
 
 
 def bands(image: Image.Image, multiple: int = 1) -> Iterator[Image.Image]:
@@ -24,7 +47,7 @@ def cost_of_shrinking(source: Size, size: Size) -> int:
     return 4 * min(pixels, 36 * kept) + 4 * kept + 12 * min(pixels, _BAND_PIXELS)
 
 
-def shrunk(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
+def shrunk(image: Image.Image, size: Size, box: Box | None, resize: Resize) -> Image.Image:
     """A new image in mode L, RGB or CMYK, of the `box` of a loaded one."""
     white = 65535.0
     if image.mode in ("I", "F"):
@@ -36,13 +59,13 @@ def shrunk(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
         opaque = _opaque(image, white)
         if opaque is not image and opaque.size == size and box is None:
             return opaque
-        return opaque.resize(size, Image.Resampling.BILINEAR, box)
+        return resize(opaque, size, box)
     parts = [_opaque(band, white).reduce((across, down)) for band in bands(image, down)]
     reduced = Image.new(parts[0].mode, (parts[0].width, sum(part.height for part in parts)))
     for number, part in enumerate(parts):
         reduced.paste(part, (0, number * parts[0].height))
     right, bottom = box[2:] if box else image.size
-    return reduced.resize(size, Image.Resampling.BILINEAR, (0, 0, right / across, bottom / down))
+    return resize(reduced, size, (0, 0, right / across, bottom / down))
 
 
 def _opaque(image: Image.Image, white: float) -> Image.Image:

@@ -10,7 +10,6 @@ from palettedb.evaluation.reading import Reader
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, Query, view_of
 from palettedb.methods.registry import FEATURES
-from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
 
 
@@ -24,9 +23,7 @@ class Row:
     def picture(self) -> Picture:
         width, height = self.columns["identity.size"].tolist()
         digest = self.columns["identity.digest"].tobytes()
-        return Picture(
-            decode_thumbnail(self.thumbnail), self.thumbnail, width, height, digest, None, self.extras
-        )
+        return Picture(self.thumbnail, width, height, digest, self.extras)
 
     def under(self, palettes: Palettes) -> "Row":
         """This row as a palette refit would rebuild it."""

@@ -25,7 +25,7 @@ class ColorsFeature(Feature):
     columns: ClassVar = {SUMMARY: ("u1", (4, ENTRIES))}
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
-        return {SUMMARY: summarise(picture.original.shrunk if picture.original else picture.pixels)}
+        return {SUMMARY: summarise(picture.rough_pixels)}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         return index.build(columns[SUMMARY])

@@ -28,7 +28,6 @@ from palettedb.methods.copies.judging.verifying import (
 from palettedb.methods.copies.shortlisting.shortlist import by_backdrop, close_shortlist, shortlist
 from palettedb.methods.copies.subject import Subject
 from palettedb.methods.identity import distinct_files, rows_of_file, rows_sharing_file
-from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
 from palettedb_core.options import DEFAULT_K
 from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, SAME, Relation, admits
@@ -185,6 +184,6 @@ def _content_share(subject: Subject) -> float:
 def _on_black(view: View, position: int) -> View:
     """A view of one transparent picture, laid on black."""
     thumbnail, extra = view.thumbnail(position), view.extra(position, DETAIL.name)
-    picture = Picture(decode_thumbnail(thumbnail), thumbnail, 0, 0, b"", None, {DETAIL.name: extra or b""})
+    picture = Picture(thumbnail, 0, 0, b"", {DETAIL.name: extra or b""})
     dark = backdrop.on_black(picture) or picture
     return view_of([COPY_FEATURE.describe(dark, {})], [COPY_FEATURE], {}, lambda _: dark.thumbnail)

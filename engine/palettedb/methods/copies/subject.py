@@ -1,7 +1,5 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
-from functools import cached_property
-
 import numpy as np
 from PIL import Image
 
@@ -14,6 +12,7 @@ from palettedb.methods.copies.describing.frames import working_plane
 from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.pictures.picture import Picture
+from palettedb_core.lazy import lazy
 
 _WITHIN = Scale(
     side=320, keypoints=450, size_bias=0.2, rim_cost=1.5
@@ -26,19 +25,19 @@ class Subject:
     def __init__(self, picture: Picture) -> None:
         self.picture, self.rendition = picture, Rendition.of(picture)
 
-    @cached_property
+    @lazy
     def frame(self) -> Array:
         return frame_code(mips_of(working_plane(self.picture.pixels)))
 
-    @cached_property
+    @lazy
     def described(self) -> DescribedQuery:
         return describe_query(self.picture)
 
-    @cached_property
+    @lazy
     def shown(self) -> Shown:
         return Shown(self.rendition, self.described.boxes[-1])
 
-    @cached_property
+    @lazy
     def closely(self) -> tuple[DescribedQuery, Shown]:
         """With many more keypoints, from the original if there is one."""
         original = self.picture.original
@@ -54,7 +53,7 @@ class Subject:
         is_sharper = max(luminance.shape) > max(self.picture.pixels.shape[:2]) and original is not None
         return described, Shown(self.rendition, self.described.boxes[-1], plane) if is_sharper else self.shown
 
-    @cached_property
+    @lazy
     def on_black(self) -> "Subject | None":
         """None for an opaque picture."""
         picture = backdrop.on_black(self.picture)

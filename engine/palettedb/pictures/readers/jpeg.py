@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
@@ -121,7 +121,11 @@ def _quality(file: JpegImageFile) -> int | None:
     """The quality of libjpeg whose steps for luminance are nearest to this file's."""
     if not file.quantization:
         return None
-    total = sum(file.quantization[min(file.quantization)])
+    return _quality_of_steps(sum(file.quantization[min(file.quantization)]))
+
+
+@lru_cache(maxsize=256)
+def _quality_of_steps(total: int) -> int:
     return min(_step_totals().items(), key=lambda each: abs(each[1] - total))[0]
 
 

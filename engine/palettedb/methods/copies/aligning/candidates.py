@@ -15,7 +15,7 @@ from palettedb.methods.copies.aligning.refinement import HOPELESS, LEAST_FIT, Si
 from palettedb.methods.copies.describing import hamming
 from palettedb.methods.copies.describing.columns import KEYPOINT_COUNT, DescribedQuery
 from palettedb.methods.copies.describing.frames import working_plane
-from palettedb.pictures.decoding import decode_thumbnail
+from palettedb.pictures.thumbnails import decode_thumbnail
 from palettedb_core.cancellation import checkpoint
 
 _UNMOVED = np.eye(3)

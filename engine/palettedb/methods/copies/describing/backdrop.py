@@ -55,7 +55,9 @@ def on_black(picture: Picture) -> Picture | None:
         return None
     pixels = (picture.pixels.astype(np.int16) - (255 - opacity)[..., None]).clip(0).astype(np.uint8)
     Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95)
-    return Picture(pixels, file.getvalue(), picture.width, picture.height, bytes(len(picture.digest)))
+    dark = Picture(file.getvalue(), picture.width, picture.height, bytes(len(picture.digest)))
+    vars(dark)["pixels"] = pixels  # one compression is enough
+    return dark
 
 
 def may_be_on_black(plane: Array) -> bool:

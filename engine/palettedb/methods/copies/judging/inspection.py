@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from palettedb.methods.copies.describing.tiles import TILE
 from palettedb.methods.copies.judging.agreement import Agreement, agreement
 from palettedb.methods.copies.judging.evidence import Colored, Evidence, colored, measure_pair
 from palettedb.methods.copies.judging.rendition import Rendition, resized
+from palettedb_core.lazy import lazy
 
 _SURE_LAYOUT, _SURE_KEYPOINTS = 3.0, 6.0  # confidences, with which a hypothesis is worth a start of its own
 _PIXEL_CELLS, _PRINT_CELLS = 14_000.0, 120_000.0  # at most
@@ -40,7 +40,7 @@ class Shown:
         height, width = working_size(*self.rendition.pixels.shape[:2])
         return np.diag([plane.shape[1] / width, plane.shape[0] / height, 1.0])
 
-    @cached_property
+    @lazy
     def colors(self) -> Colored:
         planes, sharper = self.rendition.planes, self._sharper
         if sharper is not None:
@@ -62,7 +62,7 @@ class Shown:
         assert self.rendition.detail is not None
         return max(self.rendition.detail.shape) / max(working_size(*self.rendition.pixels.shape[:2]))
 
-    @cached_property
+    @lazy
     def print(self) -> tuple[Side, Array]:
         """The large plane, and where it is known."""
         assert self.rendition.fine is not None
@@ -88,26 +88,26 @@ class Inspected:
     rough: Array  # the transform, as the evidence has it
     evidence: Evidence
 
-    @cached_property
+    @lazy
     def zoom(self) -> float:
         """How much larger the query shows the middle of the stored picture."""
         left, top, right, bottom = self.stored.box.tolist()
         return local_shape(self.rough, (left + right) / 2, (top + bottom) / 2)[0]
 
-    @cached_property
+    @lazy
     def _pixel(self) -> float:
         """The size of the coarser picture's pixels, in the stored one's working coordinates."""
         stored, query = self.stored.colors.side, self.query.colors.side
         return float(1 / min(stored.placement[0, 0], self.zoom * query.placement[0, 0]))
 
-    @cached_property
+    @lazy
     def transform(self) -> Array:
         """From the stored picture to the query, in working coordinates."""
         return _refined(
             self.stored.colors.side, self.query.colors.side, self.rough, _PIXEL_REFINING, self._pixel
         )
 
-    @cached_property
+    @lazy
     def in_pixels(self) -> tuple[Mapped, Agreement] | None:
         """At the thumbnail's resolution, and at half of it, which noise disturbs less."""
         stored, query = self.stored.colors.side, self.query.colors.side
@@ -121,7 +121,7 @@ class Inspected:
         )
         return Mapped(agreement(*planes), grid.cells), agreement(*map(halve, planes))
 
-    @cached_property
+    @lazy
     def in_print(self) -> Mapped | None:
         """None unless both have fine print that shows more than their thumbnails."""
         if not (self.stored.has_print and self.query.has_print):

@@ -1,19 +1,19 @@
 """One picture of a pair, as far as the database would know it. Each part is made when first wanted."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
+from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.copies.describing import detail
 from palettedb.methods.copies.describing.detail import DETAIL, Detail
 from palettedb.methods.copies.describing.tiles import paint_tiles
 from palettedb.methods.copies.judging.coloring import ycbcr
-from palettedb.pictures.decoding import decode_thumbnail
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.thumbnails import decode_thumbnail
+from palettedb_core.lazy import lazy
 
 
 class Rendition:
@@ -31,12 +31,12 @@ class Rendition:
         pixels = decode_thumbnail(view.thumbnail(position)) if pixels is None else pixels
         return cls(pixels, lambda: view.extra(position, DETAIL.name))
 
-    @cached_property
+    @lazy
     def planes(self) -> Array:
         """float32 (luminance or blue or red difference, row, column)."""
         return ycbcr(self.pixels)
 
-    @cached_property
+    @lazy
     def detail(self) -> Detail | None:
         """None for a record from before details were kept."""
         extra = self._extra()
@@ -48,7 +48,7 @@ class Rendition:
         assert self.detail is not None
         return float(np.percentile(self.detail.ends[:, 1] - self.detail.ends[:, 0], 90))
 
-    @cached_property
+    @lazy
     def fine(self) -> tuple[Array, Array] | None:
         """The large plane, and 1 where it has tiles; elsewhere it is the thumbnail, enlarged."""
         if self.detail is None or not len(self.detail.ends):
@@ -59,6 +59,4 @@ class Rendition:
 
 
 def resized(plane: Array, shape: tuple[int, ...]) -> Array:
-    if plane.shape == shape:
-        return plane
-    return np.array(Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+    return resized_plane(plane, shape[0], shape[1], True)
