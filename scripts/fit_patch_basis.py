@@ -19,8 +19,8 @@ from PIL import Image, ImageEnhance
 from palettedb.kernels.compiling import Array
 from palettedb.methods.copies.describing import hamming
 from palettedb.methods.copies.describing.descriptors import BITS, gradient_histograms
-from palettedb.methods.copies.describing.frames import working_plane
 from palettedb.methods.copies.describing.keypoints import PATCH, find_keypoints
+from palettedb.methods.copies.describing.working import working_plane
 from palettedb.pictures.decoding import decode
 
 ROUNDS = 3

@@ -20,6 +20,7 @@ from palettedb.methods.copies import COPY_FEATURE
 from palettedb.methods.copies.aligning.candidates import align, candidates
 from palettedb.methods.copies.describing.detail import DETAIL
 from palettedb.methods.copies.judging.inspection import inspect_candidate
+from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.methods.copies.judging.terms import print_terms, terms
 from palettedb.methods.copies.judging.verifying import CONVINCING_KEYPOINTS, LAYOUT_WEIGHT, worth_inspecting
 from palettedb.methods.copies.shortlisting.shortlist import close_shortlist, shortlist
@@ -134,7 +135,7 @@ def examples(name: str, stored: Sequence[Picture], queries: Iterator[Query] | No
                 if (
                     inspected := aligned
                     and worth_inspecting(aligned)
-                    and inspect_candidate(shown, view, aligned)
+                    and inspect_candidate(shown, Rendition.at(view, candidate.position), aligned)
                 ):
                     values, is_copy = terms(inspected), candidate.position == query.source
                     if (of_print := values and print_terms(inspected)) is None:

@@ -23,6 +23,9 @@ class Numbers:
     def first_palettes(self):
         return {"plain.palette": np.arange(3)}
 
+    def is_skimmed(self, array):
+        return array == "plain.wide"
+
     def prepare(self):
         pass
 

@@ -35,12 +35,11 @@ def test_a_budget_that_covers_the_view_is_exact(dims, n):
     rng = np.random.default_rng(dims)
     vectors, queries = (rng.integers(-128, 128, (count, dims), np.int8) for count in (1500, n))
     view = indexed(vectors, [1000, 500]).only(rng.random(1500) < 0.7)
-    positions, found, which = ivf.nearest(view, "test", queries, 20, view.count)
+    positions, found = ivf.nearest(view, "test", queries, 20, view.count)
     table = distances(vectors, queries)
     expected = np.argsort(np.where(view.allowed, table.min(1), np.inf), kind="stable")[:20]
     assert positions.tolist() == expected.tolist()
     assert found.tolist() == table.min(1)[expected].tolist()
-    assert which.tolist() == table.argmin(1)[expected].tolist()
 
 
 @pytest.mark.parametrize("share", [1, 0.5, 0.1])
@@ -52,10 +51,10 @@ def test_a_small_budget_finds_most_neighbours(collection, share, n):
     recalls = []
     for _ in range(15):
         queries = vectors[rng.integers(len(vectors), size=n)]
-        positions, found, which = ivf.nearest(view, "test", queries, 10, view.count // 10)
+        positions, found = ivf.nearest(view, "test", queries, 10, view.count // 10)
         table = distances(vectors, queries)
         assert len(set(positions)) == 10 and view.allowed[positions].all()
-        assert found.tolist() == sorted(table.min(1)[positions]) == table[positions, which].tolist()
+        assert found.tolist() == sorted(found) and (table[positions] == found[:, None]).any(axis=1).all()
         recalls.append(np.mean(found <= np.sort(table.min(1)[view.allowed])[9]))
     assert np.mean(recalls) >= 0.95
 
@@ -70,7 +69,7 @@ def test_a_filter_that_empties_the_near_cells_still_fills_the_answer(collection)
     vectors, view = collection
     far = distances(vectors, vectors[:1])[:, 0]
     view = view.only((far > np.quantile(far, 0.9)) & (np.arange(len(far)) < 21_000))
-    positions, _, _ = ivf.nearest(view, "test", vectors[:1], 500, 50)
+    positions, _ = ivf.nearest(view, "test", vectors[:1], 500, 50)
     assert len(set(positions)) == 500 and view.allowed[positions].all()
 
 
@@ -83,7 +82,7 @@ def test_fewer_rows_than_asked_for(collection, kept):
 
 def test_full_segments_of_equal_vectors():
     vectors = np.repeat(np.array([[7] * 32, [9] * 32], np.int8), 32_768, axis=0)
-    positions, found, _ = ivf.nearest(indexed(vectors, [32_768] * 2), "test", vectors[-1:], 3, 10)
+    positions, found = ivf.nearest(indexed(vectors, [32_768] * 2), "test", vectors[-1:], 3, 10)
     assert positions.tolist() == [32_768, 32_769, 32_770] and not found.any()
 
 
@@ -106,5 +105,5 @@ def test_the_budget_goes_to_the_segment_that_holds_the_neighbours():
     rng = np.random.default_rng(2)
     near, far = (rng.normal(centre, 10, (4000, 32)).astype(np.int8) for centre in (0, 60))
     vectors = np.vstack([near, far, far, far])
-    positions, _, _ = ivf.nearest(indexed(vectors, [4000] * 4), "test", near[:1], 200, 4200)
+    positions, _ = ivf.nearest(indexed(vectors, [4000] * 4), "test", near[:1], 200, 4200)
     assert set(positions) == set(np.argsort(distances(vectors, near[:1])[:, 0], kind="stable")[:200])

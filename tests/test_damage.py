@@ -110,7 +110,8 @@ def test_a_damaged_record_can_be_deleted(store, tmp_path):
 
 
 def test_a_long_column_is_searched_unread_but_never_copied_unverified(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "LONG_COLUMN_BYTES", 10_000)
+    monkeypatch.setattr(reading, "LONG_ARRAY_BYTES", 10_000)
+    monkeypatch.setattr(reading, "MANY_ROWS", 1)
     overwrite(tmp_path / "db", bytes([2]) * 3000, bytes([9]) * 3000)
     with store.read() as reader:
         assert column(reader, "plain.wide")[:, -1].tolist() == [0, 1, 9, 3, 4]

@@ -69,4 +69,6 @@ def test_only_the_compiler_and_the_codecs_are_imported_late():
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef) and any(own_imports(node))
     }
-    assert late - {"pictures/formats.py"} == {"kernels/compiling.py", "kernels/intrinsics.py"}
+    assert late - {"pictures/formats.py"} == {
+        f"kernels/{name}.py" for name in ("compiling", "intrinsics", "lanes")
+    }

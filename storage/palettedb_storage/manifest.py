@@ -114,6 +114,10 @@ class Features(Protocol):
 
     def first_palettes(self) -> Mapping[str, Array]: ...
 
+    def is_skimmed(self, array: str) -> bool:
+        """Whether a search reads little of a column or index array, and is safe whatever it holds."""
+        ...
+
     def prepare(self) -> None:
         """Do whatever makes a first `build` slow. The store calls it outside the write lock."""
         ...

@@ -3,6 +3,7 @@
 import ctypes
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.records import Records
 from palettedb_storage.revision import Part, Revision
 
-# A search reads few rows of a column this long, and to verify it would be to read them all.
-LONG_COLUMN_BYTES = 8 * 2**20
+# To verify an array is to read it all. Past both of these, one that searches only skim is left unread.
+MANY_ROWS, LONG_ARRAY_BYTES = 8192, 2**17
 
 
 class Reader(Records):
@@ -23,7 +24,7 @@ class Reader(Records):
     def __init__(
         self, txn: Transaction, map: Map, features: Features, known: Revision | None, thorough: bool = True
     ) -> None:
-        """Unless it is `thorough`, it lets searches read long columns unverified."""
+        """Unless it is `thorough`, it lets searches skim long arrays unverified."""
         super().__init__(txn, map)
         self._features, self._is_thorough = features, thorough
         packed = bytes(self.raw("state", layout.MANIFEST) or b"")
@@ -47,12 +48,9 @@ class Reader(Records):
     def _load(self, part: Part, name: str) -> dict[str, Array]:
         schema = self.generation.schema
         if part.group is not None:
-            if (
-                not self._is_thorough
-                and (column := self._long_column(part.group, part.rows, name)) is not None
-            ):
+            if (skimmed := self._skimmed(part.group, name)) is not None:
                 part.unverified.add(name)
-                return {name: column}
+                return {name: skimmed}
             array = self.stored_array(part.group, name)
             # A small value lies among others in a page, which any write may move.
             return {name: array if array.nbytes >= self.map.geometry.page_bytes else array.copy()}
@@ -66,21 +64,25 @@ class Reader(Records):
         built = self._features.build(feature, columns, self.generation.palettes)
         return {each: np.ascontiguousarray(array) for each, array in built.items()}
 
-    def _long_column(self, group: int, rows: int, name: str) -> Array | None:
-        """A view that has touched none of its pages, where LMDB's `get` would read them all."""
-        schema = self.generation.schema
-        if name not in schema.names or (length := rows * schema.dtype[name].itemsize) <= LONG_COLUMN_BYTES:
+    def _skimmed(self, group: int, name: str) -> Array | None:
+        """A view that has touched only its header, where LMDB's `get` would read every page."""
+        if self._is_thorough or self.revision.sealed_rows <= MANY_ROWS or not self._features.is_skimmed(name):
             return None
         anchor = self.pages.extent("state", layout.ANCHOR)
         found = self.pages.extent("arrays", layout.array_key(group, name))
-        if (
-            not anchor
-            or not found
-            or found.length != layout.ARRAY_HEADER_BYTES + length + layout.CHECKSUM_BYTES
-        ):
+        if not anchor or not found or found.length <= LONG_ARRAY_BYTES:
             return None
-        address = self.revision.anchor - anchor.offset + found.offset + layout.ARRAY_HEADER_BYTES
-        return np.frombuffer(memoryview((ctypes.c_char * length).from_address(address)), schema.dtype[name])
+        value = ctypes.c_char * (found.length - layout.CHECKSUM_BYTES)
+        with suppress(
+            ValueError, TypeError
+        ):  # its header disagrees with its length, and so will its checksum
+            array = layout.unpack_array(
+                memoryview(value.from_address(self.revision.anchor - anchor.offset + found.offset))
+            )
+            schema = self.generation.schema
+            if name not in schema.names or np.dtype((array.dtype, array.shape[1:])) == schema.dtype[name]:
+                return array
+        return None
 
     def table(self, name: str) -> Array:
         """int64 (part, 2): the address and the length of an array in each part."""

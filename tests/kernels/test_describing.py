@@ -21,8 +21,8 @@ from samples import bilinear, centres, floats, gradient, moved, noise, planes, s
 def test_the_hessian_is_the_scaled_determinant_of_second_differences(plane):
     xx, yy = (ndimage.correlate1d(plane.astype(float), [1, -2, 1], axis) for axis in (1, 0))
     xy = ndimage.correlate(plane.astype(float), np.outer([-1, 0, 1], [-1, 0, 1]) / 4)
-    expected = np.pad(1.5**4 * np.abs(xx * yy - xy**2)[1:-1, 1:-1], 1)
-    assert_allclose(_hessian(plane, 1.5), expected, atol=1)
+    expected = 1.5**4 * np.abs(xx * yy - xy**2)[1:-1, 1:-1]
+    assert_allclose(_hessian(plane, 1.5)[1:-1, 1:-1], expected, atol=1)
 
 
 @given(st.floats(-0.5, 0.5))
@@ -138,7 +138,7 @@ def test_a_flat_picture_has_a_layout_code_of_zeros(shape):
 
 def test_each_orientation_has_the_code_of_its_own_frame():
     mips = mips_of(texture(3))
-    frames, codes = oriented(mips, [frame_of(10.0, 20.0, 150.0, 100.0)])
+    frames, codes = oriented(mips, frame_of(10.0, 20.0, 150.0, 100.0)[None])
     assert len(np.unique(codes, axis=0)) == 8
     assert_allclose(codes, [layout_code(mips, frame) for frame in frames], atol=1)
 

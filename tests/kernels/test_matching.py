@@ -131,10 +131,11 @@ def test_ransac_recovers_a_homography_among_outliers(seed):
     spots[0, :60:2] = random_spots(random, (30,))
     outline = np.array([[0, 0, 160, 120, 160, 120, 28, 36, 0]], np.uint8)
     outline[0, KEYPOINT_COUNT] = KEYPOINTS
-    transforms, confidence = propose(query, MIRROR, outline, np.zeros((1, 64), np.int8), codes, spots)
+    transforms, confidence = np.zeros((4, 3, 3)), np.zeros(4, np.float32)
+    propose(query, MIRROR, outline[0], np.zeros(64, np.int8), codes[0], spots[0], transforms, confidence)
     points = np.array([20.0, 140, 140, 20]), np.array([20.0, 20, 100, 100])
-    assert np.abs(np.subtract(moved(transforms[0, 0], *points), moved(truth, *points))).max() < 1
-    assert confidence[0, 0] == pytest.approx(30, abs=2)
+    assert np.abs(np.subtract(moved(transforms[0], *points), moved(truth, *points))).max() < 1
+    assert confidence[0] == pytest.approx(30, abs=2)
 
 
 @given(seeds, st.integers(1, 30))
@@ -147,3 +148,16 @@ def test_a_flat_scan_lists_the_rows_within_a_distance(seed, count):
     least = ((vectors[:, None].astype(int) - queries) ** 2).sum(axis=2).min(axis=1)
     near = [(int(gap), int(row)) for gap, row in zip(least, rows, strict=True) if gap <= 62_000]
     assert keys.tolist() == [gap << 32 | start + row for start in (0, 50) for gap, row in near]
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_damaged_lists_give_no_row_that_is_not_there(seed):
+    random = np.random.default_rng(seed)
+    codes, spots = random_codes(random, (60, KEYPOINTS)), random_spots(random, (60, KEYPOINTS))
+    view = view_over(codes, spots)
+    for segment in view.segments.arrays:
+        entries = segment["copies.word_lists"]
+        entries[::2] = random.integers(0, 2**32, len(entries[::2]))
+    found = by_keypoints(seen_through(np.eye(3), codes[50], spots[50]), view, 100, EVERYTHING)
+    assert 50 in found and set(found) <= set(range(60))

@@ -59,8 +59,9 @@ class Indexer:
         generation = self._generation
         known_of_it = facts.with_file(facts.of_picture(picture), item.file)
         record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height, known_of_it)
+        thumbnail = picture.thumbnail  # before its pixels, which would otherwise be compressed for themselves
         row = generation.schema.pack(described(picture, generation.palettes))
-        entry = Entry(record, picture.thumbnail, row, extras_of(picture))
+        entry = Entry(record, thumbnail, row, extras_of(picture))
         return Pending(entry, item.metadata or {}, generation, picture if self._checking else None)
 
     def _known(self, item: Item, digest: bytes) -> Pending | None:

@@ -19,22 +19,22 @@ from palettedb.indexes.ivf_kernels import (
     LOW_HALF,
     MAX_QUERIES,
     assign,
-    compare_rows,
-    list_rows,
     measure_rows,
     move_centres,
     pairs_within,
     rank_cells,
-    smallest,
+    read_cells,
 )
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.kernels.heaps import smallest
 from palettedb.kernels.intrinsics import LANES
 
 CELL_ROWS = 100  # in a full segment; a smaller one has smaller cells, so that they are not too wide
 SINGLE_CELL_ROWS = 1024  # a segment up to this size is not clustered, and is always read whole
 
+_DENSE_SHARE = 0.9  # with so many rows allowed, a budget counts the others too
 _ROUND_STRIDES = (5, 5, 4, 3, 1)  # each round of k-means sees every n-th row
 
 
@@ -66,28 +66,25 @@ def build(name: str, vectors: Array) -> dict[str, Array]:
     }
 
 
-def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> tuple[Array, Array, Array]:
-    """The `count` allowed rows nearest to any of the int8 (n, dims) queries, nearest first.
+def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> tuple[Array, Array]:
+    """The int64 positions and squared distances of the `count` allowed rows nearest to any int8 query.
 
-    Returns int64 positions, squared distances, and the query that each row is nearest to. The most
-    promising (cell, query) pairs are read until `budget` comparisons of an allowed row with a query
-    are spent. A filter lowers that, to a quarter at the least, since fewer rows then span more cells.
-    The answer is exact when `budget` is at least `view.count`.
+    The nearest come first. The most promising (cell, query) pairs are read until `budget` comparisons of
+    an allowed row with a query are spent. A filter lowers that, to a quarter at the least, since fewer
+    rows then span more cells. The answer is exact when `budget` is at least `view.count`.
     """
     if not 1 <= len(queries) <= MAX_QUERIES:
         raise ValueError(f"expected 1 to {MAX_QUERIES} queries, not {len(queries)}")
-    queries = _padded(queries)
-    starts = view.segments.starts
-    vectors, slots = view.segments.table(f"{name}.vectors"), view.segments.table(f"{name}.slots")
+    queries = np.array(queries, np.int8, order="C") if queries.shape[1] % LANES == 0 else _padded(queries)
     if view.count <= max(budget, count):
-        positions = np.flatnonzero(view.allowed)
+        tables = view.segments.table(f"{name}.vectors"), view.segments.table(f"{name}.slots")
+        keys = smallest(
+            measure_rows(*tables, view.segments.starts, np.flatnonzero(view.allowed), queries), count
+        )
     else:
         thinned = round(budget * max(math.sqrt(view.count / len(view.allowed)), 0.25))
-        positions = np.sort(smallest(_read_cells(view, name, queries, count, thinned), count) & LOW_HALF)
-    keys, which = measure_rows(vectors, slots, starts, positions, queries)
-    keys = np.sort(smallest(keys, count))
-    found = keys & LOW_HALF
-    return positions[found], keys >> 32, which[found]
+        keys = _read_cells(view, name, queries, count, thinned)
+    return keys & LOW_HALF, keys >> 32
 
 
 def _padded(vectors: Array) -> Array:
@@ -97,19 +94,18 @@ def _padded(vectors: Array) -> Array:
 
 
 def _read_cells(view: View, name: str, queries: Array, count: int, budget: int) -> Array:
-    """`distance << 32 | position` of each allowed row in the best cells."""
-    segments = view.segments
-    centres, bounds = segments.table(f"{name}.centres"), segments.table(f"{name}.bounds")
-    vectors, rows = segments.table(f"{name}.vectors"), segments.table(f"{name}.rows")
-    costs, least, firsts = rank_cells(centres, segments.starts, queries)
+    table, starts = view.segments.table, view.segments.starts
+    tables = table(f"{name}.bounds"), table(f"{name}.rows"), table(f"{name}.vectors")
+    costs, least, firsts = rank_cells(table(f"{name}.centres"), starts, queries)
+    is_sparse = bool(view.count < _DENSE_SHARE * len(view.allowed))
     # Only the front of the ranking is sorted. A filter may empty those cells, and then it grows.
     front = 3 * max(budget, count) * len(least) // (2 * view.count) + 8
     while True:
         limit = int(np.partition(least, front)[front]) if front < len(least) else FAR
-        pairs = np.sort(pairs_within(costs, least, limit))
-        addresses, tags, asked, enough = list_rows(
-            bounds, rows, vectors, segments.starts, view.allowed, firsts, pairs, queries, count, budget
+        (pairs := pairs_within(costs, least, limit)).sort()
+        keys, enough = read_cells(
+            tables, starts, view.allowed, is_sparse, firsts, pairs, queries, count, budget
         )
-        if enough or limit == FAR:
-            return compare_rows(addresses, tags, asked, queries)
-        front *= 4
+        if (enough and len(keys) == count) or (limit == FAR and is_sparse):
+            return keys
+        front, is_sparse = 4 * front, is_sparse or enough or limit == FAR

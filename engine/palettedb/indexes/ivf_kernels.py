@@ -4,6 +4,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.gathering import SEGMENT_ROWS, segment_of
+from palettedb.kernels.heaps import emptied, empty_heap, replace_largest
 from palettedb.kernels.intrinsics import carray, pointer, popcount, prefetch, squared_distance
 
 MAX_QUERIES = 32
@@ -94,79 +95,111 @@ def pairs_within(costs: Array, least: Array, limit: int) -> Array:
 
 
 @kernel
-def list_rows(
+def _span(bounds: Array, firsts: Array, cell: int) -> tuple[int, int, int]:
+    """A cell's segment, its first slot and its size."""
+    segment = segment_of(firsts, cell)
+    edges = carray(pointer(bounds[segment, 0] + 4 * (cell - firsts[segment])), 2, np.int32)
+    return segment, int(np.int64(edges[0])), int(np.int64(edges[1] - edges[0]))
+
+
+@kernel
+def _chosen_cells(
     bounds: Array,
     rows: Array,
-    vectors: Array,
     starts: Array,
     allowed: Array,
+    firsts: Array,
+    pairs: Array,
+    count: int,
+    budget: int,
+) -> tuple[Array, bool]:
+    """Takes pairs in order until the budget is spent. With nothing in `allowed`, every row counts.
+
+    By cell: its segment, first slot, size, a bit for each query asked of it, and the rows that count.
+    """
+    cells, places = np.zeros((len(pairs) + 1, 5), np.int64), np.zeros(firsts[-1], np.int32)
+    chosen, size, spent, enough = 0, 0, 0, False
+    for i in range(len(pairs)):
+        if enough and pairs[i] >> 32 > 0:
+            break
+        cell, query = divmod(pairs[i] & LOW_HALF, MAX_QUERIES)
+        segment, first, length = _span(bounds, firsts, cell)
+        clustered = firsts[segment + 1] - firsts[segment] > 1
+        if enough and clustered:
+            continue
+        if not places[cell]:
+            members, counted = carray(pointer(rows[segment, 0] + 2 * first), length, np.uint16), length
+            if len(allowed):
+                coming, ahead, _ = _span(
+                    bounds, firsts, (pairs[min(i + 2, len(pairs) - 1)] & LOW_HALF) // MAX_QUERIES
+                )
+                _prefetch_vector(rows[coming, 0] + 2 * ahead, 256)
+                for member in members:
+                    counted -= not allowed[np.uint64(starts[segment] + member)]
+            cells[chosen, 0], cells[chosen, 1], cells[chosen, 2], cells[chosen, 4] = (
+                segment,
+                first,
+                length,
+                counted,
+            )
+            chosen, size = chosen + 1, size + counted
+            places[cell] = chosen
+        cells[places[cell] - 1, 3] |= 1 << query
+        spent += cells[places[cell] - 1, 4] * clustered
+        enough = spent >= budget and size >= count
+    return cells[:chosen], enough
+
+
+@kernel
+def read_cells(
+    tables: tuple[Array, Array, Array],
+    starts: Array,
+    allowed: Array,
+    is_sparse: bool,
     firsts: Array,
     pairs: Array,
     queries: Array,
     count: int,
     budget: int,
-) -> tuple[Array, Array, Array, bool]:
-    """Take pairs in order until the budget is spent.
+) -> tuple[Array, bool]:
+    """`distance << 32 | position` of the best cells' nearest allowed rows, and whether the pairs sufficed.
 
-    Returns the address and `cell << 32 | position` of each allowed row in their cells, a bit per query
-    asked of each cell, and whether the pairs sufficed.
+    Unless few rows are allowed, only those near enough to be kept are looked up.
     """
-    dims = queries.shape[1]
-    unclustered = 0
-    for segment in range(len(rows)):
-        if firsts[segment + 1] - firsts[segment] == 1:
-            unclustered += rows[segment, 1]
-    room = max(budget, count) + unclustered + SEGMENT_ROWS + 1
-    addresses, tags = np.empty(room, np.int64), np.empty(room, np.int64)
-    asked, sizes = np.zeros(firsts[-1], np.uint32), np.empty(firsts[-1], np.int32)
-    size, spent, enough = 0, 0, False
-    for i in range(len(pairs)):
-        if enough and pairs[i] >> 32 > 0:
-            break
-        cell, query = divmod(pairs[i] & LOW_HALF, MAX_QUERIES)
-        segment = segment_of(firsts, cell)
-        clustered = firsts[segment + 1] - firsts[segment] > 1
-        if enough and clustered:
-            continue
-        if i + 2 < len(pairs):
-            _prefetch_rows(bounds, rows, firsts, (pairs[i + 2] & LOW_HALF) // MAX_QUERIES)
-        if not asked[cell]:
-            edges = carray(pointer(bounds[segment, 0] + 4 * (cell - firsts[segment])), 2, np.int32)
-            members = carray(pointer(rows[segment, 0] + 2 * edges[0]), edges[1] - edges[0], np.uint16)
-            address, start, before = vectors[segment, 0] + edges[0] * dims, starts[segment], size
+    (bounds, rows, vectors), dims, first_query = tables, queries.shape[1], np.int64(queries.ctypes.data)
+    counted = allowed[: len(allowed) * is_sparse]
+    cells, enough = _chosen_cells(bounds, rows, starts, counted, firsts, pairs, count, budget)
+    heap, slots = empty_heap(count), np.empty(SEGMENT_ROWS + 1, np.int32)
+    for i in range(len(cells)):
+        segment, first, length, asked = cells[i, 0], cells[i, 1], cells[i, 2], cells[i, 3]
+        address, start, later = (
+            vectors[segment, 0] + first * dims,
+            starts[segment],
+            min(i + 2, len(cells) - 1),
+        )
+        members = carray(pointer(rows[segment, 0] + 2 * first), length, np.uint16)
+        coming = vectors[cells[later, 0], 0] + cells[later, 1] * dims
+        _prefetch_vector(rows[cells[later, 0], 0] + 2 * cells[later, 1], 256)
+        if is_sparse:
+            length = 0
             for j in range(len(members)):
-                position = start + members[j]
-                addresses[np.uint64(size)], tags[np.uint64(size)] = address + j * dims, cell << 32 | position
-                size += allowed[np.uint64(position)]
-            sizes[cell] = size - before
-        asked[cell] |= 1 << query
-        if clustered:
-            spent += sizes[cell]
-        enough = spent >= budget and size >= count
-    return addresses[:size], tags[:size], asked, enough
-
-
-@kernel
-def _prefetch_rows(bounds: Array, rows: Array, firsts: Array, cell: int) -> None:
-    segment = segment_of(firsts, cell)
-    edges = carray(pointer(bounds[segment, 0] + 4 * (cell - firsts[segment])), 2, np.int32)
-    for offset in range(2 * edges[0], 2 * edges[1] + 63, 64):
-        prefetch(rows[segment, 0] + offset)
-
-
-@kernel
-def compare_rows(addresses: Array, tags: Array, asked: Array, queries: Array) -> Array:
-    """Overwrite each tag's cell with the row's least distance to the queries asked of that cell."""
-    dims, first_query = queries.shape[1], np.int64(queries.ctypes.data)
-    for i in range(len(tags)):
-        _prefetch_vector(addresses[min(i + _AHEAD, len(tags) - 1)], dims)
-        best, bits = FAR, np.int64(asked[tags[i] >> 32])
-        while bits:
-            query = popcount(np.uint64((bits & -bits) - 1))
-            best = min(best, squared_distance(addresses[i], first_query + query * dims, dims))
-            bits &= bits - 1
-        tags[i] = best << 32 | tags[i] & LOW_HALF
-    return tags
+                slots[np.uint64(length)] = j
+                length += allowed[np.uint64(start + members[j])]
+            for j in range(length):
+                prefetch(address + slots[j] * dims)
+        for j in range(np.uint64(length)):
+            slot = np.int64(slots[j]) if is_sparse else np.int64(j)
+            prefetch(coming + np.int64(j) * dims * (not is_sparse))
+            best, bits = FAR, asked
+            while bits:
+                query = popcount(np.uint64((bits & -bits) - 1))
+                best = min(best, squared_distance(address + slot * dims, first_query + query * dims, dims))
+                bits &= bits - 1
+            if best <= heap[0] >> 32:
+                position = start + members[np.uint64(slot)]
+                if allowed[np.uint64(position)] and best << 32 | position < heap[0]:
+                    replace_largest(heap, best << 32 | position)
+    return emptied(heap), enough
 
 
 @kernel
@@ -177,13 +210,10 @@ def _prefetch_vector(address: int, dims: int) -> None:
 
 
 @kernel
-def measure_rows(
-    vectors: Array, slots: Array, starts: Array, positions: Array, queries: Array
-) -> tuple[Array, Array]:
-    """For ascending positions: `least distance << 32 | index`, and the query that it belongs to."""
+def measure_rows(vectors: Array, slots: Array, starts: Array, positions: Array, queries: Array) -> Array:
+    """For ascending positions: `least distance << 32 | position`."""
     n, dims = queries.shape
-    keys, which = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
-    segment = 0
+    keys, segment = np.empty(len(positions), np.int64), 0
     for i in range(len(positions)):
         while positions[i] >= starts[segment + 1]:
             segment += 1
@@ -194,27 +224,8 @@ def measure_rows(
     first_query = np.int64(queries.ctypes.data)
     for i in range(len(positions)):
         _prefetch_vector(keys[min(i + _AHEAD, len(keys) - 1)], dims)
-        best = FAR << 32
+        best = FAR
         for query in range(n):
-            best = min(best, squared_distance(keys[i], first_query + query * dims, dims) << 32 | query)
-        keys[i], which[i] = best >> 32 << 32 | i, best & LOW_HALF
-    return keys, which
-
-
-@kernel
-def smallest(keys: Array, count: int) -> Array:
-    """The smallest keys, in no order. Few of the rest get past the top of the heap."""
-    size = min(count, len(keys))
-    heap = np.full(size + 1, FAR << 32, np.int64)
-    heap[size] = -1  # stands in for a missing right child
-    for key in keys:
-        if key < heap[0]:
-            parent, child = 0, 1
-            while child < size:
-                child += heap[child + 1] > heap[child]
-                if heap[child] <= key:
-                    break
-                heap[parent] = heap[child]
-                parent, child = child, 2 * child + 1
-            heap[parent] = key
-    return heap[:size]
+            best = min(best, squared_distance(keys[i], first_query + query * dims, dims))
+        keys[i] = best << 32 | positions[i]
+    return keys

@@ -38,7 +38,7 @@ def invert_codes(
             for i in range(counts[row]):
                 is_plain = codes[row, i] >> _TOP
                 code = (codes[row, i] if is_plain else codes[row, i] ^ mirror_bits) << uint64(1)
-                word = np.int64(code >> uint64(64 - bits))
+                word = int(np.int64(code >> uint64(64 - bits)))
                 if filling:
                     at, length = 2 * starts[word] + filled[word], starts[word + 1] - starts[word]
                     lists[at] = uint32(code >> uint64(32 - bits))
@@ -70,18 +70,28 @@ def _doubled(found: Array) -> Array:
 
 
 @kernel
+def _is_allowed(posting: np.int64, allowed: Array) -> bool:
+    """The lists may be unverified, so a row may be past the segment's end."""
+    return bool(
+        allowed[uint64(min(posting & ROW_MASK, len(allowed) - 1))] & (posting & ROW_MASK < len(allowed))
+    )
+
+
+@kernel
 def _thinned(found: Array, entries: Array, allowed: Array, crowd: int) -> int:
     """Moves the `crowd` best of one probe's allowed matches to the front, and counts them."""
     tally = np.zeros(_MOST_MERIT + 1, np.int32)
     for match in found:
-        tally[match >> MERIT_SHIFT] += allowed[entries[uint32(match)] & ROW_MASK]
+        tally[match >> MERIT_SHIFT] += _is_allowed(np.int64(entries[uint32(match)]), allowed)
     limit, level = _MOST_MERIT, crowd
     while limit and tally[limit] < level:
         limit, level = limit - 1, level - tally[limit]
     kept = 0
     for match in found:
         merit = match >> MERIT_SHIFT
-        if allowed[entries[uint32(match)] & ROW_MASK] and (merit > limit or (merit == limit and level > 0)):
+        if _is_allowed(np.int64(entries[uint32(match)]), allowed) and (
+            merit > limit or (merit == limit and level > 0)
+        ):
             level -= merit == limit
             found[kept], kept = match, kept + 1
     return kept
@@ -100,7 +110,10 @@ def near_entries(
     for segment in range(len(lists)):
         bits, base = popcount(uint64(word_starts[segment, 1] - 2)), lists[segment, 0]
         ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
-        entries, own = carray(pointer(base), lists[segment, 1], uint32), allowed[starts[segment] :]
+        entries, own = (
+            carray(pointer(base), lists[segment, 1], uint32),
+            allowed[starts[segment] : starts[segment + 1]],
+        )
         fullness = round(_LENGTH_COST * math.log((ends[-1] + 1) / (len(ends) * _USUAL_LENGTH)))
         size, shift = uint64(0), uint64(SIGNATURE_BITS - 1 - bits)
         for p in range(uint64(len(probes))):
@@ -148,6 +161,6 @@ def near_entries(
             match = found[uint64(i)]
             posting = np.int64(entries[uint32(match)])
             found[uint64(count)] = match >> PROBE_SHIFT << PROBE_SHIFT | posting
-            count += own[uint64(posting & ROW_MASK)]
+            count += _is_allowed(posting, own)
         bounds[segment + 1] = count
     return found[:count], bounds

@@ -75,7 +75,7 @@ def _weights(odds: Array, doubts: Array) -> tuple[int, int, float]:
     """Of one code: the two masks of its bits' weights, and how much an equal signature would say."""
     once, twice, clarity = 0, 0, float32(1)
     for bit in range(len(odds)):
-        weight = np.int64(min(odds[bit] * float32(1 / _ODDS_A_WEIGHT) + float32(0.5), float32(3)))
+        weight = int(min(odds[bit] * float32(1 / _ODDS_A_WEIGHT) + float32(0.5), float32(3)))
         once, twice = once | (weight & 1) << 63 - bit, twice | (weight >> 1) << 63 - bit
     for bit in range(WORD_BITS + 1, WORD_BITS + 1 + SIGNATURE_BITS):
         clarity *= doubts[bit]

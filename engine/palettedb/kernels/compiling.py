@@ -77,6 +77,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, fastmath=_FAST_MATH))
 
 
+def inlined_kernel(function: Function) -> Function:
+    """For the body of a hot loop, which the compiler would think too long to copy into its callers."""
+    return cast(Function, Kernel(function, fastmath=_FAST_MATH, forceinline=True))
+
+
 def strict_kernel(function: Function) -> Function:
     """A kernel that rounds exactly as written, for results that must not depend on the call site."""
     return cast(Function, Kernel(function))

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from numba.core import codegen, compiler, types
+from numba.core import codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import unliteral
 
 from palettedb.kernels.cache import KernelCache
 
@@ -71,7 +72,7 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
         self._files, self._is_inner = KernelCache(function, source, is_inner), is_inner
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:
@@ -107,5 +108,5 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def _mark(self, library: Any, signature: Any, callees: set[Callee], is_long: bool) -> None:
         library.callees = callees
-        if is_long and self._is_inner:
+        if is_long and self._is_inner and not self.targetoptions.get("forceinline"):
             library.called_as = Callee(self.py_func.__module__, self.py_func.__name__, signature)

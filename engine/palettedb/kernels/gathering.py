@@ -13,13 +13,20 @@ def gather_rows(table: Array, starts: Array, positions: Array, out: Array) -> No
     width = out.shape[1]
     addresses = np.empty(len(positions), np.int64)
     for i in range(len(positions)):
-        segment = segment_of(starts, positions[i])
-        addresses[i] = table[segment, 0] + (positions[i] - starts[segment]) * width
+        addresses[i] = row_address(table, starts, positions[i], width)
         prefetch(addresses[i])
     for i in range(len(positions)):
         source, target = carray(pointer(addresses[i]), width, np.uint8), out[i]
         for j in range(width):
             target[j] = source[j]
+
+
+@kernel
+def row_address(table: Array, starts: Array, position: int, width: int) -> int:
+    """In a column of `width` bytes a row."""
+    segment = segment_of(starts, position)
+    address: int = table[segment, 0] + (position - starts[segment]) * width
+    return address
 
 
 @kernel

@@ -10,8 +10,11 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.lanes import WIDTH, flanks, floor, larger, load, neighbours, smaller, spread, store
 
 MIP_LEVELS = 4
+_COUNTING = np.arange(WIDTH, dtype=float32)
+_BAND = 40  # rows that are blurred down and then across, while they are in the cache
 
 
 @kernel
@@ -27,38 +30,52 @@ def luminance(pixels: Array) -> Array:
 
 
 @kernel
+def as_floats(plane: Array) -> Array:
+    out = np.empty(plane.shape, float32)
+    source, target = plane.reshape(-1), out.reshape(-1)
+    for i in range(uint64(len(target))):
+        target[i] = source[i]
+    return out
+
+
+@kernel
+def count_below(plane: Array, shade: float) -> int:
+    count = 0
+    for value in plane.reshape(-1):
+        count += value < float32(shade)
+    return count
+
+
+@kernel
 def blur(plane: Array, sigma: float) -> Array:
     """A nine-tap Gaussian, for sigma up to 2, with the edges repeated."""
     height, width = plane.shape
     ratio = math.exp(-0.5 / (sigma * sigma))
-    total = 1 + 2 * (ratio + ratio**4 + ratio**9 + ratio**16)
-    w0, w1, w2 = float32(1 / total), float32(ratio / total), float32(ratio**4 / total)
-    w3, w4 = float32(ratio**9 / total), float32(ratio**16 / total)
-    out, line = np.empty((height, width), float32), np.empty(width + 8, float32)
-    last = height - 1
-    for y in range(height):
-        a4, a3 = uint64(max(y - 4, 0)), uint64(max(y - 3, 0))
-        a2, a1 = uint64(max(y - 2, 0)), uint64(max(y - 1, 0))
-        b1, b2 = uint64(min(y + 1, last)), uint64(min(y + 2, last))
-        b3, b4 = uint64(min(y + 3, last)), uint64(min(y + 4, last))
-        for x in range(uint64(width)):
-            line[x + uint64(4)] = (
-                w0 * plane[y, x]
-                + w1 * (plane[a1, x] + plane[b1, x])
-                + w2 * (plane[a2, x] + plane[b2, x])
-                + w3 * (plane[a3, x] + plane[b3, x])
-                + w4 * (plane[a4, x] + plane[b4, x])
-            )
-        for i in range(4):
-            line[i], line[width + 4 + i] = line[4], line[width + 3]
-        for x in range(uint64(width)):
-            out[y, x] = (
-                w0 * line[x + uint64(4)]
-                + w1 * (line[x + uint64(3)] + line[x + uint64(5)])
-                + w2 * (line[x + uint64(2)] + line[x + uint64(6)])
-                + w3 * (line[x + uint64(1)] + line[x + uint64(7)])
-                + w4 * (line[x] + line[x + uint64(8)])
-            )
+    whole = 1 + 2 * (ratio + ratio**4 + ratio**9 + ratio**16)
+    w0, w1, w2 = float32(1 / whole), float32(ratio / whole), float32(ratio**4 / whole)
+    w3, w4 = float32(ratio**9 / whole), float32(ratio**16 / whole)
+    stride, last = (width // WIDTH + 2) * WIDTH, height - 1
+    out, band = np.empty((height, width), float32), np.empty(_BAND * stride, float32)
+    for top in range(0, height, _BAND):
+        rows = min(_BAND, height - top)
+        for x in range(0, width, WIDTH):
+            a = b = c = d = e = f = g = h = spread(0)
+            for y in range(-8, rows):
+                i = load(plane, min(max(top + y + 4, 0), last) * width + x, width - x)
+                if y >= 0:
+                    total = w0 * e + w1 * (d + f) + w2 * (c + g) + w3 * (b + h) + w4 * (a + i)
+                    store(band, y * stride + x, WIDTH, total)
+                a, b, c, d, e, f, g, h = b, c, d, e, f, g, h, i
+        for y in range(rows):
+            store(band, y * stride + width, WIDTH, spread(band[uint64(y * stride + width - 1)]))
+        for y in range(rows):
+            before, middle = spread(band[uint64(y * stride)]), load(band, y * stride, WIDTH)
+            for x in range(0, width, WIDTH):
+                after = load(band, y * stride + x + WIDTH, WIDTH)
+                one, two, three, four = flanks(before, middle, after)
+                total = w0 * middle + w1 * one + w2 * two + w3 * three + w4 * four
+                store(out, (top + y) * width + x, width - x, total)
+                before, middle = middle, after
     return out
 
 
@@ -94,21 +111,21 @@ def mips_of(plane: Array) -> Mips:
 def interpolate(plane: Array, xs: Array, ys: Array, zoom: float, out: Array) -> None:
     """Bilinear samples at the points times `zoom`, clamped to the plane. The arrays are flat."""
     height, width = plane.shape
-    source = plane.reshape(-1)
-    right_step, down_step = np.uint32(width > 1), np.uint32(width * (height > 1))
     last_x, last_y = float32(max(width - 1.001, 0)), float32(max(height - 1.001, 0))
-    corners, across = np.empty(len(out), np.uint32), np.empty(len(out), float32)
-    for i in range(len(out)):
-        x, y = xs[i] * float32(zoom) - float32(0.5), ys[i] * float32(zoom) - float32(0.5)
-        x, y = x if x > float32(0) else float32(0), y if y > float32(0) else float32(0)  # NaN too
-        x, y = x if x < last_x else last_x, y if y < last_y else last_y
-        left, top = np.floor(x), np.floor(y)
-        corners[i], across[i], out[i] = np.int32(top * float32(width) + left), x - left, y - top
-    for i in range(len(out)):
-        at, below = corners[i], corners[i] + down_step
-        upper = source[at] + across[i] * (source[at + right_step] - source[at])
-        lower = source[below] + across[i] * (source[below + right_step] - source[below])
-        out[i] = upper + out[i] * (lower - upper)
+    if width == 1:  # every pixel needs one to its right
+        column, plane, width = plane, np.empty((height, 2), float32), 2
+        for row in range(height):
+            plane[row, 0] = plane[row, 1] = column[row, 0]
+    for i in range(0, len(out), WIDTH):
+        n = len(out) - i
+        x = smaller(larger(load(xs, i, n) * zoom - 0.5, 0), last_x)
+        y = smaller(larger(load(ys, i, n) * zoom - 0.5, 0), last_y)
+        corner, across = floor(y) * width + floor(x), x - floor(x)
+        upper_left, upper_right = neighbours(plane, corner)
+        lower_left, lower_right = neighbours(plane, corner + width * (height > 1))
+        upper = upper_left + across * (upper_right - upper_left)
+        lower = lower_left + across * (lower_right - lower_left)
+        store(out, i, n, upper + (y - floor(y)) * (lower - upper))
 
 
 @kernel
@@ -120,10 +137,11 @@ def project(transform: Array, rows: int, columns: int) -> tuple[Array, Array]:
         x0 = float32(0.5 * transform[0, 0] + (row + 0.5) * transform[0, 1] + transform[0, 2])
         y0 = float32(0.5 * transform[1, 0] + (row + 0.5) * transform[1, 1] + transform[1, 2])
         w0 = float32(0.5 * transform[2, 0] + (row + 0.5) * transform[2, 1] + transform[2, 2])
-        for column in range(columns):
-            step = float32(np.int32(column))
-            scale = float32(1) / (w0 + step * dw)
-            xs[row, column], ys[row, column] = (x0 + step * dx) * scale, (y0 + step * dy) * scale
+        for column in range(0, columns, WIDTH):
+            steps, at = load(_COUNTING, 0, WIDTH) + column, row * columns + column
+            scale = 1 / (w0 + steps * dw)
+            store(xs, at, columns - column, (x0 + steps * dx) * scale)
+            store(ys, at, columns - column, (y0 + steps * dy) * scale)
     return xs.reshape(-1), ys.reshape(-1)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from palettedb.kernels.compiling import Array, kernel, strict_kernel
+from palettedb.kernels.intrinsics import prefer_wide_vectors
+from palettedb.kernels.lanes import WIDTH, load, spread, store, transpose_block
 
 _FRACTION_BITS = 22
 _STRIP = 32  # rows
@@ -34,21 +36,24 @@ def _taps(length: int, start: float, stop: float, count: int, is_cubic: bool) ->
 
 
 @kernel
-def _transpose(source: Array, top: int, rows: int, strip: Array) -> None:
-    for y in range(uint64(rows)):
-        for x in range(uint64(source.shape[1])):
-            strip[x, y] = source[uint64(top) + y, x]
-
-
-@kernel
-def _transpose_back(strip: Array, top: int, rows: int, target: Array) -> None:
-    for y in range(uint64(rows)):
-        for x in range(uint64(target.shape[1])):
-            target[uint64(top) + y, x] = strip[x, y]
+def _transpose(source: Array, top: int, rows: int, columns: int, target: Array, place: int) -> None:
+    """From so many rows and columns, to the rows of the target from `place` on."""
+    if min(rows, columns) < WIDTH:
+        for y in range(rows):
+            for x in range(columns):
+                target[place + x, y] = source[top + y, x]
+        return
+    for down in range(0, rows, WIDTH):
+        for across in range(0, columns, WIDTH):
+            y, x = min(down, rows - WIDTH), min(across, columns - WIDTH)
+            transpose_block(
+                source, (top + y) * source.shape[1] + x, target, (place + x) * target.shape[1] + y
+            )
 
 
 @kernel
 def _mix_bytes(source: Array, spans: Array, weights: Array, out: Array) -> None:
+    prefer_wide_vectors()
     sums = np.empty(out.shape[1], int32)
     for y in range(len(out)):
         for x in range(uint64(len(sums))):
@@ -63,14 +68,16 @@ def _mix_bytes(source: Array, spans: Array, weights: Array, out: Array) -> None:
 
 @kernel
 def _mix_floats(source: Array, spans: Array, weights: Array, out: Array) -> None:
+    width = out.shape[1]
     for y in range(len(out)):
-        weight, row = float32(weights[y, 0]), uint64(spans[y, 0])
-        for x in range(uint64(out.shape[1])):
-            out[y, x] = weight * source[row, x]
-        for tap in range(1, spans[y, 1]):
-            weight, row = float32(weights[y, tap]), uint64(spans[y, 0] + tap)
-            for x in range(uint64(out.shape[1])):
-                out[y, x] += weight * source[row, x]
+        for x in range(0, width, 2 * WIDTH):
+            left, right, beside = spread(0), spread(0), min(WIDTH, width - x - 1)
+            for tap in range(spans[y, 1]):
+                at = (spans[y, 0] + tap) * width + x
+                left += weights[y, uint64(tap)] * load(source, at, width - x)
+                right += weights[y, uint64(tap)] * load(source, at + beside, width - x - beside)
+            store(out, y * width + x, width - x, left)
+            store(out, y * width + x + beside, width - x - beside, right)
 
 
 @kernel
@@ -78,12 +85,13 @@ def resized_pixels(source: Array, right: float, bottom: float, rows: int, column
     """Bilinear. A pixel is four bytes in a uint32, and the source is read up to `right` and `bottom`."""
     height, width = source.shape
     spans, weights = _taps(width, 0.0, right, columns, False)
-    strip, mixed = np.empty((width, _STRIP), uint32), np.empty((columns, _STRIP), uint32)
-    narrow, out = np.empty((height, columns), uint32), np.empty((rows, columns), uint32)
-    for top in range(0, height, _STRIP):
-        _transpose(source, top, min(_STRIP, height - top), strip)
+    strip, mixed = np.empty((width, _STRIP), float32), np.empty((columns, _STRIP), float32)
+    narrow, out = np.empty((height, columns), float32), np.empty((rows, columns), uint32)
+    for start in range(0, height, _STRIP):  # the pixels pass for floats, which are only moved
+        top, count = max(min(start, height - _STRIP), 0), min(_STRIP, height)
+        _transpose(source.view(float32), top, count, width, strip, 0)
         _mix_bytes(strip.view(np.uint8), spans, weights, mixed.view(np.uint8))
-        _transpose_back(mixed, top, min(_STRIP, height - top), narrow)
+        _transpose(mixed, 0, columns, count, narrow, top)
     spans, weights = _taps(height, 0.0, bottom, rows, False)
     _mix_bytes(narrow.view(np.uint8), spans, weights, out.view(np.uint8))
     return out
@@ -95,10 +103,11 @@ def _with_columns(plane: Array, columns: int, is_cubic: bool) -> Array:
     spans, weights = _taps(width, 0.0, float(width), columns, is_cubic)
     strip, mixed = np.zeros((width, _STRIP), float32), np.empty((columns, _STRIP), float32)
     out = np.empty((height, columns), float32)
-    for top in range(0, height, _STRIP):
-        _transpose(plane, top, min(_STRIP, height - top), strip)
+    for start in range(0, height, _STRIP):
+        top, count = max(min(start, height - _STRIP), 0), min(_STRIP, height)
+        _transpose(plane, top, count, width, strip, 0)
         _mix_floats(strip, spans, weights, mixed)
-        _transpose_back(mixed, top, min(_STRIP, height - top), out)
+        _transpose(mixed, 0, columns, count, out, top)
     return out
 
 

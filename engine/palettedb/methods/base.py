@@ -33,6 +33,8 @@ class Feature(ABC):
     """A rebuild describes a thumbnail again. What was made from the original it keeps as it is."""
     columns: ClassVar[Mapping[str, tuple[str, tuple[int, ...]]]]
     """The dtype and the shape of one row, by column name."""
+    skimmed: ClassVar[tuple[str, ...]] = ()
+    """Arrays of which a search reads little, perhaps unverified. No kernel may trust an offset from one."""
     uses_palettes: ClassVar[bool] = False
 
     @abstractmethod

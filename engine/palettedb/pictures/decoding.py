@@ -211,7 +211,7 @@ def _orientation(reader: Reader) -> int:
 def _planes(upright: _Upright) -> tuple[Pixels, Pixels, Pixels | None]:
     """The arrays of an Original."""
     large, (width, height) = packed(upright.image), _fitted(upright.size)
-    small = large
-    if upright.image.size != (width, height):
-        small = resized_pixels(large, *map(float, upright.image.size), height, width)
+    right, bottom = map(float, upright.image.size)
+    is_small = (right, bottom) == (width, height)
+    small = large.copy() if is_small else resized_pixels(large, right, bottom, height, width)
     return rgb_of(small), grey_of(large), None if upright.opacity is None else np.array(upright.opacity)

@@ -61,6 +61,8 @@ class Picture:
 
     @lazy
     def pixels(self) -> Pixels:
+        if isinstance(self.source, Original) and "thumbnail" not in vars(self):
+            return decode_thumbnail(encode_thumbnail(self.source.shrunk, compact=False))
         return decode_thumbnail(self.thumbnail)
 
     @property

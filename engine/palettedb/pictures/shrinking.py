@@ -18,7 +18,7 @@ _BAND_PIXELS = 2**21
 
 def packed(image: Image.Image) -> Array:
     """A uint32 for each pixel of an image in mode RGB."""
-    return np.frombuffer(bytearray(image.tobytes("raw", "RGBX")), np.uint32).reshape(image.size[::-1])
+    return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.size[::-1])
 
 
 def resized_by_pillow(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
@@ -29,7 +29,7 @@ def resized(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
     """The same pixels but for rounding, sooner. The box starts at the origin."""
     if image.mode != "RGB" or size == image.size or image.width * image.height > _BAND_PIXELS:
         return resized_by_pillow(image, size, box)
-    right, bottom = np.float32(box[2:] if box else image.size).tolist()  # as Pillow holds them
+    right, bottom = np.array(box[2:] if box else image.size, np.float32).tolist()  # as Pillow holds them
     pixels = resized_pixels(packed(image), right, bottom, size[1], size[0])
     return Image.frombytes("RGB", size, pixels.data, "raw", "RGBX")
 

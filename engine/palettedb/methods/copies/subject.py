@@ -1,14 +1,12 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
-import numpy as np
-from PIL import Image
-
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import mips_of
+from palettedb.kernels.planes import as_floats, mips_of
+from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.copies.describing import backdrop
 from palettedb.methods.copies.describing.columns import DescribedQuery
 from palettedb.methods.copies.describing.feature import Scale, at_scales, describe_query, frame_code
-from palettedb.methods.copies.describing.frames import working_plane
+from palettedb.methods.copies.describing.working import working_plane
 from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.pictures.picture import Picture
@@ -27,7 +25,7 @@ class Subject:
 
     @lazy
     def frame(self) -> Array:
-        return frame_code(mips_of(working_plane(self.picture.pixels)))
+        return frame_code(mips_of(working_plane(self.picture.rough_pixels)))
 
     @lazy
     def described(self) -> DescribedQuery:
@@ -41,12 +39,10 @@ class Subject:
     def closely(self) -> tuple[DescribedQuery, Shown]:
         """With many more keypoints, from the original if there is one."""
         original = self.picture.original
-        luminance = self.described.mips[0] if original is None else original.large
+        luminance = self.described.mips[0] if original is None else as_floats(original.large)
         side = min(_CLOSE_SIDE, _MOST_ENLARGED * max(luminance.shape))
-        size = [max(2, round(length * side / max(luminance.shape))) for length in luminance.shape]
-        plane = np.array(
-            Image.fromarray(luminance).resize((size[1], size[0]), Image.Resampling.BILINEAR), "f"
-        )
+        rows, columns = (max(2, round(length * side / max(luminance.shape))) for length in luminance.shape)
+        plane = resized_plane(luminance, rows, columns, False)
         described = at_scales(
             self.described, plane, (_AROUND, _WITHIN._replace(side=min(side, _WITHIN.side)))
         )

@@ -8,9 +8,9 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.methods.copies.aligning.candidates import Aligned, Candidate, align, candidates
 from palettedb.methods.copies.aligning.ransac import HYPOTHESES
-from palettedb.methods.copies.judging.agreement import agreement
 from palettedb.methods.copies.judging.inspection import inspect_candidate
 from palettedb.methods.copies.judging.matches import match_of
+from palettedb.methods.copies.judging.overlaying import fine_and_coarse
 from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.methods.copies.judging.sameness import detail_strain
 from palettedb.methods.copies.subject import Subject
@@ -41,12 +41,14 @@ def _align(picture: Picture, view: View) -> None:
 
 def _compare_pixels(picture: Picture, view: View) -> None:
     plane = Rendition.of(picture).planes[0]
-    agreement(plane, plane, np.ones_like(plane))
+    fine_and_coarse(plane, plane, np.ones_like(plane))
 
 
 def _inspect(picture: Picture, view: View) -> None:
     subject = Subject(picture)
-    if inspected := inspect_candidate(subject.shown, view, Aligned(_unmoved(view), np.eye(3), 1.0)):
+    if inspected := inspect_candidate(
+        subject.shown, Rendition.at(view, 0), Aligned(_unmoved(view), np.eye(3), 1.0)
+    ):
         match_of(subject.described, inspected)
 
 

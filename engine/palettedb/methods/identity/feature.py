@@ -8,7 +8,7 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
-from palettedb.methods.identity.kernels import ROW_BITS, rows_with_key
+from palettedb.methods.identity.kernels import ROW_BITS, digests_at, rows_with_digest
 from palettedb.pictures.picture import Picture
 
 
@@ -38,25 +38,27 @@ def same_file(view: View, positions: Array, digest: bytes) -> Array:
     return same[:, 0] & same[:, 1]
 
 
-def rows_of_file(view: View, digest: bytes) -> Array:
-    """Every allowed row that came from the file with this digest."""
-    key = np.frombuffer(digest[:8], "<u8")[0]
-    positions = rows_with_key(view.segments.table("identity.keys"), view.segments.starts, key)
-    if len(positions):
-        positions = positions[view.allowed[positions] & same_file(view, positions, digest)]
-    return positions
+def rows_of_file(view: View, digest: bytes) -> list[int]:
+    """Every allowed row that came from the file with this digest, in order."""
+    tables = view.segments.table("identity.keys"), view.segments.table("identity.digest")
+    words = np.frombuffer(digest, "<u8", 2)
+    rows: list[int] = rows_with_digest(
+        *tables, view.segments.starts, view.allowed, words[0], words[1]
+    ).tolist()
+    return rows
 
 
-def rows_sharing_file(view: View, position: int) -> list[int]:
+def rows_sharing_file(view: View, position: int, digest: bytes) -> list[int]:
     """A row, and every allowed one that came from its file."""
-    digest = view.segments.gather("identity.digest", np.array([position]))[0].tobytes()
-    return sorted({position, *rows_of_file(view, digest).tolist()})
+    return sorted({position, *rows_of_file(view, digest)})
 
 
 def distinct_files(view: View, positions: Array) -> dict[int, bytes]:
     """The first of these rows from each file, with the first 16 bytes of its digest."""
     if not len(positions):
         return {}
-    digests = view.segments.gather("identity.digest", positions).view("V16").ravel().tolist()
-    firsts = dict(zip(digests[::-1], positions[::-1].tolist(), strict=True))
-    return {position: digest for digest, position in reversed(firsts.items())}
+    digests = digests_at(view.segments.table("identity.digest"), view.segments.starts, positions).tobytes()
+    firsts: dict[bytes, int] = {}
+    for at, position in zip(range(0, len(digests), 16), positions.tolist(), strict=True):
+        firsts.setdefault(digests[at : at + 16], position)
+    return {position: digest for digest, position in firsts.items()}

@@ -3,28 +3,42 @@
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.gathering import row_address
 from palettedb.kernels.intrinsics import carray, pointer
 
 ROW_BITS = 16  # the low bits of a key hold its row, and the rest are a digest's
 
 
 @kernel
-def rows_with_key(table: Array, starts: Array, key: np.uint64) -> Array:
-    """The positions whose keys have the same high bits."""
-    shift, spans, total = np.uint64(ROW_BITS), np.empty((len(table), 2), np.int64), 0
-    for segment in range(len(table)):
-        keys = carray(pointer(table[segment, 0]), table[segment, 1], np.uint64)
-        low, high = 0, len(keys)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if keys[middle] >> shift < key >> shift else (low, middle)
-        while high < len(keys) and keys[high] >> shift == key >> shift:
-            high += 1
-        spans[segment, 0], spans[segment, 1], total = low, high, total + high - low
+def rows_with_digest(
+    keys: Array, digests: Array, starts: Array, allowed: Array, low: np.uint64, high: np.uint64
+) -> Array:
+    """The allowed positions whose digest is these two words."""
+    shift, spans, total = np.uint64(ROW_BITS), np.empty((len(keys), 2), np.int64), 0
+    for segment in range(len(keys)):
+        own = carray(pointer(keys[segment, 0]), keys[segment, 1], np.uint64)
+        first, last = 0, len(own)
+        while first < last:
+            middle = (first + last) // 2
+            first, last = (middle + 1, last) if own[middle] >> shift < low >> shift else (first, middle)
+        while last < len(own) and own[last] >> shift == low >> shift:
+            last += 1
+        spans[segment, 0], spans[segment, 1], total = first, last, total + last - first
     positions, count = np.empty(total, np.int64), 0
-    for segment in range(len(table)):
-        keys = carray(pointer(table[segment, 0]), table[segment, 1], np.uint64)
+    for segment in range(len(keys)):
+        own = carray(pointer(keys[segment, 0]), keys[segment, 1], np.uint64)
         for i in range(spans[segment, 0], spans[segment, 1]):
-            positions[count] = starts[segment] + np.uint16(keys[i])
-            count += 1
-    return positions
+            row = np.int64(np.uint16(own[i]))
+            digest = carray(pointer(digests[segment, 0] + 16 * row), 2, np.uint64)
+            positions[count] = starts[segment] + row
+            count += allowed[starts[segment] + row] and digest[0] == low and digest[1] == high
+    return positions[:count]
+
+
+@kernel
+def digests_at(digests: Array, starts: Array, positions: Array) -> Array:
+    out = np.empty(2 * len(positions), np.uint64)
+    for i in range(len(positions)):
+        digest = carray(pointer(row_address(digests, starts, positions[i], 16)), 2, np.uint64)
+        out[2 * i], out[2 * i + 1] = digest[0], digest[1]
+    return out

@@ -19,6 +19,7 @@ from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.inspection import Inspected, inspect_candidate
 from palettedb.methods.copies.judging.judged import Judged
 from palettedb.methods.copies.judging.matches import match_of
+from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.methods.copies.method import LENIENT
 from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
 from palettedb.methods.copies.subject import Subject
@@ -106,10 +107,10 @@ def _containers(query: Query, view: View, k: int, weights: Weights, exact: bool)
         if not exact and (failures >= _REJECTIONS * (1 if found else 3) or len(found) >= k + _REJECTIONS):
             break
         checkpoint()
-        inspected = inspect_candidate(subject.shown, view, each)
+        inspected = inspect_candidate(subject.shown, Rendition.at(view, each.candidate.position), each)
         if inspected and (strength := _strength(inspected)):
             match, sums = match_of(described, inspected), verdict.sums_of(inspected, weights)
-            rows = rows_sharing_file(view, each.candidate.position)
+            rows = rows_sharing_file(view, each.candidate.position, files[each.candidate.position])
             found += [_Container(Judged(row, RELATED, match, sums), strength) for row in rows]
         else:
             failures += 1

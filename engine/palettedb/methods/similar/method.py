@@ -36,6 +36,7 @@ class SimilarFeature(Feature):
     name = "similar"
     version = 2
     columns: ClassVar = {VECTOR: ("i1", (DIMS,))}
+    skimmed = (VECTOR, f"{CELLS}.vectors")
     uses_palettes = True
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
@@ -97,7 +98,9 @@ def _own_vector(query: Query) -> Array:
 
 
 def _shortlist(query: Query, view: View, k: int, parts: Array) -> Array:
-    code = codes_of(_own_vector(query)[None], vector.stretch(parts), query.palettes[vector.CODE_AXES])
+    code = codes_of(
+        _own_vector(query)[None], vector.stretch(*parts.tolist()), query.palettes[vector.CODE_AXES]
+    )
     # Reading scattered rows is slow, so only a filter that leaves few of them skips the cells.
     budget = min(BUDGET * math.isqrt(len(view.allowed)), max(view.count * 3 // 4, _SCATTERED_ROWS)) + 50 * k
     return ivf.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]

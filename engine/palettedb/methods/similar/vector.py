@@ -1,5 +1,7 @@
 """From histograms to the stored vector, and from that to the short code that the cell index holds."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from palettedb.kernels.compiling import Array
@@ -27,13 +29,14 @@ def vector_of(histograms: tuple[Array, ...], palettes: Palettes) -> Array:
     return vector
 
 
-def stretch(weights: Array) -> Array:
+@lru_cache(maxsize=8)
+def stretch(*weights: float) -> Array:
     """float32 (DIMS): factors under which the plain distance to a code ranks as these part weights do.
 
     Stored codes use PART_WEIGHTS. All vectors are equally long, so other weights need only turn the query.
     """
-    factors = weights / np.sqrt(PART_WEIGHTS)
+    factors = np.array(weights) / np.sqrt(PART_WEIGHTS)
     return np.repeat((factors / np.sqrt(factors @ factors)).astype(np.float32), PART_DIMS)
 
 
-STORED_STRETCH = stretch(np.array(PART_WEIGHTS))
+STORED_STRETCH = stretch(*PART_WEIGHTS)

@@ -10,10 +10,11 @@ from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.geometry import compose, frame_of, invert, move, overwrite, solve
-from palettedb.kernels.intrinsics import popcount
+from palettedb.kernels.intrinsics import popcount, prefer_wide_vectors
 from palettedb.kernels.sorting import descending
 from palettedb.methods.copies.describing.columns import (
     KEYPOINT_COUNT,
+    KEYPOINTS,
     PLACE_STEPS,
     SIZE_STEPS,
     DescribedQuery,
@@ -37,19 +38,33 @@ _UNIT = 100.0  # pixels; it keeps the terms of a homography near 1
 _FLATNESS = 0.002
 _SURE_LAYOUT = 10  # the confidence of equal layouts
 # A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
-_X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, WEIGHT = range(8)
-PAIR_COLUMNS = 8
+_X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT = range(8)
+_PAIR_COLUMNS = 8
+_SHRINKS = 2 ** (-np.arange(256) / SIZE_STEPS)
 
 
 @kernel
-def write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight: float) -> None:
+def _write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight: float) -> None:
     """From a stored keypoint's four bytes and a query's (x, y, sigma, angle)."""
     side = 1 - 2 * mirrored
-    zoom, turn = query[2] / 2.0 ** (stored[2] / SIZE_STEPS), query[3] - side * stored[3] * math.pi / 128
+    zoom, turn = query[2] * _SHRINKS[stored[2]], float32(query[3] - side * stored[3] * math.pi / 128)
     pair[_X], pair[_Y] = stored[0] / PLACE_STEPS, side * stored[1] / PLACE_STEPS
     pair[_TO_X], pair[_TO_Y] = query[0], query[1]
     pair[_REAL], pair[_IMAGINARY] = zoom * math.cos(turn), zoom * math.sin(turn)
-    pair[_SIDE], pair[WEIGHT] = side, weight
+    pair[_SIDE], pair[_WEIGHT] = side, weight
+
+
+@kernel
+def _lower_to_nearest(codes: Array, query_codes: Array, sure: Array, leasts: Array) -> None:
+    """To each code's `distance << 16 | number` for the nearest of the query's. Two at once halve the stores."""
+    prefer_wide_vectors()
+    for n in range(0, len(query_codes), 2):
+        m = min(n + 1, len(query_codes) - 1)
+        first, first_sure, second, second_sure = query_codes[n], sure[n], query_codes[m], sure[m]
+        for i in range(uint64(len(codes))):
+            a, b = codes[i] ^ first, codes[i] ^ second
+            to_first = popcount(a) + popcount(a & first_sure) << 16 | n
+            leasts[i] = min(leasts[i], min(to_first, popcount(b) + popcount(b & second_sure) << 16 | m))
 
 
 @kernel
@@ -60,15 +75,17 @@ def _pairs(
     nearest, closeness = np.empty(2 * count, np.int64), np.empty(2 * count, float32)
     owners, found = np.empty(2 * count, np.int64), 0
     query_codes, sure = described.codes, described.sure
+    both, leasts = np.empty(2 * KEYPOINTS, uint64), np.empty(2 * KEYPOINTS, np.int64)
+    for i in range(KEYPOINTS):
+        both[2 * i], both[2 * i + 1] = codes[i], codes[i] ^ mirror_bits
+        leasts[2 * i] = leasts[2 * i + 1] = 1 << 30
+    _lower_to_nearest(both[: (2 * count + 31) // 32 * 32], query_codes, sure, leasts)
     for i in range(2 * count):
-        code, least = codes[i // 2] ^ (mirror_bits if i % 2 else uint64(0)), 1 << 30
-        for n in range(len(query_codes)):
-            differing = code ^ query_codes[n]
-            least = min(least, ((popcount(differing) + popcount(differing & sure[n])) << 16) | n)
+        least = leasts[i]
         if least >> 16 <= _FARTHEST:
             owners[found], nearest[found], closeness[found] = i, least & 0xFFFF, _FARTHEST + 2 - (least >> 16)
             found += 1
-    pairs, kept = np.empty((min(found, PAIRS), PAIR_COLUMNS)), 0
+    pairs, kept = np.empty((min(found, PAIRS), _PAIR_COLUMNS)), 0
     used = np.zeros((2, len(query_codes)), np.bool_)
     for at in descending(closeness[:found]):
         (i, mirrored), n = divmod(owners[at], 2), nearest[at]
@@ -76,7 +93,7 @@ def _pairs(
             continue
         used[mirrored, n] = True
         weight = min(1.0, closeness[at] / (_FARTHEST + 2 - _SURELY_NEAR))
-        write_pair(pairs[kept], spots[i], described.spots[n], mirrored, weight)
+        _write_pair(pairs[kept], spots[i], described.spots[n], mirrored, weight)
         kept += 1
     return pairs[:kept]
 
@@ -87,7 +104,7 @@ def _fit(pairs: Array, members: Array) -> Array:
     system = np.zeros((3, 5))
     for i in range(len(pairs)):
         if members[i]:
-            weight, point = pairs[i, WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
+            weight, point = pairs[i, _WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
             for j in range(3):
                 for k in range(3):
                     system[j, k] += weight * point[j] * point[k]
@@ -121,7 +138,7 @@ def _homography(pairs: Array, members: Array) -> Array:
             row[6], row[7], row[8] = -x * to, -y * to, to
             for j in range(8):
                 for k in range(9):
-                    system[j, k] += pairs[i, WEIGHT] * row[j] * row[k]
+                    system[j, k] += pairs[i, _WEIGHT] * row[j] * row[k]
     for j in range(8):
         system[j, j] += _FLATNESS if j >= 6 else 1e-9
     solve(system)
@@ -145,12 +162,12 @@ def _inliers(pairs: Array, seed: int, transform: Array, reach: float, members: A
             miss < reach**2 * max(squared_zoom, _LEAST_ZOOM**2) and change < _INLIER_SLACK * squared_zoom
         )
         members[i] = i == seed or (is_near and pairs[i, _SIDE] == pairs[seed, _SIDE])
-        total += pairs[i, WEIGHT] * members[i]
+        total += pairs[i, _WEIGHT] * members[i]
     return total
 
 
 @kernel
-def agrees(pairs: Array, seed: int, i: int) -> bool:
+def _agrees(pairs: Array, seed: int, i: int) -> bool:
     """Whether pair i tells of about the same zoom, turn and shift as the seed."""
     real, imaginary = pairs[seed, _REAL], pairs[seed, _IMAGINARY]
     change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
@@ -170,15 +187,15 @@ def _ransac(pairs: Array, free: Array, out: Array) -> float:
         if free[candidate] and tried < _SEEDS:
             support, tried = 0.0, tried + 1
             for i in range(len(pairs)):
-                if free[i] and agrees(pairs, candidate, i):
-                    support += pairs[i, WEIGHT]
+                if free[i] and _agrees(pairs, candidate, i):
+                    support += pairs[i, _WEIGHT]
             if support > most:
                 seed, most = candidate, support
     if seed < 0:
         return 0.0
     members = np.empty(len(pairs), np.bool_)
     for i in range(len(pairs)):
-        members[i] = free[i] and agrees(pairs, seed, i)
+        members[i] = free[i] and _agrees(pairs, seed, i)
     transform = _fit(pairs, members)
     for reach in _REACHES:
         most = _inliers(pairs, seed, transform, reach, members)
@@ -198,33 +215,29 @@ def _ransac(pairs: Array, free: Array, out: Array) -> float:
 def propose(
     described: DescribedQuery,
     mirror_bits: np.uint64,
-    outlines: Array,
-    layouts: Array,
+    outline: Array,
+    layout: Array,
     codes: Array,
     spots: Array,
-) -> tuple[Array, Array]:
-    """Each candidate's hypotheses, and the confidence of each: about the number of its inliers."""
-    transforms, confidence = (
-        np.zeros((len(outlines), HYPOTHESES, 3, 3)),
-        np.zeros((len(outlines), HYPOTHESES), float32),
-    )
-    query_layouts = described.layouts
+    transforms: Array,
+    confidence: Array,
+) -> None:
+    """Writes one candidate's hypotheses, and the confidence of each: about the number of its inliers."""
+    pairs = _pairs(described, mirror_bits, codes, spots, outline[KEYPOINT_COUNT])
+    free, query_layouts = np.ones(len(pairs), np.bool_), described.layouts
+    for hypothesis in range(KEYPOINT_HYPOTHESES):
+        confidence[hypothesis] = _ransac(pairs, free, transforms[hypothesis])
     likeness = np.empty(len(query_layouts), float32)
-    for c in range(len(outlines)):
-        outline = outlines[c]
-        pairs = _pairs(described, mirror_bits, codes[c], spots[c], outline[KEYPOINT_COUNT])
-        free = np.ones(len(pairs), np.bool_)
-        for hypothesis in range(KEYPOINT_HYPOTHESES):
-            confidence[c, hypothesis] = _ransac(pairs, free, transforms[c, hypothesis])
+    for frame in range(len(likeness)):
+        product = np.int32(0)
+        for i in range(len(layout)):
+            product += np.int32(layout[i]) * np.int32(query_layouts[frame, i])
+        likeness[frame] = product / LENGTH**2
+    to_unit = invert(frame_of(float(outline[0]), float(outline[1]), float(outline[2]), float(outline[3])))
+    for hypothesis in range(KEYPOINT_HYPOTHESES, HYPOTHESES):
+        best = 0
         for frame in range(len(likeness)):
-            product = np.int32(0)
-            for i in range(layouts.shape[1]):
-                product += np.int32(layouts[c, i]) * np.int32(query_layouts[frame, i])
-            likeness[frame] = product / LENGTH**2
-        to_unit = invert(frame_of(float(outline[0]), float(outline[1]), float(outline[2]), float(outline[3])))
-        for hypothesis in range(KEYPOINT_HYPOTHESES, HYPOTHESES):
-            frame = int(np.argmax(likeness))
-            overwrite(transforms[c, hypothesis], compose(described.frames[frame], to_unit))
-            confidence[c, hypothesis] = _SURE_LAYOUT * max(0.0, likeness[frame]) ** 3
-            likeness[frame] = -1
-    return transforms, confidence
+            best = frame if likeness[frame] > likeness[best] else best
+        overwrite(transforms[hypothesis], compose(described.frames[best], to_unit))
+        confidence[hypothesis] = _SURE_LAYOUT * max(0.0, likeness[best]) ** 3
+        likeness[best] = -1

@@ -9,15 +9,15 @@ from PIL import Image
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.geometry import frame_of
-from palettedb.kernels.planes import mips_of
+from palettedb.kernels.planes import count_below, mips_of
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import detail, layout
-from palettedb.methods.copies.describing.frames import working_plane
 from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.methods.copies.describing.working import working_plane
 from palettedb.pictures.picture import Picture
 
 LAYOUT, ROWS, LAYOUTS = "backdrop.layout", "backdrop.rows", "backdrop.layouts"
-_DARK = 24  # a shade
+_DARK = 24.0  # a shade
 _LEAST_DARK = 0.02  # of a picture that may have been laid on black
 
 
@@ -27,6 +27,7 @@ class BackdropFeature(Feature):
     name = "backdrop"
     made_from = "original"
     columns: ClassVar = {LAYOUT: ("i1", (layout.FREQUENCIES**2,))}
+    skimmed = (LAYOUT,)
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         if (dark := on_black(picture)) is None:
@@ -61,4 +62,4 @@ def on_black(picture: Picture) -> Picture | None:
 
 
 def may_be_on_black(plane: Array) -> bool:
-    return bool(np.count_nonzero(plane < _DARK) > _LEAST_DARK * plane.size)
+    return count_below(plane, _DARK) > _LEAST_DARK * plane.size

@@ -10,7 +10,7 @@ MAP_CELLS = 1024
 PLACE_STEPS = 1.5  # a stored keypoint's x and y are bytes, this many to the pixel
 SIZE_STEPS = 64  # and so is its size, this many to the doubling
 # The bytes of `copies.outline`, after the content's box in the first four.
-WIDTH, HEIGHT, MAP_ROWS, MAP_COLUMNS, KEYPOINT_COUNT = range(4, 9)
+WIDTH, HEIGHT, MAP_ROWS, MAP_COLUMNS, KEYPOINT_COUNT, OUTLINE_BYTES = range(4, 10)
 
 
 class DescribedQuery(NamedTuple):

@@ -4,12 +4,11 @@ A descriptor is a histogram of gradients like SIFT's (Lowe, 2004), under the squ
 (Arandjelović and Zisserman, 2012).
 """
 
-import math
-
 import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.lanes import WIDTH, absolute, larger, load, root, spread, store, summed, where
 from palettedb.methods.copies.describing.keypoints import PATCH
 
 BITS = 64
@@ -18,89 +17,87 @@ DIRECTIONS = 8
 _SURE = 1.0  # a coefficient this many noise units from zero rarely changes sign
 _CELL_SPACING = 0.9  # in cell widths; under 1, so that a patch's rim counts less
 _TINY = 1e-6  # keeps a divisor from 0
+_SIDE = PATCH - 1  # of its gradients
+_BINS = CELLS * CELLS * DIRECTIONS
+# How much each of a line's gradients counts in each cell.
+_CENTRES = _CELL_SPACING * (np.arange(CELLS)[:, None] - (CELLS - 1) / 2)
+_SHARES = np.maximum(1 - abs((np.arange(_SIDE) - (_SIDE - 1) / 2) * CELLS / _SIDE - _CENTRES), 0).astype(
+    float32
+)
+_TURNS = np.exp(2j * np.pi * np.arange(DIRECTIONS // 2) / DIRECTIONS).astype(np.complex64)
+_POWERS = (2 ** np.arange(WIDTH)[::-1]).astype(float32)
+
+
+@kernel
+def _pool(source: Array, first: int, step: int, target: Array, place: int, stride: int) -> None:
+    """From a line of lanes, `step` apart, to its four cells, `stride` apart."""
+    a, b, c, d = spread(0), spread(0), spread(0), spread(0)
+    for i in range(_SIDE):
+        value = load(source, (first + i * step) * WIDTH, WIDTH)
+        a, b = a + _SHARES[0, i] * value, b + _SHARES[1, i] * value
+        c, d = c + _SHARES[2, i] * value, d + _SHARES[3, i] * value
+    for cell, value in enumerate((a, b, c, d)):
+        store(target, (place + cell * stride) * WIDTH, WIDTH, value)
 
 
 @kernel
 def gradient_histograms(patches: Array) -> Array:
-    """(cell row, cell column, direction) by patch. Patches run along the last axis, to vectorise."""
-    count, side = len(patches), PATCH - 1
-    pixels = np.empty((PATCH * PATCH, count), float32)
-    for n in range(count):
-        for i in range(PATCH * PATCH):
-            pixels[i, n] = patches[n, i]
-    shares = np.empty((CELLS, side), float32)
-    for cell in range(CELLS):
-        for i in range(side):
-            centre = _CELL_SPACING * (cell - (CELLS - 1) / 2)
-            shares[cell, i] = max(0.0, 1 - abs((i - (side - 1) / 2) * CELLS / side - centre))
-    out = np.zeros((CELLS, CELLS * DIRECTIONS * count), float32)
-    slopes, line = np.empty((3, count), float32), np.empty((CELLS, DIRECTIONS * count), float32)
-    strengths = np.empty((DIRECTIONS, count), float32)
-    for y in range(side):
-        line.fill(0)
-        for x in range(side):
-            at = y * PATCH + x
-            for n in range(count):
-                down, up = (
-                    pixels[at + PATCH + 1, n] - pixels[at, n],
-                    pixels[at + 1, n] - pixels[at + PATCH, n],
-                )
+    """(cell row, cell column, direction) by patch. Each lane holds a patch."""
+    count = len(patches)
+    histograms, pixels = np.empty((_BINS, count), float32), np.zeros((PATCH * PATCH, WIDTH), float32)
+    strengths, cells = np.empty((_SIDE * DIRECTIONS, WIDTH), float32), np.empty((_BINS, WIDTH), float32)
+    lines = np.empty((_SIDE * CELLS * DIRECTIONS, WIDTH), float32)
+    for first in range(0, count, WIDTH):
+        for lane in range(uint64(min(count - first, WIDTH))):
+            for i in range(uint64(PATCH * PATCH)):
+                pixels[i, lane] = patches[uint64(first) + lane, i]
+        for y in range(_SIDE):
+            for x in range(_SIDE):
+                at, below = (y * PATCH + x) * WIDTH, ((y + 1) * PATCH + x) * WIDTH
+                down = load(pixels, below + WIDTH, WIDTH) - load(pixels, at, WIDTH)
+                up = load(pixels, at + WIDTH, WIDTH) - load(pixels, below, WIDTH)
                 dx, dy = down + up, down - up
-                slopes[0, n], slopes[1, n], slopes[2, n] = (
-                    dx,
-                    dy,
-                    float32(1) / (dx * dx + dy * dy + float32(_TINY)),
-                )
-            for direction in range(DIRECTIONS // 2):
-                turn = direction * 2 * math.pi / DIRECTIONS
-                cos, sin = float32(math.cos(turn)), float32(math.sin(turn))
-                for n in range(count):
-                    along = cos * slopes[0, n] + sin * slopes[1, n]
-                    strength = along * along * along * slopes[2, n]
-                    strengths[direction, n] = strength if strength > 0 else float32(0)
-                    strengths[direction + DIRECTIONS // 2, n] = -strength if strength < 0 else float32(0)
-            _spread(strengths.reshape(-1), shares, x, line)
-        _spread(line.reshape(-1), shares, y, out)
-    histograms = out.reshape((CELLS * CELLS * DIRECTIONS, count))
-    totals = np.full(count, float32(_TINY))
-    for i in range(len(histograms)):
-        for n in range(count):
-            totals[n] += histograms[i, n]
-    for i in range(len(histograms)):
-        for n in range(count):
-            histograms[i, n] = np.sqrt(histograms[i, n] / totals[n])
+                scale = 1 / (dx * dx + dy * dy + _TINY)
+                for direction in range(DIRECTIONS // 2):
+                    along = _TURNS[direction].real * dx + _TURNS[direction].imag * dy
+                    strength, place = along * along * along * scale, (x * DIRECTIONS + direction) * WIDTH
+                    store(strengths, place, WIDTH, larger(strength, 0))
+                    store(strengths, place + DIRECTIONS // 2 * WIDTH, WIDTH, larger(0 - strength, 0))
+            for direction in range(DIRECTIONS):
+                _pool(strengths, direction, DIRECTIONS, lines, y * CELLS * DIRECTIONS + direction, DIRECTIONS)
+        for i in range(CELLS * DIRECTIONS):
+            _pool(lines, i, CELLS * DIRECTIONS, cells, i, CELLS * DIRECTIONS)
+        totals = spread(_TINY)
+        for i in range(_BINS):
+            totals += load(cells, i * WIDTH, WIDTH)
+        for i in range(_BINS):
+            store(
+                histograms,
+                i * count + first,
+                count - first,
+                root(load(cells, i * WIDTH, WIDTH) * (1 / totals)),
+            )
     return histograms
-
-
-@kernel
-def _spread(values: Array, shares: Array, place: int, cells: Array) -> None:
-    for cell in range(CELLS):
-        share = shares[cell, place]
-        if share > 0:
-            for i in range(len(values)):
-                cells[cell, i] += share * values[i]
 
 
 @kernel
 def embed(histograms: Array, mean: Array, projection: Array) -> tuple[Array, Array, Array]:
     """Each descriptor's coefficients, their signs from the top bit down, and a mask of the sure bits."""
-    count = histograms.shape[1]
-    coefficients = np.zeros((count, BITS), float32)
-    codes, sure = np.zeros(count, uint64), np.zeros(count, uint64)
+    count, powers = histograms.shape[1], load(_POWERS, 0, WIDTH)
+    coefficients = np.empty((count, BITS), float32)
+    codes, sure = np.empty(count, uint64), np.empty(count, uint64)
     for n in range(count):
-        for i in range(0, len(mean), 4):
-            a, b = histograms[i, n] - mean[i], histograms[i + 1, n] - mean[i + 1]
-            c, d = histograms[i + 2, n] - mean[i + 2], histograms[i + 3, n] - mean[i + 3]
-            for bit in range(coefficients.shape[1]):
-                coefficients[n, bit] += (
-                    a * projection[i, bit]
-                    + b * projection[i + 1, bit]
-                    + c * projection[i + 2, bit]
-                    + d * projection[i + 3, bit]
-                )
-        code = mask = uint64(0)
-        for bit in range(BITS):
-            code = (code << uint64(1)) | uint64(coefficients[n, bit] > 0)
-            mask = (mask << uint64(1)) | uint64(abs(coefficients[n, bit]) > _SURE)
+        a, b, c, d = spread(0), spread(0), spread(0), spread(0)
+        for i in range(len(mean)):
+            value, at = histograms[uint64(i), uint64(n)] - mean[uint64(i)], i * BITS
+            a += value * load(projection, at, WIDTH)
+            b += value * load(projection, at + WIDTH, WIDTH)
+            c += value * load(projection, at + 2 * WIDTH, WIDTH)
+            d += value * load(projection, at + 3 * WIDTH, WIDTH)
+        code = mask = 0
+        for part, values in enumerate((a, b, c, d)):
+            store(coefficients, n * BITS + part * WIDTH, WIDTH, values)
+            code = code << WIDTH | int(summed(where(values > 0, powers, 0)))
+            mask = mask << WIDTH | int(summed(where(absolute(values) > _SURE, powers, 0)))
         codes[n], sure[n] = code, mask
     return coefficients, codes, sure

@@ -13,12 +13,13 @@ from PIL import Image
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing.tiles import TILE, code_tiles
-from palettedb.pictures.picture import THUMBNAIL_SIDE, Picture
+from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture
 
 # Rows and columns of the large plane and of the opacity, and whether more frames follow.
 _HEADER = struct.Struct("<IIBB?")
 _LEAST_ZOOM = 1.2  # up to this many pixels to one of the thumbnail's, that shows all there is
-_MOST_BYTES = 26_000
+_MOST_BYTES, _SURELY_FITTING = 26_000, 25_900  # compressed, and before that
+_NOTHING = np.zeros((0, 0), np.uint8)
 _SHRINKING = 0.85  # of each side, until the tiles fit
 _OPACITY_STEP = 17  # sixteen levels compress far better than 256
 _EFFORT = 4
@@ -44,26 +45,43 @@ class DetailFeature(Feature):
         return {}
 
     def extra(self, picture: Picture) -> bytes | None:
-        if (original := picture.original) is None:
+        if picture.original is None:
             return picture.extras.get(self.name)
-        large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else None
-        opacity = np.zeros((0, 0), np.uint8) if original.opacity is None else coarse_opacity(original.opacity)
-        while len(body := zlib.compress(opacity.tobytes() + _tile_bytes(large), _EFFORT)) > _MOST_BYTES:
-            assert large is not None  # the opacity alone is far smaller
-            size = [max(1, round(side * _SHRINKING)) for side in large.shape[::-1]]
-            large = np.array(Image.fromarray(large).resize((size[0], size[1]), Image.Resampling.BILINEAR))
-        shape = (0, 0) if large is None else large.shape
-        return _HEADER.pack(*shape, *opacity.shape, original.has_more_frames) + body
+        detail, body = _fitted(picture.original)
+        opacity_shape = (0, 0) if detail.opacity is None else detail.opacity.shape
+        header = _HEADER.pack(*detail.shape, *opacity_shape, detail.has_more_frames)
+        return header + (body or zlib.compress(_body(detail), _EFFORT))
 
 
 DETAIL = DetailFeature()
 
 
-def _tile_bytes(large: Array | None) -> bytes:
-    if large is None:
-        return b""
-    kept, ends, levels = code_tiles(large)
-    return np.packbits(kept).tobytes() + ends.T.tobytes() + levels.tobytes()
+def detail_of(picture: Picture) -> Detail | None:
+    """A file gives what its record would. None for a record from before details were kept."""
+    if picture.original:
+        return _fitted(picture.original)[0]
+    extra = picture.extras.get(DETAIL.name)
+    return None if extra is None else unpack(extra)
+
+
+def _fitted(original: Original) -> tuple[Detail, bytes | None]:
+    """With its compressed body, if it took that to see that it fits."""
+    large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else _NOTHING
+    opacity = None if original.opacity is None else coarse_opacity(original.opacity)
+    while True:
+        detail = Detail(large.shape, *code_tiles(large), opacity, original.has_more_frames)
+        if len(body := _body(detail)) < _SURELY_FITTING:
+            return detail, None
+        if len(body := zlib.compress(body, _EFFORT)) <= _MOST_BYTES:
+            return detail, body
+        assert large.size  # the opacity alone is far smaller
+        size = [max(1, round(side * _SHRINKING)) for side in large.shape[::-1]]
+        large = np.array(Image.fromarray(large).resize((size[0], size[1]), Image.Resampling.BILINEAR))
+
+
+def _body(detail: Detail) -> bytes:
+    opacity = b"" if detail.opacity is None else detail.opacity.tobytes()
+    return opacity + np.packbits(detail.kept).tobytes() + detail.ends.T.tobytes() + detail.levels.tobytes()
 
 
 def coarse_opacity(opacity: Array) -> Array:
@@ -79,8 +97,9 @@ def unpack(extra: bytes) -> Detail:
     height, width, *opacity_shape, has_more_frames = _HEADER.unpack_from(extra)
     body = np.frombuffer(bytearray(zlib.decompress(extra[_HEADER.size :])), np.uint8)
     rows, columns = -(-height // TILE), -(-width // TILE)
-    opacity, body = np.split(body, [opacity_shape[0] * opacity_shape[1]])
-    bits, body = np.split(body, [-(-rows * columns // 8)])
+    first = opacity_shape[0] * opacity_shape[1]
+    last = first + (rows * columns + 7) // 8
+    opacity, bits, body = body[:first], body[first:last], body[last:]
     kept = np.unpackbits(bits, count=rows * columns).view(bool).reshape(rows, columns)
     count = int(np.count_nonzero(kept))
     return Detail(

@@ -5,31 +5,31 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from palettedb.indexes import ivf, postings
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.geometry import frame_of
 from palettedb.kernels.planes import Mips, mips_of
+from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import hamming, layout
 from palettedb.methods.copies.describing.columns import (
     KEYPOINT_COUNT,
     KEYPOINTS,
     MAP_CELLS,
-    PLACE_STEPS,
-    SIZE_STEPS,
+    OUTLINE_BYTES,
     DescribedQuery,
 )
-from palettedb.methods.copies.describing.frames import likely_frames, oriented, working_plane
+from palettedb.methods.copies.describing.frames import likely_frames, oriented
 from palettedb.methods.copies.describing.keypoints import find_keypoints
 from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.methods.copies.describing.spots import place_spots, stored_spots
+from palettedb.methods.copies.describing.working import working_plane
 from palettedb.methods.copies.shortlisting.voting import tags_of
 from palettedb.pictures.picture import Picture
 
 STORED_SIZE_BIAS = 0.2  # large keypoints survive a blur, and small ones find a small part
 _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS = 144, 1.0
-_RANK_COST = 1.2  # of a query's weakest keypoint
 _LONGEST_MAP, _SHORTEST_MAP = 128, 8  # rows
 _FAINTEST_MAP = 16  # a smaller range of shades is not stretched
 
@@ -38,13 +38,17 @@ class CopyFeature(Feature):
     name = "copies"
     version = 3
     columns: ClassVar = {
-        "copies.outline": ("u1", (9,)),
+        "copies.outline": ("u1", (OUTLINE_BYTES,)),
         "copies.map": ("u1", (MAP_CELLS,)),
         "copies.layout": ("i1", (layout.FREQUENCIES**2,)),
         "copies.frame": ("i1", (layout.FREQUENCIES**2,)),
         "copies.codes": ("<u8", (KEYPOINTS,)),
         "copies.spots": ("u1", (KEYPOINTS, 4)),
     }
+    skimmed = (
+        *(f"copies.{name}" for name in ("map", "layout", "frame", "codes", "spots", "word_lists")),
+        *("copies.frame_cells.vectors", "copies.layout_cells.vectors"),
+    )
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         plane = working_plane(picture.pixels)
@@ -57,8 +61,6 @@ class CopyFeature(Feature):
         shades = layout.shrunk(mips, frame, rows, MAP_CELLS // rows).ravel()
         shades -= shades.min()
         spots, patches = find_keypoints(plane, KEYPOINTS, STORED_SIZE_BIAS, False)
-        spots[:, 2] = np.log2(spots[:, 2])
-        steps = np.rint(spots * (PLACE_STEPS, PLACE_STEPS, SIZE_STEPS, 128 / np.pi))
 
         row = {name: np.zeros(shape, dtype) for name, (dtype, shape) in self.columns.items()}
         row["copies.outline"][:] = *content, *plane.shape[::-1], rows, MAP_CELLS // rows, len(spots)
@@ -66,7 +68,7 @@ class CopyFeature(Feature):
         row["copies.layout"] = layout.layout_code(mips, frame)
         row["copies.frame"] = frame_code(mips)
         row["copies.codes"][: len(spots)] = hamming.encode(patches)[1]
-        row["copies.spots"][: len(spots)] = steps.astype(np.int32)  # angles wrap round
+        row["copies.spots"] = stored_spots(spots)
         return row
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
@@ -92,14 +94,9 @@ def describe_query(picture: Picture) -> DescribedQuery:
     mips, boxes = mips_of(plane), trimmed_boxes(plane)
     spots, patches = find_keypoints(plane, _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS, True)
     frames = oriented(mips, likely_frames(plane, boxes))
-    return DescribedQuery(mips, boxes, *frames, spots, *hamming.encode(patches), _priors(spots, plane, 0))
-
-
-def _priors(spots: Array, plane: Array, rim_cost: float) -> Array:
-    offsets = spots[:, :2] / np.array(plane.shape[::-1], np.float32) - 0.5
-    ranks = np.linspace(0, _RANK_COST, len(spots), dtype=np.float32)
-    priors: Array = ranks + 4 * rim_cost * np.square(offsets).sum(axis=1)
-    return priors
+    return DescribedQuery(
+        mips, boxes, *frames, spots, *hamming.encode(patches), place_spots(spots, plane, plane, 0.0)
+    )
 
 
 class Scale(NamedTuple):
@@ -117,12 +114,9 @@ def at_scales(described: DescribedQuery, luminance: Array, scales: Iterable[Scal
     for side, keypoints, size_bias, rim_cost in scales:
         rows, columns = (max(2, round(length * side / max(working))) for length in working)
         source = luminance if side > max(working) else described.mips[0]
-        plane = np.array(
-            Image.fromarray(source).resize((columns, rows), Image.Resampling.BILINEAR), np.float32
-        )
+        plane = resized_plane(source, rows, columns, False)
         spots, patches = find_keypoints(plane, keypoints, size_bias, True)
-        priors.append(_priors(spots, plane, rim_cost))
-        spots[:, :3] *= working[1] / columns, working[0] / rows, max(working) / side
+        priors.append(place_spots(spots, plane, described.mips[0], rim_cost))
         all_spots.append(spots)
         all_patches.append(patches)
     coefficients, codes, sure = hamming.encode(np.concatenate(all_patches))

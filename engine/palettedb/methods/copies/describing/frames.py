@@ -1,10 +1,12 @@
-"""The plane that a picture is examined on, and the parts of it that may be a whole stored picture."""
+"""The parts of a query that may be a whole stored picture, each in its eight orientations."""
+
+import math
 
 import numpy as np
 
-from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import frame_of
-from palettedb.kernels.planes import Mips, luminance, resample
+from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.geometry import compose, frame_of, overwrite
+from palettedb.kernels.planes import Mips, resample
 from palettedb.methods.copies.describing.layout import FREQUENCIES, layout_code
 from palettedb.methods.copies.describing.margins import (
     BLEND,
@@ -13,43 +15,9 @@ from palettedb.methods.copies.describing.margins import (
     smallest_rectangle,
     trimmed_boxes,
 )
-from palettedb.pictures.picture import THUMBNAIL_SIDE
 
 _TURNED = 0.95  # a rectangle under this share of the upright box's area is a turned picture
 _LEAST_MARGIN = 4  # pixels, over the four sides, that make another frame
-
-
-def working_size(height: int, width: int) -> tuple[int, int]:
-    """Every picture is examined with its longer side at THUMBNAIL_SIDE."""
-    zoom = THUMBNAIL_SIDE / max(height, width)
-    return max(2, round(height * zoom)), max(2, round(width * zoom))
-
-
-def working_plane(pixels: Array) -> Array:
-    plane = luminance(pixels)
-    height, width = working_size(*plane.shape)
-    if (height, width) == plane.shape:
-        return plane
-    return resample(plane, np.diag([plane.shape[1] / width, plane.shape[0] / height, 1.0]), height, width)
-
-
-def likely_frames(plane: Array, boxes: Array) -> list[Array]:
-    """The parts of a query that may be the whole content of a stored picture."""
-    frames = [frame_of(*box) for box in dict.fromkeys(map(tuple, boxes[::-1].tolist()))]
-    points = canvas_outline(plane)
-    if points.shape[1] < 2 * SMALLEST_PICTURE:
-        return frames
-    turned, shrinkage = smallest_rectangle(points)
-    width, height = np.hypot(turned[0, :2], turned[1, :2]).astype(int).tolist()
-    if shrinkage < _TURNED and min(width, height) >= SMALLEST_PICTURE:
-        frames.append(turned)
-        inside = turned @ np.array(
-            [[1 / width, 0, BLEND / width], [0, 1 / height, BLEND / height], [0, 0, 1]]
-        )
-        whole, *_, content = trimmed_boxes(resample(plane, inside, height - 2 * BLEND, width - 2 * BLEND))
-        if np.abs(whole - content).sum() > _LEAST_MARGIN:
-            frames.append(inside @ frame_of(*content))
-    return frames
 
 
 def _orientations() -> tuple[Array, Array, Array]:
@@ -68,9 +36,49 @@ _TRANSFORMS, _ORDERS, _SIGNS = _orientations()
 ORIENTATIONS = len(_TRANSFORMS)  # the first is upright
 
 
-def oriented(mips: Mips, frames: list[Array]) -> tuple[Array, Array]:
+@kernel
+def _gap(boxes: Array, first: int, second: int) -> float:
+    total = 0.0
+    for side in range(4):
+        total += abs(boxes[first, side] - boxes[second, side])
+    return total
+
+
+@kernel
+def likely_frames(plane: Array, boxes: Array) -> Array:
+    """Those of the boxes, from the innermost, and then those of a picture turned on a canvas."""
+    frames, count = np.empty((len(boxes) + 2, 3, 3)), 0
+    for i in range(len(boxes) - 1, -1, -1):
+        if not count or _gap(boxes, i, i + 1):
+            overwrite(frames[count], frame_of(boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]))
+            count += 1
+    points = canvas_outline(plane)
+    if points.shape[1] < 2 * SMALLEST_PICTURE:
+        return frames[:count]
+    turned, shrinkage = smallest_rectangle(points)
+    width, height = int(math.hypot(turned[0, 0], turned[1, 0])), int(math.hypot(turned[0, 1], turned[1, 1]))
+    if shrinkage >= _TURNED or min(width, height) < SMALLEST_PICTURE:
+        return frames[:count]
+    overwrite(frames[count], turned)
+    inside = compose(
+        turned, frame_of(BLEND / width, BLEND / height, (BLEND + 1) / width, (BLEND + 1) / height)
+    )
+    inner = trimmed_boxes(resample(plane, inside, height - 2 * BLEND, width - 2 * BLEND))
+    overwrite(
+        frames[count + 1], compose(inside, frame_of(inner[-1, 0], inner[-1, 1], inner[-1, 2], inner[-1, 3]))
+    )
+    return frames[: count + 1 + (_gap(inner, 0, len(inner) - 1) > _LEAST_MARGIN)]
+
+
+@kernel
+def oriented(mips: Mips, frames: Array) -> tuple[Array, Array]:
     """Each frame in its 8 orientations: the frames, and their codes."""
-    codes = np.array([layout_code(mips, frame) for frame in frames])
-    turned = np.array(frames)[:, None] @ _TRANSFORMS
-    turned_codes = np.ascontiguousarray(codes[:, _ORDERS] * _SIGNS)
-    return turned.reshape(-1, 3, 3), turned_codes.reshape(-1, FREQUENCIES**2)
+    turned = np.empty((len(frames) * ORIENTATIONS, 3, 3))
+    codes = np.empty((len(turned), FREQUENCIES**2), np.int8)
+    for number in range(len(frames)):
+        code = layout_code(mips, frames[number])
+        for way in range(ORIENTATIONS):
+            overwrite(turned[number * ORIENTATIONS + way], compose(frames[number], _TRANSFORMS[way]))
+            for i in range(len(code)):
+                codes[number * ORIENTATIONS + way, i] = code[_ORDERS[way, i]] * _SIGNS[way, i]
+    return turned, codes

@@ -28,7 +28,9 @@ class Basis(NamedTuple):
 @cache
 def basis() -> Basis:
     with np.load(BASIS_FILE) as stored:
-        return Basis(stored["mean"], stored["projection"], uint64(stored["mirror_bits"]))
+        return Basis(
+            stored["mean"], np.ascontiguousarray(stored["projection"]), uint64(stored["mirror_bits"])
+        )
 
 
 def encode(patches: Array) -> tuple[Array, Array, Array]:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.intrinsics import popcount
+from palettedb.kernels.lanes import WIDTH, Lanes, absolute, larger, load, root, spread, store, where
 from palettedb.kernels.planes import blur, halve, interpolate
 from palettedb.kernels.sorting import descending
 
@@ -30,23 +32,30 @@ _EDGE_COST = 6  # merit lost on the very edge
 _RIVAL_SHARE = 0.8  # of the best orientation's votes, as in SIFT
 _ARCTAN_LINEAR, _ARCTAN_CUBIC = 0.15625, 0.03125  # a cubic for atan2 in turns, which vectorises
 _TINY = 1e-9  # keeps a divisor from 0
+_SAMPLES = PATCH * PATCH
+_DOWN, _ACROSS = (np.indices((PATCH, PATCH)).reshape(2, -1) - (PATCH - 1) / 2).astype(float32)
+_WINDOW = np.maximum(1 - (_ACROSS**2 + _DOWN**2) / ((PATCH - 1) / 2) ** 2, 0)
+_VOTERS = np.flatnonzero(_WINDOW).astype(uint64)
+# The direction that each of 32 bins stands for, from -3 on, so that smoothing need not wrap round.
+_BINS = ((np.arange(2 * WIDTH) - 3) % _DIRECTIONS).astype(float32)
 
 
 @kernel
 def _hessian(plane: Array, sigma: float) -> Array:
-    """The size of the scale-normalised determinant, 0 on the edge."""
-    height, width = plane.shape
-    out = np.zeros((height, width), float32)
-    gain = float32(sigma**4)
-    for y in range(1, height - 1):
-        up, here, down = uint64(y - 1), uint64(y), uint64(y + 1)
-        for left in range(uint64(max(width - 2, 0))):
-            x, right = left + uint64(1), left + uint64(2)
-            twice = plane[here, x] + plane[here, x]
-            xx = plane[here, left] + plane[here, right] - twice
-            yy = plane[up, x] + plane[down, x] - twice
-            xy = float32(0.25) * (plane[up, left] + plane[down, right] - plane[up, right] - plane[down, left])
-            out[here, x] = gain * abs(xx * yy - xy * xy)
+    """The size of the scale-normalised determinant. It means nothing on the edge."""
+    width, out, gain = plane.shape[1], np.empty(plane.shape, float32), float32(sigma**4)
+    for at in range(width + 1, plane.size - width - 1, WIDTH):
+        n, up, down = plane.size - width - 1 - at, at - width, at + width
+        twice = 2 * load(plane, at, n)
+        xx = load(plane, at - 1, n) + load(plane, at + 1, n) - twice
+        yy = load(plane, up, n) + load(plane, down, n) - twice
+        xy = (
+            load(plane, up - 1, n)
+            + load(plane, down + 1, n)
+            - load(plane, up + 1, n)
+            - load(plane, down - 1, n)
+        )
+        store(out, at, n, gain * absolute(xx * yy - 0.0625 * xy * xy))
     return out
 
 
@@ -58,36 +67,34 @@ def _vertex(before: float, peak: float, after: float) -> float:
 
 @kernel
 def _add_peaks(finer: Array, level: Array, coarser: Array, index: int, peaks: Array, count: int) -> int:
-    """Append rows of (x, y, sigma, strength, index of the plane), in the octave's own pixels."""
+    """Append rows of (x, y, size, strength, index of the plane), in the octave's own pixels.
+
+    A size is the log of a sigma over _BASE_SIGMA.
+    """
     height, width = level.shape
-    rises = np.zeros(width, np.bool_)
+    places, found = np.empty(level.size // 2 + 1, np.int64), 0
     for y in range(2, height - 2):
-        up, here, down = uint64(y - 1), uint64(y), uint64(y + 1)
-        for left in range(uint64(max(width - 2, 0))):
-            x, right = left + uint64(1), left + uint64(2)
-            value = level[here, x]
-            rises[x] = (
-                (value > float32(_FAINTEST))
-                & (value > level[here, left])
-                & (value >= level[here, right])
-                & (value > level[up, x])
-                & (value >= level[down, x])
-                & (value > finer[here, x])
-                & (value >= coarser[here, x])
+        for x in range(2, width - 2, WIDTH):
+            at, n = y * width + x, width - 2 - x
+            up, down, value = at - width, at + width, load(level, at, n)
+            before = larger(
+                larger(load(level, at - 1, n), load(level, up, n)), larger(load(finer, at, n), _FAINTEST)
             )
-        for column in range(2, width - 2):
-            if not rises[column] or count == len(peaks):
-                continue
-            value, highest = level[y, column], True
-            for near_y in range(y - 1, y + 2):
-                for near_x in range(column - 1, column + 2):
-                    highest &= value >= level[near_y, near_x]
-            if highest:
-                scale = index % _LEVELS + _vertex(finer[y, column], value, coarser[y, column])
-                peaks[count, 0] = column + 0.5 + _vertex(level[y, column - 1], value, level[y, column + 1])
-                peaks[count, 1] = y + 0.5 + _vertex(level[y - 1, column], value, level[y + 1, column])
-                peaks[count, 2], peaks[count, 3], peaks[count, 4] = _BASE_SIGMA * _STEP**scale, value, index
-                count += 1
+            after = larger(larger(load(level, at + 1, n), load(level, down, n)), load(coarser, at, n))
+            after = larger(after, larger(load(level, up - 1, n), load(level, up + 1, n)))
+            after = larger(after, larger(load(level, down - 1, n), load(level, down + 1, n)))
+            tops = (value > before) & (value >= after)
+            while tops:
+                places[uint64(found)], found = y << 32 | x + popcount(uint64((tops - 1) & ~tops)), found + 1
+                tops &= tops - 1
+    for place in places[: min(found, len(peaks) - count)]:
+        row, column, one = uint64(place >> 32), uint64(place & 2**32 - 1), uint64(1)
+        peak = level[row, column]
+        scale = index % _LEVELS + _vertex(finer[row, column], peak, coarser[row, column])
+        peaks[count, 0] = column + 0.5 + _vertex(level[row, column - one], peak, level[row, column + one])
+        peaks[count, 1] = row + 0.5 + _vertex(level[row - one, column], peak, level[row + one, column])
+        peaks[count, 2], peaks[count, 3], peaks[count, 4] = scale * math.log(_STEP), peak, index
+        count += 1
     return count
 
 
@@ -116,10 +123,12 @@ def _ranked(peaks: Array, height: int, width: int, size_bias: float) -> Array:
     """Strong peaks first, but spread out, so that one busy part or a caption cannot take them all."""
     merit, cells = np.empty(len(peaks), float32), np.empty(len(peaks), np.int64)
     for i in range(len(peaks)):
-        zoom = 1 << (int(peaks[i, 4]) // _LEVELS)
-        x, y, sigma = peaks[i, 0] * zoom, peaks[i, 1] * zoom, peaks[i, 2] * zoom
+        octave = int(peaks[i, 4]) // _LEVELS
+        x, y = peaks[i, 0] * (1 << octave), peaks[i, 1] * (1 << octave)
+        size = float32(peaks[i, 2] + octave * math.log(2) + math.log(_BASE_SIGMA))
+        sigma = math.exp(size)
         inside = min(1.0, min(x, y, width - x, height - y) / (_CLEARANCE * _REACH * sigma))
-        merit[i] = 0.5 * math.log(peaks[i, 3]) + size_bias * math.log(sigma) - _EDGE_COST * (1 - inside)
+        merit[i] = 0.5 * math.log(peaks[i, 3]) + size_bias * size - _EDGE_COST * (1 - inside)
         cells[i] = int(_GRID * y / height) * _GRID + int(_GRID * x / width)
     taken = np.zeros(_GRID * _GRID, np.int64)
     for i in descending(merit):
@@ -129,43 +138,51 @@ def _ranked(peaks: Array, height: int, width: int, size_bias: float) -> Array:
 
 
 @kernel
-def _patch(plane: Array, x: float, y: float, step: float, angle: float, points: Array, out: Array) -> None:
-    cos, sin = float32(step * math.cos(angle)), float32(step * math.sin(angle))
-    for i in range(PATCH * PATCH):
-        points[2, i] = float32(x) + cos * points[0, i] - sin * points[1, i]
-        points[3, i] = float32(y) + sin * points[0, i] + cos * points[1, i]
-    interpolate(plane, points[2], points[3], 1.0, out)
+def _patch(
+    plane: Array, x: float, y: float, cos: float, sin: float, xs: Array, ys: Array, out: Array
+) -> None:
+    """`cos` and `sin` make one step along a row. `xs` and `ys` are room to work in."""
+    for i in range(0, _SAMPLES, WIDTH):
+        across, down = load(_ACROSS, i, WIDTH), load(_DOWN, i, WIDTH)
+        store(xs, i, WIDTH, x + cos * across - sin * down)
+        store(ys, i, WIDTH, y + sin * across + cos * down)
+    interpolate(plane, xs, ys, 1.0, out)
 
 
 @kernel
-def _directions(patch: Array, window: Array, work: Array) -> tuple[float, float]:
-    """The dominant orientation of the gradients, and a close rival or NaN."""
-    for i in range(uint64(PATCH * (PATCH - 2))):
-        at = i + uint64(PATCH)
-        dx, dy = patch[at + uint64(1)] - patch[at - uint64(1)], patch[at + uint64(PATCH)] - patch[i]
-        slope = (abs(dx) - abs(dy)) / (abs(dx) + abs(dy) + float32(_TINY))
-        turn = float32(0.125) + (float32(_ARCTAN_CUBIC) * slope * slope - float32(_ARCTAN_LINEAR)) * slope
-        turn = float32(0.5) - turn if dx < 0 else turn
-        turn = float32(1) - turn if dy < 0 else turn
-        work[0, i], work[1, i] = turn * float32(_DIRECTIONS), window[at] * np.sqrt(dx * dx + dy * dy)
-    votes, smooth = work[2], work[3]
-    for i in range(_DIRECTIONS + 2):
-        votes[i] = 0
-    for i in range(PATCH * (PATCH - 2)):
-        low = np.uint32(work[0, i])
-        above = (work[0, i] - float32(low)) * work[1, i]
-        votes[low] += work[1, i] - above
-        votes[low + np.uint32(1)] += above
-    for i in range(_DIRECTIONS + 6):
-        votes[i + 32] = votes[i % _DIRECTIONS] + (
-            votes[i % _DIRECTIONS + _DIRECTIONS] if i % _DIRECTIONS < 2 else 0
+def _share(turn: float, bins: Lanes) -> Lanes:
+    """A vote is split between the two nearest directions, which may lie either side of 0."""
+    return larger(absolute(absolute(turn - bins) - _DIRECTIONS / 2) - (_DIRECTIONS / 2 - 1), 0)
+
+
+@kernel
+def _directions(patch: Array, turns: Array, strengths: Array) -> tuple[float, float]:
+    """The dominant orientation of the gradients, and a close rival or NaN. It writes over the last two."""
+    for at in range(PATCH, _SAMPLES - PATCH, WIDTH):
+        n = _SAMPLES - PATCH - at
+        dx, dy = (
+            load(patch, at + 1, n) - load(patch, at - 1, n),
+            load(patch, at + PATCH, n) - load(patch, at - PATCH, n),
         )
+        slope = (absolute(dx) - absolute(dy)) / (absolute(dx) + absolute(dy) + _TINY)
+        turn = 0.125 + (_ARCTAN_CUBIC * slope * slope - _ARCTAN_LINEAR) * slope
+        turn = where(dx < 0, 0.5 - turn, turn)
+        store(turns, at, WIDTH, where(dy < 0, 1 - turn, turn) * _DIRECTIONS)
+        store(strengths, at, WIDTH, load(_WINDOW, at, WIDTH) * root(dx * dx + dy * dy))
+    low, high = spread(0), spread(0)
+    for voter in _VOTERS:
+        turn, strength = turns[voter], strengths[voter]
+        low += strength * _share(turn, load(_BINS, 0, WIDTH))
+        high += strength * _share(turn, load(_BINS, WIDTH, WIDTH))
+    votes, smooth = turns, strengths
+    store(votes, 0, WIDTH, low)
+    store(votes, WIDTH, WIDTH, high)
     for i in range(_DIRECTIONS + 2):
-        smooth[i] = votes[i + 32] + votes[i + 36] + 3 * (votes[i + 33] + votes[i + 35]) + 4 * votes[i + 34]
+        smooth[i] = votes[i] + votes[i + 4] + 3 * (votes[i + 1] + votes[i + 3]) + 4 * votes[i + 2]
     first, second, first_votes, second_votes = 0.0, 0.0, 0.0, 0.0
     for i in range(1, _DIRECTIONS + 1):
         if smooth[i] > smooth[i - 1] and smooth[i] >= smooth[i + 1] and smooth[i] > second_votes:
-            second = (i + 2 + _vertex(smooth[i - 1], smooth[i], smooth[i + 1])) * 2 * math.pi / _DIRECTIONS
+            second = (i - 1 + _vertex(smooth[i - 1], smooth[i], smooth[i + 1])) * 2 * math.pi / _DIRECTIONS
             second_votes = smooth[i]
             if second_votes > first_votes:
                 first, second, first_votes, second_votes = second, first, second_votes, first_votes
@@ -179,22 +196,32 @@ def find_keypoints(plane: Array, most: int, size_bias: float, rivals: bool) -> t
     With `rivals`, a spot whose direction is in doubt appears once for each.
     """
     planes, peaks = _scale_space(plane)
-    spots, patches = np.empty((most, 4), float32), np.empty((most, PATCH * PATCH), float32)
-    points, window = np.empty((4, PATCH * PATCH), float32), np.empty(PATCH * PATCH, float32)
-    work = np.empty((4, PATCH * PATCH), float32)
-    for i in range(PATCH * PATCH):
-        points[0, i], points[1, i] = i % PATCH - (PATCH - 1) / 2, i // PATCH - (PATCH - 1) / 2
-        window[i] = max(0.0, 1 - (points[0, i] ** 2 + points[1, i] ** 2) / ((PATCH - 1) / 2) ** 2)
+    spots, patches = np.empty((most, 4), float32), np.empty((most, _SAMPLES), float32)
+    xs, ys = np.empty(_SAMPLES, float32), np.empty(_SAMPLES, float32)
     count = 0
     for i in _ranked(peaks, plane.shape[0], plane.shape[1], size_bias):
         if count == most:
             break
-        x, y, sigma, index = float(peaks[i, 0]), float(peaks[i, 1]), float(peaks[i, 2]), int(peaks[i, 4])
+        x, y, sigma, index = (
+            float(peaks[i, 0]),
+            float(peaks[i, 1]),
+            _BASE_SIGMA * math.exp(peaks[i, 2]),
+            int(peaks[i, 4]),
+        )
         step, zoom = 2 * _REACH * sigma / PATCH, 1 << (index // _LEVELS)
-        _patch(planes[index], x, y, step, 0.0, points, patches[count])
-        for angle in _directions(patches[count], window, work):
+        _patch(planes[index], x, y, step, 0.0, xs, ys, patches[count])
+        for angle in _directions(patches[count], xs, ys):
             if count < most and not math.isnan(angle):
-                _patch(planes[index - 1], x, y, step, angle, points, patches[count])
+                _patch(
+                    planes[index - 1],
+                    x,
+                    y,
+                    step * math.cos(angle),
+                    step * math.sin(angle),
+                    xs,
+                    ys,
+                    patches[count],
+                )
                 spots[count, 0], spots[count, 1] = x * zoom, y * zoom
                 spots[count, 2], spots[count, 3] = sigma * zoom, angle
                 count += 1

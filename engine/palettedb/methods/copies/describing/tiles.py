@@ -8,8 +8,9 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.lanes import load, spread, store
 
-TILE = 16  # pixels along a side
+TILE = 16  # pixels along a side, and a row of them fills the lanes
 _MOST_STEPS = 7  # from a tile's darkest pixel to its lightest
 _LEAST_STEP = 14  # in shades; finer ones would spend their bytes on noise
 _FLAT = 28  # a smaller range of shades is bare ground, or its noise
@@ -160,10 +161,23 @@ def code_tiles(plane: Array) -> tuple[Array, Array, Array]:
 
 
 @kernel
+def bold_contrast(ends: Array) -> float:
+    """The 90th percentile of the tiles' ranges of shades."""
+    counts, rank = np.zeros(256, np.int64), 0.9 * (len(ends) - 1)
+    for tile in range(len(ends)):
+        counts[ends[tile, 1] - ends[tile, 0]] += 1
+    seen, contrast = 0, 0.0
+    for count in counts:
+        seen += int(count)
+        contrast += min(max(rank + 1 - seen, 0.0), 1.0)
+    return contrast
+
+
+@kernel
 def paint_tiles(plane: Array, kept: Array, ends: Array, levels: Array) -> Array:
     """Draws coded tiles over a float32 plane. Gives a plane that is 1 where they lie."""
     height, width = plane.shape
-    known, count = np.zeros(plane.shape, float32), 0
+    known, line, count = np.zeros(plane.shape, float32), np.empty(TILE, float32), 0
     for row in range(kept.shape[0]):
         for column in range(kept.shape[1]):
             if not kept[row, column]:
@@ -171,9 +185,10 @@ def paint_tiles(plane: Array, kept: Array, ends: Array, levels: Array) -> Array:
             low, high = np.int64(ends[count, 0]), np.int64(ends[count, 1])
             step = float32((high - low) / _steps(high - low))
             for y in range(min(TILE, height - row * TILE)):
-                for x in range(min(TILE, width - column * TILE)):
-                    level = levels[count, uint64(x + y // 2 * TILE)] >> (y % 2 * 4) & 15
-                    at_y, at_x = uint64(row * TILE + y), uint64(column * TILE + x)
-                    plane[at_y, at_x], known[at_y, at_x] = float32(high) - step * float32(level), 1
+                for x in range(TILE):
+                    line[x] = levels[count, uint64(x + y // 2 * TILE)] >> (y % 2 * 4) & 15
+                at, left = (row * TILE + y) * width + column * TILE, width - column * TILE
+                store(plane, at, left, high - step * load(line, 0, TILE))
+                store(known, at, left, spread(1))
             count += 1
     return known

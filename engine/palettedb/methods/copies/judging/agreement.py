@@ -9,9 +9,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.intrinsics import popcount
+from palettedb.kernels.lanes import WIDTH, absolute, larger, load, root, smaller, spread, store, summed, where
 from palettedb.kernels.planes import blur
 
 _DETAIL_SIGMA, _SURROUND_SIGMA, _WINDOW_SIGMA = 0.7, 2.0, 2.0  # in cells
@@ -23,8 +25,8 @@ _NEAR_OVERLAY = 0.06  # of a blurred mask
 _CLASHING = 0.6  # a correlation under which two details are not one
 _FINEST_SIGMA = 1.0
 _FEW_MARKS = 8.0  # cells; fewer than these say little
-_BINS, _LEAST_GAP = 64, 0.002  # of the histogram of 1 - correlation, whose scale is logarithmic
-_PERCENTILES = (0.02, 0.1, 0.5)
+_BINS, _LEAST_GAP = 64, 0.002  # the steps of 1 - correlation, whose scale is logarithmic
+_WORST, _POOR, _USUAL = 0.02, 0.1, 0.5  # percentiles
 
 
 class Agreement(NamedTuple):
@@ -51,10 +53,13 @@ def _local_moments(first: Array, second: Array, mask: Array) -> tuple[Array, Arr
     a, b = blur(first, _DETAIL_SIGMA), blur(second, _DETAIL_SIGMA)
     shade_a, shade_b = blur(first, _SURROUND_SIGMA).reshape(-1), blur(second, _SURROUND_SIGMA).reshape(-1)
     product = np.empty(mask.shape, float32)
-    aa, bb, ab, covered = a.reshape(-1), b.reshape(-1), product.reshape(-1), mask.reshape(-1)
-    for i in range(len(ab)):
-        x, y = (aa[i] - shade_a[i]) * covered[i], (bb[i] - shade_b[i]) * covered[i]
-        aa[i], bb[i], ab[i] = x * x, y * y, x * y
+    for i in range(0, mask.size, WIDTH):
+        n = mask.size - i
+        x = (load(a, i, n) - load(shade_a, i, n)) * load(mask, i, n)
+        y = (load(b, i, n) - load(shade_b, i, n)) * load(mask, i, n)
+        store(a, i, n, x * x)
+        store(b, i, n, y * y)
+        store(product, i, n, x * y)
     aa, bb = blur(a, _WINDOW_SIGMA).reshape(-1), blur(b, _WINDOW_SIGMA).reshape(-1)
     return aa, bb, blur(product, _WINDOW_SIGMA).reshape(-1), shade_a, shade_b
 
@@ -96,6 +101,19 @@ def _boldness(first: Array, second: Array, changed: Array, covered: Array) -> tu
 
 
 @kernel
+def _gap(shortfalls: Array, most: float) -> float:
+    """The step that no more than `most` cells lie above, from 1 down to 0."""
+    low, high = 0, _BINS
+    while low < high:
+        step, above = (low + high + 1) // 2, 0
+        limit = math.pow(_LEAST_GAP, step / _BINS)
+        for i in range(0, len(shortfalls), WIDTH):
+            above += popcount(uint64(load(shortfalls, i, len(shortfalls) - i) > limit))
+        low, high = (step, high) if above <= most else (low, step - 1)
+    return 1 - low / _BINS
+
+
+@kernel
 def agreement(first: Array, second: Array, mask: Array) -> Agreement:
     inside = blur(mask, _SURROUND_SIGMA)
     covered = inside.reshape(-1)
@@ -105,48 +123,45 @@ def agreement(first: Array, second: Array, mask: Array) -> Agreement:
     aa, bb, ab, shade_a, shade_b = moments
     gain, mean_power, agreed_power, slope, offset = _tone(moments)
     least, scale = float32(max(_LEAST_POWER, _LEAST_POWER_SHARE * mean_power)), float32(gain)
-    adds, excess_a, excess_b = np.empty((2, len(aa)), float32), float32(1e-3), float32(1e-3)
-    for i in range(len(aa)):
-        a, b = scale * aa[i], bb[i]
-        more_a, more_b = a - float32(_LOPSIDED) * (b + least), b - float32(_LOPSIDED) * (a + least)
-        adds[0, i], adds[1, i] = covered[i] * float32(more_a > 0), covered[i] * float32(more_b > 0)
-        excess_a, excess_b = excess_a + adds[0, i] * more_a, excess_b + adds[1, i] * more_b
-    adder, changed = int(excess_b > excess_a), np.empty(mask.shape, float32)
-    marks = changed.reshape(-1)
-    for i in range(len(aa)):
-        is_far = abs(float32(slope) * shade_a[i] + float32(offset) - shade_b[i]) > float32(_FAR_SHADE)
-        marks[i] = max(adds[adder, i], covered[i] * float32(is_far))
-    near_overlay, counts = blur(changed, _SURROUND_SIGMA).reshape(-1), np.zeros(_BINS + 1, np.int64)
+    size, changed = len(aa), np.empty(mask.shape, float32)
+    adds, sum_a, sum_b = np.empty((2, size), float32), spread(0), spread(0)
+    for i in range(0, size, WIDTH):
+        n = size - i
+        a, b, inner = scale * load(aa, i, n), load(bb, i, n), load(covered, i, n)
+        more_a, more_b = a - _LOPSIDED * (b + least), b - _LOPSIDED * (a + least)
+        store(adds, i, n, where(more_a > 0, inner, 0))
+        store(adds, size + i, n, where(more_b > 0, inner, 0))
+        sum_a, sum_b = sum_a + inner * larger(more_a, 0), sum_b + inner * larger(more_b, 0)
+    excess_a, excess_b = summed(sum_a) + 1e-3, summed(sum_b) + 1e-3
+    adder = int(excess_b > excess_a)
+    for i in range(0, size, WIDTH):
+        n = size - i
+        is_far = absolute(slope * load(shade_a, i, n) + offset - load(shade_b, i, n)) > _FAR_SHADE
+        store(changed, i, n, where(is_far, load(covered, i, n), load(adds, adder * size + i, n)))
+    near_overlay, shortfalls = blur(changed, _SURROUND_SIGMA), np.empty(size, float32)
     detailed = overlaid = missing = clashing = cells = 0
-    for i in range(len(aa)):
-        a, b = scale * aa[i], bb[i]
-        if not covered[i] or max(a, b) < least:
-            continue
-        detailed += 1
-        marks[i] = max(marks[i], adds[1 - adder, i])
-        correlation = ab[i] / np.sqrt(aa[i] * bb[i] + float32(1e-6))
-        is_clashing = min(a, b) > 2 * least and correlation < _CLASHING
-        marks[i] = max(marks[i], float32(is_clashing))
-        if near_overlay[i] > _NEAR_OVERLAY:
-            overlaid += 1
-        elif adds[1 - adder, i]:
-            missing += 1
-        elif min(a, b) > least:
-            gap = math.log(min(max(1 - correlation, _LEAST_GAP), 1.0)) / math.log(_LEAST_GAP)
-            counts[int(gap * _BINS)] += 1
-            cells, clashing = cells + 1, clashing + is_clashing
-    gaps, seen = np.ones(len(_PERCENTILES)), 0
-    for step in range(_BINS + 1):
-        for j in range(len(_PERCENTILES)):
-            if cells and seen <= _PERCENTILES[j] * cells:
-                gaps[j] = 1 - step / _BINS
-        seen += counts[step]
+    for i in range(0, size, WIDTH):  # each test is a bit a lane
+        n = size - i
+        a, b = scale * load(aa, i, n), load(bb, i, n)
+        has_detail = (load(covered, i, n) > 0) & (larger(a, b) >= least)
+        is_missing = has_detail & (load(adds, (1 - adder) * size + i, n) > 0)
+        correlation = load(ab, i, n) / root(load(aa, i, n) * b + 1e-6)
+        is_clashing = has_detail & (smaller(a, b) > 2 * least) & (correlation < _CLASHING)
+        store(changed, i, n, where(is_missing | is_clashing, 1, load(changed, i, n)))
+        is_clear = has_detail & (load(near_overlay, i, n) <= _NEAR_OVERLAY)
+        is_compared = is_clear & ~is_missing & (smaller(a, b) > least)
+        store(shortfalls, i, n, where(is_compared, 1 - correlation, 0))
+        detailed += popcount(uint64(has_detail))
+        overlaid += popcount(uint64(has_detail & ~is_clear))
+        missing += popcount(uint64(is_clear & is_missing))
+        clashing += popcount(uint64(is_compared & is_clashing))
+        cells += popcount(uint64(is_compared))
     lesser = float(min(excess_a, excess_b))
     one_sided, both_busy, both_bold = _boldness(first, second, changed, covered)
     return Agreement(
-        gaps[0],
-        gaps[1],
-        gaps[2],
+        _gap(shortfalls, _WORST * cells) if cells else 1.0,
+        _gap(shortfalls, _POOR * cells) if cells else 1.0,
+        _gap(shortfalls, _USUAL * cells) if cells else 1.0,
         float(cells),
         float(clashing),
         overlaid / (detailed + 1),

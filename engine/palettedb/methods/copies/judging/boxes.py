@@ -1,8 +1,11 @@
 """From a mask of cells to boxes around its parts."""
 
 import numpy as np
+from numpy import uint64
 
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.intrinsics import popcount
+from palettedb.kernels.lanes import WIDTH, load
 
 _BLOCK = 4  # cells along a side; marks in touching blocks are one part
 
@@ -13,8 +16,10 @@ def boxes_around(marks: Array) -> Array:
     rows, columns = (len(marks) + _BLOCK - 1) // _BLOCK, (marks.shape[1] + _BLOCK - 1) // _BLOCK
     blocks = np.zeros((rows * columns, 5), np.int64)
     for y in range(marks.shape[0]):
-        for x in range(marks.shape[1]):
-            if marks[y, x]:
+        for left in range(0, marks.shape[1], WIDTH):
+            marked = load(marks, y * marks.shape[1] + left, marks.shape[1] - left) > 0
+            while marked:
+                x, marked = left + popcount(uint64((marked - 1) & ~marked)), marked & marked - 1
                 _include(blocks, y // _BLOCK * columns + x // _BLOCK, x, y, x + 1, y + 1, 1)
     boxes, count, waiting = np.zeros((rows * columns, 5), np.int64), 0, np.empty(rows * columns, np.int64)
     is_taken = np.zeros(rows * columns, np.bool_)

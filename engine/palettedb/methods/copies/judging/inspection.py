@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import compose, local_shape
-from palettedb.kernels.planes import halve, mips_of, resample
+from palettedb.kernels.geometry import local_shape
+from palettedb.kernels.planes import mips_of, resample
 from palettedb.methods.copies.aligning.candidates import Aligned, Candidate
 from palettedb.methods.copies.aligning.ransac import KEYPOINT_HYPOTHESES
-from palettedb.methods.copies.aligning.refinement import PERSPECTIVE, Side, refine, seen, shared_grid
-from palettedb.methods.copies.describing.frames import working_size
+from palettedb.methods.copies.aligning.refinement import PERSPECTIVE, Side, refine
 from palettedb.methods.copies.describing.tiles import TILE
-from palettedb.methods.copies.judging.agreement import Agreement, agreement
+from palettedb.methods.copies.describing.working import working_size
+from palettedb.methods.copies.judging.agreement import Agreement
 from palettedb.methods.copies.judging.evidence import Colored, Evidence, colored, measure_pair
+from palettedb.methods.copies.judging.overlaying import fine_and_coarse, overlaid
 from palettedb.methods.copies.judging.rendition import Rendition, resized
 from palettedb_core.lazy import lazy
 
@@ -38,13 +38,13 @@ class Shown:
 
     def _placement(self, plane: Array) -> Array:
         height, width = working_size(*self.rendition.pixels.shape[:2])
-        return np.diag([plane.shape[1] / width, plane.shape[0] / height, 1.0])
+        return np.array(((plane.shape[1] / width, 0, 0), (0, plane.shape[0] / height, 0), (0, 0, 1.0)))
 
     @lazy
     def colors(self) -> Colored:
         planes, sharper = self.rendition.planes, self._sharper
         if sharper is not None:
-            planes = np.stack([sharper, *(resized(plane, sharper.shape) for plane in planes[1:])])
+            planes = np.array([sharper, *(resized(plane, sharper.shape) for plane in planes[1:])])
         return colored(planes, self._placement(planes[0]), self.box)
 
     @property
@@ -111,15 +111,11 @@ class Inspected:
     def in_pixels(self) -> tuple[Mapped, Agreement] | None:
         """At the thumbnail's resolution, and at half of it, which noise disturbs less."""
         stored, query = self.stored.colors.side, self.query.colors.side
-        grid = shared_grid(stored, query, self.transform, _PIXEL_CELLS, self._pixel)
-        if not grid.rows:
+        first, second, mask, cells = overlaid(stored, query, self.transform, _PIXEL_CELLS, self._pixel)
+        if not mask.size:
             return None
-        planes = (
-            seen(stored, grid.cells, grid),
-            seen(query, compose(self.transform, grid.cells), grid),
-            grid.mask,
-        )
-        return Mapped(agreement(*planes), grid.cells), agreement(*map(halve, planes))
+        fine, coarse = fine_and_coarse(first, second, mask)
+        return Mapped(fine, cells), coarse
 
     @lazy
     def in_print(self) -> Mapped | None:
@@ -131,19 +127,19 @@ class Inspected:
             return None
         (stored, stored_known), (query, query_known) = self.stored.print, self.query.print
         transform = _refined(stored, query, self.transform, _PRINT_REFINING, pixel)
-        grid = shared_grid(stored, query, transform, _PRINT_CELLS, pixel)
-        if not grid.rows:
+        first, second, mask, cells = overlaid(stored, query, transform, _PRINT_CELLS, pixel)
+        if not mask.size:
             return None
-        to_query, mask = compose(transform, grid.cells), grid.mask
-        for side, known, way in ((stored, stored_known, grid.cells), (query, query_known, to_query)):
-            mask = mask * resample(known, compose(side.placement, way), grid.rows, grid.columns)
-        found = agreement(seen(stored, grid.cells, grid), seen(query, to_query, grid), mask)
-        return Mapped(found, grid.cells) if found.cells > _LEAST_PRINT_CELLS else None
+        for side, known, way in ((stored, stored_known, cells), (query, query_known, transform @ cells)):
+            mask *= resample(known, side.placement @ way, *mask.shape)
+        found = fine_and_coarse(first, second, mask)[0]
+        return Mapped(found, cells) if found.cells > _LEAST_PRINT_CELLS else None
 
     @property
     def slant(self) -> float:
         """The log of how much nearer one corner of the stored picture is than another."""
-        depths = [self.rough[2] @ (x, y, 1) for x in self.stored.box[::2] for y in self.stored.box[1::2]]
+        (across, down, base), box = self.rough[2].tolist(), self.stored.box.tolist()
+        depths = [across * x + down * y + base for x in box[::2] for y in box[1::2]]
         return math.log(max(map(abs, depths)) / max(min(map(abs, depths)), 1e-6))
 
 
@@ -153,12 +149,15 @@ def _refined(stored: Side, query: Side, transform: Array, rounds: tuple[float, .
     return transform
 
 
-def inspect_candidate(query: Shown, view: View, aligned: Aligned) -> Inspected | None:
+def inspect_candidate(query: Shown, rendition: Rendition, aligned: Aligned) -> Inspected | None:
     """None if the two turn out not to overlap."""
     candidate, starts = aligned.candidate, [aligned.transform]
-    stored = Shown(Rendition.at(view, candidate.position), candidate.outline[:4].astype(np.float64))
+    stored = Shown(rendition, candidate.outline[:4].astype(np.float64))
     # A coarse map can lead thin outlines astray, and so can glare.
-    if candidate.confidence[0] > _SURE_KEYPOINTS and not np.array_equal(starts[0], candidate.hypotheses[0]):
+    if (
+        candidate.confidence.item(0) > _SURE_KEYPOINTS
+        and starts[0].tolist() != candidate.hypotheses[0].tolist()
+    ):
         starts.append(candidate.hypotheses[0])
     if candidate.layout > _SURE_LAYOUT:
         starts.append(candidate.hypotheses[KEYPOINT_HYPOTHESES])

@@ -2,34 +2,39 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resizing import resized_plane
-from palettedb.methods.copies.describing import detail
-from palettedb.methods.copies.describing.detail import DETAIL, Detail
-from palettedb.methods.copies.describing.tiles import paint_tiles
+from palettedb.methods.copies.describing.detail import DETAIL, Detail, detail_of, unpack
+from palettedb.methods.copies.describing.tiles import bold_contrast, paint_tiles
 from palettedb.methods.copies.judging.coloring import ycbcr
 from palettedb.pictures.picture import Picture
 from palettedb.pictures.thumbnails import decode_thumbnail
 from palettedb_core.lazy import lazy
 
+_KEPT = 8
+
 
 class Rendition:
     """A file and its stored record give equal ones, so a pair has one verdict however it is asked for."""
 
-    def __init__(self, pixels: Array, extra: Callable[[], bytes | None]) -> None:
-        self.pixels, self._extra = pixels, extra
+    def __init__(self, pixels: Callable[[], Array], detail: Callable[[], Detail | None]) -> None:
+        self._pixels, self._detail = pixels, detail
 
     @classmethod
     def of(cls, picture: Picture) -> "Rendition":
-        return cls(picture.pixels, lambda: DETAIL.extra(picture))
+        return cls(lambda: picture.pixels, lambda: detail_of(picture))
 
     @classmethod
-    def at(cls, view: View, position: int, pixels: Array | None = None) -> "Rendition":
-        pixels = decode_thumbnail(view.thumbnail(position)) if pixels is None else pixels
-        return cls(pixels, lambda: view.extra(position, DETAIL.name))
+    def at(cls, view: View, position: int) -> "Rendition":
+        return cls(
+            lambda: decode_thumbnail(view.thumbnail(position)),
+            lambda: None if (extra := view.extra(position, DETAIL.name)) is None else unpack(extra),
+        )
+
+    @lazy
+    def pixels(self) -> Array:
+        return self._pixels()
 
     @lazy
     def planes(self) -> Array:
@@ -39,14 +44,13 @@ class Rendition:
     @lazy
     def detail(self) -> Detail | None:
         """None for a record from before details were kept."""
-        extra = self._extra()
-        return None if extra is None else detail.unpack(extra)
+        return self._detail()
 
     @property
     def ink(self) -> float:
         """The contrast of the bolder print, in shades. There must be some."""
         assert self.detail is not None
-        return float(np.percentile(self.detail.ends[:, 1] - self.detail.ends[:, 0], 90))
+        return bold_contrast(self.detail.ends)
 
     @lazy
     def fine(self) -> tuple[Array, Array] | None:
@@ -54,9 +58,21 @@ class Rendition:
         if self.detail is None or not len(self.detail.ends):
             return None
         shape, kept, ends, levels, _, _ = self.detail
-        plane = resized(self.planes[0], shape)
+        plane = resized(self.planes[0], shape)  # a new one, since it is larger
         return plane, paint_tiles(plane, kept, ends, levels)
 
 
+class Renditions(dict[int, Rendition]):
+    """A view's, by position. It keeps the last few, since one search may look at a picture several times."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    def __missing__(self, position: int) -> Rendition:
+        if len(self) == _KEPT:
+            del self[next(iter(self))]
+        return self.setdefault(position, Rendition.at(self.view, position))
+
+
 def resized(plane: Array, shape: tuple[int, ...]) -> Array:
-    return resized_plane(plane, shape[0], shape[1], True)
+    return plane if plane.shape == shape else resized_plane(plane, shape[0], shape[1], True)

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, inlined_kernel, kernel
 from palettedb.kernels.geometry import solve
+from palettedb.kernels.lanes import WIDTH, Lanes, larger, load, smaller, spread, store, summed, where
 from palettedb.kernels.planes import blur
 
 _TERMS = 4  # a shift and a difference of sharpness, each across and down
@@ -25,55 +26,116 @@ class Residual(NamedTuple):
 
 
 @kernel
+def _greatest(values: Lanes) -> float:
+    row, most = np.empty(WIDTH, float32), -np.inf
+    store(row, 0, WIDTH, values)
+    for value in row:
+        most = max(most, float(value))
+    return most
+
+
+@kernel
+def shade_range(plane: Array) -> float:
+    low, high = spread(255), spread(0)
+    for i in range(0, plane.size, WIDTH):
+        is_inside, shades = (1 << min(plane.size - i, WIDTH)) - 1, load(plane, i, plane.size - i)
+        low, high = smaller(low, where(is_inside, shades, 255)), larger(high, shades)
+    return _greatest(high) + _greatest(0 - low)
+
+
+@kernel
+def without_banding(plane: Array, sigma: float) -> Array:
+    out = blur(plane, sigma)
+    for i in range(0, out.size, WIDTH):
+        store(out, i, out.size - i, load(plane, i, out.size - i) - load(out, i, out.size - i))
+    return out
+
+
+@kernel
+def well_inside(first: Array, second: Array, least: float) -> Array:
+    """1 where the product of two masks is more than `least` when it is blurred."""
+    both = np.empty(first.shape, float32)
+    for i in range(0, both.size, WIDTH):
+        store(both, i, both.size - i, load(first, i, both.size - i) * load(second, i, both.size - i))
+    out = blur(both, 1.0)
+    for i in range(0, out.size, WIDTH):
+        store(out, i, out.size - i, where(load(out, i, out.size - i) > least, 1, 0))
+    return out
+
+
+@inlined_kernel
+def _terms(sums: Array, mask: Array, y: int, x: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The slopes and the curvatures, across and down. `sums` has a spare row above and below."""
+    rows, columns = mask.shape
+    n, at = columns - x, (y + 1) * columns + x
+    down = load(mask, y * columns + x, n) * float32(0 < y < rows - 1)
+    across = where((1 << min(n - 1, WIDTH)) - 1 & ~np.int64(x == 0), down, 0)
+    left, here, right = load(sums, at - 1, n), load(sums, at, n), load(sums, at + 1, n)
+    above, below = load(sums, at - columns, n), load(sums, at + columns, n)
+    return (
+        0.25 * across * (right - left),
+        0.25 * down * (below - above),
+        across * (0.5 * (right + left) - here),
+        down * (0.5 * (below + above) - here),
+    )
+
+
+@kernel
+def _explanation(sums: Array, gaps: Array, mask: Array) -> tuple[float, float, float, float]:
+    """How much of each term best explains the gaps, by least squares."""
+    rows, columns = mask.shape
+    aa = ab = ac = ad = ag = bb = bc = bd = bg = cc = cd = cg = dd = dg = spread(0)
+    for y in range(rows):
+        for x in range(0, columns, WIDTH):
+            if load(mask, y * columns + x, columns - x) > 0:
+                (a, b, c, d), g = _terms(sums, mask, y, x), load(gaps, y * columns + x, columns - x)
+                aa, ab, ac, ad, ag = aa + a * a, ab + a * b, ac + a * c, ad + a * d, ag + a * g
+                bb, bc, bd, bg = bb + b * b, bc + b * c, bd + b * d, bg + b * g
+                cc, cd, cg, dd, dg = cc + c * c, cd + c * d, cg + c * g, dd + d * d, dg + d * g
+    system = np.empty((_TERMS, _TERMS + 1))
+    for i, each in enumerate(
+        (aa, ab, ac, ad, ag, ab, bb, bc, bd, bg, ac, bc, cc, cd, cg, ad, bd, cd, dd, dg)
+    ):
+        system[i // (_TERMS + 1), i % (_TERMS + 1)] = summed(each)
+    for j in range(_TERMS):
+        system[j, j] += 1 + 0.1 * mask.size  # so that a plane with few edges explains nothing
+    solve(system)
+    return system[0, _TERMS], system[1, _TERMS], system[2, _TERMS], system[3, _TERMS]
+
+
+@kernel
 def residual(first: Array, second: Array, mask: Array, sigma: float, floor: float) -> Residual:
     """Both are blurred by `sigma`. A difference of `floor` shades on bare ground has a strength of 1."""
-    a, b = blur(first, sigma), blur(second, sigma)
-    rows, columns = a.shape
-    terms, quarter = np.zeros((_TERMS + 1, rows, columns), float32), float32(0.25)
+    errors, edges = blur(first, sigma), blur(second, sigma)
+    (rows, columns), size = mask.shape, mask.size
+    sums, bias, area = np.empty(size + 2 * columns + 1, float32), spread(0), spread(0)
+    for i in range(columns + 1):
+        sums[i] = sums[size + columns + i] = 0
+    for i in range(0, size, WIDTH):
+        a, b, covered = load(errors, i, size - i), load(edges, i, size - i), load(mask, i, size - i)
+        store(sums, columns + i, size - i, a + b)
+        store(errors, i, size - i, (a - b) * covered)
+        bias, area = bias + (a - b) * covered, area + covered
+    f0, f1, f2, f3 = _explanation(sums, errors, mask)
     for y in range(rows):
-        for column in range(columns):
-            terms[_TERMS, y, column] = (a[y, column] - b[y, column]) * mask[y, column]
-            a[y, column] += b[y, column]
-    for y in range(1, rows - 1):
-        up, down = uint64(y - 1), uint64(y + 1)
-        for left in range(uint64(max(columns - 2, 0))):
-            x, right = left + uint64(1), left + uint64(2)
-            terms[0, y, x] = quarter * mask[y, x] * (a[y, right] - a[y, left])
-            terms[2, y, x] = mask[y, x] * (float32(0.5) * (a[y, right] + a[y, left]) - a[y, x])
-        for i in range(columns):
-            terms[1, y, i] = quarter * mask[y, i] * (a[down, i] - a[up, i])
-            terms[3, y, i] = mask[y, i] * (float32(0.5) * (a[down, i] + a[up, i]) - a[y, i])
-    flat, system = terms.reshape((_TERMS + 1, rows * columns)), np.empty((_TERMS, _TERMS + 1))
-    for j in range(_TERMS):
-        for k in range(j, _TERMS + 1):
-            total = float32(0)
-            for i in range(flat.shape[1]):
-                total += flat[j, i] * flat[k, i]
-            system[j, k] = total
-            if k < _TERMS:
-                system[k, j] = total
-        system[j, j] += 1 + 0.1 * flat.shape[1]  # so that a plane with few edges explains nothing
-    solve(system)
-    f0, f1 = float32(system[0, _TERMS]), float32(system[1, _TERMS])
-    f2, f3 = float32(system[2, _TERMS]), float32(system[3, _TERMS])
-    errors, edges, covered = a.reshape(-1), b.reshape(-1), mask.reshape(-1)
-    bias = total = weights = area = float32(0)
-    for i in range(len(errors)):
-        error = flat[_TERMS, i] - f0 * flat[0, i] - f1 * flat[1, i] - f2 * flat[2, i] - f3 * flat[3, i]
-        errors[i], edges[i] = error * error, flat[0, i] * flat[0, i] + flat[1, i] * flat[1, i]
-        bias, area = bias + flat[_TERMS, i], area + covered[i]
-    strength, edges, least = blur(a, _WINDOW), blur(b, 2.0).reshape(-1), float32(floor * floor)
-    ratios, peak = strength.reshape(-1), np.int32(0)
-    for i in range(len(ratios)):
-        scale = float32(1) / (least + edges[i])
-        ratios[i] *= scale
-        total, weights = total + ratios[i] * edges[i] * scale, weights + edges[i] * scale
-        peak = max(peak, np.int32(ratios[i] * float32(1024)))  # the greatest integer vectorises
+        for x in range(0, columns, WIDTH):
+            (a, b, c, d), at = _terms(sums, mask, y, x), y * columns + x
+            error = load(errors, at, columns - x) - f0 * a - f1 * b - f2 * c - f3 * d
+            store(errors, at, columns - x, error * error)
+            store(edges, at, columns - x, a * a + b * b)
+    strength, edges = blur(errors, _WINDOW), blur(edges, 2.0)
+    total = weights = peak = spread(0)
+    for i in range(0, size, WIDTH):
+        edge = load(edges, i, size - i)
+        scale = 1 / (floor * floor + edge)
+        ratio = load(strength, i, size - i) * scale
+        store(strength, i, size - i, ratio)
+        total, weights, peak = total + ratio * edge * scale, weights + edge * scale, larger(peak, ratio)
     return Residual(
         strength,
-        peak / 1024,
-        float(total / (weights + 1)),
-        float(bias / (area + 1e-6)),
-        float(max(abs(f0), abs(f1))),
-        float(max(abs(f2), abs(f3))),
+        int(_greatest(peak) * 1024) / 1024,
+        summed(total) / (summed(weights) + 1.0),
+        summed(bias) / (summed(area) + 1e-6),
+        max(abs(f0), abs(f1)),
+        max(abs(f2), abs(f3)),
     )

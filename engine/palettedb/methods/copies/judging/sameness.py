@@ -4,6 +4,7 @@ Resizing and compression leave a little error along every edge. A change leaves 
 test is the peak of the residual against its usual level: in the thumbnails, and then in the fine print.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,13 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import blur, halve
 from palettedb.methods.copies.judging.rendition import Rendition, resized
-from palettedb.methods.copies.judging.residuals import Residual, residual
+from palettedb.methods.copies.judging.residuals import (
+    Residual,
+    residual,
+    shade_range,
+    well_inside,
+    without_banding,
+)
 
 # Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
 _EXACT_RISE = 60
@@ -77,19 +84,15 @@ _SURELY_CHANGED = 1.3  # times the limit on a peak
 _MARKED = 0.7  # likewise, for the rest of a change around its peak
 _FAINTEST = 12  # a range of shades; under it, every difference is within the tolerance
 _OPACITY_GAP = 40  # of 255
-_ROUNDING = 1.5  # pixels, by which a resize may miss a picture's shape
 
 
-def have_one_shape(sizes: Array, width: int, height: int) -> Array:
-    """Whether each (width, height) could be a resize of the other."""
-    widths, heights = sizes.T.astype(float)
-    longer = np.maximum(sizes.max(axis=1), max(width, height))
-    alike: Array = np.abs(widths * height - heights * width) <= _ROUNDING * longer
-    return alike
+@lru_cache(maxsize=16)
+def _whole(shape: tuple[int, ...]) -> Array:
+    return np.ones(shape, np.float32)
 
 
 def thumbnail_strain(first: Rendition, second: Rendition) -> float:
-    if min(np.ptp(first.planes[0]), np.ptp(second.planes[0])) < _FAINTEST:
+    if min(shade_range(first.planes[0]), shade_range(second.planes[0])) < _FAINTEST:
         return np.inf
     shape = min(first.planes.shape[1:], second.planes.shape[1:], key=sum)
     strain, color_limit = 0.0, np.inf
@@ -97,7 +100,7 @@ def thumbnail_strain(first: Rendition, second: Rendition) -> float:
         a, b = (resized(each.planes[channel], shape) for each in (first, second))
         if channel:  # files keep colour at half the resolution
             a, b = halve(a), halve(b)
-        found = residual(a, b, np.ones(a.shape, np.float32), tolerance.sigma, tolerance.floor)
+        found = residual(a, b, _whole(a.shape), tolerance.sigma, tolerance.floor)
         if (strain := max(strain, tolerance.strain(found), found.peak / color_limit)) > 1:
             break
         if not channel:
@@ -111,9 +114,9 @@ def print_residual(first: Rendition, second: Rendition) -> Residual | None:
         return None
     shape = min(first.fine[0].shape, second.fine[0].shape, key=sum)
     (a, in_a), (b, in_b) = ([resized(plane, shape) for plane in each] for each in (first.fine, second.fine))
-    shared = (blur(in_a * in_b, 1.0) > _WELL_INSIDE).astype(np.float32)
+    shared = well_inside(in_a, in_b, _WELL_INSIDE)
     floor = min(max(_FLOOR_SHARE * max(first.ink, second.ink), _LEAST_FLOOR), _PRINT.floor)
-    return residual(a - blur(a, _BANDING), b - blur(b, _BANDING), shared, _PRINT.sigma, floor)
+    return residual(without_banding(a, _BANDING), without_banding(b, _BANDING), shared, _PRINT.sigma, floor)
 
 
 class PrintChange(NamedTuple):

@@ -2,8 +2,6 @@
 
 from math import log, log1p, sqrt
 
-import numpy as np
-
 from palettedb.methods.copies.judging.agreement import Agreement
 from palettedb.methods.copies.judging.boxes import boxes_around
 from palettedb.methods.copies.judging.inspection import Inspected
@@ -125,11 +123,11 @@ def print_terms(inspected: Inspected) -> dict[str, float] | None:
 
 
 def _disagreement(scale: str, found: Agreement) -> dict[str, float]:
-    sizes = np.sort(boxes_around(found.changed)[:, 4])[::-1]
+    sizes = sorted((box[4] for box in boxes_around(found.changed).tolist()), reverse=True)
     clashing = log1p(found.clashing / _FEW_CELLS) * (1 - found.usual_gap)
-    marked = min(1.0, float(sizes.sum()) / _MANY_CELLS)
+    marked = min(1.0, sum(sizes) / _MANY_CELLS)
     return {
-        f"{scale}_places": log1p(np.count_nonzero(sizes[_OVERLAYS:] > _FEW_CELLS)),
+        f"{scale}_places": log1p(sum(size > _FEW_CELLS for size in sizes[_OVERLAYS:])),
         f"{scale}_spread_clashing": sqrt(found.clashing / (found.cells + 1)),
         f"{scale}_worst": found.worst_gap,
         f"{scale}_poor": found.poor_gap,

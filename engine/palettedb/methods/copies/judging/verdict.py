@@ -6,6 +6,7 @@ terms, and the highest counts. `scripts/fit_verdict.py` fits them: a margin is a
 
 from collections.abc import Mapping
 from functools import cache
+from operator import mul
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,9 @@ def _sums(values: Mapping[str, float]) -> Array:
 
 
 def margin(sums: Array, weights: Weights) -> float:
-    scales = [1.0, *(weights[name] for name in _SCALED_BY)]
-    return float(max(np.dot(scales, sums).tolist())) - weights["strictness"]
+    scales = [1.0, *[weights[name] for name in _SCALED_BY]]
+    best: float = max([sum(map(mul, scales, groups)) for groups in sums.T.tolist()])
+    return best - weights["strictness"]
 
 
 def sums_of(inspected: Inspected, weights: Weights) -> Array | None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
-from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Weights
 from palettedb.methods.copies.aligning.candidates import Aligned, Candidate, align, candidates
@@ -14,6 +13,7 @@ from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.inspection import Inspected, Shown, inspect_candidate
 from palettedb.methods.copies.judging.judged import Judged
 from palettedb.methods.copies.judging.matches import match_of
+from palettedb.methods.copies.judging.rendition import Renditions
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import LOOKALIKE, RELATED
 
@@ -58,7 +58,7 @@ class Verified:
 def verify(
     described: DescribedQuery,
     query: Shown,
-    view: View,
+    stored: Renditions,
     positions: Array,
     weights: Weights,
     effort: Effort,
@@ -66,7 +66,7 @@ def verify(
     copies: int = 0,
 ) -> Iterator[Verified]:
     """Inspects the most promising rows, given that so many `copies` are known already."""
-    ranked = candidates(described, view, positions, LAYOUT_WEIGHT)
+    ranked = candidates(described, stored.view, positions, LAYOUT_WEIGHT)
     waiting = (each for each in ranked if each.keypoints >= effort.least_keypoints)
     misses = rejections = 0
     for size in chain([1], repeat(_ROUND)):
@@ -75,10 +75,10 @@ def verify(
         batch = list(islice(filter(_is_convincing, waiting) if is_choosy else waiting, size))
         if not batch or copies >= effort.copies or misses >= effort.misses + copies:
             return
-        aligned = [each for candidate in batch if (each := align(described, view, candidate))]
+        aligned = [each for candidate in batch if (each := align(described, stored.view, candidate))]
         misses += len(batch)
         for each in sorted(filter(worth_inspecting, aligned), key=lambda each: -each.fit):
-            inspected = inspect_candidate(query, view, each)
+            inspected = inspect_candidate(query, stored[each.candidate.position], each)
             verified = inspected and _judge(described, inspected, weights, wants_related)
             if verified:
                 yield verified

@@ -1,5 +1,6 @@
 """The few rows worth aligning with a query, found through the indexes."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -51,22 +52,20 @@ def by_keypoints(described: DescribedQuery, view: View, count: int, reach: Reach
     coefficients, codes, mirror_bits = described.coefficients, described.codes, hamming.basis().mirror_bits
     probes = probes_of(coefficients, codes, described.priors, mirror_bits, reach.probes, reach.slack)
     matches, bounds = postings.matches(view, probes, reach.crowd)
-    return (
-        np.sort(most_voted(matches, bounds, view.segments.starts, probes, described.spots, count)) & LOW_HALF
-    )
+    return most_voted(matches, bounds, view.segments.starts, probes, described.spots, count) & LOW_HALF
 
 
-def shortlist(described: DescribedQuery, view: View, k: int) -> Array:
+def shortlist(described: DescribedQuery, view: View, k: int) -> list[int]:
     """For the quick look: rows that share the query's layout or its keypoints, with repeats.
 
     Its lookups are shared out among the segments, since a closer look follows where it finds nothing.
     """
     if view.count <= BY_KEYPOINTS:
-        return np.flatnonzero(view.allowed)
+        return [*np.flatnonzero(view.allowed).tolist()]
     more = max(k - DEFAULT_K, 0)
     alike = by_layout(described, view, BY_LAYOUT + more, LAYOUT_BUDGET + _LAYOUTS_A_HIT * more)
     count = BY_KEYPOINTS + 2 * more
-    return np.concatenate([alike, by_keypoints(described, view, count, _QUICK.reach(view, 2 * count))])
+    return [*alike.tolist(), *by_keypoints(described, view, count, _QUICK.reach(view, 2 * count)).tolist()]
 
 
 def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
@@ -77,14 +76,13 @@ def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
     return by_keypoints(described, view, count, _CLOSE.reach(view, _CLOSE_CROWD))
 
 
-def by_backdrop(described: DescribedQuery, view: View) -> Array:
+def by_backdrop(described: DescribedQuery, view: View) -> list[int]:
     """Transparent pictures that would have the query's layout on black."""
     if not backdrop.may_be_on_black(described.mips[0]):
-        return np.empty(0, np.int64)
+        return []
     table, upright = view.segments.table, described.layouts[::ORIENTATIONS].copy()
     keys = rows_within(
         table(backdrop.LAYOUTS), table(backdrop.ROWS), view.segments.starts, upright, _NEAR_LAYOUT
     )
-    positions = np.sort(keys) % 2**32
-    nearest: Array = positions[view.allowed[positions]][:_BY_BACKDROP]
-    return nearest
+    positions = (key & LOW_HALF for key in sorted(keys.tolist()))
+    return list(islice(filter(view.allowed.item, positions), _BY_BACKDROP))

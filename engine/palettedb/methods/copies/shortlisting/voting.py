@@ -9,7 +9,6 @@ import math
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.indexes.ivf_kernels import smallest
 from palettedb.indexes.postings_kernels import (
     KEYPOINT,
     MERIT_SHIFT,
@@ -21,6 +20,7 @@ from palettedb.indexes.postings_kernels import (
     TAG_SHIFT,
 )
 from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.heaps import smallest
 from palettedb.methods.copies.describing.columns import PLACE_STEPS, SIZE_STEPS
 
 # A tag has 5 bits of direction, 3 of size, and 4 each of x and y. These are their steps in a stored spot's.
@@ -56,7 +56,7 @@ def tags_of(spots: Array) -> Array:
 
 
 @kernel
-def _agreement(implied: Array, i: np.uint64, j: np.uint64, spots: Array) -> float:
+def _agreement(implied: Array, i: int, j: np.uint64, spots: Array) -> float:
     """From 0 to 1, for two matches of about one zoom and turn."""
     zoom = _ZOOMS[(implied[i, _ZOOM] + implied[j, _ZOOM]) // 2 + 128 & 255]
     turn = _TURNS[implied[i, _TURN] + np.int8(implied[j, _TURN] - implied[i, _TURN]) // 2 & 255]
@@ -76,16 +76,14 @@ def _agreement(implied: Array, i: np.uint64, j: np.uint64, spots: Array) -> floa
 def most_voted(
     matches: Array, bounds: Array, starts: Array, probes: Array, spots: Array, count: int
 ) -> Array:
-    """Keys of so many rows, which sort from the best and have the position in their low half."""
+    """Keys of so many rows, from the best, which have the position in their low half."""
     rarity, shapes = np.zeros(len(spots), float32), np.empty((len(spots), 2), np.int32)
     for match in matches:
         rarity[probes[uint64(match >> PROBE_SHIFT & _PROBE_MASK), KEYPOINT]] += 1
-    for n in range(len(spots)):
-        rarity[n] = 1 / math.sqrt(1 + rarity[n] / _RARE)
-        shapes[n, 0], shapes[n, 1] = (
-            round(spots[n, 3] * 128 / math.pi),
-            round(_ZOOM_STEPS * math.log2(spots[n, 2])),
-        )
+    for spot in range(len(spots)):
+        rarity[spot] = 1 / math.sqrt(1 + rarity[spot] / _RARE)
+        shapes[spot, 0] = round(spots[spot, 3] * 128 / math.pi)
+        shapes[spot, 1] = round(_ZOOM_STEPS * math.log2(spots[spot, 2]))
     longest = 0
     for segment in range(len(bounds) - 1):
         longest = max(longest, bounds[segment + 1] - bounds[segment])
