@@ -14,8 +14,9 @@ from tempfile import TemporaryDirectory
 
 import palettedb
 from benchmarks.distractors import collages
+from benchmarks.folders import files_in
 from benchmarks.peers import Hashes, Pdq, PHash
-from benchmarks.pictures import Copy, edited_copies, files_in
+from benchmarks.pictures import Copy, edited_copies
 
 Search = Callable[[bytes], tuple[str, bool]]
 """The first hit's id, and whether it is called a copy."""

@@ -18,8 +18,8 @@ import imagehash
 from PIL import Image
 
 import palettedb
+from benchmarks.folders import paths_in
 from benchmarks.papers.pairs import edited
-from benchmarks.pictures import paths_in
 from palettedb.collection.palettes import built_in
 from palettedb.kernels.raster import raster
 from palettedb.methods.gmrf.feature import texture
@@ -48,7 +48,7 @@ def time_describing(files: Sequence[bytes]) -> None:
     peer = median_ms(lambda picture: imagehash.phash(Image.fromarray(picture.pixels)), pictures)
     steps = {
         "pHash": peer,
-        "decoding the file": median_ms(decode, files),
+        "decoding the file": median_ms(lambda file: decode(file).pixels, files),
         "GMRF kernel at 128 x 128": median_ms(lambda planes: texture(planes, palettes[PALETTE]), rasters),
     }
     for feature in FEATURES:

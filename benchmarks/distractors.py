@@ -10,7 +10,7 @@ from random import Random
 
 from PIL import Image, ImageEnhance
 
-from benchmarks.pictures import paths_in
+from benchmarks.folders import paths_in
 
 _SOURCE_SIDE = 256
 

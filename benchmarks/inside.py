@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 import palettedb
 from benchmarks.composites import collage, pasted
-from benchmarks.pictures import as_jpeg, files_in, opened, photographed
+from benchmarks.folders import files_in
+from benchmarks.pictures import as_jpeg, opened, photographed
 from benchmarks.sift import Sift
 
 Search = Callable[[bytes], list[tuple[str, bool]]]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
+from benchmarks.folders import files_in
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS, Edit
 from palettedb_core.labels import from_csv
@@ -18,15 +19,6 @@ class Copy(NamedTuple):
     kind: str
     original: str
     file: bytes
-
-
-def paths_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in Image.registered_extensions())
-
-
-def files_in(folder: Path) -> dict[str, Path]:
-    """By id."""
-    return {path.relative_to(folder).as_posix(): path for path in paths_in(folder)}
 
 
 def items_in(folder: Path) -> list[Item]:

@@ -16,8 +16,9 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 import palettedb
+from benchmarks.folders import files_in
 from benchmarks.peers import Hashes, Pdq, PHash
-from benchmarks.pictures import as_jpeg, files_in, opened
+from benchmarks.pictures import as_jpeg, opened
 from palettedb.evaluation.edits import EDITS
 from palettedb_core.relations import admits
 

@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 from PIL import Image, ImageOps
 
 import palettedb
-from benchmarks.pictures import as_jpeg, files_in, items_in, opened
+from benchmarks.folders import files_in
+from benchmarks.pictures import as_jpeg, items_in, opened
 from palettedb import Box
 
 

@@ -299,3 +299,11 @@ def test_a_files_bytes_are_let_go_without_the_garbage_collector(format):
         assert sys.getrefcount(file) == before
     finally:
         gc.enable()
+
+
+def test_a_query_sees_the_pixels_of_the_stored_thumbnail_which_holds_no_comment():
+    file = encoded(PICTURE, "JPEG", comment=b"private words")
+    asked, stored = decode(file), decode(file)
+    assert b"private words" in file and b"private words" not in stored.thumbnail
+    assert np.array_equal(asked.pixels, stored.pixels)
+    assert np.array_equal(asked.pixels, Image.open(io.BytesIO(stored.thumbnail)))

@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,25 @@ def test_a_change_to_an_imported_kernel_or_constant_compiles_again(package):
     assert run(package) == (18, True)
     (package / "constants.py").write_text("STEP = 2\n")
     assert run(package) == (16, True)
+
+
+def test_a_long_kernel_is_called_by_name_and_loaded_before_its_caller(package):
+    body = "".join(f"    value = value * {n} % 1009 + STEP\n" for n in range(2, 120)) + "    return value"
+    (package / "inner.py").write_text(MODULES["inner"].replace("    return value + STEP", body))
+    expected = 2 * reduce(lambda value, n: value * n % 1009 + 1, range(2, 120), 10)
+    linked = "doubled(10); assert [*doubled.made().overloads.values()][0].library.callees"
+    assert [run(package, linked), run(package, linked)] == [(expected, True), (expected, False)]
+    (callee,) = package.glob("kernels/__pycache__/*stepped*")
+    callee.unlink()
+    assert [run(package), run(package)] == [(expected, True), (expected, False)]
+
+
+def test_a_strict_kernel_rounds_as_written_whoever_calls_it(package):
+    inner = (
+        MODULES["inner"].replace("import kernel", "import strict_kernel").replace("@kernel", "@strict_kernel")
+    )
+    (package / "inner.py").write_text(inner.replace("value + STEP", "int(value + 1e30 - 1e30)"))
+    assert run(package) == (0, True)
 
 
 def test_a_process_that_outlives_an_upgrade_does_not_pass_its_kernels_to_the_new_release(package):

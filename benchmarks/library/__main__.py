@@ -12,10 +12,10 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+from benchmarks.folders import paths_in
 from benchmarks.library.cleaning import Cleaning
 from benchmarks.library.keepers import keepers
 from benchmarks.library.rerun import times
-from benchmarks.pictures import paths_in
 
 
 def photos(folders: list[Path], count: int, seed: int) -> list[bytes]:

@@ -4,34 +4,32 @@
 
 WORKSPACE keeps two databases between runs: `large.db`, and `small.db` of a tenth the size. Each holds
 FOLDER's pictures, the photographed ones, those of --among and then synthetic ones, numbered 0 to 99 in turn
-under the key "bucket". A million takes 14 GB. The queries are edited copies of FOLDER's pictures, or those
-that --labels lists. The folder of photos is laid out as for `benchmarks.inside`.
+under the key "bucket". --earlier adds a third, like the first. A million takes 14 GB. The queries are edited
+copies of FOLDER's pictures, or those that --labels lists. The folder of photos is laid out as for
+`benchmarks.inside`.
 """
 
 import argparse
 import os
-from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
-import palettedb
-from benchmarks.distractors import collages
-from benchmarks.million import footprint, queries, serving, writes
+from benchmarks.folders import files_in
+from benchmarks.million import footprint, gil, indexing, queries, serving, starting, work, writes
+from benchmarks.million.releases import Release
 from benchmarks.million.setting import Setting
-from benchmarks.pictures import edited_copies, files_in, labelled_copies, photographed
+from benchmarks.pictures import edited_copies, labelled_copies, photographed
 
-PARTS = {"queries": queries.run, "footprint": footprint.run, "writes": writes.run, "serving": serving.run}
-
-
-def build(path: Path, files: dict[str, Path], sources: Path, size: int) -> None:
-    """Goes on from where an earlier run stopped."""
-    with palettedb.open(path) as db:
-        done = db.count()
-        pictures = chain(
-            islice(files.items(), done, None), collages(sources, size, max(done - len(files), 0))
-        )
-        numbered = zip(range(done, size), pictures, strict=False)
-        db.index(palettedb.Item(id, image, {"bucket": number % 100}) for number, (id, image) in numbered)
+PARTS = {
+    "queries": queries.run,
+    "gil": gil.run,
+    "footprint": footprint.run,
+    "indexing": indexing.run,
+    "duplicates": indexing.duplicates,
+    "writes": writes.run,
+    "serving": serving.run,
+    "starting": starting.run,  # last, since it empties the page cache
+}
 
 
 def main() -> None:
@@ -43,6 +41,7 @@ def main() -> None:
     parser.add_argument("--photographed", type=Path)
     parser.add_argument("--among", type=Path, help="real distractors")
     parser.add_argument("--labels", type=Path)
+    parser.add_argument("--earlier", type=Path, help="a checkout of another release, to time beside this one")
     parser.add_argument("--size", type=int, default=1_000_000)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     given = parser.parse_args()
@@ -58,12 +57,20 @@ def main() -> None:
     if given.among:
         files |= {f"among/{id}": path for id, path in files_in(given.among).items()}
     strangers = [path.read_bytes() for path in files_in(given.strangers).values()]
-    setting = Setting(given.folder, sources, given.workspace, copies, strangers, photos)
-    build(setting.small, files, sources, given.size // 10)
-    build(setting.large, files, sources, given.size)
+    Random(0).shuffle(strangers)
+    earlier = given.earlier and Release(given.earlier)
+    setting = Setting(
+        given.folder, sources, given.workspace, copies, strangers, photos, files, given.size, earlier
+    )
+    work.build(setting.small, files, sources, given.size // 10)
+    work.build(setting.large, files, sources, given.size)
+    if earlier:
+        earlier.run(work.build, setting.earlier_large, files, sources, given.size)
     print(f"{given.size:,} pictures, {len(copies):,} queries, {len(os.sched_getaffinity(0))} cores")
     for name in given.only:
         PARTS[name](setting)
+    if earlier:
+        earlier.close()
 
 
 main()

@@ -1,26 +1,20 @@
 """Memory, disk and the time to start, each in a fresh process."""
 
-import multiprocessing
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import palettedb
 from benchmarks.distractors import collages
 from benchmarks.memory import private_bytes
-from benchmarks.million.setting import Setting, milliseconds, table
+from benchmarks.million.setting import Setting, apart, table
+from benchmarks.million.work import milliseconds
 from benchmarks.pictures import items_in
-
-
-def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(work, arguments)
 
 
 def _searching(path: Path, files: Sequence[bytes]) -> tuple[float, float, int, int, int]:
@@ -51,11 +45,11 @@ def _command_seconds(*arguments: object) -> float:
 
 
 def run(setting: Setting) -> None:
-    opened, answered, count, memory, disk = _apart(_searching, setting.large, setting.files[:500])
+    opened, answered, count, memory, disk = apart(_searching, setting.large, setting.files[:500])
     with TemporaryDirectory(dir=setting.workspace) as scratch:
         with palettedb.open(scratch) as db:
             db.index(items := items_in(setting.folder)[:200])
-        floor = _apart(_searching, Path(scratch), setting.files[:500])[3]
+        floor = apart(_searching, Path(scratch), setting.files[:500])[3]
         command = _command_seconds("query", scratch, items[0].image)
     rows = [
         ("Disk, KB a picture", disk / count / 1000),
@@ -64,7 +58,7 @@ def run(setting: Setting) -> None:
         *(
             (
                 f"Private memory while indexing {size:,}, MB",
-                _apart(_indexing, setting.workspace, setting.sources, size) / 1e6,
+                apart(_indexing, setting.workspace, setting.sources, size) / 1e6,
             )
             for size in (count // 200, count // 25)
         ),

@@ -8,9 +8,11 @@ import numpy as np
 from PIL import ImageOps
 
 import palettedb
-from benchmarks.million.setting import Setting, in_turns, milliseconds, on_cores, table
+from benchmarks.folders import paths_in
+from benchmarks.million.setting import Setting, batches_in_turns, each_timed, in_turns, on_cores, table
+from benchmarks.million.work import milliseconds, query_times
 from benchmarks.peers import Pdq, PHash
-from benchmarks.pictures import as_jpeg, opened, paths_in
+from benchmarks.pictures import as_jpeg, opened
 
 TIMED = 600
 FILTERS = {"1%": {"bucket": 7}, "50%": {"bucket": {"lt": 50}}}
@@ -38,6 +40,8 @@ def _latency(setting: Setting, large: palettedb.Database, small: palettedb.Datab
     for colors, name in enumerate(("one colour", "two colours", "three colours"), 1):
         works[f"`query_colors`, {name}"] = partial(_color_query, large, colors)
     slow = {f"`{method}`": partial(large.query, method=method) for method in ("gmrf", "csd1", "region")}
+    for db in (small, large):
+        db.query_batch(files)
     times = in_turns(works, files) | in_turns(slow, files[:50])
     peer = np.median(next(iter(times.values())))
     rows = [
@@ -49,27 +53,46 @@ def _latency(setting: Setting, large: palettedb.Database, small: palettedb.Datab
 
 def _by_kind(setting: Setting, db: palettedb.Database) -> None:
     """Each kind of query beside the peers on the same files."""
-    originals = [path.read_bytes() for path in paths_in(setting.folder)[: TIMED // 2]]
+    paths = paths_in(setting.folder)
+    originals = [path.read_bytes() for path in Random(0).sample(paths, min(len(paths), TIMED // 2))]
     kinds = {
         "Resaves": [as_jpeg(ImageOps.scale(opened(file), 0.8), 75) for file in originals],
-        "Edited copies": setting.files[: TIMED // 2],
+        "Edited copies": setting.files[:TIMED],
         "Strangers": setting.strangers[: TIMED // 2],
         "Phone photos": [photo.file for photo in setting.photos],
     }
     pdq, phash = (peer(originals[:10], db.count()) for peer in (Pdq, PHash))
-    works = {
-        "PDQ": pdq.query,
-        "pHash": phash.query,
-        "auto": db.query,
-        "same": partial(db.query, level="same"),
+    timers = {
+        "PDQ": each_timed(pdq.query),
+        "pHash": each_timed(phash.query),
+        "auto": each_timed(db.query),
+        "same": each_timed(partial(db.query, level="same")),
     }
-    rows = []
-    for kind, files in kinds.items():
-        if files:
-            times = in_turns(works, files)
-            by_pdq, by_phash, auto, same = map(np.median, times.values())
-            rows.append((kind, auto, np.percentile(times["auto"], 99), auto / by_pdq, same, same / by_phash))
-    table(("Query", "`auto`, ms", "p99, ms", "Times PDQ", '`level="same"`, ms', "Times pHash"), rows)
+    if setting.earlier:  # it may have no levels, and then `copies` is its quickest way to ask
+        for name, method in (("earlier auto", "auto"), ("earlier same", "copies")):
+            timers[name] = partial(
+                setting.earlier.run, query_times, setting.earlier_large, {"method": method}
+            )
+    rows: dict[str, list] = {"auto": [], "same": []}
+    for kind, files in ((kind, files) for kind, files in kinds.items() if files):
+        for name in timers.keys() - {
+            "PDQ",
+            "pHash",
+        }:  # into the page cache, as a day's traffic would bring them
+            timers[name](files)
+        times = batches_in_turns(timers, files)
+        for name, peer in (("auto", "PDQ"), ("same", "pHash")):
+            ours, theirs, earlier = (
+                np.median(times.get(each, np.nan)) for each in (name, peer, f"earlier {name}")
+            )
+            rows[name].append(
+                (kind, ours, np.percentile(times[name], 99), theirs, ours / theirs, ours / earlier)
+            )
+    for name, title, peer in (("same", '`level="same"`', "pHash"), ("auto", "`auto`", "PDQ")):
+        table(
+            (title, "Median, ms", "p99, ms", f"{peer}, ms", f"Times {peer}", setting.times_earlier),
+            rows[name],
+        )
 
 
 def _recall(db: palettedb.Database, file: bytes, where: dict | None) -> float:
@@ -100,7 +123,6 @@ def run(setting: Setting) -> None:
     with palettedb.open(setting.large) as large, palettedb.open(setting.small) as small:
         for db in (small, large):
             db.warm_up()
-            db.query_batch(setting.files[TIMED:])  # brings the indexes into memory, as a day's traffic would
         with on_cores(1):
             _by_kind(setting, large)
             _latency(setting, large, small)

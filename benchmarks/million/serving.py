@@ -14,7 +14,8 @@ import numpy as np
 
 import palettedb
 from benchmarks.distractors import collages
-from benchmarks.million.setting import Setting, in_turns, milliseconds, table
+from benchmarks.million.setting import Setting, in_turns, table
+from benchmarks.million.work import milliseconds
 from benchmarks.service.launch import serving
 from palettedb_client import Client, Item, connect
 

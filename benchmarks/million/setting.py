@@ -1,7 +1,7 @@
 """What every part of the benchmark is given, and how they time and report."""
 
+import multiprocessing
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.million.releases import Release
+from benchmarks.million.work import milliseconds
 from benchmarks.pictures import Copy
+
+Timer = Callable[[Sequence[Any]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,17 @@ class Setting:
     copies: Sequence[Copy]
     strangers: Sequence[bytes]
     photos: Sequence[Copy]
+    stored: dict[str, Path]  # the real pictures
+    size: int
+    earlier: Release | None
+
+    @property
+    def times_earlier(self) -> str:
+        return f"Times {self.earlier.name if self.earlier else 'the earlier release'}"
+
+    @property
+    def earlier_large(self) -> Path:
+        return self.workspace / "earlier.db"
 
     @property
     def large(self) -> Path:
@@ -46,18 +61,26 @@ def on_cores(count: int) -> Iterator[None]:
         os.sched_setaffinity(0, every)
 
 
-def milliseconds(work: Callable[..., object], *arguments: Any) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return 1000 * (time.perf_counter() - started)
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """In a fresh process."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(work, arguments)
 
 
 def in_turns(works: Mapping[str, Callable[[Any], object]], inputs: Sequence[Any]) -> dict[str, np.ndarray]:
     """Each work's time on each input. They take turns, so that a slow spell of the machine falls on all."""
-    times: dict[str, list[float]] = {name: [] for name in works}
+    return batches_in_turns({name: each_timed(work) for name, work in works.items()}, inputs)
+
+
+def each_timed(work: Callable[[Any], object]) -> Timer:
+    return lambda batch: [milliseconds(work, each) for each in batch]
+
+
+def batches_in_turns(timers: Mapping[str, Timer], inputs: Sequence[Any]) -> dict[str, np.ndarray]:
+    times: dict[str, list[float]] = {name: [] for name in timers}
     for start in range(0, len(inputs), 50):
-        for name, work in works.items():
-            times[name] += [milliseconds(work, each) for each in inputs[start : start + 50]]
+        for name, timer in timers.items():
+            times[name] += timer(inputs[start : start + 50])
     return {name: np.array(each) for name, each in times.items()}
 
 

@@ -1,6 +1,5 @@
-"""Indexing in bulk and one picture at a time, all of it durable."""
+"""Adding to a large collection, in bulk and one picture at a time, all of it durable."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import count
 from statistics import median
@@ -10,39 +9,19 @@ import lmdb
 
 import palettedb
 from benchmarks.distractors import collages
-from benchmarks.million.setting import Setting, milliseconds, on_cores, table
-from benchmarks.peers import Pdq
-from benchmarks.pictures import paths_in
+from benchmarks.folders import paths_in
+from benchmarks.million.setting import Setting, on_cores, table
+from benchmarks.million.work import milliseconds
 from palettedb import Item
 from palettedb.collection.palettes import built_in
 from palettedb.collection.schema import described, extras_of
 from palettedb.pictures.decoding import decode
 
-ROUNDS = 3
 ADDED = 4096
 SINGLES = 300
 
 
-def _bulk(setting: Setting, files: Sequence[bytes]) -> None:
-    def index(cores: int) -> float:
-        with (
-            on_cores(cores),
-            TemporaryDirectory(dir=setting.workspace) as scratch,
-            palettedb.open(scratch) as db,
-        ):
-            return milliseconds(db.index, [Item(str(number), file) for number, file in enumerate(files)])
-
-    def hash_all() -> float:
-        with on_cores(1):
-            return milliseconds(Pdq, files)
-
-    rounds = [(hash_all(), index(1), index(2)) for _ in range(ROUNDS)]
-    peer, one, two = (median(times) / len(files) for times in zip(*rounds, strict=True))
-    rows = [("PDQ, only hashing", peer, 1.0), ("One core", one, one / peer), ("Two cores", two, two / peer)]
-    table(("Indexing the folder", "A picture, ms", "Times PDQ"), rows)
-
-
-def _growth(setting: Setting) -> None:
+def run(setting: Setting) -> None:
     items = [Item(f"added/{id}", file) for id, file in collages(setting.sources, ADDED, 10**9)]
     rows = []
     for path in (setting.small, setting.large):
@@ -84,9 +63,3 @@ def _singles(setting: Setting, db: palettedb.Database, scratch: str) -> None:
             timed("Replacing a picture", partial(db.index, [Item(f"single/{number // 2}", second)]))
             timed("A query after replacing", db.query, next(queries))
     table(("One at a time", "Median, ms"), [(name, median(each)) for name, each in times.items()])
-
-
-def run(setting: Setting) -> None:
-    files = [path.read_bytes() for path in paths_in(setting.folder)]
-    _bulk(setting, files)
-    _growth(setting)

@@ -18,8 +18,8 @@ import numpy as np
 
 import palettedb
 from benchmarks.distractors import collages
+from benchmarks.folders import paths_in
 from benchmarks.papers.pairs import edited
-from benchmarks.pictures import paths_in
 from palettedb.collection.palettes import built_in
 from palettedb.evaluation.edits import EDITS
 from palettedb.indexes.pruning import contenders

@@ -4,7 +4,8 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from benchmarks.pictures import as_jpeg, opened, paths_in
+from benchmarks.folders import paths_in
+from benchmarks.pictures import as_jpeg, opened
 from palettedb.evaluation.edits import EDITS
 
 _QUALITY = 92

@@ -13,6 +13,7 @@ from palettedb.kernels.geometry import (
     shared_box,
     solve,
 )
+from palettedb.kernels.heaps import smallest
 from palettedb.kernels.sorting import descending
 from samples import homography, moved, noise, seeds
 
@@ -65,3 +66,8 @@ def test_a_frame_takes_the_unit_square_to_its_box():
 def test_descending_is_a_stable_sort(seed, count, distinct):
     values = noise(seed, count, -distinct, distinct).round()
     assert_array_equal(descending(values), np.argsort(-values, kind="stable"))
+
+
+@given(st.lists(st.integers(0, 2**62), max_size=60), st.integers(0, 70))
+def test_the_smallest_keys_come_in_order(keys, count):
+    assert smallest(np.array(keys, np.int64), count).tolist() == sorted(keys)[:count]

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
-from palettedb.methods.copies.describing.tiles import TILE, code_tiles, paint_tiles
+from palettedb.methods.copies.describing.tiles import TILE, bold_contrast, code_tiles, paint_tiles
 from samples import noise, seeds, shapes
 
 
@@ -24,3 +26,9 @@ def test_a_bare_page_and_an_even_texture_keep_no_tiles():
 def test_dense_grey_print_on_rough_paper_is_kept():
     paper, ink = noise(0, (48, 64), 215, 250), noise(1, (48, 64), 90, 200)
     assert code_tiles(np.where(noise(2, (48, 64)) < 80, ink, paper).astype(np.uint8))[0].all()
+
+
+@given(st.lists(st.tuples(st.integers(0, 255), st.integers(0, 255)).map(sorted), min_size=1))
+def test_the_bold_contrast_is_the_ninetieth_percentile(pairs):
+    ends = np.array(pairs, np.uint8)
+    assert bold_contrast(ends) == pytest.approx(np.percentile(ends[:, 1] - ends[:, 0], 90), abs=1e-6)

@@ -11,6 +11,7 @@ import pytest
 from PIL import ImageOps
 
 import palettedb
+from palettedb.kernels import targets
 from palettedb_core import Evaluation, Item, Metrics
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -261,3 +262,11 @@ def test_the_demo_finds_its_edited_copy(cli, tmp_path):
     lines = outcome.out.splitlines()
     first_hit = lines[next(number for number, line in enumerate(lines) if line.startswith("Score")) + 1]
     assert (outcome.status, first_hit.split()[1:3]) == (0, ["chelsea.png", "edited"])
+
+
+def test_compile_names_the_processor_and_leaves_nothing_for_a_query_to_compile(
+    cli, gallery_folder, edited_cat
+):
+    outcome = cli("compile", "--native")
+    assert (outcome.status, outcome.out) == (0, f"Compiled the kernels for {targets.own().processor}.\n")
+    assert imported_by("query", gallery_folder, "-", "--method", "region", stdin=edited_cat)[0]

@@ -17,6 +17,8 @@ from numba.core.types.misc import unliteral
 from palettedb.kernels.cache import KernelCache
 
 _INLINED_INSTRUCTIONS = 400  # LLVM would not inline a longer kernel
+# A kernel would inherit any of these that it left unset from whichever caller was compiled first.
+_OPTIONS = {"nopython": True, "_nrt": True, "fastmath": False, "forceinline": False}
 
 
 class Callee(NamedTuple):
@@ -25,9 +27,13 @@ class Callee(NamedTuple):
     module: str
     name: str
     argument_types: tuple[Any, ...]
+    symbol: str
 
-    def load(self) -> None:
-        getattr(import_module(self.module), self.name).for_kernels().compile(self.argument_types)
+    def load(self) -> bool:
+        """False if it has been compiled again under another symbol, which its caller would not find."""
+        kernel = getattr(import_module(self.module), self.name).for_kernels()
+        kernel.compile(self.argument_types)
+        return bool(kernel.overloads[self.argument_types].fndesc.mangled_name == self.symbol)
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -68,7 +74,7 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
         """Only other kernels can call an inner one. `source` is a digest of all that goes into it."""
         vars(function)["source"] = source
         wrappers = {"no_cpython_wrapper": is_inner, "no_cfunc_wrapper": True}
-        super().__init__(function, {}, {"nopython": True, **wrappers, **options}, _Compiler)
+        super().__init__(function, {}, {**_OPTIONS, **wrappers, **options}, _Compiler)
         self._files, self._is_inner = KernelCache(function, source, is_inner), is_inner
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
@@ -86,12 +92,12 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
         if (saved := self._files.load(signature)) is None:
             return False
         callees, is_long, reduced = saved
-        for callee in callees:
-            callee.load()
+        if not all(callee.load() for callee in callees):
+            return False
         self.targetctx.refresh()
         result = compiler.CompileResult._rebuild(self.targetctx, *reduced)
         self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
-        self._mark(result.library, signature, callees, is_long)
+        self._mark(result, signature, callees, is_long)
         self.add_overload(result)
         return True
 
@@ -101,12 +107,14 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
         result = self.overloads[signature]
         library, body = result.library, result.library.get_function(result.fndesc.mangled_name)
         is_long = sum(1 for block in body.blocks for _ in block.instructions) > _INLINED_INSTRUCTIONS
-        self._mark(library, signature, library.callees, is_long)
+        self._mark(result, signature, library.callees, is_long)
         if library.has_dynamic_globals:  # it holds addresses of this process
             return self._files.give_up("it refers to a large global")
         self._files.save(signature, (library.callees, is_long, result._reduce()))
 
-    def _mark(self, library: Any, signature: Any, callees: set[Callee], is_long: bool) -> None:
-        library.callees = callees
-        if is_long and self._is_inner and not self.targetoptions.get("forceinline"):
-            library.called_as = Callee(self.py_func.__module__, self.py_func.__name__, signature)
+    def _mark(self, result: Any, signature: Any, callees: set[Callee], is_long: bool) -> None:
+        result.library.callees, function = callees, self.py_func
+        if is_long and self._is_inner and not self.targetoptions["forceinline"]:
+            result.library.called_as = Callee(
+                function.__module__, function.__name__, signature, result.fndesc.mangled_name
+            )

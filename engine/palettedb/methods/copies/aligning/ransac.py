@@ -56,7 +56,7 @@ def _write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight:
 
 @kernel
 def _lower_to_nearest(codes: Array, query_codes: Array, sure: Array, leasts: Array) -> None:
-    """To each code's `distance << 16 | number` for the nearest of the query's. Two at once halve the stores."""
+    """To each code's `distance << 16 | number` for the nearest of the query's, which go two at a time."""
     prefer_wide_vectors()
     for n in range(0, len(query_codes), 2):
         m = min(n + 1, len(query_codes) - 1)

@@ -1,0 +1,75 @@
+"""Other processes compile for this one, and for other processors."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from palettedb.compiling_ahead import compile_for
+from palettedb.kernels import helpers, targets
+from palettedb_core.errors import PaletteDBError
+
+ONE_KERNEL = """
+import logging, sys
+from palettedb.kernels.geometry import frame_of
+logging.basicConfig(level=logging.INFO)
+assert frame_of(1.0, 2.0, 4.0, 8.0)[1, 1] == 6
+sys.stdin.read()
+"""
+
+
+def compiles(folder, target=None):
+    variables = {
+        "NUMBA_CACHE_DIR": str(folder),
+        "PALETTEDB_CORES": "1",
+        **(target.variables() if target else {}),
+    }
+    command = [sys.executable, "-c", ONE_KERNEL]
+    return (
+        "compiling"
+        in subprocess.run(
+            command, env=os.environ | variables, input="", capture_output=True, text=True, check=True
+        ).stderr
+    )
+
+
+@pytest.mark.parametrize("family", targets.families(targets.own()), ids=lambda family: family.processor)
+def test_what_is_compiled_for_a_family_serves_its_members(tmp_path, family):
+    assert [compiles(tmp_path, family), compiles(tmp_path)] == [True, False]
+
+
+def test_what_is_compiled_for_one_processor_serves_no_lesser_one(tmp_path):
+    assert [compiles(tmp_path), compiles(tmp_path, targets.Target("generic", ""))] == [True, True]
+
+
+def test_a_processor_that_lacks_one_feature_is_not_of_the_family(monkeypatch):
+    monkeypatch.setattr(targets.platform, "machine", lambda: "x86_64")
+    wide, narrow = targets._X86_FAMILIES
+    assert targets.families(wide) == [wide, narrow]
+    assert targets.families(wide._replace(features=wide.features.replace("+avx512vnni", "-avx512vnni"))) == [
+        narrow
+    ]
+    assert targets.families(narrow._replace(features=narrow.features.replace("+fma", "-fma"))) == []
+
+
+def test_a_first_call_gets_help_with_the_kernels_that_come_next(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PALETTEDB_CORES": "2"}
+    with subprocess.Popen([sys.executable, "-c", ONE_KERNEL], env=variables, stdin=subprocess.PIPE) as caller:
+        deadline = time.monotonic() + 120
+        while len(list(tmp_path.glob("palettedb/*.nbc"))) < 2:
+            assert time.monotonic() < deadline and caller.poll() is None
+            time.sleep(0.05)
+
+
+def test_a_helper_ends_with_its_parent(tmp_path):
+    with helpers.spawn("all", 0, 1, {"NUMBA_CACHE_DIR": str(tmp_path)}) as helper:
+        helper.stdin.close()
+        assert (helper.wait(60), helper.stdout.read()) == (1, "")
+
+
+def test_compiling_into_an_unwritable_folder_fails_and_names_it(tmp_path):
+    (tmp_path / "palettedb").touch()
+    with pytest.raises(PaletteDBError, match=f"cannot be kept.*{tmp_path.name}"):
+        compile_for([{"NUMBA_CACHE_DIR": str(tmp_path)}])
