@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +74,36 @@ def test_compiling_into_an_unwritable_folder_fails_and_names_it(tmp_path):
     (tmp_path / "palettedb").touch()
     with pytest.raises(PaletteDBError, match=f"cannot be kept.*{tmp_path.name}"):
         compile_for([{"NUMBA_CACHE_DIR": str(tmp_path)}])
+
+
+VARIED_WORK = """
+import sys, palettedb
+from PIL import Image, ImageOps
+from palettedb.kernels.cache import KernelCache
+from palettedb_core.methods import METHODS
+from pictures import items, photo, solid
+
+with palettedb.open(sys.argv[1]) as db:
+    db.warm_up()
+    load = KernelCache.load
+    KernelCache.load = lambda cache, signature: print(cache._kernel, signature) or load(cache, signature)
+    page, cat = photo("page").resize((900, 450)), photo("chelsea", 451)
+    logo = Image.merge("RGBA", [*photo("coffee").split(), photo("coffee").convert("L")])
+    stored = [page, cat, logo, photo("coins").convert("L"), solid("red", (1, 1)), cat.resize((1500, 1000))]
+    db.index([*items(70), *(palettedb.Item(str(n), each) for n, each in enumerate(stored))])
+    edits = [page.resize((720, 360)), page.crop((40, 20, 900, 450)), cat.rotate(20, expand=True)]
+    edits += [photo("hubble_deep_field"), cat.crop((100, 60, 260, 180)), ImageOps.expand(cat, 40)]
+    for image in stored + edits:
+        for method in METHODS:
+            db.query(image, method=method)
+        db.query(image, level="same", where={"even": True})
+        db.compare(image, cat)
+    db.query(like="0", exact=True)
+    db.query_colors(["navy", "gold"])
+    db.duplicates(level="edited")
+"""
+
+
+def test_warming_up_leaves_no_kernel_for_varied_work_to_compile(tmp_path):
+    command = [sys.executable, "-c", VARIED_WORK, tmp_path / "db"]
+    assert subprocess.check_output(command, cwd=Path(__file__).parent, text=True) == ""

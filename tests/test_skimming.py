@@ -1,11 +1,14 @@
 """In a large collection, a search reads parts of the long arrays and verifies none of them."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 
 import palettedb
 from palettedb.methods import registry
-from palettedb_storage import reading
+from palettedb_core.errors import StorageError
+from palettedb_storage import layout, reading
 from pictures import items, synthetic
 
 
@@ -31,19 +34,31 @@ def test_skimmed_arrays_give_the_answers_of_verified_ones(folder):
         assert skimmed[0][0].id == "p00003"
 
 
-@pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.skimmed])
-def test_noise_in_a_skimmed_array_makes_no_false_copy_and_check_finds_it(folder, name):
+def extent_of(folder, name):
     with palettedb.open(folder) as db, db.collection.snapshot() as snapshot:
-        content = snapshot.view.segments.arrays[0][name].tobytes()
-        extent = snapshot._reader.pages.extent(
-            "arrays", reading.layout.array_key(snapshot._reader.revision.parts[0].group, name)
-        )
+        reader = snapshot._reader
+        return reader.pages.extent("arrays", layout.array_key(reader.revision.parts[0].group, name))
+
+
+def overwrite(folder, offset, content):
     with (folder / "data.mdb").open("r+b") as file:
-        file.seek(extent.offset + reading.layout.ARRAY_HEADER_BYTES)
-        file.write(np.random.default_rng(0).bytes(len(content)))
+        file.seek(offset)
+        file.write(content)
+
+
+@pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.skimmed])
+def test_noise_in_a_skimmed_array_crashes_no_search_and_check_finds_it(folder, name):
+    offset, length = extent_of(folder, name)
+    noise = np.random.default_rng(0).bytes(length - layout.ARRAY_HEADER_BYTES - layout.CHECKSUM_BYTES)
+    overwrite(folder, offset + layout.ARRAY_HEADER_BYTES, noise)
     with palettedb.open(folder) as db:
-        for method in ("auto", "region", "gmrf"):
-            assert {hit.id for hit in db.query(synthetic(3).rotate(10), method=method) if hit.is_copy} <= {
-                "p00003"
-            }
+        hits = [db.query(synthetic(3).rotate(10), method=method) for method in ("auto", "gmrf", "region")]
+        assert len(hits[0]) == 10 and all(hit.id == "p00003" for hit in chain(*hits) if hit.is_copy)
         assert any(name in problem for problem in db.check().problems)
+
+
+@pytest.mark.parametrize(("place", "byte"), [(4, b","), (6, b"8"), (11, b"\2"), (13, b"\xff")])
+def test_a_damaged_header_is_reported(folder, place, byte):
+    overwrite(folder, extent_of(folder, "copies.word_lists").offset + place, byte)
+    with palettedb.open(folder) as db, pytest.raises(StorageError, match="word_lists"):
+        db.query(synthetic(3).rotate(10))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import palettedb
 from benchmarks.million.setting import Setting, table
 
-SECONDS, RATE = 10, 500
+SECONDS, RATE = 15, 200
 
 
 def _watched(db: palettedb.Database, files: list[bytes]) -> None:
@@ -21,7 +21,7 @@ def _watched(db: palettedb.Database, files: list[bytes]) -> None:
 
 def _samples(setting: Setting, folder: str, *options: str) -> int:
     spy, record = Path(sys.executable).with_name("py-spy"), Path(folder, "record")
-    command = [spy, "record", "--nonblocking", "-f", "raw", "-r", str(RATE), "-o", record, *options, "--"]
+    command = [spy, "record", "-f", "raw", "-r", str(RATE), "-o", record, *options, "--"]
     subprocess.run([*command, sys.executable, "-m", __name__, setting.large, folder], capture_output=True)
     return sum(int(line.split()[-1]) for line in record.read_text().splitlines() if "_watched (" in line)
 

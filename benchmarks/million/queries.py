@@ -75,24 +75,24 @@ def _by_kind(setting: Setting, db: palettedb.Database) -> None:
             )
     rows: dict[str, list] = {"auto": [], "same": []}
     for kind, files in ((kind, files) for kind, files in kinds.items() if files):
-        for name in timers.keys() - {
-            "PDQ",
-            "pHash",
-        }:  # into the page cache, as a day's traffic would bring them
-            timers[name](files)
+        # An untimed round brings what they read into the page cache, as a day's traffic would.
+        copies = {name: _share_with_a_copy(db, files, name) for name in rows}
+        batches_in_turns({name: timer for name, timer in timers.items() if "earlier" in name}, files)
         times = batches_in_turns(timers, files)
         for name, peer in (("auto", "PDQ"), ("same", "pHash")):
             ours, theirs, earlier = (
                 np.median(times.get(each, np.nan)) for each in (name, peer, f"earlier {name}")
             )
-            rows[name].append(
-                (kind, ours, np.percentile(times[name], 99), theirs, ours / theirs, ours / earlier)
-            )
+            slowest = np.percentile(times[name], 99)
+            rows[name].append((kind, copies[name], ours, slowest, theirs, ours / theirs, ours / earlier))
     for name, title, peer in (("same", '`level="same"`', "pHash"), ("auto", "`auto`", "PDQ")):
-        table(
-            (title, "Median, ms", "p99, ms", f"{peer}, ms", f"Times {peer}", setting.times_earlier),
-            rows[name],
-        )
+        times_of = ("Median, ms", "p99, ms", f"{peer}, ms", f"Times {peer}", setting.times_earlier)
+        table((title, "Given a copy, %", *times_of), rows[name])
+
+
+def _share_with_a_copy(db: palettedb.Database, files: list[bytes], asking: str) -> float:
+    level = "same" if asking == "same" else None
+    return 100.0 * mean(any(hit.is_copy for hit in db.query(file, level=level)) for file in files)
 
 
 def _recall(db: palettedb.Database, file: bytes, where: dict | None) -> float:

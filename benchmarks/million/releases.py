@@ -22,6 +22,8 @@ def _on(cores: set[int], work: Callable[..., Any], *arguments: Any) -> Any:
 
 class Release:
     def __init__(self, checkout: Path) -> None:
+        if not (checkout / "engine" / "palettedb").is_dir():  # or this release would be timed against itself
+            sys.exit(f"{checkout} is no checkout of palettedb")
         self.name, self.folders = checkout.name, [str(checkout.resolve() / name) for name in _FOLDERS]
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prefer, (self.folders,))
 

@@ -12,7 +12,7 @@ from subprocess import Popen
 
 from palettedb.collection.palettes import built_in
 from palettedb.collection.warming import Rehearsal
-from palettedb.kernels import helpers
+from palettedb.kernels import helpers, targets
 from palettedb.progress import reporter
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import PaletteDBError
@@ -60,6 +60,8 @@ def _work(task: str, number: int, workers: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("palettedb.kernels").addHandler(_Quitter(logging.WARNING))
     gc.set_threshold(100_000)  # the compiler makes many objects, and the collector would take a tenth
+    if task == "all":
+        del targets.usable()[1:]  # a family's code is not what was asked for
     stages = Rehearsal(built_in()).stages()
     for steps in stages if task == "all" else stages[:-1]:
         # The first process goes forwards, as a caller does. The others go backwards, from different places.

@@ -72,13 +72,10 @@ class Reader(Records):
         found = self.pages.extent("arrays", layout.array_key(group, name))
         if not anchor or not found or found.length <= LONG_ARRAY_BYTES:
             return None
-        value = ctypes.c_char * (found.length - layout.CHECKSUM_BYTES)
-        with suppress(
-            ValueError, TypeError
-        ):  # its header disagrees with its length, and so will its checksum
-            array = layout.unpack_array(
-                memoryview(value.from_address(self.revision.anchor - anchor.offset + found.offset))
-            )
+        address = self.revision.anchor - anchor.offset + found.offset
+        value = (ctypes.c_char * (found.length - layout.CHECKSUM_BYTES)).from_address(address)
+        with suppress(ValueError, TypeError, SyntaxError):  # a damaged header, which verifying will report
+            array = layout.unpack_array(memoryview(value))
             schema = self.generation.schema
             if name not in schema.names or np.dtype((array.dtype, array.shape[1:])) == schema.dtype[name]:
                 return array

@@ -77,3 +77,8 @@ def test_samples_come_from_the_level_that_is_as_fine_as_they_are(spacing, level)
     mips, (xs, ys) = mips_of(noise(0, (33, 47))), noise(1, (2, 15), 0, 40)
     expected = bilinear(mips[level], xs / 2**level, ys / 2**level).reshape(3, 5)
     assert_allclose(sample_mips(mips, xs, ys, spacing, 3, 5), expected, atol=CLAMPED)
+
+
+def test_the_end_of_a_very_long_plane_is_sampled_within_it():
+    plane = floats(np.arange(40_000)[:, None].repeat(2, axis=1))
+    assert resample(plane, np.diag([1.0, 10**6, 1.0]), 1, 1)[0, 0] == pytest.approx(39_999, abs=0.1)

@@ -25,10 +25,14 @@ _PICTURES = 4
 
 
 def blocks(seed: int) -> Image.Image:
-    """Large enough to have fine print, and partly transparent."""
+    """Partly transparent, partly black, and with lines of fine print."""
     shades = np.random.default_rng(seed).integers(0, 256, (16, 20, 4), np.uint8)
-    shades[2:, :, 3] = 255
-    return Image.fromarray(shades.repeat(20, axis=0).repeat(20, axis=1))
+    shades[2:, :, 3], shades[-2:, :, :3] = 255, 0
+    pixels = shades.repeat(20, axis=0).repeat(20, axis=1)
+    pixels[120:240, :, :3] = 255 * (np.random.default_rng(seed).random((60, 200, 1)) < 0.7).repeat(
+        2, 0
+    ).repeat(2, 1)
+    return Image.fromarray(pixels)
 
 
 class Rehearsal:
@@ -82,7 +86,8 @@ class Rehearsal:
         return replace(part, segments=segments, allowed=allowed, count=len(allowed))
 
     def _describe(self, number: int) -> None:
-        registry.FEATURES[number].describe(self._pictures[0], self._palettes)
+        for picture in (self._pictures[0], decode(blocks(0).resize((60, 40)))):
+            registry.FEATURES[number].describe(picture, self._palettes)
 
     def _verify(self, step: Callable[[Picture, View], object]) -> None:
         step(self._pictures[0], self._small)

@@ -74,7 +74,7 @@ class KernelCache:
                 with suppress(OSError):
                     folder.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(_locked(folder / f"{self._file_name(signature, targets.own())}.lock"))
-                    helpers.start()
+                    helpers.start(folder)
                     break
             yield
 

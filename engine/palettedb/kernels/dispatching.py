@@ -114,7 +114,9 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def _mark(self, result: Any, signature: Any, callees: set[Callee], is_long: bool) -> None:
         result.library.callees, function = callees, self.py_func
-        if is_long and self._is_inner and not self.targetoptions["forceinline"]:
+        # Code for two kinds of processor may be linked, and each would pass vectors in its own way.
+        must_be_copied = self.targetoptions["forceinline"] or "Lanes" in str(result.signature)
+        if is_long and self._is_inner and not must_be_copied:
             result.library.called_as = Callee(
                 function.__module__, function.__name__, signature, result.fndesc.mangled_name
             )

@@ -1,11 +1,12 @@
 """Other processes that compile into the same cache, since numba's compiler keeps to one core."""
 
+import fcntl
 import os
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
@@ -34,15 +35,18 @@ def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "
 
 
 @cache
-def start() -> None:
+def start(folder: Path) -> None:
     """Gets help with what indexing and a usual query need. The caller does without it where it fails."""
-    if Path(sys.executable or "").name.startswith("python"):  # not a program that only embeds Python
-        for number in range(1, count := how_many()):
-            with suppress(OSError):
-                threading.Thread(target=_reap, args=[spawn("usual", number, count, {})], daemon=True).start()
+    if how_many() > 1 and Path(sys.executable or "").name.startswith("python"):  # not one that embeds it
+        with suppress(RuntimeError):
+            threading.Thread(target=_supervise, args=[folder], daemon=True).start()
 
 
-def _reap(helper: "subprocess.Popen[str]") -> None:
-    with helper:
-        assert helper.stdout
-        helper.stdout.read()
+def _supervise(folder: Path) -> None:
+    """Of several processes that start together, only one gets helpers."""
+    with suppress(OSError), (folder / "helpers.lock").open("a") as lock, ExitStack() as stack:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        count = how_many()
+        for helper in [stack.enter_context(spawn("usual", number, count, {})) for number in range(1, count)]:
+            assert helper.stdout
+            helper.stdout.read()

@@ -13,6 +13,7 @@ from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.lanes import WIDTH, flanks, floor, larger, load, neighbours, smaller, spread, store
 
 MIP_LEVELS = 4
+_SHORT = 1 - 2e-7  # so that no float32 rounds up to a long plane's last pixel
 _COUNTING = np.arange(WIDTH, dtype=float32)
 _BAND = 40  # rows that are blurred down and then across, while they are in the cache
 
@@ -111,7 +112,7 @@ def mips_of(plane: Array) -> Mips:
 def interpolate(plane: Array, xs: Array, ys: Array, zoom: float, out: Array) -> None:
     """Bilinear samples at the points times `zoom`, clamped to the plane. The arrays are flat."""
     height, width = plane.shape
-    last_x, last_y = float32(max(width - 1.001, 0)), float32(max(height - 1.001, 0))
+    last_x, last_y = float32(max(width * _SHORT - 1.001, 0)), float32(max(height * _SHORT - 1.001, 0))
     if width == 1:  # every pixel needs one to its right
         column, plane, width = plane, np.empty((height, 2), float32), 2
         for row in range(height):

@@ -85,10 +85,11 @@ def resized_pixels(source: Array, right: float, bottom: float, rows: int, column
     """Bilinear. A pixel is four bytes in a uint32, and the source is read up to `right` and `bottom`."""
     height, width = source.shape
     spans, weights = _taps(width, 0.0, right, columns, False)
-    strip, mixed = np.empty((width, _STRIP), float32), np.empty((columns, _STRIP), float32)
+    count = min(_STRIP, height)
+    strip, mixed = np.empty((width, count), float32), np.empty((columns, count), float32)
     narrow, out = np.empty((height, columns), float32), np.empty((rows, columns), uint32)
     for start in range(0, height, _STRIP):  # the pixels pass for floats, which are only moved
-        top, count = max(min(start, height - _STRIP), 0), min(_STRIP, height)
+        top = min(start, height - count)
         _transpose(source.view(float32), top, count, width, strip, 0)
         _mix_bytes(strip.view(np.uint8), spans, weights, mixed.view(np.uint8))
         _transpose(mixed, 0, columns, count, narrow, top)
@@ -101,10 +102,11 @@ def resized_pixels(source: Array, right: float, bottom: float, rows: int, column
 def _with_columns(plane: Array, columns: int, is_cubic: bool) -> Array:
     height, width = plane.shape
     spans, weights = _taps(width, 0.0, float(width), columns, is_cubic)
-    strip, mixed = np.zeros((width, _STRIP), float32), np.empty((columns, _STRIP), float32)
+    count = min(_STRIP, height)
+    strip, mixed = np.empty((width, count), float32), np.empty((columns, count), float32)
     out = np.empty((height, columns), float32)
     for start in range(0, height, _STRIP):
-        top, count = max(min(start, height - _STRIP), 0), min(_STRIP, height)
+        top = min(start, height - count)
         _transpose(plane, top, count, width, strip, 0)
         _mix_floats(strip, spans, weights, mixed)
         _transpose(mixed, 0, columns, count, out, top)

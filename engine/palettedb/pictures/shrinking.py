@@ -14,6 +14,7 @@ from palettedb.pictures.samples import extremes, to_bytes, usual_white
 Resize: TypeAlias = Callable[[Image.Image, Size, Box | None], Image.Image]
 
 _BAND_PIXELS = 2**21
+_LONGEST_SIDE = 1600  # past this, the kernel's copies and tables would outgrow `cost_of_shrinking`
 
 
 def packed(image: Image.Image) -> Array:
@@ -27,7 +28,7 @@ def resized_by_pillow(image: Image.Image, size: Size, box: Box | None) -> Image.
 
 def resized(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
     """The same pixels but for rounding, sooner. The box starts at the origin."""
-    if image.mode != "RGB" or size == image.size or image.width * image.height > _BAND_PIXELS:
+    if image.mode != "RGB" or size == image.size or max(image.size) > _LONGEST_SIDE:
         return resized_by_pillow(image, size, box)
     right, bottom = np.array(box[2:] if box else image.size, np.float32).tolist()  # as Pillow holds them
     pixels = resized_pixels(packed(image), right, bottom, size[1], size[0])
