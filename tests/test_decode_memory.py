@@ -74,11 +74,12 @@ def test_a_cancelled_wait_leaves_the_queue():
 
 
 IDLE = """
-import sys
+import numpy, sys
 from concurrent.futures import ThreadPoolExecutor
 from palettedb.pictures.decoding import decode
 def resident():
     return int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0]) >> 10
+decode(numpy.zeros((700, 700, 3), "u1"))  # loads the kernels
 before = resident()
 with ThreadPoolExecutor(6) as threads:
     pictures = list(threads.map(decode, [sys.argv[1]] * 12))

@@ -103,7 +103,8 @@ def near_entries(
 ) -> tuple[Array, Array]:
     """The matches, and where each segment's begin.
 
-    The time goes in waiting for memory, so each step prefetches for the next.
+    The time goes in waiting for memory and in wrongly guessed branches. So each step prefetches for the
+    next, and takes a whole run of signatures even where a list ends sooner.
     """
     found, count, bounds = np.empty(1 << 14, np.int64), 0, np.zeros(len(lists) + 1, np.int64)
     waiting = np.zeros((len(probes) + _AHEAD + 1, 3), np.int64)
@@ -124,8 +125,10 @@ def near_entries(
             size += uint64(is_new & (length > 0) & (min(length, LONGEST_LIST) <= probes[p, LONGEST]))
         for turn in range(-_AHEAD, np.int64(size)):
             coming, length = base + 4 * waiting[uint64(turn + _AHEAD), 1], waiting[uint64(turn + _AHEAD), 2]
-            for line in range(coming & -64, coming + 4 * (length if length <= LONGEST_LIST else 1), 64):
-                prefetch(line)
+            end = coming + 4 * (length if length <= LONGEST_LIST else 1) + 60
+            for run in range(coming, end, 4 * _RUN):
+                for line in range(0, 4 * _RUN, 64):
+                    prefetch(min(run + line, end))
             if turn < 0:
                 continue
             p, first, length = waiting[uint64(turn), 0], waiting[uint64(turn), 1], waiting[uint64(turn), 2]
@@ -140,10 +143,9 @@ def near_entries(
             before = count
             for block in range(first, first + length, _RUN):
                 near, lanes = uint64(0), min(first + length - block, _RUN)
-                for lane in range(0, lanes, SIGNATURE_LANES):
-                    near |= near_signatures(base + 4 * (block + lane), signature, mask, farthest) << uint64(
-                        lane
-                    )
+                for lane in range(0, _RUN, SIGNATURE_LANES):
+                    at = block + (lane if lane < lanes else 0)
+                    near |= near_signatures(base + 4 * at, signature, mask, farthest) << uint64(lane)
                 near &= ~uint64(0) >> uint64(_RUN - lanes)
                 while near:
                     at = block + popcount((near - uint64(1)) & ~near)

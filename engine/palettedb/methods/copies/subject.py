@@ -12,9 +12,8 @@ from palettedb.methods.copies.judging.rendition import Rendition
 from palettedb.pictures.picture import Picture
 from palettedb_core.lazy import lazy
 
-_WITHIN = Scale(
-    side=320, keypoints=450, size_bias=0.2, rim_cost=1.5
-)  # for pictures that are a part of the query
+# For pictures that are a part of the query. They are small in it, and so are their keypoints.
+_WITHIN = Scale(side=280, keypoints=450, size_bias=-0.3, rim_cost=1.5)
 _AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
 _CLOSE_SIDE, _MOST_ENLARGED = 384, 2
 

@@ -1,5 +1,6 @@
 """The few rows worth aligning with a query, found through the indexes."""
 
+import math
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,26 +21,31 @@ from palettedb.methods.copies.describing.layout import LENGTH
 from palettedb.methods.copies.shortlisting.voting import most_voted
 from palettedb_core.options import DEFAULT_K
 
+BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
+LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
+_SMALL_SEGMENTS = 8  # cost as much to probe as a full one
+_CLOSE_ROWS, _CLOSE_CROWD = 24, 32
+_BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
+_FEW_ROWS, _TIGHTENING = (
+    65_000,
+    1.1,
+)  # past so many, chance matches crowd true ones out unless the slack falls
+
 
 class _Budget(NamedTuple):
-    lookups: int
-    fewest: int
+    lookups: int  # of words, in all
+    fewest: int  # in one segment
     most: int
     slack: float
 
     def reach(self, view: View, crowd: int) -> Reach:
         segments = len(view.allowed) / SEGMENT_ROWS + len(view.segments.starts) / _SMALL_SEGMENTS
-        return Reach(min(max(int(self.lookups / segments), self.fewest), self.most), self.slack, crowd)
+        slack = self.slack - _TIGHTENING * math.log(max(view.count / _FEW_ROWS, 1))
+        return Reach(min(max(int(self.lookups / segments), self.fewest), self.most), slack, crowd)
 
 
-BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
-LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
-_SMALL_SEGMENTS = 8  # cost as much to probe as a full one
-# Lookups of words in all, the fewest and the most in one segment, and the slack.
-_QUICK = _Budget(5000, 0, 1200, -1.0)
-_CLOSE = _Budget(36_000, 1000, 4000, 1.0)
-_CLOSE_ROWS, _CLOSE_CROWD = 24, 48
-_BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
+_QUICK = _Budget(lookups=2000, fewest=32, most=1200, slack=0.0)
+_CLOSE = _Budget(lookups=9000, fewest=2400, most=4000, slack=1.0)
 
 
 def by_layout(described: DescribedQuery, view: View, count: int, budget: int) -> Array:
