@@ -75,6 +75,7 @@ def decode_memory() -> int:
 @contextmanager
 def reserve(size: int) -> Iterator[None]:
     """Wait until `size` bytes are free. Small decodes have a quarter of the budget to themselves."""
+    _keep_working_memory()
     budget = decode_memory()
     for_small, for_large = budget // 4, budget - budget // 4
     if size > for_large:
@@ -94,6 +95,12 @@ def reserve(size: int) -> Iterator[None]:
         finally:
             if libc:
                 libc.malloc_trim(0)
+
+
+@cache
+def _keep_working_memory() -> None:
+    """glibc keeps twice the largest block that it has freed. With less, each search faults in its pages."""
+    bytes(_RETURNED_BYTES)
 
 
 @cache
