@@ -9,6 +9,7 @@ from PIL import Image
 import palettedb
 from benchmarks.composites import collage, pasted
 from palettedb import Item
+from palettedb.methods.copies import searching
 from pictures import items, photo, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "camera", "coins")
@@ -30,6 +31,14 @@ def test_a_photographed_or_pasted_picture_is_found(library, inset, least_copies)
     assert sum(found[0].id == name and found[0].relation != "lookalike" for name, found in hits) >= 11
     assert sum(found[0].id == name and found[0].is_copy for name, found in hits) >= least_copies
     assert not [hit.id for name, found in hits for hit in found if hit.is_copy and hit.id != name]
+
+
+def test_a_closer_look_with_too_few_keypoints_finds_no_more_than_a_related_picture(library, monkeypatch):
+    query = pasted(photo("chelsea", 160), photo("ihc"), Random(0))
+    monkeypatch.setattr(searching.Judging, "look", lambda judging, positions: None)
+    assert (library.query(query)[0].id, library.query(query)[0].relation) == ("chelsea", "edited")
+    monkeypatch.setattr(searching, "_MORE_THAN_CORNERS", 1000)
+    assert (library.query(query)[0].id, library.query(query)[0].relation) == ("chelsea", "related")
 
 
 def test_a_match_gives_the_corners_in_perspective(library):

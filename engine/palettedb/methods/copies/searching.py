@@ -42,6 +42,7 @@ Files: TypeAlias = dict[int, bytes]  # the digest at each position
 
 _MISSES, _REJECTIONS = 12, 5
 _EXPLAINED = 0.8  # the share of a query's content that its copies must cover for the quick look to be enough
+_MORE_THAN_CORNERS = 6.0  # keypoints; a closer look can lay any small rectangle on any other by four
 _WELL_SEEN = 0.7  # a zoom, at which the query's thumbnail shows as much of a candidate as a closer look would
 
 
@@ -99,9 +100,9 @@ class Judging:
             self._look_on_black(files)
 
     def look_closely(self, positions: Array) -> None:
-        files, effort = (
-            distinct_files(self._view, positions),
-            replace(self._effort, least_keypoints=CONVINCING_KEYPOINTS),
+        files = distinct_files(self._view, positions)
+        effort = replace(
+            self._effort, least_keypoints=CONVINCING_KEYPOINTS, least_for_a_copy=_MORE_THAN_CORNERS
         )
         self._verify(self._subject, self._subject.closely, files, self._settled, effort)
 

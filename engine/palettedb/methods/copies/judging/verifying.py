@@ -31,6 +31,7 @@ class Effort:
     misses: float  # candidates that are no copy
     rejections: float  # those of them that got as far as an inspection
     least_keypoints: float = 0.0
+    least_for_a_copy: float = 0.0  # with fewer keypoints, a pair is at most related
 
 
 EXHAUSTIVE = Effort(math.inf, math.inf, math.inf)
@@ -79,7 +80,7 @@ def verify(
         misses += len(batch)
         for each in sorted(filter(worth_inspecting, aligned), key=lambda each: -each.fit):
             inspected = inspect_candidate(query, stored[each.candidate.position], each)
-            verified = inspected and _judge(described, inspected, weights, wants_related)
+            verified = inspected and _judge(described, inspected, weights, effort, wants_related)
             if verified:
                 yield verified
             if verified and verified.is_copy:
@@ -89,9 +90,13 @@ def verify(
 
 
 def _judge(
-    described: DescribedQuery, inspected: Inspected, weights: Weights, wants_related: bool
+    described: DescribedQuery, inspected: Inspected, weights: Weights, effort: Effort, wants_related: bool
 ) -> Verified:
-    sums, is_related = verdict.sums_of(inspected, weights), verdict.line_up(inspected)
+    may_be_copy, is_related = (
+        inspected.candidate.keypoints >= effort.least_for_a_copy,
+        verdict.line_up(inspected),
+    )
+    sums = verdict.sums_of(inspected, weights) if may_be_copy else None
     is_copy = sums is not None and verdict.margin(sums, weights) > 0
     if not (is_copy or (is_related and wants_related)):
         return Verified(inspected, False, None)
