@@ -19,7 +19,7 @@ from palettedb.kernels.dispatching import Dispatcher
 
 HOT = (
     *("_mix_bytes", "_mix_floats", "blur", "interpolate", "_hessian", "_add_peaks", "_directions"),
-    *("gradient_histograms", "embed", "rank_cells", "read_cells", "near_entries", "_lower_to_nearest"),
+    *("gradient_histograms", "embed", "rank_cells", "read_cells", "_scan", "_lower_to_nearest"),
     *("_step", "agreement", "residual", "part_distances", "summed_by_coefficient"),
 )
 _PACKED = re.compile(

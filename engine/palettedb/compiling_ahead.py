@@ -1,6 +1,5 @@
 """Compiles kernels before they are called, in several processes. Run as a module, it is one of them."""
 
-import gc
 import logging
 import os
 import sys
@@ -59,11 +58,10 @@ def _end_with_parent() -> None:
 def _work(task: str, number: int, workers: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("palettedb.kernels").addHandler(_Quitter(logging.WARNING))
-    gc.set_threshold(100_000)  # the compiler makes many objects, and the collector would take a tenth
     if task == "all":
         del targets.usable()[1:]  # a family's code is not what was asked for
     stages = Rehearsal(built_in()).stages()
-    for steps in stages if task == "all" else stages[:-1]:
+    for steps in {"all": stages, "indexing": stages[:2], "searching": stages[1:2]}[task]:
         # The first process goes forwards, as a caller does. The others go backwards, from different places.
         start = len(steps) * (number - 1) // max(workers - 1, 1)
         for step in steps[::-1][start:] + steps[::-1][:start] if number else steps:

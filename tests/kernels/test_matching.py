@@ -161,3 +161,9 @@ def test_damaged_lists_give_no_row_that_is_not_there(seed):
         entries[::2] = random.integers(0, 2**32, len(entries[::2]))
     found = by_keypoints(seen_through(np.eye(3), codes[50], spots[50]), view, 100, EVERYTHING)
     assert 50 in found and set(found) <= set(range(60))
+
+
+def test_more_matches_than_the_first_buffer_holds_all_come_back():
+    codes = np.tile(random_codes(np.random.default_rng(1), KEYPOINTS), (600, 1))
+    found = matched(view_over(codes, rows=150), *sure_of(codes[0].copy())[:2])
+    assert {(row, n, n, 0) for row in range(600) for n in range(KEYPOINTS)} <= set(found)

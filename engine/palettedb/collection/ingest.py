@@ -7,6 +7,7 @@ from palettedb.collection.home import Edit, Home
 from palettedb.collection.pending import Pending
 from palettedb.collection.schema import described, extras_of, has_detail
 from palettedb.collection.skipping import BatchCheck, Settle
+from palettedb.kernels import helpers
 from palettedb.library import facts
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
@@ -37,6 +38,7 @@ class Indexer:
         self._report = IndexReport()
 
     def run(self, items: Iterable[Item]) -> IndexReport:
+        helpers.expect_indexing()
         taken: Iterable[tuple[Item, Source] | Failure] = map(_take, items)
         if isinstance(items, list | tuple) and len(items) == 1:
             taken = list(taken)  # one picture needs no threads

@@ -89,8 +89,8 @@ class Rehearsal:
         for picture in (self._pictures[0], decode(blocks(0).resize((60, 40)))):
             registry.FEATURES[number].describe(picture, self._palettes)
 
-    def _verify(self, step: Callable[[Picture, View], object]) -> None:
-        step(self._pictures[0], self._small)
+    def _verify(self, step: Callable[[Picture], None]) -> None:
+        step(self._pictures[0])
 
     def _search(self, method: Method) -> None:
         resized, cropped = blocks(0).resize((300, 240)), blocks(0).crop((30, 20, 400, 320))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import uint32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import SIGNATURE_LANES, carray, near_signatures, pointer, popcount, prefetch
 
 WORD_BITS, SIGNATURE_BITS = 16, 32  # a smaller segment has shorter words
@@ -69,12 +69,11 @@ def _doubled(found: Array) -> Array:
     return larger
 
 
-@kernel
+@borrowing_kernel
 def _is_allowed(posting: np.int64, allowed: Array) -> bool:
     """The lists may be unverified, so a row may be past the segment's end."""
-    return bool(
-        allowed[uint64(min(posting & ROW_MASK, len(allowed) - 1))] & (posting & ROW_MASK < len(allowed))
-    )
+    row = int(posting & ROW_MASK)
+    return bool(allowed[uint64(min(row, len(allowed) - 1))] & (row < len(allowed)))
 
 
 @kernel
@@ -97,72 +96,93 @@ def _thinned(found: Array, entries: Array, allowed: Array, crowd: int) -> int:
     return kept
 
 
+@borrowing_kernel
+def _listed(ends: Array, bits: int, probes: Array, waiting: Array) -> int:
+    """Writes the probe, the start and the length of each list that is worth reading, and counts them."""
+    size = uint64(0)
+    for p in range(uint64(len(probes))):
+        word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
+        first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
+        waiting[size, 0], waiting[size, 1], waiting[size, 2] = p, 2 * first, length
+        is_new = probes[p, FLIPS] << (bits + 1) == 0  # it flips no bit past this segment's words
+        size += uint64(is_new & (length > 0) & (min(length, LONGEST_LIST) <= probes[p, LONGEST]))
+    return int(np.int64(size))
+
+
+@borrowing_kernel
+def _scan(
+    ends: Array, entries: Array, allowed: Array, probes: Array, crowd: int, waiting: Array, found: Array
+) -> int:
+    """Writes one segment's matches, with their postings' places, and counts them. -1 if they do not fit.
+
+    The time goes in waiting for memory and in wrongly guessed branches. So each step prefetches for a later
+    one, and takes a whole run of signatures even where a list ends sooner.
+    """
+    bits, base, count = popcount(uint64(len(ends) - 2)), np.int64(entries.ctypes.data), 0
+    fullness = round(_LENGTH_COST * math.log((ends[-1] + 1) / (len(ends) * _USUAL_LENGTH)))
+    shift = uint64(SIGNATURE_BITS - 1 - bits)
+    for turn in range(-_AHEAD, _listed(ends, bits, probes, waiting)):
+        coming, length = base + 4 * waiting[uint64(turn + _AHEAD), 1], waiting[uint64(turn + _AHEAD), 2]
+        end = coming + 4 * (length if length <= LONGEST_LIST else 1) + 60
+        for run in range(coming, end, 4 * _RUN):
+            for line in range(0, 4 * _RUN, 64):
+                prefetch(min(run + line, end))
+        if turn < 0:
+            continue
+        p, first, length = waiting[uint64(turn), 0], waiting[uint64(turn), 1], waiting[uint64(turn), 2]
+        once, twice = uint32(probes[p, ONCE] >> shift), uint32(probes[p, TWICE] >> shift)
+        signature, mask = uint64(uint32(probes[p, CODE] >> shift)), uint64(twice) << uint64(32) | once
+        allowance = probes[p, ALLOWANCE] + fullness - _LENGTH_COSTS[uint64(min(length, LONGEST_LIST))]
+        farthest, before = allowance // MERIT_STEPS, count
+        if length > LONGEST_LIST and not _is_popular(base + 4 * first, length, signature, mask, farthest):
+            continue
+        if count + length > len(found):
+            return -1
+        for block in range(first, first + length, _RUN):
+            near, lanes = uint64(0), min(first + length - block, _RUN)
+            for lane in range(0, _RUN, SIGNATURE_LANES):
+                at = block + (lane if lane < lanes else 0)
+                near |= near_signatures(base + 4 * at, signature, mask, farthest) << uint64(lane)
+            near &= ~uint64(0) >> uint64(_RUN - lanes)
+            while near:
+                at = block + popcount((near - uint64(1)) & ~near)
+                near &= near - uint64(1)
+                differing = uint64(entries[uint64(at)]) ^ signature
+                distance = popcount(differing & uint64(once)) + 2 * popcount(differing & uint64(twice))
+                merit = min(allowance - MERIT_STEPS * distance, _MOST_MERIT)
+                prefetch(base + 4 * (at + length))
+                found[uint64(count)] = merit << MERIT_SHIFT | p << PROBE_SHIFT | at + length
+                count += 1
+        if count - before > crowd:
+            count = before + _thinned(found[before:count], entries, allowed, crowd)
+    return count
+
+
+@borrowing_kernel
+def _with_postings(found: Array, entries: Array, allowed: Array) -> int:
+    """Moves the allowed matches to the front, each with its posting in place of where that lies."""
+    count = 0
+    for match in found:
+        posting = np.int64(entries[uint32(match)])
+        found[uint64(count)] = match >> PROBE_SHIFT << PROBE_SHIFT | posting
+        count += _is_allowed(posting, allowed)
+    return count
+
+
 @kernel
 def near_entries(
     word_starts: Array, lists: Array, starts: Array, allowed: Array, probes: Array, crowd: int
 ) -> tuple[Array, Array]:
-    """The matches, and where each segment's begin.
-
-    The time goes in waiting for memory and in wrongly guessed branches. So each step prefetches for the
-    next, and takes a whole run of signatures even where a list ends sooner.
-    """
-    found, count, bounds = np.empty(1 << 14, np.int64), 0, np.zeros(len(lists) + 1, np.int64)
+    """The matches, and where each segment's begin."""
+    found, bounds = np.empty(1 << 15, np.int64), np.zeros(len(lists) + 1, np.int64)
     waiting = np.zeros((len(probes) + _AHEAD + 1, 3), np.int64)
     for segment in range(len(lists)):
-        bits, base = popcount(uint64(word_starts[segment, 1] - 2)), lists[segment, 0]
         ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
-        entries, own = (
-            carray(pointer(base), lists[segment, 1], uint32),
-            allowed[starts[segment] : starts[segment + 1]],
-        )
-        fullness = round(_LENGTH_COST * math.log((ends[-1] + 1) / (len(ends) * _USUAL_LENGTH)))
-        size, shift = uint64(0), uint64(SIGNATURE_BITS - 1 - bits)
-        for p in range(uint64(len(probes))):
-            word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
-            first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
-            waiting[size, 0], waiting[size, 1], waiting[size, 2] = p, 2 * first, length
-            is_new = probes[p, FLIPS] << (bits + 1) == 0  # it flips no bit past this segment's words
-            size += uint64(is_new & (length > 0) & (min(length, LONGEST_LIST) <= probes[p, LONGEST]))
-        for turn in range(-_AHEAD, np.int64(size)):
-            coming, length = base + 4 * waiting[uint64(turn + _AHEAD), 1], waiting[uint64(turn + _AHEAD), 2]
-            end = coming + 4 * (length if length <= LONGEST_LIST else 1) + 60
-            for run in range(coming, end, 4 * _RUN):
-                for line in range(0, 4 * _RUN, 64):
-                    prefetch(min(run + line, end))
-            if turn < 0:
-                continue
-            p, first, length = waiting[uint64(turn), 0], waiting[uint64(turn), 1], waiting[uint64(turn), 2]
-            once, twice = uint32(probes[p, ONCE] >> shift), uint32(probes[p, TWICE] >> shift)
-            signature, mask = uint64(uint32(probes[p, CODE] >> shift)), uint64(twice) << uint64(32) | once
-            allowance = probes[p, ALLOWANCE] + fullness - _LENGTH_COSTS[uint64(min(length, LONGEST_LIST))]
-            farthest = allowance // MERIT_STEPS
-            if length > LONGEST_LIST and not _is_popular(base + 4 * first, length, signature, mask, farthest):
-                continue
-            while count + length >= len(found):
-                found = _doubled(found)
-            before = count
-            for block in range(first, first + length, _RUN):
-                near, lanes = uint64(0), min(first + length - block, _RUN)
-                for lane in range(0, _RUN, SIGNATURE_LANES):
-                    at = block + (lane if lane < lanes else 0)
-                    near |= near_signatures(base + 4 * at, signature, mask, farthest) << uint64(lane)
-                near &= ~uint64(0) >> uint64(_RUN - lanes)
-                while near:
-                    at = block + popcount((near - uint64(1)) & ~near)
-                    near &= near - uint64(1)
-                    differing = uint64(entries[uint64(at)]) ^ signature
-                    distance = popcount(differing & uint64(once)) + 2 * popcount(differing & uint64(twice))
-                    merit = min(allowance - MERIT_STEPS * distance, _MOST_MERIT)
-                    prefetch(base + 4 * (at + length))
-                    found[uint64(count)] = merit << MERIT_SHIFT | p << PROBE_SHIFT | at + length
-                    count += 1
-            if count - before > crowd:
-                count = before + _thinned(found[before:count], entries, own, crowd)
-        last, count = count, bounds[segment]
-        for i in range(count, last):
-            match = found[uint64(i)]
-            posting = np.int64(entries[uint32(match)])
-            found[uint64(count)] = match >> PROBE_SHIFT << PROBE_SHIFT | posting
-            count += _is_allowed(posting, own)
-        bounds[segment + 1] = count
-    return found[:count], bounds
+        entries = carray(pointer(lists[segment, 0]), lists[segment, 1], uint32)
+        own, first = allowed[starts[segment] : starts[segment + 1]], bounds[segment]
+        count = _scan(ends, entries, own, probes, crowd, waiting, found[first:])
+        while count < 0:
+            found = _doubled(found)
+            count = _scan(ends, entries, own, probes, crowd, waiting, found[first:])
+        bounds[segment + 1] = first + _with_postings(found[first : first + count], entries, own)
+    return found[: bounds[-1]], bounds

@@ -23,7 +23,7 @@ from palettedb.indexes.postings_kernels import (
     TWICE,
     WORD_BITS,
 )
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 
 # The log of the odds that a bit holds rises with its coefficient, and then levels off.
 _ODDS_RISE, _ODDS_LEVELLING = 2.3, 0.2
@@ -70,7 +70,7 @@ def _costs(odds: Array, doubts: Array, priors: Array) -> tuple[Array, Array]:
     return doubtful, costs
 
 
-@kernel
+@borrowing_kernel
 def _weights(odds: Array, doubts: Array) -> tuple[int, int, float]:
     """Of one code: the two masks of its bits' weights, and how much an equal signature would say."""
     once, twice, clarity = 0, 0, float32(1)

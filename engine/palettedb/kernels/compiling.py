@@ -77,9 +77,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, fastmath=_FAST_MATH))
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """One that makes and returns no array. It counts no references, which in a hot loop is most of a call."""
+    return cast(Function, Kernel(function, fastmath=_FAST_MATH, _nrt=False))
+
+
 def inlined_kernel(function: Function) -> Function:
-    """For the body of a hot loop, which the compiler would think too long to copy into its callers."""
-    return cast(Function, Kernel(function, fastmath=_FAST_MATH, forceinline=True))
+    """A borrowing one that the compiler would think too long to copy into the hot loop that calls it."""
+    return cast(Function, Kernel(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True))
 
 
 def strict_kernel(function: Function) -> Function:

@@ -1,11 +1,13 @@
-"""numba's compiler, with three changes that together halve its work.
+"""numba's compiler, with changes that together halve its work.
 
 It would compile a kernel anew for each constant that is passed to it, wrap every kernel for calls from
 Python, and optimise and assemble a copy of each callee inside each of its callers.
 """
 
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -69,6 +71,18 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes many objects, and the collector would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], source: str, is_inner: bool, **options: Any) -> None:
         """Only other kernels can call an inner one. `source` is a digest of all that goes into it."""
@@ -103,7 +117,8 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def _compile(self, signature: Any) -> None:
         self._files.announce()
-        super().compile(signature)
+        with _without_collecting():
+            super().compile(signature)
         result = self.overloads[signature]
         library, body = result.library, result.library.get_function(result.fndesc.mangled_name)
         is_long = sum(1 for block in body.blocks for _ in block.instructions) > _INLINED_INSTRUCTIONS

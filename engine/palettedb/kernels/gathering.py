@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import carray, pointer, prefetch
 
 SEGMENT_ROWS = 32_768  # the most in one segment, so that a row number fits 16 bits
@@ -21,7 +21,7 @@ def gather_rows(table: Array, starts: Array, positions: Array, out: Array) -> No
             target[j] = source[j]
 
 
-@kernel
+@borrowing_kernel
 def row_address(table: Array, starts: Array, position: int, width: int) -> int:
     """In a column of `width` bytes a row."""
     segment = segment_of(starts, position)
@@ -29,7 +29,7 @@ def row_address(table: Array, starts: Array, position: int, width: int) -> int:
     return address
 
 
-@kernel
+@borrowing_kernel
 def segment_of(starts: Array, position: int) -> int:
     low, high = 0, len(starts) - 1
     while high - low > 1:

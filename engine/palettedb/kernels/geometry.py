@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 
 
 @kernel
@@ -31,7 +31,7 @@ def invert(transform: Array) -> Array:
     return out
 
 
-@kernel
+@borrowing_kernel
 def overwrite(target: Array, transform: Array) -> None:
     """`target[:] = transform`, which takes numba seconds to compile."""
     for i in range(3):
@@ -39,7 +39,7 @@ def overwrite(target: Array, transform: Array) -> None:
             target[i, j] = transform[i, j]
 
 
-@kernel
+@borrowing_kernel
 def move(transform: Array, x: float, y: float) -> tuple[float, float]:
     scale = 1 / (transform[2, 0] * x + transform[2, 1] * y + transform[2, 2])
     return (
@@ -48,7 +48,7 @@ def move(transform: Array, x: float, y: float) -> tuple[float, float]:
     )
 
 
-@kernel
+@borrowing_kernel
 def local_shape(transform: Array, x: float, y: float) -> tuple[float, float, float, bool]:
     """Near a point: the zoom, the squash (1 or more), the turn in radians from x to y, and whether mirrored.
 
@@ -64,7 +64,7 @@ def local_shape(transform: Array, x: float, y: float) -> tuple[float, float, flo
     return math.sqrt(abs(a * d - b * c)), squash, math.atan2(c - b, a + d), mirrored
 
 
-@kernel
+@borrowing_kernel
 def shared_box(transform: Array, source: Array, target: Array) -> tuple[float, float, float, float]:
     """The part of the box `target` within the bounds of the transformed box `source`. It may be empty."""
     left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
@@ -74,7 +74,7 @@ def shared_box(transform: Array, source: Array, target: Array) -> tuple[float, f
     return max(left, target[0]), max(top, target[1]), min(right, target[2]), min(bottom, target[3])
 
 
-@kernel
+@borrowing_kernel
 def solve(system: Array) -> None:
     """Reduce [A | B] in place to [I | X], for a positive definite A."""
     for i in range(len(system)):

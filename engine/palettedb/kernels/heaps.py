@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 
 _NONE = 2**63 - 1
 
@@ -17,7 +17,7 @@ def empty_heap(size: int) -> Array:
     return heap
 
 
-@kernel
+@borrowing_kernel
 def replace_largest(heap: Array, key: int) -> None:
     parent, child, one = uint64(0), uint64(1), uint64(1)
     while child < uint64(len(heap) - 1):

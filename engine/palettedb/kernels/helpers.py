@@ -14,6 +14,13 @@ from palettedb.cores import cores, memory
 
 _MOST = 8  # more would only wait for one another's kernels
 _BYTES_EACH = 2**30  # several times what one takes, to leave room for the caller's own work
+_task = "searching"
+
+
+def expect_indexing() -> None:
+    """Helpers that start later will take the kernels for that before those of a search."""
+    global _task
+    _task = "indexing"
 
 
 def how_many() -> int:
@@ -36,7 +43,7 @@ def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "
 
 @cache
 def start(folder: Path) -> None:
-    """Gets help with what indexing and a usual query need. The caller does without it where it fails."""
+    """Gets help with what a usual query needs, or indexing. The caller does without it where it fails."""
     if how_many() > 1 and Path(sys.executable or "").name.startswith("python"):  # not one that embeds it
         with suppress(RuntimeError):
             threading.Thread(target=_supervise, args=[folder], daemon=True).start()
@@ -47,6 +54,6 @@ def _supervise(folder: Path) -> None:
     with suppress(OSError), (folder / "helpers.lock").open("a") as lock, ExitStack() as stack:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         count = how_many()
-        for helper in [stack.enter_context(spawn("usual", number, count, {})) for number in range(1, count)]:
+        for helper in [stack.enter_context(spawn(_task, number, count, {})) for number in range(1, count)]:
             assert helper.stdout
             helper.stdout.read()

@@ -6,7 +6,7 @@ A filter vectorises when it runs down the columns, so the one along the rows wor
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from palettedb.kernels.compiling import Array, kernel, strict_kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel, strict_kernel
 from palettedb.kernels.intrinsics import prefer_wide_vectors
 from palettedb.kernels.lanes import WIDTH, load, spread, store, transpose_block
 
@@ -35,7 +35,7 @@ def _taps(length: int, start: float, stop: float, count: int, is_cubic: bool) ->
     return spans, weights
 
 
-@kernel
+@borrowing_kernel
 def _transpose(source: Array, top: int, rows: int, columns: int, target: Array, place: int) -> None:
     """From so many rows and columns, to the rows of the target from `place` on."""
     if min(rows, columns) < WIDTH:
@@ -66,7 +66,7 @@ def _mix_bytes(source: Array, spans: Array, weights: Array, out: Array) -> None:
             out[y, x] = min(int32(sums[x] >> _FRACTION_BITS), int32(255))
 
 
-@kernel
+@borrowing_kernel
 def _mix_floats(source: Array, spans: Array, weights: Array, out: Array) -> None:
     width = out.shape[1]
     for y in range(len(out)):

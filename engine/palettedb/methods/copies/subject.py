@@ -1,11 +1,12 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import as_floats, mips_of
+from palettedb.kernels.planes import as_floats
 from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.copies.describing import backdrop
 from palettedb.methods.copies.describing.columns import DescribedQuery
-from palettedb.methods.copies.describing.feature import Scale, at_scales, describe_query, frame_code
+from palettedb.methods.copies.describing.feature import Scale, at_scales, describe_query
+from palettedb.methods.copies.describing.overview import frame_code
 from palettedb.methods.copies.describing.working import working_plane
 from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.rendition import Rendition
@@ -24,7 +25,7 @@ class Subject:
 
     @lazy
     def frame(self) -> Array:
-        return frame_code(mips_of(working_plane(self.picture.rough_pixels)))
+        return frame_code(working_plane(self.picture.rough_pixels))
 
     @lazy
     def described(self) -> DescribedQuery:

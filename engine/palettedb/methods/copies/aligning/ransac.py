@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.geometry import compose, frame_of, invert, move, overwrite, solve
 from palettedb.kernels.intrinsics import popcount, prefer_wide_vectors
 from palettedb.kernels.sorting import descending
@@ -43,7 +43,7 @@ _PAIR_COLUMNS = 8
 _SHRINKS = 2 ** (-np.arange(256) / SIZE_STEPS)
 
 
-@kernel
+@borrowing_kernel
 def _write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight: float) -> None:
     """From a stored keypoint's four bytes and a query's (x, y, sigma, angle)."""
     side = 1 - 2 * mirrored
@@ -54,7 +54,7 @@ def _write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight:
     pair[_SIDE], pair[_WEIGHT] = side, weight
 
 
-@kernel
+@borrowing_kernel
 def _lower_to_nearest(codes: Array, query_codes: Array, sure: Array, leasts: Array) -> None:
     """To each code's `distance << 16 | number` for the nearest of the query's, which go two at a time."""
     prefer_wide_vectors()
@@ -149,7 +149,7 @@ def _homography(pairs: Array, members: Array) -> Array:
     return compose(scaling, compose(transform, invert(scaling)))
 
 
-@kernel
+@borrowing_kernel
 def _inliers(pairs: Array, seed: int, transform: Array, reach: float, members: Array) -> float:
     """Marks the pairs that a transform takes near their places, at about their zoom and turn."""
     total, real, imaginary = 0.0, pairs[seed, _REAL], pairs[seed, _IMAGINARY]
@@ -166,7 +166,7 @@ def _inliers(pairs: Array, seed: int, transform: Array, reach: float, members: A
     return total
 
 
-@kernel
+@borrowing_kernel
 def _agrees(pairs: Array, seed: int, i: int) -> bool:
     """Whether pair i tells of about the same zoom, turn and shift as the seed."""
     real, imaginary = pairs[seed, _REAL], pairs[seed, _IMAGINARY]

@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import frame_of
-from palettedb.kernels.planes import count_below, mips_of
+from palettedb.kernels.planes import count_below
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import detail, layout
-from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.methods.copies.describing.overview import stored_overview
 from palettedb.methods.copies.describing.working import working_plane
 from palettedb.pictures.picture import Picture
 
@@ -32,8 +31,7 @@ class BackdropFeature(Feature):
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         if (dark := on_black(picture)) is None:
             return {LAYOUT: np.zeros(layout.FREQUENCIES**2, np.int8)}
-        plane = working_plane(dark.pixels)
-        return {LAYOUT: layout.layout_code(mips_of(plane), frame_of(*trimmed_boxes(plane)[-1].tolist()))}
+        return {LAYOUT: stored_overview(working_plane(dark.pixels))[2]}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         listed: Array = np.count_nonzero(columns[LAYOUT], axis=1) > 0

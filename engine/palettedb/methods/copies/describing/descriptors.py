@@ -7,7 +7,7 @@ A descriptor is a histogram of gradients like SIFT's (Lowe, 2004), under the squ
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.lanes import WIDTH, absolute, larger, load, root, spread, store, summed, where
 from palettedb.methods.copies.describing.keypoints import PATCH
 
@@ -28,7 +28,7 @@ _TURNS = np.exp(2j * np.pi * np.arange(DIRECTIONS // 2) / DIRECTIONS).astype(np.
 _POWERS = (2 ** np.arange(WIDTH)[::-1]).astype(float32)
 
 
-@kernel
+@borrowing_kernel
 def _pool(source: Array, first: int, step: int, target: Array, place: int, stride: int) -> None:
     """From a line of lanes, `step` apart, to its four cells, `stride` apart."""
     a, b, c, d = spread(0), spread(0), spread(0), spread(0)

@@ -1,6 +1,5 @@
 """What is stored to find and verify copies, and its counterpart for a query."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from palettedb.indexes import ivf, postings
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import frame_of
-from palettedb.kernels.planes import Mips, mips_of
 from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import hamming, layout
@@ -20,9 +17,8 @@ from palettedb.methods.copies.describing.columns import (
     OUTLINE_BYTES,
     DescribedQuery,
 )
-from palettedb.methods.copies.describing.frames import likely_frames, oriented
 from palettedb.methods.copies.describing.keypoints import find_keypoints
-from palettedb.methods.copies.describing.margins import trimmed_boxes
+from palettedb.methods.copies.describing.overview import frame_code, query_overview, stored_overview
 from palettedb.methods.copies.describing.spots import place_spots, stored_spots
 from palettedb.methods.copies.describing.working import working_plane
 from palettedb.methods.copies.shortlisting.voting import tags_of
@@ -30,8 +26,6 @@ from palettedb.pictures.picture import Picture
 
 STORED_SIZE_BIAS = 0.2  # large keypoints survive a blur, and small ones find a small part
 _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS = 144, 1.0
-_LONGEST_MAP, _SHORTEST_MAP = 128, 8  # rows
-_FAINTEST_MAP = 16  # a smaller range of shades is not stretched
 
 
 class CopyFeature(Feature):
@@ -52,24 +46,18 @@ class CopyFeature(Feature):
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         plane = working_plane(picture.pixels)
-        mips = mips_of(plane)
-        left, top, right, bottom = content = trimmed_boxes(plane)[-1].tolist()
-        frame = frame_of(*content)
-        rows = min(
-            _LONGEST_MAP, max(_SHORTEST_MAP, round(math.sqrt(MAP_CELLS * (bottom - top) / (right - left))))
-        )
-        shades = layout.shrunk(mips, frame, rows, MAP_CELLS // rows).ravel()
-        shades -= shades.min()
+        outline, cells, content_layout = stored_overview(plane)
         spots, patches = find_keypoints(plane, KEYPOINTS, STORED_SIZE_BIAS, False)
-
-        row = {name: np.zeros(shape, dtype) for name, (dtype, shape) in self.columns.items()}
-        row["copies.outline"][:] = *content, *plane.shape[::-1], rows, MAP_CELLS // rows, len(spots)
-        row["copies.map"][: len(shades)] = shades * (255 / max(shades.max(), _FAINTEST_MAP)) + 0.5
-        row["copies.layout"] = layout.layout_code(mips, frame)
-        row["copies.frame"] = frame_code(mips)
-        row["copies.codes"][: len(spots)] = hamming.encode(patches)[1]
-        row["copies.spots"] = stored_spots(spots)
-        return row
+        codes = np.zeros(KEYPOINTS, "<u8")
+        codes[: len(spots)], outline[KEYPOINT_COUNT] = hamming.encode(patches)[1], len(spots)
+        return {
+            "copies.outline": outline,
+            "copies.map": cells,
+            "copies.layout": content_layout,
+            "copies.frame": frame_code(plane),
+            "copies.codes": codes,
+            "copies.spots": stored_spots(spots),
+        }
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         counts = columns["copies.outline"][:, KEYPOINT_COUNT]
@@ -82,20 +70,12 @@ class CopyFeature(Feature):
 COPY_FEATURE = CopyFeature()
 
 
-def frame_code(mips: Mips) -> Array:
-    """The layout of a whole picture. Unlike that of its content, no speck in a margin can upset it."""
-    height, width = mips[0].shape
-    return layout.layout_code(mips, frame_of(0.0, 0.0, float(width), float(height)))
-
-
 def describe_query(picture: Picture) -> DescribedQuery:
     """From the thumbnail alone."""
     plane = working_plane(picture.pixels)
-    mips, boxes = mips_of(plane), trimmed_boxes(plane)
     spots, patches = find_keypoints(plane, _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS, True)
-    frames = oriented(mips, likely_frames(plane, boxes))
     return DescribedQuery(
-        mips, boxes, *frames, spots, *hamming.encode(patches), place_spots(spots, plane, plane, 0.0)
+        *query_overview(plane), spots, *hamming.encode(patches), place_spots(spots, plane, plane, 0.0)
     )
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import popcount
 from palettedb.kernels.lanes import WIDTH, Lanes, absolute, larger, load, root, spread, store, where
 from palettedb.kernels.planes import blur, halve, interpolate
@@ -137,7 +137,7 @@ def _ranked(peaks: Array, height: int, width: int, size_bias: float) -> Array:
     return descending(merit)
 
 
-@kernel
+@borrowing_kernel
 def _patch(
     plane: Array, x: float, y: float, cos: float, sin: float, xs: Array, ys: Array, out: Array
 ) -> None:
@@ -155,7 +155,7 @@ def _share(turn: float, bins: Lanes) -> Lanes:
     return larger(absolute(absolute(turn - bins) - _DIRECTIONS / 2) - (_DIRECTIONS / 2 - 1), 0)
 
 
-@kernel
+@borrowing_kernel
 def _directions(patch: Array, turns: Array, strengths: Array) -> tuple[float, float]:
     """The dominant orientation of the gradients, and a close rival or NaN. It writes over the last two."""
     for at in range(PATCH, _SAMPLES - PATCH, WIDTH):

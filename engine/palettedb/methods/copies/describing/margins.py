@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.geometry import frame_of
 
 SMALLEST_PICTURE = 12  # pixels; a speck on a plain ground is not the picture
@@ -23,7 +23,7 @@ _OFF_CANVAS = 3  # tolerances, for the sum of two neighbours
 _SUBPIXELS = 64  # fixed-point steps to the pixel
 
 
-@kernel
+@borrowing_kernel
 def _tolerance(plane: Array) -> float:
     """How far from a margin's shade is still margin. It follows contrast, so a night photo stays whole."""
     low, high = float32(255), float32(0)
@@ -33,7 +33,7 @@ def _tolerance(plane: Array) -> float:
     return _NOISE + _CONTRAST_SHARE * float(high - low)
 
 
-@kernel
+@borrowing_kernel
 def _margin(
     flat: Array, first: int, along: int, length: int, inward: int, depth: int, tolerance: float
 ) -> int:
@@ -121,7 +121,7 @@ def canvas_outline(plane: Array) -> Array:
     return points[:, :count].copy()
 
 
-@kernel
+@borrowing_kernel
 def _extent(points: Array, cos: float, sin: float) -> tuple[float, float]:
     """The least and greatest position along a direction. Integers, because their minimum vectorises."""
     low, high = np.int32(1 << 30), np.int32(-(1 << 30))

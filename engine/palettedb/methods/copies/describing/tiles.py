@@ -7,7 +7,7 @@ error is bounded at every pixel, so a difference that stands out is not an artef
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.lanes import load, spread, store
 
 TILE = 16  # pixels along a side, and a row of them fills the lanes
@@ -27,7 +27,7 @@ _STROKES = 3.2  # times the change that one edge across a tile makes; a thumbnai
 _TEXTURE, _BARE, _EDGE, _PRINT = range(4)
 
 
-@kernel
+@borrowing_kernel
 def _variation(plane: Array, top: int, bottom: int, left: int, right: int) -> int:
     total = 0
     for y in range(uint64(top), uint64(bottom - 1)):
@@ -81,7 +81,7 @@ def _kinds(plane: Array, ends: Array) -> Array:
     return kinds
 
 
-@kernel
+@borrowing_kernel
 def _rough_mean(plane: Array, top: int, left: int) -> float:
     total = count = 0
     for y in range(top, min(top + TILE, plane.shape[0]), 3):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import popcount
 from palettedb.kernels.lanes import WIDTH, absolute, larger, load, root, smaller, spread, store, summed, where
 from palettedb.kernels.planes import blur
@@ -100,7 +100,7 @@ def _boldness(first: Array, second: Array, changed: Array, covered: Array) -> tu
     return abs(rise_a - rise_b), max(min(rise_a, rise_b), 0.0), math.sqrt(min(there_a, there_b))
 
 
-@kernel
+@borrowing_kernel
 def _gap(shortfalls: Array, most: float) -> float:
     """The step that no more than `most` cells lie above, from 1 down to 0."""
     low, high = 0, _BINS

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import popcount
 from palettedb.kernels.lanes import WIDTH, load
 
@@ -40,7 +40,7 @@ def boxes_around(marks: Array) -> Array:
     return boxes[:count]
 
 
-@kernel
+@borrowing_kernel
 def _include(boxes: Array, at: int, left: int, top: int, right: int, bottom: int, cells: int) -> None:
     if boxes[at, 4]:
         left, top = min(left, boxes[at, 0]), min(top, boxes[at, 1])

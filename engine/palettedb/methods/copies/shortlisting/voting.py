@@ -19,7 +19,7 @@ from palettedb.indexes.postings_kernels import (
     ROW_MASK,
     TAG_SHIFT,
 )
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.heaps import smallest
 from palettedb.methods.copies.describing.columns import PLACE_STEPS, SIZE_STEPS
 
@@ -55,7 +55,7 @@ def tags_of(spots: Array) -> Array:
     return tags
 
 
-@kernel
+@borrowing_kernel
 def _agreement(implied: Array, i: int, j: np.uint64, spots: Array) -> float:
     """From 0 to 1, for two matches of about one zoom and turn."""
     zoom = _ZOOMS[(implied[i, _ZOOM] + implied[j, _ZOOM]) // 2 + 128 & 255]
