@@ -113,6 +113,7 @@ def _accuracy(setting: Setting, db: palettedb.Database) -> None:
     if setting.photos:
         found = [db.query(photo.file)[0].id == photo.original for photo in setting.photos]
         rows.append(("`auto`: the photographed picture first", 100.0 * mean(found)))
+        rows.append(("The same, for the second half of the photos", 100.0 * mean(found[len(found) // 2 :])))
     for share, where in {"100%": None, **FILTERS}.items():
         recall = mean(_recall(db, file, where) for file in setting.files[:300])
         rows.append((f"`similar`: part of the exact top ten, among {share} of the pictures", 100.0 * recall))

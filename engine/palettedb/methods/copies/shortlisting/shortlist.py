@@ -24,7 +24,7 @@ from palettedb_core.options import DEFAULT_K
 BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
 _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
-_CLOSE_ROWS, _CLOSE_CROWD = 24, 32
+_CLOSE_ROWS, _CLOSE_CROWD = 32, 32
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
 _FEW_ROWS, _TIGHTENING = (
     65_000,
@@ -45,7 +45,7 @@ class _Budget(NamedTuple):
 
 
 _QUICK = _Budget(lookups=2000, fewest=32, most=1200, slack=0.0)
-_CLOSE = _Budget(lookups=9000, fewest=2400, most=4000, slack=1.0)
+_CLOSE = _Budget(lookups=9000, fewest=3000, most=4000, slack=1.0)
 
 
 def by_layout(described: DescribedQuery, view: View, count: int, budget: int) -> Array:
