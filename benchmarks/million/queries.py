@@ -76,8 +76,8 @@ def _by_kind(setting: Setting, db: palettedb.Database) -> None:
     rows: dict[str, list] = {"auto": [], "same": []}
     for kind, files in ((kind, files) for kind, files in kinds.items() if files):
         # An untimed round brings what they read into the page cache, as a day's traffic would.
-        copies = {name: _share_with_a_copy(db, files, name) for name in rows}
         batches_in_turns({name: timer for name, timer in timers.items() if "earlier" in name}, files)
+        copies = {name: _share_with_a_copy(db, files, name) for name in rows}
         times = batches_in_turns(timers, files)
         for name, peer in (("auto", "PDQ"), ("same", "pHash")):
             ours, theirs, earlier = (

@@ -24,12 +24,10 @@ from palettedb_core.options import DEFAULT_K
 BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
 _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
-_CLOSE_ROWS, _CLOSE_CROWD = 32, 32
+_CLOSE_ROWS, _CLOSE_CROWD = 24, 32
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
-_FEW_ROWS, _TIGHTENING = (
-    65_000,
-    1.1,
-)  # past so many, chance matches crowd true ones out unless the slack falls
+# Past so many rows, chance matches crowd true ones out unless the slack falls.
+_FEW_ROWS, _TIGHTENING = 65_000, 0.75
 
 
 class _Budget(NamedTuple):
