@@ -75,10 +75,8 @@ def _by_kind(setting: Setting, db: palettedb.Database) -> None:
             )
     rows: dict[str, list] = {"auto": [], "same": []}
     for kind, files in ((kind, files) for kind, files in kinds.items() if files):
-        # An untimed round brings what they read into the page cache, as a day's traffic would.
-        batches_in_turns({name: timer for name, timer in timers.items() if "earlier" in name}, files)
         copies = {name: _share_with_a_copy(db, files, name) for name in rows}
-        times = batches_in_turns(timers, files)
+        times = batches_in_turns({name: partial(_second_round, each) for name, each in timers.items()}, files)
         for name, peer in (("auto", "PDQ"), ("same", "pHash")):
             ours, theirs, earlier = (
                 np.median(times.get(each, np.nan)) for each in (name, peer, f"earlier {name}")
@@ -88,6 +86,12 @@ def _by_kind(setting: Setting, db: palettedb.Database) -> None:
     for name, title, peer in (("same", '`level="same"`', "pHash"), ("auto", "`auto`", "PDQ")):
         times_of = ("Median, ms", "p99, ms", f"{peer}, ms", f"Times {peer}", setting.times_earlier)
         table((title, "Given a copy, %", *times_of), rows[name])
+
+
+def _second_round(timer: Timer, files: list[bytes]) -> list[float]:
+    """The first brings what they read into the page cache, which may be too small for both releases."""
+    timer(files)
+    return timer(files)
 
 
 def _share_with_a_copy(db: palettedb.Database, files: list[bytes], asking: str) -> float:
