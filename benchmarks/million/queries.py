@@ -9,7 +9,7 @@ from PIL import ImageOps
 
 import palettedb
 from benchmarks.folders import paths_in
-from benchmarks.million.setting import Setting, batches_in_turns, each_timed, in_turns, on_cores, table
+from benchmarks.million.setting import Setting, Timer, batches_in_turns, each_timed, in_turns, on_cores, table
 from benchmarks.million.work import milliseconds, query_times
 from benchmarks.peers import Pdq, PHash
 from benchmarks.pictures import as_jpeg, opened
