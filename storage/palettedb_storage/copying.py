@@ -16,7 +16,17 @@ import lmdb
 
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError
 from palettedb_storage import checking, files
-from palettedb_storage.layout import GENERATION, PREFIX, Progress, Stages, Tables, number_key
+from palettedb_storage.layout import (
+    ANCHOR,
+    FORMAT,
+    GENERATION,
+    MANIFEST,
+    PREFIX,
+    Progress,
+    Stages,
+    Tables,
+    number_key,
+)
 from palettedb_storage.mapping import MOST_DBS, LmdbEnvironment, Map
 from palettedb_storage.reading import Reader
 from palettedb_storage.store import Store
@@ -128,6 +138,8 @@ def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) ->
         progress(total, total)
     with commit() as writer:
         copy_group(writer, generation.basis)
+        for key in set(reader.keys("state")) - {FORMAT, MANIFEST, GENERATION, ANCHOR}:  # a replica's position
+            writer.put_value("state", key, reader.value("state", key))
         writer.put_value("state", GENERATION, generation.pack())
         writer.finish()
 
