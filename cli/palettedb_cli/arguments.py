@@ -1,6 +1,5 @@
 """The arguments that several commands share, and what they open."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -10,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from palettedb_cli.connections import connect_to
 from palettedb_cli.output import progress_bar_if_needed
+from palettedb_core import strict_json
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, StorageError
 from palettedb_core.methods import METHODS
 
 if TYPE_CHECKING:
     from palettedb import Database
-    from palettedb_client import Client, Options
 
 Location = Annotated[
     str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port[/collection].")
@@ -80,46 +80,9 @@ def needing_postgres() -> Iterator[None]:
         raise InvalidArgumentError("a cluster needs psycopg: pip install 'palettedb[postgres]'") from None
 
 
-def tls_files() -> "Options":
-    return {
-        "ca": os.environ.get("PALETTEDB_TLS_CA") or None,
-        "cert": os.environ.get("PALETTEDB_TLS_CERT") or None,
-        "key": os.environ.get("PALETTEDB_TLS_KEY") or None,
-    }
-
-
-def connect_to(location: str) -> "Client":
-    from palettedb_client import connect
-    from palettedb_client.settings import DEFAULT_TIMEOUT
-
-    token_file = os.environ.get("PALETTEDB_TOKEN_FILE")
-    token = os.environ.get("PALETTEDB_TOKEN", "").strip()
-    if token_file:
-        token = read_tokens(Path(token_file))[0].partition(" collections=")[0].strip()
-    try:
-        timeout = float(os.environ.get("PALETTEDB_TIMEOUT") or DEFAULT_TIMEOUT)
-    except ValueError:
-        raise InvalidArgumentError("PALETTEDB_TIMEOUT must be a number of seconds") from None
-    insecure = os.environ.get("PALETTEDB_INSECURE") == "1"
-    options: Options = {**tls_files(), "token": token or None, "timeout": timeout, "insecure": insecure}
-    return connect(location, **options)
-
-
-def read_tokens(path: Path) -> list[str]:
-    """One token a line, besides blank lines and comments."""
-    lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
-    if tokens := [line for line in lines if line and not line.startswith("#")]:
-        return tokens
-    raise InvalidArgumentError(f"{path} holds no token")
-
-
 def json_object(text: str | None, option: str) -> dict[str, Any] | None:
     if text is None:
         return None
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidArgumentError(f"{option} is not valid JSON: {error}") from None
-    if not isinstance(value, dict):
+    if not isinstance(value := strict_json.loads(text, option), dict):
         raise InvalidArgumentError(f'{option} takes a JSON object, such as {{"room": "kitchen"}}')
     return value

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
 
 import typer
 
-from palettedb_cli.arguments import Location, connect_to, local_folder, open_database
+from palettedb_cli.arguments import Location, local_folder, open_database
+from palettedb_cli.connections import connect_to
 from palettedb_cli.output import note, say
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import cancellable

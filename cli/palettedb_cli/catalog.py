@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from palettedb_cli.arguments import AsJson, connect_to
+from palettedb_cli.arguments import AsJson
+from palettedb_cli.connections import connect_to
 from palettedb_cli.output import print_json, say
 from palettedb_core.errors import InvalidArgumentError
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from palettedb_cli.arguments import connect_to, local_folder, needing_postgres, open_database
+from palettedb_cli.arguments import local_folder, needing_postgres, open_database
+from palettedb_cli.connections import connect_to
 from palettedb_cli.output import counted, progress_bar, say
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from palettedb_cli.arguments import local_folder, needing_postgres, read_tokens, tls_files
+from palettedb_cli.arguments import local_folder, needing_postgres
+from palettedb_cli.connections import read_tokens, tls_files
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
 
