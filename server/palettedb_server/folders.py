@@ -1,11 +1,10 @@
 """Collections as the sub-folders of a root. Each is opened when it is used, and closed when it is idle."""
 
 import os
-import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -13,13 +12,13 @@ from typing import Self
 import palettedb
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import cancellable, checkpoint
-from palettedb_core.errors import CancelledError, InvalidArgumentError, StorageError
+from palettedb_core.errors import BusyError, CancelledError, InvalidArgumentError, StorageError
 from palettedb_core.validation import brief, check_collection, is_collection_name
 from palettedb_proto.wire import ALREADY_EXISTS, DATA_FILE
 from palettedb_server.collections import Collections, Reading, name_needed, unknown
+from palettedb_storage import make_private_folder, remove_database
 
 _POLL_SECONDS = 0.02
-_OWN_FILES = ("lock.mdb", f"{DATA_FILE}.*", "backup-*")
 
 
 @dataclass(slots=True)
@@ -56,7 +55,7 @@ class Folders(Collections):
             raise InvalidArgumentError(
                 f"{str(root)!r} is a database; --collections takes a folder that holds databases"
             )
-        root.mkdir(parents=True, exist_ok=True)
+        make_private_folder(root)
         self._root, self._most_open, self._idle_seconds = root.resolve(), most_open, idle_seconds
         self._entries: dict[str, _Entry] = {}  # the least recently used first
         self._lock = threading.Lock()
@@ -110,6 +109,8 @@ class Folders(Collections):
             with entry.lock:
                 if entry.is_dropping or not self._exists(name):
                     raise unknown(name)
+                if entry.db and not entry.is_stale() and not entry.db.collection.store.environment.is_alone():
+                    raise _in_use(name)  # before any call is ended for nothing
                 entry.is_dropping = True
             try:
                 while entry.users:  # they stop at their next checkpoint
@@ -186,15 +187,14 @@ class Folders(Collections):
 
 
 def _remove_database(folder: Path) -> None:
-    """Whatever else someone keeps in the folder stays, and the folder with it."""
     try:
-        (folder / DATA_FILE).unlink()
-        for path in [path for pattern in _OWN_FILES for path in folder.glob(pattern)]:
-            if not path.is_dir():
-                path.unlink()
-            elif (path / "copy").is_dir():  # a backup that a crash left half staged
-                shutil.rmtree(path)
+        if not remove_database(folder):
+            raise _in_use(folder.name)
     except OSError as error:
         raise StorageError(f"cannot remove the collection {brief(folder.name)}: {error.strerror}") from None
-    with suppress(OSError):
-        folder.rmdir()
+
+
+def _in_use(name: str) -> BusyError:
+    return BusyError(
+        f"another process has the collection {brief(name)} open; drop it when that has closed it"
+    )

@@ -15,7 +15,7 @@ from typing import Any
 import lmdb
 
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError
-from palettedb_storage import checking, files
+from palettedb_storage import access, checking, files, staging
 from palettedb_storage.layout import (
     ANCHOR,
     FORMAT,
@@ -47,13 +47,13 @@ def back_up(store: Store, destination: Path, stages: Stages) -> None:
     folder = files.real(destination)
     with store.read() as reader, files.explaining(destination):
         if not folder.is_file():
-            folder.mkdir(parents=True, exist_ok=True)
+            access.make_private_folder(folder)
         with files.locked(folder):
             require_vacant(destination)
             with files.partial_file(folder) as partial:
                 _write_copy(store, reader, partial, stages)
                 reader.require_undisturbed()
-                files.restrict_to_readers_of(reader.map.data_file, partial)
+                access.share_as_folder(partial, source=reader.map.data_file)
                 files.publish(partial, folder / files.DATA_FILE)
 
 
@@ -71,11 +71,13 @@ def compact(store: Store, stages: Stages) -> None:
         if not held:
             raise BusyError("a palette refit or another compaction is under way; try again when it ends")
         environment.require_alone()
+        staging.remove_staged_backups(environment.path)
+        staging.remove_abandoned(environment.path)
+        staging.remove_abandoned()
         before = store.disk_bytes()
         with environment.writing, files.partial_file(target.parent) as partial:
-            partial.touch(0o600)
             try:
-                files.take_access_of(target, partial)
+                access.take_access_of(target, partial)
             except PermissionError:
                 raise StorageError(f"only the owner of {str(target)!r} can compact it") from None
             with store.read() as reader:
@@ -90,7 +92,6 @@ def compact(store: Store, stages: Stages) -> None:
 def _write_copy(store: Store, reader: Reader, path: Path, stages: Stages) -> None:
     checking.require_whole(reader, stages("checking"))
     source, progress = reader.map.lmdb, stages("copying")
-    path.touch(0o600)
     map_size, version = 2 * reader.map.data_file.stat().st_size + 2**24, source.lib_version()[0]
     with closing(Map.of_new_file(path, map_size, lambda txn, map: None, version)) as copy:
         if reader.pages.has_foreign_data:
@@ -147,7 +148,6 @@ def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) ->
 def _copy_foreign_data(reader: Reader, target: LmdbEnvironment, folder: Path) -> None:
     """An application's own keys and sub-databases. It may have no handles to spare, so a copy is read."""
     with files.partial_file(folder, files.SCRATCH_FILE) as path:
-        path.touch(0o600)
         with path.open("wb") as file:
             reader.map.lmdb.copyfd(file.fileno(), compact=True, txn=reader.txn)
         scratch = lmdb.open(str(path), subdir=False, readonly=True, lock=False, max_dbs=MOST_DBS)

@@ -4,15 +4,16 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import lmdb
 
 from palettedb_core.errors import BusyError, InvalidArgumentError, NotFoundError, StorageError
-from palettedb_storage import files
+from palettedb_storage import access, files, staging
 from palettedb_storage.layout import PREFIX, Tables
+from palettedb_storage.lock_file import LockFile
 from palettedb_storage.mapping import Initialise, LmdbEnvironment, Map, Transaction
 
 MAP_SIZE = 2**38  # address space, not memory or disk
@@ -154,10 +155,16 @@ class Environment:
                 del _open[key]
             _open[new.identity] = self
 
+    def is_alone(self) -> bool:
+        """Whether no other process has it open."""
+        with _opening:
+            if is_alone := self.map.lock_file.try_to_be_alone():
+                self.map.lock_file.share()
+            return is_alone
+
     def require_alone(self) -> None:
-        if not self.map.try_to_be_alone():
+        if not self.is_alone():
             raise self._in_use()
-        self.map.share()
 
     def replace_data_file(self, partial: Path, target: Path, copied: int) -> None:
         """Put a copy of transaction `copied` in the data file's place, unless that could lose a write."""
@@ -167,10 +174,10 @@ class Environment:
                 with files.locked(self.path):
                     if not self.is_in_place():
                         raise StorageError(f"{str(self.path)!r} was replaced while it was open; open it anew")
-                    if not map.try_to_be_alone():
+                    if not map.lock_file.try_to_be_alone():
                         raise self._in_use()
                     if map.lmdb.info()["last_txnid"] != copied:
-                        map.share()
+                        map.lock_file.share()
                         raise BusyError("the database was written to while it was compacted; try again")
                     (self.path / files.LOCK_FILE).unlink()  # it holds the old file's last commit number
                     is_swapping = True
@@ -202,7 +209,7 @@ def open_folder(path: Path, map_size: int, initialise: Initialise | None, writab
                 raise NotFoundError(f"there is no database at {str(path)!r}")
             if folder.is_file():
                 raise StorageError(f"{str(path)!r} is a file, and a database is a folder")
-            folder.mkdir(parents=True, exist_ok=True)
+            access.make_private_folder(folder)
             _create(folder, map_size, initialise)
         if not data_file.stat().st_size:
             raise files.damaged(path, "its data file is empty")
@@ -218,6 +225,24 @@ def open_folder(path: Path, map_size: int, initialise: Initialise | None, writab
         shared.release()
         raise
     return shared
+
+
+def remove_database(folder: Path) -> bool:
+    """False if it is open, since writes to a removed file would be acknowledged and lost.
+
+    Whatever else someone keeps in the folder stays, and the folder with it.
+    """
+    with files.locked(folder), ExitStack() as stack:
+        with suppress(FileNotFoundError):
+            if not stack.enter_context(closing(LockFile(folder))).try_to_be_alone():
+                return False
+        for name in (files.DATA_FILE, files.LOCK_FILE, files.PARTIAL_FILE, files.SCRATCH_FILE):
+            (folder / name).unlink(missing_ok=True)
+        staging.remove_abandoned(folder)
+        staging.remove_staged_backups(folder)
+        with suppress(OSError):
+            folder.rmdir()
+    return True
 
 
 def attach(env: LmdbEnvironment, initialise: Initialise) -> Environment:
@@ -256,4 +281,5 @@ def _create(folder: Path, map_size: int, initialise: Initialise) -> None:
                 )
             with files.partial_file(folder) as partial:
                 Map.of_new_file(partial, map_size, initialise).close()
+                access.share_as_folder(partial)
                 files.publish(partial, folder / files.DATA_FILE)

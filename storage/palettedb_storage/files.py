@@ -4,7 +4,6 @@ import errno
 import fcntl
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -82,8 +81,7 @@ def explaining(path: str | Path) -> Iterator[None]:
 def locked(path: Path, wait: bool = True) -> Iterator[bool]:
     """Whether this caller holds the one lock on a file or folder. A killed holder's lock is freed."""
     with explaining(path):
-        descriptor = os.open(path, os.O_RDONLY)
-    _held.add(descriptor)
+        descriptor = open_for_locks(path, os.O_RDONLY)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,8 +91,18 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
         yield held
     finally:
         fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing would not free it while a child has a copy
-        _held.discard(descriptor)
-        os.close(descriptor)
+        close_for_locks(descriptor)
+
+
+def open_for_locks(path: Path, flags: int) -> int:
+    """A descriptor that no forked child keeps."""
+    _held.add(descriptor := os.open(path, flags))
+    return descriptor
+
+
+def close_for_locks(descriptor: int) -> None:
+    _held.discard(descriptor)
+    os.close(descriptor)
 
 
 def _forget_locks() -> None:
@@ -133,35 +141,13 @@ def require_room(folder: Path, needed: int, purpose: str) -> None:
         )
 
 
-def take_access_of(model: Path, path: Path) -> None:
-    """Give a file another's owner, mode and access list, or raise PermissionError."""
-    wanted, status = model.stat(), path.stat()
-    if (wanted.st_uid, wanted.st_gid) != (status.st_uid, status.st_gid):
-        os.chown(path, wanted.st_uid, wanted.st_gid)
-    shutil.copystat(model, path)
-    os.utime(path)
-
-
-def restrict_to_readers_of(model: Path, path: Path) -> None:
-    """Give a file another's mode, less whatever would let more users in."""
-    wanted = model.stat()
-    mode = stat.S_IMODE(wanted.st_mode) & 0o666
-    with suppress(OSError):
-        os.chown(path, -1, wanted.st_gid)
-    for folder in map(os.stat, real(model).parents):
-        if not folder.st_mode & stat.S_IXOTH:
-            mode &= 0o770 if folder.st_mode & stat.S_IXGRP and folder.st_gid == wanted.st_gid else 0o700
-    if path.stat().st_gid != wanted.st_gid:
-        mode &= 0o707 | (mode & 0o007) << 3
-    path.chmod(mode)
-
-
 @contextmanager
 def partial_file(folder: Path, name: str = PARTIAL_FILE) -> Iterator[Path]:
-    """A free path for one writer at a time, gone at the end unless `publish` has moved it."""
+    """An empty, private file for one writer at a time, gone at the end unless `publish` has moved it."""
     partial = folder / name
     partial.unlink(missing_ok=True)
     try:
+        partial.touch(0o600, exist_ok=False)
         yield partial
     finally:
         partial.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """One opening of a data file by LMDB, with the database's tables."""
 
-import fcntl
 import os
 import weakref
 from collections.abc import Callable
@@ -11,8 +10,9 @@ from typing import Any, Self, TypeAlias
 import lmdb
 
 from palettedb_core.errors import NotFoundError
-from palettedb_storage import files
+from palettedb_storage import files, lock_file
 from palettedb_storage.layout import ANCHOR, FORMAT, FORMAT_VERSION, PREFIX, Tables
+from palettedb_storage.lock_file import LockFile
 from palettedb_storage.pages import FREE, MAIN, Geometry, Pages
 
 LmdbEnvironment: TypeAlias = lmdb.Environment
@@ -20,12 +20,12 @@ Transaction: TypeAlias = "lmdb.Transaction[memoryview]"
 Initialise: TypeAlias = Callable[[Transaction, "Map"], None]
 
 MOST_DBS = 4096  # of an application, in a file that is copied
-_READERS = 2046
-_LOCK_FILE_BYTES = 64 * (_READERS + 2)
 
 
 class Map:
     tables: Tables
+    lock_file: LockFile
+    """Only of a folder's map that `has_lock`."""
 
     def __init__(self, env: LmdbEnvironment, initialise: Initialise | None, is_owned: bool = True) -> None:
         """Makes the tables if they are missing and `initialise` is given."""
@@ -34,13 +34,18 @@ class Map:
         self.path = Path(env.path()).resolve()
         self.data_file = self.path / files.DATA_FILE if flags["subdir"] else self.path
         self.users: list[int] = []  # the thread of each open transaction
-        self._descriptors: list[int] = []
-        self._close_descriptors = weakref.finalize(self, _close_all, self._descriptors)
+        self._closers: list[Callable[[], object]] = []
         try:
-            self._descriptors.append(descriptor := os.open(self.data_file, os.O_RDONLY))
+            descriptor = os.open(self.data_file, os.O_RDONLY)
+            self._closers.append(weakref.finalize(self, os.close, descriptor))
             self.identity = files.identity(descriptor)
             self.geometry = Geometry(self.path, descriptor, env.stat()["psize"], env.lib_version()[0] == 1)
             self._open_tables(initialise)
+            if is_owned and self.has_lock:
+                self.lock_file = LockFile(self.path)
+                self._closers.append(self.lock_file.close)
+                env.begin().abort()
+                self.lock_file.take_over()
         except BaseException:
             self.close()
             raise
@@ -49,10 +54,10 @@ class Map:
     def of_folder(cls, folder: Path, map_size: int, writable: bool) -> Self:
         with files.locked(folder):  # against a compaction's swap of the files
             if writable:
-                _reserve_lock_file(folder)
+                lock_file.reserve(folder)
             elif os.geteuid() in (0, (folder / files.DATA_FILE).stat().st_uid):  # or it would bar the owner
                 with suppress(OSError):
-                    _reserve_lock_file(folder)
+                    lock_file.reserve(folder)
             lock = writable or os.access(folder / files.LOCK_FILE, os.W_OK, effective_ids=True)
             env = lmdb.open(
                 str(folder if lock else folder / files.DATA_FILE),
@@ -61,7 +66,7 @@ class Map:
                 readonly=not writable,
                 lock=lock,
                 readahead=False,
-                max_readers=_READERS,
+                max_readers=lock_file.READERS,
                 max_dbs=len(Tables._fields),
                 create=False,
             )
@@ -71,25 +76,13 @@ class Map:
     def of_new_file(cls, path: Path, map_size: int, initialise: Initialise, lib_version: int = 0) -> Self:
         """For its maker alone, who must sync it."""
         alone: dict[str, Any] = {"subdir": False, "lock": False, "sync": False, "max_dbs": MOST_DBS}
-        return cls(lmdb.open(str(path), map_size, mode=0o666, lib_version=lib_version, **alone), initialise)
+        return cls(lmdb.open(str(path), map_size, lib_version=lib_version, **alone), initialise)
 
     def close(self) -> None:
         if self._is_owned:
             self.lmdb.close()
-        self._close_descriptors()
-
-    def try_to_be_alone(self) -> bool:
-        """Whether no other process has it open. If so, none can open it until `share`."""
-        if len(self._descriptors) == 1:  # kept to the end, since closing it would drop LMDB's own locks
-            self._descriptors.append(os.open(self.path / files.LOCK_FILE, os.O_RDWR))
-        try:
-            fcntl.lockf(self._descriptors[1], fcntl.LOCK_EX | fcntl.LOCK_NB, 1)
-        except (BlockingIOError, PermissionError):
-            return False
-        return True
-
-    def share(self) -> None:
-        fcntl.lockf(self._descriptors[1], fcntl.LOCK_SH, 1)
+        for close in self._closers:
+            close()
 
     def _open_tables(self, initialise: Initialise | None) -> None:
         # Handles last only if they come from a write transaction, or from a read-only environment's own.
@@ -120,20 +113,3 @@ class Map:
             self.tables = Tables(*(self.lmdb.open_db(name, txn, create=create) for name in names))
         except lmdb.NotFoundError:
             raise files.damaged(self.path, "one of its tables is missing") from None
-
-
-def _close_all(descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)
-
-
-def _reserve_lock_file(folder: Path) -> None:
-    """LMDB would leave it sparse, and a reader that first touches a page of it on a full disk crashes."""
-    if not (folder / files.LOCK_FILE).exists():
-        with files.partial_file(folder, f".{files.LOCK_FILE}") as partial:
-            partial.write_bytes(bytes(_LOCK_FILE_BYTES))
-            data = (folder / files.DATA_FILE).stat()
-            with suppress(PermissionError):
-                partial.chmod(data.st_mode & 0o666 | 0o600)
-                os.chown(partial, data.st_uid if os.geteuid() == 0 else -1, data.st_gid)
-            partial.rename(folder / files.LOCK_FILE)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from palettedb_storage import environment, files, merging, migration
+from palettedb_storage import environment, files, merging, migration, staging
 from palettedb_storage.layout import Progress, Stages
 from palettedb_storage.manifest import Features, Generation, Manifest
 from palettedb_storage.mapping import LmdbEnvironment, Map, Transaction
@@ -41,17 +41,21 @@ def _ready(store: Store, stages: Stages) -> Store:
             store.features.schema().refuse_newer(records.stored_schema())
         if not store.is_readonly:
             store.tidy(manifest, merge=False)
-            _sweep_killed_compaction(store)
+            _remove_leftovers(store)
     except BaseException:
         store.close()
         raise
     return store
 
 
-def _sweep_killed_compaction(store: Store) -> None:
+def _remove_leftovers(store: Store) -> None:
+    """Of a killed backup or compaction."""
+    if store.environment.is_attached:
+        return
+    staging.remove_abandoned(store.environment.path)
     data_file = files.real(store.environment.data_file)
     leftovers = [data_file.with_name(name) for name in (files.PARTIAL_FILE, files.SCRATCH_FILE)]
-    if not store.environment.is_attached and any(map(Path.exists, leftovers)):
+    if any(map(Path.exists, leftovers)):
         with files.locked(data_file, wait=False) as is_abandoned, suppress(OSError):
             for path in leftovers if is_abandoned else ():
                 path.unlink(missing_ok=True)
