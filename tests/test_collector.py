@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import palettedb
+from filter_reference import moment
 from palettedb.collection.collector import Collector
 from palettedb.methods.base import Found
 from palettedb_core import Item
@@ -12,7 +13,8 @@ from palettedb_core.options import QueryOptions
 from pictures import jpeg
 
 COUNT = 60
-VALUES = [1, 1.0, True, "1", ["x", "y"], ["y", "z"], "z", [], None]
+TIMES = ["2024-05-01T12:00Z", "2024-05-01 14:00:00+02:00", "2024-05-01T12:00", "2024-05-01T12:00+02:00"]
+VALUES = [*TIMES, 1, 1.0, True, "1", ["x", "y"], ["y", "z"], "z", [], None]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +32,10 @@ def grouped(hits, field):
     taken = set()
     for hit in hits:
         value = hit.metadata.get(field, [])
-        values = {(type(each) is bool, each) for each in (value if isinstance(value, list) else [value])}
+        values = {
+            (type(each) is bool, moment(each) or each)
+            for each in (value if isinstance(value, list) else [value])
+        }
         if not values & taken:
             taken |= values
             yield hit

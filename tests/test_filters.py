@@ -71,8 +71,8 @@ def test_examples(where, values, expected):
         ({"a": {"in": "abc"}}, "takes a list"),
         ({"a": {"gt": 1, "lt": "z"}}, "all numbers or all strings"),
         ({"a": {"gt": True}}, "all numbers or all strings"),
-        ({"a": float("nan")}, "finite"),
-        ({"a": None}, "NoneType"),
+        ({"a": float("inf")}, "finite"),
+        ({"a": None}, "a missing value, None"),
         ({"a": 2**63}, "64-bit"),
     ],
 )

@@ -4,7 +4,6 @@ They must be valid before they are written. What is read is validated by the dat
 """
 
 from collections.abc import Iterable, Mapping
-from datetime import date
 from typing import Any
 
 from google.protobuf.internal.containers import MessageMap
@@ -13,6 +12,7 @@ from palettedb_core import filters
 from palettedb_core.api import Where
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.records import GivenMetadata
+from palettedb_core.scalars import plain
 from palettedb_proto.v1 import palettedb_pb2 as pb
 
 FILTER_BYTES = 4 * 2**20
@@ -26,7 +26,8 @@ def text(words: str) -> str:
     return words.encode("utf-8", "backslashreplace").decode()
 
 
-def _value_to(value: Any, message: pb.Value) -> None:
+def _value_to(given: Any, message: pb.Value) -> None:
+    value = plain(given)
     if isinstance(value, str):
         message.text = value
     elif isinstance(value, bool):
@@ -37,10 +38,6 @@ def _value_to(value: Any, message: pb.Value) -> None:
         message.number = value
     elif value is None:
         message.absent = True
-    elif isinstance(value, date):
-        message.text = value.isoformat()
-    elif getattr(value, "shape", None) == ():  # a numpy scalar
-        _value_to(value.item(), message)
     else:
         _values_to(value, message.list)
 

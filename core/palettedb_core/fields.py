@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from palettedb_core.records import Metadata, Scalar
+from palettedb_core.times import sort_key
 
 
 def extremes(rows: Iterable[Metadata]) -> dict[str, list[Scalar]]:
@@ -18,6 +19,8 @@ def extremes(rows: Iterable[Metadata]) -> dict[str, list[Scalar]]:
             kinds = found[name]
             for each in [value] if isinstance(value, str | int | float) else value:
                 kind = 0 if isinstance(each, bool) else 2 if isinstance(each, str) else 1
-                seen = [*kinds.get(kind, ()), each]
+                seen = [*kinds.get(kind, ()), (sort_key(each) if isinstance(each, str) else each, each)]
                 kinds[kind] = [min(seen), max(seen)]
-    return {name: [end for _, ends in sorted(found[name].items()) for end in ends] for name in sorted(found)}
+    return {
+        name: [end for _, ends in sorted(found[name].items()) for _, end in ends] for name in sorted(found)
+    }

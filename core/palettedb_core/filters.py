@@ -2,7 +2,8 @@
 
     {"room": "kitchen", "price": {"gte": 1, "lt": 9}, "$or": [{"tag": {"in": ["a", "b"]}}, {"new": True}]}
 
-A list value matches when any one element does. 1 equals 1.0, and True equals neither.
+A list value matches when any one element does. 1 equals 1.0, and True equals neither. ISO dates and
+times compare as `times.Time` does.
 """
 
 from collections.abc import Mapping
@@ -12,13 +13,18 @@ from typing import Any, NamedTuple, TypeAlias
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.records import Scalar
+from palettedb_core.scalars import is_list, plain
+from palettedb_core.times import time_in
 from palettedb_core.validation import brief, check_field, check_ids, check_scalar
 
 OPERATORS = ("eq", "ne", "in", "nin", "lt", "lte", "gt", "gte", "exists")
+_ORDERS = ("lt", "lte", "gt", "gte")
+_WESTMOST, _EASTMOST = -12 * 3600, 14 * 3600  # the offsets of the world's zones
 
 
 class Bound(NamedTuple):
     value: Scalar
+    is_upper: bool
     inclusive: bool
 
 
@@ -30,11 +36,10 @@ class OneOf:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Range:
-    """At least one bound is set, and they are both numbers or both strings."""
+    """One value within all of the bounds. There is at least one, and they are all numbers or all strings."""
 
     field: str
-    low: Bound | None
-    high: Bound | None
+    bounds: tuple[Bound, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,9 +97,37 @@ def check_deletion(ids: object, where: object) -> list[str] | Filter:
         raise InvalidArgumentError("delete takes either ids or where=<a filter>")
     if where is None:
         return check_ids(ids)
-    if is_unconditional(tree := parse(where)):
+    if is_unconditional(parse(where)):
         raise InvalidArgumentError("the filter has no condition, and would delete every picture")
-    return tree
+    return parse(in_every_zone(where))
+
+
+def in_every_zone(where: Any, negated: bool = False) -> dict[str, Any]:
+    """A valid filter, narrowed to what it matches whichever zone a time without one is in.
+
+    A time without a zone is read in that of the other, so each bound is put in the zone that admits least.
+    """
+    narrowed = dict(where)
+    for key, test in where.items():
+        if key == "$not":
+            narrowed[key] = in_every_zone(test, not negated)
+        elif key in ("$and", "$or"):
+            narrowed[key] = [in_every_zone(part, negated) for part in test]
+        elif isinstance(test, Mapping):
+            narrowed[key] = {
+                name: _furthest(plain(operand), name.startswith("l") != negated)
+                if name in _ORDERS
+                else operand
+                for name, operand in test.items()
+            }
+    return narrowed
+
+
+def _furthest(bound: Any, earliest: bool) -> Any:
+    """The bound, spelt so that it is earliest or latest against times of the other kind."""
+    if (time := time_in(bound)) is None or ":" not in bound:  # a plain date is on each value's own calendar
+        return bound
+    return time.in_zone(_EASTMOST if earliest == (time.offset is None) else _WESTMOST).isoformat()
 
 
 def _all_of(parts: list[Filter]) -> Filter:
@@ -133,7 +166,7 @@ class _Parser:
                 f"unknown filter key {brief(key)}; filters combine by $and, $or and $not"
             )
         field = check_field(key)
-        if isinstance(value, list | tuple):
+        if is_list(value):
             hint = f'write "${field}"' if field in ("and", "or") else 'for any of them, write {"in": [...]}'
             raise InvalidArgumentError(f"the filter on {brief(field)} is a list; {hint}")
         return self._conditions(field, value if isinstance(value, Mapping) else {"eq": value})
@@ -142,16 +175,16 @@ class _Parser:
         if not conditions:
             raise InvalidArgumentError(f"the filter on {brief(field)} has no operator")
         parts: list[Filter] = []
-        lows: list[Bound] = []
-        highs: list[Bound] = []
+        bounds: list[Bound] = []
         for operator, operand in conditions.items():
             if operator in ("eq", "ne", "in", "nin"):
                 one_of = self._one_of(field, operator, operand)
                 parts.append(one_of if operator in ("eq", "in") else Not(one_of))
-            elif operator in ("gt", "gte", "lt", "lte"):
+            elif operator in _ORDERS:
                 self._count(1)
-                bound = Bound(check_scalar(operand, field), inclusive=operator.endswith("e"))
-                (lows if operator.startswith("g") else highs).append(bound)
+                bounds.append(
+                    Bound(_operand(operand, field), operator.startswith("l"), operator.endswith("e"))
+                )
             elif operator == "exists":
                 self._count(1)
                 if not isinstance(operand, bool):
@@ -162,24 +195,29 @@ class _Parser:
                     f"unknown operator {brief(operator)} in the filter on {brief(field)}; "
                     f"the operators are {', '.join(OPERATORS)}"
                 )
-        if lows or highs:
-            parts.append(_range(field, lows, highs))
+        if bounds:
+            parts.append(_range(field, bounds))
         return _all_of(parts)
 
     def _one_of(self, field: str, operator: str, operand: Any) -> OneOf:
         values = operand if operator in ("in", "nin") else (operand,)
-        if not isinstance(values, list | tuple | set | frozenset):
+        if not (is_list(values) or isinstance(values, set | frozenset)):
             raise InvalidArgumentError(f"{operator} takes a list of values, not {brief(operand)}")
         self._count(max(1, len(values)))
-        return OneOf(field, tuple(check_scalar(value, field) for value in values))
+        return OneOf(field, tuple(_operand(value, field) for value in values))
 
 
-def _range(field: str, lows: list[Bound], highs: list[Bound]) -> Range:
-    kinds = {type(bound.value) for bound in lows + highs}
+def _operand(value: object, field: str) -> Scalar:
+    if (checked := check_scalar(value, field)) is None:
+        raise InvalidArgumentError(
+            f"the filter on {brief(field)} has a missing value, {brief(value)}; "
+            'for pictures without the field, write {"exists": false}'
+        )
+    return checked
+
+
+def _range(field: str, bounds: list[Bound]) -> Range:
+    kinds = {type(bound.value) for bound in bounds}
     if kinds != {str} and not kinds <= {int, float}:
         raise InvalidArgumentError(f"the bounds on {brief(field)} must be all numbers or all strings")
-    return Range(
-        field,
-        max(lows, key=lambda bound: (bound.value, not bound.inclusive), default=None),
-        min(highs, default=None),
-    )
+    return Range(field, tuple(bounds))

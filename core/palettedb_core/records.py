@@ -23,7 +23,7 @@ Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Scalar | Sequence[Scalar]
 Metadata: TypeAlias = Mapping[str, Value]
 GivenMetadata: TypeAlias = Mapping[str, Scalar | date | Sequence[Scalar | date] | None]
-"""A date or a datetime is stored as its ISO string, and None as an absent field."""
+"""A date or a datetime is stored as its ISO string, and None or a NaN as an absent field."""
 
 
 def same_metadata(a: Metadata, b: Metadata) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
-from datetime import date
+from decimal import Decimal
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, cast
@@ -17,6 +17,7 @@ from palettedb_core.files import File, Move, as_text, file_at
 from palettedb_core.methods import METHODS
 from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
 from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
+from palettedb_core.scalars import is_list, plain
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -82,14 +83,11 @@ def check_field(field: object) -> str:
     return name
 
 
-def check_scalar(value: Any, field: str) -> Scalar:
-    """A plain bool, 64-bit int, finite float or str. numpy's scalars become Python's, a date ISO text."""
-    if getattr(value, "shape", None) == ():
-        value = value.item()
-    if isinstance(value, bool):
+def check_scalar(given: object, field: str) -> Scalar | None:
+    """A plain bool, 64-bit int, finite float or str, or None for a missing value. A date becomes ISO text."""
+    value = plain(given)
+    if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, date):
-        return value.isoformat()
     if isinstance(value, str):
         return check_text(value, f"the value of {brief(field)}", limits.METADATA_BYTES)
     if isinstance(value, int):
@@ -100,13 +98,17 @@ def check_scalar(value: Any, field: str) -> Scalar:
         if not math.isfinite(value):
             raise InvalidArgumentError(f"the value of {brief(field)} must be a finite number, not {value}")
         return float(value)
+    if isinstance(value, Decimal):
+        raise InvalidArgumentError(
+            f"the value of {brief(field)} would lose digits as a float: {brief(value)}"
+        )
     raise InvalidArgumentError(
         f"the value of {brief(field)} must be a string, number, boolean or date, not {type(value).__name__}"
     )
 
 
 def check_metadata(metadata: object) -> dict[str, Value]:
-    """A clean copy, with plain scalars and lists of them. None is empty, and as a value is left out."""
+    """A clean copy, with plain scalars and lists of them. None is empty, and a missing value is left out."""
     return {field: value for field, value in check_changes(metadata).items() if value is not None}
 
 
@@ -116,7 +118,7 @@ def merge_metadata(stored: Metadata, changes: GivenMetadata) -> dict[str, Value]
 
 
 def check_changes(metadata: object) -> dict[str, Value | None]:
-    """`check_metadata`, keeping each None."""
+    """`check_metadata`, with None for each missing value. A list loses its missing elements."""
     if metadata is None:
         return {}
     if not isinstance(metadata, Mapping):
@@ -126,15 +128,16 @@ def check_changes(metadata: object) -> dict[str, Value | None]:
     least = 0  # a lower bound on the size, so that a huge value is refused before it is all read
     for key, value in metadata.items():
         field = check_field(key)
-        is_list = isinstance(value, list | tuple)
-        elements: list[Any] = []
+        is_many = is_list(value)
+        elements: list[Scalar] = []
         least += len(field)
-        for element in value if is_list else (value,):
-            elements.append(None if value is None else check_scalar(element, field))
-            least += 1 + (len(element) if isinstance(element, str) else 0)
+        for given in value if is_many else (value,):
+            if (element := check_scalar(given, field)) is not None:
+                elements.append(element)
+                least += 1 + (len(element) if isinstance(element, str) else 0)
             if least > limits.METADATA_BYTES:
                 raise LimitError(too_large)
-        clean[field] = elements if is_list else elements[0]
+        clean[field] = elements if is_many else next(iter(elements), None)
     if len(json.dumps(clean, ensure_ascii=False, separators=(",", ":")).encode()) > limits.METADATA_BYTES:
         raise LimitError(too_large)
     return clean

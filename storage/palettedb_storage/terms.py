@@ -1,7 +1,8 @@
 """A segment's metadata as sorted terms with their rows, and filters as masks over those rows.
 
 A term is a hash of the field's name, a letter for the value's kind, and the value in bytes that sort
-as it does. So a range of values is a range of terms, whose rows lie side by side.
+as it does. So a range of values is a range of terms, whose rows lie side by side. A time is kept as the
+text that was given. An offset is under a day, so only the terms within a day of a bound can be out of place.
 """
 
 import hashlib
@@ -9,15 +10,17 @@ import struct
 import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.filters import And, Exists, Filter, Not, OneOf, Range
+from palettedb_core.filters import And, Bound, Exists, Filter, Not, OneOf, Range
 from palettedb_core.records import Metadata, Scalar
+from palettedb_core.times import DAY, Time, day_text, time_in
+from palettedb_storage import time_terms
 from palettedb_storage.layout import Array
 
 TEXT, TEXT_STARTS, ROWS, ROW_STARTS, LOOKUP = (
@@ -77,11 +80,11 @@ def _hashes(terms: list[bytes]) -> Array:
 
 def matcher(tree: Filter) -> Matcher:
     if isinstance(tree, OneOf):
-        return _one_of({_field(tree.field) + _value(value) for value in tree.values})
+        return _equal(_field(tree.field), tree.values)
     if isinstance(tree, Exists):
         return _between(_field(tree.field), _field(tree.field) + _PAST_EVERY_KIND)
     if isinstance(tree, Range):
-        return _between(*_span(tree))
+        return _range(_field(tree.field), tree.bounds)
     if isinstance(tree, Not):
         opposite = matcher(tree.part)
         return lambda arrays, rows: ~opposite(arrays, rows)
@@ -97,14 +100,16 @@ def matcher(tree: Filter) -> Matcher:
     return match
 
 
-def _span(tree: Range) -> tuple[bytes, bytes]:
-    """The first term in the range, and the first past it. A zero byte makes the very next term."""
-    field, low, high = _field(tree.field), tree.low, tree.high
-    kind = next(_value(bound.value)[0] for bound in (low, high) if bound)
-    return (
-        field + (_value(low.value) + b"\0" * (not low.inclusive) if low else bytes([kind])),
-        field + (_value(high.value) + b"\0" * high.inclusive if high else bytes([kind + 1])),
-    )
+def _span(field: bytes, bound: Bound) -> tuple[bytes, bytes]:
+    """The first term within a bound, and the first past it. A zero byte makes the very next term."""
+    value = _value(time.clock_text() if (time := time_in(bound.value)) else bound.value)
+    edge = field + value + b"\0" * (bound.inclusive == bound.is_upper)
+    return (field + value[:1], edge) if bound.is_upper else (edge, field + bytes([value[0] + 1]))
+
+
+def _days_around(field: bytes, earliest: int, latest: int) -> tuple[bytes, bytes]:
+    """The span of every term that could be a time from the one second to the other, in any zone."""
+    return field + _value(day_text(earliest // DAY - 1)), field + _value(day_text(latest // DAY + 2))
 
 
 def _term_reader(arrays: Arrays) -> Callable[[int], bytes]:
@@ -117,10 +122,83 @@ def _mark(mask: Array, arrays: Arrays, first: int, stop: int) -> None:
     mask[arrays(ROWS)[starts[first] : starts[stop]].astype(np.intp)] = True
 
 
+def _mark_each(mask: Array, arrays: Arrays, first: int, chosen: Array) -> None:
+    """`chosen` has a bool for each term from `first` on."""
+    starts = arrays(ROW_STARTS)[first : first + len(chosen) + 1]
+    mask[arrays(ROWS)[starts[0] : starts[-1]][np.repeat(chosen, np.diff(starts))]] = True
+
+
+def _numbers(arrays: Arrays, low: bytes, high: bytes) -> tuple[int, int]:
+    """Of the first term from `low` on, and of the first from `high` on."""
+    term, numbers = _term_reader(arrays), range(len(arrays(LOOKUP)))
+    return bisect_left(numbers, low, key=term), bisect_left(numbers, high, key=term)
+
+
+def _times(arrays: Arrays, first: int, stop: int) -> time_terms.Times:
+    starts = arrays(TEXT_STARTS)[first : stop + 1].astype(np.intp)
+    return time_terms.read(arrays(TEXT), starts[:-1] + _FIELD_BYTES + 1, starts[1:])
+
+
+def _exact_times(arrays: Arrays, first: int, chosen: Array) -> Iterator[tuple[int, Time]]:
+    """The chosen terms' times with their fractions, by their places in `chosen`."""
+    term = _term_reader(arrays)
+    for at in np.flatnonzero(chosen).tolist():
+        if time := time_in(term(first + at)[_FIELD_BYTES + 1 :].decode()):
+            yield at, time
+
+
 def _between(low: bytes, high: bytes) -> Matcher:
     def match(arrays: Arrays, rows: int) -> Array:
-        mask, term, numbers = np.zeros(rows, bool), _term_reader(arrays), range(len(arrays(LOOKUP)))
-        _mark(mask, arrays, bisect_left(numbers, low, key=term), bisect_left(numbers, high, key=term))
+        mask = np.zeros(rows, bool)
+        _mark(mask, arrays, *_numbers(arrays, low, high))
+        return mask
+
+    return match
+
+
+def _range(field: bytes, bounds: Sequence[Bound]) -> Matcher:
+    if not any(time_in(bound.value) for bound in bounds):
+        lows, highs = zip(*(_span(field, bound) for bound in bounds), strict=True)
+        return _between(max(lows), min(highs))
+
+    def match(arrays: Arrays, rows: int) -> Array:
+        mask, (first, stop) = np.zeros(rows, bool), _numbers(arrays, field + b"s", field + b"t")
+        within = np.logical_and.reduce([_within(arrays, field, bound) for bound in bounds])
+        _mark_each(mask, arrays, first, within[first:stop])
+        return mask
+
+    return match
+
+
+def _within(arrays: Arrays, field: bytes, bound: Bound) -> Array:
+    """A bool for each term: by its place, or by its time if that is near the bound's."""
+    within = np.zeros(len(arrays(LOOKUP)), bool)
+    within[slice(*_numbers(arrays, *_span(field, bound)))] = True
+    if time := time_in(bound.value):
+        first, stop = _numbers(arrays, *_days_around(field, time.seconds, time.seconds))
+        near = _times(arrays, first, stop)
+        are_instants = near.has_zone & (time.offset is not None)
+        later = np.where(are_instants, near.seconds - time.seconds, near.clock - time.clock)
+        for at, tied in _exact_times(arrays, first, near.is_time & (later == 0)):
+            later[at] = tied.compared_to(time)
+        inward = -later if bound.is_upper else later
+        np.copyto(within[first:stop], inward >= 0 if bound.inclusive else inward > 0, where=near.is_time)
+    return within
+
+
+def _equal(field: bytes, values: Sequence[Scalar]) -> Matcher:
+    read = [(value, time_in(value)) for value in values]
+    others = _one_of({field + _value(value) for value, time in read if not time})
+    if not (times := [time for _, time in read if time]):
+        return others
+    identities, seconds = {time.identity for time in times}, sorted(time.seconds for time in times)
+
+    def match(arrays: Arrays, rows: int) -> Array:
+        first, stop = _numbers(arrays, *_days_around(field, seconds[0], seconds[-1]))
+        mask, equal = others(arrays, rows), np.zeros(stop - first, bool)
+        for at, time in _exact_times(arrays, first, np.isin(_times(arrays, first, stop).seconds, seconds)):
+            equal[at] = time.identity in identities
+        _mark_each(mask, arrays, first, equal)
         return mask
 
     return match
@@ -143,14 +221,23 @@ def _one_of(terms: set[bytes]) -> Matcher:
 
 
 def outermost(arrays: Arrays, live: Array) -> Iterator[int]:
-    """For each field and kind, a live row with its least value and one with its greatest."""
+    """Live rows, among which are those with the least and the greatest value of each field and kind."""
     term, numbers, first = _term_reader(arrays), range(len(arrays(LOOKUP))), 0
     while first < len(numbers):
         checkpoint()
         field, kind = term(first)[:_FIELD_BYTES], term(first)[_FIELD_BYTES]
         stop = bisect_left(numbers, field + bytes([kind + 1]), first, key=term)
-        rows = arrays(ROWS)[arrays(ROW_STARTS)[first] : arrays(ROW_STARTS)[stop]]
-        rows, first = rows[live[rows]], stop
+        starts = arrays(ROW_STARTS)[first : stop + 1]
+        rows = arrays(ROWS)[starts[0] : starts[-1]]
+        in_order = live[rows]
+        if kind == ord("s") and (times := _times(arrays, first, stop)).is_time.any():
+            timed = in_order & np.repeat(times.is_time, np.diff(starts))
+            if len(seconds := np.repeat(times.seconds, np.diff(starts))[timed]):
+                terms = np.repeat(np.arange(first, stop), np.diff(starts))[timed]
+                ends = np.flatnonzero((seconds == seconds.min()) | (seconds == seconds.max()))
+                yield from rows[timed][ends[np.unique(terms[ends], return_index=True)[1]]].tolist()
+            in_order &= ~timed
+        rows, first = rows[in_order], stop
         yield from rows[:1].tolist() + rows[-1:].tolist()
 
 

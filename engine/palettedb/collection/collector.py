@@ -1,6 +1,6 @@
 """Turns what a method finds into hits, by a query's level, least score, grouping, offset and k."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import TypeAlias, TypeVar
@@ -15,6 +15,7 @@ from palettedb_core.options import QueryOptions
 from palettedb_core.records import Metadata, Scalar
 from palettedb_core.relations import admits
 from palettedb_core.results import Hit, Hits
+from palettedb_core.times import time_in
 
 Search: TypeAlias = Callable[[View, int], list[Found]]
 """Gives so many of a view's best rows, and any that tie with the last."""
@@ -78,20 +79,25 @@ def page(
     if options.group_by is None:
         return list(islice(ranking(end, (), ()), options.offset, end))
     best: list[T] = []
-    taken: set[tuple[bool, Scalar]] = set()  # 1 is 1.0, and True is neither
+    taken: dict[Hashable, Scalar] = {}
     while True:
         asked, seen = _ROWS_A_GROUP * (end - len(best)), 0
-        for each in ranking(asked, [value for _, value in taken], tuple(best)):
+        for each in ranking(asked, list(taken.values()), tuple(best)):
             seen += 1
             value = metadata_of(each).get(options.group_by, ())
-            values = {(isinstance(it, bool), it) for it in ((value,) if isinstance(value, Scalar) else value)}
-            if taken.isdisjoint(values):
+            values = {_identity(it): it for it in ((value,) if isinstance(value, Scalar) else value)}
+            if taken.keys().isdisjoint(values):
                 taken |= values
                 best.append(each)
                 if len(best) == end:
                     break
         if len(best) == end or seen < asked:
             return best[options.offset :]
+
+
+def _identity(value: Scalar) -> Hashable:
+    """What values that are equal in a filter share: 1 is 1.0, and True is neither."""
+    return time.identity if (time := time_in(value)) else (isinstance(value, bool), value)
 
 
 def _hit(snapshot: Snapshot, found: Found) -> Hit:

@@ -12,9 +12,10 @@ export const CONDITIONS = {
 };
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const GROUPED = /^[-+]?[1-9]\d{0,2}([,_\s]\d{3})+(\.\d*)?$/;
-const STORED_DATE = /^\d{4}-\d\d(-\d\d(?<separator>[T ])?|$)/;
-const TYPED_DATE =
-  /^(\d{4})(?:[-/](0?[1-9]|1[0-2])(?:[-/](0?[1-9]|[12]\d|3[01])(?:[T ](\d\d?(?::\S+)?))?)?)?$/;
+const STORED_DATE = /^\d{4}-\d\d(-\d\d|$)/;
+const TYPED_DATE = /^(\d{4})(?:[-/](0?[1-9]|1[0-2])(?:[-/](0?[1-9]|[12]\d|3[01])(?:[T ](\d.*))?)?)?$/i;
+const TYPED_TIME =
+  /^([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d)([.,]\d+)?)?)? ?(Z|UTC|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?$/i;
 const TRUTHS = new Map(Object.entries({ true: "true", yes: "true", false: "false", no: "false" }));
 
 const text = JSON.stringify;
@@ -27,7 +28,7 @@ function refuse(message) {
 function kindsOf(ends) {
   const of = (...types) => ends.filter((end) => types.includes(typeof end));
   const [numbers, texts] = [of("number", "bigint"), of("string")];
-  const date = texts.map((end) => end.match(STORED_DATE)).findLast(Boolean);
+  const date = texts.some((end) => STORED_DATE.test(end));
   return { numbers, texts, date, hasTruths: of("boolean").length > 0 };
 }
 
@@ -62,19 +63,38 @@ function numberIn(typed) {
   return Math.abs(bare) < 2 ** 53 ? `${Number(bare)}` : Number(bare).toExponential();
 }
 
-/** The beginning that the ISO dates of a year, a month, a day or a moment share. */
-function periodIn(typed, separator = "T") {
+/** A year, a month, a day or a time: its `first` bound, its `last`, and whether that is within it. */
+function periodIn(typed) {
   const [, year, month, day, time] = typed.match(TYPED_DATE) ?? [];
   const date = [year, month, day].filter(Boolean).map((part) => part.padStart(2, "0"));
-  return date.join("-") + (time ? separator + time.replace(/^\d(?!\d)/, "0$&") : "");
+  const first = date.join("-");
+  if (time) return timeIn(first, time);
+  return first && { first, last: `${first}~`, words: first }; // "~" sorts after any rest of a date
 }
 
-/** "~" sorts after any rest of a date, and ":" after any digit. */
-function ofPeriod(condition, period) {
-  const [first, past] = [period, `${period}~`];
-  const spans = { lt: ["0", first], lte: ["0", past], gt: [past, ":"], gte: [first, ":"] };
-  const [low, high] = spans[condition] ?? [first, past];
-  return `{"gte":${text(low)},"lt":${text(high)}}`;
+/** Both bounds are whole ISO times, which the database compares as times and not as text. */
+function timeIn(day, typed) {
+  const [, hour, minute, second, fraction = "", zone = ""] = typed.match(TYPED_TIME) ?? [];
+  if (!hour) return undefined;
+  const clock = `${day}T${hour.padStart(2, "0")}:${minute ?? "00"}:${second ?? "00"}`;
+  const [seconds, letters] = second ? [1, 19] : minute ? [60, 16] : [3600, 13];
+  const start = Date.parse(`${clock}Z`);
+  if (!new Date(start).toJSON()?.startsWith(day)) return undefined;
+  const next = new Date(start + 1000 * seconds).toJSON().slice(0, 19);
+  const [first, words] = [clock + fraction + zone, clock.slice(0, letters) + fraction + zone];
+  return fraction ? { first, last: first, isClosed: true, words } : { first, last: next + zone, words };
+}
+
+/** Every date sorts from "0" to ":". */
+function ofPeriod(condition, { first, last, isClosed }) {
+  const [until, after] = isClosed ? ["lte", "gt"] : ["lt", "gte"];
+  const spans = {
+    lt: { gte: "0", lt: first },
+    lte: { gte: "0", [until]: last },
+    gt: { [after]: last, lt: ":" },
+    gte: { gte: first, lt: ":" },
+  };
+  return text(spans[condition] ?? { gte: first, [until]: last });
 }
 
 function whyNot(field, ends, typed) {
@@ -124,8 +144,8 @@ function read(field, ends, condition, raw) {
     const operand = isOrder ? text(quoted) : `[${text(quoted)},${text(typed)}]`;
     return { test: `{"${isOrder ? condition : "in"}":${operand}}`, words: typed };
   }
-  const period = date && !(numbers.length && numberIn(typed)) && periodIn(typed, date.groups.separator);
-  if (period) return { test: ofPeriod(condition, period), words: period };
+  const period = date && !(numbers.length && numberIn(typed)) && periodIn(typed);
+  if (period) return { test: ofPeriod(condition, period), words: period.words };
   return isOrder ? readBound(field, ends, condition, typed) : readEqual(field, ends, raw);
 }
 
