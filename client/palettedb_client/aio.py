@@ -104,7 +104,7 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)
         method = getattr(self._stub(), step.method)
-        answer = method(step.request, timeout=step.timeout, metadata=self._settings.headers)
+        answer = method(step.request, timeout=step.timeout, metadata=step.headers)
         try:
             if step.receive is None:
                 return await answer

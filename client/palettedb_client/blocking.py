@@ -95,7 +95,7 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
             return time.sleep(step.seconds)
         try:
             method = getattr(self._stub(), step.method)
-            answer = method(step.request, timeout=step.timeout, metadata=self._settings.headers)
+            answer = method(step.request, timeout=step.timeout, metadata=step.headers)
             if step.receive is None:
                 return answer
             try:

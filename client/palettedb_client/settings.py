@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import grpc
 
 from palettedb_client.target import Target
+from palettedb_client.write_ids import WriteIds
 from palettedb_core.errors import AccessError, InvalidArgumentError
 from palettedb_core.validation import check_collection
 from palettedb_proto import wire
@@ -58,6 +59,7 @@ class Settings:
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     timeout: float | None
     job_timeout: float | None
+    write_ids: WriteIds = field(default_factory=WriteIds, repr=False)
 
 
 def settle(address: str, options: Options) -> Settings:

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 from google.protobuf.message import Message
 
 from palettedb_client.settings import Settings
-from palettedb_core.errors import BusyError, LimitError, UnavailableError
+from palettedb_core.errors import BusyError, DeadlineError, LimitError, PaletteDBError, UnavailableError
 from palettedb_proto import wire
 
 T = TypeVar("T")
@@ -34,6 +34,7 @@ class Send:
     timeout: float | None
     receive: Callable[[Any], None] | None = None
     receive_blocks: bool = False
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(slots=True)
@@ -81,12 +82,15 @@ def _persist(settings: Settings, send: Send, repeatable: bool) -> Steps[Any]:
         raise LimitError(f"the request takes {size:,} bytes, and a server accepts {wire.REQUEST_BYTES:,}")
     deadline = None if send.timeout is None else time.monotonic() + send.timeout
     reconnects = itertools.count(1)
-    longest = _FIRST_PAUSE
+    longest, earlier = _FIRST_PAUSE, ""
+    number = settings.write_ids.number_for(send.method)
     while True:
         try:
-            return (yield send)
+            return (yield from _attempt(settings, send, number))
+        except DeadlineError as error:
+            raise DeadlineError(error.message + earlier) from None
         except (BusyError, UnavailableError) as error:
-            lost = isinstance(error, UnavailableError)
+            lost, earlier = isinstance(error, UnavailableError), f"; before that, {error.message}"
             if lost and settings.target.are_several:
                 yield Work(settings.target.look_up)
             if not (
@@ -100,3 +104,16 @@ def _persist(settings: Settings, send: Send, repeatable: bool) -> Steps[Any]:
         longest = min(2 * longest, _LONGEST_PAUSE)
         if deadline is not None:
             send.timeout = deadline - time.monotonic()
+
+
+def _attempt(settings: Settings, send: Send, write_number: int | None) -> Steps[Any]:
+    if write_number is None:
+        send.headers = settings.headers
+        return (yield send)
+    send.headers = (*settings.headers, settings.write_ids.header(write_number))
+    try:
+        return (yield send)
+    except BaseException as error:  # a cancelled task and Ctrl-C too
+        if isinstance(error, UnavailableError | DeadlineError) or not isinstance(error, PaletteDBError):
+            settings.write_ids.fence()
+        raise

@@ -1,18 +1,24 @@
 """One method of the gRPC server, behind the gate."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2
 
+from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, current_attempt
 from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
 from palettedb_server.gate import Gate, Verb
+from palettedb_server.repeats import Repeats
 from palettedb_server.service import Send, Service
 from palettedb_server.visit import Visit
+
+_REPEATS: WeakKeyDictionary[Gate, Repeats] = WeakKeyDictionary()
 
 
 class _Caller:
@@ -20,10 +26,16 @@ class _Caller:
         headers = dict(context.invocation_metadata())
         self.authorization = str(headers.get("authorization", ""))
         self.collection = str(headers.get(wire.COLLECTION_HEADER, ""))
+        self._write = str(headers.get(WRITE_HEADER, ""))
+        self._deadline = time.monotonic() + context.time_remaining()
         self._context = context
 
+    def attempt(self) -> Attempt:
+        return Attempt(WriteId.parse(self._write) if self._write else None, self._deadline)
+
     def is_active(self) -> bool:
-        return self._context.is_active()
+        """After a freeze, the clock knows of the deadline before gRPC does."""
+        return self._context.is_active() and time.monotonic() < self._deadline
 
     def cancel(self) -> None:
         self._context.cancel()
@@ -40,11 +52,15 @@ class Endpoint:
     """
 
     def __init__(self, gate: Gate, verb: Verb) -> None:
-        self._gate, self._verb = gate, verb
+        self._gate, self._verb, self._repeats = gate, verb, _REPEATS.setdefault(gate, Repeats())
 
     def unary(self, method: Callable[[Service, Any], Any], kind: Any) -> "grpc.RpcMethodHandler[Any, Any]":
         def answer(body: bytes, visit: Visit) -> Any:
-            return method(Service(visit), _parse(body, kind)).SerializeToString()
+            def work() -> Any:
+                return method(Service(visit), _parse(body, kind)).SerializeToString()
+
+            write = None if self._verb.reads else current_attempt().write
+            return self._repeats.once(write, work) if write else work()
 
         return self.raw(answer)
 
@@ -91,8 +107,14 @@ class Endpoint:
     def _serve(
         self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
     ) -> Any:
+        caller = _Caller(context)
+
+        def attempt(request: Any, visit: Visit) -> Any:
+            with attempting(caller.attempt()):
+                return work(request, visit)
+
         try:
-            return self._gate.serve(self._verb, _Caller(context), receive, work)
+            return self._gate.serve(self._verb, caller, receive, attempt)
         except PaletteDBError as error:
             status = wire.status_of(error)
         _abort(context, *status)  # outside the handler, whose traceback holds the request

@@ -1,0 +1,34 @@
+"""Gives a client's writes their ids, by which a server applies each once, and none that was given up."""
+
+import itertools
+import secrets
+import threading
+
+from google.protobuf.descriptor_pb2 import MethodOptions
+
+from palettedb_core.attempts import WRITE_HEADER, WriteId
+from palettedb_proto import wire
+
+_WRITES = frozenset(
+    method.name
+    for method in wire.SERVICE.methods
+    if method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS and not method.server_streaming
+) - {"FindUnchanged"}
+
+
+class WriteIds:
+    def __init__(self) -> None:
+        self._client, self._numbers, self._epoch = secrets.token_hex(16), itertools.count(), 0
+        self._lock = threading.Lock()
+
+    def number_for(self, method: str) -> int | None:
+        """None for a call that is no write."""
+        return next(self._numbers) if method in _WRITES else None
+
+    def header(self, number: int) -> tuple[str, str]:
+        return WRITE_HEADER, str(WriteId(self._client, number, self._epoch))
+
+    def fence(self) -> None:
+        """Call it when an attempt ends with no word from the server, which may yet store it."""
+        with self._lock:
+            self._epoch += 1
