@@ -1,6 +1,6 @@
 """A server's folder: a replica of each collection, opened when it is used."""
 
-import logging
+import os
 import re
 import shutil
 import threading
@@ -11,15 +11,13 @@ from pathlib import Path
 from uuid import UUID
 
 from palettedb_cluster.ledger.reading import HistoryLostError, Ledger
-from palettedb_cluster.replica import Replica
+from palettedb_cluster.replica import Replica, is_users_database, log
 from palettedb_cluster.shards import Shard
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError, UnavailableError
 from palettedb_storage import files
 
 _OWN = re.compile(r"([0-9a-f]{32})\.(\d+)of(\d+)")
 _SCRATCH = "scratch.palettedb"
-
-log = logging.getLogger("palettedb.server.cluster")
 
 
 class Cache:
@@ -28,11 +26,7 @@ class Cache:
     def __init__(
         self, root: Path, ledger: Ledger, shard: Shard, most_open: int, on_loss: Callable[[UUID], None]
     ) -> None:
-        if (root / files.DATA_FILE).exists():
-            raise InvalidArgumentError(
-                f"{str(root)!r} is a database, and with --postgres the folder holds only disposable copies. "
-                "Name another, and bring this one in with `palettedb copy`"
-            )
+        _refuse_databases(root)
         root.mkdir(parents=True, exist_ok=True)
         self._root, self._ledger, self._shard = root.resolve(), ledger, shard
         self._most_open, self._on_loss = most_open, on_loss
@@ -62,6 +56,9 @@ class Cache:
     def opened(self) -> list[Replica]:
         with self._lock:
             return list(self._open.values())
+
+    def is_compacting(self, key: UUID) -> bool:
+        return (replica := self._open.get(key)) is not None and replica.is_compacting
 
     def holds(self, replica: Replica) -> bool:
         return self._open.get(replica.key) is replica
@@ -128,3 +125,14 @@ class Cache:
             replica.db.close()
         if self._folder(key).exists():
             shutil.rmtree(self._folder(key))
+
+
+def _refuse_databases(root: Path) -> None:
+    """A collection may have any name, even one of those that the cache gives, and removes."""
+    for folder in (root, *(root.iterdir() if root.is_dir() else ())):
+        is_named_as_own = folder != root and _OWN.fullmatch(folder.name)
+        if os.path.exists(folder / files.DATA_FILE) and (not is_named_as_own or is_users_database(folder)):
+            raise InvalidArgumentError(
+                f"{str(folder)!r} is a database, and with --postgres the folder holds only disposable "
+                "copies. Name another, and bring this one in with `palettedb copy`"
+            )

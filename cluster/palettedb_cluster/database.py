@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from math import ceil
-from typing import NoReturn
 
 from palettedb.collection import schema
 from palettedb.collection.collection import filter_of
@@ -23,18 +22,21 @@ from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture
 from palettedb.tuning import tune
 from palettedb.verbs import Verbs
-from palettedb_cluster import questions, whole
+from palettedb_cluster import erasure, questions, whole
 from palettedb_cluster.ledger import upkeep
+from palettedb_cluster.ledger.formats import FORMAT
+from palettedb_cluster.ledger.packing import Written
 from palettedb_cluster.ledger.writing import Commit, committing
 from palettedb_cluster.node import Node
 from palettedb_cluster.questions import Question, Subject, T
+from palettedb_cluster.replica import Sift
 from palettedb_cluster.shards import WHOLE, Shard
 from palettedb_cluster.skipping import ShardsCheck
 from palettedb_cluster.tuning import Publisher, Tuned
 from palettedb_core import filters, limits, validation
 from palettedb_core.api import Folders, OnProgress, Where
 from palettedb_core.batches import batched
-from palettedb_core.errors import InvalidArgumentError, PaletteDBError
+from palettedb_core.errors import PaletteDBError
 from palettedb_core.fields import extremes
 from palettedb_core.files import StoredFile
 from palettedb_core.methods import METHODS
@@ -44,7 +46,7 @@ from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup, Hit, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import check_count, check_id
-from palettedb_storage import FORMAT_VERSION, Entry, Generation
+from palettedb_storage import Entry, Generation
 from palettedb_storage.layout import id_key
 
 TUNED_PICTURES = 1_000_000  # past this many, a tune takes a sample
@@ -59,10 +61,13 @@ class _Home:
         return self._ledger.generation(self._ledger.head(self._name))
 
     def entry(self, id: str) -> tuple[Entry, Generation] | None:
-        if not (written := self._ledger.written(self._name, [id])):
+        return self._described(self._ledger.whole(self._name, id))
+
+    def _described(self, written: Written | None) -> tuple[Entry, Generation] | None:
+        if written is None or written.is_damaged:
             return None
         generation = self.generation()
-        return self._ledger.bases.entries(written, generation)[id], generation
+        return self._ledger.bases.entries([written], generation)[written.id], generation
 
     def with_digest(self, id: str, digest: bytes) -> tuple[Entry, Generation] | None:
         head, cache = self._node.follower.heads.get(self._name), self._node.follower.cache
@@ -70,14 +75,13 @@ class _Home:
             with suppress(PaletteDBError), cache.use(head.key) as replica:
                 if not replica.db.collection.with_digest(id, digest):  # most ids are new
                     return None
-        found = self.entry(id)
+        found = self._described(next(iter(self._ledger.written(self._name, [id])), None))
         return found if found and found[0].record.digest == digest else None
 
     @contextmanager
     def edit(self, ids: Sequence[str]) -> Iterator[Commit]:
         with committing(self._ledger, self._name, ids) as commit:
             yield commit
-            self._node.require_caller()
         self._node.follower.wake()
 
 
@@ -129,14 +133,13 @@ class ClusterDatabase(Verbs):
         )
 
     def thumbnail(self, id: str) -> bytes:
-        for written in self._ledger.written(self._name, [check_id(id)]):
-            if written.entry:
-                return written.entry.thumbnail
+        if (written := self._ledger.whole(self._name, check_id(id))) and written.entry:
+            return written.entry.thumbnail
         raise unknown_id(id)
 
     def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
         found = self._ledger.summaries(self._name, checked := validation.check_ids(ids))
-        return [facts.stored_file(found[id].record) for id in checked if id in found]
+        return [facts.stored_file(record) for id in checked if id in found and (record := found[id].record)]
 
     def stamps(self, folder: str) -> dict[str, str]:
         parts = self._ask(questions.Stamps(validation.check_origin(folder)))
@@ -174,7 +177,7 @@ class ClusterDatabase(Verbs):
         with_detail = min((head.extras.get(name, 0) for name in schema.REQUIRED_EXTRAS), default=head.count)
         return Info(
             head.count,
-            FORMAT_VERSION,
+            FORMAT,
             head.generation,
             head.position,
             whole.stored_bytes(self._ledger, head),
@@ -193,14 +196,11 @@ class ClusterDatabase(Verbs):
             problems += [f"{address}: {problem}" for problem in listing]
         return CheckReport(report.records, tuple(problems))
 
-    def compact(self, *, progress: OnProgress | None = None) -> NoReturn:
-        raise InvalidArgumentError(
-            "a cluster has no one file to compact. To leave nothing of deleted pictures, run VACUUM FULL in "
-            "PostgreSQL, and start each server again on an empty folder"
-        )
+    def compact(self, *, progress: OnProgress | None = None) -> None:
+        erasure.compact(self._node, self._name, progress)
 
     def backup(self, destination: str | os.PathLike[str]) -> None:
-        with self._gathered(None) as db:
+        with self._gathered(None, whole.undamaged) as db:
             db.backup(destination)
 
     def duplicates(
@@ -215,7 +215,8 @@ class ClusterDatabase(Verbs):
     ) -> list[DuplicateGroup]:
         level, exclude = validation.check_verified_level(level), validation.check_ids(exclude)
         prefer, protect = validation.check_folders(prefer), validation.check_folders(protect)
-        with self._gathered(progress, where=where) as db:
+        tree = filter_of(where)
+        with self._gathered(progress, whole.matching(tree) if tree else list, where=where) as db:
             return db.duplicates(
                 where, level, prefer=prefer, protect=protect, exclude=exclude, progress=progress
             )
@@ -275,22 +276,21 @@ class ClusterDatabase(Verbs):
     def _gathered(
         self,
         progress: OnProgress | None,
+        sift: Sift = list,
         *,
         where: Where | None = None,
         shard: Shard = WHOLE,
         labels: Sequence[Label] = (),
     ) -> Iterator[Database]:
         """This server's own copy if that is whole, or else a temporary one."""
-        node, head, tree = self._node, self._ledger.head(self._name), filter_of(where)
+        node, head = self._node, self._ledger.head(self._name)
         if node.shard == WHOLE:
             with node.current(head.key, head.position, head.token) as own:
-                if not own.needs_rebuild:
+                if not (own.needs_rebuild or (own.mark and own.mark.has_met_damage)):
                     yield own.db
                     return
         count, scratch = self.count(where) // shard.of, node.follower.cache.scratch()
-        with whole.gathered(
-            self._ledger, head, scratch, progress, shard=shard, matching=tree, count=count
-        ) as copy:
+        with whole.gathered(self._ledger, head, scratch, progress, sift, shard=shard, count=count) as copy:
             if shard != WHOLE:
                 groups = {id(label.relevant): label.relevant for label in labels}.values()
                 named = {*chain(*groups), *(label.like for label in labels if label.like)}

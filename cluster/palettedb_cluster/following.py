@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import UUID
 
-from palettedb_cluster.cache import Cache, log
+from palettedb_cluster.cache import Cache
 from palettedb_cluster.ledger import catalog, members, upkeep
 from palettedb_cluster.ledger.catalog import Head
 from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.replica import log
 from palettedb_cluster.shards import Shard
 from palettedb_core.cancellation import cancellable, checkpoint
-from palettedb_core.errors import CancelledError, PaletteDBError
+from palettedb_core.errors import CancelledError, PaletteDBError, StorageError
 
 _POLL_SECONDS = 0.25
 _TURN_SECONDS = 1.0  # for one collection, before the others get theirs
@@ -66,7 +67,7 @@ class Follower:
         """True from when all its copies have caught up, until one must be made again."""
         self.current_at = float("-inf")
         """It holds every write that was acknowledged before this time."""
-        self._reached: dict[UUID, bytes] = {}
+        self._reached: dict[UUID, tuple[bytes, int]] = {}
         self._positions: dict[UUID, int] = {}
         self._untended: set[UUID] = set()
         self._losses, self._forgotten_at = 0, time.monotonic()
@@ -104,29 +105,33 @@ class Follower:
                 self._reached.pop(replica.key, None)
         started, losses, held = time.monotonic(), self._losses, self.cache.keys()
         heads = catalog.heads(self._ledger.postgres, self._has_names)
-        self.heads = {head.name: head for head in heads}
-        for key in held - {head.key for head in heads}:
+        self.heads = {head.name: head for head, _ in heads}
+        for key in held - {head.key for head, _ in heads}:
             self.cache.remove(key)
             self._reached.pop(key, None)
             self._positions.pop(key, None)
         is_current, failure = True, None
-        for head in heads:
+        for head, erased in heads:
             try:
-                is_there = head.key in held and self._reached.get(head.key) == head.token
-                if not (is_there or self._advance(head)):
+                is_there = head.key in held and self._reached.get(head.key) == (head.token, erased)
+                if not (is_there or self._advance(head, erased)):
                     is_current = False
                     self.wake()
             except PaletteDBError as error:  # one collection's trouble must not hold up the rest
                 if isinstance(error, CancelledError):
                     raise
                 self.is_ready &= error.reason not in _UNFIT
+                is_current &= (
+                    self._has_names and isinstance(error, StorageError) and error.reason not in _UNFIT
+                )
                 failure = error
+        if is_current and losses == self._losses:
+            self.is_ready = True
+            self.current_at = self.current_at if failure else started
         if failure:
             raise failure
-        if is_current and losses == self._losses:
-            self.is_ready, self.current_at = True, started
 
-    def _advance(self, head: Head) -> bool:
+    def _advance(self, head: Head, erased: int) -> bool:
         with self.cache.use(head.key) as replica:
             until, is_whole = time.monotonic() + _TURN_SECONDS, replica.token == head.token
             while not is_whole and time.monotonic() < until:
@@ -137,8 +142,10 @@ class Follower:
             self._positions[head.key] = replica.position
             if is_whole and self.cache.holds(replica):
                 token = replica.token
+                if replica.mark and replica.mark.erased < erased:  # it missed the cluster's `compact`
+                    replica.compact()
                 replica.save()
-                self._reached[head.key] = token
+                self._reached[head.key] = token, erased
                 if replica.needs_rebuild or replica.has_met_other_bases:
                     self._untended.add(head.key)
                     self._loops[1].wake()
@@ -153,6 +160,7 @@ class Follower:
                 except BaseException:
                     self._untended.add(head.key)
                     raise
+        upkeep.drop_abandoned_copies(self._ledger.postgres)
         if time.monotonic() > self._forgotten_at + _FORGET_SECONDS:
             upkeep.forget(self._ledger)
             members.forget(self._ledger.postgres)

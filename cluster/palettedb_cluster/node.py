@@ -13,20 +13,23 @@ from uuid import UUID
 from palettedb_client import Options
 from palettedb_cluster import codec
 from palettedb_cluster.following import Follower, Loop
-from palettedb_cluster.ledger import catalog, members
-from palettedb_cluster.ledger.catalog import SECRET_BYTES, Head
+from palettedb_cluster.ledger import catalog, members, upkeep
+from palettedb_cluster.ledger.catalog import Head
+from palettedb_cluster.ledger.formats import SECRET_BYTES
+from palettedb_cluster.ledger.postgres import outwaiting_locks, time_limit
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_cluster.peers import Asking, Peers
 from palettedb_cluster.questions import Question, Request
 from palettedb_cluster.replica import Replica
 from palettedb_cluster.shards import WHOLE, Shard
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import AccessError, PaletteDBError, StorageError, UnavailableError
+from palettedb_core.errors import AccessError, BusyError, PaletteDBError, StorageError, UnavailableError
 
 T = TypeVar("T")
 
 _BEAT_SECONDS = 1.0
 _SILENT_SECONDS = 5.0  # without an answer from PostgreSQL, after which a server is unhealthy
+_STALE_SECONDS = 1.0  # for which a search waits for PostgreSQL, if it may do without
 _FROZEN_SECONDS = 2.0  # less than any client waits for the answer to a ping
 _THAW_SECONDS = 1.0  # in which gRPC learns which callers have left
 _SECOND_TRY_SECONDS = 0.3  # in which gRPC connects to a server that has just come back
@@ -45,16 +48,18 @@ class Role:
 class Node:
     def __init__(self, folder: Path, url: str, role: Role) -> None:
         self.role, self.shard = role, role.shard
+        self._ticked_at, self._thawed_at = time.monotonic(), float("-inf")
         with ExitStack() as stack:
-            self.ledger = Ledger(url)
+            self.ledger = Ledger(url, before_commit=self._require_caller)
             stack.callback(self.ledger.close)
             self.follower = Follower(folder, self.ledger, role.shard, role.has_names, role.most_open)
             stack.callback(self.follower.close)
             if not role.has_names:
-                catalog.create(self.ledger.postgres, "")
+                outwaiting_locks(lambda: catalog.create(self.ledger.postgres, ""))
+            with _if_writable():
+                upkeep.drop_abandoned_copies(self.ledger.postgres)
             self._closing = stack.pop_all()
-        self._heard_at = self._ticked_at = time.monotonic()
-        self._thawed_at = float("-inf")
+        self._heard_at = time.monotonic()
         self.is_warm = False
 
     def join(self, address: str, options: Callable[[], Options]) -> None:
@@ -63,7 +68,7 @@ class Node:
         self.peers = Peers(address, options, partial(members.read, postgres, self.role.has_names))
         self._closing.callback(self.peers.close)
         self._closing.callback(members.leave, postgres, address)
-        self.beat()
+        outwaiting_locks(self.beat)
         for loop in (
             Loop("reporting", self.beat, _BEAT_SECONDS),
             Loop("ticking", self._tick, _FROZEN_SECONDS / 4),
@@ -77,15 +82,16 @@ class Node:
 
     def beat(self) -> None:
         own = self.peers.own, self.shard, self.role.has_names, self._is_ready, self.follower.applied
-        members.announce(self.ledger.postgres, *own)
+        with _if_writable():
+            members.announce(self.ledger.postgres, *own)
         self.peers.refresh()
         self._heard_at = time.monotonic()
 
-    def require_caller(self) -> None:
-        """The last step under a write's lock.
+    def _require_caller(self) -> None:
+        """The last step under a write's lock: raise if its deadline has passed, or its caller has left.
 
         While this process was frozen, the caller may have sent the write to another server, and followed it
-        with a delete. To commit it now would bring the picture back.
+        with a delete. If the write has no id, nothing else keeps it from bringing the picture back.
         """
         self._tick()
         time.sleep(max(0, self._thawed_at + _THAW_SECONDS - time.monotonic()))
@@ -114,12 +120,11 @@ class Node:
     def head_for_reading(self, name: str) -> Head:
         """The latest, or one without a token if it must and may be stale."""
         last = self.follower.heads.get(name)
-        if not (last and self._is_cut_off and self._may_be_stale):
-            try:
+        if not (last and self._may_be_stale):
+            return self.ledger.head(name)
+        if not self._is_cut_off:
+            with suppress(UnavailableError, BusyError), time_limit(_STALE_SECONDS):
                 return self.ledger.head(name)
-            except UnavailableError:
-                if not (last and self._may_be_stale):
-                    raise
         return last._replace(token=b"")
 
     def ask(self, head: Head, question: Question[T]) -> list[T]:
@@ -139,9 +144,12 @@ class Node:
             others = [self._asking(each) for each in requests if (each.shard, each.shards) != self.shard]
             for asking in others:
                 stack.callback(asking.cancel)
+                asking.start()
             return [*map(self._own_answer, own), *(asking.result() for asking in others)]
 
-    def ask_everyone(self, head: Head, question: Question[T]) -> dict[str, T | PaletteDBError]:
+    def ask_everyone(
+        self, head: Head, question: Question[T], in_turn: bool = False
+    ) -> dict[str, T | PaletteDBError]:
         """By address, the answer of each server that is not away."""
         answers: dict[str, T | PaletteDBError] = {}
         with ExitStack() as stack:
@@ -151,6 +159,8 @@ class Node:
                     request = _request(head, Shard(each.shard, each.shards), question)
                     asking = Asking(self.peers, request, [each.address])
                     stack.callback(asking.cancel)
+                    if not in_turn:
+                        asking.start()
                     asked[each.address] = asking.result
             own = partial(self._answer, _request(head, self.shard, question))
             for address, result in ({self.peers.own: own} | asked).items():
@@ -185,7 +195,8 @@ class Node:
 
     def _own_answer(self, request: Request) -> Any:
         """A replica stands in for this server while its own copy cannot answer."""
-        if not self._is_ready and self.peers.replicas(self.shard):
+        is_occupied = not self._is_ready or self.follower.cache.is_compacting(UUID(request.collection))
+        if is_occupied and self.peers.replicas(self.shard):
             with suppress(UnavailableError):
                 return self._asking(request).result()
         try:
@@ -199,6 +210,16 @@ class Node:
 
     def _asking(self, request: Request) -> Asking:
         return Asking(self.peers, request, self.peers.replicas(Shard(request.shard, request.shards)))
+
+
+@contextmanager
+def _if_writable() -> Iterator[None]:
+    """Around a write that searches can do without."""
+    try:
+        yield
+    except (BusyError, StorageError) as error:
+        if isinstance(error, StorageError) and error.reason not in ("read_only", "disk_full"):
+            raise
 
 
 def _request(head: Head, shard: Shard, question: Question[Any]) -> Request:

@@ -97,7 +97,7 @@ class Peers:
 
 
 class Asking:
-    """One request, put to replicas in turn until one answers. It starts at once."""
+    """One request, put to replicas in turn until one answers."""
 
     def __init__(self, peers: Peers, request: Request, addresses: Sequence[str]) -> None:
         self._peers, self._request, self._waiting = peers, request, list(addresses)
@@ -105,10 +105,15 @@ class Asking:
         self._running: dict[str, grpc.Future[bytes]] = {}
         self._done: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._causes: list[str] = []
-        self._ask_next()
+
+    def start(self) -> None:
+        """Begin before `result` is asked for."""
+        if not self._running:
+            self._ask_next()
 
     def result(self) -> Any:
         try:
+            self.start()
             while self._running:
                 checkpoint()
                 try:

@@ -15,6 +15,7 @@ from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture
 from palettedb_cluster.replica import Replica
 from palettedb_core.api import Where
+from palettedb_core.errors import BusyError, StorageError
 from palettedb_core.options import QueryOptions
 from palettedb_core.records import Scalar
 from palettedb_core.relations import Relation
@@ -130,6 +131,22 @@ class Problems(Question[tuple[str, ...]]):
 
     def answer(self, replica: Replica) -> tuple[str, ...]:
         return replica.db.check().problems
+
+
+@dataclass(frozen=True)
+class Compaction(Question[str | None]):
+    """The answer is why the copy cannot be compacted now. A damaged one is thrown away instead."""
+
+    is_long = True
+
+    def answer(self, replica: Replica) -> str | None:
+        try:
+            replica.compact()
+        except (BusyError, StorageError) as error:
+            if error.reason == "corrupt":
+                raise
+            return error.message
+        return None
 
 
 class Request(NamedTuple):

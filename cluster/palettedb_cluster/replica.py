@@ -1,28 +1,35 @@
 """A copy of one shard of one collection: an ordinary database that follows the ledger's writes."""
 
 import json
+import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
 import palettedb
 from palettedb.collection.migration import remaker
 from palettedb_cluster.ledger.bases import numbered
-from palettedb_cluster.ledger.packing import Written
+from palettedb_cluster.ledger.packing import Written, damaged, key_named
 from palettedb_cluster.ledger.reading import HistoryLostError, Ledger
-from palettedb_cluster.shards import Shard
+from palettedb_cluster.shards import Shard, key_of
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import UnavailableError
+from palettedb_core.errors import NotFoundError, StorageError, UnavailableError
 from palettedb_storage import Generation
 from palettedb_storage.rebuilding import rebuild, sole_rebuilder
 
 PATIENCE_SECONDS = 10.0
+_POLL_SECONDS = 0.05
 _FEW_WRITES = 10_000  # a read waits for a fill of this many
 _MARK = b"following"
+
+Sift: TypeAlias = Callable[[list[Written]], list[Written]]
+
+log = logging.getLogger("palettedb.server.cluster")
 
 
 class Mark(NamedTuple):
@@ -36,6 +43,8 @@ class Mark(NamedTuple):
     token: str  # of that head
     first_head: int  # no earlier delete concerns it
     is_filled: bool
+    erased: int = 0  # its file has nothing of what was deleted up to this position
+    has_met_damage: bool = False  # so it may lack a record
 
 
 class Replica:
@@ -47,7 +56,7 @@ class Replica:
         ledger: Ledger,
         key: UUID,
         shard: Shard,
-        sift: Callable[[list[Written]], list[Written]] = list,
+        sift: Sift = list,
     ) -> None:
         self.folder, self.key, self._ledger, self._shard, self._sift = folder, key, ledger, shard, sift
         self.db = palettedb.open(folder)
@@ -62,7 +71,7 @@ class Replica:
         self.mark = self._saved = Mark(*stored) if stored else None
         self._store.verify_all_reads()
         self.token = b""  # of the last head that it reached
-        self.has_met_other_bases = False
+        self.has_met_other_bases = self.is_compacting = False
         self._current_at = 0.0
         self._wanted: Generation | None = None
         self._numbered = (-1, 0)
@@ -96,7 +105,7 @@ class Replica:
                 raise UnavailableError(f"its copy is being filled, and lacks {behind:,} writes")
             if time.monotonic() > asked + PATIENCE_SECONDS:
                 raise UnavailableError(f"its copy is {behind:,} writes behind, and did not catch up in time")
-            if self._pulling.acquire(timeout=0.05):
+            if self._pulling.acquire(timeout=_POLL_SECONDS):
                 try:
                     if token != self.token and self._current_at < asked:
                         self._pull()
@@ -105,7 +114,7 @@ class Replica:
 
     def pull(self) -> bool:
         """Apply the next page of writes, and say whether that was the last."""
-        with self._pulling:
+        with self._locked():
             return self._pull()
 
     def _pull(self) -> bool:
@@ -118,10 +127,14 @@ class Replica:
         if not old:
             self._rebuild()
         # The page may be committed even if this call then fails, so its head is noted first.
-        old = old or Mark(0, 0, "", head.position, False)
+        old = old or Mark(0, 0, "", head.position, False, erased=head.position)
         self.mark = old = old._replace(head=head.position, token=head.token.hex())
         is_whole = end == head.position
         mark = old._replace(position=end, is_filled=is_whole or old.is_filled)
+        for each in written:
+            if each.is_damaged:
+                mark = mark._replace(has_met_damage=True)
+                log.error("record left out", extra={"fields": {"message": damaged(each.id).message}})
         if written:
             self.apply(self._sift(written), mark)
         self.mark = mark
@@ -134,9 +147,13 @@ class Replica:
         own = self._store.generation()
         entries = self._ledger.bases.entries(written, replace(own, basis=self.basis_of(own)))
         self.has_met_other_bases |= any(each.entry and each.basis != self.basis_of(own) for each in written)
+        nameless = {key for each in written if not each.entry and (key := key_named(each.id))}
+        unnamed = [id for id in self.db.ids() if key_of(id) in nameless] if nameless else []
         with self.db.collection.write(len(entries)) as writer:
             if (now := writer.generation).basis != own.basis:
                 entries = self._ledger.bases.entries(written, replace(now, basis=self.basis_of(now)))
+            for id in unnamed:
+                writer.delete(id)
             for each in written:
                 if each.entry:
                     writer.put(entries[each.id])
@@ -148,16 +165,38 @@ class Replica:
 
     def save(self) -> None:
         """Note that it has passed the writes of other shards, for which a read need not wait for the disk."""
-        with self._pulling:
+        with self._locked():
             if self.mark != self._saved:
                 self.apply([], self.mark)
+
+    def compact(self) -> None:
+        """Leave nothing in its file of the deletes that it has applied."""
+        with self._locked():
+            if self.mark and self.mark.erased < self.mark.position:
+                self.is_compacting = True
+                try:
+                    self.db.compact()
+                finally:
+                    self.is_compacting = False
+                self.mark = self.mark._replace(erased=self.mark.position)
+            if self.mark != self._saved:
+                self.apply([], self.mark)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        while not self._pulling.acquire(timeout=_POLL_SECONDS):
+            checkpoint()
+        try:
+            yield
+        finally:
+            self._pulling.release()
 
     def take_palettes(self) -> None:
         """Rebuild under the ledger's, if they differ. Searches and writes go on under the old meanwhile."""
         if self.needs_rebuild:
             self._rebuild()
             self.has_met_other_bases = True
-            with self._pulling:
+            with self._locked():
                 self._take_weights()
 
     def _rebuild(self) -> None:
@@ -180,3 +219,12 @@ class Replica:
         if wanted and own.weights != wanted.weights and wanted.basis == self.basis_of(own):
             with self.db.collection.write() as writer:
                 writer.set_weights(dict.fromkeys(writer.generation.weights) | dict(wanted.weights))
+
+
+def is_users_database(folder: Path) -> bool:
+    """Whether it holds records that follow no ledger. One that cannot be opened is a spoilt copy."""
+    try:
+        with palettedb.open(folder, readonly=True) as db, db.collection.store.records() as records:
+            return records.count() > 0 and records.raw("state", _MARK) is None
+    except (NotFoundError, StorageError):
+        return False

@@ -59,7 +59,7 @@ class _Named(Collections):
         return self._node.follower.cache.scratch()
 
     def names(self) -> list[str]:
-        return sorted(head.name for head in catalog.heads(self._postgres, has_names=True))
+        return sorted(head.name for head, _ in catalog.heads(self._postgres, has_names=True))
 
     def create(self, name: str) -> None:
         if not catalog.create(self._postgres, name):

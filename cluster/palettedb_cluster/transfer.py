@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
 from palettedb.database import Database
 from palettedb.progress import reporter
 from palettedb_cluster import whole
-from palettedb_cluster.ledger import catalog
+from palettedb_cluster.ledger import catalog, upkeep
 from palettedb_cluster.ledger.catalog import HIDDEN, Head
-from palettedb_cluster.ledger.postgres import rows
+from palettedb_cluster.ledger.connections import Connection
+from palettedb_cluster.ledger.postgres import outwaiting_locks
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_cluster.ledger.writing import committing
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError, NotFoundError, PaletteDBError, UnavailableError
 from palettedb_core.validation import brief
+from palettedb_storage import Entry
 
 _STEP = 1024
 
@@ -23,37 +26,40 @@ _STEP = 1024
 @contextmanager
 def copied_out(url: str, name: str, scratch: Path, progress: OnProgress | None) -> Iterator[Database]:
     with (
-        closing(Ledger(url, create=False)) as ledger,
-        whole.gathered(ledger, ledger.head(name), scratch, progress) as replica,
+        closing(Ledger(url, may_change=False)) as ledger,
+        whole.gathered(ledger, ledger.head(name), scratch, progress, whole.undamaged) as replica,
     ):
         yield replica.db
 
 
 def copy_in(source: Database, url: str, name: str, progress: OnProgress | None = None) -> int:
     """It is written under a hidden name and then takes its own, so it appears whole or not at all."""
-    with closing(Ledger(url)) as ledger:
+    with closing(Ledger(url)) as ledger, ledger.postgres.session() as session:
+        upkeep.drop_abandoned_copies(ledger.postgres)
         with suppress(NotFoundError):
             _require_empty(ledger.head(name))
-        catalog.create(ledger.postgres, hidden := f"{HIDDEN}{uuid4()}")
+        upkeep.hold_copy(session, hidden := f"{HIDDEN}{uuid4()}")
+        catalog.create(ledger.postgres, hidden)
         try:
-            count = _write(source, ledger, hidden, progress)
+            count = _write(source, ledger, session, hidden, progress)
             with ledger.postgres.transaction() as connection:
                 with suppress(NotFoundError):
                     catalog.remove(connection, _require_empty(catalog.lock(connection, name)))
-                if not rows(
-                    connection,
+                if not connection.rows(
                     "update palettedb.collections set name = %s where name = %s returning 1",
                     (name, hidden),
                 ):
                     raise catalog.unknown(hidden)
         except BaseException:
-            with suppress(PaletteDBError):  # then the servers remove it in time
+            with suppress(PaletteDBError):  # then it is abandoned
                 catalog.drop(ledger.postgres, hidden)
             raise
     return count
 
 
-def _write(source: Database, ledger: Ledger, name: str, progress: OnProgress | None) -> int:
+def _write(
+    source: Database, ledger: Ledger, session: Connection, name: str, progress: OnProgress | None
+) -> int:
     report = reporter("copying", progress)
     with source.collection.store.read() as reader:
         source.collection.require_usable(reader.generation)
@@ -62,13 +68,18 @@ def _write(source: Database, ledger: Ledger, name: str, progress: OnProgress | N
         serials = reader.serials(reader.revision.live)
         for start in range(0, len(serials), _STEP):
             entries = [reader.entry(serial) for serial in serials[start : start + _STEP].tolist()]
-            with committing(ledger, name) as commit:
-                for entry in entries:
-                    commit.put(entry)
+            outwaiting_locks(partial(_put, ledger, name, entries))
+            session.rows("select 1")  # or a timeout for idle sessions would end it
             report(start + len(entries), len(serials))
         if (count := ledger.head(name).count) != len(serials):
             raise UnavailableError("PostgreSQL lost writes during the copy; run it again")
     return count
+
+
+def _put(ledger: Ledger, name: str, entries: list[Entry]) -> None:
+    with committing(ledger, name) as commit:
+        for entry in entries:
+            commit.put(entry)
 
 
 def _require_empty(head: Head) -> Head:

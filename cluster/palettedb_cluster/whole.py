@@ -1,15 +1,15 @@
 """A collection in one temporary database, for work that must see all the shards at once."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from palettedb.progress import reporter
 from palettedb_cluster.ledger.catalog import Head
-from palettedb_cluster.ledger.packing import Written
+from palettedb_cluster.ledger.packing import Written, damaged
 from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.replica import Replica
+from palettedb_cluster.replica import Replica, Sift
 from palettedb_cluster.shards import WHOLE, Shard
 from palettedb_core.api import OnProgress
 from palettedb_core.filters import Filter
@@ -28,9 +28,9 @@ def gathered(
     head: Head,
     scratch: Path,
     progress: OnProgress | None,
+    sift: Sift = list,
     *,
     shard: Shard = WHOLE,
-    matching: Filter | None = None,
     count: int | None = None,
 ) -> Iterator[Replica]:
     """As of one commit, at the head or later. `count` is how many records to expect, if not all."""
@@ -39,7 +39,7 @@ def gathered(
     files.require_room(scratch, needed, "gathering the shards in one place")
     report = reporter("gathering", progress)
     with tempfile.TemporaryDirectory(prefix=".gathered-", dir=scratch) as folder:
-        replica = Replica(Path(folder), ledger, head.key, shard, _sifter(matching) if matching else list)
+        replica = Replica(Path(folder), ledger, head.key, shard, sift)
         with replica.db:
             while not replica.pull():
                 report(min(replica.position, head.position), head.position)
@@ -47,7 +47,15 @@ def gathered(
             yield replica
 
 
-def _sifter(tree: Filter) -> Callable[[list[Written]], list[Written]]:
+def undamaged(written: list[Written]) -> list[Written]:
+    """For a backup, which must not lack a record in silence."""
+    for each in written:
+        if each.is_damaged:
+            raise damaged(each.id)
+    return written
+
+
+def matching(tree: Filter) -> Sift:
     def sift(written: list[Written]) -> list[Written]:
         if not written:
             return written

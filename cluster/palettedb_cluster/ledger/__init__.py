@@ -1,1 +1,1 @@
-"""The only code that touches PostgreSQL. `tables.sql` says what it holds."""
+"""The only code that touches PostgreSQL. `tables.sql` and `format_3.sql` say what it holds."""

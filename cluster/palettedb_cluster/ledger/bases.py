@@ -6,14 +6,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from zipfile import BadZipFile
 
 import numpy as np
 
 from palettedb.collection.migration import remaker, upgraded
 from palettedb.collection.schema import Registry
+from palettedb_cluster.ledger.connections import Connection
 from palettedb_cluster.ledger.packing import Written
-from palettedb_cluster.ledger.postgres import Connection, Postgres, rows
-from palettedb_core.errors import UnavailableError
+from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres
+from palettedb_core.errors import StorageError, UnavailableError
 from palettedb_storage import Entry, Generation, Schema
 
 _REMEMBERED = 64
@@ -37,10 +39,10 @@ def built_in() -> Generation:
 def store(connection: Connection, generation: Generation) -> None:
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **generation.palettes)
-    rows(
-        connection,
+    connection.rows(
         "insert into palettedb.bases values (%s, %s, %b) on conflict do nothing",
         (generation.basis, _stated(generation), file.getvalue()),
+        DISK_SECONDS,
     )
 
 
@@ -54,7 +56,12 @@ class Bases:
         found = self._postgres.rows("select stated, palettes from palettedb.bases where id = %s", [basis])
         if not found:
             raise UnavailableError("PostgreSQL lacks the palettes of its records; is a restore under way?")
-        stated, palettes = json.loads(found[0][0]), dict(np.load(io.BytesIO(found[0][1])))
+        try:
+            stated, palettes = json.loads(found[0][0]), dict(np.load(io.BytesIO(found[0][1])))
+        except (ValueError, EOFError, BadZipFile):
+            raise StorageError(
+                "the collection's palettes are damaged in PostgreSQL; restore a backup"
+            ) from None
         Registry().schema().refuse_newer(schema := Schema(stated["features"]))
         return Generation(0, basis, schema, palettes, stated["fitted"], {})
 

@@ -4,12 +4,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from palettedb_cluster.ledger.catalog import SERVED
-from palettedb_cluster.ledger.postgres import Postgres
+from palettedb_cluster.ledger.postgres import Postgres, time_limit
 from palettedb_cluster.shards import Shard
 from palettedb_core.errors import PaletteDBError, UnavailableError
 from palettedb_core.records import ServerInfo
 
 SERVING, CATCHING_UP, AWAY = STATES = "serving", "catching up", "away"
+_LEAVING_SECONDS = 0.5
 
 
 class Members(NamedTuple):
@@ -41,7 +42,7 @@ def announce(
 
 
 def leave(postgres: Postgres, address: str) -> None:
-    with suppress(PaletteDBError):  # then it is shown as away
+    with suppress(PaletteDBError), time_limit(_LEAVING_SECONDS):  # then it is shown as away
         postgres.rows(
             """delete from palettedb.servers
             where address = %s and set_config('synchronous_commit', 'off', true) = 'off'""",
@@ -54,9 +55,11 @@ def forget(postgres: Postgres) -> None:
 
 
 def read(postgres: Postgres, has_names: bool) -> Members:
+    """While PostgreSQL is read-only no server can report, so none is taken to be away."""
     found = postgres.rows(
         f"""select secret, address, shard, shards,
-            case when seen < now() - interval '10 seconds' then '{AWAY}'
+            case when seen < now() - interval '10 seconds'
+                    and current_setting('transaction_read_only') = 'off' then '{AWAY}'
                 when is_serving then '{SERVING}' else '{CATCHING_UP}' end,
             greatest((select sum(position) from palettedb.collections c where {SERVED}) - applied, 0)::bigint
         from palettedb.cluster left join palettedb.servers on has_names = %(has_names)s

@@ -1,15 +1,16 @@
 """Reads the records: by id, or in the order of their writes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from palettedb_cluster.ledger import catalog, packing
+from palettedb_cluster.ledger import catalog, formats, packing
 from palettedb_cluster.ledger.bases import Bases
 from palettedb_cluster.ledger.catalog import HEAD, Head
+from palettedb_cluster.ledger.connections import seconds_for
 from palettedb_cluster.ledger.packing import ENTRY, Summary, Written
-from palettedb_cluster.ledger.postgres import Connection, Postgres, rows
+from palettedb_cluster.ledger.postgres import Postgres
 from palettedb_cluster.shards import Shard, key_of
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import UnavailableError
@@ -42,10 +43,16 @@ def _by_key(columns: str) -> str:
 
 
 class Ledger:
-    def __init__(self, url: str, create: bool = True) -> None:
-        self.postgres = Postgres(url)
+    def __init__(
+        self, url: str, may_change: bool = True, before_commit: Callable[[], None] = checkpoint
+    ) -> None:
+        self.postgres = Postgres(url, before_commit)
         self.bases = Bases(self.postgres)
-        catalog.set_up(self.postgres, create)
+        try:
+            formats.set_up(self.postgres, may_change)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.postgres.close()
@@ -56,23 +63,32 @@ class Ledger:
     def generation(self, head: Head) -> Generation:
         return replace(self.bases.usable(head.basis), number=head.generation, weights=head.weights)
 
-    def summaries(
-        self, name: str, ids: Sequence[str], within: Connection | None = None
-    ) -> dict[str, Summary]:
-        found = (packing.summary(*row) for row in self._find(_SUMMARY, name, ids, within))
-        return {each.record.id: each for each in found}
+    def summaries(self, name: str, ids: Sequence[str]) -> dict[str, Summary]:
+        """By id. A damaged row also answers to the name that `check` gives it."""
+        nameless = {key: id for id in ids if (key := packing.key_named(id))}
+        asked = nameless | {key_of(id): id for id in ids}
+        found = (packing.summary(*row) for row in self._find(_SUMMARY, name, list(asked)))
+        return {asked[it.key]: it for it in found if it.record is None or it.record.id == asked[it.key]}
 
-    def written(self, name: str, ids: Sequence[str], within: Connection | None = None) -> list[Written]:
+    def written(self, name: str, ids: Sequence[str]) -> list[Written]:
         """Those of the ids that are stored."""
-        return [packing.unpacked(*row) for row in self._find(ENTRY, name, ids, within)]
+        asked = {key_of(id): id for id in ids}
+        return [
+            packing.unpacked(*row)._replace(id=asked[row[0]]) for row in self._find(ENTRY, name, list(asked))
+        ]
 
-    def _find(self, columns: str, name: str, ids: Sequence[str], within: Connection | None) -> list[Any]:
+    def whole(self, name: str, id: str) -> Written | None:
+        """The record, if it is stored. Raises if it is damaged."""
+        found = next(iter(self.written(name, [id])), None)
+        if found and found.is_damaged:
+            raise packing.damaged(id)
+        return found
+
+    def _find(self, columns: str, name: str, keys: list[bytes]) -> list[Any]:
         found, statement = [], _by_key(columns)
-        for start in range(0, len(ids), _KEYS):
-            checkpoint()
-            given = [key_of(id) for id in ids[start : start + _KEYS]], name
-            part = rows(within, statement, given) if within else self.postgres.rows(statement, given)
-            if not part:
+        for start in range(0, len(keys), _KEYS):
+            some = keys[start : start + _KEYS]
+            if not (part := self.postgres.rows(statement, (some, name), seconds_for(len(some)))):
                 raise catalog.unknown(name)
             found += [row for row in part if row[0] is not None]
         return found
@@ -90,14 +106,14 @@ class Ledger:
         `seen` is the position and token of a commit that the history must still have.
         """
         with self.postgres.snapshot() as connection:
-            found = rows(
-                connection,
+            found = connection.rows(
                 f"""select {HEAD},
                     (select min(position) from palettedb.records where collection = c.key and position > %s),
                     (select max(position) from palettedb.records where collection = c.key),
                     (select token from palettedb.commits where collection = c.key and position = %s)
                 from palettedb.collections c where key = %s""",
                 (after, seen[0] if seen else 0, key),
+                seconds_for(PAGE_ROWS),
             )
             if not found:
                 raise HistoryLostError("the collection was dropped or replaced during this call")
@@ -114,12 +130,12 @@ class Ledger:
                 return Page(head, head.position, [])
             # A range, since with a limit the planner may sort all that is left for every page.
             end = min(first + PAGE_ROWS * shard.of - 1, head.position)
-            found = rows(
-                connection,
+            found = connection.rows(
                 f"""select {ENTRY} from palettedb.records r
                 where collection = %s and position between %s and %s and slot %% %s = %s
                     and coalesce(basis, -1) <> %s""",
                 (key, first, end, shard.of, shard.number, -2 if other_than is None else other_than),
+                seconds_for(end - first),
             )
         return Page(head, end, [packing.unpacked(*row) for row in sorted(found, key=lambda row: row[1])])
 

@@ -1,3 +1,5 @@
+-- The tables as 0.2.0 made them. `format_3.sql` goes on from here.
+
 -- One row. The secret tells this cluster's servers from any other holder of a token.
 create table palettedb.cluster (version integer not null, secret bytea not null);
 

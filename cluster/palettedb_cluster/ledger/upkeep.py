@@ -1,51 +1,98 @@
 """Work on the tables that changes no answer, and that any server may do at any time."""
 
 from contextlib import suppress
+from functools import partial
 
 from palettedb.progress import reporter
 from palettedb_cluster.ledger import catalog, packing
 from palettedb_cluster.ledger.catalog import HIDDEN, Head
-from palettedb_cluster.ledger.postgres import rows
+from palettedb_cluster.ledger.connections import Connection, seconds_for
+from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres, outwaiting_locks
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_cluster.shards import WHOLE, Shard, key_of
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import NotFoundError, StorageError
+from palettedb_core.errors import NotFoundError
 from palettedb_core.records import CheckReport
 
 REMEMBERED_SECONDS = 7 * 24 * 3600.0
+_RECEIPTS = 10_000  # removed by one statement
+_MOST_PROBLEMS = 1000
+_RESTATE = """
+    update palettedb.records r set basis = %s, columns = given.columns
+    from unnest(%b::bytea[], %b::bigint[], %b::bytea[], %b::bytea[]) given (key, position, record, columns)
+    where collection = %s and (r.key, r.position, r.record) = (given.key, given.position, given.record)
+"""
 
 
 def forget(ledger: Ledger, seconds: float = REMEMBERED_SECONDS) -> None:
-    """Remove the tombstones and commits that are older than this, and abandoned copies in."""
+    """Remove the tombstones, commits and receipts that are older than this."""
     due = ledger.postgres.rows(
-        """select name, position, horizon, old from palettedb.collections c, lateral (
+        """select name, old from palettedb.collections c, lateral (
             select coalesce(min(position) - 1, c.position) from palettedb.commits
             where collection = c.key and made > now() - make_interval(secs => %s)
         ) young (before), lateral (
             select max(position) from palettedb.commits where collection = c.key and position <= before
-        ) last (old) where old is not null""",
+        ) last (old) where old > horizon""",
         [seconds],
+        DISK_SECONDS,
     )
-    for name, position, horizon, old in due:
-        checkpoint()
-        with suppress(NotFoundError):
-            if name.startswith(HIDDEN) and old == position:
-                catalog.drop(ledger.postgres, name)
-            elif old > horizon:
-                _forget(ledger, name, old)
+    for name, old in due:
+        with suppress(NotFoundError), ledger.postgres.transaction() as connection:
+            _forget(connection, catalog.lock(connection, name), old)
+    while ledger.postgres.rows(
+        """delete from palettedb.receipts where ctid = any(array(
+            select ctid from palettedb.receipts where made < now() - make_interval(secs => %s) limit %s
+        )) returning 1""",
+        (seconds, _RECEIPTS),
+        DISK_SECONDS,
+    ):
+        pass
 
 
-def _forget(ledger: Ledger, name: str, horizon: int) -> None:
-    with ledger.postgres.transaction() as connection:
-        head = catalog.lock(connection, name)
-        if head.horizon < horizon <= head.position:
-            for statement in (
-                "update palettedb.collections set horizon = %s where key = %s",
-                "delete from palettedb.commits where position < %s and collection = %s",
-                "delete from palettedb.records where position <= %s and collection = %s and basis is null",
-            ):
-                rows(connection, statement, (horizon, head.key))
+def erase_tombstones(postgres: Postgres, head: Head) -> None:
+    """Remove those up to a head, since each holds an id, and have every copy compact itself."""
+    with postgres.transaction() as connection:
+        if (locked := catalog.lock(connection, head.name)).key == head.key:
+            _forget(connection, locked, head.position)
+            connection.rows(
+                "update palettedb.collections set erased = greatest(erased, horizon) where key = %s",
+                [head.key],
+            )
+
+
+def _forget(connection: Connection, locked: Head, horizon: int) -> None:
+    if locked.horizon < horizon <= locked.position:
+        for statement in (
+            "update palettedb.collections set horizon = %s where key = %s",
+            "delete from palettedb.commits where position < %s and collection = %s",
+            "delete from palettedb.records where position <= %s and collection = %s and basis is null",
+        ):
+            connection.rows(
+                statement, (horizon, locked.key), DISK_SECONDS + seconds_for(horizon - locked.horizon)
+            )
+
+
+def hold_copy(session: Connection, hidden: str) -> None:
+    """Keep a hidden collection for as long as the session lasts, which is no longer than its process."""
+    session.rows("select pg_advisory_lock(hashtextextended(%s, 0)) is null", [hidden])
+
+
+def drop_abandoned_copies(postgres: Postgres) -> None:
+    """Remove the hidden collections that no session holds."""
+
+    def drop(name: str) -> None:
+        with suppress(NotFoundError), postgres.transaction() as connection:
+            # A shared lock, so that two who sweep do not each take the other for the copy.
+            if connection.rows("select pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])[0][
+                0
+            ]:
+                catalog.remove(connection, catalog.lock(connection, name))
+
+    for (name,) in postgres.rows(
+        "select name from palettedb.collections where starts_with(name, %s)", [HIDDEN]
+    ):
+        outwaiting_locks(partial(drop, name))
 
 
 def restate(ledger: Ledger, head: Head, shard: Shard) -> None:
@@ -71,26 +118,26 @@ def restate(ledger: Ledger, head: Head, shard: Shard) -> None:
             with ledger.postgres.transaction() as connection:
                 if catalog.lock(connection, head.name).basis != head.basis:
                     return
-                connection.cursor().executemany(
-                    """update palettedb.records set basis = %s, columns = %b
-                    where collection = %s and key = %b and position = %s and record = %b""",
-                    [(head.basis, row, head.key, key, at, record) for key, at, record, row in table],
+                columns = map(list, zip(*table, strict=True))
+                connection.rows(
+                    _RESTATE, (head.basis, *columns, head.key), DISK_SECONDS + seconds_for(len(table))
                 )
 
 
 def check(ledger: Ledger, head: Head, progress: OnProgress | None) -> CheckReport:
     """Read every record, and count them."""
-    problems, after, report = [], 0, reporter("checking", progress)
-    try:
-        while after < head.position and (page := ledger.page(head.key, WHOLE, after)).end > after:
-            report(min(after := page.end, head.position), head.position)
-    except StorageError as error:
-        problems.append(error.message)
+    problems: list[str] = []
+    after, report = 0, reporter("checking", progress)
+    while after < head.position and (page := ledger.page(head.key, WHOLE, after)).end > after:
+        problems += [packing.damaged(each.id).message for each in page.written if each.is_damaged]
+        del problems[_MOST_PROBLEMS:]
+        report(min(after := page.end, head.position), head.position)
     found = ledger.postgres.rows(
         """select count,
             (select count(*) from palettedb.records where collection = c.key and basis is not null)
         from palettedb.collections c where key = %s""",
         [head.key],
+        seconds_for(head.position),
     )
     if not found:
         raise catalog.unknown(head.name)

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from palettedb_cluster.ledger import bases, catalog, packing
+from palettedb_cluster.ledger import bases, catalog, packing, receipts
 from palettedb_cluster.ledger.catalog import Head
+from palettedb_cluster.ledger.connections import Connection
 from palettedb_cluster.ledger.packing import Summary
-from palettedb_cluster.ledger.postgres import Connection, rows
+from palettedb_cluster.ledger.postgres import DISK_SECONDS
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_cluster.shards import key_of, slot_of
 from palettedb_core.batches import batched
@@ -45,7 +46,11 @@ def committing(ledger: Ledger, name: str, ids: Sequence[str] = ()) -> Iterator["
 
 
 class Commit:
-    """An `Edit`. Nothing is sent until `finish`."""
+    """An `Edit`. Nothing is sent until `finish`.
+
+    It reads through other connections: PostgreSQL cannot time out a session while it is sending it a long
+    answer, so a frozen server would keep the lock.
+    """
 
     def __init__(self, ledger: Ledger, connection: Connection, head: Head) -> None:
         self._ledger, self._connection, self.head = ledger, connection, head
@@ -56,13 +61,13 @@ class Commit:
     def expect(self, ids: Sequence[str]) -> None:
         """Look these up together."""
         unknown = [id for id in ids if id not in self._before]
-        found = self._ledger.summaries(self.head.name, unknown, self._connection)
+        found = self._ledger.summaries(self.head.name, unknown)
         self._before |= {id: found.get(id) for id in unknown}
 
     def _summary(self, id: str) -> Summary | None:
         if id in self._after:
             entry = self._after[id]
-            return entry and Summary(entry.record, list(entry.extras), 0)
+            return entry and Summary(key_of(id), entry.record, list(entry.extras), 0)
         self.expect([id])
         return self._before[id]
 
@@ -70,11 +75,16 @@ class Commit:
         return summary.record if (summary := self._summary(id)) else None
 
     def extra_names(self, id: str) -> list[str]:
+        """None of a damaged row's, so that to index its picture again replaces it."""
+        if id not in self._after and any(
+            each.is_damaged for each in self._ledger.written(self.head.name, [id])
+        ):
+            return []
         return summary.extras if (summary := self._summary(id)) else []
 
     def entry(self, id: str) -> Entry | None:
-        written = self._ledger.written(self.head.name, [id], self._connection)
-        return self._ledger.bases.entries(written, self.generation).get(id)
+        written = self._ledger.whole(self.head.name, id)
+        return written and self._ledger.bases.entries([written], self.generation)[id]
 
     def put(self, entry: Entry) -> None:
         self._after.pop(entry.record.id, None)
@@ -91,6 +101,8 @@ class Commit:
 
     def finish(self) -> None:
         head, generation = self.head, self.generation
+        for id in receipts.claim(self._connection, self._after):
+            del self._after[id]
         if not self._after and generation.number == head.generation:
             return
         if generation.basis != head.basis:
@@ -102,16 +114,21 @@ class Commit:
             for position, (id, entry) in part:
                 record, columns, pictures = packing.packed(entry) if entry else (id.encode(), b"", b"")
                 basis = generation.basis if entry else -1
-                table.append((key_of(id), position, slot_of(id), basis, record, columns, pictures))
-                if old := self._before[id]:
+                old = self._before[id]
+                key = old.key if old and not entry else key_of(id)
+                table.append((key, position, slot_of(id), basis, record, columns, pictures))
+                if old and old.key == key:
                     count, size = count - 1, size - old.size
                     extras.subtract(old.extras)
                 if entry:
                     count, size = count + 1, size + len(record) + len(pictures)
                     extras.update(entry.extras.keys())
-            rows(self._connection, _WRITE, (head.key, *map(list, zip(*table, strict=True))))
+            self._connection.rows(_WRITE, (head.key, *map(list, zip(*table, strict=True))), DISK_SECONDS)
         position, token = head.position + max(len(self._after), 1), secrets.token_bytes(16)
         tuning = generation.number, generation.basis, json.dumps(generation.weights)
-        rows(
-            self._connection, _ADVANCE, (position, token, *tuning, count, size, json.dumps(extras), head.key)
+        counted = json.dumps(
+            {name: min(each, count) for name, each in extras.items()}
+        )  # damage hides a row's
+        self._connection.rows(
+            _ADVANCE, (position, token, *tuning, count, size, counted, head.key), DISK_SECONDS
         )
