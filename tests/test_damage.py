@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import closing
 
 import pytest
@@ -102,6 +103,44 @@ def test_a_node_that_runs_into_the_next_is_never_moved(store, tmp_path):
     assert "of the table thumbnails" in problems(store)[0]
     with corrupt():
         delete(store, ["2"])
+
+
+def test_no_id_looks_absent_for_a_damaged_key(tmp_path):
+    def outcomes(ids):
+        with closing(open_store(tmp_path, wide=1, readonly=True)) as store, store.records() as records:
+            for id in ids:
+                try:
+                    yield "absent" if records.serial(id) is None else "found"
+                except StorageError as error:
+                    yield error.reason
+
+    ids = [f"{n:03}".ljust(400, "x") for n in range(200)]  # long, for a tree of three levels
+    with closing(open_store(tmp_path, wide=1)) as store:
+        put(store, (store.features.entry(id, 0) for id in ids))
+    assert set(outcomes(["0", "a", *(id[:9] for id in ids)])) == {"absent"}
+    whole, seen = (tmp_path / "data.mdb").read_bytes(), set()
+    for id in ids[:40]:
+        for key in re.finditer(b"\x90\x01" + id.encode(), whole):  # after its length, in a leaf or a branch
+            for byte in b" ~":
+                data = bytearray(whole)
+                data[key.start() + 4] = byte
+                (tmp_path / "data.mdb").write_bytes(data)
+                seen.update(outcomes(ids[:50]))
+    assert seen == {"found", "corrupt"}
+
+
+def test_looking_for_an_absent_id_steps_onto_no_zeroed_page(tmp_path):
+    ids = [f"{n:03}".ljust(400, "x") for n in range(200)]
+    with closing(open_store(tmp_path, wide=1)) as store:
+        put(store, (store.features.entry(id, 0) for id in ids))
+        with store.records() as records:
+            pages = [records.pages.extent("ids", id.encode()).offset // 4096 for id in ids]
+    whole = (tmp_path / "data.mdb").read_bytes()
+    for page in set(pages):
+        (tmp_path / "data.mdb").write_bytes(whole[: page * 4096] + bytes(4096) + whole[(page + 1) * 4096 :])
+        before = ids[max(0, pages.index(page) - 1)] + "x"
+        with closing(open_store(tmp_path, wide=1)) as store, corrupt(), store.records() as records:
+            records.serial(before)
 
 
 def test_a_damaged_record_can_be_deleted(store, tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import random
-import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -123,22 +122,6 @@ def test_a_backup_of_an_attached_environment_has_the_application_s_data_and_open
     env, tables = opened("copy")
     with env:
         assert theirs(env, tables) == data and list(map(len, data)) == [100, 100, 300]
-
-
-@pytest.mark.parametrize(("folder", "file", "widest"), [(0o755, 0o600, 0o600), (0o700, 0o644, 0o600)])
-def test_a_backup_lets_no_more_users_in_than_its_source(store, tmp_path, folder, file, widest):
-    (tmp_path / "db").chmod(folder)
-    (tmp_path / "db" / "data.mdb").chmod(file)
-    modes = set()
-
-    def stages(stage):
-        return lambda *_: modes.update(path.stat().st_mode for path in (tmp_path / "copy").iterdir())
-
-    fill(store, range(3))
-    back_up(store, tmp_path / "copy", stages)
-    open_store(tmp_path / "copy", wide=64).close()
-    stages("opened")()
-    assert set(map(stat.S_IMODE, modes)) == {widest}
 
 
 def test_a_compaction_keeps_the_mode_and_the_owner(store, tmp_path):

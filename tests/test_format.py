@@ -1,5 +1,6 @@
 """A database that an earlier release wrote opens whole."""
 
+import hashlib
 import json
 import lzma
 import shutil
@@ -17,8 +18,9 @@ from palette_changes import rolled, row_fits_palettes
 from palettedb import StorageError
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
-from palettedb_storage import FORMAT_VERSION, layout
+from palettedb_storage import FORMAT_VERSION, formats, layout
 from pictures import encoded, items, jpeg, photo, synthetic
+from plain_store import overwrite
 from processes import running
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -97,7 +99,7 @@ def test_an_attached_environment_is_migrated_in_its_six_tables(tmp_path, writema
     assert ends == {"checking": True, "migrating": True, "rebuilding": True}
 
 
-def test_a_migration_carries_on_after_each_kill(tmp_path):
+def test_a_migration_carries_on_after_each_kill_and_can_be_backed_up_between(tmp_path, tmp_path_factory):
     script = """
 import os, sys, palettedb
 from palettedb_storage import migration, rebuilding
@@ -119,6 +121,13 @@ palettedb.open(sys.argv[1], progress=hear)
             status = process.wait()
         assert state(tmp_path, b"format") == b"2"  # which the first release refuses
         assert not status or refused(tmp_path, "older_format", readonly=True)
+        before, copy = (tmp_path / "data.mdb").read_bytes(), tmp_path_factory.mktemp("backup")
+        assert palettedb.check(tmp_path) == palettedb.CheckReport(len(expected))
+        palettedb.backup(tmp_path, copy)
+        assert (tmp_path / "data.mdb").read_bytes() == before
+        assert state(copy, b"format") == (b"1" if state(tmp_path, b"migration") else b"2")
+        with palettedb.open(copy) as db:
+            assert contents(db) == expected and db.check().problems == ()
         assert len(steps["rebuilding"]) < 10
     assert all(len(each) > 5 and each == sorted(each) for each in steps.values())
     with palettedb.open(tmp_path, readonly=True) as db:
@@ -141,20 +150,82 @@ def test_a_migration_that_would_not_fit_says_so_and_changes_nothing(tmp_path, mo
 
 
 @pytest.mark.parametrize("table", ["arrays", "thumbnails", "records", "ids"])
-def test_a_migration_blesses_no_damage(tmp_path, table):
+def test_no_migration_or_backup_blesses_damage(tmp_path, table):
     unpack(1, tmp_path)
     with lmdb.open(str(tmp_path), max_dbs=8) as env, env.begin(write=True) as txn:
         key, value = next(iter(txn.cursor(handle := env.open_db(f"palettedb.{table}".encode(), txn))))
         txn.put(
             key, value.replace(b'"n":0', b'"n":8') if table == "records" else value[:-1] + b"~", db=handle
         )
+    assert palettedb.check(tmp_path).problems
+    with pytest.raises(StorageError, match="is damaged"):
+        palettedb.backup(tmp_path, tmp_path / "copy")
     assert refused(tmp_path, "corrupt")
+
+
+def test_a_value_that_format_1_cannot_parse_is_damage(tmp_path):
+    unpack(1, tmp_path)
+    overwrite(tmp_path, b'{"n":0,', b'{"n"?0,')
+    assert "a value cannot be read" in palettedb.check(tmp_path).problems[0]
+    state(tmp_path, b"manifest", lambda value: value[:-1])
+    with pytest.raises(StorageError, match="is damaged: a value cannot be read"):
+        palettedb.info(tmp_path)
+
+
+def tables(folder):
+    with lmdb.open(str(folder), max_dbs=8) as env, env.begin(write=True) as txn:
+        handles = {name: env.open_db(f"palettedb.{name}".encode(), txn) for name in layout.Tables._fields}
+        return {name: dict(txn.cursor(handle)) for name, handle in handles.items()}
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_backup_keeps_each_format_and_nothing_of_its_deleted_pictures(tmp_path, version):
+    expected, copy = unpack(version, tmp_path), tmp_path / "copy"
+    data = (tmp_path / "data.mdb").read_bytes()
+    palettedb.backup(tmp_path, copy)
+    assert (tmp_path / "data.mdb").read_bytes() == data
+    assert [palettedb.info(each).format_version for each in (tmp_path, copy)] == [version, version]
+    assert palettedb.check(copy) == palettedb.CheckReport(len(expected))
+    deleted, live = (hashlib.sha256(jpeg(n)).digest()[:8] for n in (3, 4))  # as a row holds it
+    arrays = b"".join(tables(copy)["arrays"].values())
+    assert deleted in data and deleted not in (copy / "data.mdb").read_bytes() and live in arrays
+    old, new = tables(tmp_path), tables(copy)
+    assert all(old[name] == new[name] for name in ("ids", "records", "thumbnails", "tail"))
+    for key in (b"manifest", b"generation"):  # a release refuses a field that it does not know
+        fields = [
+            json.JSONDecoder().raw_decode(each["state"][key].decode("latin-1"))[0] for each in (old, new)
+        ]
+        assert fields[0].keys() == fields[1].keys()
+    with palettedb.open(copy) as db:
+        assert contents(db) == expected and db.info().palette_fitted
+
+
+def test_a_later_release_s_backup_gives_this_one_the_same_answers(tmp_path, monkeypatch):
+    def answers(folder):
+        with palettedb.open(folder) as db:
+            hits = [db.query(jpeg(12), 5, method) for method in palettedb.METHODS]
+            return hits, db.query_colors(["navy"]), db.info().parameters, db.check()
+
+    unpack(FORMAT_VERSION, tmp_path)
+    data = (tmp_path / "data.mdb").read_bytes()
+    monkeypatch.setattr(formats, "CURRENT", formats.Format(FORMAT_VERSION + 1))
+    for feature in registry.FEATURES:
+        monkeypatch.setattr(feature, "version", feature.version + 1)
+        monkeypatch.setattr(feature, "build", None)  # its indexes would be of no use to this release
+    monkeypatch.setattr(registry, "FEATURES", registry.FEATURES[::-1])  # another key for the cached schema
+    palettedb.backup(tmp_path, tmp_path / "copy")
+    assert palettedb.info(tmp_path / "copy").format_version == FORMAT_VERSION
+    assert palettedb.check(tmp_path / "copy").problems == () and (tmp_path / "data.mdb").read_bytes() == data
+    monkeypatch.undo()
+    assert answers(tmp_path / "copy") == answers(tmp_path)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     palettedb.open(tmp_path).close()
-    state(tmp_path, b"format", lambda _: b"3")
-    assert refused(tmp_path, "newer_format", "format 3")
+    state(tmp_path, b"format", lambda _: b"99")
+    assert refused(tmp_path, "newer_format", "format 99")
+    with pytest.raises(StorageError, match="format 99"):
+        palettedb.backup(tmp_path, tmp_path / "copy")
 
 
 @pytest.mark.parametrize("version", FORMATS)

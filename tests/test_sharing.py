@@ -3,6 +3,8 @@
 import gc
 import logging
 import os
+import shutil
+import sys
 from contextlib import closing
 
 import pytest
@@ -86,6 +88,35 @@ def test_a_read_only_mount_can_be_read_checked_and_backed_up(path, tmp_path, has
         other(f"palettedb_storage.back_up(db, Path({str(tmp_path / 'copy')!r}), lambda stage: max)")
     with closing(open_store(tmp_path / "copy")) as copy, closing(open_store(path)) as store:
         assert contents(copy) == contents(store)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a lock belongs to the process")
+def test_a_process_that_copies_the_folder_keeps_its_locks(path, tmp_path):
+    with closing(open_store(path, SIZES)) as store, evaluating() as other:
+        with store.read() as reader:
+            before = reader.entry(7)
+            shutil.copytree(path, tmp_path / "copy")
+            other(opening(path))
+            for _ in range(6):
+                other("fill(db, range(20), thumbnail_bytes=900)")
+            assert reader.entry(7) == before
+        assert other("palettedb_storage.compact(db, lambda stage: max)").startswith("busy")
+
+
+def test_a_forked_child_does_not_keep_the_database_open(path):
+    script = """
+import os, sys, pathlib, plain_store
+store = plain_store.open_store(pathlib.Path(sys.argv[1]))
+if not os.fork():
+    print(flush=True)
+    sys.stdin.read()
+os._exit(0)
+"""
+    with running("-c", script, path) as process, closing(open_store(path)) as store:
+        process.stdout.readline()
+        assert process.wait() == 0
+        compact(store, unheard)
+        assert count(store) == 20
 
 
 @pytest.mark.parametrize("readonly", [False, True])

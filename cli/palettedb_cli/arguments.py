@@ -2,15 +2,16 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from palettedb_cli.connections import connect_to
-from palettedb_cli.output import progress_bar_if_needed
+from palettedb_cli.output import note, progress_bar_if_needed
 from palettedb_core import strict_json
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, StorageError
@@ -42,7 +43,19 @@ def local_folder(name: str, remedy: str) -> Path:
 
 
 @contextmanager
-def open_database(location: str, *, create: bool = False, readonly: bool = False) -> Iterator[PaletteDB]:
+def open_database(
+    location: str,
+    *,
+    create: bool = False,
+    readonly: bool = False,
+    as_stored: bool = False,
+    scratch: Path | None = None,
+) -> Iterator[PaletteDB]:
+    """Opening a folder for writing migrates an earlier release's.
+
+    With `readonly`, a copy in `scratch` is migrated instead. With `as_stored`, nothing is, and only `info`,
+    `check` and `backup` may be called.
+    """
     if "://" in location:
         with connect_to(location) as client:
             yield client
@@ -52,21 +65,56 @@ def open_database(location: str, *, create: bool = False, readonly: bool = False
 
     from palettedb_cli.compiling import announcing_compiles
 
-    with announcing_compiles(), _open_folder(folder, create, readonly) as db:
+    with announcing_compiles():
+        opened: AbstractContextManager[Database]
+        if as_stored:
+            opened = _as_stored(folder)
+        elif readonly:
+            opened = _for_reading(folder, scratch)
+        else:
+            opened = _for_writing(folder, create)
+        with opened as db:
+            yield db
+
+
+def _for_writing(folder: Path, create: bool) -> "Database":
+    import palettedb
+
+    with progress_bar_if_needed() as show:
+        return palettedb.open(folder, create=create, progress=show)
+
+
+@contextmanager
+def _for_reading(folder: Path, scratch: Path | None) -> Iterator["Database"]:
+    import palettedb
+    from palettedb.as_stored import upgraded_copy
+
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(palettedb.open(folder, readonly=True))
+        except StorageError as error:
+            if error.reason != "older_format":
+                raise
+            _note_earlier_release(folder, "so this works on a temporary, upgraded copy")
+            with progress_bar_if_needed() as show:
+                db = stack.enter_context(upgraded_copy(folder, scratch, show))
         yield db
 
 
-def _open_folder(folder: Path, create: bool, readonly: bool) -> "Database":
-    import palettedb
+@contextmanager
+def _as_stored(folder: Path) -> Iterator["Database"]:
+    from palettedb.as_stored import open_as_stored
+    from palettedb.collection.migration import is_outdated
 
-    if readonly:
-        try:
-            return palettedb.open(folder, readonly=True)
-        except StorageError as error:
-            if error.reason != "older_format" or not os.access(folder / "data.mdb", os.W_OK):
-                raise
-    with progress_bar_if_needed() as show:
-        return palettedb.open(folder, create=create, progress=show)
+    with open_as_stored(folder) as db:
+        if is_outdated(db.collection.store):
+            _note_earlier_release(folder, "and is left as it is")
+        yield db
+
+
+def _note_earlier_release(folder: Path, so: str) -> None:
+    command = shlex.join(["palettedb", "upgrade", str(folder)])
+    note(f"{folder} is from an earlier release, {so}. To upgrade it for good, run `{command}`.")
 
 
 @contextmanager

@@ -62,11 +62,14 @@ def _as_folder(source: str, name: str, scratch: Path, show: OnProgress) -> Itera
         with copied_out(source, name, scratch, show) as gathered:
             yield gathered
     elif "://" in source:
-        with tempfile.TemporaryDirectory(prefix=".copy-", dir=scratch) as staging:
+        import palettedb
+        from palettedb_storage import staging_folder
+
+        with staging_folder(scratch) as backup:
             with connect_to(source) as client:
-                client.backup(backup := Path(staging, "copy"))
-            with _as_folder(str(backup), name, scratch, show) as fetched:
+                client.backup(backup)
+            with palettedb.open(backup, progress=show) as fetched:
                 yield fetched
     else:
-        with open_database(source, readonly=True) as db:
+        with open_database(source, readonly=True, scratch=scratch) as db:
             yield cast("Database", db)

@@ -48,6 +48,7 @@ for command in (
     copying.copy,
     maintenance.compact,
     maintenance.check,
+    maintenance.upgrade,
     serving.serve,
     catalog.collections,
     browsing.ui,

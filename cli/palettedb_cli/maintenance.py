@@ -1,4 +1,4 @@
-"""palettedb info, delete, backup, compact and check"""
+"""palettedb info, delete, backup, compact, check and upgrade"""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -13,7 +13,7 @@ from palettedb_core.files import as_text
 
 def info(location: Location, as_json: AsJson = False) -> None:
     """Show a database's size, format and tuning."""
-    with open_database(location, readonly=True) as db:
+    with open_database(location, as_stored=True) as db:
         facts = db.info()
     if as_json:
         return print_json(asdict(facts))
@@ -50,9 +50,9 @@ def backup(
     location: Location,
     destination: Annotated[str, typer.Argument(metavar="FOLDER", help="A new folder on this machine.")],
 ) -> None:
-    """Write a compact, consistent copy, while the database stays in use."""
+    """Write a compact, consistent copy in the same format, while the database stays in use."""
     folder = local_folder(destination, "a backup goes to a new folder on this machine")
-    with open_database(location, readonly=True) as db:
+    with open_database(location, as_stored=True) as db:
         db.backup(folder)
     say(f"Backed up to {destination}.")
 
@@ -68,7 +68,7 @@ def compact(location: Location) -> None:
 
 def check(location: Location, as_json: AsJson = False) -> None:
     """Read the whole database, and fail if anything is inconsistent."""
-    with open_database(location, readonly=True) as db, progress_bar() as show:
+    with open_database(location, as_stored=True) as db, progress_bar() as show:
         report = db.check(progress=show)
     if as_json:
         print_json(asdict(report))
@@ -79,3 +79,10 @@ def check(location: Location, as_json: AsJson = False) -> None:
         say(f"Checked {counted(report.records, 'record')}: {verdict}.")
     if report.problems:
         raise typer.Exit(1)
+
+
+def upgrade(location: Location) -> None:
+    """Migrate a database of an earlier release, which then cannot open it. Back it up first."""
+    with open_database(location) as db:
+        facts = db.info()
+    say(f"Up to date: {counted(facts.count, 'picture')} in format {facts.format_version}.")

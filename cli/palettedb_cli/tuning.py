@@ -63,7 +63,7 @@ def tune(
         if as_json:
             return print_json({"reset": method or "all"})
         return say(f"Restored the defaults of {method or 'every method, and the built-in palettes'}.")
-    with open_database(location) as db, progress_bar() as show:
+    with open_database(location, readonly=dry_run) as db, progress_bar() as show:
         result = db.tune(
             method or DEFAULT_METHOD,
             _labels(db, label_file, by_folders),
@@ -105,7 +105,7 @@ def eval(
     as_json: AsJson = False,
 ) -> None:
     """Measure how well a method finds labelled pictures, or edited copies of the stored ones."""
-    with open_database(location) as db, progress_bar() as show:
+    with open_database(location, readonly=True) as db, progress_bar() as show:
         labels = _labels(db, label_file, by_folders)
         result = db.evaluate(method, labels, samples=samples, seed=seed, progress=show)
     if as_json:

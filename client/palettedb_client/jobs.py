@@ -4,7 +4,8 @@ import errno
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,8 @@ from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.values import filter_of
+
+_PARTIAL = f"{wire.DATA_FILE}.partial"
 
 
 class Jobs(Verbs):
@@ -133,25 +136,22 @@ class Jobs(Verbs):
         folder = Path(os.path.realpath(destination))
         digest = hashlib.sha256()
         try:
-            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            if folder.exists() and (
+                not folder.is_dir() or any(not name.startswith(_PARTIAL) for name in os.listdir(folder))
+            ):
                 raise InvalidArgumentError(
                     f"{os.fspath(destination)!r} already exists; a backup needs a new folder"
                 )
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-                partial_copy = Path(scratch, wire.DATA_FILE)
-                with open(partial_copy, "wb", opener=partial(os.open, mode=0o600)) as file:
+            with _partial_file(folder) as (file, path):
 
-                    def receive(chunk: pb.BackupChunk) -> None:
-                        file.write(chunk.data)
-                        digest.update(chunk.data)
+                def receive(chunk: pb.BackupChunk) -> None:
+                    file.write(chunk.data)
+                    digest.update(chunk.data)
 
-                    last = yield from stream(
-                        self._settings, "Backup", pb.BackupRequest(), receive, blocks=True
-                    )
-                    if last is None or last.digest != digest.hexdigest():
-                        raise StorageError("the backup arrived damaged, and was discarded", "corrupt")
-                    yield from work(partial(_publish, file, partial_copy, folder))
+                last = yield from stream(self._settings, "Backup", pb.BackupRequest(), receive, blocks=True)
+                if last is None or last.digest != digest.hexdigest():
+                    raise StorageError("the backup arrived damaged, and was discarded", "corrupt")
+                yield from work(partial(_publish, file, path))
         except OSError as error:
             if error.errno is None:  # DeadlineError and UnavailableError are OSErrors too
                 raise
@@ -209,14 +209,33 @@ def _add_labels(labels: Iterable[Label], message: pb.LabelList) -> tuple[Failure
     return tuple(unread)
 
 
-def _publish(file: IO[bytes], path: Path, folder: Path) -> None:
+@contextmanager
+def _partial_file(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
+    """A private file in a backup's own folder, so that a kill leaves no pictures anywhere else."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    for each in reversed(missing):
+        each.mkdir(0o700, exist_ok=True)
+    for abandoned in folder.glob(f"{_PARTIAL}*"):
+        abandoned.unlink(missing_ok=True)
+    descriptor, name = tempfile.mkstemp(prefix=_PARTIAL, dir=folder)
+    try:
+        with open(descriptor, "wb") as file:
+            yield file, Path(name)
+    except BaseException:
+        Path(name).unlink(missing_ok=True)
+        if missing:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _publish(file: IO[bytes], path: Path) -> None:
     file.flush()
     os.fsync(file.fileno())
     file.close()
-    folder.mkdir(exist_ok=True)
-    path.rename(folder / path.name)
+    path.rename(path.with_name(wire.DATA_FILE))
     if os.name == "posix":  # the new names must reach the disk too
-        for changed in (folder, folder.parent):
+        for changed in (path.parent, path.parent.parent):
             descriptor = os.open(changed, os.O_RDONLY)
             try:
                 os.fsync(descriptor)

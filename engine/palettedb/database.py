@@ -41,7 +41,6 @@ from palettedb_core.results import DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
 from palettedb_storage import (
-    FORMAT_VERSION,
     MAP_SIZE,
     LmdbEnvironment,
     Stages,
@@ -63,7 +62,8 @@ def open(
 ) -> "Database":
     """Open the database in a folder. `map_size` is the most bytes that it may grow to.
 
-    One that an earlier release wrote is migrated first, and `progress` hears of that.
+    One that an earlier release wrote is migrated first, and `progress` hears of that. With `readonly`
+    it is refused instead.
     """
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
     store = open_store(folder_of(path), Registry(), create, map_size, bool(readonly), _stages(progress))
@@ -207,7 +207,7 @@ class Database(Verbs):
         parameters = {name: weights_of(generation, name) for name in METHODS}
         return Info(
             revision.count,
-            FORMAT_VERSION,
+            reader.format.number,
             generation.number,
             revision.manifest.revision,
             self._store.disk_bytes(),

@@ -6,7 +6,7 @@ from palettedb_storage.environment import MAP_SIZE, remove_database
 from palettedb_storage.layout import FORMAT_VERSION, Entry, Stages, Stored
 from palettedb_storage.manifest import Features, Generation, Schema
 from palettedb_storage.mapping import LmdbEnvironment
-from palettedb_storage.opening import attach_store, open_store
+from palettedb_storage.opening import attach_store, open_store, open_store_as_stored
 from palettedb_storage.reading import Reader
 from palettedb_storage.staging import staging_folder
 from palettedb_storage.store import Store
@@ -30,6 +30,7 @@ __all__ = [
     "compact",
     "make_private_folder",
     "open_store",
+    "open_store_as_stored",
     "remove_database",
     "staging_folder",
 ]

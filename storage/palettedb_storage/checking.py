@@ -43,7 +43,7 @@ def require_whole(reader: Reader, progress: Progress) -> None:
 def _surviving(records: Records, problems: Iterable[str]) -> Iterator[str]:
     """Damage that stops a search for problems is its last."""
     try:
-        with files.explaining(records.map.path):
+        with files.explaining(records.map.path), records.format.parsing(records.map.path):
             yield from problems
     except StorageError as error:
         yield files.damage_in(error)

@@ -1,11 +1,11 @@
-"""Backups and compaction: a new file that is given the live records, and nothing else.
+"""Backups and compaction: a new file of the same format that is given the live records, and nothing else.
 
 LMDB's own compacting copy takes pages whole, with the stale bytes in their slack, and knows nothing of
 dead rows.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -21,18 +21,21 @@ from palettedb_storage.layout import (
     FORMAT,
     GENERATION,
     MANIFEST,
+    MIGRATION,
     PREFIX,
     Progress,
     Stages,
     Tables,
     number_key,
 )
+from palettedb_storage.manifest import Generation, Schema
 from palettedb_storage.mapping import MOST_DBS, LmdbEnvironment, Map
 from palettedb_storage.reading import Reader
 from palettedb_storage.store import Store
 from palettedb_storage.writing import Writer
 
 _COPIED_TABLES = ("ids", "records", "thumbnails", "tail")
+_OWN_STATE = {FORMAT, MANIFEST, GENERATION, ANCHOR, MIGRATION}
 _STEP = 16_384  # entries in one commit
 
 _log = logging.getLogger("palettedb.storage")
@@ -104,34 +107,51 @@ def _copy_records(reader: Reader, copy: Map, progress: Progress) -> None:
     done, total = 0, sum(map(reader.entries, _COPIED_TABLES))
     for table in _COPIED_TABLES:
         with reader.txn.cursor(getattr(reader.tables, table)) as cursor:
-            items = iter(cursor)
+            items: Iterator[Any] = iter(cursor) if table == "thumbnails" else _resealed(reader, table, cursor)
             while step := list(islice(items, _STEP)):
                 with copy.lmdb.begin(write=True, db=getattr(copy.tables, table)) as txn:
                     txn.cursor().putmulti(step, append=True)
                 progress(done := done + len(step), total)
 
 
+def _resealed(
+    reader: Reader, table: str, items: Iterable[tuple[memoryview, memoryview]]
+) -> Iterator[tuple[bytes, bytes]]:
+    format = reader.format.of_copy()
+    for key, value in items:
+        yield bytes(key), format.sealed(table, bytes(key), reader.verified(table, key, value))
+
+
 def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) -> None:
-    """A segment with dead rows is made anew, since its columns, terms and indexes all hold them."""
-    old, generation = reader.revision.manifest, reader.generation
-    manifest = replace(old, segments=[], staged=[], resumable=None)
+    """A segment with dead rows is made anew, since its columns, terms and indexes all hold them.
+
+    Only the release that wrote them can build the indexes of earlier features. So such a copy has no
+    indexes, and is marked as outdated, which makes any release build them before its first search.
+    """
+    old, generation, ours = reader.revision.manifest, reader.generation, store.features.schema()
+    ours.refuse_newer(generation.schema)
+    is_rewritten = any(segment.dead and segment.live for segment in old.segments)
+    has_indexes = not is_rewritten or ours.has_versions_of(generation.schema)
+    if not has_indexes:
+        generation = _outdated(generation)
+    elif is_rewritten:
+        store.prepare()
+    manifest, format = replace(old, segments=[], staged=[], resumable=None), reader.format.of_copy()
     total = sum(map(reader.entries, _COPIED_TABLES))
 
     @contextmanager
     def commit() -> Iterator[Writer]:
+        features = store.features if has_indexes else None
         with copy.lmdb.begin(write=True, buffers=True) as txn:
-            yield Writer(txn, copy, store.features, store.sizes, manifest, generation, may_build=True)
+            yield Writer(txn, copy, features, store.sizes, manifest, generation, True, format)
 
     def copy_group(writer: Writer, group: int) -> None:
         for key in reader.keys("arrays", number_key(group)):
             writer.put_value("arrays", key, reader.packed_array(key))
 
     for segment in old.segments:
-        if segment.dead and segment.live:
-            store.require_current(generation)
-            store.prepare()
         with commit() as writer:
-            if segment.dead:
+            if segment.dead or not has_indexes:
                 manifest.segments += writer.rewritten(reader, [segment], segment.rows)
             else:
                 copy_group(writer, segment.group)
@@ -139,10 +159,22 @@ def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) ->
         progress(total, total)
     with commit() as writer:
         copy_group(writer, generation.basis)
-        for key in set(reader.keys("state")) - {FORMAT, MANIFEST, GENERATION, ANCHOR}:  # a replica's position
+        for key in set(reader.keys("state")) - _OWN_STATE:  # a replica's position
             writer.put_value("state", key, reader.value("state", key))
+        writer.txn.put(FORMAT, b"%d" % format.number, db=copy.tables.state)
         writer.put_value("state", GENERATION, generation.pack())
         writer.finish()
+
+
+def _outdated(generation: Generation) -> Generation:
+    """With version 0 of its narrowest feature, which is the least to describe again and has no palette."""
+    schema = generation.schema
+    name = min(
+        schema.features, key=lambda name: sum(schema.dtype[each].itemsize for each in schema.columns_of(name))
+    )
+    return replace(
+        generation, schema=Schema(schema.features | {name: schema.features[name] | {"version": 0}})
+    )
 
 
 def _copy_foreign_data(reader: Reader, target: LmdbEnvironment, folder: Path) -> None:

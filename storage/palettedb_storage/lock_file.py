@@ -21,6 +21,7 @@ class LockFile:
     def __init__(self, folder: Path) -> None:
         self._descriptor = files.open_for_locks(folder / files.LOCK_FILE, os.O_RDWR)
         self.close = weakref.finalize(self, _close, self._descriptor)
+        self.close.atexit = False  # a later exit handler may still use the database
 
     def take_over(self) -> None:
         """Hold the locks that LMDB has taken by its first read: on the first byte, and at the process id.

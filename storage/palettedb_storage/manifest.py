@@ -77,6 +77,11 @@ class Schema:
                     "newer_format",
                 )
 
+    def has_versions_of(self, stored: "Schema") -> bool:
+        return all(
+            self.features[name]["version"] == each["version"] for name, each in stored.features.items()
+        )
+
     def columns_of(self, feature: str) -> list[str]:
         return list(self.features[feature]["columns"])
 

@@ -37,7 +37,8 @@ class Map:
         self._closers: list[Callable[[], object]] = []
         try:
             descriptor = os.open(self.data_file, os.O_RDONLY)
-            self._closers.append(weakref.finalize(self, os.close, descriptor))
+            self._closers.append(closer := weakref.finalize(self, os.close, descriptor))
+            closer.atexit = False
             self.identity = files.identity(descriptor)
             self.geometry = Geometry(self.path, descriptor, env.stat()["psize"], env.lib_version()[0] == 1)
             self._open_tables(initialise)

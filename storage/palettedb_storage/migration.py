@@ -6,19 +6,17 @@ damaged file stays as it is.
 
 import json
 import logging
-import struct
-import zlib
-from typing import Any
 
 from palettedb_core.errors import StorageError
 from palettedb_storage import checking, files, layout
-from palettedb_storage.layout import FORMAT, FORMAT_VERSION, GENERATION, MANIFEST, MIGRATION, Stages
+from palettedb_storage.formats import CURRENT, MIGRATED_TABLES, Format, FormatOne, HalfMigrated
+from palettedb_storage.layout import FORMAT, GENERATION, MANIFEST, MIGRATION, Stages
 from palettedb_storage.manifest import Schema
 from palettedb_storage.reading import Reader
 from palettedb_storage.records import Records
 from palettedb_storage.store import Store
 
-_TABLES = ("ids", "records", "tail", "arrays")  # a thumbnail's checksum was in its record already
+_TWO = Format(2)
 _STEP_ENTRIES, _STEP_BYTES = 16_384, 32 * 2**20
 
 _log = logging.getLogger("palettedb.storage")
@@ -26,106 +24,76 @@ _log = logging.getLogger("palettedb.storage")
 
 def migrate(store: Store, stages: Stages) -> None:
     """Returns when the file is in this release's format."""
-    path = store.environment.path
-    with store.records() as records:
-        if _is_current(records):
-            return
-    if store.is_readonly:
-        raise older_format(store, "has format 1")
-    with files.locked(store.environment.data_file):
-        with store.records() as records:
-            if _is_current(records):  # another process has done it meanwhile
-                return
-            is_begun = _format_of(records) == FORMAT_VERSION
-        _log.warning("%s %s from format 1", "Resuming the migration of" if is_begun else "Migrating", path)
-        if not is_begun:
-            _begin(store, stages)
-        progress = stages("migrating")
-        while step := _seal_some(store):
-            progress(*step)
-    _log.info("%s is in format %d", path, FORMAT_VERSION)
+    if (format := _format_of(store)) != CURRENT:
+        if store.is_readonly:
+            raise older_format(store, f"has format {format.number}")
+        with files.locked(store.environment.data_file):
+            if isinstance(format := _format_of(store), FormatOne):  # or another process has done it meanwhile
+                _add_checksums(store, stages, is_begun=isinstance(format, HalfMigrated))
+    store.is_current = True
 
 
 def older_format(store: Store, how: str) -> StorageError:
     return StorageError(
         f"{str(store.environment.path)!r} {how}, and must be migrated before it can be read. "
-        "Open it, or a copy of it, once where it can be written",
+        "Open it once for writing, as `palettedb upgrade` does",
         "older_format",
     )
 
 
-def _is_current(records: Records) -> bool:
-    return _format_of(records) == FORMAT_VERSION and records.raw("state", MIGRATION) is None
+def _format_of(store: Store) -> Format:
+    with store.records() as records:
+        return records.format
 
 
-def _format_of(records: Records) -> int:
-    stated = bytes(records.raw("state", FORMAT) or b"")
-    if not stated.isdigit() or not int(stated):
-        raise records.damaged("it does not state its format")
-    if int(stated) > FORMAT_VERSION:
-        raise StorageError(
-            f"{str(records.map.path)!r} has format {int(stated)}, and this release of palettedb reads "
-            f"format {FORMAT_VERSION}; upgrade palettedb",
-            "newer_format",
-        )
-    return int(stated)
-
-
-class _FormatOne(Reader):
-    def _unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
-        return value if table != "arrays" or _is_intact(value) else None
-
-    def _palette_names(self, generation: dict[str, Any]) -> list[str]:
-        return [key[8:].decode() for key in self.keys("arrays", layout.number_key(generation["basis"]))]
-
-
-def _is_intact(array: memoryview) -> bool:
-    return int.from_bytes(array[:4], "little") == zlib.crc32(array[layout.ARRAY_HEADER_BYTES :])
+def _add_checksums(store: Store, stages: Stages, is_begun: bool) -> None:
+    path = store.environment.path
+    _log.warning("%s %s from format 1", "Resuming the migration of" if is_begun else "Migrating", path)
+    if not is_begun:
+        _begin(store, stages)
+    progress = stages("migrating")
+    while step := _seal_some(store):
+        progress(*step)
+    _log.info("%s is in format 2", path)
 
 
 def _begin(store: Store, stages: Stages) -> None:
-    with store.records() as records:
-        try:
-            reader = _FormatOne(records.txn, records.map, store.features, None)
-            store.features.schema().refuse_newer(reader.generation.schema)
-            require_room(reader, store.features.schema(), ("ids", "records", "tail"))
-            checking.require_whole(reader, stages("checking"))
-        except (ValueError, TypeError, LookupError, struct.error) as error:  # it had no checksum to fail
-            raise records.damaged(f"a value cannot be read ({error})") from None
-    with store.records(write=True) as records:
-        reader = _FormatOne(records.txn, records.map, store.features, None)
+    with store.read() as reader:
+        store.features.schema().refuse_newer(reader.generation.schema)
+        require_room(reader, store.features.schema(), ("ids", "records", "tail"))
+        checking.require_whole(reader, stages("checking"))
+    with store.records(write=True) as old:
+        manifest, new = old.stored_manifest(), Records(old.txn, old.map, _TWO)
+        generation = old.stored_generation(manifest.generation)
         # The earlier release refuses the format when it opens, and cannot parse the manifest if it has.
-        records.txn.put(FORMAT, b"%d" % FORMAT_VERSION, db=records.tables.state)
-        records.put_value("state", MANIFEST, reader.revision.manifest.pack())
-        records.put_value("state", GENERATION, reader.generation.pack())
-        records.put_value("state", MIGRATION, layout.pack_json([0, "", 0]))
+        new.txn.put(FORMAT, b"%d" % _TWO.number, db=new.tables.state)
+        new.put_value("state", MANIFEST, manifest.pack())
+        new.put_value("state", GENERATION, generation.pack())
+        new.put_value("state", MIGRATION, layout.pack_json([0, "", 0]))
 
 
 def _seal_some(store: Store) -> tuple[int, int] | None:
     """One commit. Gives the values done and their total, or None at the end."""
-    with store.records(write=True) as records:
-        if _is_current(records):
+    with store.records(write=True) as old:
+        if not isinstance(old.format, HalfMigrated):
             return None
-        number, last, done = json.loads(bytes(records.value("state", MIGRATION)))
-        table, past, size = _TABLES[number], bytes.fromhex(last) + b"\0", 0
-        keys = records.keys_from(table, past, _STEP_ENTRIES)
+        new = Records(old.txn, old.map, _TWO)
+        number, last, done = json.loads(bytes(old.value("state", MIGRATION)))
+        table, past, size = MIGRATED_TABLES[number], bytes.fromhex(last) + b"\0", 0
+        keys = old.keys_from(table, past, _STEP_ENTRIES)
         for key in keys:
-            if table == "arrays" and (extent := records.pages.extent(table, key)):
-                records.pages.read_ahead(extent)
-            value = bytes(records.raw(table, key) or b"")
-            if table == "arrays" and not _is_intact(memoryview(value)):
-                raise records.damaged(f"{layout.describe(table, key)} fails its checksum")
-            records.put_value(table, key, bytes(4) + value[4:] if table == "arrays" else value)
+            value = bytes(4) + old.packed_array(key)[4:] if table == "arrays" else old.value(table, key)
+            new.put_value(table, key, value)
             last, done, size = key.hex(), done + 1, size + len(value)
             if size > _STEP_BYTES:
                 break
         if not keys:
             number, last = number + 1, ""
-        if number < len(_TABLES):
-            records.put_value("state", MIGRATION, layout.pack_json([number, last, done]))
+        if number < len(MIGRATED_TABLES):
+            new.put_value("state", MIGRATION, layout.pack_json([number, last, done]))
         else:
-            records.txn.delete(MIGRATION, db=records.tables.state)
-        return done, sum(map(records.entries, _TABLES))
+            new.txn.delete(MIGRATION, db=new.tables.state)
+        return done, sum(map(new.entries, MIGRATED_TABLES))
 
 
 def require_room(reader: Reader, schema: Schema, rewritten: tuple[str, ...] = ()) -> None:

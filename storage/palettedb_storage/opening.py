@@ -1,4 +1,4 @@
-"""A store on a folder or in an application's environment, in this release's format."""
+"""A store on a folder or in an application's environment."""
 
 from contextlib import suppress
 from functools import partial
@@ -24,9 +24,22 @@ def open_store(
     readonly: bool = False,
     stages: Stages = unheard,
 ) -> Store:
+    """In this release's format, to which it migrates an earlier one."""
     initialise = partial(_initialise, features) if create and not readonly else None
     opened = environment.open_folder(path, map_size, initialise, writable=not readonly)
     return _ready(Store(opened, features, readonly), stages)
+
+
+def open_store_as_stored(path: Path, features: Features) -> Store:
+    """Read-only, in whatever format this or an earlier release wrote it."""
+    store = Store(environment.open_folder(path, environment.MAP_SIZE, None, writable=False), features, True)
+    try:
+        with store.records() as records:
+            features.schema().refuse_newer(records.stored_schema())
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 def attach_store(env: LmdbEnvironment, features: Features, stages: Stages = unheard) -> Store:

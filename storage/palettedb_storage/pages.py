@@ -212,6 +212,24 @@ class Pages:
             if (entries := entries - len(leaf.nodes)) < 0:
                 return
 
+    def vouch_beside(self, table: str, key: bytes) -> None:
+        """Raises unless a cursor can step to the keys on either side of `key`. It reads no whole leaf."""
+        tree = self._tree(table)
+        number, sides = tree.root, {}  # by the child that faces `key`, the pages to its left and right
+        for depth in range(tree.depth, 1, -1):
+            page = self._page(table, number, depth)
+            index = bisect_right(page.nodes, key, 1, key=page.key) - 1
+            for facing, sibling in ((-1, index - 1), (0, index + 1)):
+                if 0 <= sibling < len(page.nodes):
+                    sides[facing] = page.child(sibling)
+                elif facing in sides:
+                    sides[facing] = self._page(table, sides[facing], depth).child(facing)
+            number = page.child(index)
+        for leaf in sides.values():
+            header = self._read(leaf * self._page_bytes, self._header.size) if leaf < self._end else None
+            if header is None or self._header.unpack(header)[:2] != (leaf, _LEAF):
+                raise self._bad_page(table, leaf)
+
     def extent(self, table: str, key: bytes) -> Extent | None:
         """Unlike LMDB's `get`, this reads nothing of the value."""
         if leaf := next(self._leaves(table, key, _unheeded), None):

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from palettedb_storage import layout
+from palettedb_storage.formats import CURRENT, Format
 from palettedb_storage.layout import SERIALS, Array, Entry, address_of
 from palettedb_storage.manifest import Features
 from palettedb_storage.mapping import Map, Transaction
@@ -22,10 +23,16 @@ class Reader(Records):
     """Arrays and addresses that it gives are valid only until its transaction ends."""
 
     def __init__(
-        self, txn: Transaction, map: Map, features: Features, known: Revision | None, thorough: bool = True
+        self,
+        txn: Transaction,
+        map: Map,
+        features: Features,
+        known: Revision | None,
+        thorough: bool = True,
+        format: Format = CURRENT,
     ) -> None:
         """Unless it is `thorough`, it lets searches skim long arrays unverified."""
-        super().__init__(txn, map)
+        super().__init__(txn, map, format)
         self._features, self._is_thorough = features, thorough
         packed = bytes(self.raw("state", layout.MANIFEST) or b"")
         if (zeros := self.raw("state", layout.ANCHOR)) is None:

@@ -7,6 +7,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from palettedb_core.lazy import lazy
 from palettedb_core.records import Metadata
 from palettedb_core.validation import brief
 from palettedb_storage import files, layout
+from palettedb_storage.formats import CURRENT, Format
 from palettedb_storage.layout import Array, Stored, array_key, number_key, number_of
 from palettedb_storage.manifest import Generation, Manifest, Schema, Segment
 from palettedb_storage.mapping import Map, Transaction
@@ -24,8 +26,8 @@ from palettedb_storage.pages import Pages
 class Records:
     _moves_nodes = False
 
-    def __init__(self, txn: Transaction, map: Map) -> None:
-        self.txn, self.map, self.tables = txn, map, map.tables
+    def __init__(self, txn: Transaction, map: Map, format: Format = CURRENT) -> None:
+        self.txn, self.map, self.tables, self.format = txn, map, map.tables, format
 
     @lazy
     def pages(self) -> Pages:
@@ -42,13 +44,10 @@ class Records:
         return self.verified(table, key, self.raw(table, key))
 
     def verified(self, table: str, key: bytes | memoryview, value: memoryview | None) -> memoryview:
-        if value is None or (body := self._unsealed(table, key, value)) is None:
+        if value is None or (body := self.format.unsealed(table, key, value)) is None:
             what = layout.describe(table, bytes(key))
             raise self.damaged(f"{what} {'is missing' if value is None else 'fails its checksum'}")
         return body
-
-    def _unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
-        return layout.unsealed(key, value)
 
     def keys(self, table: str, prefix: bytes = b"") -> list[bytes]:
         self.pages.vouch(table, prefix)
@@ -63,7 +62,8 @@ class Records:
             return list(map(bytes, islice(keys, limit)))
 
     def put_value(self, table: str, key: bytes, value: bytes | memoryview, append: bool = False) -> None:
-        if not self.txn.put(key, layout.sealed(key, value), append=append, db=getattr(self.tables, table)):
+        sealed = self.format.sealed(table, key, value)
+        if not self.txn.put(key, sealed, append=append, db=getattr(self.tables, table)):
             raise self.damaged(f"the table {table} has a key out of order")
 
     def require_undisturbed(self) -> None:
@@ -86,7 +86,23 @@ class Records:
 
     def serial(self, id: str) -> int | None:
         value = self.raw("ids", key := layout.id_key(id))
-        return None if value is None else number_of(self.verified("ids", key, value))
+        if value is None:
+            self._require_absent(key)
+            return None
+        return number_of(self.verified("ids", key, value))
+
+    def _require_absent(self, key: bytes) -> None:
+        """A damaged key misleads a lookup, which then ends beside that key or where its own cannot be."""
+        self.pages.vouch_beside("ids", key)
+        with self.txn.cursor(self.tables.ids) as cursor:
+            if has_next := cursor.set_range(key):
+                self.verified("ids", *cursor.item())
+            is_in_order = not has_next or bytes(cursor.key()) > key
+            if cursor.prev() if has_next else cursor.last():
+                self.verified("ids", *cursor.item())
+                is_in_order &= bytes(cursor.key()) < key
+        if not is_in_order:
+            raise self.damaged("the table ids has a key out of order")
 
     def record(self, serial: int) -> Stored:
         return layout.unpack_record(bytes(self.value("records", number_key(serial))))[0]
@@ -184,5 +200,7 @@ class Records:
         palettes = {name: self.stored_array(basis, name).copy() for name in self._palette_names(stated)}
         return Generation(number, basis, schema, palettes, stated["fitted"], stated["weights"])
 
-    def _palette_names(self, generation: dict[str, list[str]]) -> list[str]:
-        return generation["palettes"]
+    def _palette_names(self, generation: dict[str, Any]) -> list[str]:
+        if self.format.number == 1:
+            return [key[8:].decode() for key in self.keys("arrays", number_key(generation["basis"]))]
+        return list(generation["palettes"])

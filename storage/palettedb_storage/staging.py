@@ -19,7 +19,7 @@ def staging_folder(parent: Path | None = None) -> Iterator[Path]:
 
     It is locked until the block ends, and then removed. Abandoned ones in `parent` are removed first.
     """
-    parent = Path(tempfile.gettempdir()) if parent is None else parent
+    parent = parent or Path(tempfile.gettempdir())
     remove_abandoned(parent)
     with ExitStack() as stack:
         with files.explaining(parent):
@@ -43,9 +43,8 @@ def _locked_folder(parent: Path, stack: ExitStack) -> Path | None:
 
 
 def remove_abandoned(parent: Path | None = None) -> None:
-    """Remove the staging folders that nobody holds, as far as this user may."""
-    parent = Path(tempfile.gettempdir()) if parent is None else parent
-    with suppress(OSError), os.scandir(parent) as entries:
+    """Remove the staging folders that nobody holds from `parent`, or else from the temporary folder."""
+    with suppress(OSError), os.scandir(parent or tempfile.gettempdir()) as entries:
         for entry in entries:
             if entry.name.startswith(_PREFIX) and entry.is_dir(follow_symlinks=False):
                 with suppress(StorageError), files.locked(Path(entry), wait=False) as is_abandoned:

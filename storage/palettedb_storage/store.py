@@ -13,6 +13,7 @@ from palettedb_core.errors import StorageError
 from palettedb_core.records import CheckReport
 from palettedb_storage import checking, files, merging
 from palettedb_storage.environment import Environment
+from palettedb_storage.formats import CURRENT, Format, format_of
 from palettedb_storage.layout import Progress
 from palettedb_storage.manifest import Features, Generation, Manifest
 from palettedb_storage.mapping import Map, Transaction
@@ -33,6 +34,8 @@ _log = logging.getLogger("palettedb.storage")
 class Store:
     def __init__(self, opened: Environment, features: Features, readonly: bool = False) -> None:
         self.environment, self.features, self.is_readonly = opened, features, readonly
+        self.is_current = False
+        """Until the file is known to have this release's format, each transaction looks which it has."""
         self.sizes: Sequence[int] = merging.SIZES
         self.selector = Selector()
         self._revision: Revision | None = None
@@ -82,7 +85,7 @@ class Store:
             raise StorageError("the database was opened with readonly=True, so it cannot change", "read_only")
 
     @contextmanager
-    def _transaction(self, wrap: Callable[[Transaction, Map], R], write: bool = False) -> Iterator[R]:
+    def _transaction(self, wrap: Callable[[Transaction, Map, Format], R], write: bool = False) -> Iterator[R]:
         environment, user = self.environment, self._enter()
         try:
             if write:
@@ -93,7 +96,11 @@ class Store:
                 try:
                     with txn:
                         try:
-                            yield (records := wrap(txn, map))
+                            if self.is_current:
+                                yield (records := wrap(txn, map, CURRENT))
+                            else:
+                                with (format := format_of(txn, map)).parsing(map.path):
+                                    yield (records := wrap(txn, map, format))
                         finally:
                             if not map.has_lock:
                                 Records(txn, map).require_undisturbed()
@@ -114,8 +121,9 @@ class Store:
     def read(self) -> AbstractContextManager[Reader]:
         return self._transaction(self._reader)
 
-    def _reader(self, txn: Transaction, map: Map) -> Reader:
-        reader = Reader(txn, map, self.features, self._revision, self._is_thorough)
+    def _reader(self, txn: Transaction, map: Map, format: Format) -> Reader:
+        known = self._revision if self.is_current else None  # a migration moves arrays within a revision
+        reader = Reader(txn, map, self.features, known, self._is_thorough, format)
         self._revision = reader.revision
         return reader
 
@@ -127,7 +135,9 @@ class Store:
         """Reads the file itself, and nothing that earlier readers have cached."""
         with self.records() as records:
             report = checking.report(
-                records, lambda: Reader(records.txn, records.map, self.features, None), progress
+                records,
+                lambda: Reader(records.txn, records.map, self.features, None, format=records.format),
+                progress,
             )
         if report.problems:
             _log.error("%s is damaged: %s", self.environment.path, report.problems[0])
@@ -181,8 +191,8 @@ class Store:
             if writer.has_changed:
                 writer.finish()
 
-    def _writer(self, txn: Transaction, map: Map) -> Writer:
-        records = Records(txn, map)
+    def _writer(self, txn: Transaction, map: Map, format: Format) -> Writer:
+        records = Records(txn, map, format)
         # A killed reader's slot would keep every freed page from being used again.
         if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
             self._readers_checked = time.monotonic()
@@ -190,7 +200,7 @@ class Store:
             records.pages.vouch(FREE)
         manifest = records.stored_manifest()
         generation = self._generation_of(records, manifest)
-        return Writer(txn, map, self.features, self.sizes, manifest, generation, self._is_prepared)
+        return Writer(txn, map, self.features, self.sizes, manifest, generation, self._is_prepared, format)
 
     def tidy(self, manifest: Manifest, merge: bool, seal: bool = False) -> None:
         try:

@@ -9,6 +9,7 @@ import numpy as np
 
 from palettedb_core.records import Metadata
 from palettedb_storage import layout, terms
+from palettedb_storage.formats import CURRENT, Format
 from palettedb_storage.layout import DEAD, SERIALS, Array, Entry, array_key, number_key
 from palettedb_storage.manifest import Features, Generation, Manifest, Segment
 from palettedb_storage.mapping import Map, Transaction
@@ -25,13 +26,15 @@ class Writer(Records):
         self,
         txn: Transaction,
         map: Map,
-        features: Features,
+        features: Features | None,
         sizes: Sequence[int],
         manifest: Manifest,
         generation: Generation,
         may_build: bool,
+        format: Format = CURRENT,
     ) -> None:
-        super().__init__(txn, map)
+        """Without `features`, its segments get no index arrays."""
+        super().__init__(txn, map, format)
         self.manifest, self.generation = manifest, generation
         self.has_changed = False
         self.is_seal_due = False
@@ -154,8 +157,8 @@ class Writer(Records):
         group, schema = self.new_group(), generation.schema
         for feature in schema.features:
             columns = {name: column(name) for name in schema.columns_of(feature)}
-            if columns:
-                self.put_arrays(group, columns)
+            self.put_arrays(group, columns)
+            if columns and self._features:
                 self.put_arrays(group, self._features.build(feature, columns, generation.palettes))
         term_arrays = terms.build(map(self._metadata_if_any, serials.tolist()))
         self.put_arrays(group, {SERIALS: serials, **term_arrays})

@@ -2,14 +2,22 @@
 
 import lzma
 import stat
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import palettedb
-from palettedb import Item, StorageError
+import palettedb_client
+from palettedb import BusyError, Item, StorageError
+from palettedb.methods import registry
+from palettedb_server.folders import Folders
+from palettedb_server.server import Server
+from palettedb_server.settings import Settings
+from palettedb_storage import FORMAT_VERSION
 from pictures import items, jpeg
-from processes import evaluating, mounted_read_only
+from processes import evaluating, mounted_read_only, running
 
 
 def test_compact_erases_and_the_database_goes_on(api, tmp_path):
@@ -40,6 +48,96 @@ def test_a_page_zeroed_under_an_open_database_is_reported(api, tmp_path):
     assert api.count() == 70
 
 
+@pytest.fixture(params=["format", "features", "interrupted"])
+def earlier(request, tmp_path, monkeypatch):
+    """The folder of an earlier release's database, and its format."""
+
+    def stop(news):
+        if news.stage == "migrating":
+            raise KeyboardInterrupt
+
+    (folder := tmp_path / "old.db").mkdir()
+    version = FORMAT_VERSION if request.param == "features" else 1
+    fixture = Path(__file__).parents[1] / "fixtures" / f"format-{version}.mdb.xz"
+    (folder / "data.mdb").write_bytes(lzma.decompress(fixture.read_bytes()))
+    if request.param == "features":
+        changed = next(each for each in registry.FEATURES if each.name == "gmrf")
+        monkeypatch.setattr(changed, "version", changed.version + 1)
+        monkeypatch.setattr(
+            registry, "FEATURES", registry.FEATURES[::-1]
+        )  # another key for the cached schema
+    elif request.param == "interrupted":
+        with pytest.raises(KeyboardInterrupt):
+            palettedb.open(folder, progress=stop)
+    return folder, version
+
+
+def test_a_command_that_reads_leaves_an_earlier_release_s_database_as_it_is(
+    cli, earlier, tmp_path, monkeypatch
+):
+    folder, version = earlier
+    data, count = (folder / "data.mdb").read_bytes(), palettedb.info(folder).count
+    (tmp_path / "p12.jpg").write_bytes(jpeg(12))
+    (scratch := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.chdir(tmp_path)
+    for command, answer in {
+        "info": f"Format {version}",
+        "check": f"Checked {count} records: consistent",
+        "backup backup": "Backed up",
+        "copy copy": f"Copied {count} pictures",
+        "query p12.jpg -k 1": "p12  identical",
+        "colors p12": "Share",
+        "duplicates --as-indexed --move-to aside --dry-run": "0 groups",
+        "eval --samples 2": "ACC@1",
+        "tune -m gmrf --dry-run --refit-palette --samples 2 --generations 0": "dry run",
+    }.items():
+        name, *arguments = command.split()
+        outcome = cli(name, "old.db", *arguments)
+        assert outcome.status == 0 and answer in outcome.out, outcome
+        assert "`palettedb upgrade old.db`" in outcome.err
+        assert (folder / "data.mdb").read_bytes() == data, command
+    assert not any(scratch.iterdir()) and not any(tmp_path.glob(".*"))
+    assert palettedb.info("backup").format_version == version
+    assert cli("upgrade", folder).out == f"Up to date: {count} pictures in format {FORMAT_VERSION}.\n"
+    for upgraded in (folder, "copy"):
+        outcome = cli("query", upgraded, "p12.jpg", "-k", 1)
+        assert "p12" in outcome.out and not outcome.err
+
+
+def test_a_collection_that_another_process_has_open_is_not_dropped(tmp_path):
+    with closing(Folders(tmp_path, 4, 60)) as folders, evaluating() as other:
+        folders.create("shop")
+        other(f"(db := __import__('palettedb').open({str(tmp_path / 'shop')!r})) and None")
+        with closing(Folders(tmp_path, 4, 60)) as second:  # which has not opened it
+            for each in (folders, second):
+                with pytest.raises(BusyError, match="another process has the collection 'shop' open"):
+                    each.drop("shop")
+        with folders.use("shop") as db:
+            db.index(items(1))
+        assert other("db.count(), db.close()") == "(1, None)"
+        folders.drop("shop")
+        assert not any(tmp_path.iterdir())
+
+
+def test_a_killed_remote_backup_leaves_nothing_that_the_next_does_not_remove(db, tmp_path):
+    script = """
+import os, sys, palettedb_client, palettedb_client.jobs
+palettedb_client.jobs._publish = lambda *_: os._exit(9)
+palettedb_client.connect(sys.argv[1]).backup(sys.argv[2])
+"""
+    db.index(items(3))
+    copy = tmp_path / "backups" / "monday"
+    with Server(db, Settings(port=0)) as server, palettedb_client.connect(server.address) as client:
+        with running("-c", script, server.address, copy) as process:
+            assert process.wait() == 9
+        (partial,) = (path for path in copy.parent.rglob("*") if path.is_file())
+        modes = [stat.S_IMODE(path.stat().st_mode) for path in (partial, copy, copy.parent)]
+        assert partial.parent == copy and modes == [0o600, 0o700, 0o700]
+        client.backup(copy)
+    assert list(copy.iterdir()) == [copy / "data.mdb"] and palettedb.info(copy).count == 3
+
+
 def test_the_commands_that_only_read_work_on_a_read_only_mount(cli, tmp_path):
     db, picture = tmp_path / "db", tmp_path / "p12.jpg"
     db.mkdir()
@@ -58,8 +156,10 @@ def test_the_commands_that_only_read_work_on_a_read_only_mount(cli, tmp_path):
                 f"(said := StringIO()) and exec({command!r}, globals()) or (status, said.getvalue())"
             )
 
-        assert "must be migrated" in mounted("info", db)
-        assert "Format 2" in cli("info", db).out
+        assert "Format 1" in mounted("info", db)
+        assert "p12" in mounted("query", db, picture, "-k", 1)
+        assert "mounted read-only" in mounted("upgrade", db)
+        assert cli("upgrade", db).status == 0
         assert mounted("info", db).startswith("(0, '17 pictures")
         assert "p12" in mounted("query", db, picture, "-k", 1)
         assert "consistent" in mounted("check", db)

@@ -11,18 +11,26 @@ from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress
 from palettedb_storage import Entry, Features, Generation, Store
+from palettedb_storage.formats import CURRENT
 from palettedb_storage.migration import older_format, require_room
 from palettedb_storage.rebuilding import rebuild, sole_rebuilder
 
 log = logging.getLogger("palettedb.migration")
 
 
+def is_outdated(store: Store) -> bool:
+    """Whether its format or its features are an earlier release's."""
+    with store.records() as records:
+        return (
+            records.format != CURRENT or records.stored_schema().features != store.features.schema().features
+        )
+
+
 def upgrade(store: Store, progress: OnProgress | None) -> None:
     """Returns when the features are this release's. If it is stopped, the next call carries on."""
+    if not is_outdated(store):
+        return
     schema = store.features.schema()
-    with store.records() as records:
-        if records.stored_schema().features == schema.features:
-            return
     if store.is_readonly:
         raise older_format(store, "was indexed by an earlier release")
     with sole_rebuilder(store, wait=True):
