@@ -119,13 +119,14 @@ def index(
         left_alone + report.unchanged,
         passed_over + report.failed,
         report.skipped,
+        report.replaced + (survey.replaced if survey else 0),
     )
     departures = _departures(None if interrupted else survey)
     if as_json:
         print_json(asdict(report) | departures | {"pruned": prune and not interrupted})
     else:
         _sum_up(report, interrupted)
-        _tell_of_departures(departures, prune)
+        _tell_of_departures(departures, prune, bool(survey and survey.has_stale_records))
         if catalogue and catalogue.kinds:
             say(f"Columns: {', '.join(f'{name} ({kind})' for name, kind in catalogue.kinds.items())}.")
     if interrupted:
@@ -193,7 +194,7 @@ def _departures(survey: Survey | None) -> dict[str, list[Any]]:
     }
 
 
-def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool) -> None:
+def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
     moved = [f"{each['id']} is now {each['to']}" for each in departures["moved"]]
     kinds = (
         (moved, "Followed {} that moved:" if pruned else "{} moved:"),
@@ -204,7 +205,7 @@ def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool) -> No
         if lines:
             say(heading.format(counted(len(lines), "file")))
             _list_some(lines)
-    if (moved or departures["missing"]) and not pruned:
+    if can_prune and (moved or departures["missing"]):
         say("Add --prune to follow the moves and drop the records of missing files.")
 
 
@@ -217,6 +218,8 @@ def _list_some(lines: Sequence[str]) -> None:
 
 def _sum_up(report: IndexReport, interrupted: bool) -> None:
     say(f"Indexed {counted(report.indexed - report.unchanged, 'picture')}; {report.unchanged:,} unchanged.")
+    if report.replaced:
+        say(f"Replaced {counted(report.replaced, 'different picture')} of the same id, metadata and all.")
     if report.skipped:
         say(f"Skipped {len(report.skipped):,} as copies:")
         for skipped in report.skipped:

@@ -13,8 +13,9 @@ from palettedb_core import limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.batches import batched
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.errors import PictureError
 from palettedb_core.files import File, Move, StoredFile, as_text, file_at, on_disk
-from palettedb_core.records import Failure
+from palettedb_core.records import Failure, Item
 
 
 class Moved(NamedTuple):
@@ -35,6 +36,8 @@ class Survey:
         self.moved: list[Moved] = []
         self.missing: list[StoredFile] = []
         self.unreachable: list[StoredFile] = []
+        self.replaced = 0  # records whose ids went to another picture that moved there
+        self.has_stale_records = False  # which `prune` would move or drop
         self._unseen: dict[str, str] = {}
         for root, _ in self._roots:
             self._unseen |= db.stamps(root or "/")
@@ -157,30 +160,42 @@ class Survey:
                 by_digest[digest_of(file.path)].append(file)
         for each in copied:
             claim(each, (file for file in by_digest[each.digest] if file.id not in claimed))
-        # An edit may leave the old file under another name. It is a move only if another took its place.
-        while edits := (found.keys() & digests.keys()) - {to.id for _, to in found.values()}:
-            for id in edits:
+        # An edit may leave the old file under another name, and that is no move.
+        paths = {file.id: file.path for file in self.fresh}
+        for id in (found.keys() & digests.keys()) - {to.id for _, to in found.values()}:
+            if self._is_edit(paths[id], found[id].to.path):
                 del found[id]
         self.moved = list(found.values())
 
+    def _is_edit(self, path: str, original: str) -> bool:
+        try:
+            return any(self._db.compare(*pair).is_copy for pair in ((path, original), (original, path)))
+        except PictureError:  # indexing will report it, and leave the record alone
+            return True
+
     def prune(self) -> None:
         """Give each moved record its new id, and drop the missing ones."""
-        db, sources = self._db, {each.stored.id for each in self.moved}
-        places = {to.id: to for _, to in self.moved}
-        digests = {to.id: old.digest for old, to in self.moved}
+        self._follow(lambda move: True)
+        for ids in batched(each.id for each in self.missing):
+            self._db.delete(ids)
+
+    def _follow(self, is_due: Callable[[Moved], bool]) -> None:
+        db, due = self._db, list(filter(is_due, self.moved))
+        sources, places = {old.id for old, _ in due}, {to.id: to for _, to in due}
+        digests = {to.id: old.digest for old, to in due}
         others = [each for each in db.files(places.keys() - sources) if each.digest != digests[each.id]]
         taken = {each.id for each in others if each.origin != places[each.id].origin}
         if taken:  # by pictures from elsewhere, as indexing will report
             self.moved = [each for each in self.moved if each.to.id not in taken]
-            return self.prune()
-        db.delete([each.id for each in others])  # their files were overwritten
-        moves = [Move(old.id, old.digest, to.id, to.origin, _file(to)) for old, to in self.moved]
+            return self._follow(is_due)
+        # Their files were overwritten. Indexing keeps their metadata only if that was by an edit.
+        arrivals = [Item(each.id, places[each.id].path, origin=each.origin) for each in others]
+        self.replaced += db.index(arrivals, merge_metadata=True).replaced if arrivals else 0
+        moves = [Move(old.id, old.digest, to.id, to.origin, _file(to)) for old, to in due]
         is_chained = {move.id for move in moves if move.new_id in sources or move.id in places}
         db.move([move for move in moves if move.id in is_chained])
         for batch in batched(move for move in moves if move.id not in is_chained):
             db.move(batch)
-        for ids in batched(each.id for each in self.missing):
-            db.delete(ids)
         complete = {
             each.id for each in db.files(places) if each.file and each.file.stamp == places[each.id].stamp
         }
@@ -191,12 +206,16 @@ class Survey:
     def mark(self) -> None:
         """Keep the records of files that left, but out of any group of duplicates.
 
-        A moved one takes the inode of its new place, by which a later run finds it without reading.
+        A moved one takes the inode of its new place, by which a later run finds it without reading. If
+        another file has its id, it is followed at once, since to index that file would replace it.
         """
         fresh_ids = {file.id for file in self.fresh}
+        self._follow(lambda move: move.stored.id in fresh_ids)
+        stale = [*self.missing, *(old for old, _ in self.moved if old.id not in fresh_ids)]
+        self.has_stale_records = bool(stale)
         inodes = {old.id: to.inode for old, to in self.moved}
         moves = []
-        for old in (*self.missing, *(old for old, _ in self.moved if old.id not in fresh_ids)):
+        for old in stale:
             file = old.file or File(disk.path_of(old))
             marked = replace(file, stamp="", inode=inodes.get(old.id, file.inode), is_missing=True)
             moves += [Move(old.id, old.digest, old.id, old.origin, marked)] if marked != file else []

@@ -137,6 +137,7 @@ def _add(
 ) -> None:
     report.indexed += len(unchanged)
     report.unchanged += len(unchanged) + response.unchanged
+    report.replaced += response.replaced
     results = iter(response.results)
     for entry in batch:
         if isinstance(entry, Failure):

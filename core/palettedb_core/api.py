@@ -53,7 +53,8 @@ class PaletteDB(Protocol):
 
         `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
         matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
-        metadata is merged into the stored, as by `update_metadata`.
+        metadata is merged into the stored, as by `update_metadata`, if its picture is the stored one or
+        an edit of it.
         """
         ...
 

@@ -67,12 +67,17 @@ class Skipped:
 
 @dataclass(slots=True)
 class IndexReport:
-    """`indexed` counts the items now stored; `unchanged` of them were already there as given."""
+    """`indexed` counts the items now stored.
+
+    `unchanged` of them were already there as given, and `replaced` of them took the id of another picture,
+    of which they are not an edit.
+    """
 
     indexed: int = 0
     unchanged: int = 0
     failed: list[Failure] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    replaced: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,6 +68,7 @@ class Service:
         failed |= {failure.id: failure for failure in report.failed}
         copies = {skipped.id: skipped for skipped in report.skipped}
         response.unchanged += report.unchanged
+        response.replaced += report.replaced
         for item in run:
             if item.id in failed:
                 convert.fill(response.results.add(id=item.id).failure, failed[item.id])

@@ -116,6 +116,23 @@ def test_indexing_again_replaces_only_what_changed(api):
     assert [hit.id for hit in api.query(jpeg(1), method="copies")] == ["c"]
 
 
+@pytest.mark.parametrize("skip_copies", [False, "identical"])
+def test_another_picture_under_a_known_id_starts_afresh_and_an_edit_does_not(api, skip_copies):
+    old = {"cropped": photo("chelsea"), "other": photo("coffee"), "resaved": photo("rocket")}
+    new = {
+        "cropped": ImageOps.mirror(ImageOps.crop(old["cropped"], 30)),
+        "new": photo("camera"),
+        "other": photo("astronaut"),
+        "resaved": photo("rocket", 200),
+    }
+    assert api.index(Item(id, encoded(image), {"was": id}) for id, image in old.items()).replaced == 0
+    again = [Item(id, encoded(image), {"n": 2}) for id, image in new.items()]
+    report = api.index(again, merge_metadata=True, skip_copies=skip_copies)
+    assert (report.indexed, report.replaced) == (4, 1)
+    assert [api.get(id).metadata.get("was") for id in new] == ["cropped", None, None, "resaved"]
+    assert api.index([Item("other", jpeg(0))]).replaced == 1
+
+
 def test_what_came_before_an_error_in_the_items_is_stored(api):
     def cut_short():
         yield from items(3)

@@ -76,8 +76,8 @@ def test_index_can_merge_metadata(api):
     assert index(1, {"x": 1, "none": None}) == (0, {"x": 1})
     assert index(1, {"y": 2}) == (0, {"x": 1, "y": 2})
     assert index(1, None) == index(1, {"x": 1}) == (1, {"x": 1, "y": 2})
-    assert index(2, {"x": None}) == (0, {"y": 2})
-    assert index(2, {}, "moved") == (0, {"y": 2})
+    assert index(1, {"x": None}) == (0, {"y": 2})
+    assert index(1, {}, "moved") == (0, {"y": 2})
     assert index(3, {"z": 3}, "elsewhere") == (
         0,
         {"z": 3},
@@ -91,7 +91,7 @@ def test_a_date_is_its_iso_string_and_none_is_absent(api):
     assert api.count({"day": {"gte": date(2024, 1, 1)}, "at": noon, "gone": {"exists": False}}) == 1
     api.set_metadata("a", {"day": None, "at": noon})
     assert api.get("a").metadata == {"at": noon.isoformat()}
-    with pytest.raises(InvalidArgumentError, match="not NoneType"):
+    with pytest.raises(InvalidArgumentError, match="a missing value"):
         api.count({"day": None})
 
 

@@ -19,7 +19,7 @@ def test_ids_are_relative_paths_and_a_rerun_skips_unchanged_files(cli, db, locat
     assert sorted(db.ids()) == ["a.jpg", "trip/b.jpg", "trip/day 2/c"]
     db.set_metadata("a.jpg", {"stars": 5})
     fill(photos, {"trip/b.jpg": jpeg(3)})
-    assert cli("index", location, photos).out == "Indexed 1 picture; 2 unchanged.\n"
+    assert cli("index", location, photos).out.startswith("Indexed 1 picture; 2 unchanged.\n")
     cli("index", location, photos, "--metadata", '{"year": 2024}')
     assert db.get("a.jpg").metadata == {"stars": 5, "year": 2024}
 

@@ -6,11 +6,12 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from PIL import ImageOps
 
 from benchmarks.library.versions import with_exif
 from palettedb_cli import disk, reading
 from palettedb_core import Item, Move
-from pictures import jpeg
+from pictures import encoded, jpeg, synthetic
 from serving import fill
 
 
@@ -92,18 +93,55 @@ def test_moves_are_reported_and_then_followed(cli, db, location, photos, by_copy
     ],
     ids=["renumbered", "swapped", "overwritten"],
 )
-def test_metadata_follows_the_picture_and_not_the_name(db, photos, rerun, renames, expected):
+@pytest.mark.parametrize("is_reported_first", [False, True])
+def test_metadata_follows_the_picture_and_not_the_name(
+    db, photos, rerun, renames, expected, is_reported_first
+):
     for old, _, new in renames:
         (photos / f"{old}.jpg").rename(photos / f"{new}.jpg")
+    if is_reported_first:
+        rerun()
     rerun("--prune")
     assert {id: was for id, was in history(db).items() if "/" not in id} == expected
 
 
 def test_an_edit_that_leaves_a_backup_is_no_move(db, photos, rerun):
     (photos / "a.jpg").rename(photos / "a.jpg_original")
-    fill(photos, {"a.jpg": jpeg(9)})
+    fill(photos, {"a.jpg": encoded(ImageOps.mirror(synthetic(0)))})
     assert rerun("--prune")["moved"] == []
     assert (history(db)["a.jpg"], history(db)["a.jpg_original"]) == ("a.jpg", None)
+
+
+@pytest.mark.parametrize(("seed", "was", "replaced"), [(0, "a.jpg", 0), (9, None, 1)])
+def test_a_file_moved_over_another_keeps_its_fields_if_it_is_an_edit(db, photos, rerun, seed, was, replaced):
+    fill(photos, {"e.jpg": encoded(ImageOps.mirror(synthetic(seed)))})
+    rerun()
+    db.set_metadata("e.jpg", {"stars": 5})
+    (photos / "e.jpg").rename(photos / "a.jpg")
+    assert rerun("--prune")["replaced"] == replaced
+    assert (history(db)["a.jpg"], db.get("a.jpg").metadata["stars"], db.get("e.jpg")) == (was, 5, None)
+
+
+@pytest.mark.parametrize("options", [(), ("--prune",)])
+def test_a_file_that_made_way_for_another_picture_takes_its_record_along(cli, db, location, photos, options):
+    (photos / "a.jpg").rename(photos / "e.jpg")
+    fill(photos, {"a.jpg": jpeg(9)})
+    out = cli("index", location, photos, *options).out
+    assert "a.jpg is now e.jpg" in out and "Replaced" not in out and "Add --prune" not in out
+    assert (history(db)["a.jpg"], history(db)["e.jpg"]) == (None, "a.jpg")
+
+
+def test_a_second_memory_card_starts_afresh_and_an_edit_does_not(cli, db, location, tmp_path):
+    card = fill(tmp_path / "card", {"1.jpg": with_exif(jpeg(0)), "2.jpg": with_exif(jpeg(1))})
+    cli("index", location, card, "--metadata", '{"owner": "Ann"}')
+    first = db.get("2.jpg").metadata
+    fill(card, {"1.jpg": jpeg(2), "2.jpg": encoded(ImageOps.mirror(synthetic(1)))})
+    assert cli("index", location, card).out == (
+        "Indexed 2 pictures; 0 unchanged.\nReplaced 1 different picture of the same id, metadata and all.\n"
+    )
+    assert (db.get("1.jpg").metadata, db.get("2.jpg").metadata, len(first)) == ({}, first, 3)
+    fill(card, {"1.jpg": jpeg(3)})
+    assert json.loads(cli("index", location, card, "--json").out)["replaced"] == 1
 
 
 def test_a_renamed_root_is_followed(cli, db, photos, rerun, tmp_path):

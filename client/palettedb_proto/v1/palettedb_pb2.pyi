@@ -460,7 +460,7 @@ class IndexRequest(_message.Message):
     skip_level: _builtins.str
     """Leave out copies at this level. Empty: `same` with skip_copies, and otherwise none."""
     merge_metadata: _builtins.bool
-    """Merge each item's metadata into the stored, as UpdateMetadata does."""
+    """Merge each item's metadata into the stored, as UpdateMetadata does. Another picture starts afresh."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
         """At most 1,024."""
@@ -493,8 +493,11 @@ class IndexResponse(_message.Message):
 
     RESULTS_FIELD_NUMBER: _builtins.int
     UNCHANGED_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     unchanged: _builtins.int
     """How many of the stored items were already there as given."""
+    replaced: _builtins.int
+    """How many of them took the id of another picture, of which they are not an edit."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemResult]:
         """One for each item, in order."""
@@ -504,10 +507,11 @@ class IndexResponse(_message.Message):
         *,
         results: _abc.Iterable[Global___ItemResult] | None = ...,
         unchanged: _builtins.int = ...,
+        replaced: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "unchanged", b"unchanged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "results", b"results", "unchanged", b"unchanged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

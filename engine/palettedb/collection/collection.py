@@ -82,14 +82,19 @@ class Collection:
             self.require_usable(writer.generation)
             yield _Edit(self.store, writer)
 
+    def entry(self, id: str) -> tuple[Entry, Generation] | None:
+        with self.store.read() as reader:
+            return (
+                None if (serial := reader.serial(id)) is None else (reader.entry(serial), reader.generation)
+            )
+
     def with_digest(self, id: str, digest: bytes) -> tuple[Entry, Generation] | None:
         with self.store.records() as records:
             stored = records.find(id)
         if stored is None or stored.digest != digest:
             return None
-        with self.store.read() as reader:
-            entry = None if (serial := reader.serial(id)) is None else reader.entry(serial)
-            return (entry, reader.generation) if entry and entry.record.digest == digest else None
+        found = self.entry(id)
+        return found if found and found[0].record.digest == digest else None
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
         """Ordered, lazy and on threads. If `function` uses a snapshot, close this before that ends."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from dataclasses import replace
 
 from palettedb.collection.home import Edit, Home
 from palettedb.collection.pending import Pending
+from palettedb.collection.replacement import is_judged, is_same_picture
 from palettedb.collection.schema import described, extras_of, has_detail
 from palettedb.collection.skipping import BatchCheck, Settle
 from palettedb.kernels import helpers
@@ -84,31 +86,46 @@ class Indexer:
         if check:
             check.update()
             check.update()  # for what arrived during that search, which leaves less to do under the lock
-        done = IndexReport()
-        with self._home.edit([each.id for each in pending]) as edit:
-            self._generation = edit.generation
-            if check:
-                check.update()
-            for each in batch:
-                if isinstance(each, Failure):
-                    done.failed.append(each)
-                elif check and each.id in check.skipped:
-                    done.skipped.append(check.skipped[each.id])
-                else:
-                    self._store(each, edit, done)
+        with self._home.edit(ids := [each.id for each in pending]) as edit:
+            unjudged = self._unjudged(pending, edit)
+            done = None if unjudged else self._write(batch, edit, check)
+        if done is None:  # the commit's own lookup shows which ids are known, and judging needs no lock
+            list(ordered_map(lambda pair: is_same_picture(self._home, *pair), unjudged))
+            with self._home.edit(ids) as edit:
+                done = self._write(batch, edit, check)
         report = self._report
         report.indexed += done.indexed
         report.unchanged += done.unchanged
+        report.replaced += done.replaced
         report.failed += done.failed
         report.skipped += done.skipped
         if self._progress:
-            self._progress(IndexReport(report.indexed, report.unchanged, [*report.failed], [*report.skipped]))
+            self._progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
+
+    def _unjudged(self, pending: list[Pending], edit: Edit) -> list[tuple[Pending, Stored]]:
+        pairs = ((each, old) for each in pending if (old := edit.find(each.id)))
+        return [pair for pair in pairs if not (is_judged(*pair) or self._is_barred(*pair))]
+
+    def _write(self, batch: list[Pending | Failure], edit: Edit, check: BatchCheck | None) -> IndexReport:
+        self._generation, done = edit.generation, IndexReport()
+        if check:
+            check.update()
+        for each in batch:
+            if isinstance(each, Failure):
+                done.failed.append(each)
+            elif check and each.id in check.skipped:
+                done.skipped.append(check.skipped[each.id])
+            else:
+                self._store(each, edit, done)
+        return done
 
     def _store(self, pending: Pending, edit: Edit, done: IndexReport) -> None:
         old = edit.find(pending.id)
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
+        if old and not is_same_picture(self._home, pending, old):
+            done.replaced += 1
         is_as_given = (
             old and old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata)
         )
@@ -122,16 +139,20 @@ class Indexer:
     def _settle(self, pending: Pending, old: Stored | None) -> Stored | Failure:
         """What an item is stored as, given the record that now has its id."""
         new = pending.entry.record
-        is_another = old and new.origin and old.digest != new.digest and old.origin != new.origin
-        if old and is_another and not self._replace_other_origins:
+        if old and self._is_barred(pending, old):
             return _taken(old)
-        kept = old.metadata if old and self._merge and not is_another else {}
+        kept = old.metadata if old and self._merge and is_same_picture(self._home, pending, old) else {}
         try:
             return new._replace(
                 metadata=merge_metadata(kept, pending.metadata), facts=facts.inherited(new, old)
             )
         except InvalidArgumentError as error:
             return Failure(new.id, error.reason, error.message)
+
+    def _is_barred(self, pending: Pending, old: Stored) -> bool:
+        new = pending.entry.record
+        is_from_elsewhere = bool(new.origin) and old.origin != new.origin
+        return is_from_elsewhere and old.digest != new.digest and not self._replace_other_origins
 
 
 def _take(item: Item) -> tuple[Item, Source] | Failure:

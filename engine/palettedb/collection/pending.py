@@ -1,6 +1,6 @@
 """An item that is described, and waits for its commit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from palettedb.collection.schema import outdated, remade_row, stored_picture
 from palettedb.methods.base import Query
@@ -17,6 +17,7 @@ class Pending:
     metadata: GivenMetadata
     generation: Generation
     picture: Picture | None = None
+    is_edit_of: dict[bytes, bool] = field(default_factory=dict)  # by the digest of a stored picture
 
     @property
     def id(self) -> str:

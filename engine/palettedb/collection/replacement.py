@@ -1,0 +1,43 @@
+"""Whether a new file under a known id is an edit of the stored picture, or another picture."""
+
+from palettedb.collection.home import Home
+from palettedb.collection.pending import Pending
+from palettedb.collection.schema import stored_picture
+from palettedb.collection.weights import weights_of
+from palettedb.methods import registry
+from palettedb.methods.base import Query, view_of
+from palettedb_core.errors import StorageError
+from palettedb_storage import Entry, Generation, Stored
+
+
+def is_judged(pending: Pending, old: Stored) -> bool:
+    return old.digest == pending.entry.record.digest or old.digest in pending.is_edit_of
+
+
+def is_same_picture(home: Home, pending: Pending, old: Stored) -> bool:
+    """Whether it is the record's file, or a copy of it at any level. A pair is judged once."""
+    if not is_judged(pending, old):
+        try:
+            found = home.entry(old.id)
+        except StorageError as error:
+            if error.reason != "corrupt":
+                raise
+            pending.is_edit_of[old.digest] = False  # damage must not keep a record from being replaced
+        else:
+            if found:  # outside the write lock, it may be a later one than `old`
+                entry, generation = found
+                pending.move_to(generation)
+                pairs = (pending.entry, entry), (entry, pending.entry)
+                pending.is_edit_of[entry.record.digest] = any(_finds(*pair, generation) for pair in pairs)
+    return old.digest == pending.entry.record.digest or pending.is_edit_of.get(old.digest, False)
+
+
+def _finds(query: Entry, other: Entry, generation: Generation) -> bool:
+    """Whether `like=` the one would find the other as a copy."""
+    palettes, unpack = generation.palettes, generation.schema.unpack
+    picture = stored_picture(query.record, query.thumbnail, query.extras)
+    view = view_of(
+        [unpack(other.row)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: other.extras
+    )
+    subject = Query(picture, palettes, dict(unpack(query.row)))
+    return bool(registry.METHODS["copies"].search(subject, view, 1, weights_of(generation, "copies")))
