@@ -33,11 +33,15 @@ def read_catalogue(path: Path, prefix: str, texts: Sequence[str]) -> Catalogue:
     rows: dict[str, tuple[str, dict[str, str]]] = {}
     for place, row in table.rows():
         if rows.setdefault(row["id"], (place, row))[1] != row:
+            if "id" not in texts:  # rounding makes ids equal
+                csv_columns.refuse_rounded_codes("id", {row["id"]: place})
             raise InvalidArgumentError(f"{place}: the id {brief(row['id'])} is on an earlier, different row")
     if not rows:
         raise InvalidArgumentError(f"{path} has a header but no rows")
 
-    cells = {name: {row[name]: place for place, row in rows.values() if row[name]} for name in names}
+    cells = {name: {row[name]: place for place, row in rows.values() if row[name]} for name in ("id", *names)}
+    for name in (name for name in cells if name not in texts):
+        csv_columns.refuse_rounded_codes(name, cells[name])
     typed = csv_columns.typed({name: cells[name] for name in names if name not in texts}, table.delimiter)
     columns = {name: typed.get(name) or csv_columns.as_text(cells[name]) for name in names}
     catalogue = Catalogue([], {}, {name: column.kind for name, column in columns.items()})

@@ -61,6 +61,10 @@ def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, c
         ("id;path;price\n1;img/a.jpg;1.200\n", "line 2: 1.200 in the column 'price' may be"),
         ("id,path,day\n1,img/a.jpg,01/02/2024\n", "may be day or month first"),
         ("id,path,a,a\n1,img/a.jpg,2,3\n", "two columns are named a"),
+        ("id,path,day\n1,a.jpg,1/31/24\n2,b.jpg,soon\n", "line 3: soon in the column 'day' is not a date"),
+        ("id,path,barcode\n1,img/a.jpg,4.00638E+12\n", "line 2: 4.00638E+12 in the column 'barcode' looks"),
+        ("id,path\n4.01E+12,img/a.jpg\n", "in the column 'id' looks like a code that a spreadsheet has"),
+        ("id,path\n4.01E+12,img/a.jpg\n4.01E+12,img/b.jpg\n", "a spreadsheet has rounded"),
     ],
 )
 def test_a_mistake_in_a_catalogue_is_named_and_stores_nothing(cli, db, catalogue, tmp_path, text, cause):
@@ -77,6 +81,25 @@ def test_a_column_has_one_type_and_the_summary_says_which(cli, db, catalogue, tm
         "1": {"day": "2024-02-01", "cost": -2.5, "stock": 1500, "size": "38"},
         "2": {"day": "2024-01-31", "stock": 4, "size": "XL"},
     }
+
+
+def test_dates_as_spreadsheets_write_them_are_in_order(cli, db, location, catalogue):
+    text = (
+        "id,path,us,excel,uk,words\n"
+        '1,img/a.jpg,1/31/24,31-Jan-24,31/01/2024 14:03,"Jan 31, 2024"\n'
+        '2,img/b.jpg,10/2/23,2-Oct-23,02/10/2023 9:00,"Oct 2, 2023"\n'
+    )
+    assert cli("index", location, "--csv", catalogue(text)).out.count("(date)") == 4
+    assert stored(db)["1"] == dict.fromkeys(("us", "excel", "words"), "2024-01-31") | {
+        "uk": "2024-01-31T14:03:00"
+    }
+    assert [list(db.ids({name: {"lt": "2024"}})) for name in stored(db)["2"]] == [["2"]] * 4
+
+
+def test_a_row_that_names_another_picture_keeps_none_of_the_old_fields(cli, db, location, catalogue):
+    cli("index", location, "--csv", catalogue(PLAIN), "--metadata", '{"stars": 5}')
+    assert "Replaced 1 " in cli("index", location, "--csv", catalogue(PLAIN.replace("a.jpg", "b.jpg"))).out
+    assert stored(db) == EXPECTED | {"7": EXPECTED["7"] | {"stars": 5}}
 
 
 def test_a_column_can_be_kept_as_text(cli, db, catalogue, tmp_path):
