@@ -70,6 +70,17 @@ def test_a_helper_ends_with_its_parent(tmp_path):
         assert (helper.wait(60), helper.stdout.read()) == (1, "")
 
 
+def test_a_helper_imports_nothing_from_the_current_folder_or_an_open_one(tmp_path, monkeypatch):
+    for name, mode in (("current", 0o700), ("open", 0o777), ("own", 0o755)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(mode)
+        (tmp_path / name / "sitecustomize.py").write_text(f"import os; os.write(1, b'{name}'); os._exit(0)")
+    monkeypatch.chdir(tmp_path / "current")
+    monkeypatch.setattr(sys, "path", ["", ".", str(tmp_path / "open"), str(tmp_path / "own"), *sys.path])
+    with helpers.spawn("all", 0, 1, {}) as helper:
+        assert helper.stdout.read() == "own"
+
+
 def test_compiling_into_an_unwritable_folder_fails_and_names_it(tmp_path):
     (tmp_path / "palettedb").touch()
     with pytest.raises(PaletteDBError, match=f"cannot be kept.*{tmp_path.name}"):

@@ -1,5 +1,6 @@
 """Compiled kernels are kept on disk, never outlive their source, and survive any fault of that disk."""
 
+import hashlib
 import logging
 import os
 import resource
@@ -42,13 +43,14 @@ def package(tmp_path):
     """A copy of the code that compiles, with a kernel that calls one in a second file."""
     folder, source = tmp_path / "palettedb", Path(palettedb.__file__).with_name("kernels")
     shutil.copytree(source, folder / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(source.with_name("cores.py"), folder)
+    for name in ("cores.py", "forks.py"):
+        shutil.copy(source.with_name(name), folder)
     for name, text in MODULES.items():
         (folder / f"{name}.py").write_text(text)
     return folder
 
 
-def run(package, after_import=""):
+def run(package, after_import="", chosen="", warnings=0):
     """The kernel's answer to 10 in a new process, and whether that compiled."""
     program = f"""
 import logging, pathlib
@@ -58,10 +60,13 @@ logging.basicConfig()
 {after_import}
 print(doubled(10))
 """
-    variables = os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(package.with_name("home"))}
+    variables = os.environ | {
+        "NUMBA_CACHE_DIR": str(chosen),
+        "XDG_CACHE_HOME": str(package.with_name("home")),
+    }
     command = [sys.executable, "-B", "-c", program]
     done = subprocess.run(command, cwd=package.parent, env=variables, capture_output=True, text=True)
-    assert done.returncode == 0 and "WARNING" not in done.stderr, done.stderr
+    assert done.returncode == 0 and done.stderr.count("WARNING") == warnings, done.stderr
     return int(done.stdout), "compiling" in done.stderr
 
 
@@ -102,6 +107,46 @@ def test_a_process_that_outlives_an_upgrade_does_not_pass_its_kernels_to_the_new
 def test_an_unwritable_installation_keeps_its_kernels_in_the_users_cache(package):
     (package / "kernels" / "__pycache__").touch()  # a file in the way stops root too, unlike a mode
     assert [run(package), run(package)] == [(22, True), (22, False)]
+
+
+def plant(folder):
+    """Put in each file's place a pickle that ends the process which loads it."""
+    payload = b"cos\n_exit\n(I3\ntR."
+    assert [file.write_bytes(hashlib.sha256(payload).digest() + payload) for file in folder.glob("*.nbc")]
+
+
+@pytest.mark.parametrize("opened", ["chosen", "chosen/palettedb"])
+def test_a_chosen_folder_that_others_can_write_to_is_passed_over(package, tmp_path, opened):
+    chosen = tmp_path / "chosen"
+    assert run(package, chosen=chosen) == (22, True)
+    plant(chosen / "palettedb")
+    (tmp_path / opened).chmod(0o777)
+    assert [run(package, chosen=chosen, warnings=1) for _ in range(2)] == [(22, True), (22, False)]
+
+
+def test_an_installations_folder_that_others_can_write_to_is_passed_over(package):
+    assert run(package) == (22, True)
+    plant(folder := package / "kernels" / "__pycache__")
+    folder.chmod(0o1777)
+    assert [run(package, warnings=1), run(package, warnings=1)] == [(22, True), (22, False)]
+
+
+def test_files_that_others_can_write_to_are_replaced(package):
+    assert run(package) == (22, True)
+    plant(folder := package / "kernels" / "__pycache__")
+    for file in folder.glob("*.nbc"):
+        file.chmod(0o666)
+    assert [run(package, warnings=1), run(package)] == [(22, True), (22, False)]
+
+
+def test_with_no_safe_folder_kernels_work_and_are_not_kept(package, tmp_path):
+    tmp_path.chmod(0o777)
+    assert run(package, warnings=3) == (22, True) and not list(tmp_path.rglob("*.nbc"))
+
+
+def test_what_is_kept_under_an_open_umask_is_used_again(package, tmp_path):
+    options = {"after_import": "import os; os.umask(0)", "chosen": tmp_path / "new" / "folders"}
+    assert [run(package, **options), run(package, **options)] == [(22, True), (22, False)]
 
 
 def tripled(value):

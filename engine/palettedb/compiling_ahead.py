@@ -1,5 +1,6 @@
 """Compiles kernels before they are called, in several processes. Run as a module, it is one of them."""
 
+import gc
 import logging
 import os
 import sys
@@ -11,7 +12,7 @@ from subprocess import Popen
 
 from palettedb.collection.palettes import built_in
 from palettedb.collection.warming import Rehearsal
-from palettedb.kernels import helpers, targets
+from palettedb.kernels import cache, helpers, targets
 from palettedb.progress import reporter
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import PaletteDBError
@@ -22,6 +23,7 @@ _STEP_DONE = "step done\n"
 def compile_for(variables: list[dict[str, str]], progress: OnProgress | None = None) -> None:
     """Every kernel, for the target of each set of environment variables."""
     workers, steps = helpers.how_many(), sum(map(len, Rehearsal(built_in()).stages()))
+    cache.folders()  # warns of any that is passed over
     report, done = reporter("compiling", progress), count(1)
 
     def follow(worker: "Popen[str]") -> None:
@@ -44,10 +46,11 @@ def compile_for(variables: list[dict[str, str]], progress: OnProgress | None = N
 
 
 class _Quitter(logging.Handler):
-    """The only warning is that a kernel cannot be kept, which makes this process useless."""
+    """Ends this process if a kernel cannot be kept, which makes it useless."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        sys.exit(record.getMessage())
+        if record.msg == cache.NOT_KEPT:
+            sys.exit(record.getMessage())
 
 
 def _end_with_parent() -> None:
@@ -58,6 +61,7 @@ def _end_with_parent() -> None:
 def _work(task: str, number: int, workers: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("palettedb.kernels").addHandler(_Quitter(logging.WARNING))
+    gc.set_threshold(100_000)  # the compiler makes many objects, and the collector would walk them often
     if task == "all":
         del targets.usable()[1:]  # a family's code is not what was asked for
     stages = Rehearsal(built_in()).stages()

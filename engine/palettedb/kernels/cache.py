@@ -24,8 +24,12 @@ import numpy as np
 from numba.core.serialize import dumps
 
 from palettedb.kernels import helpers, targets
+from palettedb.kernels.trust import UntrustedError, require_trusted
 
 log = logging.getLogger("palettedb.kernels")
+
+NOT_KEPT = "compiled kernels cannot be kept (%s); set NUMBA_CACHE_DIR to a writable folder of your own"
+_NOT_USED = "compiled kernels in %s are not used, since another account can write to %s"
 
 _DIGEST_BYTES = 32
 _OUTDATED_SECONDS = 7 * 24 * 3600  # two releases may share a folder during an upgrade
@@ -33,16 +37,42 @@ _PATIENCE_SECONDS = 30  # with another process that is compiling the same kernel
 
 
 def folders() -> list[Path]:
-    """All are read, and the first that is writable is written."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "palettedb")]
+    """All are read, and the first that is writable is written. None is open to other accounts."""
+    if (chosen := os.environ.get("NUMBA_CACHE_DIR")) and _may_use(folder := Path(chosen, "palettedb")):
+        return [folder]
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [Path(__file__).with_name("__pycache__"), Path(home, "palettedb")]
+    return list(filter(_may_use, [Path(__file__).with_name("__pycache__"), Path(home, "palettedb")]))
+
+
+def _may_use(folder: Path) -> bool:
+    """It may be missing, so each use checks again."""
+    try:
+        require_trusted(folder)
+    except UntrustedError as error:
+        _warn_once(_NOT_USED, folder, error.filename)
+        return False
+    except OSError:
+        pass
+    return True
 
 
 @cache
-def _warn_once(cause: str) -> None:
-    log.warning("compiled kernels cannot be kept (%s); set NUMBA_CACHE_DIR to a writable folder", cause)
+def _warn_once(message: str, *arguments: object) -> None:
+    log.warning(message, *arguments)
+
+
+def _payload(file: Path) -> bytes | None:
+    """The pickle in a file, unless that is missing or damaged, or another account could have written it."""
+    try:
+        require_trusted(file)
+        content = file.read_bytes()
+    except UntrustedError:
+        _warn_once(_NOT_USED, f"some files of {file.parent}", "them")
+        return None
+    except OSError:
+        return None
+    payload = content[_DIGEST_BYTES:]
+    return payload if hashlib.sha256(payload).digest() == content[:_DIGEST_BYTES] else None
 
 
 class KernelCache:
@@ -58,12 +88,11 @@ class KernelCache:
         return f"{self._prefix}{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
 
     def load(self, signature: Any) -> Any:
+        places = folders()
         for target in targets.usable():
-            for folder in folders():
-                with suppress(OSError):
-                    content = (folder / self._file_name(signature, target)).read_bytes()
-                    if hashlib.sha256(payload := content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
-                        return pickle.loads(payload)
+            for folder in places:
+                if payload := _payload(folder / self._file_name(signature, target)):
+                    return pickle.loads(payload)
         return None
 
     @contextmanager
@@ -72,7 +101,7 @@ class KernelCache:
         with ExitStack() as stack:
             for folder in folders():
                 with suppress(OSError):
-                    folder.mkdir(parents=True, exist_ok=True)
+                    require_trusted(folder, create=True)
                     stack.enter_context(_locked(folder / f"{self._file_name(signature, targets.own())}.lock"))
                     helpers.start(folder)
                     break
@@ -82,14 +111,16 @@ class KernelCache:
         log.info("compiling %s", self._kernel)
 
     def give_up(self, cause: str) -> None:
-        _warn_once(f"{self._kernel}: {cause}")
+        _warn_once(NOT_KEPT, f"{self._kernel}: {cause}")
 
     def save(self, signature: Any, compiled: object) -> None:
         payload, name = dumps(compiled), self._file_name(signature, targets.own())
+        cause = "other accounts can write to every folder for them"
         for folder in folders():
             partial = folder / f"{self._prefix}{uuid.uuid4().hex}.partial"
             try:
-                folder.mkdir(parents=True, exist_ok=True)
+                require_trusted(folder, create=True)
+                partial.touch(0o644)
                 partial.write_bytes(hashlib.sha256(payload).digest() + payload)
                 partial.replace(folder / name)
                 return self._remove_outdated(folder)
@@ -97,7 +128,7 @@ class KernelCache:
                 cause = f"{folder}: {error.strerror}"
                 with suppress(OSError):
                     partial.unlink()
-        _warn_once(cause)
+        _warn_once(NOT_KEPT, cause)
 
     def _remove_outdated(self, folder: Path) -> None:
         for file in folder.glob(f"{self._kernel}-*"):
@@ -110,7 +141,7 @@ class KernelCache:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """It only saves work: two processes that compile one kernel make files that serve alike."""
-    with path.open("a") as file:
+    with helpers.lock_file(path) as file:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
 
+from palettedb import forks
 from palettedb.kernels.sources import source_key
 
 Array: TypeAlias = NDArray[Any]
@@ -27,7 +28,7 @@ class Deferred:
         self._make, self._made = make, None
 
     def made(self) -> Any:
-        with _making:
+        with forks.postponed(), _making:
             self._made = self._made or self._make()
             return self._made
 

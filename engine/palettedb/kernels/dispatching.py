@@ -4,23 +4,26 @@ It would compile a kernel anew for each constant that is passed to it, wrap ever
 Python, and optimise and assemble a copy of each callee inside each of its callers.
 """
 
-import gc
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from llvmlite.binding import ffi
 from numba.core import codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.types.misc import unliteral
 
+from palettedb import forks
 from palettedb.kernels.cache import KernelCache
 
 _INLINED_INSTRUCTIONS = 400  # LLVM would not inline a longer kernel
 # A kernel would inherit any of these that it left unset from whichever caller was compiled first.
 _OPTIONS = {"nopython": True, "_nrt": True, "fastmath": False, "forceinline": False}
+
+# The application may use numba too, and any thread's garbage collection may free LLVM's objects.
+forks.wait_for(global_compiler_lock, ffi.lib._lock)
 
 
 class Callee(NamedTuple):
@@ -71,18 +74,6 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """The compiler makes many objects, and the collector would take a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], source: str, is_inner: bool, **options: Any) -> None:
         """Only other kernels can call an inner one. `source` is a digest of all that goes into it."""
@@ -94,8 +85,12 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
+    def _compile_for_args(self, *arguments: Any, **keywords: Any) -> Any:
+        with forks.postponed():
+            return super()._compile_for_args(*arguments, **keywords)
+
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock:
+        with forks.postponed(), global_compiler_lock:
             if signature not in self.overloads and not self._load(signature):
                 with self._files.sole_compiler(signature):
                     if not self._load(signature):  # another process may have been at it
@@ -117,8 +112,7 @@ class Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def _compile(self, signature: Any) -> None:
         self._files.announce()
-        with _without_collecting():
-            super().compile(signature)
+        super().compile(signature)
         result = self.overloads[signature]
         library, body = result.library, result.library.get_function(result.fndesc.mangled_name)
         is_long = sum(1 for block in body.blocks for _ in block.instructions) > _INLINED_INSTRUCTIONS

@@ -7,13 +7,17 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import IO
 
+from palettedb import forks
 from palettedb.cores import cores, memory
+from palettedb.kernels.trust import require_trusted
 
 _MOST = 8  # more would only wait for one another's kernels
 _BYTES_EACH = 2**30  # several times what one takes, to leave room for the caller's own work
+_PACKAGES = ("palettedb", "palettedb_core", "palettedb_storage")
 _task = "searching"
 
 
@@ -28,6 +32,27 @@ def how_many() -> int:
     return max(1, min(cores(), _MOST, memory() // _BYTES_EACH))
 
 
+def lock_file(path: Path) -> IO[bytes]:
+    """Opened, and made if need be, for its owner alone: whoever can read it can lock it."""
+    return open(path, "ab", opener=partial(os.open, mode=0o600))
+
+
+def _import_path() -> list[str]:
+    """Where palettedb came from, and the rest of ours but the current folder and what others can write to."""
+    packages = filter(None, map(sys.modules.get, _PACKAGES))
+    roots = {Path(package.__path__[0]).parent for package in packages}
+    kept = []
+    for entry in map(Path, sys.path):
+        with suppress(OSError):
+            if entry.absolute() in roots:
+                kept.append(str(entry.absolute()))
+            elif entry.is_absolute():
+                require_trusted(entry)
+                kept.append(str(entry))
+    return kept
+
+
+@forks.postponed()  # a child would keep the ends of the pipes that are about to be closed
 def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "subprocess.Popen[str]":
     """One of `count` runs of `palettedb.compiling_ahead`. It ends when its input closes, as at our exit."""
     return subprocess.Popen(
@@ -36,7 +61,12 @@ def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env={**os.environ, **variables, "PALETTEDB_CORES": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
+        env={
+            **os.environ,
+            **variables,
+            "PALETTEDB_CORES": "1",
+            "PYTHONPATH": os.pathsep.join(_import_path()),
+        },
         start_new_session=True,
     )
 
@@ -51,7 +81,7 @@ def start(folder: Path) -> None:
 
 def _supervise(folder: Path) -> None:
     """Of several processes that start together, only one gets helpers."""
-    with suppress(OSError), (folder / "helpers.lock").open("a") as lock, ExitStack() as stack:
+    with suppress(OSError), lock_file(folder / "helpers.lock") as lock, ExitStack() as stack:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         count = how_many()
         for helper in [stack.enter_context(spawn(_task, number, count, {})) for number in range(1, count)]:
