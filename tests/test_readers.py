@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -90,6 +91,15 @@ def test_a_pngs_stated_colour_space_is_converted():
     points = chunk(b"cHRM", struct.pack(">8I", 31270, 32900, 68000, 32000, 26500, 69000, 15000, 6000))
     assert error(png(wide, gamma(1 / 2.2), points)) < 1 < error(png(wide))
     assert error(png(wide, chunk(b"cICP", bytes([12, 13, 0, 1])))) < 1
+
+
+def test_an_opened_image_has_the_colours_that_its_file_states():
+    linear, plain = (Image.open(io.BytesIO(file)) for file in (png(LINEAR, gamma(1)), png(LINEAR)))
+    assert error(linear) < 1.5 < error(plain)
+    assert decode(linear).digest != decode(plain).digest
+    wide = Image.fromarray(profiles.in_display_p3(PICTURE))
+    wide.info["nclx_profile"] = {"color_primaries": 12, "transfer_characteristics": 13}  # as pillow-heif does
+    assert error(wide) < 1
 
 
 def test_a_png_that_means_srgb_keeps_its_pixels():

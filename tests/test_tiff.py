@@ -1,4 +1,5 @@
 import io
+import logging
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 from decoded import GREY, PICTURE, error, refusal
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.formats import format_of
+from palettedb.pictures.samples import image_of_bytes
 from pictures import encoded, synthetic
 
 RGB, LEVELS = np.asarray(PICTURE), np.asarray(GREY)
@@ -62,6 +64,38 @@ def test_each_depth_and_layout_is_read(layout, dtype, bits, white):
 def test_bigtiff_is_read_in_each_order_and_compression(byteorder, compression):
     file = tiff((RGB, {"compression": compression, "tile": (64, 64)}), bigtiff=True, byteorder=byteorder)
     assert error(file) < 2.5
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"), [(2, RGB[:, ::-1]), (3, RGB[::-1, ::-1]), (6, np.rot90(RGB))], ids="236"
+)
+def test_a_big_endian_bigtiff_with_jpeg_is_turned_upright(orientation, stored):
+    page = stored, {"compression": "jpeg", "extratags": [(274, "H", 1, orientation, True)]}
+    assert error(tiff(page, bigtiff=True, byteorder=">")) < 2.5
+
+
+def test_a_big_endian_bigtiff_with_a_jpeg_for_each_plane_is_read():
+    planes = np.moveaxis(np.asarray(PICTURE.convert("YCbCr")), 2, 0)
+    page = planes, {"compression": "jpeg", "photometric": "ycbcr", "planarconfig": "separate"}
+    assert error(tiff(page, bigtiff=True, byteorder=">")) < 2.5
+
+
+@pytest.mark.parametrize(
+    ("shape", "mode"), [((), "L"), ((1,), "L"), ((2,), "LA"), ((3,), "RGB"), ((4,), "RGBA"), ((5,), "RGBA")]
+)
+def test_an_image_has_the_channels_that_its_decoder_gave(shape, mode):
+    samples = np.random.default_rng(0).integers(0, 256, (5, 7, *shape), np.uint8)
+    image = image_of_bytes(samples, "RGB", "A")
+    assert image.mode == mode
+    assert np.array_equal(np.atleast_3d(np.asarray(image)), np.atleast_3d(samples)[..., :4])
+
+
+def test_what_tifffile_logs_is_dropped_for_our_files_alone(caplog):
+    spoilt = b"II*\0" + (10**6).to_bytes(4, "little") + bytes(100)
+    assert refusal(spoilt).reason == "damaged" and not caplog.records
+    tifffile.TiffFile(io.BytesIO(spoilt)).close()
+    assert {record.name for record in caplog.records} == {"tifffile"}
+    assert not logging.getLogger("tifffile").handlers
 
 
 @pytest.mark.parametrize("mode", ["1", "P", "CMYK", "YCbCr", "LAB"])

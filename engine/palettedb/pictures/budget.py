@@ -16,8 +16,7 @@ from palettedb_core.errors import InvalidArgumentError, PictureError
 VARIABLE = "PALETTEDB_DECODE_MEMORY_MIB"
 _DEFAULT_BYTES, _LEAST_BYTES = 2 * 2**30, 64 * 2**20
 _SMALL_BYTES = 256 * 2**20  # enough for a phone's photo in any format
-_RETURNED_BYTES = 4 * 2**20
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_WORKING_BYTES = 4 * 2**20
 
 
 class _Lane:
@@ -50,6 +49,8 @@ class _Lane:
 
 _small, _large = _Lane(), _Lane()
 _chosen: int | None = None
+# It gives glibc's free pages back, and changes no setting of the application's allocator.
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def set_decode_memory(size: int | None) -> None:
@@ -83,32 +84,19 @@ def reserve(size: int) -> Iterator[None]:
             f"needs {size >> 20:,} MiB to decode, past the limit of {for_large >> 20:,} MiB for one picture",
             "too_large",
         )
-    is_small = size <= min(_SMALL_BYTES, for_small // 2)
-    libc = _returning_allocator() if size > _LEAST_BYTES else None
-    if is_small:
-        with _small.lend(size, for_small):
-            yield
-        return
-    with large_work(), _large.lend(size, for_large):
-        try:
-            yield
-        finally:
-            if libc:
-                libc.malloc_trim(0)
+    try:
+        if size <= min(_SMALL_BYTES, for_small // 2):
+            with _small.lend(size, for_small):
+                yield
+        else:
+            with large_work(), _large.lend(size, for_large):
+                yield
+    finally:
+        if size > _LEAST_BYTES and _malloc_trim:
+            _malloc_trim(ctypes.c_size_t(0))
 
 
 @cache
 def _keep_working_memory() -> None:
     """glibc keeps twice the largest block that it has freed. With less, each search faults in its pages."""
-    bytes(_RETURNED_BYTES)
-
-
-@cache
-def _returning_allocator() -> ctypes.CDLL | None:
-    """Once it has seen large blocks, glibc keeps up to 64 MiB of them for each thread, unless told not to."""
-    libc = ctypes.CDLL(None)
-    if not hasattr(libc, "malloc_trim"):
-        return None
-    libc.mallopt(_M_MMAP_THRESHOLD, _RETURNED_BYTES)
-    libc.mallopt(_M_TRIM_THRESHOLD, _RETURNED_BYTES)
-    return libc
+    bytes(_WORKING_BYTES)

@@ -2,9 +2,9 @@
 
 import io
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ Points: TypeAlias = tuple[float, ...]  # the x and y of white, red, green and bl
 
 log = logging.getLogger("palettedb.pictures")
 
-SRGB_POINTS = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+_SRGB_POINTS = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 _POINTS_BY_CODE = {
     5: (0.3127, 0.329, 0.64, 0.33, 0.29, 0.6, 0.15, 0.06),  # PAL
     6: (0.3127, 0.329, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07),  # NTSC
@@ -26,6 +26,7 @@ _POINTS_BY_CODE = {
     11: (0.314, 0.351, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06),  # DCI-P3
     12: (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06),  # Display P3
 }
+_GAMMAS = (0.1, 10)  # beyond these, the writer has mistaken the unit
 _REFERENCE_NITS = 203  # the white of paper in an HDR picture (BT.2408). What is brighter is clipped
 
 
@@ -49,18 +50,29 @@ def _hlg_light(signal: Levels) -> Levels:
 _CURVES_BY_CODE: dict[int, Callable[[Levels], Levels]] = {8: np.asarray, 16: _pq_light, 18: _hlg_light}
 
 
+def stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:
+    """For the `nclx` tag, or a PNG's `gAMA` and `cHRM`, in an image's `info`. None stands for sRGB."""
+    is_grey = mode[0] in "1LIF" and mode != "LAB"
+    if tag := info.get("nclx_profile"):
+        return profile_of_codes(tag["color_primaries"], tag["transfer_characteristics"], is_grey)
+    if "srgb" in info or not _GAMMAS[0] <= info.get("gamma", 0) <= _GAMMAS[1]:
+        return None
+    points = tuple(info.get("chromaticity", ()))
+    return _profile_of_gamma(points if len(points) == 8 else _SRGB_POINTS, info["gamma"], is_grey)
+
+
 def profile_of_codes(primaries: int, transfer: int, is_grey: bool) -> bytes | None:
     """For the code points of H.273, which HEIC, AVIF and PNG use. None stands for sRGB."""
     if primaries not in _POINTS_BY_CODE and transfer not in _CURVES_BY_CODE:
         return None
     curve = _CURVES_BY_CODE.get(transfer, _srgb_light)
-    return _profile(_POINTS_BY_CODE.get(primaries, SRGB_POINTS), curve, is_grey)
+    return _profile(_POINTS_BY_CODE.get(primaries, _SRGB_POINTS), curve, is_grey)
 
 
-def profile_of_gamma(points: Points, gamma: float, is_grey: bool) -> bytes | None:
+def _profile_of_gamma(points: Points, gamma: float, is_grey: bool) -> bytes | None:
     """For samples that are light to the power `gamma`. Writers say 1 / 2.2 when they mean sRGB."""
     is_srgb_curve = abs(gamma * 2.2 - 1) < 0.05
-    if is_srgb_curve and np.allclose(points, SRGB_POINTS, atol=0.01):
+    if is_srgb_curve and np.allclose(points, _SRGB_POINTS, atol=0.01):
         return None
     return _profile(points, _srgb_light if is_srgb_curve else 1 / gamma, is_grey)
 

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
+from palettedb import forks
 from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
-from palettedb.pictures.headers import capture_in
+from palettedb.pictures.headers import camera_in
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture, Pixels, Size
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.memory import ArrayReader, ImageReader
@@ -61,7 +62,7 @@ def decode(image: ImageInput, name: str = "") -> Picture:
     data = read_file(image, name)
     if data is not None:
         return decode_file(data, hashlib.sha256(data).digest(), name or name_of(image))
-    with _naming(name or "the picture", "image"):
+    with forks.postponed(), _naming(name or "the picture", "image"):
         reader = ImageReader(image) if isinstance(image, Image.Image) else ArrayReader(np.asarray(image))
         with _room_for(reader, _large_size):
             upright = _upright(reader, _large_size, resize=resized)
@@ -71,7 +72,7 @@ def decode(image: ImageInput, name: str = "") -> Picture:
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
     """Decode the bytes of a file whose SHA-256 is known."""
     with _opened(data, name, _large_size) as (format, reader):
-        capture, upright = capture_in(reader.exif()), _upright(reader, _large_size, resize=resized)
+        camera, upright = camera_in(reader.exif()), _upright(reader, _large_size, resize=resized)
         original = Original(
             *_planes(upright),
             has_more_frames=reader.has_more_frames,
@@ -79,7 +80,7 @@ def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
             file_size=len(data),
             is_lossless=reader.is_lossless,
             jpeg_quality=reader.jpeg_quality,
-            has_camera_exif=bool(capture.make or capture.model),
+            has_camera_exif=any(camera),
             is_damaged=reader.is_damaged,
         )
     return Picture(original, *upright.size, digest)
@@ -109,7 +110,7 @@ def decode_layers(data: bytes, name: str) -> tuple[Image.Image, Image.Image | No
 def _opened(data: bytes, name: str, shrink: Callable[[Size], Size]) -> Iterator[tuple[str, Reader]]:
     with _naming(name, "file"):
         format = format_of(data)
-    with _naming(name, f"{format} file"):
+    with forks.postponed(), _naming(name, f"{format} file"):
         reader = open_as(format, data)
         with _room_for(reader, shrink):
             yield format, reader
@@ -179,6 +180,10 @@ def _digest_of_pixels(reader: Reader) -> bytes:
     for meaning in ("icc_profile", "transparency"):
         if image.info.get(meaning) not in (None, b""):
             digest.update(repr(image.info[meaning]).encode())
+    if not image.info.get("icc_profile") and reader.profile():
+        digest.update(
+            repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
+        )
     for band in bands(image):
         digest.update(band.tobytes())
     return digest.digest()

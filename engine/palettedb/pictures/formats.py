@@ -5,6 +5,7 @@ import re
 from functools import cache
 from typing import cast
 
+from palettedb import forks
 from palettedb.pictures.readers.base import Reader
 from palettedb_core.errors import PictureError
 
@@ -89,6 +90,7 @@ def format_of(data: bytes) -> str:
     raise PictureError(f"is in an unsupported format, {name}; {supported}", "unsupported_format")
 
 
+@forks.postponed()
 def _is_raw(tiff: bytes) -> bool:
     from palettedb.pictures.readers.tiff_pages import is_raw
 

@@ -1,54 +1,90 @@
 """What a file says of itself, read without decoding its pixels. GPS is never read."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from PIL import ExifTags, Image
 
+from palettedb import forks
 from palettedb.pictures.formats import format_of, open_as
+from palettedb.pictures.readers.base import Reader
 
 _Tag = ExifTags.Base
-_DATE = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)\D(\d\d)\D(\d\d)\D(\d\d)")
+_EXIF_DATES = (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized)
+# Each is an attribute or an element.
+_XMP_DATES = [
+    re.compile(name + rb"""(?:\s*=\s*["']|>)\s*([^"'<]{0,40})""")
+    for name in (
+        b"exif:DateTimeOriginal",
+        b"photoshop:DateCreated",
+        b"exif:DateTimeDigitized",
+        b"xmp:CreateDate",
+    )
+]
+_IPTC_DAY, _IPTC_TIME = (2, 55), (2, 60)
+_DATE = re.compile(r"(\d{4})\D?(\d\d)\D?(\d\d)(?:\D(\d\d)\D?(\d\d)(?:[:.]?(\d\d))?)?", re.ASCII)
+_ZERO_CLOCK = datetime(1970, 1, 1)
 _NAME_LENGTH = 100
 
 
 @dataclass(frozen=True, slots=True)
 class Capture:
-    """From EXIF. What the file does not say is empty."""
+    """When a picture was taken, and with what. What the file does not say is empty."""
 
-    taken: str = ""  # by the camera's clock, such as 2024-05-17T14:03:59
+    taken: str = ""  # by the camera's clock, such as 2024-05-17T14:03:59, or the day alone
     make: str = ""
     model: str = ""
 
 
 def capture_of(data: bytes) -> Capture:
     """Of a file's bytes. It never raises: a file that cannot be read says nothing."""
-    try:
-        return capture_in(open_as(format_of(data), data).exif())
-    except Exception:
-        return Capture()
+    with forks.postponed(), suppress(Exception):
+        reader = open_as(format_of(data), data)
+        exif = reader.exif()
+        taken = next(filter(None, map(_iso_date, _stated_dates(reader, exif))), "")
+        return Capture(taken, *camera_in(exif))
+    return Capture()
 
 
-def capture_in(exif: Image.Exif) -> Capture:
+def camera_in(exif: Image.Exif) -> tuple[str, str]:
+    """The make and the model."""
     try:
-        details = exif.get_ifd(ExifTags.IFD.Exif)
-        dates = (_iso_date(details.get(tag)) for tag in (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized))
-        return Capture(next(filter(None, dates), ""), _text(exif.get(_Tag.Make)), _text(exif.get(_Tag.Model)))
+        return _text(exif.get(_Tag.Make)), _text(exif.get(_Tag.Model))
     except Exception:
-        return Capture()
+        return "", ""
+
+
+def _stated_dates(reader: Reader, exif: Image.Exif) -> Iterator[object]:
+    """The surest first. A damaged place does not hide the others."""
+    with suppress(Exception):
+        yield from map(exif.get_ifd(ExifTags.IFD.Exif).get, _EXIF_DATES)
+    with suppress(Exception):
+        yield from map(exif.get, _EXIF_DATES)  # where TIFF/EP puts them
+    with suppress(Exception):
+        packet = xmp.encode() if isinstance(xmp := reader.xmp(), str) else xmp
+        if isinstance(packet, bytes):
+            yield from (found[1] for pattern in _XMP_DATES if (found := pattern.search(packet)))
+    with suppress(Exception):
+        notes = reader.iptc()
+        yield f"{_text(notes.get(_IPTC_DAY))} {_text(notes.get(_IPTC_TIME))}"
+    with suppress(Exception):
+        yield exif.get(_Tag.DateTime)  # an editor overwrites it, but some phones write no other
 
 
 def _text(value: object) -> str:
+    value = value.decode("latin-1") if isinstance(value, bytes) else value
     text = value.partition("\0")[0] if isinstance(value, str) else ""
     return "".join(filter(str.isprintable, text[:_NAME_LENGTH])).strip()
 
 
 def _iso_date(value: object) -> str:
-    parts = _DATE.match(_text(value))
-    try:
-        return (
-            datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*parts.groups())).isoformat() if parts else ""
-        )
-    except ValueError:  # a camera whose clock was never set writes zeros
-        return ""
+    """Empty for a clock that was never set, which writes zeros, blanks or the start of 1970."""
+    if parts := _DATE.match(_text(value)):
+        year, month, day, hour, minute, second = map(int, parts.groups("0"))
+        with suppress(ValueError):
+            if (moment := datetime(year, month, day, hour, minute, second)) != _ZERO_CLOCK:
+                return (moment if parts[4] else date(year, month, day)).isoformat()
+    return ""

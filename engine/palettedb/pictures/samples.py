@@ -46,7 +46,12 @@ def image_of_array(array: Samples) -> Image.Image:
     return Image.fromarray(array[:, :, 0] if array.shape[2:] == (1,) else array)
 
 
-def image_of_bytes(samples: NDArray[np.uint8], mode: str) -> Image.Image:
+def image_of_bytes(samples: NDArray[np.uint8], colors: str, alpha: str = "") -> Image.Image:
+    """In the mode `colors` + `alpha`, as far as the array has channels for that, since decoders differ."""
+    samples = np.atleast_3d(samples)
+    mode = colors if samples.shape[2] >= Image.getmodebands(colors) else "L"
+    mode += alpha if samples.shape[2] > Image.getmodebands(mode) else ""
+    samples = samples[..., : Image.getmodebands(mode)]
     return Image.frombuffer(mode, samples.shape[1::-1], np.ascontiguousarray(samples), "raw", mode, 0, 1)
 
 

@@ -1,7 +1,10 @@
 """What the decoder needs of every format."""
 
+from collections.abc import Mapping
+
 from PIL import Image
 
+from palettedb.pictures.color_spaces import stated_profile
 from palettedb.pictures.picture import Box, Size
 
 
@@ -39,7 +42,7 @@ class Reader:
 
     def profile(self) -> object:
         """The ICC profile of `image`, if any. Ask after `load`."""
-        return self.image.info.get("icc_profile")
+        return self.image.info.get("icc_profile") or stated_profile(self.image.info, self.image.mode)
 
     def exif(self) -> Image.Exif:
         try:
@@ -49,6 +52,14 @@ class Reader:
 
     def _exif(self) -> Image.Exif:
         return self.image.getexif()
+
+    def xmp(self) -> object:
+        """The XMP packet, if any."""
+        return self.image.info.get("xmp")
+
+    def iptc(self) -> Mapping[tuple[int, int], object]:
+        """The IPTC notes, by record and number."""
+        return {}
 
     def close(self) -> None:
         """Free the pixels."""

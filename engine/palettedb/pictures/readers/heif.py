@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import pillow_heif
-from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 
-from palettedb.pictures.color_spaces import profile_of_codes
+from palettedb.pictures.color_spaces import stated_profile
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.boxes import boxes
 
@@ -23,9 +22,6 @@ class HeicReader(Reader):
         # libheif does not count thumbnails, depth maps and gain maps, nor the frames of a sequence.
         self.has_more_frames = file.n_frames > 1 or any(boxes(data, b"moov"))
         self.bytes_per_pixel = _bytes_per_pixel(file.info, file.mode)
-
-    def profile(self) -> object:
-        return super().profile() or _stated_profile(self.image.info, self.image.mode)
 
 
 class AvifReader(Reader):
@@ -49,7 +45,7 @@ class AvifReader(Reader):
         self.size = self.image.size
 
     def profile(self) -> object:
-        return super().profile() or _stated_profile(self._info, self.image.mode)
+        return super().profile() or stated_profile(self._info, self.image.mode)
 
 
 def _bytes_per_pixel(info: Mapping[Any, Any], mode: str) -> float:
@@ -57,13 +53,6 @@ def _bytes_per_pixel(info: Mapping[Any, Any], mode: str) -> float:
     has_alpha = mode[-1] in "Aa"
     planes = (1.5 if info.get("chroma") == 420 else 3) + has_alpha
     return planes * (1 if info.get("bit_depth") == 8 else 2) + 6 + 3 * has_alpha
-
-
-def _stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:
-    if not (tag := info.get("nclx_profile")):
-        return None
-    is_grey = Image.getmodebase(mode) == "L"
-    return profile_of_codes(tag["color_primaries"], tag["transfer_characteristics"], is_grey)
 
 
 def _crop(data: bytes, coded: tuple[int, int], shown: tuple[int, int]) -> tuple[int, int, int, int] | None:

@@ -3,11 +3,13 @@
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
+from typing import cast
 
 from PIL import Image
+from PIL.IptcImagePlugin import getiptcinfo
 from PIL.JpegImagePlugin import JpegImageFile
 
 from palettedb.pictures.picture import Size
@@ -61,6 +63,9 @@ class JpegReader(Reader):
         last = self.image.getpixel((self.image.width - 1, self.image.height - 1))
         if last in _FILLER and not (self.is_damaged or self._has_many_scans):
             self.is_damaged = self._ends_early()
+
+    def iptc(self) -> Mapping[tuple[int, int], object]:
+        return getiptcinfo(cast(JpegImageFile, self.image)) or {}
 
     def _ends_early(self) -> bool:
         """Whether it was cut and then given an end marker, as tools that recover files do."""

@@ -13,7 +13,7 @@ from palettedb.pictures.readers.boxes import boxes
 from palettedb.pictures.samples import image_of_bytes, to_bytes
 
 _COLOR_ENCODING, _PROFILE_OF_PIXELS = 0x100, 1
-_EXIF_BYTES = 2**20
+_NOTE_BYTES = 2**20
 
 
 class _BasicInfo(ctypes.Structure):
@@ -54,24 +54,32 @@ class JpegXlReader(Reader):
 
     def load(self) -> None:
         info, samples = self._info, imagecodecs.jpegxl_decode(self._data, index=0)
-        if info.colors == 1 and info.extra_channels and not info.alpha_bits[0]:
+        if info.colors == 1 and samples.ndim == 3 and info.extra_channels and not info.alpha_bits[0]:
             samples = samples[0]  # the other planes are such things as depth
         if info.bits != 8:
             samples = to_bytes(samples, 1 if samples.dtype.kind == "f" else 2**info.bits - 1)
         alpha = ("a" if info.is_premultiplied else "A") if info.alpha_bits[0] else ""
-        self.image = image_of_bytes(np.asarray(samples), ("L" if info.colors == 1 else "RGB") + alpha)
+        self.image = image_of_bytes(np.asarray(samples), "L" if info.colors == 1 else "RGB", alpha)
 
     def profile(self) -> object:
         return self._profile
 
     def _exif(self) -> Image.Exif:
         exif = Image.Exif()
-        if self._info.has_container:
-            packed = (bytes(box[4:]) for box in boxes(self._data, b"brob") if bytes(box[:4]) == b"Exif")
-            unpacked = (imagecodecs.brotli_decode(each, out=_EXIF_BYTES) for each in packed)
-            if box := next(boxes(self._data, b"Exif"), None) or next(unpacked, None):
-                exif.load(bytes(box[4 + int.from_bytes(box[:4]) :]))
+        if box := self._note(b"Exif"):
+            exif.load(box[4 + int.from_bytes(box[:4]) :])
         return exif
+
+    def xmp(self) -> object:
+        return self._note(b"xml ")
+
+    def _note(self, kind: bytes) -> bytes:
+        """The content of a box, which may be compressed."""
+        if not self._info.has_container:
+            return b""
+        packed = (bytes(box[4:]) for box in boxes(self._data, b"brob") if bytes(box[:4]) == kind)
+        unpacked = (imagecodecs.brotli_decode(each, out=_NOTE_BYTES) for each in packed)
+        return bytes(next(boxes(self._data, kind), None) or next(unpacked, b""))
 
 
 @cache

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 from PIL import Image, PngImagePlugin
 
-from palettedb.pictures.color_spaces import SRGB_POINTS, profile_of_codes, profile_of_gamma
+from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
 from palettedb.pictures.readers.base import Reader
 
 _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 _KEPT_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")  # these can hold a turn
 _PROFILE_BYTES = 16 * 2**20
-_GAMMAS = (0.1, 10)  # beyond these, the writer has mistaken the unit
 
 
 class PngReader(Reader):
@@ -41,15 +40,11 @@ class PngReader(Reader):
         self.bytes_per_pixel = (1 if file.mode in ("1", "L", "P") else 4) * (1 + file.is_animated)
 
     def profile(self) -> object:
-        info, is_grey = self.image.info, self.image.mode[0] in "1LI"
         if len(codes := self._notes.get(b"cICP", b"")) == 4:
-            return profile_of_codes(codes[0], codes[1], is_grey)
+            return profile_of_codes(codes[0], codes[1], self.image.mode[0] in "1LI")
         if b"iCCP" in self._notes:
             return _inflated(self._notes[b"iCCP"].partition(b"\0")[2][1:], _PROFILE_BYTES)
-        if "srgb" in info or not _GAMMAS[0] <= info.get("gamma", 0) <= _GAMMAS[1]:
-            return None
-        points = info.get("chromaticity", ())
-        return profile_of_gamma(points if len(points) == 8 else SRGB_POINTS, info["gamma"], is_grey)
+        return stated_profile(self.image.info, self.image.mode)
 
     def _exif(self) -> Image.Exif:
         """A PNG's own `getexif` would decode it, to look behind the pixels."""

@@ -12,7 +12,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT, TIFF, TiffPage
 
 from palettedb.pictures.readers.base import Reader
-from palettedb.pictures.readers.tiff_pages import pages_of, pictures_among
+from palettedb.pictures.readers.tiff_pages import pages_of, pictures_among, quietly
 from palettedb.pictures.samples import Samples, extremes, image_of_bytes, row_bands, to_bytes, usual_white
 
 _MODES: dict[int, str] = {
@@ -32,6 +32,7 @@ _LOSSLESS = (*_CLASSIC, COMPRESSION.LZMA, COMPRESSION.ZSTD, COMPRESSION.PNG)
 class TiffReader(Reader):
     """Pillow reads the everyday kinds, and misreads or refuses deep and planar ones, which tifffile reads."""
 
+    @quietly()
     def __init__(self, data: bytes) -> None:
         stream = io.BytesIO(data)
         weakref.finalize(self, stream.close)
@@ -52,6 +53,7 @@ class TiffReader(Reader):
                 self.image.seek(page.index)
                 self._is_everyday = self.turns_itself = True
 
+    @quietly()
     def cost(self) -> int:
         page, pixels = self._page, self.size[0] * self.size[1]
         sample_bytes = page.dtype.itemsize if page.dtype else 4
@@ -62,6 +64,7 @@ class TiffReader(Reader):
             return int(per_pixel * pixels + (0 if page.compression == COMPRESSION.NONE else 2 * piece))
         return int(page.size * sample_bytes + max(2 * piece, 8 * pixels))
 
+    @quietly()
     def load(self) -> None:
         page = self._page
         if any(
@@ -78,7 +81,7 @@ class TiffReader(Reader):
             return super().load()
         if page.dtype is None or page.dtype.kind == "c":
             raise NotImplementedError("its samples are complex, or of an unusual depth")
-        if page.photometric in _MODES or page.photometric == PHOTOMETRIC.PALETTE:
+        if _mode_of(page) or page.photometric == PHOTOMETRIC.PALETTE:
             self.image = self._from_samples()
         else:
             self.image = self._from_libtiff()
@@ -86,15 +89,20 @@ class TiffReader(Reader):
     def profile(self) -> object:
         return self._profile
 
+    @quietly()
     def _exif(self) -> Image.Exif:
         tags, exif = self._page.parent.pages.first.tags, Image.Exif()
-        for tag in (ExifTags.Base.Make, ExifTags.Base.Model):
+        dates = (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized)
+        for tag in (ExifTags.Base.Make, ExifTags.Base.Model, ExifTags.Base.DateTime, *dates):
             exif[tag] = tags.valueof(tag, "")
         exif[ExifTags.Base.Orientation] = int(self._page.tags.valueof(ExifTags.Base.Orientation, 1))
         details = tags.valueof(ExifTags.IFD.Exif) or {}
-        dates = (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized)
         exif.get_ifd(ExifTags.IFD.Exif).update({tag: details.get(tag.name) for tag in dates})
         return exif
+
+    @quietly()
+    def xmp(self) -> object:
+        return self._page.parent.pages.first.tags.valueof(ExifTags.Base.XMLPacket)
 
     def _from_samples(self) -> Image.Image:
         page = self._page
@@ -107,19 +115,20 @@ class TiffReader(Reader):
                     samples[..., 0].view(f"u{samples.itemsize}")
                 ]
             )
-        mode = _MODES[page.photometric]
-        if samples.shape[2] < len(mode) or (mode == "CMYK" and page.tags.valueof("InkSet", 1) != 1):
+        mode = _mode_of(page)
+        count = Image.getmodebands(mode)
+        if samples.shape[2] < count or (mode == "CMYK" and page.tags.valueof("InkSet", 1) != 1):
             raise NotImplementedError("its channels are not grey, RGB or CMYK")
-        colors, extra = samples[..., : len(mode)], samples[..., len(mode) :]
+        colors, extra = samples[..., :count], samples[..., count:]
         black, white = self._levels(colors)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             black, white = white, black
-        levels = to_bytes(colors, white, black)
+        levels, alpha = to_bytes(colors, white, black), ""
         if mode != "CMYK" and extra.size and page.extrasamples and page.extrasamples[0] in _ALPHAS:
-            mode += _ALPHAS[page.extrasamples[0]]
+            alpha = _ALPHAS[page.extrasamples[0]]
             levels = np.dstack([levels, to_bytes(extra[..., 0], self._levels(extra[..., :1])[1])])
         del planes, samples, colors, extra
-        return image_of_bytes(levels, mode)
+        return image_of_bytes(levels, mode, alpha)
 
     def _levels(self, samples: Samples) -> tuple[float, float]:
         """The values of black and white. Files keep to the range of their type only up to 16 bits."""
@@ -148,7 +157,15 @@ class TiffReader(Reader):
             raise NotImplementedError(
                 f"its colours are {self._page.photometric!r}, and it is stored on its side"
             )
-        return image_of_bytes(samples, "RGBa")
+        return image_of_bytes(samples, "RGB", "a")
+
+
+def _mode_of(page: TiffPage) -> str:
+    """Of the samples that tifffile gives, or empty for colours that are left to libtiff."""
+    is_jpeg = page.compression == COMPRESSION.JPEG and page.photometric == PHOTOMETRIC.YCBCR
+    if is_jpeg and not page.extrasamples:  # whether imagecodecs' libtiff flips these depends on its release
+        return "YCbCr" if page.planarconfig == PLANARCONFIG.SEPARATE else "RGB"
+    return _MODES.get(page.photometric, "")
 
 
 def _is_everyday(page: TiffPage) -> bool:

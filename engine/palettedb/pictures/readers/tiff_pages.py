@@ -2,6 +2,9 @@
 
 import io
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
@@ -12,8 +15,18 @@ _MAKE = 271
 _RAW_TAGS = (33421, 33422, 34310, 50706)  # the two of a sensor's colour pattern, Leaf's data, DNG's version
 _RAW_COMPRESSIONS = (262, 32767, 32769, 32770, 32772, 32867, 34713, 65000, 65535)  # each is one maker's
 
-# What it logs of a spoilt file would otherwise be printed, beside the error that says the same.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
+_is_quiet = ContextVar("is_quiet", default=False)
+logging.getLogger("tifffile").addFilter(lambda record: not _is_quiet.get())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drops what tifffile logs of a spoilt file, since our error says it, and nothing of other files."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def pages_of(stream: io.BytesIO) -> list[TiffPage]:
@@ -37,6 +50,7 @@ def pictures_among(pages: list[TiffPage]) -> list[TiffPage]:
     return [page for page in pages if page.imagewidth and not (page.is_reduced or page.is_mask)]
 
 
+@quietly()
 def is_raw(data: bytes) -> bool:
     """Most RAW files are TIFFs whose first page is only a preview. `data` may be just a file's start."""
     stream = io.BytesIO(data)

@@ -32,5 +32,5 @@ class WebpReader(Reader):
 
         header: Image.Image = self.image
         samples = imagecodecs.webp_decode(self._data, hasalpha=True)
-        self.image = image_of_bytes(samples, "RGBA" if header.mode == "RGBA" else "RGBX")
+        self.image = image_of_bytes(samples, "RGB", "A" if header.mode == "RGBA" else "X")
         self.image.info = header.info
