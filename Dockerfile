@@ -1,12 +1,16 @@
 FROM python:3.11-slim
 
-ENV NUMBA_CACHE_DIR=/var/cache/palettedb
 RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[postgres]'
-RUN useradd --system palettedb && install -d -o palettedb /data "$NUMBA_CACHE_DIR"
-USER palettedb
 
 # For the family of this processor, so that the image starts at once on others like it.
+# They are root's, so that they serve whichever account the container runs as.
 RUN palettedb compile
+
+# Existing volumes belong to 999. Kubernetes' runAsNonRoot needs USER to be a number.
+RUN groupadd --system --gid 999 palettedb \
+    && useradd --system --uid 999 --gid 999 --create-home palettedb \
+    && install -d -o 999 -g 999 /data
+USER 999
 
 VOLUME /data
 EXPOSE 50051

@@ -1,5 +1,6 @@
-"""The two wheels hold what they should."""
+"""The two wheels and the image hold what they should."""
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -33,6 +34,14 @@ def test_the_full_wheel_holds_every_file_of_every_package(tmp_path):
     }
     with wheel_of(ROOT, tmp_path) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_image_runs_as_the_number_that_owns_existing_volumes():
+    recipe = (ROOT / "Dockerfile").read_text()
+    assert re.findall(r"^USER (.*)", recipe, re.MULTILINE) == ["999"]
+    assert "--uid 999 --gid 999" in recipe and "-o 999 -g 999 /data" in recipe
+    # Kernels that 999 had compiled would not be trusted under another `runAsUser`.
+    assert recipe.index("RUN palettedb compile") < recipe.index("\nUSER ")
 
 
 def test_the_client_wheel_works_with_grpc_and_protobuf_alone(gallery_folder, tmp_path):
