@@ -2,9 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# The newest for which every dependency has a wheel.
+NEWEST_PYTHON := 3.14
+NEWEST := $(VENV)-$(NEWEST_PYTHON)
+PICTURE_TESTS := $(addprefix tests/test_,decoding.py readers.py tiff.py headers.py)
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install kernels test test-bounds demo cluster lint generate $(CHECKS)
+.PHONY: install kernels test test-bounds test-newest demo cluster lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -25,6 +29,17 @@ test: kernels
 # An index past an array's end raises here, where it would otherwise read or write other memory.
 test-bounds: $(INSTALLED)
 	NUMBA_BOUNDSCHECK=1 PALETTEDB_CORES=1 $(BIN)/python -m pytest tests/kernels/*.py
+
+$(NEWEST)/.installed: pyproject.toml
+	@command -v micromamba >/dev/null || { echo "Python $(NEWEST_PYTHON) is installed with micromamba, which is not on PATH" >&2; exit 1; }
+	test -x $(NEWEST)/bin/pip || micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) \
+		--override-channels --channel conda-forge python=$(NEWEST_PYTHON) pip
+	$(NEWEST)/bin/python -m pip install --quiet --only-binary :all: --editable '.[demo]' hypothesis pytest
+	touch $@
+
+# A newer Python gets newer decoders. With one core, only the kernels that these tests call are compiled.
+test-newest: $(NEWEST)/.installed
+	PALETTEDB_CORES=1 $(NEWEST)/bin/python -m pytest $(PICTURE_TESTS)
 
 demo: $(INSTALLED)
 	$(BIN)/palettedb demo
