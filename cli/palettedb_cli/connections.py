@@ -22,22 +22,20 @@ def connect_to(location: str) -> "Client":
     from palettedb_client import connect
     from palettedb_client.settings import DEFAULT_TIMEOUT
 
-    token_file = os.environ.get("PALETTEDB_TOKEN_FILE")
-    token = os.environ.get("PALETTEDB_TOKEN", "").strip()
-    if token_file:
-        token = read_tokens(Path(token_file))[0].partition(" collections=")[0].strip()
     try:
         timeout = float(os.environ.get("PALETTEDB_TIMEOUT") or DEFAULT_TIMEOUT)
     except ValueError:
         raise InvalidArgumentError("PALETTEDB_TIMEOUT must be a number of seconds") from None
     insecure = os.environ.get("PALETTEDB_INSECURE") == "1"
-    options: Options = {**tls_files(), "token": token or None, "timeout": timeout, "insecure": insecure}
+    options: Options = {**tls_files(), "token": _token(), "timeout": timeout, "insecure": insecure}
     return connect(location, **options)
 
 
-def read_tokens(path: Path) -> list[str]:
-    """One token a line, besides blank lines and comments."""
-    lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
-    if tokens := [line for line in lines if line and not line.startswith("#")]:
-        return tokens
-    raise InvalidArgumentError(f"{path} holds no token")
+def _token() -> str | None:
+    from palettedb_server.token_lines import listing_of, read_file
+
+    if file := os.environ.get("PALETTEDB_TOKEN_FILE"):
+        return read_file(Path(file)).checked()[0].token
+    if line := os.environ.get("PALETTEDB_TOKEN", "").strip():
+        return listing_of([("PALETTEDB_TOKEN", line)]).checked()[0].token
+    return None

@@ -2,14 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from palettedb_cli.arguments import local_folder, needing_postgres
-from palettedb_cli.connections import read_tokens, tls_files
+from palettedb_cli.connections import tls_files
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from palettedb_server.access import Source
 
 
 def serve(
@@ -47,7 +50,7 @@ def serve(
         Path | None, typer.Option(help="Admit only clients with a certificate from this authority.")
     ] = None,
     insecure: Annotated[
-        bool, typer.Option("--insecure", help="Serve beyond loopback even without a token or TLS.")
+        bool, typer.Option("--insecure", help="Serve other accounts and hosts even without a token or TLS.")
     ] = False,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Searches at once.  [default: twice the cores, at least 4]")
@@ -74,10 +77,11 @@ def serve(
     from palettedb_server.access import Tokens
     from palettedb_server.settings import Settings, default_workers
 
-    def tokens() -> Tokens:
-        return Tokens(
-            _tokens(token_file, "PALETTEDB_TOKEN"), _tokens(read_token_file, "PALETTEDB_READ_TOKEN")
-        )
+    def tokens() -> "list[Source]":
+        return [
+            *_sources(token_file, "PALETTEDB_TOKEN", writes=True),
+            *_sources(read_token_file, "PALETTEDB_READ_TOKEN", writes=False),
+        ]
 
     folder = local_folder(location, "serve takes a database folder, and listens at --host and --port")
     if postgres is None and (shard is not None or advertise is not None or stale):
@@ -86,7 +90,7 @@ def serve(
         host=host,
         port=port,
         http_port=http_port,
-        tokens=tokens(),
+        tokens=Tokens.of(tokens()),
         tls_cert=tls_cert,
         tls_key=tls_key,
         tls_client_ca=tls_client_ca,
@@ -118,10 +122,14 @@ def serve(
     run(opening, settings, tokens, say)
 
 
-def _tokens(file: Path | None, variable: str) -> list[str]:
-    named = file or _setting(f"{variable}_FILE")
-    tokens = read_tokens(Path(named)) if named else []
-    return [*tokens, token] if (token := _setting(variable)) else tokens
+def _sources(file: Path | None, variable: str, *, writes: bool) -> "list[Source]":
+    from palettedb_server.access import Source
+    from palettedb_server.token_lines import listing_of, read_file
+
+    named, line = file or _setting(f"{variable}_FILE"), _setting(variable)
+    listings = [read_file(Path(named))] if named else []
+    listings += [listing_of([(variable, line)])] if line else []
+    return [Source(listing, writes) for listing in listings]
 
 
 def _setting(variable: str) -> str | None:

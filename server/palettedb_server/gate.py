@@ -1,18 +1,28 @@
 """What happens around every call, over gRPC or HTTP: access, admission, cancellation, metrics and the log."""
 
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from palettedb.cores import cores
 from palettedb_core.cancellation import cancellable, checkpoint
-from palettedb_core.errors import InvalidArgumentError, PaletteDBError, StorageError
+from palettedb_core.errors import (
+    AccessError,
+    CancelledError,
+    InvalidArgumentError,
+    PaletteDBError,
+    StorageError,
+)
 from palettedb_proto import wire
-from palettedb_server.access import Grant, Tokens
+from palettedb_server.access import NEEDS_COLLECTIONS, Grant, Source
 from palettedb_server.admission import Call, Lane, Lanes
 from palettedb_server.collections import Collections
+from palettedb_server.known_names import KnownNames
 from palettedb_server.settings import Settings
+from palettedb_server.shares import Tenant
 from palettedb_server.telemetry import Metrics, log
 from palettedb_server.visit import Visit
 
@@ -36,18 +46,27 @@ class Caller(Call, Protocol):
 
 
 class Gate:
+    """`check_peer` raises for a connection whose calls are refused, whatever their token."""
+
     def __init__(self, collections: Collections, settings: Settings) -> None:
-        self._collections, self.tokens = collections, Tokens()
-        self.use_tokens(settings.tokens)
+        if settings.tokens.name_collections and not collections.are_named:
+            raise InvalidArgumentError(NEEDS_COLLECTIONS)
+        self._collections, self._names, self.tokens = collections, KnownNames(collections), settings.tokens
+        self.check_peer: Callable[[str], None] = lambda peer: None
+        self._under_way: dict[Caller, Grant] = {}
+        self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
         self.lanes = Lanes(settings.workers, settings.queue, cores())
         self.metrics = Metrics(collections, self.lanes.all)
 
-    def use_tokens(self, tokens: Tokens) -> None:
-        if self.tokens and not tokens:
-            raise InvalidArgumentError("with no token left, the server would be open to all")
-        if tokens.name_collections and not self._collections.are_named:
-            raise InvalidArgumentError("a token is limited to collections, which needs --collections")
-        self.tokens = tokens
+    def reload_tokens(self, sources: Sequence[Source]) -> list[str]:
+        """Cancels the calls whose token has lost a right, and gives the sources' mistakes."""
+        tokens, problems = self.tokens.reloaded(sources, self._collections.are_named)
+        with self._lock:
+            self.tokens = tokens
+            revoked = [caller for caller, grant in self._under_way.items() if not self._still_allows(grant)]
+        for caller in revoked:
+            caller.cancel()
+        return problems
 
     def serve(
         self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
@@ -71,11 +90,40 @@ class Gate:
     def _admit(
         self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
     ) -> Any:
-        if verb.needs_token:
-            grant = self.tokens.check(caller.authorization, writes=not verb.reads)
-            visit = Visit(self._collections, grant, caller.collection)
-        else:
-            visit = Visit(self._collections, _NOTHING, "")
+        if not verb.needs_token:
+            return self._run(verb.lane, caller, _NOTHING, "", receive, work)
+        self.check_peer(caller.peer())
+        with self._granted(verb, caller) as grant, cancellable(lambda: not self._still_allows(grant)):
+            return self._run(verb.lane, caller, grant, caller.collection, receive, work)
+
+    @contextmanager
+    def _granted(self, verb: Verb, caller: Caller) -> Iterator[Grant]:
+        with self._lock:
+            grant = self._under_way[caller] = self.tokens.check(caller.authorization, writes=not verb.reads)
+        try:
+            yield grant
+        except CancelledError:
+            if not self._still_allows(grant):
+                raise AccessError("the token lost a right while the call was under way") from None
+            raise
+        finally:
+            with self._lock:
+                del self._under_way[caller]
+
+    def _still_allows(self, grant: Grant) -> bool:
+        now = self.tokens.grant_of(grant.holder)
+        return now is grant or (now is not None and now.includes(grant))
+
+    def _run(
+        self,
+        lane: Lane,
+        caller: Caller,
+        grant: Grant,
+        name: str,
+        receive: Callable[[], Any],
+        work: Callable[[Any, Visit], Any],
+    ) -> Any:
+        visit = Visit(self._collections, grant, name)
 
         def visiting(request: Any) -> Any:
             checkpoint()  # the caller may have left while the request waited for a slot
@@ -83,7 +131,8 @@ class Gate:
                 return work(request, visit)
 
         with cancellable(lambda: not caller.is_active()):
-            return verb.lane.run(receive, visiting, caller)
+            is_made_up = name and lane.is_crowded and name not in self._names
+            return lane.run(receive, visiting, caller, Tenant(grant.holder, "" if is_made_up else name))
 
     def _record(
         self, verb: Verb, caller: Caller, started: float, level: int, error: PaletteDBError | None = None

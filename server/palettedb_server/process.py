@@ -3,20 +3,22 @@
 import os
 import signal
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from prometheus_client import start_http_server
 
 import palettedb
-from palettedb_core.cancellation import cancellable
-from palettedb_core.errors import CancelledError, PaletteDBError, UnavailableError
+from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.errors import CancelledError, UnavailableError
 from palettedb_proto import wire
 from palettedb_server import ports
-from palettedb_server.access import Tokens
+from palettedb_server.access import Source
 from palettedb_server.collections import Collections, Single
 from palettedb_server.folders import Folders
 from palettedb_server.server import Server
@@ -60,11 +62,11 @@ def sub_folders(root: Path, most_open: int, idle_seconds: float) -> Iterator[Ser
 def run(
     opening: AbstractContextManager[Served],
     settings: Settings,
-    read_tokens: Callable[[], Tokens],
+    read_tokens: Callable[[], list[Source]],
     announce: Callable[[str], None],
 ) -> None:
     """Serve until SIGTERM or SIGINT; a second one ends the process at once. Call it on the main thread."""
-    stops: list[int] = []
+    stops: list[int] = []  # both are polled, since a handler that took a lock could deadlock this thread
     hangups: list[int] = []
 
     def on_stop(number: int, frame: object) -> None:
@@ -72,43 +74,68 @@ def run(
             os._exit(128 + number)
         stops.append(number)
 
+    def reload() -> None:
+        _log_reload("tokens", server.gate.reload_tokens(read_tokens()))
+        if settings.tls_cert:
+            _log_reload("certificate", server.reload_certificate())
+        served.reload()
+
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_stop)
     signal.signal(signal.SIGHUP, lambda number, frame: hangups.append(number))
-    with opening as served, Server(served.collections, settings, served.attach) as server:
-        metrics_url = _serve_metrics(server, settings)
-        log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
+    with ExitStack() as stack:
         with suppress(CancelledError), cancellable(lambda: bool(stops)):
-            facts = served.warm_up()
-            server.set_healthy()
-            log.info("serving", extra={"fields": {"address": server.address, **facts}})
-            if metrics_url:
-                announce(f"Metrics at {metrics_url}")
-            if server.http_url:
-                announce(f"HTTP at {server.http_url}")
-            announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
-        was_healthy = True
-        while not stops:  # polled, since a handler that took a lock could deadlock this thread
-            if hangups:
-                hangups.clear()
-                _reload("tokens", lambda: server.use_tokens(read_tokens()))
-                if server.certificate:
-                    _reload("certificate", server.certificate.reload)
-                served.reload()
-            if (is_healthy := served.is_healthy()) != was_healthy:
-                server.set_healthy(was_healthy := is_healthy)
-                log.warning("healthy" if is_healthy else "unhealthy")
-            time.sleep(_POLL_SECONDS)
+            served = stack.enter_context(opening)
+            checkpoint()
+            server = stack.enter_context(Server(served.collections, settings, served.attach))
+            reloading = stack.enter_context(_on_hangups(hangups, reload))
+            _warm_up(served, server, settings, announce)
+            was_healthy = True
+            while not (stops or reloading.done()):
+                if (is_healthy := served.is_healthy()) != was_healthy:
+                    server.set_healthy(was_healthy := is_healthy)
+                    log.warning("healthy" if is_healthy else "unhealthy")
+                time.sleep(_POLL_SECONDS)
         log.info("draining")
     log.info("stopped")
 
 
-def _reload(what: str, load: Callable[[], None]) -> None:
-    """Each on its own, so that a bad certificate does not keep a revoked token alive."""
-    try:
-        load()
-    except (PaletteDBError, OSError) as error:
-        log.error("not reloaded", extra={"fields": {"what": what, "message": str(error)}})
+def _warm_up(served: Served, server: Server, settings: Settings, announce: Callable[[str], None]) -> None:
+    metrics_url = _serve_metrics(server, settings)
+    log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
+    facts = served.warm_up()
+    server.set_healthy()
+    log.info("serving", extra={"fields": {"address": server.address, **facts}})
+    if metrics_url:
+        announce(f"Metrics at {metrics_url}")
+    if server.http_url:
+        announce(f"HTTP at {server.http_url}")
+    announce(f"Listening on {'grpcs' if settings.tls_cert else 'grpc'}://{server.address}")
+
+
+@contextmanager
+def _on_hangups(hangups: list[int], reload: Callable[[], None]) -> Iterator[Future[None]]:
+    """On a thread of its own, since a server takes calls while it warms up. Only an error ends it early."""
+    is_over = threading.Event()
+
+    def watch() -> None:
+        while not is_over.wait(_POLL_SECONDS):
+            if hangups:
+                hangups.clear()
+                reload()
+
+    with ThreadPoolExecutor(1, "reload") as pool:
+        watching = pool.submit(watch)
+        try:
+            yield watching
+        finally:
+            is_over.set()
+    watching.result()
+
+
+def _log_reload(what: str, problems: list[str]) -> None:
+    if problems:
+        log.error("reloaded in part", extra={"fields": {"what": what, "message": "; ".join(problems[:10])}})
     else:
         log.info("reloaded", extra={"fields": {"what": what}})
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
@@ -10,9 +11,10 @@ from grpc_health.v1 import health, health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
+from palettedb_core.errors import AccessError
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
-from palettedb_server import ports
+from palettedb_server import accounts, ports
 from palettedb_server.collections import Collections, served
 from palettedb_server.endpoint import Endpoint
 from palettedb_server.gate import Gate, Verb
@@ -53,20 +55,24 @@ class Server:
     ) -> None:
         self._settings = settings
         self.gate = gate = Gate(served(source), settings)
-        self.metrics, self.use_tokens = gate.metrics, gate.use_tokens
+        self.metrics = gate.metrics
         cert, key = settings.tls_cert, settings.tls_key
-        self.certificate = Certificate(cert, key, settings.tls_client_ca) if cert and key else None
+        self._certificate = Certificate(cert, key, settings.tls_client_ca) if cert and key else None
         self._pool = ThreadPoolExecutor(gate.lanes.threads, "grpc")
-        self._server = grpc.server(self._pool, options=_OPTIONS)
+        self._handlers: list[grpc.GenericRpcHandler] = []
         self._add_service()
         self._add_reflection()
         self._health = health.HealthServicer()
         self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
         self._add_health()
-        self.address = wire.join_address(settings.host, self._bind())
+        self._server, self._port = self._bind(settings.port)
+        self.address = wire.join_address(settings.host, self._port)
+        self._http_port = 0
+        if settings.is_unprotected and not settings.tls_client_ca and accounts.are_told():
+            gate.check_peer = self._check_account
         if attach:
             attach(self)
-        self._server.start()
+        self._start()
         try:
             self._http = None if settings.http_port is None else self._serve_http(settings.http_port)
         except BaseException:
@@ -82,6 +88,19 @@ class Server:
         """From `attach`. They pass the gate like any other."""
         handlers = {verb.name: Endpoint(self.gate, verb).raw(lambda body, _: answer(body)) for verb in verbs}
         self._register(service, handlers)
+
+    def reload_certificate(self) -> list[str]:
+        """Gives the files' mistakes. If a client authority is gone, so are all the open connections."""
+        if self._certificate is None:
+            return []
+        trusted, problems = self._certificate.authorities, self._certificate.reload()
+        if trusted - self._certificate.authorities:
+            if self._http:
+                self._http.disconnect()
+            self._server.stop(0).wait()  # gRPC has no other way to end a connection
+            self._server, _ = self._bind(self._port)
+            self._start()
+        return problems
 
     def stop(self) -> None:
         """Refuse new calls, give those under way the grace period, then cancel the rest and wait for them."""
@@ -108,7 +127,7 @@ class Server:
             self._health.set(service, status)
 
     def _register(self, service: str, handlers: dict[str, Any]) -> None:
-        self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
+        self._handlers.append(grpc.method_handlers_generic_handler(service, handlers))
 
     def _add_service(self) -> None:
         handlers = {}
@@ -145,21 +164,39 @@ class Server:
             handlers[name] = endpoint.standard(method, health_pb2.HealthCheckRequest, streams=streams)
         self._register(health.SERVICE_NAME, handlers)
 
-    def _bind(self) -> int:
-        host, port = self._settings.host, self._settings.port
+    def _bind(self, port: int) -> tuple[grpc.Server, int]:
+        host, server = self._settings.host, grpc.server(self._pool, options=_OPTIONS)
         ports.check_free(host, port)
         try:
-            if self.certificate is None:
-                return self._server.add_insecure_port(wire.join_address(host, port))
-            return self._server.add_secure_port(wire.join_address(host, port), self.certificate.for_grpc())
+            if self._certificate is None:
+                return server, server.add_insecure_port(wire.join_address(host, port))
+            return server, server.add_secure_port(wire.join_address(host, port), self._certificate.for_grpc())
         except RuntimeError:
             why = "the port is in use, or the address is not this machine's"
             raise ports.cannot_listen(host, port, why) from None
 
+    def _start(self) -> None:
+        self._server.add_generic_rpc_handlers(self._handlers)
+        self._server.start()
+
     def _serve_http(self, port: int) -> "Listener":
         from palettedb_server.http.listener import Listener  # a server without HTTP need not load it
 
-        settings = self._settings
-        context = self.certificate.for_http() if self.certificate else None
-        is_unprotected = not settings.tokens and wire.is_loopback(settings.host) and not settings.insecure
-        return Listener(self.gate, settings.host, port, context, only_loopback_names=is_unprotected)
+        settings, listening = self._settings, ports.listen(self._settings.host, port)
+        self._http_port = listening.getsockname()[1]
+        context = self._certificate.for_http() if self._certificate else None
+        return Listener(
+            self.gate, settings.host, listening, context, only_loopback_names=settings.is_unprotected
+        )
+
+    def _check_account(self, peer: str) -> None:
+        """At each call: gRPC knows a connection only by its port, which another account may get next."""
+        scheme, _, address = unquote(peer).partition(":")
+        host, _, port = address.rpartition(":")
+        listening = self._settings.host, self._http_port if scheme == "http" else self._port
+        if not (port.isdecimal() and accounts.is_own((host.strip("[]"), int(port)), *listening)):
+            raise AccessError(
+                "without tokens, this server serves only its own account and root; "
+                "start it with --token-file, or with --insecure to serve every local user",
+                "permission_denied",
+            )

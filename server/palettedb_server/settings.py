@@ -6,8 +6,8 @@ from pathlib import Path
 from palettedb.cores import cores
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_proto import wire
-from palettedb_server import tls
 from palettedb_server.access import Tokens
+from palettedb_server.tls import Certificate
 
 
 def default_workers() -> int:
@@ -36,11 +36,16 @@ class Settings:
     metrics_port: int | None = None
     http_port: int | None = None
 
+    @property
+    def is_unprotected(self) -> bool:
+        """Whether only loopback keeps strangers out, and nobody has said that this is enough."""
+        return not (self.tokens or self.insecure)
+
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidArgumentError("TLS needs both --tls-cert and --tls-key")
         if self.tls_cert and self.tls_key:
-            tls.context_of(self.tls_cert, self.tls_key, self.tls_client_ca)
+            Certificate(self.tls_cert, self.tls_key, self.tls_client_ca)
         missing = [] if self.tokens else ["a token (--token-file)"]
         missing += [] if self.tls_cert else ["TLS (--tls-cert and --tls-key)"]
         if missing and not (wire.is_loopback(self.host) or self.insecure):

@@ -173,10 +173,10 @@ class Http:
 class SlowCall:
     """A call over a slow link: it has begun, but its request arrives only on `finish`."""
 
-    def __init__(self, channel, method, service="palettedb.v1.PaletteDB"):
+    def __init__(self, channel, method, service="palettedb.v1.PaletteDB", headers=()):
         self._body = queue.SimpleQueue()
         call = channel.stream_unary(f"/{service}/{method}")
-        self.answer = call.future(iter(self._body.get, None), timeout=60)
+        self.answer = call.future(iter(self._body.get, None), timeout=60, metadata=headers)
 
     def abandon(self):
         self.answer.cancel()

@@ -1,5 +1,6 @@
 """JSON over HTTP."""
 
+import inspect
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,8 @@ from openapi_spec_validator import validate
 
 import palettedb
 import palettedb_client
-from palettedb_core import BusyError, limits
+from palettedb_core import BusyError, Item, limits
+from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.options import OPTION_NAMES
 from palettedb_server import admission
@@ -75,6 +77,67 @@ def test_the_description_is_valid_and_true(shown, edited_cat):
         validate_answer(http(method.upper(), path, body, **given).json, schema)
 
 
+def test_an_answer_has_what_python_works_out(shown, edited_cat):
+    db, http = shown
+    hits = http("POST", "/v1/query", edited_cat).json["hits"]
+    assert [hit["box"] for hit in hits] == [hit.box and list(hit.box) for hit in db.query(edited_cat)]
+    assert hits[0]["box"]
+    schemas = http("GET", "/v1/openapi.json").json["components"]["schemas"]
+    assert schemas["Hit"]["properties"].keys() == hits[0].keys()
+
+
+ON_GRPC_ALONE = {
+    "query_batch",
+    "compare",
+    "evaluate",
+    "check",
+    "backup",
+    "compact",
+    "files",
+    "stamps",
+    "move",
+}
+IN_THE_BODY = {"self", "image", "items", "changes", "progress"}
+
+
+def test_the_routes_take_every_option_of_the_python_api(http):
+    paths = http("GET", "/v1/openapi.json").json["paths"]
+    taken = {
+        operation["operationId"].lower(): {each["name"] for each in operation["parameters"]}
+        for operations in paths.values()
+        for operation in operations.values()
+    }
+    taken |= {"ids": taken["listids"], "delete": taken["delete"] | {"ids"}}  # it is `id`, repeated
+    taken["setmetadata"] |= {"metadata"}  # its body
+    verbs = {name for name in vars(PaletteDB) if name[0] != "_"} - ON_GRPC_ALONE - {"close"}
+    assert "duplicates" in verbs
+    for verb in verbs:
+        options = inspect.signature(getattr(PaletteDB, verb)).parameters.keys() - IN_THE_BODY
+        if "options" in options:
+            options = options - {"options"} | {*OPTION_NAMES}
+        assert options <= taken[verb.replace("_", "")], verb
+
+
+def test_duplicates_prefers_protects_and_excludes(http, db):
+    db.index(Item(f"{folder}/1", jpeg(1)) for folder in "abc")
+
+    def groups(query):
+        found = json.loads(http("POST", f"/v1/duplicates?{query}").body.splitlines()[-1])["result"]
+        return [(group["keeper"], sorted(group["ids"]), group["reasons"]) for group in found]
+
+    everyone = ["a/1", "b/1", "c/1"]
+    assert groups("prefer=c&prefer=b") == [("c/1", everyone, ["preferred"])]
+    assert groups('prefer=["b","c"]') == [("b/1", everyone, ["preferred"])]
+    assert groups("protect=b") == [("b/1", everyone, ["protected"])]
+    assert groups("prefer=c&exclude=a/1") == [("c/1", ["b/1", "c/1"], ["preferred"])]
+
+
+def test_tune_takes_labels_and_a_seed(http, db, monkeypatch):
+    monkeypatch.setattr(db, "tune", lambda method, labels, seed, **rest: [labels, seed])
+    answer = http("POST", "/v1/tune", labels=[{"like": "a", "relevant": ["b"]}], seed=7).json
+    assert answer["result"] == [[{"relevant": ["b"], "image": None, "like": "a", "group": ""}], 7]
+
+
 def test_a_record_from_upload_to_delete(http, db):
     id, mine = "a/b c&d=é+%", {"seller": "s1"}
     assert http("POST", "/v1/index", jpeg(1), id=id, metadata=mine | {"n": 2**63 - 1}).json["indexed"] == 1
@@ -114,6 +177,21 @@ def test_a_record_from_upload_to_delete(http, db):
         ("POST", "/v1/query?like=moon&where={n:1}", None, 400, "Invalid JSON"),
         ("GET", "/v1/count?where=", None, 400, "Invalid JSON"),
         ("GET", "/v1/count?where={}&where={}", None, 400, "more than once"),
+        ("POST", '/v1/delete?where={"n":{"gte":20},"n":{"lte":30}}', None, 400, "'n' is given twice"),
+        ("POST", '/v1/delete?where={"$or":[{"n":{"lt":2,"\\u006ct":9}}]}', None, 400, "'lt' is given twice"),
+        ("POST", '/v1/query?like=moon&where={"n":1,"n":2}', None, 400, "given twice"),
+        ("POST", '/v1/index?id=a&metadata={"n":1,"n":2}', jpeg(1), 400, "given twice"),
+        ("POST", '/v1/index?id=a&skip_copies=true&among={"n":1,"n":2}', jpeg(1), 400, "given twice"),
+        ("POST", '/v1/query-colors?colors={"red":0.1,"red":0.9}', None, 400, "given twice"),
+        ("PATCH", "/v1/metadata?id=moon", b'{"n": 1, "n": null}', 400, "given twice"),
+        ("POST", "/v1/duplicates?protect=['/a']", None, 400, "Invalid JSON"),
+        (
+            "POST",
+            '/v1/tune?labels=[{"like":"moon","relevant":[],"image":"a"}]',
+            None,
+            400,
+            "labels cannot be",
+        ),
         ("GET", "/v1/count", {"where": {"n": 1}}, 400, "takes no body"),
         ("GET", "/v1/record?id=%ff", None, 400, "UTF-8"),
         ("GET", "/v1/record", None, 400, "needs the parameter id"),

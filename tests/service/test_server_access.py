@@ -1,7 +1,10 @@
-"""Tokens, TLS and mutual TLS, against servers in processes of their own."""
+"""Tokens, accounts, TLS and mutual TLS, mostly against servers in processes of their own."""
 
-import signal
+import os
+import socket
 import ssl
+import subprocess
+import sys
 
 import grpc
 import pytest
@@ -10,10 +13,12 @@ import trustme
 import palettedb_client
 from palettedb_client import AccessError, UnavailableError
 from palettedb_proto import wire
+from palettedb_server import accounts
 from palettedb_server.access import Tokens
+from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
-from serving import Http, ServerProcess, is_healthy, wait_until
+from serving import Http, ServerProcess, is_healthy
 
 WRITER, SECOND_WRITER, READER = "writer-4f1c", "writer-77aa", "reader-9be2"
 ELSEWHERE = "db.example.invalid"  # a reserved name; it is only ever refused, never resolved
@@ -138,43 +143,51 @@ def test_mutual_tls_admits_only_its_own_authority(keys):
                 count_by_http(name)
 
 
-def test_sighup_reloads_tokens_and_certificates_and_keeps_them_if_the_new_are_bad(keys, tmp_path):
-    def install(name, tokens):
-        for kind in ("pem", "key"):
-            (tmp_path / f"server.{kind}").write_bytes((keys / f"{name}.{kind}").read_bytes())
-        (tmp_path / "tokens").write_text(tokens)
+AS_ANOTHER_ACCOUNT = """
+import os, sys, encodings.idna, palettedb_client
+from serving import Http, is_healthy, grpc
+db = palettedb_client.connect(sys.argv[1])
+os.setuid(54321)
+try:
+    print(db.count())
+except palettedb_client.AccessError as error:
+    print(error.reason)
+print(Http(sys.argv[2])("GET", "/v1/count").status)
+print(is_healthy(grpc.insecure_channel(sys.argv[1], [("grpc.enable_http_proxy", 0)])))
+"""
+tells_owners = pytest.mark.skipif(
+    not accounts.are_told(), reason="this system does not tell a socket's owner"
+)
 
-    def hang_up():
-        before = len(server.log())
-        server.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: any(entry.get("what") == "certificate" for entry in server.log()[before:]))
-        return [entry["event"] for entry in server.log()[before:] if "what" in entry]
 
-    def status(token, ca):
-        return Http(server.http_url, token, ssl.create_default_context(cafile=keys / ca))(
-            "GET", "/v1/count"
-        ).status
+@tells_owners
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another account")
+@pytest.mark.parametrize(
+    ("host", "insecure", "said"),
+    [
+        ("127.0.0.1", False, ["permission_denied", "403", "True"]),
+        ("localhost", False, ["permission_denied", "403", "True"]),
+        ("127.0.0.1", True, ["0", "200", "True"]),
+    ],
+)
+def test_without_tokens_it_serves_only_its_own_account(db, host, insecure, said):
+    with Server(db, Settings(host, port=0, http_port=0, insecure=insecure)) as server:
+        server.set_healthy()
+        command = [sys.executable, "-c", AS_ANOTHER_ACCOUNT, server.address, server.http_url]
+        other = subprocess.run(command, capture_output=True, text=True, cwd=os.path.dirname(__file__))
+        assert other.stdout.split() == said, other.stderr
+        with palettedb_client.connect(server.address) as own:
+            assert (own.count(), Http(server.http_url)("GET", "/v1/count").status) == (0, 200)
 
-    install("server", WRITER)
-    options = (*tls(tmp_path), "--token-file", tmp_path / "tokens", "--http-port", 0)
-    with (
-        ServerProcess(tmp_path / "db", *options) as server,
-        server.connect(token=WRITER, ca=keys / "ca.pem") as old,
-    ):
-        assert (old.count(), status(WRITER, "ca.pem")) == (0, 200)
-        install("stranger", SECOND_WRITER)
-        assert hang_up() == ["reloaded", "reloaded"]
-        with pytest.raises(AccessError, match="wrong"):  # on the connection that it already has
-            old.count()
-        with pytest.raises(ssl.SSLError):
-            status(SECOND_WRITER, "ca.pem")
 
-        install("stranger", "# none")
-        (tmp_path / "server.key").write_text("half written")
-        assert hang_up() == ["not reloaded", "not reloaded"]
-        assert [status(token, "other-ca.pem") for token in (SECOND_WRITER, WRITER, None)] == [200, 401, 401]
-        with server.connect(token=SECOND_WRITER, ca=keys / "other-ca.pem") as new:
-            assert new.count() == 0
+@tells_owners
+def test_a_closed_socket_is_not_taken_for_root_s():
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        with socket.create_connection(listening.getsockname()) as client:
+            ends = client.getsockname(), client.getpeername()
+            assert accounts.owner(*ends) == os.geteuid()
+        assert accounts.owner(*ends) is None
+        assert accounts.owner(listening.getsockname(), ("127.0.0.1", 1)) is None
 
 
 @pytest.fixture
@@ -224,6 +237,9 @@ def test_credentials_that_failed_to_load_do_not_leave_a_server_open(
     assert "also given as a read-write one" in refusal("--read-token-file", keys / "tokens")
     monkeypatch.setenv("PALETTEDB_TOKEN", "")
     assert "set but empty" in refusal()
+    monkeypatch.setenv("PALETTEDB_TOKEN", " collections=blog")
+    assert "PALETTEDB_TOKEN: the token, or the space after it, is missing" in refusal("--collections")
+    monkeypatch.delenv("PALETTEDB_TOKEN")
     monkeypatch.setenv("PALETTEDB_TOKEN_FILE", str(tmp_path / "blank"))
     assert "holds no token" in refusal()
 

@@ -92,6 +92,7 @@ def small_server(db):
         grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
         palettedb_client.connect(server.address, timeout=20) as client,
     ):
+        server.set_healthy()
         yield server.metrics.registry.get_sample_value, channel, client
 
 
@@ -110,16 +111,38 @@ def test_a_stalled_upload_gives_way_only_to_a_call_that_needs_its_place(small_se
         call.abandon()
 
 
-def test_stalled_health_checks_take_no_threads_from_other_calls(small_server):
+def test_strangers_who_stall_health_checks_hold_up_neither_those_nor_other_calls(small_server):
     metric, channel, client = small_server
     stalled = [SlowCall(channel, "Check", "grpc.health.v1.Health") for _ in range(200)]
-    refused = {"method": "HealthCheck", "code": "RESOURCE_EXHAUSTED"}
     try:
-        wait_until(lambda: metric("palettedb_calls_total", refused) == 200 - 130, 20)
+        wait_until(lambda: sum(call.answer.done() for call in stalled) == 200 - 12)
+        assert metric("palettedb_calls_waiting", {"lane": "health checks"}) == 12
+        assert is_healthy(channel)
         assert client.count() == 0
     finally:
         for call in stalled:
             call.abandon()
+
+
+def test_a_stop_signal_cancels_the_opening():
+    program = """
+import contextlib, os, signal, time
+from palettedb_core.cancellation import checkpoint
+from palettedb_server.process import run
+from palettedb_server.settings import Settings
+
+@contextlib.contextmanager
+def opening():
+    os.kill(os.getpid(), signal.SIGTERM)
+    while True:
+        checkpoint()
+        time.sleep(0.01)
+    yield
+
+run(opening(), Settings(port=0), list, print)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
 
 
 def test_a_short_soak():

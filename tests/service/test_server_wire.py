@@ -132,7 +132,7 @@ def test_large_pictures_take_turns_and_leave_their_slots_to_small_calls(db, serv
                 lambda: decoding and metric("palettedb_calls_running", {"lane": "reads"}) == len(waiting) == 8
             )
             assert client.count() == 0
-            assert len(decoding) <= server.gate.lanes.reads._large._places
+            assert len(decoding) <= server.gate.lanes.reads._large.most
             assert http("POST", "/v1/colors", b"large").status == 429
         finally:
             proceed.set()

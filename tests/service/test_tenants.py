@@ -173,21 +173,6 @@ def test_a_wrong_token_is_refused_everything(calls, state):
     assert {call("guess", "secret", "secret")[0] for call in calls.values()} == {"unauthenticated"}
 
 
-@pytest.mark.parametrize(
-    ("lines", "cause"),
-    [
-        (["hunter2 collections="], "a token's line is"),
-        (["hunter2 collections=../x"], "a token's line is"),
-        (["hunter2 shop"], "no spaces"),
-        (["hunter2", "hunter2 collections=shop"], "given twice"),
-    ],
-)
-def test_a_mistake_in_a_token_s_line_is_refused_without_quoting_it(lines, cause):
-    with pytest.raises(InvalidArgumentError, match=cause) as caught:
-        Tokens(lines)
-    assert "hunter2" not in caught.value.message
-
-
 def test_a_limited_token_needs_a_server_with_collections(db):
     with pytest.raises(InvalidArgumentError, match="needs --collections"):
         Server(db, Settings(port=0, tokens=TOKENS))

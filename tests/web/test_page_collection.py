@@ -164,6 +164,18 @@ def test_filters_narrow_the_grid_and_keep_their_types(visit, remote, album):
     expect(page.locator("#query-facts")).to_contain_text(str(2**63 - 1))
 
 
+def test_no_condition_on_a_field_is_lost_to_another(visit, album):
+    page = visit(album)
+    add_filter(page, "rank", "is at least", "1")
+    add_filter(page, "rank", "is at most", "2")
+    expect(ids_shown(page)).to_have_text(list(album.ids({"rank": {"in": [1, 2]}})))
+    press(page, "Filter by metadata")
+    page.get_by_text("Write it as JSON").click()
+    page.get_by_label("Filter as JSON").fill('{"rank": {"gte": 2}, "rank": {"lte": 3}}')
+    press(page, "Add JSON filter")
+    expect(page.get_by_role("alert")).to_contain_text("'rank' is given twice")
+
+
 def test_ids_and_metadata_stay_text(visit, album):
     page = visit(album)
     page.get_by_role("link", name=MARKUP).click()

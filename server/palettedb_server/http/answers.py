@@ -1,9 +1,11 @@
 """Results and errors as HTTP responses."""
 
 import hashlib
+import inspect
 import json
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from functools import cache
+from typing import Any, get_type_hints
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -46,8 +48,17 @@ def encoded(value: object) -> bytes:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        kind: type = type(value)
+        names = (*(field.name for field in fields(value)), *properties_of(kind))
+        return {name: getattr(value, name) for name in names}
     return value.item()  # one of numpy's scalars
+
+
+@cache
+def properties_of(kind: type) -> dict[str, Any]:
+    """By name, the types of what a result works out from its fields. An answer has those too."""
+    members = inspect.getmembers(kind, lambda member: isinstance(member, property))
+    return {name: get_type_hints(it.fget)["return"] for name, it in members if not name.startswith("_")}
 
 
 def json_answer(value: object, status: int = 200) -> Response:

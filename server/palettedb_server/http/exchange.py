@@ -14,7 +14,7 @@ from palettedb_core import limits
 from palettedb_core.errors import CancelledError, LimitError, PaletteDBError, PictureError
 from palettedb_proto import wire
 from palettedb_server.gate import Gate, Verb
-from palettedb_server.http import answers
+from palettedb_server.http import answers, forms
 from palettedb_server.http.route import COLLECTION, Route, split_query
 from palettedb_server.progress import thinned
 from palettedb_server.visit import Visit
@@ -94,7 +94,7 @@ class _Exchange:
         return body
 
     def _run(self, body: bytes, visit: Visit) -> Response | bytes:
-        arguments = self._route.arguments(self._query, body)
+        arguments = self._route.arguments(self._query, body, self._request.headers.get("Content-Type", ""))
         if not self._route.streams:
             return answers.success(self._route.function(visit, **arguments), self._request)
         progress = thinned(lambda progress: self._put(answers.encoded({"progress": progress})))
@@ -116,6 +116,10 @@ class _Exchange:
     async def _read_body(self) -> bytes | None:
         """None if it is past the limit."""
         limit = limits.FILE_BYTES if "picture" in self._route.hints else _JSON_BYTES
+        if "picture" in self._route.hints and forms.MEDIA_TYPE in self._request.headers.get(
+            "Content-Type", ""
+        ):
+            limit += _JSON_BYTES
         if int(self._request.headers.get("Content-Length", 0)) > limit:
             return None
         body = io.BytesIO()

@@ -1,21 +1,41 @@
 """The long routes. Each answers with lines of JSON, and hanging up stops its work."""
 
-from palettedb_core import labels
+from dataclasses import dataclass
+
 from palettedb_core.api import OnProgress, Where
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.labels import from_folders
 from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_METHOD, DEFAULT_SAMPLES
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup
-from palettedb_core.tuning import TuneResult
-from palettedb_server.http.route import route
+from palettedb_core.tuning import Label, TuneResult
+from palettedb_server.http.route import Strings, route
 from palettedb_server.visit import Visit
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLabel:
+    """A query by the stored picture `like`, and the ids that it should find."""
+
+    like: str
+    relevant: list[str]
+    group: str = ""
 
 
 @route("POST", "/v1/duplicates", "Duplicates", reads=True)
 def duplicates(
-    visit: Visit, progress: OnProgress, where: Where | None = None, level: Relation = DEFAULT_LEVEL
+    visit: Visit,
+    progress: OnProgress,
+    where: Where | None = None,
+    level: Relation = DEFAULT_LEVEL,
+    prefer: Strings = (),
+    protect: Strings = (),
+    exclude: Strings = (),
 ) -> list[DuplicateGroup]:
     """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
-    return visit.db.duplicates(where, level, progress=progress)
+    return visit.db.duplicates(
+        where, level, prefer=prefer, protect=protect, exclude=exclude, progress=progress
+    )
 
 
 @route("POST", "/v1/tune", "Tune")
@@ -23,19 +43,25 @@ def tune(
     visit: Visit,
     progress: OnProgress,
     method: str = DEFAULT_METHOD,
+    labels: list[StoredLabel] | None = None,
     folders: bool = False,
     refit_palette: bool = False,
     generations: int = DEFAULT_GENERATIONS,
     samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
     dry_run: bool = False,
 ) -> TuneResult:
     """Search for better parameters. With `folders`, ids in one sub-folder are relevant to one another."""
+    if folders and labels is not None:
+        raise InvalidArgumentError("give either labels or folders")
+    given = None if labels is None else [Label(it.relevant, like=it.like, group=it.group) for it in labels]
     return visit.db.tune(
         method,
-        labels.from_folders(visit.db.ids()) if folders else None,
+        from_folders(visit.db.ids()) if folders else given,
         refit_palette=refit_palette,
         generations=generations,
         samples=samples,
+        seed=seed,
         dry_run=dry_run,
         progress=progress,
     )

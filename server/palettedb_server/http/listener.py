@@ -1,6 +1,8 @@
 """The HTTP server: uvicorn on a thread of its own, with the work on a pool."""
 
+import asyncio
 import math
+import socket
 import ssl
 import threading
 import time
@@ -13,16 +15,18 @@ from starlette import routing
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from palettedb_proto import wire
-from palettedb_server import ports
 from palettedb_server.gate import Gate
 from palettedb_server.http import answers, catalog, jobs, openapi, records, searches  # noqa: F401 - their routes
+from palettedb_server.http.draining import Draining
 from palettedb_server.http.exchange import Endpoints
 from palettedb_server.http.guard import Guard
 from palettedb_server.http.route import ROUTES
 
 _HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata
+_IDLE_SECONDS = 620  # past the 60 s to 600 s of balancers, which must be the ones to close
 _POLL_SECONDS = 0.05
 _LAST_ANSWERS_SECONDS = 2.0
 
@@ -34,22 +38,21 @@ class Listener:
         self,
         gate: Gate,
         host: str,
-        port: int,
+        listening: socket.socket,
         tls: ssl.SSLContext | None = None,
         *,
         only_loopback_names: bool,
         extra: Sequence[routing.BaseRoute] = (),
     ) -> None:
-        listening = ports.listen(host, port)
         self.url = f"{'https' if tls else 'http'}://{wire.join_address(host, listening.getsockname()[1])}"
         self._pool = ThreadPoolExecutor(gate.lanes.threads, "http")
         self._gate, self._deadline = gate, math.inf
+        self._disconnections = 0
         routes = [self._route(path) for path in dict.fromkeys(route.path for route in ROUTES)]
         app = Starlette(routes=[*routes, *extra], exception_handlers=dict.fromkeys((404, 405), _no_route))
         config = uvicorn.Config(
-            Guard(app, only_loopback_names),
-            loop="asyncio",
-            http="h11",
+            Draining(Guard(app, only_loopback_names), lambda: self._deadline < math.inf),
+            http=self._protocol(),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -58,13 +61,23 @@ class Listener:
             proxy_headers=False,
             server_header=False,
             ssl_context_factory=(lambda config, default: tls) if tls else None,
+            timeout_keep_alive=_IDLE_SECONDS,
             h11_max_incomplete_event_size=_HEAD_BYTES,
         )
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(
-            target=self._server.run, args=([listening],), name="http", daemon=True
-        )
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, args=(listening,), name="http", daemon=True)
         self._thread.start()
+
+    def disconnect(self) -> None:
+        """End every connection, and go on listening."""
+
+        async def abort() -> None:
+            self._disconnections += 1
+            for connection in list(self._server.server_state.connections):
+                connection.transport.abort()
+
+        asyncio.run_coroutine_threadsafe(abort(), self._loop).result()
 
     def begin_stop(self, grace: float) -> None:
         """Refuse new calls, and cancel those that are still under way in `grace` seconds."""
@@ -79,6 +92,27 @@ class Listener:
         self._pool.shutdown()
         self._server.force_exit = True  # a client that neither reads nor hangs up is not waited for
         self._thread.join(_LAST_ANSWERS_SECONDS)
+
+    def _protocol(self) -> type[H11Protocol]:
+        listener = self
+
+        class Protocol(H11Protocol):
+            """uvicorn learns of a connection only after its handshake, which may straddle a `disconnect`."""
+
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                super().__init__(*arguments, **options)
+                self._disconnections = listener._disconnections
+
+            def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+                super().connection_made(transport)
+                if self._disconnections != listener._disconnections:
+                    transport.abort()
+
+        return Protocol
+
+    def _run(self, listening: socket.socket) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._server.serve([listening]))
 
     def _route(self, path: str) -> routing.Route:
         routes = [route for route in ROUTES if route.path == path]

@@ -7,9 +7,11 @@ from types import NoneType
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from palettedb_core.records import Progress
-from palettedb_server.http.answers import NDJSON, Problem
+from palettedb_server.http import forms
+from palettedb_server.http.answers import NDJSON, Problem, properties_of
 from palettedb_server.http.route import COLLECTION, ROUTES, Jpeg, Parameter, Route, route
 from palettedb_server.visit import Visit
 
@@ -21,6 +23,7 @@ _COLLECTION = {
     "description": "Needed where the server has collections.",
     "schema": {"type": "string"},
 }
+_FORM = {"schema": {"type": "object", "properties": {forms.PICTURE: {"type": "string", "format": "binary"}}}}
 _EVENTS = "One event a line: any number with `progress`, then one with `result` or `error`."
 
 
@@ -47,6 +50,14 @@ def _description() -> Json:
     }
 
 
+class _WithProperties(GenerateJsonSchema):
+    def dataclass_schema(self, schema: Any) -> Json:
+        described = super().dataclass_schema(schema)
+        for name, hint in properties_of(schema["cls"]).items():
+            described["properties"][name] = self.generate_inner(TypeAdapter(hint).core_schema)
+        return described
+
+
 class _Writer:
     def __init__(self) -> None:
         self.schemas: Json = {}
@@ -61,7 +72,7 @@ class _Writer:
             "responses": self._success(route) | {"default": problem},
         }
         if "picture" in route.hints:
-            operation["requestBody"] = {"content": {"application/octet-stream": {}}}
+            operation["requestBody"] = {"content": {"application/octet-stream": {}, forms.MEDIA_TYPE: _FORM}}
         elif "body" in route.hints:
             operation["requestBody"] = {"required": True, "content": self._content(route.hints["body"])}
         return operation
@@ -91,6 +102,8 @@ class _Writer:
         return {"application/json": {"schema": self._schema(TypeAdapter(hint))}}
 
     def _schema(self, adapter: TypeAdapter[Any]) -> Json:
-        schema = adapter.json_schema(ref_template="#/components/schemas/{model}")
+        schema = adapter.json_schema(
+            ref_template="#/components/schemas/{model}", schema_generator=_WithProperties
+        )
         self.schemas |= schema.pop("$defs", {})
         return schema

@@ -1,6 +1,7 @@
 """A route is a typed function. Its signature says how to read a request, and what OpenAPI says of it."""
 
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
@@ -9,9 +10,11 @@ from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
 
+from palettedb_core import strict_json
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.options import QueryOptions
 from palettedb_core.validation import brief
+from palettedb_server.http import forms
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +22,9 @@ Picture = NewType("Picture", bytes)
 """The bytes of a picture's file, as a request's body."""
 Jpeg = NewType("Jpeg", bytes)
 """An answer that is a picture."""
+
+Strings = Annotated[tuple[str, ...], "or a JSON list"]
+"""A parameter that is given once for each string, or as a JSON list of them."""
 
 COLLECTION = "collection"
 ROUTES: list["Route"] = []
@@ -30,22 +36,35 @@ class Parameter:
     def __init__(self, name: str, hint: Any, default: Any = MISSING) -> None:
         self.name, self.default = name, default
         self.adapter: TypeAdapter[Any] = TypeAdapter(hint)
-        self.repeats = hint == tuple[str, ...]
+        self.repeats = hint in (tuple[str, ...], Strings)
+        self._takes_lists = hint == Strings
         self.takes_text = _takes_text(hint)
 
     def read(self, given: list[str]) -> Any:
         if self.repeats:
-            return tuple(given)
+            return tuple(each for text in given for each in self._listed(text))
         if len(given) > 1:
             raise InvalidArgumentError(f"{self.name} is given more than once")
-        readers = [self.adapter.validate_python] if self.takes_text else []
+        return self._value(given[0], self.takes_text)
+
+    def _listed(self, text: str) -> tuple[str, ...]:
+        is_list = self._takes_lists and re.match(r"""\s*\[\s*["'\]]""", text)
+        return tuple(self._value(text, may_be_text=False)) if is_list else (text,)
+
+    def _value(self, text: str, may_be_text: bool) -> Any:
+        readers: list[Callable[..., Any]] = [self.adapter.validate_python] if may_be_text else []
         mistakes: list[Any] = []
-        for reader in (*readers, self.adapter.validate_json):
+        for reader in (*readers, self._from_json):
             try:
-                return reader(given[0], strict=True)
+                return reader(text, strict=True)
             except ValidationError as error:
                 mistakes.append(error.errors()[-1]["msg"])
-        raise InvalidArgumentError(f"{self.name} cannot be {brief(given[0])}: {mistakes[0]}")
+        raise InvalidArgumentError(f"{self.name} cannot be {brief(text)}: {mistakes[0]}")
+
+    def _from_json(self, text: str, *, strict: bool) -> Any:
+        value = self.adapter.validate_json(text, strict=strict, extra="forbid")
+        strict_json.loads(text, self.name)  # pydantic keeps the last of a repeated key
+        return value
 
 
 def _takes_text(hint: Any) -> bool:
@@ -77,8 +96,14 @@ class Route:
     def streams(self) -> bool:
         return "progress" in self.hints
 
-    def arguments(self, query: dict[str, list[str]], body: bytes) -> dict[str, Any]:
+    def arguments(self, query: dict[str, list[str]], body: bytes, content_type: str) -> dict[str, Any]:
         """Nothing is passed over: a misspelt or misplaced filter must not match everything."""
+        if "picture" in self.hints and forms.is_form(content_type, body):
+            body, given = forms.read(content_type, body, self.parameters)
+            for name, value in given:
+                if name == COLLECTION:  # access is decided before the body is read
+                    raise InvalidArgumentError(f"{COLLECTION} goes in the address, and not in the form")
+                query = query | {name: [*query.get(name, ()), value]}
         if unknown := query.keys() - {COLLECTION, *self.parameters}:
             known = ", ".join([*self.parameters, COLLECTION])
             raise InvalidArgumentError(f"unknown parameter {brief(min(unknown))}; {self.path} takes {known}")
@@ -105,7 +130,7 @@ _OBJECT = TypeAdapter(dict[str, Any])
 
 def _json_body(body: bytes) -> dict[str, Any]:
     try:
-        return _OBJECT.validate_json(body.removeprefix("\ufeff".encode()))
+        return _OBJECT.validate_python(strict_json.loads(body, "the body"))
     except ValidationError as error:
         raise InvalidArgumentError(f"the body must be a JSON object: {error.errors()[0]['msg']}") from None
 

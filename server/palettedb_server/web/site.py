@@ -18,6 +18,7 @@ from palettedb_core.api import PaletteDB
 from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, UnavailableError
 from palettedb_core.methods import ABOUT
 from palettedb_core.reasons import REASONS
+from palettedb_server import ports
 from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
 from palettedb_server.gate import Gate
@@ -61,11 +62,11 @@ class Site:
             Mount("/static", StaticFiles(directory=_STATIC)),
         ]
         try:
-            self._listener = Listener(
-                Gate(served(source), settings), settings.host, port, only_loopback_names=True, extra=extra
-            )
+            listening = ports.listen(settings.host, port)
         except UnavailableError as error:
             raise UnavailableError(f"{error}; choose another --port") from None
+        gate = Gate(served(source), settings)
+        self._listener = Listener(gate, settings.host, listening, only_loopback_names=True, extra=extra)
         self.url = f"{self._listener.url}/?token={secret}"
 
     def stop(self) -> None:

@@ -1,0 +1,81 @@
+"""Reads a multipart form, as `curl -F` and a browser's FormData send one."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
+
+from palettedb_core.errors import InvalidArgumentError, LimitError
+
+MEDIA_TYPE = "multipart/form-data"
+PICTURE = "image"
+_MOST_PARTS = 64
+_FIELD_BYTES = 512 * 2**10  # as for the address
+
+
+class Form(NamedTuple):
+    picture: bytes
+    fields: list[tuple[str, str]]
+
+
+class _Part(NamedTuple):
+    name: bytes
+    content: bytes
+    is_file: bool
+
+
+def is_form(content_type: str, body: bytes) -> bool:
+    """Some clients send a bare file under this type. No picture begins as a form does."""
+    return content_type.lower().startswith(MEDIA_TYPE) and body.startswith((b"--", b"\r\n--"))
+
+
+def read(content_type: str, body: bytes, parameters: Collection[str]) -> Form:
+    """The picture is the part `image`, or a file under any other name that is not a parameter's."""
+    pictures, fields = [], []
+    for part in _parts(content_type, body):
+        name = part.name.decode(errors="replace")
+        if name == PICTURE or (part.is_file and name not in parameters):
+            pictures.append(part.content)
+        elif len(part.content) > _FIELD_BYTES:
+            raise LimitError(f"a form's field is larger than the limit of {_FIELD_BYTES >> 10} KiB")
+        else:
+            try:
+                fields.append((name, part.content.decode("utf-8-sig" if part.is_file else "utf-8")))
+            except UnicodeDecodeError:
+                raise InvalidArgumentError("a form's field is not valid UTF-8") from None
+    if len(pictures) > 1:
+        raise InvalidArgumentError(f"the form has {len(pictures)} pictures; send one in each request")
+    return Form(pictures[0] if pictures else b"", fields)
+
+
+def _parts(content_type: str, body: bytes) -> list[_Part]:
+    parts: list[_Part] = []
+    ends: list[None] = []
+
+    def add(name: bytes | None, content: bytes | None, is_file: bool) -> None:
+        if len(parts) == _MOST_PARTS:
+            raise LimitError(f"the form has more than the limit of {_MOST_PARTS} parts")
+        parts.append(_Part(name or b"", content or b"", is_file))
+
+    def on_field(field: Field) -> None:
+        add(field.field_name, field.value, False)
+
+    def on_file(file: File) -> None:
+        with file.file_object as content:
+            content.seek(0)
+            add(file.field_name, content.read(), True)
+
+    try:
+        boundary = parse_options_header(content_type)[1].get(b"boundary")
+        in_memory = {"MAX_MEMORY_FILE_SIZE": math.inf}
+        parser = FormParser(
+            MEDIA_TYPE, on_field, on_file, lambda: ends.append(None), boundary, config=in_memory
+        )
+        parser.write(body)
+    except FormParserError as error:
+        raise InvalidArgumentError(f"the form cannot be read: {error!s:.200}") from None
+    if not ends:  # what is missing may be a filter
+        raise InvalidArgumentError("the form cannot be read: it ends before its last boundary")
+    return parts

@@ -1,0 +1,27 @@
+"""The command line refuses JSON that gives a key twice."""
+
+import pytest
+
+from pictures import items, jpeg
+
+TWICE = '{"n": {"gte": 2}, "n": {"lte": 3}}'
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("delete", "DB", "--where", TWICE),
+        ("query", "DB", "new/a.jpg", "--where", TWICE),
+        ("index", "DB", "new", "--skip-copies", "--among", TWICE),
+        ("index", "DB", "new", "--metadata", '{"n": 1, "n": 2}'),
+    ],
+    ids=lambda command: f"{command[0]} {command[-2]}",
+)
+def test_a_repeated_key_is_refused(cli, db, tmp_path, monkeypatch, command):
+    db.index(items(5))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / "a.jpg").write_bytes(jpeg(9))
+    outcome = cli(*(tmp_path / "db" if word == "DB" else word for word in command))
+    assert outcome.status != 0 and "'n' is given twice" in outcome.err
+    assert db.count() == 5
