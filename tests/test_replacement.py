@@ -23,7 +23,7 @@ def test_a_write_can_land_during_the_verdict_and_is_judged_in_its_turn(
         return finds(*arguments)
 
     monkeypatch.setattr(replacement, "_finds", write_and_judge)
-    report = db.index([Item("a", EDIT)], merge_metadata=True)
+    report = db.index([Item("a", EDIT, origin="card")], merge_metadata=True, replace_other_origins=True)
     assert (db.get("a").metadata, report.replaced) == (kept, int(not kept))
 
 

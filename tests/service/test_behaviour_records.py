@@ -125,12 +125,25 @@ def test_another_picture_under_a_known_id_starts_afresh_and_an_edit_does_not(api
         "other": photo("astronaut"),
         "resaved": photo("rocket", 200),
     }
-    assert api.index(Item(id, encoded(image), {"was": id}) for id, image in old.items()).replaced == 0
-    again = [Item(id, encoded(image), {"n": 2}) for id, image in new.items()]
+    assert api.index(Item(id, encoded(image), {"was": id}, "card") for id, image in old.items()).replaced == 0
+    again = [Item(id, encoded(image), {"n": 2}, "card") for id, image in new.items()]
     report = api.index(again, merge_metadata=True, skip_copies=skip_copies)
     assert (report.indexed, report.replaced) == (4, 1)
     assert [api.get(id).metadata.get("was") for id in new] == ["cropped", None, None, "resaved"]
     assert api.index([Item("other", jpeg(0))]).replaced == 1
+
+
+def test_without_an_origin_only_a_picture_at_the_same_path_starts_afresh(api, tmp_path):
+    for seed, name, kept in (
+        (0, "a.jpg", {}),
+        (1, "a.jpg", {}),
+        (2, "b.jpg", {"1": 1}),
+        (3, None, {"1": 1, "2": 1}),
+    ):
+        if name:
+            (tmp_path / name).write_bytes(jpeg(seed))
+        api.index([Item("sku", tmp_path / name if name else jpeg(seed), {str(seed): 1})], merge_metadata=True)
+        assert api.get("sku").metadata == kept | {str(seed): 1}
 
 
 def test_what_came_before_an_error_in_the_items_is_stored(api):

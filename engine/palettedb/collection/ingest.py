@@ -141,13 +141,19 @@ class Indexer:
         new = pending.entry.record
         if old and self._is_barred(pending, old):
             return _taken(old)
-        kept = old.metadata if old and self._merge and is_same_picture(self._home, pending, old) else {}
+        kept = old.metadata if old and self._merge and not self._starts_afresh(pending, old) else {}
         try:
             return new._replace(
                 metadata=merge_metadata(kept, pending.metadata), facts=facts.inherited(new, old)
             )
         except InvalidArgumentError as error:
             return Failure(new.id, error.reason, error.message)
+
+    def _starts_afresh(self, pending: Pending, old: Stored) -> bool:
+        """An id may stand for a place, which another picture has taken, or for a thing with a new picture."""
+        new = pending.entry.record
+        is_place = new.origin or ("path" in new.facts and new.facts["path"] == old.facts.get("path"))
+        return bool(is_place) and not is_same_picture(self._home, pending, old)
 
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record
