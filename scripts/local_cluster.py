@@ -28,6 +28,10 @@ def programs() -> Path | None:
     return Path(found[-1]).resolve().parent if found else None
 
 
+def pgbouncer() -> str | None:
+    return shutil.which("pgbouncer", path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin")
+
+
 def free_port() -> int:
     """Below those of outgoing connections, which could take it while its server is down."""
     while True:
@@ -63,8 +67,13 @@ class Postgres:
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://palettedb:{self.password}@{self._hosts}/{database}"
 
-    def new_database(self) -> str:
-        self.execute(f"create database {(name := f'test_{secrets.token_hex(4)}')}")
+    @property
+    def data_folder(self) -> Path:
+        """The primary's."""
+        return self._folder / str(self.ports[0])
+
+    def new_database(self, options: str = "") -> str:
+        self.execute(f"create database {(name := f'test_{secrets.token_hex(4)}')} {options}")
         return self.url(name)
 
     def execute(self, statement: str) -> None:
@@ -87,16 +96,37 @@ class Postgres:
         shutil.rmtree(self._folder / str(self.ports[1]))
         self._add_standby()
 
+    @contextmanager
+    def pooled(self, settings: str) -> Iterator[int]:
+        """Gives the port of a PgBouncer before the primary."""
+        (self._folder / "users").write_text(f'"palettedb" "{self.password}"\n')
+        (self._folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.ports[0]}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {(port := free_port())}\nunix_socket_dir =\nauth_file = users\n{settings}\n"
+        )
+        command = [*self._as_user(), pgbouncer(), "pooler.ini"]
+        with subprocess.Popen(command, cwd=self._folder, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                if not any("process up" in line for line in process.stderr):
+                    raise RuntimeError("PgBouncer did not start")
+                yield port
+            finally:
+                process.kill()
+
     def run(self, program: str, *arguments: str) -> None:
         if (folder := programs()) is None:
             raise RuntimeError(MISSING)
-        command = [folder / program, *arguments]
-        if user := self._user:  # with `user=`, subprocess forks, which gRPC's threads do not survive
-            command[:0] = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+        command = [*self._as_user(), folder / program, *arguments]
         variables = {"PATH": os.defpath, "PGPASSWORD": self.password, "LC_ALL": "C"}
         done = subprocess.run(command, cwd=self._folder, env=variables, capture_output=True)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stderr.decode()}")
+
+    def _as_user(self) -> list[str]:
+        """With `user=`, subprocess forks, which gRPC's threads do not survive."""
+        if (user := self._user) is None:
+            return []
+        return ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
 
     def _create(self) -> None:
         (self._folder / "password").write_text(self.password)

@@ -18,7 +18,7 @@ from palettedb_cli.output import counted, print_json, progress_bar, say
 from palettedb_cli.rerun import Survey
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import CancelledError, InvalidArgumentError
+from palettedb_core.errors import CancelledError, InvalidArgumentError, unless_damaged
 from palettedb_core.records import Failure, IndexReport, Item, Progress, same_metadata
 from palettedb_core.validation import check_changes, check_skip_copies, merge_metadata
 
@@ -164,10 +164,11 @@ def _due_in_folders(
 
 def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:
     checkpoint()
-    if (record := db.get(id)) is None:
-        return False
-    stored = {name: record.metadata.get(name) for name in fields}
-    return same_metadata(merge_metadata({}, stored), merge_metadata({}, fields))
+    with unless_damaged():
+        if record := db.get(id):
+            stored = {name: record.metadata.get(name) for name in fields}
+            return same_metadata(merge_metadata({}, stored), merge_metadata({}, fields))
+    return False
 
 
 def _items(

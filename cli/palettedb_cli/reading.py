@@ -10,7 +10,7 @@ from palettedb_cli.folders import Seen
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import PictureError
+from palettedb_core.errors import PictureError, unless_damaged
 from palettedb_core.files import file_at
 from palettedb_core.inputs import read_file
 from palettedb_core.records import Failure, Item
@@ -51,9 +51,10 @@ def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any]) -> Item | Fail
     has_make = capture.model.lower().startswith(capture.make.lower().partition(" ")[0])
     camera = capture.model if has_make else f"{capture.make} {capture.model}".strip()
     told = {name: value for name, value in (("taken", capture.taken), ("camera", camera)) if value}
-    stored = db.get(seen.id) if told and len(seen.id.encode()) <= limits.ID_BYTES else None
-    if stored and stored.digest == hashlib.sha256(data).hexdigest():
-        told = {name: value for name, value in told.items() if name not in stored.metadata}
+    with unless_damaged():
+        stored = db.get(seen.id) if told and len(seen.id.encode()) <= limits.ID_BYTES else None
+        if stored and stored.digest == hashlib.sha256(data).hexdigest():
+            told = {name: value for name, value in told.items() if name not in stored.metadata}
     content = io.BytesIO(data)
     content.name = seen.path
     return Item(seen.id, content, {**told, **fields}, seen.origin, file)

@@ -69,6 +69,8 @@ class Writes(Verbs):
             _add(report, batch, unchanged, response)
             if progress:
                 progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
+        if report == IndexReport():  # the caller may take what it has read as stored, so that must be durable
+            yield from call(self._settings, "FindUnchanged", pb.FindUnchangedRequest())
         return report
 
     @verb

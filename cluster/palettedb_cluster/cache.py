@@ -14,7 +14,7 @@ from palettedb_cluster.ledger.reading import HistoryLostError, Ledger
 from palettedb_cluster.replica import Replica, is_users_database, log
 from palettedb_cluster.shards import Shard
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError, UnavailableError
-from palettedb_storage import files
+from palettedb_storage import files, make_private_folder
 
 _OWN = re.compile(r"([0-9a-f]{32})\.(\d+)of(\d+)")
 _SCRATCH = "scratch.palettedb"
@@ -27,7 +27,7 @@ class Cache:
         self, root: Path, ledger: Ledger, shard: Shard, most_open: int, on_loss: Callable[[UUID], None]
     ) -> None:
         _refuse_databases(root)
-        root.mkdir(parents=True, exist_ok=True)
+        make_private_folder(root)
         self._root, self._ledger, self._shard = root.resolve(), ledger, shard
         self._most_open, self._on_loss = most_open, on_loss
         self._open: OrderedDict[UUID, Replica] = OrderedDict()  # the least recently used first
@@ -43,7 +43,7 @@ class Cache:
                 shutil.rmtree(path)
 
     def scratch(self) -> Path:
-        (folder := self._root / _SCRATCH).mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder := self._root / _SCRATCH)
         return folder
 
     def keys(self) -> set[UUID]:

@@ -1,7 +1,6 @@
 """A node as what a server serves: its collections, its calls for peers, and its metrics."""
 
 import ipaddress
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -28,6 +27,7 @@ from palettedb_server.gate import Verb
 from palettedb_server.process import Served
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from palettedb_storage import staging_folder
 
 _POLL_SECONDS = 0.05
 
@@ -45,7 +45,7 @@ class _Only(Single):
 
 
 class _Named(Collections):
-    are_named = True
+    are_named = share_files = True
 
     def __init__(self, node: Node) -> None:
         self._node, self._postgres = node, node.ledger.postgres
@@ -125,7 +125,7 @@ def member(
 
     def warm_up() -> dict[str, int]:
         with (
-            tempfile.TemporaryDirectory(dir=node.follower.cache.scratch()) as empty,
+            staging_folder(node.follower.cache.scratch()) as empty,
             palettedb.open(empty) as db,
         ):
             db.warm_up()

@@ -1,6 +1,5 @@
 """A collection in one temporary database, for work that must see all the shards at once."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from palettedb_cluster.replica import Replica, Sift
 from palettedb_cluster.shards import WHOLE, Shard
 from palettedb_core.api import OnProgress
 from palettedb_core.filters import Filter
-from palettedb_storage import files, terms
+from palettedb_storage import files, staging_folder, terms
 
 _DISK_FACTOR = 1.5  # for the indexes, and for the space that merges leave free
 
@@ -38,8 +37,8 @@ def gathered(
     needed = round(_DISK_FACTOR * share * stored_bytes(ledger, head))
     files.require_room(scratch, needed, "gathering the shards in one place")
     report = reporter("gathering", progress)
-    with tempfile.TemporaryDirectory(prefix=".gathered-", dir=scratch) as folder:
-        replica = Replica(Path(folder), ledger, head.key, shard, sift)
+    with staging_folder(scratch) as folder:
+        replica = Replica(folder, ledger, head.key, shard, sift)
         with replica.db:
             while not replica.pull():
                 report(min(replica.position, head.position), head.position)

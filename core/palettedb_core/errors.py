@@ -1,5 +1,8 @@
 """The exceptions of both APIs. Each has a stable `reason` that survives the trip over gRPC."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PaletteDBError(Exception):
     """Base of every error that palettedb raises on purpose."""
@@ -82,3 +85,13 @@ class AccessError(PaletteDBError):
     """The token is missing or wrong (`unauthenticated`), or may not make this call (`permission_denied`)."""
 
     reason = "unauthenticated"
+
+
+@contextmanager
+def unless_damaged() -> Iterator[None]:
+    """Skips the rest of the block at a damaged record, which must not keep its picture from being indexed."""
+    try:
+        yield
+    except StorageError as error:
+        if error.reason != "corrupt":
+            raise

@@ -23,6 +23,8 @@ class Collections(ABC):
     """Any method may be called from any thread. Names are checked already; the empty one is "none given"."""
 
     are_named: bool
+    share_files = False
+    """Whether to compact one collection rewrites the others' records too, and makes them wait."""
 
     @abstractmethod
     def use(self, name: str) -> AbstractContextManager[PaletteDB]:

@@ -1,18 +1,16 @@
 """The calls of the gRPC service, each a translation between messages and the database."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError
-from palettedb_core.files import File, Move
+from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError, unless_damaged
+from palettedb_core.files import File, Move, StoredFile
 from palettedb_core.options import OPTION_NAMES, QueryOptions
 from palettedb_core.records import Failure, GivenMetadata, Item, same_metadata
 from palettedb_core.results import Hits
@@ -22,6 +20,7 @@ from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server.pictures import image_from
 from palettedb_server.progress import thinned
 from palettedb_server.visit import Visit
+from palettedb_storage import staging_folder
 
 Send = Callable[[Any], None]
 
@@ -83,17 +82,24 @@ class Service:
         files = {each.id: each for each in self._db.files([given.id for given in request.candidates])}
         for given in request.candidates:
             checkpoint()
-            stored = self._db.get(given.id) if given.id in files else None
-            if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
-                continue
-            if (file := _file(given)) and files[given.id].file != file:
-                continue
-            with suppress(InvalidArgumentError):  # Index will say what is wrong with this one
-                kept = stored.metadata if request.merge_metadata else {}
-                wanted = validation.merge_metadata(kept, _metadata(given.metadata))
-                if stored.has_detail and same_metadata(stored.metadata, wanted):
+            # Index will mend a damaged record, and say what is wrong with an item.
+            with unless_damaged(), suppress(InvalidArgumentError):
+                if given.id in files and self._is_unchanged(given, files[given.id], request.merge_metadata):
                     response.ids.append(given.id)
+        if response.ids or not request.candidates:
+            self._db.delete([])  # a commit waits for a cluster's standby, which may lack what was just read
         return response
+
+    def _is_unchanged(
+        self, given: pb.FindUnchangedRequest.Candidate, known: StoredFile, merging: bool
+    ) -> bool:
+        stored = self._db.get(given.id)
+        if stored is None or (stored.digest, stored.origin) != (given.digest, given.origin):
+            return False
+        if (file := _file(given)) and known.file != file:
+            return False
+        wanted = validation.merge_metadata(stored.metadata if merging else {}, _metadata(given.metadata))
+        return stored.has_detail and same_metadata(stored.metadata, wanted)
 
     def Query(self, request: pb.QueryRequest) -> pb.QueryResponse:
         image = image_from(request.image) if request.HasField("image") else None
@@ -231,15 +237,16 @@ class Service:
         send(pb.CheckEvent(result=convert.fill(pb.CheckReport(), report)))
 
     def Compact(self, request: pb.CompactRequest, send: Send) -> None:
+        self._visit.require_right_to_compact()
         self._db.compact(progress=_reporter(send, pb.CompactEvent))
 
     def Backup(self, request: pb.BackupRequest, send: Send) -> None:
         db = self._db
         try:
-            with tempfile.TemporaryDirectory(prefix="backup-", dir=self._visit.scratch) as staging:
-                db.backup(Path(staging, "copy"))
+            with staging_folder(self._visit.scratch) as staging:
+                db.backup(staging)
                 # Open and then removed, the copy cannot be left behind by a crash while it is sent.
-                file = Path(staging, "copy", wire.DATA_FILE).open("rb")  # noqa: SIM115
+                file = (staging / wire.DATA_FILE).open("rb")
         except OSError as error:
             raise StorageError(f"the server cannot stage a backup: {error.strerror}") from None
         with file:

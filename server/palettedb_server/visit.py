@@ -34,6 +34,13 @@ class Visit(ExitStack):
     def collections(self) -> list[str]:
         return [name for name in self._collections.names() if self._grant.covers(name)]
 
+    def require_right_to_compact(self) -> None:
+        if self._collections.share_files and self._grant.collections is not None:
+            raise AccessError(
+                "in a cluster, compact holds up every collection, so it needs a token for all of them",
+                "permission_denied",
+            )
+
     def create_collection(self, name: str) -> None:
         if not self._grant.covers(check_collection(name)):
             raise AccessError(f"this token may not create {brief(name)}", "permission_denied")

@@ -182,6 +182,11 @@ def id_in_record(value: memoryview) -> str:
     return str(value[_RECORD.size : _RECORD.size + _RECORD.unpack_from(value)[4]], "utf-8")
 
 
+def id_span(value: bytes) -> tuple[int, int]:
+    """Where a record's id starts, and the length that it states. The record may be damaged, or cut."""
+    return _RECORD.size, _RECORD.unpack_from(value.ljust(_RECORD.size))[4]
+
+
 def first_fact_in_record(value: bytes, opening: bytes) -> tuple[str, str, str]:
     """The id, the origin, and the text after `opening`, the start of the facts, without parsing.
 

@@ -66,7 +66,7 @@ def unpacked(
 
 def id_in(key: bytes, record: bytes, is_tombstone: bool) -> str:
     """The key is the id's hash, so it confirms a guess at a damaged one. Failing that, it is the name."""
-    start, length = (0, len(record)) if is_tombstone else _id_span(record)
+    start, length = (0, len(record)) if is_tombstone else layout.id_span(record)
     guesses = _guesses(record[start : start + limits.ID_BYTES], length)
     found = next((each for each in guesses if hashlib.sha256(each).digest() == key), None)
     return f"damaged:{key.hex()}" if found is None else found.decode()
@@ -83,10 +83,6 @@ def damaged(id: str) -> StorageError:
         f"the record {name} fails its checksum in PostgreSQL. Delete it, or index its picture again",
         "corrupt",
     )
-
-
-def _id_span(record: bytes) -> tuple[int, int]:
-    return layout._RECORD.size, layout._RECORD.unpack_from(record.ljust(layout._RECORD.size))[4]
 
 
 def _guesses(text: bytes, length: int) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ from palettedb.collection.schema import stored_picture
 from palettedb.collection.weights import weights_of
 from palettedb.methods import registry
 from palettedb.methods.base import Query, view_of
-from palettedb_core.errors import StorageError
+from palettedb_core.errors import unless_damaged
 from palettedb_storage import Entry, Generation, Stored
 
 
@@ -17,18 +17,16 @@ def is_judged(pending: Pending, old: Stored) -> bool:
 def is_same_picture(home: Home, pending: Pending, old: Stored) -> bool:
     """Whether it is the record's file, or a copy of it at any level. A pair is judged once."""
     if not is_judged(pending, old):
-        try:
-            found = home.entry(old.id)
-        except StorageError as error:
-            if error.reason != "corrupt":
-                raise
-            pending.is_edit_of[old.digest] = False  # damage must not keep a record from being replaced
+        found = None
+        with unless_damaged():
+            found = home.entry(old.id)  # outside the write lock, it may be a later one than `old`
+        if found:
+            entry, generation = found
+            pending.move_to(generation)
+            pairs = (pending.entry, entry), (entry, pending.entry)
+            pending.is_edit_of[entry.record.digest] = any(_finds(*pair, generation) for pair in pairs)
         else:
-            if found:  # outside the write lock, it may be a later one than `old`
-                entry, generation = found
-                pending.move_to(generation)
-                pairs = (pending.entry, entry), (entry, pending.entry)
-                pending.is_edit_of[entry.record.digest] = any(_finds(*pair, generation) for pair in pairs)
+            pending.is_edit_of[old.digest] = False
     return old.digest == pending.entry.record.digest or pending.is_edit_of.get(old.digest, False)
 
 

@@ -1,5 +1,6 @@
 """Servers of a cluster in this process, on loopback and on a real PostgreSQL."""
 
+import secrets
 from contextlib import ExitStack
 
 import psycopg
@@ -41,8 +42,8 @@ class Cluster(ExitStack):
         super().__init__()
         self.root, self.url, self.members = root, url, []
 
-    def add(self, shard="0/1", folder=None, **options):
-        added = Member(folder or self.root / f"server {len(self.members)}", self.url, shard, **options)
+    def add(self, shard="0/1", folder=None, url=None, **options):
+        added = Member(folder or self.root / f"server {len(self.members)}", url or self.url, shard, **options)
         self.members.append(self.enter_context(added))
         return added
 
@@ -50,7 +51,16 @@ class Cluster(ExitStack):
         addresses = ",".join(each.address for each in self.members)
         return palettedb_client.connect(addresses, **options)
 
+    def new_role(self):
+        """The address for a role that may use the tables that exist, and owns none."""
+        role = f"server_{secrets.token_hex(4)}"
+        self.sql(
+            f"""create role {role} login password '{role}'; grant usage on schema palettedb to {role};
+            grant select, insert, update, delete on all tables in schema palettedb to {role}"""
+        )
+        return f"postgresql://{role}:{role}@{self.url.partition('@')[2]}"
+
     def sql(self, statement):
         with psycopg.connect(self.url, autocommit=True) as connection:
             cursor = connection.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+            return None if cursor.rownumber is None else cursor.fetchall()

@@ -24,8 +24,9 @@ def postgres(installed):
 @pytest.fixture
 def cluster(postgres, tmp_path):
     """It has no server yet."""
-    with Cluster(tmp_path, postgres.new_database()) as cluster:
+    with Cluster(tmp_path, url := postgres.new_database()) as cluster:
         yield cluster
+    postgres.execute(f"drop database {url.rpartition('/')[2]} with (force)")
 
 
 @pytest.fixture(scope="module")

@@ -18,11 +18,13 @@ class Forked(local_cluster.Server):
     def __init__(self, parent, folder, *options):
         super().__init__(folder, *options)
         self._parent, self._output = parent, folder.with_suffix(".out")
+        self.routes = {}
+        """By a peer's address, the one through which it reaches that peer."""
 
     def start(self):
         self._output.write_text("")
         print(
-            json.dumps([self.arguments, str(self._output), str(self.log)]),
+            json.dumps([self.arguments, str(self._output), str(self.log), self.routes]),
             file=self._parent.stdin,
             flush=True,
         )
@@ -36,6 +38,11 @@ class Forked(local_cluster.Server):
         if self.pid and self._is_running():
             os.kill(self.pid, signal.SIGKILL)
             wait_until(lambda: not self._is_running())
+        self.pid = None
+
+    def terminate(self, seconds):
+        os.kill(self.pid, signal.SIGTERM)
+        wait_until(lambda: not self._is_running(), seconds)
         self.pid = None
 
     def _is_running(self):
@@ -53,6 +60,13 @@ def forking():
         yield lambda folder, *options: Forked(parent, folder, *options)
 
 
+def reroute(routes):
+    import grpc
+
+    channel = grpc.insecure_channel
+    grpc.insecure_channel = lambda address, options: channel(routes.get(address, address), options)
+
+
 def main():
     import palettedb
     from palettedb_cli import main as cli
@@ -62,13 +76,14 @@ def main():
     palettedb.Database.warm_up = lambda db: None
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
-        arguments, output, log = json.loads(line)
+        arguments, output, log, routes = json.loads(line)
         if pid := os.fork():
             print(pid, flush=True)
             continue
         for descriptor, path in ((1, output), (2, log)):
             os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
         sys.argv[1:] = arguments
+        reroute(routes)
         cli.main()
 
 

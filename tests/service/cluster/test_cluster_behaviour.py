@@ -25,6 +25,7 @@ from test_behaviour_search import *  # noqa: F403
 from test_behaviour_tenants import *  # noqa: F403
 from test_behaviour_tuning import *  # noqa: F403
 from test_behaviour_tuning import QUICK
+from test_behaviour_values import *  # noqa: F403
 
 
 def in_shard(number, prefix):
@@ -181,8 +182,3 @@ def test_collections_are_apart_and_a_drop_reaches_every_folder(four, api):
                 call()
     wait_until(lambda: not list(four.root.glob(f"*/{key.hex}*")))
     assert four.sql(f"select 1 from palettedb.records where collection = '{key}'") == []
-
-
-def test_compact_says_what_to_do_instead(api):
-    with pytest.raises(InvalidArgumentError, match="VACUUM FULL"):
-        api.compact()

@@ -14,7 +14,7 @@ from palettedb.methods import registry
 from palettedb.methods.gmrf.feature import GMRF
 from palettedb_client import steps
 from palettedb_cluster import node, peers, replica
-from palettedb_cluster.ledger import catalog, reading, upkeep
+from palettedb_cluster.ledger import catalog, connections, reading, upkeep
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_cluster.ledger.writing import committing
 from palettedb_cluster.shards import Shard
@@ -211,15 +211,6 @@ def test_a_wiped_or_damaged_folder_is_filled_again(cluster):
     assert (member.folder / "notes.txt").exists()
 
 
-def test_damage_in_postgresql_is_reported_and_not_served(cluster):
-    member = cluster.add()
-    member.db.index(items(1, size=SMALL))
-    cluster.sql("update palettedb.records set pictures = set_byte(pictures, 9, get_byte(pictures, 9) # 1)")
-    assert "checksum in PostgreSQL" in member.db.check().problems[0]
-    with pytest.raises(StorageError, match="checksum"):
-        member.db.thumbnail("p00000")
-
-
 def test_a_new_set_of_shards_takes_over_with_no_pause(cluster):
     old = [cluster.add(shard) for shard in ("0/2", "1/2")]
     old[0].db.index(items(12, size=SMALL))
@@ -257,7 +248,7 @@ def test_without_postgresql_a_read_fails_unless_it_may_be_stale(cluster, postgre
 
 
 def test_a_stalled_writer_loses_its_lock_and_its_write(cluster, monkeypatch):
-    monkeypatch.setattr(catalog, "STALLED_SECONDS", 0.5)
+    monkeypatch.setattr(connections, "STALLED_SECONDS", 0.5)
     member = cluster.add()
     member.db.index(items(1, size=SMALL))
     with pytest.raises(UnavailableError), committing(member.node.ledger, "") as stalled:

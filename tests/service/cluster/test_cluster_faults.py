@@ -1,159 +1,216 @@
-"""Seeded faults among real processes, under writers and readers, checked against what was acknowledged.
+"""Seeded faults among real processes and their links, under a workload that checks every answer.
 
-CLUSTER_FAULTS says how many.
+CLUSTER_FAULTS says how many, and CLUSTER_SEED which.
 """
 
+import json
 import os
 import shutil
-import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack
+from datetime import datetime
 from random import Random
 
+import grpc
 import local_cluster
 
 import palettedb
 import palettedb_client
 from forking import forking
-from palettedb_core import Item, UnavailableError
-from pictures import jpeg
+from links import BACK, BOTH, OUT
+from network import GRACE_SECONDS, Network, spoiling
+from serving import is_healthy, wait_until
+from workload import READ_TIMEOUT, SLACK_SECONDS, WRITE_TIMEOUT, WRITERS, Workload
 
-FAULTS = int(os.environ.get("CLUSTER_FAULTS", "8"))
-FIRST = ("promotion", "freeze", "wipe", "restart")
-KINDS = ("kill",) * 4 + ("pause",) * 4 + ("wipe",) * 3 + ("restart",) * 3 + ("promotion", "freeze", "shard")
-WRITERS, IDS, SIZE = 3, 12, (32, 24)
-PACE_SECONDS = 0.25
-
-
-class Run:
-    """An id has one writer, so its history is a list: its version after each write, or None."""
-
-    def __init__(self, addresses):
-        self.addresses, self.ended, self.tally = addresses, threading.Event(), Counter()
-        self.histories = {f"{writer}/{n}": [None] for writer in range(WRITERS) for n in range(IDS)}
-        self.acknowledged = dict.fromkeys(self.histories, 0)
-        self.outages = 0  # rises at the start and at the end of each, and so is odd during one
-
-    @contextmanager
-    def outage(self):
-        self.outages += 1
-        yield
-        self.outages += 1
-
-    def write(self, writer):
-        random = Random(writer)
-        with palettedb_client.connect(self.addresses) as db:
-            while not self.ended.wait(PACE_SECONDS):
-                id = f"{writer}/{random.randrange(IDS)}"
-                history = self.histories[id]
-                verb = random.choice(("index", "update", "delete", "filter")) if history[-1] else "index"
-                history.append(version := len(history) if verb in ("index", "update") else None)
-                while not self._attempt(db, verb, id, version):
-                    self.tally["writes sent again"] += 1
-                    time.sleep(PACE_SECONDS)
-                self.acknowledged[id] = len(history) - 1
-                self.tally["writes"] += 1
-
-    def _attempt(self, db, verb, id, version):
-        try:
-            if verb == "index":
-                assert db.index([Item(id, jpeg(version, SIZE), {"v": version, "id": id})]).indexed == 1
-            elif verb == "update":
-                db.update_metadata(id, {"v": version})
-            else:
-                db.delete(id) if verb == "delete" else db.delete(where={"id": id})
-        except UnavailableError:
-            return False
-        return True
-
-    def read(self):
-        with palettedb_client.connect(self.addresses) as db:
-            while not self.ended.wait(PACE_SECONDS):
-                outages = self.outages
-                try:
-                    self.check(db)
-                    self.tally["queries"] += 1
-                except UnavailableError:
-                    if outages == self.outages and outages % 2 == 0:
-                        raise
-                    self.tally["queries refused in an outage"] += 1
-
-    def check(self, db):
-        """Each id is as it was acknowledged before the query, or as a write since then left it."""
-        before = dict(self.acknowledged)
-        hits = db.query(jpeg(0, SIZE), 1000, "gmrf", exact=True)
-        seen = {hit.id: hit.metadata["v"] for hit in hits}
-        assert len(seen) == len(hits)
-        for id, history in self.histories.items():
-            assert seen.get(id) in history[before[id] :], id
+FAULTS, SEED = int(os.environ.get("CLUSTER_FAULTS", "10")), int(os.environ.get("CLUSTER_SEED", "22"))
+FIRST = (
+    "promotion",
+    "freeze",
+    "wipe",
+    "restart",
+    "strand",
+    "postgres link",
+    "client link",
+    "peer link",
+    "stop",
+)
+KINDS = (
+    *("kill", "pause", "wipe", "restart") * 2,
+    *("promotion", "freeze", "shard"),
+    *("postgres link", "client link", "peer link") * 5,
+    *("strand", "stop") * 3,
+)
+SILENT_SECONDS = 5  # after which a server without PostgreSQL is unhealthy
+RECOVERY_SECONDS = 15
+WRITES = ("Index", "FindUnchanged", "UpdateMetadata", "Delete", "Count")
 
 
-def strike(kind, run, postgres, servers, random):
-    server = random.choice(servers)
-    if kind in ("pause", "freeze"):
-        with server.frozen():  # a freeze outlasts the patience of its clients
-            time.sleep(random.uniform(0.2, 2.5) if kind == "pause" else 8)
-    elif kind in ("kill", "wipe"):
-        if kind == "wipe" and random.random() < 0.5:
-            shutil.rmtree(server.folder, ignore_errors=True)
-            time.sleep(1)
-        else:
-            server.kill()
-            if kind == "wipe":
-                shutil.rmtree(server.folder)
-            server.start()
-            server.wait()
-    elif kind == "shard":
-        with run.outage():
-            both = servers[random.randrange(2) :: 2]
+def serves(server):
+    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        return is_healthy(channel)
+
+
+class Faults:
+    def __init__(self, work, postgres, network):
+        self.work, self.postgres, self.network, self.random = work, postgres, network, Random(SEED)
+        self.freezes, self.slowest_stop = [], 0.0
+
+    def strike(self, kind):
+        """Then every server must be healthy again, and the one that it struck must answer rightly."""
+        server = self.random.choice(self.network.servers)
+        getattr(self, kind.replace(" ", "_"))(server)
+        for each in self.network.servers:
+            wait_until(lambda each=each: serves(each), RECOVERY_SECONDS)
+        with palettedb_client.connect(server.address) as db:
+            self.work.check(db)
+
+    def pause(self, server, seconds=None):
+        began = time.time()
+        with server.frozen():
+            time.sleep(seconds or self.random.uniform(0.2, 2.5))
+        self.freezes.append((server, began, time.time()))
+
+    def freeze(self, server):
+        self.pause(server, 8)  # which outlasts the patience of its clients
+
+    def kill(self, server, and_wipe=False):
+        server.kill()
+        if and_wipe:
+            shutil.rmtree(server.folder)
+        server.start()
+        server.wait()
+
+    def wipe(self, server):
+        if self.random.random() < 0.5:
+            return self.kill(server, and_wipe=True)
+        shutil.rmtree(server.folder, ignore_errors=True)
+        time.sleep(1)
+
+    def shard(self, server):
+        with self.work.outage():
             for step in ("kill", "start", "wait"):
-                for each in both:
+                for each in self.network.other_shard(server):
                     getattr(each, step)()
-    else:
-        with run.outage():
-            postgres.fail_over() if kind == "promotion" else (postgres.stop(), postgres.start())
+
+    def restart(self, server):
+        with self.work.outage():
+            self.postgres.stop()
+            self.postgres.start()
+
+    def promotion(self, server):
+        with self.work.outage():
+            self.postgres.fail_over()
+
+    def client_link(self, server):
+        self._harmless_to_health(server, self.network.from_clients[server])
+
+    def peer_link(self, server):
+        peer = self.random.choice(self.network.other_shard(server))
+        self._harmless_to_health(server, self.network.to_peers[server][peer])
+
+    def postgres_link(self, server):
+        how = self.random.choice(("cut", "black hole", "slow", "hang"))
+        with self._spoiling(self.network.to_postgres[server], how):
+            time.sleep(seconds := self._seconds())
+            if how in ("slow", "hang"):
+                wait_until(lambda: serves(server), RECOVERY_SECONDS)
+            elif seconds > SILENT_SECONDS + SLACK_SECONDS:
+                assert not serves(server)
+                self.work.tally["unhealthy when cut off"] += 1
+
+    def strand(self, server):
+        """It loses its clients and PostgreSQL with writes in hand, and then gets PostgreSQL back first."""
+        with ExitStack() as clients:
+            with self._spoiling(self.network.to_postgres[server], "black hole"):
+                time.sleep(1)
+                clients.enter_context(self.network.from_clients[server].cut([BACK]))
+                time.sleep(1.5)
+            time.sleep(2)
+
+    def stop(self, server):
+        """SIGTERM, while one of its links is bad."""
+        peer = self.random.choice(self.network.other_shard(server))
+        links = self.network.to_postgres[server], [self.network.from_clients[server]]
+        chosen = self.random.choice((*links, links[0], [self.network.to_peers[server][peer]]))
+        with self._spoiling(chosen, self.random.choice(("cut", "black hole", "slow"))):
+            time.sleep(self.random.uniform(0.5, 4))
+            self.terminate(server)
+        server.start()
+        server.wait()
+
+    def terminate(self, server):
+        began = time.monotonic()
+        server.terminate(GRACE_SECONDS)
+        self.slowest_stop = max(self.slowest_stop, time.monotonic() - began)
+        assert json.loads(server.log.read_text().splitlines()[-1])["event"] == "stopped"
+
+    def _harmless_to_health(self, server, link):
+        with self._spoiling([link], self.random.choice(("cut", "black hole", "slow"))):
+            time.sleep(self._seconds())
+            assert serves(server)
+
+    def _spoiling(self, links, how):
+        directions = self.random.choice(([OUT], [BACK], BOTH))
+        self.work.tally[f"links: {how}"] += 1
+        print("  ", how, *directions, flush=True)
+        return spoiling(links, how, directions, self.random)
+
+    def _seconds(self):
+        return self.random.choice((self.random.uniform(0.5, 5), self.random.uniform(7, 10)))
+
+
+def late_calls(server, freezes):
+    """Those that it worked on past their deadline, unless it was frozen meanwhile."""
+    for entry in map(json.loads, server.log.read_text().splitlines()):
+        if entry["event"] == "call":
+            ended, seconds = datetime.fromisoformat(entry["time"]).timestamp(), entry["ms"] / 1000
+            was_frozen = any(it is server and a < ended and ended - seconds < b for it, a, b in freezes)
+            timeout = WRITE_TIMEOUT if entry["method"] in WRITES else READ_TIMEOUT
+            if seconds > timeout + SLACK_SECONDS and not was_frozen:
+                yield entry
 
 
 def test_faults_lose_nothing_bring_nothing_back_and_fail_no_query(installed, tmp_path):
-    random = Random(16)
     with (
         forking() as make,
         local_cluster.Postgres(standby=True) as postgres,
-        local_cluster.servers(tmp_path, postgres.url(), *("0/2", "1/2") * 2, make=make) as servers,
+        Network(tmp_path, postgres, make) as network,
         ThreadPoolExecutor(WRITERS + 2) as pool,
     ):
-        run = Run(",".join(server.address for server in servers))
+        for server in network.servers:
+            server.wait()
+        work = Workload(network.addresses)
+        faults = Faults(work, postgres, network)
         clients = [
-            *(pool.submit(run.write, n) for n in range(WRITERS)),
-            pool.submit(run.read),
-            pool.submit(run.read),
+            *(pool.submit(work.write, n) for n in range(WRITERS)),
+            *(pool.submit(work.read) for _ in "ab"),
         ]
         try:
             for number in range(FAULTS):
-                time.sleep(random.uniform(0.3, 1))
-                kind = FIRST[number] if number < len(FIRST) else random.choice(KINDS)
-                strike(kind, run, postgres, servers, random)
-                run.tally[kind] += 1
+                time.sleep(faults.random.uniform(0.3, 1))
+                kind = FIRST[number] if number < len(FIRST) else faults.random.choice(KINDS)
                 print(number, kind, time.strftime("%T"), flush=True)
+                faults.strike(kind)
+                work.tally[kind] += 1
                 for client in clients:
                     assert not client.done(), (number, kind, client.result())
         finally:
-            run.ended.set()
+            work.ended.set()
         for client in clients:
             client.result()
-        for server in servers:
+        for server in network.servers:
             with palettedb_client.connect(server.address) as db:
-                run.check(db)
+                work.check(db)
                 assert db.check().problems == ()
-        expected = sorted(id for id, history in run.histories.items() if history[-1])
+        expected = sorted(id for id, history in work.histories.items() if history[-1])
         held = []
-        for server in servers:
-            server.kill()
+        for server in network.servers:
+            faults.terminate(server)
             assert postgres.password not in (log := server.log.read_text()) and "Traceback" not in log
+            assert list(late_calls(server, faults.freezes)) == []
             with palettedb.open(next(server.folder.glob("*of2")), create=False) as copy:
                 held += copy.ids()
         assert sorted(held) == sorted(2 * expected)
-    assert run.tally["writes"] > FAULTS < run.tally["queries"]
-    print(dict(run.tally))
+    assert work.tally["writes"] > FAULTS < work.tally["queries"]
+    print(dict(work.tally), f"The slowest stop took {faults.slowest_stop:.1f} s.")

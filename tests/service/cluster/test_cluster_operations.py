@@ -135,6 +135,16 @@ def test_a_folder_that_is_not_its_own_is_refused(cluster, db, tmp_path):
         cluster.add(folder=cluster.add().folder)
 
 
+@pytest.mark.parametrize("name", ["scratch.palettedb", "shop", f"{'a' * 32}.0of1", f"{'a' * 32}.1of2"])
+def test_a_root_of_collections_is_refused_as_a_cache(cluster, tmp_path, name):
+    with palettedb.open(tmp_path / "root" / name) as db:
+        db.index(items(1, size=SMALL))
+    with pytest.raises(InvalidArgumentError, match=f"{name}' is a database"):
+        cluster.add(folder=tmp_path / "root")
+    with palettedb.open(tmp_path / "root" / name) as db:
+        assert db.count() == 1
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
