@@ -23,6 +23,7 @@ from palettedb_cli import (
     serving,
     tuning,
 )
+from palettedb_cli.allocator import return_large_blocks
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -76,6 +77,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    return_large_blocks()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would add lines to a message or a JSON log
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they name no file, and a bad one is reported anyway
     if isinstance(sys.stdout, io.TextIOWrapper):

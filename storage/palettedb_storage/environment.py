@@ -24,6 +24,15 @@ _opening = threading.RLock()
 _open: "WeakValueDictionary[tuple[int, int], Environment]" = WeakValueDictionary()
 
 
+def _renew_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _opening
+    _opening = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
 class Environment:
     def __init__(self, path: Path, map_size: int, attached: Map | None = None) -> None:
         self.path, self.is_attached = path, attached is not None

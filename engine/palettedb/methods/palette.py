@@ -8,6 +8,7 @@ import numpy as np
 from palettedb.kernels.cielab import to_lab
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import COLORS
+from palettedb.kmeans import cluster_centres
 from palettedb.pictures.picture import Picture
 
 PALETTE = "rgb.palette"
@@ -21,10 +22,8 @@ def fit_palette(pictures: Sequence[Picture], seed: int) -> Array:
     pixels = np.concatenate([generator.choice(p.pixels.reshape(-1, 3), each) for p in pictures])
     centres, counts = np.unique(pixels.astype(np.float64), axis=0, return_counts=True)
     if len(centres) > COLORS:
-        from sklearn.cluster import KMeans
-
-        means = KMeans(COLORS, n_init=3, random_state=int(generator.integers(2**31)))
-        centres = means.fit(centres, sample_weight=counts).cluster_centers_
+        state = int(generator.integers(2**31))
+        centres = cluster_centres(centres, COLORS, counts, n_init=3, random_state=state)
     # Spare places go to the colours farthest from those present, for pictures that are added later.
     lattice = np.array(list(product((0.0, 128.0, 255.0), repeat=3)))
     while len(centres) < COLORS:
