@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25  # hundreds may wait, and each takes the GIL to look
 
 
 class Tenant(NamedTuple):

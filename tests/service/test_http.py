@@ -77,6 +77,21 @@ def test_the_description_is_valid_and_true(shown, edited_cat):
         validate_answer(http(method.upper(), path, body, **given).json, schema)
 
 
+def test_the_bounds_in_the_description_are_the_server_s(shown):
+    _, http = shown
+    paths, tried = http("GET", "/v1/openapi.json").json["paths"], set()
+    for method, path, given in [("post", "/v1/query", {"like": "moon"}), ("get", "/v1/ids", {})]:
+        for parameter in paths[path][method]["parameters"]:
+            for end, step in (("minimum", -1), ("maximum", 1)):
+                if (bound := parameter.get("schema", {}).get(end)) is not None:
+                    tried.add(name := parameter["name"])
+                    answers = [
+                        http(method.upper(), path, **given, **{name: it}) for it in (bound, bound + step)
+                    ]
+                    assert [answer.status for answer in answers] == [200, 400], name
+    assert tried == {"k", "offset", "limit"}
+
+
 def test_an_answer_has_what_python_works_out(shown, edited_cat):
     db, http = shown
     hits = http("POST", "/v1/query", edited_cat).json["hits"]
@@ -184,6 +199,7 @@ def test_a_record_from_upload_to_delete(http, db):
         ("POST", '/v1/index?id=a&skip_copies=true&among={"n":1,"n":2}', jpeg(1), 400, "given twice"),
         ("POST", '/v1/query-colors?colors={"red":0.1,"red":0.9}', None, 400, "given twice"),
         ("PATCH", "/v1/metadata?id=moon", b'{"n": 1, "n": null}', 400, "given twice"),
+        ("PUT", "/v1/metadata?id=moon", b'{"n": "\\ud800"}', 400, "Unicode"),
         ("POST", "/v1/duplicates?protect=['/a']", None, 400, "Invalid JSON"),
         (
             "POST",

@@ -12,7 +12,7 @@ from palettedb_core import limits
 
 MOST_BYTES = 2 * limits.FILE_BYTES  # so that a file past the limit is told so
 MOST_SECONDS = 30.0
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 1.0
 
 
 class Draining:

@@ -9,14 +9,28 @@ from typing import Any, TypeAlias
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from palettedb_core import limits
 from palettedb_core.records import Progress
 from palettedb_server.http import forms
 from palettedb_server.http.answers import NDJSON, Problem, properties_of
+from palettedb_server.http.records import PAGE
 from palettedb_server.http.route import COLLECTION, ROUTES, Jpeg, Parameter, Route, route
 from palettedb_server.visit import Visit
 
 Json: TypeAlias = dict[str, Any]
 
+_NAME = {"pattern": "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"}
+# By parameter, what the database checks besides its type.
+_BOUNDS: dict[str, Json] = {
+    **{name: {"minLength": 1} for name in ("id", "like", "keep", "apart", "forget", "exclude")},
+    **{name: {"minLength": 1} for name in ("prefer", "protect", "group_by", "method")},
+    "k": {"minimum": 1, "maximum": limits.K},
+    "offset": {"minimum": 0, "maximum": limits.OFFSET},
+    "limit": {"minimum": 1, "maximum": PAGE},
+    "generations": {"minimum": 0, "maximum": limits.TUNE_GENERATIONS},
+    "samples": {"minimum": 2, "maximum": limits.TUNE_SAMPLES},
+    "colors": {"minItems": 1, "minProperties": 1},
+}
 _COLLECTION = {
     "name": COLLECTION,
     "in": "query",
@@ -68,7 +82,7 @@ class _Writer:
             "operationId": route.name,
             "description": inspect.getdoc(route.function),
             "security": [{"token": ["read" if route.reads else "write"]}],
-            "parameters": [*map(self._parameter, route.parameters.values()), _COLLECTION],
+            "parameters": [*(self._parameter(route, it) for it in route.parameters.values()), _COLLECTION],
             "responses": self._success(route) | {"default": problem},
         }
         if "picture" in route.hints:
@@ -77,8 +91,10 @@ class _Writer:
             operation["requestBody"] = {"required": True, "content": self._content(route.hints["body"])}
         return operation
 
-    def _parameter(self, parameter: Parameter) -> Json:
+    def _parameter(self, route: Route, parameter: Parameter) -> Json:
         schema = self._schema(parameter.adapter)
+        bounds = _NAME if route.path == "/v1/collections" else _BOUNDS.get(parameter.name, {})
+        (schema["items"] if parameter.repeats else schema).update(bounds)
         if parameter.default not in (MISSING, None):
             schema["default"] = list(parameter.default) if parameter.repeats else parameter.default
         described = {"name": parameter.name, "in": "query", "required": parameter.default is MISSING}

@@ -13,7 +13,7 @@ from palettedb_core.validation import brief, check_count
 from palettedb_server.http.route import Jpeg, Picture, route
 from palettedb_server.visit import Visit
 
-_PAGE = 1000
+PAGE = 1000
 _ORDERED_LETTERS = 100  # very long ids are in order only by their beginnings
 
 
@@ -110,10 +110,10 @@ def ids(
     after: str | None = None,
     start: str = "",
     before: str | None = None,
-    limit: int = _PAGE,
+    limit: int = PAGE,
 ) -> Page:
     """Up to `limit` ids: past the id `after`, from `start` on, or the last ones `before` an id."""
-    limit = check_count(limit, "limit", _PAGE)
+    limit = check_count(limit, "limit", PAGE)
     if before is not None:
         if after is not None or start:
             raise InvalidArgumentError("before goes with neither after nor start")
