@@ -64,7 +64,7 @@ def serve(
         int | None,
         typer.Option(metavar="MIB", min=64, help="For all pictures being decoded.  [default: 2048]"),
     ] = None,
-    grace: Annotated[float, typer.Option(min=0, help="Seconds for calls to finish after SIGTERM.")] = 20.0,
+    grace: Annotated[float, typer.Option(min=0, help="Seconds within which to end after SIGTERM.")] = 20.0,
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
     ] = None,

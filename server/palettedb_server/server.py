@@ -7,14 +7,14 @@ from urllib.parse import unquote
 
 import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
-from grpc_health.v1 import health, health_pb2
+from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import AccessError
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
-from palettedb_server import accounts, ports
+from palettedb_server import accounts, health, ports
 from palettedb_server.collections import Collections, served
 from palettedb_server.endpoint import Endpoint
 from palettedb_server.gate import Gate, Verb
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from palettedb_server.http.listener import Listener
 
 _DRAIN_POLL_SECONDS = 0.05
+_CLOSING_SECONDS = 2.0  # for cancelled calls to stop, and for the process to end
 _LAST_ANSWERS_SECONDS = 2.0  # for answers that are made but still on their way
 
 _OPTIONS = [
@@ -62,8 +63,7 @@ class Server:
         self._handlers: list[grpc.GenericRpcHandler] = []
         self._add_service()
         self._add_reflection()
-        self._health = health.HealthServicer()
-        self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
+        self._health = health.Health(("", wire.SERVICE.full_name))
         self._add_health()
         self._server, self._port = self._bind(settings.port)
         self.address = wire.join_address(settings.host, self._port)
@@ -81,8 +81,7 @@ class Server:
         self.http_url = self._http.url if self._http else None
 
     def set_healthy(self, is_healthy: bool = True) -> None:
-        statuses = health_pb2.HealthCheckResponse
-        self._set_health(statuses.SERVING if is_healthy else statuses.NOT_SERVING)
+        self._health.set(is_healthy)
 
     def add_calls(self, service: str, verbs: Iterable[Verb], answer: Callable[[bytes], bytes]) -> None:
         """From `attach`. They pass the gate like any other."""
@@ -103,9 +102,10 @@ class Server:
         return problems
 
     def stop(self) -> None:
-        """Refuse new calls, give those under way the grace period, then cancel the rest and wait for them."""
+        """Refuse new calls, and cancel those that are still under way in time to end within the grace."""
         grace = min(self._settings.grace, wire.LONGEST_SECONDS)
-        self._health.enter_graceful_shutdown()
+        grace -= min(_CLOSING_SECONDS, grace / 4)
+        self._health.shut_down()
         if self._http:
             self._http.begin_stop(grace)
         stopped = self._server.stop(grace)
@@ -121,10 +121,6 @@ class Server:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
-
-    def _set_health(self, status: health_pb2.HealthCheckResponse.ServingStatus) -> None:
-        for service in ("", wire.SERVICE.full_name):
-            self._health.set(service, status)
 
     def _register(self, service: str, handlers: dict[str, Any]) -> None:
         self._handlers.append(grpc.method_handlers_generic_handler(service, handlers))

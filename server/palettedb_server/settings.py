@@ -18,7 +18,7 @@ def default_workers() -> int:
 class Settings:
     """`workers` searches run at once, and `queue` more wait for a turn before calls are refused.
 
-    `grace` is how many seconds calls may go on for after a stop. With `http_port`, the same host also
+    `grace` is how many seconds a stop may take. With `http_port`, the same host also
     serves JSON over HTTP.
     """
 
