@@ -10,8 +10,14 @@ from palettedb_core.validation import is_collection_name
 from palettedb_proto.wire import check_token
 
 _LIMIT = "collections="
-_BEARER = re.compile(r"[A-Za-z0-9._~+/-]+=*")  # RFC 6750, which leaves out ${NAME}, quotes and KEY=VALUE
-_UNSET = ("none", "null", "nil", "undefined")  # as templates and jq print a missing value
+# What a template or a script leaves in the place of a missing value, and anyone could guess.
+_UNFILLED = re.compile(
+    r"""( none | null | nil | undefined | <no  # as in Go's <no value>
+        | \$\w+ | %\w+% | \{\w+\} | <[\w-]+> | (\$\{ | \{\{ | \$\( | <%).*
+        | \w*token\w*[=:] | col\w*ions?[=:].*
+    )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Line(NamedTuple):
@@ -59,12 +65,10 @@ def listing_of(given: Iterable[tuple[str, str]]) -> Listing:
 
 def _parse(text: str) -> Line:
     token, _, limit = " ".join(text.split()).partition(" ")
-    if not token or token.lower() in _UNSET:
-        raise InvalidArgumentError("the token is missing")
     if re.search("collections?=", token, re.IGNORECASE):
         raise InvalidArgumentError(f"the token, or the space after it, is missing before {_LIMIT}")
-    if not _BEARER.fullmatch(token):
-        raise InvalidArgumentError("a token has only ASCII letters, digits and -._~+/, and may end in =")
+    if _UNFILLED.fullmatch(token.strip("\"'")):
+        raise InvalidArgumentError("the token is missing, or is a placeholder that was not filled in")
     check_token(token)
     if not limit:
         return Line(token)

@@ -15,10 +15,10 @@ BAD_LINES = [
     (" collections=", "is missing"),
     ("Collections=", "is missing"),
     (" collection=blog", "is missing"),
-    (" colections=blog", "only ASCII"),
+    (" colections=blog", "is missing"),
     ("hunter2collections=blog", "the space after it"),
     ("hunter2,collections=blog", "the space after it"),
-    ("hunter2:blog", "only ASCII"),
+    ("collections:blog", "is missing"),
     ("hunter2\u200bcollections=blog", "the space after it"),
     ("hunter2 collections=", "a token's line is"),
     ("hunter2 collections=blog,", "a token's line is"),
@@ -31,14 +31,15 @@ BAD_LINES = [
     ("hunter2 blog", "a token's line is"),
     ("hunter2 # collections=blog", "a line of its own"),
     ("hunter2 collections=blog # theirs", "a line of its own"),
-    ("hunter2#theirs", "only ASCII"),
-    ("${TOKEN}", "only ASCII"),
-    ("$TOKEN collections=blog", "only ASCII"),
-    ("%TOKEN%", "only ASCII"),
-    ("{{token}}", "only ASCII"),
-    ("<no value>", "only ASCII"),
-    ('""', "only ASCII"),
-    ("TOKEN=hunter2", "only ASCII"),
+    ('"${TOKEN}"', "is missing"),
+    ("hunter2é", "printable ASCII"),
+    ("${TOKEN}", "is missing"),
+    ("$TOKEN collections=blog", "is missing"),
+    ("%TOKEN%", "is missing"),
+    ("{{token}}", "is missing"),
+    ("<no value>", "is missing"),
+    ('""', "is missing"),
+    ("PALETTEDB_TOKEN=", "is missing"),
     ("null", "is missing"),
     ("None collections=blog", "is missing"),
     ("hunter2" * 200, "1,024"),
@@ -72,6 +73,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
 def test_a_file_in_wide_characters_is_refused(tmp_path, encoding):
     (file := tmp_path / "tokens").write_text("root\n", encoding)
     assert read_file(file) == ([], [f"{file} is not UTF-8 text; save it as that"])
+
+
+@pytest.mark.parametrize("token", ["x7!kQ#2p&^", "$9a,Zq*", "id:s3cr3t", "k=v1Zq", "{a8;Q}z"])
+def test_a_password_managers_token_is_taken_as_it_is(token):
+    assert Tokens([token]).check(f"Bearer {token}", writes=True).collections is None
 
 
 def test_a_token_given_twice_must_agree_with_itself():
