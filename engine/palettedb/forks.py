@@ -3,7 +3,9 @@
 A child has only the thread that forked, so another thread's lock or import would never end there.
 """
 
-import logging  # noqa: F401  Hooks run last to first, and its own takes a lock that the awaited work needs.
+# Hooks run last to first, and those of these two take locks that the awaited work needs.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Iterator

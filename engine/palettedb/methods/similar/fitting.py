@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
+from palettedb.kmeans import cluster_centres
 from palettedb.methods.similar import vector
 from palettedb.methods.similar.histograms import colors_of, histograms
 from palettedb.methods.similar.kernels.counting import SIDE
@@ -50,13 +51,11 @@ def fit(sample: Sequence[Array], seed: int) -> dict[str, Array]:
 
 
 def _palette(pictures: Sequence[Array], rng: np.random.Generator) -> Array:
-    from sklearn.cluster import KMeans
-
     each = -(-_SAMPLED_PIXELS // len(pictures))
     colors = np.concatenate([rng.choice(colors_of(pixels), each) for pixels in pictures])
-    means = KMeans(COLORS, n_init=1, max_iter=50, random_state=int(rng.integers(2**31))).fit(colors)
+    centres = cluster_centres(colors, COLORS, n_init=1, max_iter=50, random_state=int(rng.integers(2**31)))
     # k-means sums in the order that its threads finish; rounding makes the result repeatable.
-    return np.ascontiguousarray(means.cluster_centers_.round(1), np.float32)
+    return np.ascontiguousarray(centres.round(1), np.float32)
 
 
 def _whitening(deviations: Array, damping: float) -> Array:
