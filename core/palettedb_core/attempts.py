@@ -26,7 +26,9 @@ class WriteId(NamedTuple):
     epoch: int
 
     @classmethod
-    def parse(cls, header: str) -> Self:
+    def parse(cls, header: str) -> Self | None:
+        if not header:
+            return None
         if not (parts := re.fullmatch(r"([\w-]{16,64})\.(\d{1,18})\.(\d{1,18})", header, re.ASCII)):
             raise InvalidArgumentError(
                 f"the header {WRITE_HEADER} is CLIENT.NUMBER.EPOCH: 16 to 64 random letters and digits, "

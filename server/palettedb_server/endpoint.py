@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
-from weakref import WeakKeyDictionary
 
 import grpc
 from google.protobuf.message import DecodeError, Message
@@ -14,24 +13,22 @@ from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, 
 from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
 from palettedb_server.gate import Gate, Verb
-from palettedb_server.repeats import Repeats
 from palettedb_server.service import Send, Service
 from palettedb_server.visit import Visit
-
-_REPEATS: WeakKeyDictionary[Gate, Repeats] = WeakKeyDictionary()
 
 
 class _Caller:
     def __init__(self, context: grpc.ServicerContext) -> None:
-        headers = dict(context.invocation_metadata())
+        headers = dict(given := context.invocation_metadata())
         self.authorization = str(headers.get("authorization", ""))
-        self.collection = str(headers.get(wire.COLLECTION_HEADER, ""))
+        # Two names make none that is valid, where to take the last could delete from the wrong one.
+        self.collection = ",".join(str(value) for name, value in given if name == wire.COLLECTION_HEADER)
         self._write = str(headers.get(WRITE_HEADER, ""))
         self._deadline = time.monotonic() + context.time_remaining()
         self._context = context
 
     def attempt(self) -> Attempt:
-        return Attempt(WriteId.parse(self._write) if self._write else None, self._deadline)
+        return Attempt(WriteId.parse(self._write), self._deadline)
 
     def is_active(self) -> bool:
         """After a freeze, the clock knows of the deadline before gRPC does."""
@@ -52,15 +49,14 @@ class Endpoint:
     """
 
     def __init__(self, gate: Gate, verb: Verb) -> None:
-        self._gate, self._verb, self._repeats = gate, verb, _REPEATS.setdefault(gate, Repeats())
+        self._gate, self._verb = gate, verb
 
     def unary(self, method: Callable[[Service, Any], Any], kind: Any) -> "grpc.RpcMethodHandler[Any, Any]":
         def answer(body: bytes, visit: Visit) -> Any:
             def work() -> Any:
                 return method(Service(visit), _parse(body, kind)).SerializeToString()
 
-            write = None if self._verb.reads else current_attempt().write
-            return self._repeats.once(write, work) if write else work()
+            return self._gate.repeats.once(None if self._verb.reads else current_attempt().write, work)
 
         return self.raw(answer)
 

@@ -21,6 +21,7 @@ from palettedb_server.access import NEEDS_COLLECTIONS, Grant, Source
 from palettedb_server.admission import Call, Lane, Lanes
 from palettedb_server.collections import Collections
 from palettedb_server.known_names import KnownNames
+from palettedb_server.repeats import Repeats
 from palettedb_server.settings import Settings
 from palettedb_server.shares import Tenant
 from palettedb_server.telemetry import Metrics, log
@@ -56,6 +57,7 @@ class Gate:
         self._under_way: dict[Caller, Grant] = {}
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
         self.lanes = Lanes(settings.workers, settings.queue, cores())
+        self.repeats: Repeats[bytes] = Repeats(len)
         self.metrics = Metrics(collections, self.lanes.all)
 
     def reload_tokens(self, sources: Sequence[Source]) -> list[str]:

@@ -3,9 +3,12 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from palettedb_core.attempts import WriteId, superseded
 from palettedb_core.cancellation import checkpoint
+
+T = TypeVar("T")
 
 _CLIENTS = 16_384
 _ANSWER_BYTES = 32 * 2**20  # for all that are remembered
@@ -13,18 +16,21 @@ _ENTRY_BYTES = 300  # besides the answer itself
 _POLL_SECONDS = 0.1
 
 
-class Repeats:
+class Repeats(Generic[T]):
     """It remembers the latest epochs and answers. Across a cluster, PostgreSQL's receipts do the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, size_of: Callable[[T], int]) -> None:
+        self._size_of = size_of
         self._changed = threading.Condition()
         self._running: list[WriteId] = []
         self._epochs: OrderedDict[str, int] = OrderedDict()
-        self._answers: OrderedDict[tuple[str, int], bytes] = OrderedDict()
+        self._answers: OrderedDict[tuple[str, int], T] = OrderedDict()
         self._size = 0
 
-    def once(self, write: WriteId, work: Callable[[], bytes]) -> bytes:
+    def once(self, write: WriteId | None, work: Callable[[], T]) -> T:
         """The answer of the attempt that succeeded first."""
+        if write is None:
+            return work()
         with self._changed:
             self._await_earlier(write)
             if (answer := self._answers.get(write[:2])) is not None:
@@ -55,8 +61,8 @@ class Repeats:
         if write.epoch < self._epochs.get(write.client, 0):
             raise superseded()
 
-    def _remember(self, write: WriteId, answer: bytes) -> None:
+    def _remember(self, write: WriteId, answer: T) -> None:
         self._answers[write[:2]] = answer
-        self._size += _ENTRY_BYTES + len(answer)
+        self._size += _ENTRY_BYTES + self._size_of(answer)
         while self._size > _ANSWER_BYTES:
-            self._size -= _ENTRY_BYTES + len(self._answers.popitem(last=False)[1])
+            self._size -= _ENTRY_BYTES + self._size_of(self._answers.popitem(last=False)[1])

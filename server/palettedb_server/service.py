@@ -123,6 +123,8 @@ class Service:
         colors: Colors = [part.color for part in request.colors]
         if any(part.HasField("share") for part in request.colors):
             colors = {part.color: part.share if part.HasField("share") else None for part in request.colors}
+            if len(colors) < len(request.colors):
+                raise InvalidArgumentError("a colour is given twice")
         options = convert.given(request, ("k", "where", "ignore_background"))
         return _hits(self._db.query_colors(colors, **options))
 

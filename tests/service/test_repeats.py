@@ -16,13 +16,13 @@ from palettedb_server import repeats
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import jpeg
-from serving import wait_until
+from serving import Http, wait_until
 
 
 @pytest.fixture
 def server(db):
     db.index([Item("a", jpeg(0))])
-    with Server(db, Settings(port=0, grace=1)) as server:
+    with Server(db, Settings(port=0, http_port=0, grace=1)) as server:
         yield server
 
 
@@ -38,6 +38,15 @@ def test_a_repeat_gets_the_first_answer_and_changes_nothing(server, db):
     with pytest.raises(grpc.RpcError, match="overtaken"):
         delete(server, f"{'c' * 16}.8.0")
     assert (delete(server, f"{'d' * 16}.7.0").deleted, db.count()) == (1, 0)
+
+
+def test_so_does_one_over_http(server, db):
+    for epoch in (0, 1):
+        answer = Http(server.http_url)(
+            "POST", "/v1/delete", None, {WRITE_HEADER: f"{'c' * 16}.7.{epoch}"}, id="a"
+        )
+        assert (answer.json, db.count()) == ({"deleted": 1}, epoch)
+        db.index([Item("a", jpeg(0))])
 
 
 @pytest.mark.parametrize(
@@ -78,7 +87,7 @@ def test_the_sdk_raises_its_epoch_when_it_is_left_in_doubt(server):
 
 
 def test_a_later_epoch_waits_for_the_writes_that_were_given_up():
-    once, order, released = repeats.Repeats(), [], threading.Event()
+    once, order, released = repeats.Repeats(len), [], threading.Event()
 
     def work(name):
         order.append(f"{name} begins")
@@ -98,7 +107,7 @@ def test_a_later_epoch_waits_for_the_writes_that_were_given_up():
 
 def test_only_the_latest_answers_are_remembered(monkeypatch):
     monkeypatch.setattr(repeats, "_ANSWER_BYTES", 3000)
-    once = repeats.Repeats()
+    once = repeats.Repeats(len)
     for number in range(3):
         once.once(WriteId("c", number, 0), lambda: b"1" * 1000)
     assert [once.once(WriteId("c", number, 0), lambda: b"2")[:1] for number in (2, 1, 0)] == [

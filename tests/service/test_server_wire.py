@@ -138,3 +138,13 @@ def test_large_pictures_take_turns_and_leave_their_slots_to_small_calls(db, serv
             proceed.set()
         assert {answer.result().status for answer in answers} == {200}
     assert metric("palettedb_calls_running", {"lane": "reads"}) == 0
+
+
+def test_what_is_given_twice_is_refused_and_not_taken_from_the_last(db):
+    shares = [{"color": "red", "share": 0.2}, {"color": "red", "share": 0.5}]
+    with Server(db, Settings(port=0)) as server, grpc.insecure_channel(server.address) as channel:
+        stub = PaletteDBStub(channel)
+        with pytest.raises(grpc.RpcError, match="given twice"):
+            stub.QueryColors(pb.QueryColorsRequest(colors=shares))
+        with pytest.raises(grpc.RpcError, match=r"a,b.* cannot name a collection"):
+            stub.Count(pb.CountRequest(), metadata=[("palettedb-collection", name) for name in "ab"])

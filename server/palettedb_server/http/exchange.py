@@ -11,12 +11,14 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from palettedb_core import limits
+from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting
 from palettedb_core.errors import CancelledError, LimitError, PaletteDBError, PictureError
 from palettedb_proto import wire
 from palettedb_server.gate import Gate, Verb
 from palettedb_server.http import answers, forms
 from palettedb_server.http.route import COLLECTION, Route, split_query
 from palettedb_server.progress import thinned
+from palettedb_server.repeats import Repeats
 from palettedb_server.visit import Visit
 
 _JSON_BYTES = 8 * limits.METADATA_BYTES  # room for spaces and escapes
@@ -30,16 +32,17 @@ class Endpoints:
         self,
         routes: list[Route],
         gate: Gate,
+        repeats: Repeats[Response],
         pool: concurrent.futures.Executor,
         is_overdue: Callable[[], bool],
     ) -> None:
         self.routes = {route.method: route for route in routes}
-        self._gate, self._pool, self._is_overdue = gate, pool, is_overdue
+        self._gate, self._repeats, self._pool, self._is_overdue = gate, repeats, pool, is_overdue
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = self.routes["GET" if scope["method"] == "HEAD" else scope["method"]]
         try:
-            exchange = _Exchange(route, Request(scope, receive), self._is_overdue)
+            exchange = _Exchange(route, Request(scope, receive), self._repeats, self._is_overdue)
         except PaletteDBError as error:
             return await answers.failure(error)(scope, receive, send)
         self._pool.submit(exchange.work, self._gate)
@@ -49,8 +52,10 @@ class Endpoints:
 class _Exchange:
     """The body stays unread, and so unsent, until the gate asks for it."""
 
-    def __init__(self, route: Route, request: Request, is_overdue: Callable[[], bool]) -> None:
-        self._route, self._request, self._is_overdue = route, request, is_overdue
+    def __init__(
+        self, route: Route, request: Request, repeats: Repeats[Response], is_overdue: Callable[[], bool]
+    ) -> None:
+        self._route, self._request, self._repeats, self._is_overdue = route, request, repeats, is_overdue
         self._query = split_query(request.scope["query_string"])
         self.authorization = request.headers.get("Authorization", "")
         self.collection = self._query.get(COLLECTION, [""])[0]
@@ -96,7 +101,11 @@ class _Exchange:
     def _run(self, body: bytes, visit: Visit) -> Response | bytes:
         arguments = self._route.arguments(self._query, body, self._request.headers.get("Content-Type", ""))
         if not self._route.streams:
-            return answers.success(self._route.function(visit, **arguments), self._request)
+            write = None if self._route.reads else WriteId.parse(self._request.headers.get(WRITE_HEADER, ""))
+            with attempting(Attempt(write)):
+                return self._repeats.once(
+                    write, lambda: answers.success(self._route.function(visit, **arguments), self._request)
+                )
         progress = thinned(lambda progress: self._put(answers.encoded({"progress": progress})))
         return answers.encoded({"result": self._route.function(visit, progress=progress, **arguments)})
 
@@ -116,9 +125,8 @@ class _Exchange:
     async def _read_body(self) -> bytes | None:
         """None if it is past the limit."""
         limit = limits.FILE_BYTES if "picture" in self._route.hints else _JSON_BYTES
-        if "picture" in self._route.hints and forms.MEDIA_TYPE in self._request.headers.get(
-            "Content-Type", ""
-        ):
+        content_type = self._request.headers.get("Content-Type", "")
+        if "picture" in self._route.hints and forms.MEDIA_TYPE in content_type:
             limit += _JSON_BYTES
         if int(self._request.headers.get("Content-Length", 0)) > limit:
             return None

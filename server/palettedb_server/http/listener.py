@@ -24,6 +24,7 @@ from palettedb_server.http.draining import Draining
 from palettedb_server.http.exchange import Endpoints
 from palettedb_server.http.guard import Guard
 from palettedb_server.http.route import ROUTES
+from palettedb_server.repeats import Repeats
 
 _HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata
 _IDLE_SECONDS = 620  # past the 60 s to 600 s of balancers, which must be the ones to close
@@ -47,6 +48,7 @@ class Listener:
         self.url = f"{'https' if tls else 'http'}://{wire.join_address(host, listening.getsockname()[1])}"
         self._pool = ThreadPoolExecutor(gate.lanes.threads, "http")
         self._gate, self._deadline = gate, math.inf
+        self._repeats: Repeats[Response] = Repeats(lambda response: len(response.body))
         self._disconnections = 0
         routes = [self._route(path) for path in dict.fromkeys(route.path for route in ROUTES)]
         app = Starlette(routes=[*routes, *extra], exception_handlers=dict.fromkeys((404, 405), _no_route))
@@ -116,7 +118,9 @@ class Listener:
 
     def _route(self, path: str) -> routing.Route:
         routes = [route for route in ROUTES if route.path == path]
-        endpoints = Endpoints(routes, self._gate, self._pool, lambda: time.monotonic() > self._deadline)
+        endpoints = Endpoints(
+            routes, self._gate, self._repeats, self._pool, lambda: time.monotonic() > self._deadline
+        )
         return routing.Route(path, endpoints, methods=list(endpoints.routes))
 
 
