@@ -23,7 +23,7 @@ class Moment(NamedTuple):
 
 def moment(value):
     """The time that a string spells, as the standard library reads it."""
-    pattern = r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:[.,](\d+))? ?(Z|UTC|[-+][\d:]+)?"
+    pattern = r"(\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2})?)(?:[.,](\d+))? ?(Z|UTC|[-+][\d:]+)?"
     parts = isinstance(value, str) and re.fullmatch(pattern, value.upper())
     try:
         whole = parts and datetime.fromisoformat(parts[1] + (parts[3] or "").replace("UTC", "Z"))
@@ -40,7 +40,7 @@ def _comparable(value, bound, zone):
     a, b = moment(value), moment(bound)
     if a and b:
         zone = zone or a.whole.tzinfo or b.whole.tzinfo
-        is_day = ":" not in bound
+        is_day = len(bound) == len("2024-01-31")
         a = a._replace(whole=a.whole.replace(tzinfo=a.whole.tzinfo or zone))
         return a, b._replace(
             whole=b.whole.replace(tzinfo=a.whole.tzinfo if is_day else b.whole.tzinfo or zone)

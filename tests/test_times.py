@@ -33,9 +33,9 @@ def test_terms_select_what_the_filter_means(where):
 
 @settings(max_examples=100)
 @given(RANGES | st.fixed_dictionaries({"$not": RANGES}))
-def test_a_delete_takes_what_matches_in_every_zone(where):
+def test_a_narrowed_filter_takes_what_matches_in_every_zone(where):
     bounds = [*where.get("$not", where)["at"].values()]
-    for row, is_doomed in zip(ROWS, chosen(filters.check_deletion(None, where)), strict=True):
+    for row, is_doomed in zip(ROWS, chosen(filters.parse(filters.in_every_zone(where))), strict=True):
         assert matches(where, row) or not is_doomed
         if moment(row.get("at")):
             in_each = [matches(where, row, zone) for zone in (ZONES[0], ZONES[-1])]
@@ -65,6 +65,7 @@ def test_a_delete_by_an_instant_takes_just_the_instants_that_match(instants, ran
         ({"gte": "2024"}, "2024-01-01T00:30+02:00", True),
         ({"lt": "2024-01-01"}, "2024-01-01T00:30+02:00", False),
         ({"lt": "2024-01-01T00:00"}, "2024-01-01", False),
+        ({"lt": "2024-01-01T09"}, "2024-01-01 23:00", False),
         ({"lt": "2024-01-01T09:00"}, "2024-01-01 23:00", False),
         ({"lt": "2024-01-01T12:00-23:59"}, "2024-01-03T11:57+23:59", True),
         ({"gt": "2024-01-03T11:57+23:59"}, "2024-01-01T12:00-23:59", True),

@@ -161,8 +161,11 @@ class ClusterDatabase(Verbs):
         if isinstance(doomed, list):
             with self._home.edit(doomed) as commit:
                 return sum(map(commit.delete, doomed))
-        deleted, after, where = 0, None, filters.in_every_zone(where)
+        deleted, after = 0, None
         with self._home.edit(()) as commit:  # under the lock, the shards can be no further than its head
+            filters.require_known_zones(
+                where, lambda it: sum(self._node.ask(commit.head, questions.Count(it)))
+            )
             while parts := self._node.ask(commit.head, questions.Ids(where, after, _DOOMED_PAGE)):
                 commit.expect(matching := sorted(chain(*parts), key=id_key)[:_DOOMED_PAGE])
                 deleted += sum(map(commit.delete, matching))

@@ -6,7 +6,7 @@ A list value matches when any one element does. 1 equals 1.0, and True equals ne
 times compare as `times.Time` does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.records import Scalar
 from palettedb_core.scalars import is_list, plain
-from palettedb_core.times import time_in
+from palettedb_core.times import Time, time_in
 from palettedb_core.validation import brief, check_field, check_ids, check_scalar
 
 OPERATORS = ("eq", "ne", "in", "nin", "lt", "lte", "gt", "gte", "exists")
@@ -97,9 +97,32 @@ def check_deletion(ids: object, where: object) -> list[str] | Filter:
         raise InvalidArgumentError("delete takes either ids or where=<a filter>")
     if where is None:
         return check_ids(ids)
-    if is_unconditional(parse(where)):
+    if is_unconditional(tree := parse(where)):
         raise InvalidArgumentError("the filter has no condition, and would delete every picture")
-    return parse(in_every_zone(where))
+    return tree
+
+
+def require_known_zones(where: Any, count: Callable[[Any], int]) -> None:
+    """Refuse a delete if it matches a record only by taking a time without a zone to be in another's."""
+    if _has_time_of_day(where) and (doubtful := count(where) - count(in_every_zone(where))):
+        raise InvalidArgumentError(
+            f"nothing was deleted: whether {doubtful:,} of the pictures match depends on a time zone, which "
+            "either their time or the filter's lacks. Give the filter's times a zone if the stored ones have "
+            "one, and none if they do not"
+        )
+
+
+def _has_time_of_day(where: Any) -> bool:
+    if isinstance(where, Mapping):
+        return any(map(_has_time_of_day, where.values()))
+    is_many = is_list(where) or isinstance(where, set | frozenset)
+    return any(map(_has_time_of_day, where)) if is_many else _time_of_day(where) is not None
+
+
+def _time_of_day(operand: Any) -> Time | None:
+    """None for a plain date, which is on each value's own calendar."""
+    time = time_in(text := plain(operand))
+    return time if time and len(text) > len("2024-01-31") else None
 
 
 def in_every_zone(where: Any, negated: bool = False) -> dict[str, Any]:
@@ -107,26 +130,34 @@ def in_every_zone(where: Any, negated: bool = False) -> dict[str, Any]:
 
     A time without a zone is read in that of the other, so each bound is put in the zone that admits least.
     """
-    narrowed = dict(where)
+    narrowed: dict[str, Any] = {}
+    more: list[dict[str, Any]] = []
     for key, test in where.items():
         if key == "$not":
             narrowed[key] = in_every_zone(test, not negated)
         elif key in ("$and", "$or"):
             narrowed[key] = [in_every_zone(part, negated) for part in test]
-        elif isinstance(test, Mapping):
-            narrowed[key] = {
-                name: _furthest(plain(operand), name.startswith("l") != negated)
-                if name in _ORDERS
-                else operand
-                for name, operand in test.items()
-            }
-    return narrowed
+        else:
+            for name, operand in (test if isinstance(test, Mapping) else {"eq": test}).items():
+                if name in _ORDERS and (time := _time_of_day(operand)):
+                    operand = _furthest(time, name.startswith("l") != negated)
+                elif name in (("eq", "in") if negated else ("ne", "nin")) and _has_time_of_day(operand):
+                    near = _near(key, operand if name.endswith("in") else [operand])
+                    more.append(near if negated else {"$not": near})
+                    continue
+                narrowed.setdefault(key, {})[name] = operand
+    return narrowed | {"$and": [*narrowed.get("$and", ()), *more]} if more else narrowed
 
 
-def _furthest(bound: Any, earliest: bool) -> Any:
-    """The bound, spelt so that it is earliest or latest against times of the other kind."""
-    if (time := time_in(bound)) is None or ":" not in bound:  # a plain date is on each value's own calendar
-        return bound
+def _near(field: str, values: Any) -> dict[str, Any]:
+    """What equals one of the values, or would in some zone."""
+    times = filter(None, map(_time_of_day, values))
+    spans = ({field: {"gte": _furthest(time, True), "lte": _furthest(time, False)}} for time in times)
+    return {"$or": [{field: {"in": list(values)}}, *spans]}
+
+
+def _furthest(time: Time, earliest: bool) -> str:
+    """A bound, spelt so that it is earliest or latest against times of the other kind."""
     return time.in_zone(_EASTMOST if earliest == (time.offset is None) else _WESTMOST).isoformat()
 
 

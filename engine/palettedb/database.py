@@ -185,7 +185,7 @@ class Database(Verbs):
             return records.thumbnail(serial)
 
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
-        return editing.delete(self.collection, filters.check_deletion(ids, where))
+        return editing.delete(self.collection, filters.check_deletion(ids, where), where)
 
     def count(self, where: Where | None = None) -> int:
         tree = filter_of(where)

@@ -63,11 +63,17 @@ def test_skip_copies_compares_among_instants(api):
 
 
 @pytest.mark.parametrize("zone_is_stored", [False, True])
-def test_a_delete_spares_what_an_unknown_zone_could_make_newer(api, zone_is_stored):
+def test_a_delete_that_hangs_on_an_unknown_zone_is_refused(api, zone_is_stored):
     stored, bound = (NOON, NOON.replace(tzinfo=None))[:: 1 if zone_is_stored else -1]
     store(api, {"days before": stored - timedelta(days=2), "an hour before": stored - timedelta(hours=1)})
     assert api.count({"at": {"lt": bound}}) == 2
-    assert (api.delete(where={"at": {"lt": bound}}), list(api.ids())) == (1, ["an hour before"])
+    for where in ({"at": {"lt": bound}}, {"at": {"nin": [bound, 5]}}, {"$not": {"at": bound}}):
+        with pytest.raises(
+            InvalidArgumentError, match="whether 1 of the pictures match depends on a time zone"
+        ):
+            api.delete(where=where)
+    assert api.delete(where={"at": {"ne": stored - timedelta(hours=1), "gt": "2000"}}) == 1
+    assert (api.delete(where={"at": {"lt": bound + timedelta(days=2)}}), api.count()) == (1, 0)
 
 
 def test_a_missing_value_is_absent(api):

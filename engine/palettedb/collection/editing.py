@@ -1,12 +1,14 @@
 """Changes to stored records. Each reads and writes under one hold of the write lock."""
 
 from collections.abc import Callable
+from functools import partial
 
 from palettedb.collection.collection import Collection
 from palettedb.collection.home import Home
 from palettedb.collection.searching import unknown_id
+from palettedb_core.api import Where
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.filters import Filter
+from palettedb_core.filters import Filter, parse, require_known_zones
 from palettedb_core.records import Metadata, same_metadata
 
 
@@ -18,12 +20,14 @@ def change_metadata(home: Home, id: str, change: Callable[[Metadata], Metadata])
             edit.put(entry._replace(record=entry.record._replace(metadata=changed)))
 
 
-def delete(collection: Collection, doomed: list[str] | Filter) -> int:
-    """By id or by a filter, in one commit."""
+def delete(collection: Collection, doomed: list[str] | Filter, where: Where | None) -> int:
+    """By id, or by the tree of the filter `where`, in one commit."""
     with collection.write() as writer:
         if not isinstance(doomed, list):
             with collection.store.read() as reader:
-                matching, _ = collection.store.selector.allowed(reader, doomed)
+                allowed = partial(collection.store.selector.allowed, reader)
+                require_known_zones(where, lambda each: allowed(parse(each))[1])
+                matching, _ = allowed(doomed)
                 doomed = list(map(reader.id, reader.serials(matching).tolist()))
             checkpoint()
         return sum(map(writer.delete, doomed))
