@@ -65,6 +65,9 @@ def test_a_column_in_one_spelling_is_read_rightly_or_refused(times, day, clock):
     ("cell", "meant"),
     [
         ("31/01/24", "2024-01-31"),
+        ("12/31/9999", "9999-12-31"),
+        ("31/01/2024 14.03", "2024-01-31T14:03:00"),
+        ("31/01/2024 - 14:03", "2024-01-31T14:03:00"),
         ("1/1/99", "1999-01-01"),
         ("1st of Sept. 2024", "2024-09-01"),
         ("2024年1月31日", "2024-01-31"),
@@ -90,12 +93,14 @@ def test_examples_of_dates(cell, meant):
         (["31/01/2024", "1/31/2024"], "in another order than 31/01/2024"),
         (["1/31/45"], "in 1945 or 2045"),
         (["31-Jan-45"], "in 1945 or 2045"),
-        (["31/02/2024"], "no day or time"),
-        (["1/31/2024 25:00"], "no day or time"),
+        (["30/01/2024", "31/02/2024"], "no day or time"),
+        (["1/31/2024", "1/31/2024 25:00"], "no day or time"),
         (["31-Jan"], "lacks its year"),
         (["Jan-24"], "lacks its year, or its day"),
         (["1/31/2024 14:03 CST"], "the zone CST"),
         (["31. Januar 2024"], "no English name"),
+        (["31-Okt-24"], "no English name"),
+        (["4.01E+12"], "has rounded"),
         (["1.2.10"], "a date or a version"),
         (["1/31/24", "45322"], "45322 in the column 'c' is not a date"),
         (["4.00638E+12"], "has rounded"),
@@ -106,6 +111,10 @@ def test_examples_of_dates(cell, meant):
 def test_a_doubt_is_named(cells, cause):
     with pytest.raises(InvalidArgumentError, match=cause):
         read(cells)
+
+
+def test_other_cells_settle_that_one_is_no_version():
+    assert read(["5.3.24", "20.11.24"]) == ("date", ["2024-03-05", "2024-11-20"])
 
 
 @pytest.mark.parametrize("name", ["EAN13", "barcode", "item_id"])
@@ -119,7 +128,7 @@ def test_a_column_named_as_codes_has_no_measurements(name):
     [
         ["6.02214E+23"],
         ["1.23456e+17"],
-        ["1.5E+12", "2e+13"],
+        ["1.5e+12", "2e+13"],
         ["1e-05", "1.5e300"],
         ["4.00638E+12", "3.2E+05"],
         ["4.00638E+12", "0.5"],
@@ -135,6 +144,10 @@ def test_measurements_are_numbers(cells):
     [
         ["12-34-56"],
         ["1.2.3"],
+        ["1 Dollar 1921", "5 Francs 1960"],
+        ["1001-1-2", "1001-01-2"],
+        ["1001-20-30", "1234.56.78"],
+        ["60/40/30"],
         ["1E5"],
         ["4E-1"],
         ["1.0E+999"],

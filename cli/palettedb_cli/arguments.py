@@ -27,7 +27,8 @@ Method = Annotated[str, typer.Option("--method", "-m", help=f"One of {', '.join(
 Count = Annotated[int, typer.Option("-k", help="How many hits.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Filter = Annotated[
-    str | None, typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.')
+    list[str] | None,
+    typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.'),
 ]
 
 _ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:\S+:\d+,)?(?:[\w.-]*|\[[\w:.]+\]):\d+(?:/[\w.-]*)?")
@@ -128,9 +129,12 @@ def needing_postgres() -> Iterator[None]:
         raise InvalidArgumentError("a cluster needs psycopg: pip install 'palettedb[postgres]'") from None
 
 
-def json_object(text: str | None, option: str) -> dict[str, Any] | None:
-    if text is None:
+def json_object(texts: list[str] | None, option: str) -> dict[str, Any] | None:
+    """The option is declared as a list, since of a plain one only the last would count."""
+    if not texts:
         return None
-    if not isinstance(value := strict_json.loads(text, option), dict):
+    if len(texts) > 1:
+        raise InvalidArgumentError(f"{option} is given more than once; join them in one JSON object")
+    if not isinstance(value := strict_json.loads(texts[0], option), dict):
         raise InvalidArgumentError(f'{option} takes a JSON object, such as {{"room": "kitchen"}}')
     return value

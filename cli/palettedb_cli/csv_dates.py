@@ -9,6 +9,10 @@ from palettedb_core.times import time_in
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
+# How months begin in the languages of western Europe.
+_FOREIGN_MONTH = re.compile(
+    r"j[aä]n|ene|gen|f[eé][bv]|m[aä]a?r|mrt|a[pbv]r|ma[iyg]|mei|ju[nli]|giu|lug|a[ugo][goû]|se[pt]|o[cktu]t|nov|d[eéi][cz]"
+)
 _CENTURY_UNKNOWN = range(30, 69)  # Excel reads these years as 19xx, and POSIX as 20xx
 
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -16,6 +20,7 @@ _FILLERS = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b|,", _FLAGS
 )
 _COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)?", _FLAGS)
+_DOTTED_TIME = re.compile(r"(?<=\d\d) (\d\d?)\.(\d\d)$")
 _TIME = re.compile(
     r"(?:(?<=\d)T| )(?P<hour>\d\d?)(?=:| ?[ap]\.?m\b)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
@@ -23,10 +28,13 @@ _TIME = re.compile(
     r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?: \(.*\)| [a-z]+)?)?",
     _FLAGS,
 )
-_YEAR, _DAY, _NAME = r"(?P<year>[12]\d{3}|\d\d)", r"(?P<day>\d\d?)", r"(?P<month>[^\W\d_]{3,})\.?"
+_LONG_YEAR = r"[12]\d{3}|9999"  # which stands for "no end"
+_YEAR, _DAY, _NAME = rf"(?P<year>{_LONG_YEAR}|\d\d)", r"(?P<day>\d\d?)", r"(?P<month>[^\W\d_]{3,})\.?"
 _WHOLE_YEAR, _GAP = r"(?P<year>[12]\d{3})", r"(?:[-/]|\.? )"
-_YEAR_FIRST = re.compile(r"([12]\d{3})(?:[-/:年]|\. ?)(\d\d?)(?:(?:[-/:月]|\. ?)(\d\d?)[.日]?)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2([12]\d{3}|\d\d)")
+_YEAR_FIRST = re.compile(
+    r"(1[5-9]\d\d|2[01]\d\d|9999)(?:[-/:年]|\. ?)(\d\d?)(?:(?:[-/:月]|\. ?)(\d\d?)[.日]?)"
+)
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/]|\. ?)(\d\d?)\2({_LONG_YEAR}|\d\d)")
 _OTHERS = [
     re.compile(pattern)
     for pattern in (
@@ -54,6 +62,7 @@ class _Date(NamedTuple):
 
     readings: Mapping[str, str]
     doubt: str = ""
+    may_be_version: bool = False
 
 
 def is_date(cell: str) -> bool:
@@ -64,7 +73,7 @@ def is_date(cell: str) -> bool:
 def read_dates(cells: Sequence[str]) -> dict[str, str] | None:
     """By cell, or None for a column that is not of dates. Raises `Doubt`."""
     dates = {cell: date for cell in cells if (date := _date(cell))}
-    if not dates or 2 * len(dates) < len(cells):
+    if 2 * len(dates) < len(cells) or not any(date.readings or date.doubt for date in dates.values()):
         return None
     if odd := [cell for cell in cells if cell not in dates]:
         if all(time_in(cell) or cell in date.readings.values() for cell, date in dates.items()):
@@ -88,6 +97,8 @@ def read_dates(cells: Sequence[str]) -> dict[str, str] | None:
     for cell, date in dates.items():
         if date.doubt and orders[0] != "ymd":
             raise Doubt(cell, date.doubt)
+    if all(date.may_be_version for date in dates.values()):
+        raise Doubt(cells[0], "may be a date or a version")
     return first
 
 
@@ -97,7 +108,7 @@ def _years(dates: Mapping[str, str]) -> int:
 
 def _date(cell: str) -> _Date | None:
     text = _COMPACT.sub(lambda it: "{}-{}-{}T{}:{}:{}".format(*it.groups("00")), normalize("NFKC", cell))
-    text, clock = " ".join(text.split()), ""
+    text, clock = " ".join(_DOTTED_TIME.sub(r" \1:\2", text.replace(" - ", " ")).split()), ""
     if time := _TIME.search(text):
         text, clock = f"{text[: time.start()]} {text[time.end() :]}", _clock(time)
     text = " ".join(_FILLERS.sub(" ", text).lower().split())
@@ -120,10 +131,9 @@ def _year_last(parts: re.Match[str], clock: str) -> _Date | None:
     if len(a) == len(year):
         readings["ymd"] = _iso(a, int(b), year, clock)
     valid = {order: iso for order, iso in readings.items() if iso}
-    if len(year) == 2 and not clock and gap == "." and len(a + b) < 4:
-        return _Date({}, "may be a date or a version") if valid else None
+    may_be_version = len(year) == 2 and not clock and gap == "." and len(a + b) < 4
     is_code = not valid and len(year) == 2 and not clock and gap != "/"
-    return None if is_code else _Date(valid, _century(year) if valid else "")
+    return None if is_code else _Date(valid, _century(year) if valid else "", may_be_version)
 
 
 def _named(parts: re.Match[str] | None, clock: str) -> _Date | None:
@@ -131,7 +141,7 @@ def _named(parts: re.Match[str] | None, clock: str) -> _Date | None:
         return None
     name, day, year = parts["month"], parts.groupdict().get("day"), parts.groupdict().get("year")
     if not (month := int(name) if name.isdecimal() else _MONTH_NUMBERS.get(name)):
-        is_foreign = day and len(year or "") == 4 and parts.start("day") == 0 and int(day) <= 31
+        is_foreign = day and year and _FOREIGN_MONTH.match(name)
         return _Date({}, "has no English name of a month") if is_foreign else None
     if not year:
         return _Date({}, "lacks its year, or its day")

@@ -19,8 +19,6 @@ _NUMBERS = {
 }
 _SCIENTIFIC = re.compile(r"[1-9](?:[.,](\d+))?E\+(\d\d)", re.ASCII | re.IGNORECASE)
 _CODE_EXPONENTS = range(11, 22)  # a spreadsheet rounds from 12 digits on, and a parcel's number has 22
-_MEASURED_DECIMALS = 3  # a spreadsheet leaves a code more, unless its column is narrow
-_WHOLE_CODE = re.compile(r"\d{8,}")
 _CODE_NAME = re.compile(
     r"(?<![a-z])(id|ean|upc|gtin|isbn|imei|sku|serial|no|nr)(?![a-z])|code|number|phone", re.IGNORECASE
 )
@@ -50,9 +48,7 @@ def rounded_code(column: str, cells: Collection[str]) -> str | None:
     }
     if not decimals or _CODE_NAME.search(column):
         return next(iter(decimals), None)
-    others = [cell for cell in cells if cell not in decimals]
-    is_short = max(decimals.values()) <= _MEASURED_DECIMALS
-    if any(map(_is_measured, others)) or (is_short and not any(map(_WHOLE_CODE.fullmatch, others))):
+    if any(_is_measured(cell) for cell in cells if cell not in decimals):
         return None
     return next((cell for cell in decimals if "E" in cell), None)  # a small e is not a spreadsheet's
 

@@ -42,7 +42,9 @@ def index(
         list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Folders of pictures, or files.")
     ] = None,
     prefix: Annotated[str, typer.Option(help="Begin every id with this and a slash.")] = "",
-    metadata: Annotated[str | None, typer.Option(metavar="JSON", help="Set these fields on each.")] = None,
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="JSON", help="Set these fields on each.")
+    ] = None,
     prune: Annotated[
         bool, typer.Option("--prune", help="Follow moved files, and drop the records of removed ones.")
     ] = False,
@@ -57,7 +59,7 @@ def index(
         str | None, typer.Option(help="What --skip-copies leaves out: identical, same, edited or related.")
     ] = None,
     among: Annotated[
-        str | None, typer.Option(metavar="JSON", help="A filter for what --skip-copies compares with.")
+        list[str] | None, typer.Option(metavar="JSON", help="A filter for what --skip-copies compares with.")
     ] = None,
     replace_others: Annotated[
         bool, typer.Option("--replace", help="Replace pictures of the same id from other folders.")
@@ -105,7 +107,7 @@ def index(
                 hidden = len(passed_over)
                 committed(report)
                 report = db.index(
-                    _items(db, files, fields_of, passed_over),
+                    _items(db, files, fields_of, passed_over, bool(catalogue)),
                     skip_copies=skip_level or False,
                     among=compared_with,
                     merge_metadata=True,
@@ -176,9 +178,10 @@ def _items(
     files: Sequence[folders.Seen],
     fields_of: Callable[[str], Mapping[str, Any]],
     passed_over: list[Failure],
+    are_listed: bool,
 ) -> Iterator[Item]:
     for file in reading.pictures(files, passed_over):
-        if isinstance(item := reading.item_of(db, file, fields_of(file.id)), Failure):
+        if isinstance(item := reading.item_of(db, file, fields_of(file.id), are_listed), Failure):
             passed_over.append(item)
         else:
             yield item
@@ -220,7 +223,7 @@ def _list_some(lines: Sequence[str]) -> None:
 def _sum_up(report: IndexReport, interrupted: bool) -> None:
     say(f"Indexed {counted(report.indexed - report.unchanged, 'picture')}; {report.unchanged:,} unchanged.")
     if report.replaced:
-        say(f"Replaced {counted(report.replaced, 'different picture')} of the same id, metadata and all.")
+        say(f"Replaced {counted(report.replaced, 'different picture')} of the same id.")
     if report.skipped:
         say(f"Skipped {len(report.skipped):,} as copies:")
         for skipped in report.skipped:

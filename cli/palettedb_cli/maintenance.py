@@ -38,7 +38,7 @@ def delete(
 ) -> None:
     """Remove pictures from the database. Their files are left alone."""
     wanted = list(dict.fromkeys(map(as_text, ids or ())))
-    if bool(wanted) == (where is not None):
+    if bool(wanted) == bool(where):
         raise InvalidArgumentError("give either ids or --where")
     with open_database(location) as db:
         deleted = db.delete(wanted or None, where=json_object(where, "--where"))

@@ -38,8 +38,11 @@ def pictures(files: Iterable[Seen], passed_over: list[Failure]) -> Iterator[Seen
             yield file
 
 
-def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any]) -> Item | Failure:
-    """With the date taken and the camera, unless the user has corrected them since."""
+def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any], is_listed: bool) -> Item | Failure:
+    """With the date taken and the camera, unless the user has corrected them since.
+
+    An id that `is_listed` in a catalogue keeps its fields when it gets another file, but not those two.
+    """
     from palettedb.pictures.headers import capture_of
 
     file = file_at(seen.path)
@@ -50,11 +53,15 @@ def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any]) -> Item | Fail
     capture = capture_of(data)
     has_make = capture.model.lower().startswith(capture.make.lower().partition(" ")[0])
     camera = capture.model if has_make else f"{capture.make} {capture.model}".strip()
-    told = {name: value for name, value in (("taken", capture.taken), ("camera", camera)) if value}
+    told: dict[str, str | None] = {
+        name: value for name, value in (("taken", capture.taken), ("camera", camera)) if value
+    }
     with unless_damaged():
-        stored = db.get(seen.id) if told and len(seen.id.encode()) <= limits.ID_BYTES else None
+        stored = db.get(seen.id) if (told or is_listed) and len(seen.id.encode()) <= limits.ID_BYTES else None
         if stored and stored.digest == hashlib.sha256(data).hexdigest():
             told = {name: value for name, value in told.items() if name not in stored.metadata}
+        elif stored and file and stored.path not in ("", file.path):
+            told = {"taken": None, "camera": None} | told
     content = io.BytesIO(data)
     content.name = seen.path
     return Item(seen.id, content, {**told, **fields}, seen.origin, file)

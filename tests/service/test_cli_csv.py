@@ -44,6 +44,15 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(cli, db, catalogue, tmp
     assert (stored(db), "price (number), zip (text, because of" in outcome.out) == (EXPECTED, True)
 
 
+def test_a_product_that_gets_another_photo_keeps_its_fields_but_not_the_old_date(
+    cli, db, location, catalogue
+):
+    cli("index", location, "--csv", catalogue("id,path,price\nsku,img/a.jpg,5\n"))
+    db.update_metadata("sku", {"taken": "2020-01-01"})
+    assert "Replaced 1" in cli("index", location, "--csv", catalogue("id,path\nsku,img/b.jpg\n")).out
+    assert stored(db) == {"sku": {"price": 5}}
+
+
 def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, catalogue):
     cli("index", location, "--csv", catalogue(PLAIN))
     db.update_metadata("007", {"stars": 5})
@@ -96,9 +105,10 @@ def test_dates_as_spreadsheets_write_them_are_in_order(cli, db, location, catalo
     assert [list(db.ids({name: {"lt": "2024"}})) for name in stored(db)["2"]] == [["2"]] * 4
 
 
-def test_a_row_that_names_another_picture_keeps_none_of_the_old_fields(cli, db, location, catalogue):
-    cli("index", location, "--csv", catalogue(PLAIN), "--metadata", '{"stars": 5}')
-    assert "Replaced 1 " in cli("index", location, "--csv", catalogue(PLAIN.replace("a.jpg", "b.jpg"))).out
+def test_another_picture_at_a_rows_path_keeps_none_of_the_old_fields(cli, db, location, catalogue):
+    cli("index", location, "--csv", file := catalogue(PLAIN), "--metadata", '{"stars": 5}')
+    (file.parent / "img" / "a.jpg").write_bytes(jpeg(2))
+    assert "Replaced 1 " in cli("index", location, "--csv", file).out
     assert stored(db) == EXPECTED | {"7": EXPECTED["7"] | {"stars": 5}}
 
 

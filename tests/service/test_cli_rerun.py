@@ -137,7 +137,7 @@ def test_a_second_memory_card_starts_afresh_and_an_edit_does_not(cli, db, locati
     first = db.get("2.jpg").metadata
     fill(card, {"1.jpg": jpeg(2), "2.jpg": encoded(ImageOps.mirror(synthetic(1)))})
     assert cli("index", location, card).out == (
-        "Indexed 2 pictures; 0 unchanged.\nReplaced 1 different picture of the same id, metadata and all.\n"
+        "Indexed 2 pictures; 0 unchanged.\nReplaced 1 different picture of the same id.\n"
     )
     assert (db.get("1.jpg").metadata, db.get("2.jpg").metadata, len(first)) == ({}, first, 3)
     fill(card, {"1.jpg": jpeg(3)})

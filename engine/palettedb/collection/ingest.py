@@ -152,8 +152,10 @@ class Indexer:
     def _starts_afresh(self, pending: Pending, old: Stored) -> bool:
         """An id may stand for a place, which another picture has taken, or for a thing with a new picture."""
         new = pending.entry.record
-        is_place = new.origin or ("path" in new.facts and new.facts["path"] == old.facts.get("path"))
-        return bool(is_place) and not is_same_picture(self._home, pending, old)
+        path = new.facts.get("path")
+        is_place = path == old.facts["path"] if path and "path" in old.facts else new.origin
+        is_from_elsewhere = new.origin and new.origin != old.origin
+        return bool(is_place or is_from_elsewhere) and not is_same_picture(self._home, pending, old)
 
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record
