@@ -1,6 +1,7 @@
 """Gives a client's writes their ids, by which a server applies each once, and none that was given up."""
 
 import itertools
+import os
 import secrets
 import threading
 
@@ -13,12 +14,13 @@ _WRITES = frozenset(
     method.name
     for method in wire.SERVICE.methods
     if method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS and not method.server_streaming
-) - {"FindUnchanged"}
+)
 
 
 class WriteIds:
     def __init__(self) -> None:
-        self._client, self._numbers, self._epoch = secrets.token_hex(16), itertools.count(), 0
+        self._clients: dict[int, str] = {}  # by process, since a forked child goes on from the same numbers
+        self._numbers, self._epoch = itertools.count(), 0
         self._lock = threading.Lock()
 
     def number_for(self, method: str) -> int | None:
@@ -26,7 +28,8 @@ class WriteIds:
         return next(self._numbers) if method in _WRITES else None
 
     def header(self, number: int) -> tuple[str, str]:
-        return WRITE_HEADER, str(WriteId(self._client, number, self._epoch))
+        client = self._clients.setdefault(os.getpid(), secrets.token_hex(16))
+        return WRITE_HEADER, str(WriteId(client, number, self._epoch))
 
     def fence(self) -> None:
         """Call it when an attempt ends with no word from the server, which may yet store it."""

@@ -1,12 +1,13 @@
 """One attempt at a write that its client may send again, while an earlier attempt is still on its way."""
 
+import hashlib
 import math
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from palettedb_core.errors import BusyError, InvalidArgumentError
@@ -36,6 +37,18 @@ class WriteId(NamedTuple):
             )
         return cls(parts[1], int(parts[2]), int(parts[3]))
 
+    def of_caller(self, token: bytes) -> Self:
+        """Apart from the ids of any other token."""
+        return self._replace(client=hashlib.sha256(token + self.client.encode()).hexdigest())
+
+    def of_request(self, *parts: bytes) -> Self:
+        """Apart from any other request that has its number by mistake, which would pass for a repeat."""
+        digest = hashlib.sha256(b"%d" % self.number)
+        for part in parts:
+            digest.update(b":%d:" % len(part))
+            digest.update(part)
+        return self._replace(number=int.from_bytes(digest.digest()[:8]) >> 1)
+
     def __str__(self) -> str:
         return f"{self.client}.{self.number}.{self.epoch}"
 
@@ -47,6 +60,10 @@ class Attempt:
     write: WriteId | None = None
     deadline: float = math.inf
     key: int = field(default_factory=lambda: secrets.randbits(63))
+
+    def part(self, number: int) -> "Attempt":
+        """For one of several parts of its request, which may write one id again."""
+        return replace(self, write=self.write and self.write.of_request(b"%d" % number))
 
 
 _current: ContextVar[Attempt | None] = ContextVar("attempt", default=None)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -53,10 +54,15 @@ class Endpoint:
 
     def unary(self, method: Callable[[Service, Any], Any], kind: Any) -> "grpc.RpcMethodHandler[Any, Any]":
         def answer(body: bytes, visit: Visit) -> Any:
-            def work() -> Any:
-                return method(Service(visit), _parse(body, kind)).SerializeToString()
-
-            return self._gate.repeats.once(None if self._verb.reads else current_attempt().write, work)
+            request, attempt = _parse(body, kind), current_attempt()
+            if write := None if self._verb.reads else attempt.write:
+                write = visit.scoped(
+                    write, self._verb.name.encode(), request.SerializeToString(deterministic=True)
+                )
+            with attempting(replace(attempt, write=write)):
+                return self._gate.repeats.once(
+                    write, lambda: method(Service(visit), request).SerializeToString()
+                )
 
         return self.raw(answer)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from palettedb_core import limits, validation
 from palettedb_core.api import Colors, OnProgress, PaletteDB, Where
+from palettedb_core.attempts import attempting, current_attempt
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, StorageError, unless_damaged
 from palettedb_core.files import File, Move, StoredFile
@@ -42,8 +43,9 @@ class Service:
     def Index(self, request: pb.IndexRequest) -> pb.IndexResponse:
         _check_batch(request.items, "items")
         response = pb.IndexResponse()
-        for run in _runs_of_distinct_ids(request.items):
-            self._index(run, request, response)
+        for number, run in enumerate(_runs_of_distinct_ids(request.items)):
+            with attempting(current_attempt().part(number)):
+                self._index(run, request, response)
         return response
 
     def _index(self, run: list[pb.Item], request: pb.IndexRequest, response: pb.IndexResponse) -> None:
@@ -80,14 +82,16 @@ class Service:
         _check_batch(request.candidates, "candidates")
         response = pb.FindUnchangedResponse()
         files = {each.id: each for each in self._db.files([given.id for given in request.candidates])}
-        for given in request.candidates:
+        known = [it for it in request.candidates if it.id in files and files[it.id].digest == it.digest]
+        if known or not request.candidates:
+            # This stands for a write: a commit fences the client's earlier ones, and waits for a standby.
+            self._db.delete([])
+        for given in known:
             checkpoint()
             # Index will mend a damaged record, and say what is wrong with an item.
             with unless_damaged(), suppress(InvalidArgumentError):
-                if given.id in files and self._is_unchanged(given, files[given.id], request.merge_metadata):
+                if self._is_unchanged(given, files[given.id], request.merge_metadata):
                     response.ids.append(given.id)
-        if response.ids or not request.candidates:
-            self._db.delete([])  # a commit waits for a cluster's standby, which may lack what was just read
         return response
 
     def _is_unchanged(

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from palettedb_core.api import PaletteDB
+from palettedb_core.attempts import WriteId
 from palettedb_core.errors import AccessError
 from palettedb_core.validation import brief, check_collection
 from palettedb_server.access import Grant
@@ -30,6 +31,10 @@ class Visit(ExitStack):
     @property
     def scratch(self) -> Path | None:
         return self._collections.scratch(self._name)
+
+    def scoped(self, write: WriteId, *request: bytes) -> WriteId:
+        """A write's id as that of this token, this collection and this very request."""
+        return write.of_caller(self._grant.holder).of_request(self._name.encode(), *request)
 
     def collections(self) -> list[str]:
         return [name for name in self._collections.names() if self._grant.covers(name)]

@@ -94,6 +94,7 @@ def test_curl_s_forms(server, db, tmp_path):
     assert (db.get("é").metadata, db.get("é").digest) == ({"n": 7}, db.get("p00001").digest)
     assert [hit["id"] for hit in curl("/v1/query?k=2", "file=@a.jpg")["hits"]] == ["p00001", "é"]
     assert [hit["id"] for hit in curl("/v1/query", "image=<a.jpg", "where=@where.json")["hits"]] == ["p00002"]
+    assert "-F image=@FILE" in curl("/v1/query", "image=a.jpg")["message"]
 
 
 def test_a_bare_picture_is_read_whatever_its_type(http):

@@ -1,5 +1,8 @@
 """One server applies a write once, however its attempts arrive."""
 
+import hashlib
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +16,7 @@ from palettedb_core.attempts import WRITE_HEADER, WriteId
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 from palettedb_server import repeats
+from palettedb_server.access import Tokens
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import jpeg
@@ -40,7 +44,31 @@ def test_a_repeat_gets_the_first_answer_and_changes_nothing(server, db):
     assert (delete(server, f"{'d' * 16}.7.0").deleted, db.count()) == (1, 0)
 
 
-def test_so_does_one_over_http(server, db):
+def test_an_id_that_another_request_or_token_also_has_loses_no_write(db):
+    with Server(db, Settings(port=0, http_port=0, tokens=Tokens(["one", "other"]))) as server:
+        for token, epoch, seed in (("one", 5, 0), ("one", 5, 1), ("other", 0, 2)):
+            header = {WRITE_HEADER: f"{'c' * 16}.1.{epoch}"}
+            assert Http(server.http_url, token)("POST", "/v1/index", jpeg(seed), header, id="a").status == 200
+            assert db.get("a").digest == hashlib.sha256(jpeg(seed)).hexdigest()
+
+
+FORKING = """
+import os, sys, palettedb_client
+db = palettedb_client.connect(sys.argv[1])
+for value in (1, 2, 1):
+    if not os.fork():
+        db.update_metadata("a", {"n": value})
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
+
+
+def test_children_that_share_a_client_do_not_share_its_ids(server, db):
+    subprocess.run([sys.executable, "-c", FORKING, server.address], check=True, timeout=120)
+    assert db.get("a").metadata == {"n": 1}
+
+
+def test_a_repeat_over_http_gets_the_first_answer(server, db):
     for epoch in (0, 1):
         answer = Http(server.http_url)(
             "POST", "/v1/delete", None, {WRITE_HEADER: f"{'c' * 16}.7.{epoch}"}, id="a"

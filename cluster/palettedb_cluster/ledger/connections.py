@@ -6,8 +6,9 @@ keeps its own time, and heeds its caller's cancellation while it waits.
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 import psycopg
@@ -56,6 +57,25 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     def script(self, statements: bytes) -> None:
         self._more_seconds = STALLED_SECONDS
         self.execute(statements, prepare=False)
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Shows PostgreSQL that this process is not frozen, during a block that runs no statement here."""
+        ended = threading.Event()
+
+        def beat() -> None:
+            try:
+                while not ended.wait(STALLED_SECONDS / 4):
+                    self.rows("select 1")
+            except psycopg.Error:
+                self.close()  # its next use then fails
+
+        (thread := threading.Thread(target=beat, name="keeping alive", daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
 
     def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
         """psycopg does all its waiting here."""

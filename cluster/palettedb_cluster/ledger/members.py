@@ -10,6 +10,7 @@ from palettedb_core.errors import PaletteDBError, UnavailableError
 from palettedb_core.records import ServerInfo
 
 SERVING, CATCHING_UP, AWAY = STATES = "serving", "catching up", "away"
+AWAY_SECONDS = 10
 _LEAVING_SECONDS = 0.5
 
 
@@ -58,7 +59,7 @@ def read(postgres: Postgres, has_names: bool) -> Members:
     """While PostgreSQL is read-only no server can report, so none is taken to be away."""
     found = postgres.rows(
         f"""select secret, address, shard, shards,
-            case when seen < now() - interval '10 seconds'
+            case when seen < now() - interval '{AWAY_SECONDS} seconds'
                     and current_setting('transaction_read_only') = 'off' then '{AWAY}'
                 when is_serving then '{SERVING}' else '{CATCHING_UP}' end,
             greatest((select sum(position) from palettedb.collections c where {SERVED}) - applied, 0)::bigint

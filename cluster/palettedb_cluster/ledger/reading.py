@@ -123,8 +123,8 @@ class Ledger:
                 raise UnavailableError("PostgreSQL lacks the collection's records; is a restore under way?")
             if seen and token != seen[1]:
                 raise HistoryLostError(
-                    "PostgreSQL was rewound to before a write that this copy holds, or the copy was away "
-                    "for longer than deletes are remembered"
+                    "PostgreSQL was rewound to before a write that this copy holds, or the copy missed "
+                    "deletes that `compact` or their age has since removed"
                 )
             if first is None:
                 return Page(head, head.position, [])

@@ -54,10 +54,16 @@ def erase_tombstones(postgres: Postgres, head: Head) -> None:
     """Remove those up to a head, since each holds an id, and have every copy compact itself."""
     with postgres.transaction() as connection:
         if (locked := catalog.lock(connection, head.name)).key == head.key:
-            _forget(connection, locked, head.position)
+            ((newest,),) = connection.rows(
+                """select coalesce(max(position), 0) from palettedb.records
+                where collection = %s and position <= %s and basis is null""",
+                (head.key, head.position),
+            )
+            _forget(connection, locked, newest)
             connection.rows(
-                "update palettedb.collections set erased = greatest(erased, horizon) where key = %s",
-                [head.key],
+                """update palettedb.collections set erased = greatest(erased, least(position, %s))
+                where key = %s""",
+                (head.position, head.key),
             )
 
 

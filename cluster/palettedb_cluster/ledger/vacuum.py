@@ -1,6 +1,7 @@
 """Has PostgreSQL write its files anew, so that no byte of a deleted row is left in them."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from palettedb_cluster.ledger.connections import POLL_SECONDS, seconds_for
@@ -23,16 +24,24 @@ _OLDER = """
 """
 
 
-def rewrite_tables(postgres: Postgres) -> None:
+def rewrite_tables(postgres: Postgres, let_copies_catch_up: Callable[[], None]) -> None:
     """Erases all that was deleted before the call, from every collection, or raises."""
     _outwait_older_snapshots(postgres)
-    tables = ["palettedb.records", "palettedb.collections"]
+    outwaiting_locks(partial(_rewrite_records, postgres, let_copies_catch_up))
+    outwaiting_locks(partial(_rewrite, postgres, "palettedb.collections"))
     if postgres.rows(
         "select from palettedb.cluster where statistics_file = pg_relation_filenode('pg_statistic')"
     ):
-        tables.append("pg_statistic")
-    for table in tables:
-        outwaiting_locks(partial(_rewrite, postgres, table))
+        outwaiting_locks(partial(_rewrite, postgres, "pg_statistic"))
+
+
+def _rewrite_records(postgres: Postgres, let_copies_catch_up: Callable[[], None]) -> None:
+    """Writes stop first, since a copy that is behind cannot be searched while the records are locked."""
+    with postgres.session() as holder:
+        holder.script(b"begin; lock palettedb.collections in exclusive mode")
+        with holder.kept_alive():
+            let_copies_catch_up()
+            _rewrite(postgres, "palettedb.records")
 
 
 def _outwait_older_snapshots(postgres: Postgres) -> None:

@@ -39,9 +39,12 @@ _ADVANCE = """
 @contextmanager
 def committing(ledger: Ledger, name: str, ids: Sequence[str] = ()) -> Iterator["Commit"]:
     with ledger.postgres.transaction() as connection:
-        commit = Commit(ledger, connection, catalog.lock(connection, name))
-        commit.expect(ids)
-        yield commit
+        head = catalog.lock(connection, name)
+        with connection.kept_alive():
+            commit = Commit(ledger, connection, head)
+            commit.expect(ids)
+            yield commit
+            commit.expect(commit.ids())
         commit.finish()
 
 
@@ -63,6 +66,10 @@ class Commit:
         unknown = [id for id in ids if id not in self._before]
         found = self._ledger.summaries(self.head.name, unknown)
         self._before |= {id: found.get(id) for id in unknown}
+
+    def ids(self) -> list[str]:
+        """Those that it writes."""
+        return list(self._after)
 
     def _summary(self, id: str) -> Summary | None:
         if id in self._after:
@@ -107,7 +114,6 @@ class Commit:
             return
         if generation.basis != head.basis:
             bases.store(self._connection, generation)
-        self.expect(list(self._after))
         count, size, extras = head.count, head.bytes, Counter(head.extras)
         for part in batched(enumerate(self._after.items(), head.position + 1), most=_ROWS):
             table = []

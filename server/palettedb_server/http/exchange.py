@@ -101,7 +101,14 @@ class _Exchange:
     def _run(self, body: bytes, visit: Visit) -> Response | bytes:
         arguments = self._route.arguments(self._query, body, self._request.headers.get("Content-Type", ""))
         if not self._route.streams:
-            write = None if self._route.reads else WriteId.parse(self._request.headers.get(WRITE_HEADER, ""))
+            if (
+                write := None
+                if self._route.reads
+                else WriteId.parse(self._request.headers.get(WRITE_HEADER, ""))
+            ):
+                others = {name: each for name, each in arguments.items() if name != "picture"}
+                stated = self._route.name.encode(), ascii(others).encode(), arguments.get("picture", b"")
+                write = visit.scoped(write, *stated)
             with attempting(Attempt(write)):
                 return self._repeats.once(
                     write, lambda: answers.success(self._route.function(visit, **arguments), self._request)

@@ -36,6 +36,8 @@ def read(content_type: str, body: bytes, parameters: Collection[str]) -> Form:
     pictures, fields = [], []
     for part in _parts(content_type, body):
         name = part.name.decode(errors="replace")
+        if name == PICTURE and not part.is_file and part.content and part.content.isascii():
+            raise InvalidArgumentError(f"the form's {PICTURE} is text; with curl, write -F {PICTURE}=@FILE")
         if name == PICTURE or (part.is_file and name not in parameters):
             pictures.append(part.content)
         elif len(part.content) > _FIELD_BYTES:

@@ -78,6 +78,8 @@ def test_a_new_replica_gets_healthy_and_no_backup_lacks_the_record_in_silence(cl
     with pytest.raises(StorageError, match="'p00001' fails"):
         fresh.db.backup(tmp_path / "backup")
     assert "'p00001' fails" in cli("copy", cluster.url, tmp_path / "out").err
+    with pytest.raises(StorageError, match="all else is compacted, but the record 'p00001'"):
+        fresh.db.compact()
     fresh.db.delete("p00001")
     fresh.db.backup(tmp_path / "backup")
     assert cli("info", tmp_path / "backup").out.startswith("2 pictures")

@@ -5,15 +5,17 @@ import lzma
 import secrets
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import local_cluster
 import psycopg
 import pytest
 
 import palettedb
 from fixtures.make_format_fixture import contents
-from palettedb_cluster import transfer
+from palettedb_cluster import erasure, following, transfer
 from palettedb_cluster.ledger import upkeep, vacuum
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_core import AccessError, BusyError, Item, StorageError
@@ -75,8 +77,9 @@ def test_nothing_is_left_in_postgresql_or_in_any_copy(cluster, postgres):
     for member in members:
         member.db.count({"n": 0})
     assert len(in_postgres(cluster, postgres, marks)) > 12 < len(in_files(cluster.root, marks))
-    hits = db.query(jpeg(1, SMALL), 100, "gmrf")
     members[3].close()  # it has applied the delete, and is away for the rest
+    db.update_metadata("p00001", {"n": -1})
+    hits = db.query(jpeg(1, SMALL), 100, "gmrf")
     db.compact()
     assert in_postgres(cluster, postgres, marks) == set()
     assert [in_files(member.folder, marks) for member in members[:3]] == [set()] * 3
@@ -86,6 +89,41 @@ def test_nothing_is_left_in_postgresql_or_in_any_copy(cluster, postgres):
     assert [member.db.query(jpeg(1, SMALL), 100, "gmrf") for member in members] == [hits] * 4
     assert [member.node.follower._losses for member in members] == [0] * 4
     assert db.check().problems == ()
+
+
+def test_searches_go_on_while_the_records_are_rewritten_and_writes_wait(cluster, monkeypatch):
+    member, rewrite, counts = cluster.add(), vacuum._rewrite, []
+    monkeypatch.setattr(following, "_POLL_SECONDS", 1)
+    other = cluster.add()
+    outwait = vacuum._outwait_older_snapshots
+
+    def then_write(postgres):
+        outwait(postgres)
+        member.db.index(items(1, size=SMALL))
+
+    def slowly(postgres, table):
+        if table == "palettedb.records":
+            writes.append(pool.submit(member.db.index, items(1, 1, SMALL)))
+            wait_until(lambda: cluster.sql("select from pg_stat_activity where wait_event_type = 'Lock'"))
+            with psycopg.connect(cluster.url) as holder:
+                holder.execute("lock palettedb.records")
+                counts.extend(len(each.db.query(jpeg(0, SMALL), 5, "gmrf")) for each in (member, other))
+        rewrite(postgres, table)
+
+    monkeypatch.setattr(vacuum, "_outwait_older_snapshots", then_write)
+    monkeypatch.setattr(vacuum, "_rewrite", slowly)
+    with ThreadPoolExecutor(1) as pool:
+        writes = []
+        member.db.compact()
+    assert (counts, writes[0].result().indexed) == ([1, 1], 1)
+
+
+def test_a_running_server_that_did_not_compact_is_named(cluster, monkeypatch):
+    monkeypatch.setattr(erasure, "_PATIENCE_SECONDS", 0)
+    member = cluster.add()
+    unreachable = cluster.add(advertise=f"127.0.0.1:{local_cluster.free_port()}")
+    with pytest.raises(BusyError, match=f"not yet the copy of {unreachable.node.peers.own}"):
+        member.db.compact()
 
 
 def test_a_compacted_copy_keeps_its_place(cluster):

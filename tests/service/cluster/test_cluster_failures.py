@@ -247,14 +247,14 @@ def test_without_postgresql_a_read_fails_unless_it_may_be_stale(cluster, postgre
     assert found(strict.db) == ids(0, 1, 2, 3)
 
 
-def test_a_stalled_writer_loses_its_lock_and_its_write(cluster, monkeypatch):
-    monkeypatch.setattr(connections, "STALLED_SECONDS", 0.5)
+def test_a_writer_that_is_slow_and_not_frozen_keeps_its_lock(cluster, monkeypatch):
+    monkeypatch.setattr(connections, "STALLED_SECONDS", 2)
     member = cluster.add()
     member.db.index(items(1, size=SMALL))
-    with pytest.raises(UnavailableError), committing(member.node.ledger, "") as stalled:
-        stalled.delete("p00000")
-        member.db.update_metadata("p00000", {"n": 7})
-    assert member.db.get("p00000").metadata["n"] == 7
+    with committing(member.node.ledger, "") as slow:
+        slow.delete("p00000")
+        time.sleep(3)
+    assert member.db.count() == 0
 
 
 def test_a_write_whose_caller_has_left_is_not_committed_later(cluster, monkeypatch):

@@ -17,6 +17,7 @@ from palettedb_core import Item, UnavailableError
 from palettedb_core.attempts import WRITE_HEADER
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+from palettedb_server.service import Service
 from pictures import items, jpeg
 from serving import wait_until
 
@@ -73,12 +74,15 @@ def test_an_index_that_was_repeated_elsewhere_does_not_bring_the_picture_back(st
 
 
 @pytest.mark.parametrize("how", [{"ids": "p00000"}, {"where": {"n": 0}}], ids=str)
-def test_a_delete_that_was_given_up_does_not_remove_what_the_client_stored_since(stranded, how):
+@pytest.mark.parametrize(
+    "then", [items(1, size=SMALL), [Item("p00000", jpeg(1, SMALL), {"n": 0})]], ids=["as it was", "another"]
+)
+def test_a_delete_that_was_given_up_does_not_remove_what_the_client_stored_since(stranded, how, then):
     stranded.db.index(items(1, size=SMALL))
     stranded.strand_next_write()
     with pytest.raises(UnavailableError, match="may or may not"):
         stranded.db.delete(**how)
-    stranded.db.index([Item("p00000", jpeg(1, SMALL), {"n": 0})])
+    stranded.db.index(then)
     stranded.release()
     assert list(stranded.other.db.ids()) == ["p00000"]
 
@@ -95,25 +99,34 @@ def test_a_drop_that_was_given_up_does_not_remove_the_next_collection_of_its_nam
         assert stranded.db.collections() == ["shop"]
 
 
-def test_a_repeat_of_a_write_whose_answer_was_lost_does_not_undo_a_later_one(cluster):
+def test_a_repeat_stores_what_the_first_attempt_left_and_undoes_no_later_write(cluster, monkeypatch):
     first, second = cluster.add(), cluster.add()
     first.db.index(items(1, size=SMALL))
-    pictures = [pb.Item(id=id, image=pb.Image(file=jpeg(1, SMALL))) for id in ("early", "late")]
+    change = pb.UpdateMetadataRequest(id="p00000", changes={"n": pb.Value(integer=1)})
+    pictures = [
+        pb.Item(id=id, image=pb.Image(file=jpeg(v, SMALL)), metadata={"v": pb.Value(integer=v)})
+        for v, id in enumerate(["deleted", "twice", "twice", "late"])
+    ]
+    index = Service._index
 
-    def send(member, epoch, count):
+    def send(member, epoch):
         with grpc.insecure_channel(member.address) as channel:
-            stub, change = PaletteDBStub(channel), {"n": pb.Value(integer=1)}
-            for number, call, request in (
-                (1, stub.UpdateMetadata, pb.UpdateMetadataRequest(id="p00000", changes=change)),
-                (2, stub.Index, pb.IndexRequest(items=pictures[:count])),
-            ):
-                call(request, metadata=[(WRITE_HEADER, f"{'c' * 32}.{number}.{epoch}")])
+            headers = [[(WRITE_HEADER, f"{'c' * 32}.{number}.{epoch}")] for number in (1, 2)]
+            PaletteDBStub(channel).UpdateMetadata(change, metadata=headers[0])
+            PaletteDBStub(channel).Index(pb.IndexRequest(items=pictures), metadata=headers[1])
 
-    send(first, 0, 1)  # as if it stopped after its first commit
-    assert (first.db.get("p00000").metadata["n"], first.db.delete("early")) == (1, 1)
+    def stop_after_one_commit(*given):
+        index(*given)
+        raise UnavailableError("lost")
+
+    with monkeypatch.context() as patch, pytest.raises(grpc.RpcError, match="lost"):
+        patch.setattr(Service, "_index", stop_after_one_commit)
+        send(first, 0)
+    assert (first.db.get("p00000").metadata["n"], first.db.delete("deleted")) == (1, 1)
     first.db.update_metadata("p00000", {"n": 2})
-    send(second, 1, 2)
-    assert (first.db.get("p00000").metadata["n"], list(first.db.ids())) == (2, ["late", "p00000"])
+    send(second, 1)
+    stored = {id: first.db.get(id).metadata for id in first.db.ids()}
+    assert stored == {"late": {"v": 3}, "p00000": {"even": True, "n": 2}, "twice": {"v": 2}}
     assert cluster.sql("select count(*) from palettedb.receipts") != [(0,)]
     upkeep.forget(first.node.ledger, seconds=0)
     assert cluster.sql("select count(*) from palettedb.receipts") == [(0,)]

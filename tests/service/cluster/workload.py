@@ -39,7 +39,10 @@ class Workload:
                 id = id if random.random() < 0.8 else f"{writer}/{random.randrange(IDS)}"
                 history = self.histories[id]
                 verb = random.choice(("index", "update", "delete", "filter")) if history[-1] else "index"
-                history.append(version := len(history) if verb in ("index", "update") else None)
+                version = len(history) if verb in ("index", "update") else None
+                if verb == "index" and history[-2:-1] and random.random() < 0.5:
+                    version = history[-2] or version  # as it was before, which a server may still hold
+                history.append(version)
                 while not self._attempt(db, verb, id, version):
                     self.tally["writes sent again"] += 1
                     time.sleep(PACE_SECONDS)
