@@ -8,6 +8,7 @@ from skimage.color import rgb2lab
 from palettedb import InvalidArgumentError, Item, LimitError
 from palettedb.indexes.view import Segments, View
 from palettedb.methods.colors import COLORS, feature, main_colors, parse, scoring, search
+from palettedb.methods.colors.families import FAMILIES
 from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
 from palettedb.methods.colors.shortlist import shortlist
 from palettedb.methods.colors.summary import SUMMARY
@@ -175,6 +176,59 @@ def test_without_shares_more_is_better_and_every_colour_counts():
     assert descending(scores(["red", "navy"], *images))
 
 
+@pytest.mark.parametrize("ignore_background", [False, True])
+@pytest.mark.parametrize(("sky", "grass"), [("skyblue", "green"), ("#87ceeb", "#4f8f3e"), ("blue", "green")])
+def test_some_of_each_share_beats_plenty_of_one(sky, grass, ignore_background):
+    def view(blue, green):
+        return bands(("#87ceeb", blue), ("#4f8f3e", green), ("gold", 50 - blue), ("maroon", 50 - green))
+
+    images = view(45, 40), view(22, 20), view(10, 10), view(45, 0), view(0, 0)
+    found = scores({sky: 0.45, grass: 0.4}, *images, ignore_background=ignore_background)
+    assert descending(found) and found[0] > 0.9 and found[1] == pytest.approx(0.3, abs=0.03)
+
+
+def test_a_colour_with_a_small_share_must_be_there_too():
+    both, one = bands(("navy", 35), ("gold", 5), ("white", 60)), bands(("navy", 70), ("white", 30))
+    assert descending(scores({"navy": 0.7, "gold": 0.05}, both, one))
+
+
+MEMBERS = {
+    "red": ["#ff0000", "#a52a2a", "#800000", "#dc143c"],
+    "orange": ["#ffa500", "#ff8c00", "#e07b2a"],
+    "yellow": ["#ffff00", "#ffd700", "#f0e68c"],
+    "green": ["#008000", "#00ff00", "#556b2f", "#98fb98", "#1f4a34"],
+    "blue": ["#0000ff", "#000080", "#87ceeb", "#4682b4", "#1f2a50"],
+    "purple": ["#800080", "#663399", "#b57edc", "#4b0082"],
+    "pink": ["#ffc0cb", "#ff69b4", "#ff1493"],
+    "brown": ["#8b4513", "#5c4033", "#a0522d", "#3d2817"],
+    "black": ["#000000", "#1c1c1e"],
+    "white": ["#ffffff", "#f2f0ec"],
+    "grey": ["#808080", "#555558", "#b8b8b8"],
+}
+
+
+@pytest.mark.parametrize("word", MEMBERS)
+def test_a_basic_word_means_its_family_and_no_other(word):
+    shades = [shade for some in MEMBERS.values() for shade in some]
+    for shade, score in zip(shades, scores([word], *map(solid, shades)), strict=True):
+        assert score > 0.7 if shade in MEMBERS[word] else score < 0.2, shade
+
+
+def test_the_shades_of_a_family_add_up():
+    blues = bands(("navy", 20), ("skyblue", 20), ("steelblue", 20), ("gold", 40))
+    assert scores({"blue": 0.6}, blues)[0] > 0.95
+    assert scores({"#0000ff": 0.6}, blues)[0] < 0.15
+    assert scores({"gold": 0.4, " BLUE ": 0.6}, blues)[0] > 0.95
+
+
+def test_gray_is_grey():
+    assert scores(["gray"], solid("#555558")) == scores(["grey"], solid("#555558"))
+
+
+def test_pictures_without_a_family_are_ordered_by_their_nearest_shade():
+    assert descending(scores(["red"], solid("darkorange"), solid("gold"), solid("cyan")))
+
+
 @given(rgbs, st.tuples(*[st.integers(-6, 6)] * 3))
 @settings(max_examples=50)
 def test_a_near_shade_matches_anywhere_in_the_gamut(rgb, step):
@@ -214,15 +268,15 @@ def crowd():
 
 @pytest.mark.parametrize("ignore_background", [False, True])
 @pytest.mark.parametrize("share", [1, 0.3])
-def test_the_index_finds_what_scoring_every_row_does(crowd, share, ignore_background):
+@pytest.mark.parametrize("words", [0, 1, 3])
+def test_the_index_finds_what_scoring_every_row_does(crowd, words, share, ignore_background):
     rng, recalls = np.random.default_rng(1), []
     view = crowd[1].only(rng.random(crowd[1].count) < share)
     positions = np.flatnonzero(view.allowed)
     for n in range(12):
-        wanted = parse({hexed(c): 0.3 if n % 2 else None for c in rng.integers(256, size=(n % 3 + 1, 3))})
-        exact = scoring.scores(
-            view.segments, positions, wanted, scoring.miss_lines(wanted), ignore_background
-        )
+        colors = [*rng.choice(list(FAMILIES), words, False), *map(hexed, rng.integers(256, size=(3, 3)))]
+        wanted = parse(dict.fromkeys(colors[: n % 3 + 1], 0.3 if n % 2 else None))
+        exact = scoring.scores(view.segments, positions, wanted, ignore_background)
         found = search(wanted, view, 10, ignore_background)
         assert len(found) >= 10
         assert {(hit.position, hit.score) for hit in found} <= set(zip(positions, exact, strict=True))
@@ -230,12 +284,16 @@ def test_the_index_finds_what_scoring_every_row_does(crowd, share, ignore_backgr
     assert view.count > feature.EXACT_ROWS and np.mean(recalls) >= 0.95
 
 
-@given(st.integers(1, 3000), st.floats(0, 1), st.lists(rgbs, min_size=1, max_size=8))
+@given(
+    st.integers(1, 3000),
+    st.floats(0, 1),
+    st.lists(rgbs.map(hexed) | st.sampled_from(list(FAMILIES)), min_size=1, max_size=8),
+)
 @settings(max_examples=40)
 def test_a_shortlist_is_as_long_as_asked_and_obeys_the_filter(crowd, count, share, colors):
     view = crowd[1].only(np.random.default_rng(count).random(crowd[1].count) < share**3)
-    wanted = parse([hexed(color) for color in colors])
-    positions = shortlist(view, wanted, scoring.miss_lines(wanted), False, count)
+    wanted = parse(colors)
+    positions = shortlist(view, wanted, False, count)
     assert len(set(positions)) == len(positions) == min(count, view.count) and view.allowed[positions].all()
 
 
@@ -245,7 +303,7 @@ def test_the_index_finds_a_flat_picture_of_any_colour_in_any_row(crowd, rgb, pos
     summaries = crowd[0][:301].copy()
     summaries[position] = described(solid(rgb))[SUMMARY]
     wanted = parse([hexed(rgb)])
-    assert position in shortlist(view_of(summaries, [200, 101]), wanted, scoring.miss_lines(wanted), False, 5)
+    assert position in shortlist(view_of(summaries, [200, 101]), wanted, False, 15)
 
 
 def test_the_database_searches_filters_and_reports_colours(db):

@@ -85,7 +85,7 @@ def colors(
     ] = None,
     find: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLOR[=SHARE]", help="Search for a colour, such as navy or '#c03020=0.3'."),
+        typer.Option(metavar="COLOR[=SHARE]", help="Search for a colour, such as blue or '#c03020=0.3'."),
     ] = None,
     k: Count = DEFAULT_K,
     where: Filter = None,

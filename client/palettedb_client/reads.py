@@ -83,7 +83,7 @@ class Reads(Verbs):
         *,
         ignore_background: bool = False,
     ) -> Steps[Hits]:
-        """Find pictures with about these shares of these CSS colours, the rest being anything."""
+        """Find pictures with about these shares of these colours: a family such as "blue", or a CSS shade."""
         if not isinstance(colors, Iterable):
             raise InvalidArgumentError("colors must be a list of CSS colours, or a mapping of them to shares")
         request = pb.QueryColorsRequest(

@@ -28,6 +28,10 @@ _FIELDS = {
     and kind.__module__ == module.__name__
     and (is_dataclass(kind) or hasattr(kind, "_fields"))
 }
+# These are sent only when used, so that during an upgrade a peer refuses just what it cannot do.
+_EMPTY_BY_DEFAULT = {
+    kind: [f.name for f in fields(kind) if f.default == ()] for kind in _FIELDS if is_dataclass(kind)
+}
 _NAMES = {kind: f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}" for kind in _FIELDS}
 _KINDS: dict[str, Any] = {name: kind for kind, name in _NAMES.items()}
 
@@ -39,7 +43,9 @@ def encode(value: object) -> bytes:
         if value is None or isinstance(value, str | int | float):
             return value
         if (kind := type(value)) in _FIELDS:
-            return [_NAMES[kind], {name: plain(getattr(value, name)) for name in _FIELDS[kind]}]
+            given = {name: plain(getattr(value, name)) for name in _FIELDS[kind]}
+            unused = [name for name in _EMPTY_BY_DEFAULT.get(kind, ()) if not getattr(value, name)]
+            return [_NAMES[kind], {name: each for name, each in given.items() if name not in unused}]
         if isinstance(value, Mapping):
             return ["dict", {name: plain(each) for name, each in value.items()}]
         if isinstance(value, list | tuple):

@@ -92,7 +92,7 @@ class PaletteDB(Protocol):
         *,
         ignore_background: bool = False,
     ) -> Hits:
-        """Find pictures with about these shares of these CSS colours, the rest being anything."""
+        """Find pictures with about these shares of these colours: a family such as "blue", or a CSS shade."""
         ...
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:

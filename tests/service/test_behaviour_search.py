@@ -125,6 +125,12 @@ def test_colours_are_listed_and_searched(api):
     assert [hit.id for hit in api.query_colors({"navy": 0.8}, 1, {"navy": {"lt": 60}})] == ["50% navy"]
 
 
+def test_a_colour_word_is_a_family_and_a_hex_value_a_shade(api):
+    api.index([Item("brick", solid("#a52a2a")), Item("walnut", solid("#5c4033"))])
+    assert api.query_colors(["brown"])[0].id == api.query_colors({"Brown": 0.9})[0].id == "walnut"
+    assert api.query_colors(["#a52a2a"])[0].id == "brick"
+
+
 def test_duplicates_are_grouped_with_the_largest_first(gallery):
     seen = []
     (group,) = gallery.duplicates(progress=seen.append)

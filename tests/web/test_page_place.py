@@ -88,7 +88,7 @@ def test_colours_keep_their_shares(visit, many):
     press(page, "Purple")
     page.get_by_label("Share of colour 1").fill("80")
     press(page, "Green")
-    hits = many.query_colors({"#70459b": 0.7, "#4f8f3e": 0.3}, 40)
+    hits = many.query_colors({"purple": 0.7, "green": 0.3}, 40)
     expect(page.locator("#colors .score")).to_have_text([f"{hit.score:.3f}" for hit in hits])
     link = page.get_by_role("link", name=f"Search from {hits[30].id}")
     link.focus()

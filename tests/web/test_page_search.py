@@ -144,16 +144,17 @@ def test_colours_are_picked_and_their_shares_slid(visit, remote, album):
     expect(page.locator("#wanted output")).to_have_text(["70%", "30%"])
     page.get_by_label("Colour 2", exact=True).fill("#2a4f9e")
     page.get_by_label("Share of colour 2").fill("70")
-    hits = album.query_colors({"#c8322b": 0.3, "#2a4f9e": 0.7}, k=20)
+    expect(page.locator("#wanted .meaning")).to_have_text(["Any red", "#2a4f9e"])
+    hits = album.query_colors({"red": 0.3, "#2a4f9e": 0.7}, k=20)
     expect(page.locator("#colors .score")).to_have_text([f"{hit.score:.3f}" for hit in hits])
     press(page, "Details of red and blue")
-    expect(page.get_by_role("figure", name="Query").locator(".legend")).to_have_text("#c8322b30%#2a4f9e70%")
+    expect(page.get_by_role("figure", name="Query").locator(".legend")).to_have_text("red30%#2a4f9e70%")
     page.keyboard.press("Escape")
 
     press(page, "Remove colour 2")
     page.get_by_label("Ignore plain backgrounds").check()
-    hits = album.query_colors({"#c8322b": 0.3}, k=20, ignore_background=True)
-    assert hits != album.query_colors({"#c8322b": 0.3}, k=20)
+    hits = album.query_colors({"red": 0.3}, k=20, ignore_background=True)
+    assert hits != album.query_colors({"red": 0.3}, k=20)
     expect(page.locator("#colors .score")).to_have_text([f"{hit.score:.3f}" for hit in hits])
 
 

@@ -1030,7 +1030,7 @@ class ColorShare(_message.Message):
     COLOR_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     color: _builtins.str
-    """A CSS colour in a request; `#rrggbb` in a response."""
+    """In a request, a family such as `blue` or a CSS shade such as `navy`; `#rrggbb` in a response."""
     share: _builtins.float
     """The fraction of the picture that it covers. Absent in a request: any fair share."""
     def __init__(

@@ -46,7 +46,7 @@ def query_colors(
     where: Where | None = None,
     ignore_background: bool = False,
 ) -> Found:
-    """Find pictures with about these shares of these CSS colours, the rest being anything."""
+    """Find pictures with about these shares of these colours: a family such as "blue", or a CSS shade."""
     return Found(visit.db.query_colors(colors, k, where, ignore_background=ignore_background))
 
 

@@ -53,6 +53,7 @@ def test_listings_are_those_of_one_machine(gallery, embedded):
     assert list(gallery.ids()) == list(embedded.ids())
     assert gallery.fields() == embedded.fields()
     assert gallery.query_colors(["navy"], 30) == embedded.query_colors(["navy"], 30)
+    assert gallery.query_colors(["tan", "brown"], 30) == embedded.query_colors(["tan", "brown"], 30)
     assert [gallery.get(id) for id in ("coffee", "p00003")] == [
         embedded.get(id) for id in ("coffee", "p00003")
     ]

@@ -10,6 +10,7 @@ import trustme
 
 import palettedb
 import palettedb_client
+from palettedb.methods.colors import parse
 from palettedb.tuning import fitted_palettes
 from palettedb_client import steps
 from palettedb_cluster import codec, peers, transfer
@@ -189,3 +190,9 @@ def test_a_copy_that_is_stopped_leaves_nothing(cluster, db):
     with pytest.raises(KeyboardInterrupt):
         transfer.copy_in(db, cluster.url, "shop", stop)
     assert cluster.sql("select name from palettedb.collections union select 'a' from palettedb.records") == []
+
+
+def test_a_question_names_colour_words_only_if_it_has_some():
+    shade, family = codec.encode(parse("navy")), codec.encode(parse("blue"))
+    assert b"words" not in shade
+    assert (codec.decode(shade).words, codec.decode(family).words) == ((), ("blue",))

@@ -38,9 +38,8 @@ def search(wanted: Wanted, view: View, k: int, ignore_background: bool) -> list[
     """The best k allowed rows and any that tie with the last, in any order."""
     if not view.count:
         return []
-    lines = scoring.miss_lines(wanted)
     if view.count <= EXACT_ROWS:
         positions = np.flatnonzero(view.allowed)
     else:
-        positions = shortlist(view, wanted, lines, ignore_background, SHORTLIST + 10 * k)
-    return best(positions, scoring.scores(view.segments, positions, wanted, lines, ignore_background), k)
+        positions = shortlist(view, wanted, ignore_background, SHORTLIST + 10 * k)
+    return best(positions, scoring.scores(view.segments, positions, wanted, ignore_background), k)

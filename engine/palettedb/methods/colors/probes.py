@@ -1,6 +1,6 @@
 """What the index scan looks for.
 
-A probe estimates one share, of one colour at some blend of the radii, as a weighted sum of the index
+A probe estimates one share, of one shade at some blend of the radii, as a weighted sum of the index
 columns of the nearest anchors.
 """
 
@@ -20,13 +20,14 @@ _DAMPING = 0.3  # keeps the weights small, since the columns are coarsely rounde
 _INNER_AND_OUTER = np.array([[0.7, 0.3, 0], [0, 0.6, 0.4]], np.float32)
 
 
-def probes(wanted: Wanted, lines: Array, ignore_background: bool) -> tuple[Array, Array, Array, Array]:
-    """int16 by probe: its anchors, their weights, how the background counts, and the lines of its miss."""
+def probes(wanted: Wanted, terms: Array, ignore_background: bool) -> tuple[Array, Array, Array, Array]:
+    """int16 by probe: its anchors, their weights, how the background counts, and the terms of its miss."""
     # One share alone would leave too many rows level, so a single colour is probed at two radii.
     blends = _INNER_AND_OUTER if len(wanted.lab) == 1 else RADIUS_WEIGHTS[None]
-    anchors, products, targets = regression(wanted.lab, blends, *_gamut())
+    shades = slice(len(wanted.words), None)
+    anchors, products, targets = regression(wanted.lab[shades], blends, *_gamut())
     weights = np.rint(np.linalg.solve(products, targets)[..., 0] * WEIGHT_UNIT).astype(np.int16)
-    return anchors, weights, *in_integers(wanted.lab, blends, lines, ignore_background)
+    return anchors, weights, *in_integers(wanted.lab[shades], blends, terms[shades], ignore_background)
 
 
 @cache

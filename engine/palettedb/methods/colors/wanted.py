@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ImageColor
 
 from palettedb.kernels.compiling import Array
+from palettedb.methods.colors.families import FAMILIES
 from palettedb.methods.palette import lab_of
 from palettedb_core import limits
 from palettedb_core.api import Colors
@@ -23,17 +24,23 @@ _SPACED_VALUES = re.compile(r"(?<=[\d%])(?:deg)?\s*[\s,]\s*(?=\d)")  # Pillow re
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    """By colour: float32 Lab, its share, and whether that was left out, so that more does no harm."""
+    """By colour: float32 Lab, its share, and whether that was left out, so that more does no harm.
+
+    The first colours are families, one for each of `words`, and their Lab is a typical member's.
+    """
 
     lab: Array
     shares: Array
     at_least: Array
+    words: tuple[str, ...] = ()
 
 
 def parse(colors: Colors) -> Wanted:
     """Colours without a share divide what the others leave, up to an equal part of the picture each."""
-    pairs = _pairs(colors)
-    rgb = np.array([_rgb(color) for color, _ in pairs])
+    pairs = sorted(_pairs(colors), key=lambda pair: not _word(pair[0]))
+    words = tuple(word for color, _ in pairs if (word := _word(color)))
+    shades = [FAMILIES[word].typical for word in words] + [color for color, _ in pairs[len(words) :]]
+    rgb = np.array([_rgb(shade) for shade in shades])
     shares = np.array([0.0 if share is None else _share(color, share) for color, share in pairs])
     at_least, left = shares == 0, 1 - shares.sum()
     if left < -_ROUNDING:
@@ -46,7 +53,7 @@ def parse(colors: Colors) -> Wanted:
                 f"the shares add up to 1, which leaves no room for {pairs[at_least.argmax()][0]!r}"
             )
         shares[at_least] = min(left / at_least.sum(), 1 / len(pairs))
-    return Wanted(lab_of(rgb), shares, at_least)
+    return Wanted(lab_of(rgb), shares, at_least, words)
 
 
 def _pairs(colors: object) -> list[tuple[object, object]]:
@@ -60,8 +67,15 @@ def _pairs(colors: object) -> list[tuple[object, object]]:
     return [(name, colors[name] if isinstance(colors, Mapping) else None) for name in names]
 
 
+def _word(color: object) -> str | None:
+    word = color.strip().lower() if isinstance(color, str) else None
+    return word if word in FAMILIES else None
+
+
 def _rgb(color: object) -> tuple[int, ...]:
-    hint = "use a CSS name such as 'navy', '#c03020', 'rgb(192, 48, 32)' or 'hsl(6, 71%, 44%)'"
+    hint = (
+        "use a word such as 'blue', or a shade: 'navy', '#c03020', 'rgb(192, 48, 32)' or 'hsl(6, 71%, 44%)'"
+    )
     if not isinstance(color, str):
         raise InvalidArgumentError(f"a colour must be a string, not {type(color).__name__}: {hint}")
     if len(color) > _LONGEST_NAME:

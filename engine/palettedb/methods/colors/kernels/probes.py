@@ -5,12 +5,13 @@ import numpy as np
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.methods.colors.kernels.clustering import WHOLE
 from palettedb.methods.colors.kernels.index import LAB_ZERO, LEVELS
-from palettedb.methods.colors.kernels.scoring import RADII, nearness
+from palettedb.methods.colors.kernels.scoring import RADII, WORST_WEIGHT, nearness
 
 WEIGHT_UNIT = 64
 COARSE_UNIT = LEVELS**2 * WEIGHT_UNIT >> 7  # a whole picture, in a sum of columns cut down to a byte
 _SHARE_UNIT = COARSE_UNIT * WHOLE >> 6  # the same once the background is scaled in
-_SLOPE_UNIT = 8
+_SLOPE_UNIT = 32
+MISS_UNIT = _SHARE_UNIT * _SLOPE_UNIT  # a miss of the whole picture
 
 _COLUMNS = 6
 
@@ -51,17 +52,26 @@ def regression(
 
 
 @kernel
-def in_integers(colors: Array, blends: Array, lines: Array, ignore_background: bool) -> tuple[Array, Array]:
-    """By probe: (colour, squared gap where it ends, mask for the background's share), and its lines."""
+def in_integers(colors: Array, blends: Array, terms: Array, ignore_background: bool) -> tuple[Array, Array]:
+    """By probe: (colour, squared gap where it ends, mask for the background's share), and its terms.
+
+    Those are the share wanted, and the costs of a shortfall and an excess in the sum and in the worst.
+    """
     count = len(colors) * len(blends)
-    backgrounds, scaled = np.empty((count, 5), np.int16), np.empty((count, 4), np.int16)
+    backgrounds, scaled = np.empty((count, 5), np.int16), np.empty((count, 5), np.int16)
     for probe in range(count):
         color, (a, b, c) = probe // len(blends), blends[probe % len(blends)]
         for channel in range(3):
             backgrounds[probe, channel] = round(colors[color, channel] / 2) + LAB_ZERO
         backgrounds[probe, 3] = ((a * RADII[0] + b * RADII[1] + c * RADII[2]) / 2) ** 2 + COARSE_UNIT / 2
         backgrounds[probe, 4] = 0 if ignore_background else 255
-        for line in range(2):
-            for term, unit in enumerate((_SHARE_UNIT * _SLOPE_UNIT, _SLOPE_UNIT)):
-                scaled[probe, 2 * line + term] = round(lines[color, line, term] * unit)
+        share, stretch, excess_cost = terms[color]
+        # Two probes of one colour are simply added.
+        worst = _SLOPE_UNIT * WORST_WEIGHT if len(blends) == 1 else 0.0
+        summed = (_SLOPE_UNIT - worst) / len(blends)
+        units = max(round(share * _SHARE_UNIT), 1)
+        steepness = stretch * share * _SHARE_UNIT / units
+        for term, value in enumerate((summed, summed * excess_cost, worst * steepness, worst * excess_cost)):
+            scaled[probe, term + 1] = round(value)
+        scaled[probe, 0] = units
     return backgrounds, scaled

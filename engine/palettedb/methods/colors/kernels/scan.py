@@ -1,5 +1,6 @@
 """The rows most likely to have the colours wanted, from a scan of a few index columns.
 
+A family is too wide for a few columns, and its edges too fine, so it is measured on the summaries.
 The scan keeps to 16-bit integers, to get twice the lanes of float32.
 """
 
@@ -8,8 +9,9 @@ import numpy as np
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.gathering import SEGMENT_ROWS
 from palettedb.kernels.intrinsics import carray, pointer, popcount, prefer_wide_vectors
-from palettedb.methods.colors.kernels.clustering import WHOLE
-from palettedb.methods.colors.kernels.probes import COARSE_UNIT
+from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
+from palettedb.methods.colors.kernels.probes import COARSE_UNIT, MISS_UNIT
+from palettedb.methods.colors.kernels.scoring import family_misses
 
 _I = np.int16
 _MOST = 2**14  # more than any row's misses add up to
@@ -20,18 +22,22 @@ _HALF = SEGMENT_ROWS // 2
 def scan(
     near: Array,
     background: Array,
+    summaries: Array,
     starts: Array,
     allowed: Array,
     anchors: Array,
     weights: Array,
     backgrounds: Array,
-    lines: Array,
+    costs: Array,
+    tables: Array,
+    terms: Array,
+    first_entry: int,
     count: int,
 ) -> Array:
     prefer_wide_vectors()
     kept, tally = np.empty(len(allowed), np.int64), np.zeros(_MOST + 1, np.int32)
     misses, fronts = np.empty((2, _HALF), np.int16), np.empty((2, _HALF), np.int16)
-    passed = np.empty(_HALF, np.uint8)
+    worst, passed = np.empty((2, _HALF), np.int16), np.empty(_HALF, np.uint8)
     size, below, limit = 0, 0, _MOST  # `below` of the kept rows, fewer than `count`, miss by under `limit`
     for segment in range(len(near)):
         rows = starts[segment + 1] - starts[segment]
@@ -41,13 +47,19 @@ def scan(
         lengths = half, rows - half
         for high in range(2):
             for i in range(half):
-                misses[high, i] = 0
+                misses[high, i], worst[high, i] = 0, 0
+            if len(tables):
+                address = summaries[segment, 0] + high * half * 4 * ENTRIES
+                permitted = allowed[starts[segment] + high * half :][: lengths[high]]
+                _set_family_misses(misses[high], worst[high], address, permitted, tables, terms, first_entry)
         for p in range(len(anchors)):
             _sum_columns(fronts[0, :half], fronts[1], columns, anchors[p], weights[p])
             for high in range(2):
                 some = misses[high, : lengths[high]]
-                _add_misses(some, fronts[high], planes, high * half, backgrounds[p], lines[p])
+                _add_misses(some, worst[high], fronts[high], planes, high * half, backgrounds[p], costs[p])
         for high in range(2):
+            for i in range(half):
+                misses[high, i] += worst[high, i]
             first, before = starts[segment] + high * half, size
             size = _keep(kept, size, misses[high, : lengths[high]], allowed, first, _I(limit), passed)
             for i in range(before, size):
@@ -57,6 +69,20 @@ def scan(
                 limit -= 1
                 below -= tally[limit]
     return _within(kept[:size], limit, count - below)
+
+
+@kernel
+def _set_family_misses(
+    sums: Array, worst: Array, address: int, allowed: Array, tables: Array, terms: Array, first_entry: int
+) -> None:
+    """For the allowed rows, of those whose summaries start at the address."""
+    rows, addresses, size = np.empty(len(allowed), np.int64), np.empty(len(allowed), np.int64), 0
+    for row in range(len(allowed)):
+        rows[size], addresses[size] = row, address + row * 4 * ENTRIES
+        size += allowed[row]
+    misses = family_misses(addresses[:size], tables, terms, first_entry)
+    for i in range(size):
+        sums[rows[i]], worst[rows[i]] = misses[0, i] * (MISS_UNIT / 4), misses[1, i] * (MISS_UNIT / 4)
 
 
 @kernel
@@ -119,18 +145,20 @@ def _terms(pair: np.uint8, weight: np.int16) -> tuple[np.int16, np.int16]:
 
 @kernel
 def _add_misses(
-    misses: Array, fronts: Array, planes: Array, row: int, background: Array, lines: Array
+    sums: Array, worst: Array, fronts: Array, planes: Array, row: int, background: Array, costs: Array
 ) -> None:
     """Every step is cut back to 16 bits, or the compiler would work in 64."""
     prefer_wide_vectors()
     first, second, third, sizes = planes[0, row:], planes[1, row:], planes[2, row:], planes[3, row:]
     x, y, z, edge, counted = background
-    a, b, c, d = lines
-    for i in range(len(misses)):
+    wanted, a, b, c, d = costs
+    for i in range(len(sums)):
         dx, dy, dz, size = first[i] - x, second[i] - y, third[i] - z, _I(sizes[i] & counted)
         front, back = _fraction(_I(fronts[i] >> 7)), _fraction(_I(edge - dx * dx - dy * dy - dz * dz))
         share = _I(_I(front * (WHOLE - size) + back * size) >> 6)
-        misses[i] += max(_I(a + b * share), _I(c + d * share), _I(0)) >> 2
+        short, excess = max(_I(wanted - share), _I(0)), max(_I(share - wanted), _I(0))
+        sums[i] += _I(a * short + b * excess) >> 2
+        worst[i] = max(worst[i], _I(_I(c * short + d * excess) >> 2))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Measures the shares of summaries near each wanted colour."""
+"""Measures the shares of summaries near each wanted colour, and how far they miss those wanted."""
 
 import numpy as np
 
@@ -7,14 +7,17 @@ from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.gathering import segment_of
 from palettedb.kernels.intrinsics import carray, pointer, prefetch
 from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
+from palettedb.methods.colors.kernels.families import shares_within
 
 RADII = np.array([13, 20, 28], np.float32)  # CIELAB distances at which a pixel counts half
 RADIUS_WEIGHTS = np.array([0.3, 0.5, 0.2], np.float32)
+WORST_WEIGHT = np.float32(0.75)  # of the worst colour's miss; the sum over all has the rest
 
 _F = np.float32
 _FADE = 0.2  # a pixel counts in full at this fraction inside a radius, and not at all as far outside
 _EDGES, _SLOPES = (RADII * _F(1 + _FADE)) ** 2, 1 / (_F(4 * _FADE) * RADII**2)
 _MEAN_WEIGHT = _F(0.4)
+_GAP_COST = _F(0.0005)  # for each unit of distance to the nearest shade; orders pictures that lack a colour
 _CHUNK = 64  # rows whose entries stay in the cache together
 _AHEAD = 12  # rows between a prefetch and its use
 
@@ -47,39 +50,68 @@ def _load(addresses: Array, start: int, lab: Array, shares: Array) -> None:
 
 
 @kernel
-def summary_misses(
-    addresses: Array, wanted: Array, lines: Array, gap_costs: Array, first_entry: int
-) -> Array:
+def summary_misses(addresses: Array, wanted: Array, tables: Array, terms: Array, first_entry: int) -> Array:
+    """The first of the wanted colours are the families in `tables`."""
     # Whole chunks are computed, so that a row's rounding does not depend on its place.
-    misses = np.zeros(len(addresses) + _CHUNK, np.float32)
+    misses = np.zeros((2, len(addresses) + _CHUNK), np.float32)
     lab, shares = np.empty((3, ENTRIES * _CHUNK), np.float32), np.empty(ENTRIES * _CHUNK, np.uint8)
-    found, scales = np.empty((len(RADII) + 1, _CHUNK), np.float32), np.empty(_CHUNK, np.float32)
+    found, scales = np.empty((len(RADII) + 1, _CHUNK), np.float32), np.ones(_CHUNK, np.float32)
     for start in range(0, len(addresses), _CHUNK):
         _load(addresses, start, lab, shares)
-        total = misses[start:]
-        for i in range(_CHUNK):
-            scales[i] = _F(1) / _F(max(WHOLE - first_entry * shares[i], 1))
+        some, sums, worst = addresses[start : start + _CHUNK], misses[0, start:], misses[1, start:]
+        _set_scales(some, first_entry, scales)
         for color in range(len(wanted)):
             _shares_near(lab, shares, wanted[color], first_entry, found)
-            _add_misses(total, found, scales, lines[color], gap_costs[color])
-    return misses[: len(addresses)]
+            if color < len(tables):
+                shares_within(some, tables[color], first_entry, found)
+                for i in range(_CHUNK):
+                    found[3, i] *= found[2, i] == 0  # a member need not be near the typical one
+            _add_misses(sums, worst, found, scales, terms[color])
+            for i in range(_CHUNK):
+                sums[i] += _GAP_COST * terms[color, 0] * np.sqrt(found[3, i])
+    for i in range(len(addresses)):
+        misses[0, i] += misses[1, i]
+    return misses[0, : len(addresses)]
 
 
 @kernel
-def _add_misses(total: Array, found: Array, scales: Array, lines: Array, gap_cost: np.float32) -> None:
-    inner, middle, outer, least = found[0], found[1], found[2], found[3]
-    x, y, z = RADIUS_WEIGHTS
-    (a, b), (c, d) = lines
+def family_misses(addresses: Array, tables: Array, terms: Array, first_entry: int) -> Array:
+    """float32 (sum or worst, row): the two parts of the miss, for the families alone."""
+    misses = np.zeros((2, len(addresses) + _CHUNK), np.float32)
+    found, scales = np.zeros((len(RADII), _CHUNK), np.float32), np.ones(_CHUNK, np.float32)
+    for start in range(0, len(addresses), _CHUNK):
+        some = addresses[start : start + _CHUNK]
+        _set_scales(some, first_entry, scales)
+        for color in range(len(tables)):
+            shares_within(some, tables[color], first_entry, found)
+            _add_misses(misses[0, start:], misses[1, start:], found, scales, terms[color])
+    return misses
 
-    def miss(share: np.float32) -> np.float32:
-        highest: np.float32 = max(a + b * share, c + d * share, _F(0))
-        return highest
+
+@kernel
+def _set_scales(addresses: Array, first_entry: int, scales: Array) -> None:
+    for i in range(len(addresses)):
+        background = carray(pointer(addresses[i]), (4, ENTRIES), np.uint8)[3, 0]
+        scales[i] = _F(1) / _F(max(WHOLE - first_entry * background, 1))
+
+
+@kernel
+def _add_misses(sums: Array, worst: Array, found: Array, scales: Array, terms: Array) -> None:
+    inner, middle, outer = found[0], found[1], found[2]
+    x, y, z = RADIUS_WEIGHTS
+    share, stretch, excess_cost = terms
+
+    def lack(got: np.float32) -> np.float32:
+        lacking: np.float32 = max(share - got, _F(0))
+        return lacking
 
     for i in range(_CHUNK):
         first, second, third = inner[i] * scales[i], middle[i] * scales[i], outer[i] * scales[i]
-        apart = x * miss(first) + y * miss(second) + z * miss(third)
-        together = miss(x * first + y * second + z * third)
-        total[i] += apart + _MEAN_WEIGHT * (together - apart) + gap_cost * np.sqrt(least[i])
+        apart, mean = x * lack(first) + y * lack(second) + z * lack(third), x * first + y * second + z * third
+        short = apart + _MEAN_WEIGHT * (lack(mean) - apart)
+        excess = excess_cost * max(mean - share + short, _F(0))
+        sums[i] += (_F(1) - WORST_WEIGHT) * (short + excess)
+        worst[i] = max(worst[i], WORST_WEIGHT * (stretch * short + excess))
 
 
 @kernel

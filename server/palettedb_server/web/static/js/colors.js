@@ -9,22 +9,27 @@ import { Results } from "./results.js";
 import { amend, currentRoute } from "./route.js";
 import { notice } from "./states.js";
 
+// A word is sent as it is, and stands for its whole family. Its shade here is only what is drawn.
+const WORDS = {
+  red: "#c8322b",
+  orange: "#e07b2a",
+  yellow: "#eac73a",
+  green: "#4f8f3e",
+  blue: "#2a4f9e",
+  purple: "#70459b",
+  pink: "#e593b0",
+  brown: "#7a4f2e",
+  white: "#f8f8f8",
+  grey: "#8a8a8a",
+  black: "#111111",
+};
 const SWATCHES = {
-  Red: "#c8322b",
-  Orange: "#e07b2a",
-  Yellow: "#eac73a",
-  Green: "#4f8f3e",
+  ...Object.fromEntries(Object.keys(WORDS).map((word) => [word[0].toUpperCase() + word.slice(1), word])),
   Teal: "#238f8a",
   Sky: "#7db3e0",
-  Blue: "#2a4f9e",
-  Purple: "#70459b",
-  Pink: "#e593b0",
-  Brown: "#7a4f2e",
   Sand: "#c9a882",
-  White: "#f8f8f8",
-  Grey: "#8a8a8a",
-  Black: "#111111",
 };
+const SPELLING = new RegExp(`([\\da-f]{6}|${Object.keys(WORDS).join("|")})-([1-9]\\d*)`, "g");
 const FIRST_SHARE = 30; // shares are whole percents here, so that their sum is exact
 const PAUSE_MS = 150;
 
@@ -33,13 +38,14 @@ const ignoring = byId("ignore-background");
 const wanted = [];
 let timer;
 
+const paintOf = (color) => WORDS[color] ?? color;
 const totalOf = (some) => some.reduce((sum, { share }) => sum + share, 0);
 
 /** One colour picked twice counts once, with both shares. */
 function fractions() {
   const shares = new Map();
   for (const { color, share } of wanted) shares.set(color, (shares.get(color) ?? 0) + share);
-  return [...shares].map(([color, share]) => ({ color, share: share / 100 }));
+  return [...shares].map(([color, share]) => ({ color, paint: paintOf(color), share: share / 100 }));
 }
 
 /** The largest of the others give way, so that the whole stays within the picture. */
@@ -51,13 +57,15 @@ function makeRoomFor(entry) {
 
 function add(color, share) {
   const entry = { color, share };
-  entry.picker = element("input", { type: "color", value: color });
+  entry.picker = element("input", { type: "color", value: paintOf(color) });
+  entry.name = element("span.meaning.muted");
   entry.slider = element("input", { type: "range", min: 1, max: 100 });
   entry.output = element("output", { "aria-hidden": "true" });
   entry.remover = element("button.icon", {}, "×");
-  const row = element("li.row", {}, entry.picker, entry.slider, entry.output, entry.remover);
-  row.addEventListener("input", () => {
-    Object.assign(entry, { color: entry.picker.value, share: entry.slider.valueAsNumber });
+  const row = element("li.row", {}, entry.picker, entry.name, entry.slider, entry.output, entry.remover);
+  row.addEventListener("input", ({ target }) => {
+    if (target === entry.picker) entry.color = target.value;
+    entry.share = entry.slider.valueAsNumber;
     makeRoomFor(entry);
     draw();
     clearTimeout(timer);
@@ -82,7 +90,8 @@ function pick(color) {
 }
 
 function draw() {
-  wanted.forEach(({ share, picker, slider, output, remover }, at) => {
+  wanted.forEach(({ color, share, picker, name, slider, output, remover }, at) => {
+    name.textContent = color in WORDS ? `Any ${color}` : color;
     picker.ariaLabel = `Colour ${at + 1}`;
     remover.ariaLabel = `Remove colour ${at + 1}`;
     Object.assign(slider, {
@@ -101,7 +110,8 @@ function draw() {
   for (const swatch of byId("swatches").children) swatch.disabled = wanted.length >= status.limits.colors;
 }
 
-const spelled = () => wanted.map(({ color, share }) => `${color.slice(1)}-${share}`).join("_") || undefined;
+const spelled = () =>
+  wanted.map(({ color, share }) => `${color.replace("#", "")}-${share}`).join("_") || undefined;
 
 function changed() {
   clearTimeout(timer);
@@ -115,8 +125,8 @@ function take({ colors, plain }) {
   if (colors === spelled() || timer) return; // a slider is still moving
   wanted.length = 0;
   byId("wanted").replaceChildren();
-  const given = [...(colors ?? "").matchAll(/([\da-f]{6})-([1-9]\d*)/g)].slice(0, status.limits.colors);
-  for (const [, color, share] of given) add(`#${color}`, Number(share));
+  const given = [...(colors ?? "").matchAll(SPELLING)].slice(0, status.limits.colors);
+  for (const [, color, share] of given) add(color in WORDS ? color : `#${color}`, Number(share));
 }
 
 export async function show(args) {
@@ -125,7 +135,7 @@ export async function show(args) {
   const colors = fractions();
   if (!colors.length) {
     return results.reset(
-      notice("Add a colour to start", "Then pick its exact shade, and slide to set its share."),
+      notice("Add a colour to start", "Then slide to set its share, or narrow it to an exact shade."),
     );
   }
   const asked = {
@@ -148,7 +158,7 @@ byId("swatches").append(
     element("button", {
       title: name,
       "aria-label": name,
-      style: { background: color },
+      style: { background: paintOf(color) },
       onclick: () => pick(color),
     }),
   ),

@@ -46,19 +46,19 @@ export function bar(colors) {
   return element(
     "div.bar",
     { role: "img", "aria-label": `Palette: ${words.join(", ") || "none"}` },
-    colors.map(({ color, share }, at) =>
-      element("span", { title: words[at], style: { background: color, flexGrow: 1000 * share } }),
+    colors.map(({ color, paint = color, share }, at) =>
+      element("span", { title: words[at], style: { background: paint, flexGrow: 1000 * share } }),
     ),
     rest > 0.005 && element("span.rest", { style: { flexGrow: 1000 * rest } }),
   );
 }
 
 export function legend(colors) {
-  const entry = ({ color, share }) =>
+  const entry = ({ color, paint = color, share }) =>
     element(
       "li",
       {},
-      element("i", { style: { background: color } }),
+      element("i", { style: { background: paint } }),
       color,
       element("span.muted", {}, percent(share)),
     );
