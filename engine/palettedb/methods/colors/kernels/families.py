@@ -20,10 +20,18 @@ _COUNTS = np.array([1, 1 << 16, 1 << 32]) @ np.rint(_RAMPS).astype(np.int64)
 @kernel
 def shares_within(addresses: Array, table: Array, first_entry: int, found: Array) -> None:
     """Fill `found[:3, i]` with the strict, fair and loose shares of the summary at each address."""
+    # The cells are found in a loop of their own, which fills the lanes as the look-ups cannot.
+    cells = np.empty((len(addresses), ENTRIES), np.uint32)
     for i in range(len(addresses)):
-        row, total = carray(pointer(addresses[i]), (4, ENTRIES), np.uint8), 0
-        for entry in range(first_entry, ENTRIES):
-            cell = ((row[0, entry] >> 2) * SIDE + (row[1, entry] >> 2)) * SIDE + (row[2, entry] >> 2)
-            total += _COUNTS[table[np.uint64(cell)]] * row[3, entry]
+        row = carray(pointer(addresses[i]), 4 * ENTRIES, np.uint8)
+        for j in range(ENTRIES):
+            red, green, blue = row[j] >> 2, row[ENTRIES + j] >> 2, row[2 * ENTRIES + j] >> 2
+            cells[i, j] = ((red * SIDE + green) * SIDE + blue) << 8 | row[3 * ENTRIES + j]
+        if first_entry:
+            cells[i, 0] = 0
+    for i in range(len(addresses)):
+        total = 0
+        for j in range(ENTRIES):
+            total += _COUNTS[table[np.uint64(cells[i, j] >> 8)]] * (cells[i, j] & 255)
         for place in range(3):
             found[place, i] = np.float32(total >> 16 * place & 0xFFFF) / np.float32(FULL)
