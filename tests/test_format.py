@@ -119,13 +119,15 @@ palettedb.open(sys.argv[1], progress=hear)
             for stage, done in map(str.split, process.stdout):
                 steps[stage].append(int(done))
             status = process.wait()
-        assert state(tmp_path, b"format") == b"2"  # which the first release refuses
+        assert state(tmp_path, b"format") in (b"2", b"3")  # which the first release refuses
         assert not status or refused(tmp_path, "older_format", readonly=True)
         before, copy = (tmp_path / "data.mdb").read_bytes(), tmp_path_factory.mktemp("backup")
         assert palettedb.check(tmp_path) == palettedb.CheckReport(len(expected))
         palettedb.backup(tmp_path, copy)
         assert (tmp_path / "data.mdb").read_bytes() == before
-        assert state(copy, b"format") == (b"1" if state(tmp_path, b"migration") else b"2")
+        assert state(copy, b"format") == (
+            b"1" if state(tmp_path, b"migration") else state(tmp_path, b"format")
+        )
         with palettedb.open(copy) as db:
             assert contents(db) == expected and db.check().problems == ()
         assert len(steps["rebuilding"]) < 10

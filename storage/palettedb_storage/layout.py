@@ -19,7 +19,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 Stages: TypeAlias = Callable[[str], Progress]
 """Gives whom to tell how much of a named stage is done, and its total."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PREFIX = "palettedb."
 
 # Keys of the `state` table.

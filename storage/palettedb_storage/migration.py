@@ -1,7 +1,8 @@
-"""Brings a file of format 1 to format 2 in place, in commits that a later open carries on from.
+"""Brings an earlier format's file up to date in place, in commits that a later open carries on from.
 
 Format 2 adds a checksum to every value. So all that format 1 can verify is verified first, and a
-damaged file stays as it is.
+damaged file stays as it is. Format 3 changes no value: its records have another extra, which format 2
+could not make.
 """
 
 import json
@@ -30,6 +31,7 @@ def migrate(store: Store, stages: Stages) -> None:
         with files.locked(store.environment.data_file):
             if isinstance(format := _format_of(store), FormatOne):  # or another process has done it meanwhile
                 _add_checksums(store, stages, is_begun=isinstance(format, HalfMigrated))
+            _renumber(store)
     store.is_current = True
 
 
@@ -44,6 +46,16 @@ def older_format(store: Store, how: str) -> StorageError:
 def _format_of(store: Store) -> Format:
     with store.records() as records:
         return records.format
+
+
+def _renumber(store: Store) -> None:
+    with store.read() as reader:
+        if reader.format == CURRENT:
+            return
+        store.features.schema().refuse_newer(reader.generation.schema)
+        require_room(reader, store.features.schema())  # for the upgrade that follows
+    with store.records(write=True) as records:
+        records.txn.put(FORMAT, b"%d" % CURRENT.number, db=records.tables.state)
 
 
 def _add_checksums(store: Store, stages: Stages, is_begun: bool) -> None:

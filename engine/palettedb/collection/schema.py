@@ -14,7 +14,7 @@ from palettedb.methods.base import Feature, Palettes
 from palettedb.pictures.picture import Picture
 from palettedb_storage import Entry, Generation, Schema, Stored
 
-REQUIRED_EXTRAS = ("detail",)
+REQUIRED_EXTRAS = ("detail", "provenance")
 """A record that lacks one of these is described again when its file is next indexed."""
 
 

@@ -1,21 +1,13 @@
 """What tells the better of two files of one picture: real detail, and the compression it has been through."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, JpegImagePlugin
 
-from palettedb.library.quality_kernels import (
-    LARGEST_COEFFICIENT,
-    add_energy,
-    level_lines,
-    summed_by_coefficient,
-)
+from palettedb.library.quality_kernels import add_energy, level_lines
+from palettedb.pictures.jpeg_traces import quality_in_pixels
 from palettedb.pictures.picture import Picture, Pixels
 from palettedb_core.records import Value
 
@@ -27,13 +19,6 @@ _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
 _ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -8.5
 _FAR_BANDS, _FAR_GAIN = 3, 1.0  # a reduction by so much loses more than the noise of a JPEG adds
-
-_FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
-_QUALITIES = np.arange(10, 95)
-_LEAST_STEP = 3  # rounding to pixels hides a finer one
-_LEAST_COEFFICIENTS, _LEAST_AGREEMENT = 80, 0.22
-_DCT = np.cos(np.pi / 8 * np.outer(range(8), np.arange(8) + 0.5)) * np.sqrt([[1 / 8], *[[1 / 4]] * 7])
-_BASIS = np.kron(_DCT, _DCT)[_FREQUENCIES].astype(np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +48,7 @@ class Quality:
         saved_at = original.jpeg_quality or unstated
         return cls(
             saved_at,
-            min(saved_at, _quality_in_pixels(plane)) if is_whole else saved_at,
+            min(saved_at, quality_in_pixels(plane) or LOSSLESS) if is_whole else saved_at,
             spectrum_of(plane),
             is_whole,
             original.has_camera_exif,
@@ -118,30 +103,3 @@ def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
     past = larger[top] if top < len(larger) else 0
     gain, beyond = larger[band] - smaller[band], past - larger[band]
     return Detail(gain / _STEPS_A_DECIBEL, beyond / _STEPS_A_DECIBEL, len(larger) - top)
-
-
-def _quality_in_pixels(plane: Pixels) -> int:
-    """The lowest JPEG quality at whose steps the blocks' coefficients cluster.
-
-    After Fan and de Queiroz, "Identification of bitmap compression history" (2003).
-    """
-    on_step, counted = summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
-    agreement = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
-    # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
-    if not (fitting := np.flatnonzero(agreement > _LEAST_AGREEMENT)).size:
-        return LOSSLESS
-    return int(_QUALITIES[fitting[0] + agreement[fitting[0] : fitting[0] + 6].argmax()])
-
-
-@cache
-def _step_tables() -> NDArray[np.float32]:
-    """By frequency and size of a coefficient: how near a step of each quality it is, and if it counts."""
-    tables = []
-    for quality in _QUALITIES.tolist():
-        Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
-        tables.append(JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
-    steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
-    sizes = np.arange(LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
-    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < LARGEST_COEFFICIENT)
-    both = np.concatenate([counts * np.cos(2 * np.pi * sizes / steps), counts], axis=2, dtype=np.float32)
-    return np.ascontiguousarray(both)

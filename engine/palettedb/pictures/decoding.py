@@ -15,10 +15,11 @@ from PIL import ExifTags, Image
 from palettedb import forks
 from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
+from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.headers import camera_in
-from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Original, Picture, Pixels, Size
+from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.memory import ArrayReader, ImageReader
 from palettedb.pictures.shrinking import (
@@ -66,7 +67,9 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         reader = ImageReader(image) if isinstance(image, Image.Image) else ArrayReader(np.asarray(image))
         with _room_for(reader, _large_size):
             upright = _upright(reader, _large_size, resize=resized)
-            return Picture(Original(*_planes(upright)), *upright.size, _digest_of_pixels(reader))
+            return Picture(
+                Original(*_planes(upright), _coding(reader)), *upright.size, _digest_of_pixels(reader)
+            )
 
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
@@ -75,6 +78,7 @@ def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
         camera, upright = camera_in(reader.exif()), _upright(reader, _large_size, resize=resized)
         original = Original(
             *_planes(upright),
+            _coding(reader, format),
             has_more_frames=reader.has_more_frames,
             format=format,
             file_size=len(data),
@@ -203,6 +207,10 @@ def _upright(
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)
+
+
+def _coding(reader: Reader, format: str = "") -> Coding:
+    return coding_of(reader, format, _TO_UPRIGHT.get(_orientation(reader)))
 
 
 def _orientation(reader: Reader) -> int:

@@ -57,6 +57,17 @@ def camera_in(exif: Image.Exif) -> tuple[str, str]:
         return "", ""
 
 
+def moment_in(exif: Image.Exif) -> tuple[int, int]:
+    """As `Coding.taken`, with 0 for what is not stated. Of the dates, only this one survives an export."""
+    with suppress(Exception):
+        tags = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
+        if "T" in (stated := _iso_date(tags.get(_Tag.DateTimeOriginal))):
+            fraction = _text(tags.get(_Tag.SubsecTimeOriginal))
+            is_stated = fraction.isascii() and fraction.isdigit()
+            return int(re.sub(r"\D", "", stated)), 1 + int(f"{fraction}00"[:3]) if is_stated else 0
+    return 0, 0
+
+
 def _stated_dates(reader: Reader, exif: Image.Exif) -> Iterator[object]:
     """The surest first. A damaged place does not hide the others."""
     with suppress(Exception):

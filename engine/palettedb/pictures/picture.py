@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,19 @@ THUMBNAIL_SIDE = 160
 LARGE_PIXELS = 400_000  # in which the body text of an A4 page can still be read
 
 
+class Coding(NamedTuple):
+    """How a file holds its picture. The defaults are those of a lossy one that says no more."""
+
+    samples_digest: bytes = b""  # where it holds its samples exactly
+    jpeg_quality: int = 0  # a JPEG's own, or the one whose traces are in exact samples
+    jpeg_steps: int = 0  # the CRC-32 of a JPEG's quantisation steps for luminance
+    reduction: int = 1  # by which its decoder shrank it
+    is_palette: bool = False  # it may be a fuller picture, reduced to a palette
+    has_many_colors: bool = False  # more than a palette holds
+    is_deep: bool = False  # over 8 bits a sample
+    taken: tuple[int, int] = (0, 0)  # by the camera's clock, as YYYYMMDDhhmmss and 1 + the milliseconds
+
+
 @dataclass(frozen=True, slots=True)
 class Original:
     """What a file shows and its thumbnail does not. Arrays are upright, and never enlarged."""
@@ -25,6 +38,7 @@ class Original:
     shrunk: Pixels  # the thumbnail's pixels before compression
     large: Pixels  # luminance, in at most LARGE_PIXELS
     opacity: Pixels | None = None  # at the thumbnail's size, where some of the picture is transparent
+    coding: Coding = field(default_factory=Coding)
     has_more_frames: bool = False  # an animation, or a file of several pages
     format: str = ""  # such as "JPEG"; empty for pixels given in memory
     file_size: int = 0

@@ -120,7 +120,7 @@ class Judging:
     def _look_for_same(self, files: Files) -> None:
         subject, picture, rows = self._subject, self._subject.picture, self._unsettled(files, self._settled)
         possible = same.could_be_same(self._view, rows, subject.frame, picture.width, picture.height)
-        for each in same.same_among(subject.rendition, self._stored, possible, self._effort is EXHAUSTIVE):
+        for each in same.same_among(subject, self._stored, possible, self._effort is EXHAUSTIVE):
             self._judged[file := files[each.position]] = each
             if each.relation == SAME:
                 self._copies.add(file)

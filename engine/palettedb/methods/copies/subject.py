@@ -1,7 +1,7 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import as_floats
+from palettedb.kernels.planes import as_floats, halve
 from palettedb.kernels.resizing import resized_plane
 from palettedb.methods.copies.describing import backdrop
 from palettedb.methods.copies.describing.columns import DescribedQuery
@@ -17,6 +17,7 @@ from palettedb_core.lazy import lazy
 _WITHIN = Scale(side=280, keypoints=450, size_bias=-0.3, rim_cost=1.5)
 _AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
 _CLOSE_SIDE, _MOST_ENLARGED = 384, 2
+_FAINT = 8.0  # shades, between blocks of 8 x 8
 
 
 class Subject:
@@ -25,7 +26,10 @@ class Subject:
 
     @lazy
     def frame(self) -> Array:
-        return frame_code(working_plane(self.picture.rough_pixels))
+        """Compressing the thumbnail would matter to a faint picture's alone."""
+        plane = working_plane(self.picture.rough_pixels)
+        is_faint = min(plane.shape) < 16 or halve(halve(halve(plane))).std() < _FAINT
+        return frame_code(working_plane(self.picture.pixels) if is_faint else plane)
 
     @lazy
     def described(self) -> DescribedQuery:

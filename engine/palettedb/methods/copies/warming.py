@@ -9,6 +9,7 @@ from palettedb.methods.copies.aligning.ransac import HYPOTHESES
 from palettedb.methods.copies.describing.columns import OUTLINE_BYTES
 from palettedb.methods.copies.describing.feature import COPY_FEATURE
 from palettedb.methods.copies.judging.boxes import boxes_around
+from palettedb.methods.copies.judging.explanation import Explanation
 from palettedb.methods.copies.judging.inspection import Shown, inspect_candidate
 from palettedb.methods.copies.judging.overlaying import fine_and_coarse
 from palettedb.methods.copies.judging.placing import placed
@@ -29,8 +30,9 @@ def _alone(picture: Picture) -> View:
 
 
 def _compare_frames(picture: Picture) -> None:
-    thumbnail_strain(rendition := Rendition.of(picture), rendition)
-    detail_strain(rendition, rendition)
+    rendition, explanation = Rendition.of(picture), Explanation()
+    thumbnail_strain(rendition, rendition, explanation)
+    detail_strain(rendition, rendition, explanation)
 
 
 def _propose(picture: Picture) -> None:

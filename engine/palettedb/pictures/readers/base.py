@@ -23,7 +23,9 @@ class Reader:
     has_more_frames = False
     is_lossless = False
     is_damaged = False
+    is_deep = False  # it had over 8 bits a sample, whatever `image` has
     jpeg_quality: int | None = None
+    jpeg_steps = 0  # as in `Coding`
 
     def __init__(self, image: Image.Image) -> None:
         self.image, self.size = image, image.size

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -40,7 +41,9 @@ class JpegReader(Reader):
         if kind in _ARITHMETIC:  # that decoder cannot wait for more input
             file.decodermaxblock = len(data)
         self._components = file.layer
-        self.jpeg_quality = _quality(file)
+        if file.quantization:
+            steps = file.quantization[min(file.quantization)]
+            self.jpeg_quality, self.jpeg_steps = _quality(sum(steps)), zlib.crc32(struct.pack("<64H", *steps))
         self.has_more_frames = _has_other_views(file)
 
     def draft(self, size: Size) -> Size:
@@ -122,15 +125,9 @@ def _has_other_views(file: JpegImageFile) -> bool:
     return False
 
 
-def _quality(file: JpegImageFile) -> int | None:
-    """The quality of libjpeg whose steps for luminance are nearest to this file's."""
-    if not file.quantization:
-        return None
-    return _quality_of_steps(sum(file.quantization[min(file.quantization)]))
-
-
 @lru_cache(maxsize=256)
-def _quality_of_steps(total: int) -> int:
+def _quality(total: int) -> int:
+    """The quality of libjpeg whose steps for luminance have the nearest total."""
     return min(_step_totals().items(), key=lambda each: abs(each[1] - total))[0]
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resizing import resized_plane
+from palettedb.methods.copies.describing import provenance
 from palettedb.methods.copies.describing.detail import DETAIL, Detail, detail_of, unpack
+from palettedb.methods.copies.describing.provenance import PROVENANCE, Provenance, provenance_of
 from palettedb.methods.copies.describing.tiles import bold_contrast, paint_tiles
 from palettedb.methods.copies.judging.coloring import ycbcr
 from palettedb.pictures.picture import Picture
@@ -18,18 +20,26 @@ _KEPT = 8
 class Rendition:
     """A file and its stored record give equal ones, so a pair has one verdict however it is asked for."""
 
-    def __init__(self, pixels: Callable[[], Array], detail: Callable[[], Detail | None]) -> None:
-        self._pixels, self._detail = pixels, detail
+    def __init__(
+        self,
+        pixels: Callable[[], Array],
+        detail: Callable[[], Detail | None],
+        provenance: Callable[[], Provenance | None],
+    ) -> None:
+        self._pixels, self._detail, self._provenance = pixels, detail, provenance
 
     @classmethod
     def of(cls, picture: Picture) -> "Rendition":
-        return cls(lambda: picture.pixels, lambda: detail_of(picture))
+        return cls(lambda: picture.pixels, lambda: detail_of(picture), lambda: provenance_of(picture))
 
     @classmethod
     def at(cls, view: View, position: int) -> "Rendition":
         return cls(
             lambda: decode_thumbnail(view.thumbnail(position)),
             lambda: None if (extra := view.extra(position, DETAIL.name)) is None else unpack(extra),
+            lambda: (
+                None if (extra := view.extra(position, PROVENANCE.name)) is None else provenance.unpack(extra)
+            ),
         )
 
     @lazy
@@ -45,6 +55,20 @@ class Rendition:
     def detail(self) -> Detail | None:
         """None for a record from before details were kept."""
         return self._detail()
+
+    @lazy
+    def provenance(self) -> Provenance | None:
+        """None for a record that was stored without it."""
+        return self._provenance()
+
+    @lazy
+    def sharpest(self) -> Array:
+        """`planes`, from a tiny picture's own pixels."""
+        return ycbcr(self.provenance.samples) if self.provenance and self.provenance.is_tiny else self.planes
+
+    @property
+    def is_transparent(self) -> bool:
+        return self.detail is not None and self.detail.opacity is not None
 
     @property
     def ink(self) -> float:

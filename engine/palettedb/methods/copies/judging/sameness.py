@@ -1,7 +1,7 @@
-"""Whether two pictures have the same frame and content.
+"""Whether the making of two files explains how their pictures differ, in the thumbnails and the fine print.
 
 Resizing and compression leave a little error along every edge. A change leaves much in one place. So the
-test is the peak of the residual against its usual level: in the thumbnails, and then in the fine print.
+test is the peak of the residual against its usual level.
 """
 
 from functools import lru_cache
@@ -11,6 +11,8 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import blur, halve
+from palettedb.methods.copies.describing.provenance import TINY_SIDE
+from palettedb.methods.copies.judging.explanation import Explanation
 from palettedb.methods.copies.judging.rendition import Rendition, resized
 from palettedb.methods.copies.judging.residuals import (
     Residual,
@@ -19,6 +21,7 @@ from palettedb.methods.copies.judging.residuals import (
     well_inside,
     without_banding,
 )
+from palettedb.methods.copies.judging.tone import tone_strain
 
 # Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
 _EXACT_RISE = 60
@@ -77,12 +80,17 @@ _PRINT = _Tolerance(
     shift=0.6,
     softening=0.6,
 )
-_FLOOR_SHARE, _LEAST_FLOOR = 0.25, 16.0  # faint print gets a lower floor: this share of its contrast
+# A faint picture, or faint print, gets a lower floor: a share of its contrast, but what the loss explains.
+_FLOOR_SHARE, _LEAST_FLOOR, _FLOOR_PER_LOSS = 0.4, 4.0, 8.0
+_PRINT_FLOOR_SHARE, _LEAST_PRINT_FLOOR, _PRINT_FLOOR_PER_LOSS = 0.25, 16.0, 17.0
+_SMOOTHING = 0.3  # more softening, by a codec that filters
+_SHADE_PER_LOSS, _COLOR_PER_LOSS = 0.03, 0.1  # on an exact peak; each generation smears colour further
+# Resizing rings at edges, which adds to the peak, and picking pixels shifts by half of one of the larger.
+_RINGING, _NEAREST_SHIFT = 0.05, 0.5
 _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
 _WELL_INSIDE = 0.97  # of a blurred mask
 _SURELY_CHANGED = 1.3  # times the limit on a peak
 _MARKED = 0.7  # likewise, for the rest of a change around its peak
-_FAINTEST = 12  # a range of shades; under it, every difference is within the tolerance
 _OPACITY_GAP = 40  # of 255
 
 
@@ -91,31 +99,59 @@ def _whole(shape: tuple[int, ...]) -> Array:
     return np.ones(shape, np.float32)
 
 
-def thumbnail_strain(first: Rendition, second: Rendition) -> float:
-    if min(shade_range(first.planes[0]), shade_range(second.planes[0])) < _FAINTEST:
-        return np.inf
-    shape = min(first.planes.shape[1:], second.planes.shape[1:], key=sum)
+def _of_one_size(first: Rendition, second: Rendition) -> list[Array]:
+    pair = first.sharpest, second.sharpest
+    shape = min(pair[0].shape[1:], pair[1].shape[1:], key=sum)
+    return [it if it.shape[1:] == shape else np.stack([resized(each, shape) for each in it]) for it in pair]
+
+
+def _enlarged(plane: Array, zoom: float) -> Array:
+    return plane if zoom <= 1 else resized(plane, tuple(round(side * zoom) for side in plane.shape))
+
+
+def _shade_tolerance(first: Array, second: Array, explanation: Explanation) -> _Tolerance:
+    loss, faint = explanation.loss, _FLOOR_SHARE * max(shade_range(first), shade_range(second))
+    tolerance = _SHADE._replace(
+        floor=min(max(faint, _LEAST_FLOOR + _FLOOR_PER_LOSS * loss), _SHADE.floor),
+        exact_peak=_SHADE.exact_peak + _SHADE_PER_LOSS * loss,
+        softening=_SHADE.softening + _SMOOTHING * explanation.is_smoothing,
+    )
+    if not explanation.sides or (side := max(first.shape)) <= TINY_SIDE:
+        return tolerance
+    least, greatest = explanation.sides
+    return tolerance._replace(
+        peak=_SHADE.peak + _RINGING * side / least, shift=_SHADE.shift + _NEAREST_SHIFT * side / greatest
+    )
+
+
+def thumbnail_strain(first: Rendition, second: Rendition, explanation: Explanation) -> float:
+    (ours, theirs), loss = _of_one_size(first, second), explanation.loss
+    shade = _shade_tolerance(ours[0], theirs[0], explanation)
+    color = _COLOR._replace(exact_peak=_COLOR.exact_peak + _COLOR_PER_LOSS * loss)
+    zoom = TINY_SIDE / max(ours.shape[1:])  # or the blurs would hide a tiny picture's pixels
     strain, color_limit = 0.0, np.inf
-    for channel, tolerance in enumerate((_SHADE, _COLOR, _COLOR)):
-        a, b = (resized(each.planes[channel], shape) for each in (first, second))
-        if channel:  # files keep colour at half the resolution
+    for channel, tolerance in enumerate((shade, color, color)):
+        a, b = ours[channel], theirs[channel]
+        if channel and (loss or zoom < 1) and min(a.shape) > 1:  # lossy files keep colour at half the size
             a, b = halve(a), halve(b)
+        a, b = _enlarged(a, zoom), _enlarged(b, zoom)
         found = residual(a, b, _whole(a.shape), tolerance.sigma, tolerance.floor)
         if (strain := max(strain, tolerance.strain(found), found.peak / color_limit)) > 1:
-            break
+            return strain
         if not channel:
-            color_limit = _EXACT_COLOR_PEAK + _COLOR_PER_SHADE * found.usual
-    return strain
+            color_limit = _EXACT_COLOR_PEAK + _COLOR_PER_LOSS * loss + _COLOR_PER_SHADE * found.usual
+    return max(strain, tone_strain(ours, theirs, loss))
 
 
-def print_residual(first: Rendition, second: Rendition) -> Residual | None:
+def _print_residual(first: Rendition, second: Rendition, loss: float) -> Residual | None:
     """Where both have fine print, at the resolution of the smaller."""
     if first.fine is None or second.fine is None:
         return None
     shape = min(first.fine[0].shape, second.fine[0].shape, key=sum)
     (a, in_a), (b, in_b) = ([resized(plane, shape) for plane in each] for each in (first.fine, second.fine))
     shared = well_inside(in_a, in_b, _WELL_INSIDE)
-    floor = min(max(_FLOOR_SHARE * max(first.ink, second.ink), _LEAST_FLOOR), _PRINT.floor)
+    faint = _PRINT_FLOOR_SHARE * max(first.ink, second.ink)
+    floor = min(max(faint, _LEAST_PRINT_FLOOR + _PRINT_FLOOR_PER_LOSS * loss), _PRINT.floor)
     return residual(without_banding(a, _BANDING), without_banding(b, _BANDING), shared, _PRINT.sigma, floor)
 
 
@@ -126,7 +162,7 @@ class PrintChange(NamedTuple):
     is_sure: bool
 
 
-def _differ_in_opacity(first: Rendition, second: Rendition) -> bool:
+def differ_in_opacity(first: Rendition, second: Rendition) -> bool:
     """White on transparency does not show in a thumbnail."""
     a, b = (each.detail.opacity if each.detail else None for each in (first, second))
     if a is None or b is None:
@@ -136,13 +172,16 @@ def _differ_in_opacity(first: Rendition, second: Rendition) -> bool:
     return bool(np.abs(blur(gap, 1.0)).max() > _OPACITY_GAP)
 
 
-def detail_strain(first: Rendition, second: Rendition) -> tuple[float, PrintChange | None]:
-    """Infinite where something cannot be seen: a record without its detail, or the frames after the first."""
-    if any(each.detail is None or each.detail.has_more_frames for each in (first, second)):
-        return np.inf, None
-    if _differ_in_opacity(first, second):
-        return np.inf, None
-    if (found := print_residual(first, second)) is None:
+def is_seen_whole(rendition: Rendition) -> bool:
+    """Not a record without its detail, nor a file with frames after the first."""
+    return rendition.detail is not None and not rendition.detail.has_more_frames
+
+
+def detail_strain(
+    first: Rendition, second: Rendition, explanation: Explanation
+) -> tuple[float, PrintChange | None]:
+    """Of two pictures that are seen whole."""
+    if (found := _print_residual(first, second, explanation.fine_loss)) is None:
         return 0.0, None
     strain, limit = _PRINT.strain(found), _PRINT.peak_limit(found)
     if found.peak <= limit or found.usual > _PRINT.usual:

@@ -16,11 +16,8 @@ _ROUNDING = 1.5  # pixels, by which a resize may miss a picture's shape
 def of_one_frame(
     frames: Array, sizes: Array, starts: Array, positions: Array, code: Array, width: int, height: int
 ) -> Array:
-    """A flat picture, whose code is 0, has none."""
-    kept, count, energy = np.empty(len(positions), np.int64), 0, 0
-    for value in code:
-        energy += abs(value)
-    for position in positions[: len(positions) if energy else 0]:
+    kept, count = np.empty(len(positions), np.int64), 0
+    for position in positions:
         size = carray(pointer(row_address(sizes, starts, position, 8)), 2, np.uint32)
         across, down = int(np.int64(size[0])), int(np.int64(size[1]))
         if abs(across * height - down * width) <= _ROUNDING * max(across, down, width, height):

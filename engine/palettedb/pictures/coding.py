@@ -1,0 +1,45 @@
+"""How a file was coded, and so how far it may lie from the picture that it was saved from."""
+
+import numpy as np
+from PIL import Image
+
+from palettedb.pictures.checksums import digest_of_samples
+from palettedb.pictures.headers import moment_in
+from palettedb.pictures.jpeg_traces import is_settled_at, quality_in_pixels
+from palettedb.pictures.picture import Coding
+from palettedb.pictures.readers.base import Reader
+
+_TRACED_SIDE = 640
+_FEWEST_IN_A_PALETTE, _MOST_IN_A_PALETTE = 16, 256  # a picture of fewer colours was drawn with them
+
+
+def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Coding:
+    """Of a loaded reader. Pixels in memory have no `format`."""
+    image, taken = reader.image, moment_in(reader.exif())
+    if not (reader.is_lossless or format in ("", "GIF")):
+        reduction = round(reader.size[0] / image.width)
+        return Coding(b"", reader.jpeg_quality or 0, reader.jpeg_steps, reduction, taken=taken)
+    is_deep = image.mode[0] in "IF" or reader.is_deep
+    return Coding(
+        digest_of_samples(image, turn),
+        0 if is_deep else _traced_quality(image),
+        is_palette=_may_be_palette_copy(image),
+        has_many_colors=is_deep or image.getcolors(_MOST_IN_A_PALETTE) is None,
+        is_deep=is_deep,
+        taken=taken,
+    )
+
+
+def _traced_quality(image: Image.Image) -> int:
+    left, top = (max(0, side - _TRACED_SIDE) // 32 * 16 for side in image.size)
+    middle = image.crop(
+        (left, top, min(image.width, left + _TRACED_SIDE), min(image.height, top + _TRACED_SIDE))
+    )
+    middle.info.pop("transparency", None)
+    shades = middle.getchannel(0) if middle.mode in ("La", "RGBa") else middle.convert("L")
+    quality = quality_in_pixels(np.array(shades))
+    return quality if quality and is_settled_at(shades, quality) else 0
+
+
+def _may_be_palette_copy(image: Image.Image) -> bool:
+    return image.mode == "P" and len(image.getcolors(_MOST_IN_A_PALETTE) or ()) >= _FEWEST_IN_A_PALETTE
