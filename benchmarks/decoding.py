@@ -64,6 +64,7 @@ WRITERS: dict[str, Writer] = {
     "progressive.jpg": _pillow(progressive=True, subsampling=0),
     "plain.png": _pillow(compress_level=1),
     "alpha.png": _pillow("RGBA", compress_level=1),
+    "dim.png": _codec(imagecodecs.png_encode, 4, level=1),
     "animated.png": _pillow("RGBA", 2, compress_level=1, disposal=1),
     "plain.gif": _pillow("L"),
     "animated.gif": _pillow("L", 2, disposal=2, transparency=0),

@@ -35,10 +35,12 @@ def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
 
     Without `of_quality`, only content counts, and a better file may go.
     """
-    kept, kept_opacity, keeper_goes_on = decode_layers(keeper, "the keeper")
-    given_up, opacity, spare_goes_on = decode_layers(spare, "it")
+    kept, kept_opacity, keeper_goes_on, _ = decode_layers(keeper, "the keeper")
+    given_up, opacity, spare_goes_on, is_stretched = decode_layers(spare, "it")
     if keeper_goes_on or spare_goes_on:
         return None if keeper == spare else "a file of several frames or pages goes only if it is identical"
+    if is_stretched and keeper != spare:  # what is compared here has lost its scale and its brightest specks
+        return "a deep picture that is stretched to be seen goes only if it is identical"
     if (video := _VIDEO.search(spare)) and spare[video.start() :] not in keeper:
         return "it holds a video that the keeper lacks"
     small, large = sorted((kept, given_up), key=lambda image: image.width * image.height)
@@ -53,7 +55,8 @@ def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
     changes = [_change(*pair) for pair in grounds]
     if all(changes) or (any(changes) and opacity and kept_opacity):
         return next(filter(None, changes))
-    if of_quality and _is_better(*grounds[changes.index(None)][::-1]):
+    agreeing = (pair for pair, change in zip(grounds, changes, strict=True) if not change)
+    if of_quality and any(_is_better(*pair[::-1]) for pair in agreeing):
         return "it has finer detail than the keeper"
     return None
 

@@ -18,6 +18,7 @@ from palettedb.pictures import budget
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
+from palettedb.pictures.grounds import needs_black
 from palettedb.pictures.headers import camera_in
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
 from palettedb.pictures.readers.base import Reader
@@ -102,12 +103,20 @@ def decode_whole(data: bytes, name: str) -> Image.Image:
     return decode_to_show(data, name, limits.SIDE_PIXELS)
 
 
-def decode_layers(data: bytes, name: str) -> tuple[Image.Image, Image.Image | None, bool]:
-    """As `decode_whole`, with its opacity at that size, and whether more frames or pages follow."""
+class Layers(NamedTuple):
+    """A file at its full size."""
+
+    on_white: Image.Image
+    opacity: Image.Image | None
+    has_more_frames: bool
+    is_stretched: bool
+
+
+def decode_layers(data: bytes, name: str) -> Layers:
     whole = partial(_scaled, scale=1)
     with _opened(data, name, whole) as (_, reader):
-        upright = _upright(reader, whole, whole)
-        return upright.image, upright.opacity, reader.has_more_frames
+        upright = _upright(reader, whole, in_layers=True)
+        return Layers(upright.image, upright.opacity, reader.has_more_frames, bool(reader.stretched_to))
 
 
 @contextmanager
@@ -188,6 +197,8 @@ def _digest_of_pixels(reader: Reader) -> bytes:
         digest.update(
             repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
         )
+    if reader.stretched_to:
+        digest.update(repr(float(reader.stretched_to)).encode())
     for band in bands(image):
         digest.update(band.tobytes())
     return digest.digest()
@@ -196,14 +207,17 @@ def _digest_of_pixels(reader: Reader) -> bytes:
 def _upright(
     reader: Reader,
     shrink: Callable[[Size], Size],
-    shrink_opacity: Callable[[Size], Size] = _fitted,
+    in_layers: bool = False,
     resize: Resize = resized_by_pillow,
 ) -> _Upright:
     """A picture that is only shown is resized by Pillow, so that it never waits for a kernel to compile."""
     reader.load()
     size, orientation = reader.size, _orientation(reader)
-    small = in_srgb(shrunk(reader.image, shrink(size), reader.box, resize), reader.profile())
-    opacity = opacity_of(reader.image, shrink_opacity(size))
+    laid_on = partial(shrunk, reader.image, shrink(size), reader.box, resize, reader.white)
+    small, opacity = laid_on("white"), opacity_of(reader.image, size if in_layers else _fitted(size))
+    if opacity and not in_layers and needs_black(small, opacity):
+        small = laid_on("black")
+    small = in_srgb(small, reader.profile())
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)

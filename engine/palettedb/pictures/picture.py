@@ -50,7 +50,7 @@ class Original:
 
 @dataclass(frozen=True)
 class Picture:
-    """Upright sRGB pixels, with transparency laid on white.
+    """Upright sRGB pixels, with transparency laid on white, or on black if it would not show.
 
     `thumbnail` is a JPEG whose longer side is at most THUMBNAIL_SIDE, and `pixels` is that decoded, as a
     writable C-ordered array of (row, column, RGB). So a file, a query for it and a rebuild all describe

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from palettedb.pictures.stretching import used_white
 from palettedb_core.errors import PictureError
 
 Samples: TypeAlias = NDArray[Any]
@@ -36,14 +37,29 @@ def check_is_picture(array: Samples) -> None:
             )
 
 
-def image_of_array(array: Samples) -> Image.Image:
+def white_of_array(array: Samples) -> float:
     """Of an array that a caller gave as an image."""
-    if array.dtype != np.uint8:
-        if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-            array = to_bytes(array, 65535)
-        else:
-            array = to_bytes(array, usual_white(extremes(row_bands(array))[1], array.dtype.kind in "bf"))
-    return Image.fromarray(array[:, :, 0] if array.shape[2:] == (1,) else array)
+    if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
+        return float(np.iinfo(array.dtype).max)
+    return usual_white(extremes(row_bands(array))[1], array.dtype.kind in "bf")
+
+
+def stretch_of(colors: Samples, white: float, alpha: Samples | None, opaque: float) -> float | None:
+    """The lower white that a nearly black picture needs. A dark drawing on transparency shows without one."""
+    if white <= 255 and colors.dtype.kind != "f":
+        return None
+    used = used_white(row_bands(colors), white)
+    return used if used < white and (alpha is None or alpha.min() > opaque / 2) else None
+
+
+def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], float | None]:
+    """Of grey or RGB with any alpha after it, and the white that they were stretched to, if so."""
+    samples = np.atleast_3d(samples)
+    count = 3 if samples.shape[2] >= 3 else 1
+    alpha = samples[..., count] if samples.shape[2] > count else None
+    if used := stretch_of(samples[..., :count], white, alpha, white):
+        return to_bytes(samples, used), used  # any alpha is opaque, and stays so
+    return samples if samples.dtype == np.uint8 and white == 255 else to_bytes(samples, white), None
 
 
 def image_of_bytes(samples: NDArray[np.uint8], colors: str, alpha: str = "") -> Image.Image:

@@ -1,4 +1,4 @@
-"""Shrinks an image of any mode and lays it on white, without a second copy of a large one."""
+"""Shrinks an image of any mode and lays it on a ground, without a second copy of a large one."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -9,7 +9,7 @@ from PIL import Image
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resizing import resized_pixels
 from palettedb.pictures.picture import Box, Size
-from palettedb.pictures.samples import extremes, to_bytes, usual_white
+from palettedb.pictures.samples import to_bytes
 
 Resize: TypeAlias = Callable[[Image.Image, Size, Box | None], Image.Image]
 
@@ -48,20 +48,19 @@ def cost_of_shrinking(source: Size, size: Size) -> int:
     return 4 * min(pixels, 36 * kept) + 4 * kept + 12 * min(pixels, _BAND_PIXELS)
 
 
-def shrunk(image: Image.Image, size: Size, box: Box | None, resize: Resize) -> Image.Image:
-    """A new image in mode L, RGB or CMYK, of the `box` of a loaded one."""
-    white = 65535.0
-    if image.mode in ("I", "F"):
-        white = usual_white(extremes(map(np.asarray, bands(image)))[1], image.mode == "F")
+def shrunk(
+    image: Image.Image, size: Size, box: Box | None, resize: Resize, white: float, ground: str
+) -> Image.Image:
+    """A new image in mode L, RGB or CMYK, of the `box` of a loaded one. Deep samples end at `white`."""
     # Averaging whole blocks is quick, and leaves the bilinear filter enough pixels to look the same.
     across, down = max(1, image.width // (3 * size[0])), max(1, image.height // (3 * size[1]))
     down = min(down, max(1, _BAND_PIXELS // image.width))
     if (across, down) == (1, 1):
-        opaque = _opaque(image, white)
+        opaque = _opaque(image, white, ground)
         if opaque is not image and opaque.size == size and box is None:
             return opaque
         return resize(opaque, size, box)
-    parts = [_opaque(band, white).reduce((across, down)) for band in bands(image, down)]
+    parts = [_opaque(band, white, ground).reduce((across, down)) for band in bands(image, down)]
     reduced = Image.new(parts[0].mode, (parts[0].width, sum(part.height for part in parts)))
     for number, part in enumerate(parts):
         reduced.paste(part, (0, number * parts[0].height))
@@ -69,8 +68,7 @@ def shrunk(image: Image.Image, size: Size, box: Box | None, resize: Resize) -> I
     return resize(reduced, size, (0, 0, right / across, bottom / down))
 
 
-def _opaque(image: Image.Image, white: float) -> Image.Image:
-    """The image in mode L, RGB or CMYK, laid on white. Samples deeper than 8 bits reach white at `white`."""
+def _opaque(image: Image.Image, white: float, ground: str) -> Image.Image:
     if image.mode[0] in "IF":
         samples = np.asarray(image)
         grey = to_bytes(samples, white)
@@ -79,7 +77,7 @@ def _opaque(image: Image.Image, white: float) -> Image.Image:
         return Image.fromarray(grey)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     if image.has_transparency_data:
-        sheet, top = Image.new(mode, image.size, "white"), 0
+        sheet, top = Image.new(mode, image.size, ground), 0
         for band in bands(image):
             layer = band if band.mode == mode + "A" else band.convert(mode + "A")
             sheet.paste(layer, (0, top), layer)

@@ -1,11 +1,15 @@
 """What the decoder needs of every format."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import numpy as np
 from PIL import Image
 
 from palettedb.pictures.color_spaces import stated_profile
 from palettedb.pictures.picture import Box, Size
+from palettedb.pictures.samples import Samples, extremes, image_of_bytes, row_bands, seen_bytes, usual_white
+from palettedb.pictures.shrinking import bands
+from palettedb.pictures.stretching import is_nearly_black, used_white
 
 
 class Reader:
@@ -20,6 +24,8 @@ class Reader:
     box: Box | None = None  # where the picture lies in a drafted `image`
     bytes_per_pixel: float = 4  # at the peak of `load`, as benchmarks/decoding.py measures it
     turns_itself = False  # `image` is upright, whatever EXIF says
+    white = 65535.0  # of an `image` in mode I or F
+    stretched_to: float | None = None  # the sample that is shown as white, in a nearly black picture
     has_more_frames = False
     is_lossless = False
     is_damaged = False
@@ -41,6 +47,36 @@ class Reader:
     def load(self) -> None:
         self.image.load()
         self.size = self.image.size if self.box is None else self.size
+        if self.image.mode[0] in "IF":
+            self._find_white()
+
+    def _find_white(self) -> None:
+        image, full = self.image, self.white
+        if image.mode in ("I", "F"):
+            full = usual_white(extremes(map(np.asarray, bands(image)))[1], image.mode == "F")
+        self.white = full
+        if (full > 255 or image.mode == "F") and not image.has_transparency_data:
+            self.white = used_white(
+                (rows for band in bands(image) for rows in row_bands(np.asarray(band))), full
+            )
+        self.stretched_to = self.white if self.white < full else None
+
+    def _stretch_deep(self, read: Callable[[], Samples], white: float) -> None:
+        """For a loaded `image` that Pillow has cut to 8 bits, which is too few if it is nearly black."""
+        info, colors = (
+            self.image.info,
+            (np.atleast_3d(np.asarray(band))[..., :3] for band in bands(self.image)),
+        )
+        if "transparency" in info or not is_nearly_black(colors):
+            return
+        try:
+            levels, self.stretched_to = seen_bytes(read(), white)
+        except (RuntimeError, ValueError):  # the second decoder may forgive less than the first
+            return
+        if self.stretched_to:
+            self.close()
+            self.image = image_of_bytes(levels, "RGB", "A")
+            self.image.info = info
 
     def profile(self) -> object:
         """The ICC profile of `image`, if any. Ask after `load`."""

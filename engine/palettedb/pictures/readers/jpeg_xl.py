@@ -10,7 +10,7 @@ from PIL import Image
 
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.boxes import boxes
-from palettedb.pictures.samples import image_of_bytes, to_bytes
+from palettedb.pictures.samples import image_of_bytes, seen_bytes
 
 _COLOR_ENCODING, _PROFILE_OF_PIXELS = 0x100, 1
 _NOTE_BYTES = 2**20
@@ -57,7 +57,8 @@ class JpegXlReader(Reader):
         if info.colors == 1 and samples.ndim == 3 and info.extra_channels and not info.alpha_bits[0]:
             samples = samples[0]  # the other planes are such things as depth
         if info.bits != 8:
-            samples = to_bytes(samples, 1 if samples.dtype.kind == "f" else 2**info.bits - 1)
+            white = 1 if samples.dtype.kind == "f" else 2**info.bits - 1
+            samples, self.stretched_to = seen_bytes(samples, white)
         alpha = ("a" if info.is_premultiplied else "A") if info.alpha_bits[0] else ""
         self.image = image_of_bytes(np.asarray(samples), "L" if info.colors == 1 else "RGB", alpha)
 

@@ -3,7 +3,7 @@
 from PIL import Image
 
 from palettedb.pictures.readers.base import Reader
-from palettedb.pictures.samples import Samples, check_is_picture, image_of_array
+from palettedb.pictures.samples import Samples, check_is_picture, seen_bytes, white_of_array
 
 # An image that was opened from a file may not have been decoded yet.
 _BYTES_PER_PIXEL_OF_PLUGIN = {"WEBP": 16, "AVIF": 18, "HEIF": 12, "JPEG2000": 20}
@@ -26,4 +26,5 @@ class ArrayReader(Reader):
             self.bytes_per_pixel = 4
 
     def load(self) -> None:
-        self.image = image_of_array(self._array)
+        levels, self.stretched_to = seen_bytes(self._array, white_of_array(self._array))
+        self.image = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)

@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterator
 
+import imagecodecs
 from PIL import Image, PngImagePlugin
 
 from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
@@ -12,6 +13,7 @@ from palettedb.pictures.readers.base import Reader
 _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 _KEPT_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")  # these can hold a turn
 _PROFILE_BYTES = 16 * 2**20
+_DEEP_CHANNELS = {b"\x10\2": 3, b"\x10\4": 2, b"\x10\6": 4}  # by the header's depth and kind of colour
 
 
 class PngReader(Reader):
@@ -34,10 +36,17 @@ class PngReader(Reader):
                 kept.append(view[start:at])
                 start = end
         self.is_damaged |= kind != b"IEND"
-        file = PngImagePlugin.PngImageFile(io.BytesIO(b"".join([*kept, view[start:]]) if kept else data))
-        super().__init__(file)
+        self._data = b"".join([*kept, view[start:]]) if kept else data
+        super().__init__(file := PngImagePlugin.PngImageFile(io.BytesIO(self._data)))
         self.has_more_frames = file.is_animated
         self.bytes_per_pixel = (1 if file.mode in ("1", "L", "P") else 4) * (1 + file.is_animated)
+        self._deep_channels = _DEEP_CHANNELS.get(data[24:26], 0)
+        self.bytes_per_pixel += 3 * self._deep_channels
+
+    def load(self) -> None:
+        super().load()
+        if self._deep_channels:
+            self._stretch_deep(lambda: imagecodecs.png_decode(self._data), 65535)
 
     def profile(self) -> object:
         if len(codes := self._notes.get(b"cICP", b"")) == 4:

@@ -13,7 +13,15 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLE
 
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.tiff_pages import pages_of, pictures_among, quietly
-from palettedb.pictures.samples import Samples, extremes, image_of_bytes, row_bands, to_bytes, usual_white
+from palettedb.pictures.samples import (
+    Samples,
+    extremes,
+    image_of_bytes,
+    row_bands,
+    stretch_of,
+    to_bytes,
+    usual_white,
+)
 
 _MODES: dict[int, str] = {
     PHOTOMETRIC.MINISWHITE: "L",
@@ -120,15 +128,20 @@ class TiffReader(Reader):
         if samples.shape[2] < count or (mode == "CMYK" and page.tags.valueof("InkSet", 1) != 1):
             raise NotImplementedError("its channels are not grey, RGB or CMYK")
         colors, extra = samples[..., :count], samples[..., count:]
-        black, white = self._levels(colors)
-        if page.photometric == PHOTOMETRIC.MINISWHITE:
-            black, white = white, black
-        levels, alpha = to_bytes(colors, white, black), ""
+        alpha, opacity = "", None
         if mode != "CMYK" and extra.size and page.extrasamples and page.extrasamples[0] in _ALPHAS:
             alpha = _ALPHAS[page.extrasamples[0]]
-            levels = np.dstack([levels, to_bytes(extra[..., 0], self._levels(extra[..., :1])[1])])
+            opacity = to_bytes(extra[..., 0], self._levels(extra[..., :1])[1])
+        black, white = self._levels(colors)
+        # Signed samples are stretched as unsigned ones are, which have one more bit.
+        full = 65535 if white == 32767 else white
+        if not black and (used := stretch_of(colors, full, opacity, 255)):
+            white = self.stretched_to = used
+        if page.photometric == PHOTOMETRIC.MINISWHITE:
+            black, white = white, black
+        levels = to_bytes(colors, white, black)
         del planes, samples, colors, extra
-        return image_of_bytes(levels, mode, alpha)
+        return image_of_bytes(levels if opacity is None else np.dstack([levels, opacity]), mode, alpha)
 
     def _levels(self, samples: Samples) -> tuple[float, float]:
         """The values of black and white. Files keep to the range of their type only up to 16 bits."""

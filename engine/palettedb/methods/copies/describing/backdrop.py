@@ -1,4 +1,4 @@
-"""`backdrop`: how a transparent picture looks on black, as many converters leave it. Thumbnails use white."""
+"""`backdrop`: a transparent picture on the ground that its thumbnail lacks. Converters use black or white."""
 
 import io
 from collections.abc import Mapping
@@ -13,15 +13,18 @@ from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.copies.describing import detail, layout
 from palettedb.methods.copies.describing.overview import stored_overview
 from palettedb.methods.copies.describing.working import working_plane
+from palettedb.pictures.grounds import PALE, lies_on_black
 from palettedb.pictures.picture import Picture
 
 LAYOUT, ROWS, LAYOUTS = "backdrop.layout", "backdrop.rows", "backdrop.layouts"
 _DARK = 24.0  # a shade
 _LEAST_DARK = 0.02  # of a picture that may have been laid on black
+_NOISE = 8  # shades, by which saving may darken a pale picture
+_FAINTEST = 249  # a shade that can still be told from white
 
 
 class BackdropFeature(Feature):
-    """The layout is zeros for an opaque picture, and the index lists the others."""
+    """The layout is zeros where `on_black` gives nothing, and the index lists the others."""
 
     name = "backdrop"
     made_from = "original"
@@ -43,7 +46,10 @@ BACKDROP = BackdropFeature()
 
 
 def on_black(picture: Picture) -> Picture | None:
-    """None for an opaque picture. The result is an edit of it, so it has no digest and no detail."""
+    """Or on white, for one that lies on black. None if it is opaque, or would be blank.
+
+    The result is an edit of it, so it has no digest and no detail.
+    """
     extra = picture.extras.get(detail.DETAIL.name)
     if picture.original is not None:
         opacity = picture.original.opacity
@@ -52,12 +58,23 @@ def on_black(picture: Picture) -> Picture | None:
         opacity = detail.unpack(extra).opacity if extra and detail.has_opacity(extra) else None
     if opacity is None:
         return None
-    pixels = (picture.pixels.astype(np.int16) - (255 - opacity)[..., None]).clip(0).astype(np.uint8)
+    if not lies_on_black(picture.pixels, opacity):
+        pixels = (picture.pixels.astype(np.int16) - (255 - opacity)[..., None]).clip(0).astype(np.uint8)
+    elif (pixels := _pale_on_white(picture.pixels, opacity)).min() > _FAINTEST:
+        return None
     Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95)
     dark = Picture(file.getvalue(), picture.width, picture.height, bytes(len(picture.digest)))
     vars(dark)["pixels"] = pixels  # one compression is enough
     return dark
 
 
+def _pale_on_white(pixels: Array, opacity: Array) -> Array:
+    """In its mean colour, since the errors of a thumbnail's edges would outweigh so faint a picture."""
+    color = 255 * np.tensordot(opacity / 255, pixels, 2) / max(float(np.sum(opacity * (opacity / 255))), 1)
+    on_white: Array = np.rint(255 - opacity[..., None] * (1 - color / 255)).clip(0, 255).astype(np.uint8)
+    return on_white
+
+
 def may_be_on_black(plane: Array) -> bool:
-    return count_below(plane, _DARK) > _LEAST_DARK * plane.size
+    """Or be a pale picture on white, whose record lies on black."""
+    return count_below(plane, _DARK) > _LEAST_DARK * plane.size or not count_below(plane, PALE - _NOISE)
