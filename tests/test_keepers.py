@@ -100,7 +100,7 @@ def test_every_member_holds_against_the_keeper_itself(db):
     pixels = np.asarray(photo("chelsea"), float)
     files = {
         str(step): encoded(
-            Image.fromarray(np.add(pixels, (2 * step, 0, 0)).clip(0, 255).astype(np.uint8)), "PNG"
+            Image.fromarray(np.add(pixels, (step, 0, 0)).clip(0, 255).astype(np.uint8)), quality=85 - step
         )
         for step in range(12)
     }

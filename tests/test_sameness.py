@@ -84,10 +84,10 @@ def test_a_flat_picture_is_the_same_as_its_own_pixels_alone(db):
     assert db.duplicates() == []
 
 
-@pytest.mark.parametrize("format", ["JPEG", "GIF"])
-def test_a_lossy_copy_stays_the_same_in_a_lossless_format(is_same, format):
+@pytest.mark.parametrize(("format", "quality"), [("JPEG", 40), ("JPEG", 75), ("JPEG", 90), ("GIF", None)])
+def test_a_lossy_copy_stays_the_same_in_a_lossless_format(is_same, format, quality):
     image = photo("coffee")
-    lossy = encoded(image, format)
+    lossy = encoded(image, format, quality=quality)
     again = encoded(opened(lossy), "PNG")
     assert is_same(again, encoded(image, "PNG")) and is_same(again, lossy)
 
@@ -96,6 +96,8 @@ def test_flattening_and_a_lower_depth_explain_their_rounding(is_same):
     shades = np.asarray(photo("camera").convert("L"))
     deep = shades.astype(np.uint16) * 256 + np.random.default_rng(0).integers(0, 256, shades.shape, np.uint16)
     assert is_same(encoded(Image.fromarray(deep), "PNG"), encoded(Image.fromarray(shades), "PNG"))
+    assert is_same(encoded(Image.fromarray(deep), "PNG"), encoded(Image.fromarray(deep), "TIFF"))
+    assert is_same(np.dstack([deep] * 3), np.dstack([shades] * 3))
     layer = photo("coffee").convert("RGBA")
     layer.putalpha(Image.linear_gradient("L").resize(layer.size))
     flat = Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer).convert("RGB")

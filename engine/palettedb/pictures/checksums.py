@@ -5,6 +5,9 @@ import hashlib
 import numpy as np
 from PIL import Image
 
+from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.samples import to_bytes
+
 _BAND_PIXELS = 2**19
 _Turn = Image.Transpose
 _FROM_COLUMNS = (_Turn.TRANSPOSE, _Turn.TRANSVERSE, _Turn.ROTATE_90, _Turn.ROTATE_270)
@@ -13,22 +16,24 @@ _FROM_THE_END = (_Turn.FLIP_TOP_BOTTOM, _Turn.ROTATE_180, _Turn.TRANSVERSE, _Tur
 DIGEST_BYTES = 16
 
 
-def digest_of_samples(image: Image.Image, turn: Image.Transpose | None) -> bytes:
-    """Of a loaded image as `turn` sets it upright. A colour profile does not count, nor what is invisible."""
+def digest_of_samples(reader: Reader, turn: Image.Transpose | None) -> bytes:
+    """At 8 bits, and as `turn` sets it upright. A colour profile does not count, nor what is invisible."""
+    image = reader.image
     across, down = image.size[::-1] if turn in _FROM_COLUMNS else image.size
-    digest, rows = hashlib.sha256(b"%d %d" % (across, down)), max(1, _BAND_PIXELS // across)
+    digest = hashlib.sha256(b"%d %d %f" % (across, down, reader.stretched_to or 0))
+    rows = max(1, _BAND_PIXELS // across)
     for top in range(0, down, rows):
         start, stop = top, min(top + rows, down)
         if turn in _FROM_THE_END:
             start, stop = down - stop, down - start
         band = image.crop((start, 0, stop, across) if turn in _FROM_COLUMNS else (0, start, across, stop))
-        digest.update(_samples(band if turn is None else band.transpose(turn)))
+        digest.update(_samples(band if turn is None else band.transpose(turn), reader.white))
     return digest.digest()[:DIGEST_BYTES]
 
 
-def _samples(band: Image.Image) -> bytes:
+def _samples(band: Image.Image, white: float) -> bytes:
     if band.mode[0] in "IF":
-        return np.asarray(band, "<f4").tobytes()
+        band = Image.fromarray(to_bytes(np.asarray(band), white))
     if not band.has_transparency_data:
         return (band if band.mode == "RGB" else band.convert("RGB")).convert("RGBA").tobytes()
     return (band.convert("LA") if band.mode == "La" else band).convert("RGBA").convert("RGBa").tobytes()

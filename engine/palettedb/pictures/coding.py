@@ -1,11 +1,10 @@
 """How a file was coded, and so how far it may lie from the picture that it was saved from."""
 
-import numpy as np
 from PIL import Image
 
 from palettedb.pictures.checksums import digest_of_samples
 from palettedb.pictures.headers import moment_in
-from palettedb.pictures.jpeg_traces import is_settled_at, quality_in_pixels
+from palettedb.pictures.jpeg_traces import last_quality
 from palettedb.pictures.picture import Coding
 from palettedb.pictures.readers.base import Reader
 
@@ -21,7 +20,7 @@ def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Codi
         return Coding(b"", reader.jpeg_quality or 0, reader.jpeg_steps, reduction, taken=taken)
     is_deep = image.mode[0] in "IF" or reader.is_deep
     return Coding(
-        digest_of_samples(image, turn),
+        digest_of_samples(reader, turn),
         0 if is_deep else _traced_quality(image),
         is_palette=_may_be_palette_copy(image),
         has_many_colors=is_deep or image.getcolors(_MOST_IN_A_PALETTE) is None,
@@ -36,9 +35,8 @@ def _traced_quality(image: Image.Image) -> int:
         (left, top, min(image.width, left + _TRACED_SIDE), min(image.height, top + _TRACED_SIDE))
     )
     middle.info.pop("transparency", None)
-    shades = middle.getchannel(0) if middle.mode in ("La", "RGBa") else middle.convert("L")
-    quality = quality_in_pixels(np.array(shades))
-    return quality if quality and is_settled_at(shades, quality) else 0
+    shades = middle.getchannel(0) if middle.mode in ("La", "RGBa", "LAB") else middle.convert("L")
+    return last_quality(shades) or 0
 
 
 def _may_be_palette_copy(image: Image.Image) -> bool:

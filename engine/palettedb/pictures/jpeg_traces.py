@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageStat, JpegImagePlugin
 from palettedb.kernels.compiling import Array, kernel
 
 _BLOCKS = 160
-_SETTLED = 0.35  # of the squared change; clipping at white or black leaves some
+_SETTLED = 0.25  # of the squared change; clipping at white or black leaves some
 _LARGEST_COEFFICIENT = 127
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
 _QUALITIES = np.arange(10, 95)
@@ -26,27 +26,35 @@ def quality_in_pixels(plane: NDArray[np.uint8]) -> int | None:
 
     After Fan and de Queiroz, "Identification of bitmap compression history" (2003).
     """
-    on_step, counted = _summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
-    agreement = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
+    agreement = _agreement(plane)
     # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
     if not (fitting := np.flatnonzero(agreement > _LEAST_AGREEMENT)).size:
         return None
     return int(_QUALITIES[fitting[0] + agreement[fitting[0] : fitting[0] + 6].argmax()])
 
 
-def is_settled_at(shades: Image.Image, quality: int) -> bool:
-    """Whether that quality changes it far less on the grid than off it. A drawing may fit by chance."""
+def last_quality(shades: Image.Image) -> int | None:
+    """The quality of the JPEG that a grey picture was decoded from, if nothing has changed it since."""
+    agreement = _agreement(np.array(shades))
+    if agreement.max() <= _LEAST_AGREEMENT or min(shades.size) <= 8:
+        return None
+    # A drawing may fit the steps by chance, but is then changed as much on the grid as off it.
+    quality = int(_QUALITIES[agreement.argmax()])
+    on_grid, off_grid = _change(shades, quality), (shades.crop((at, at, *shades.size)) for at in (1, 4, 7))
+    return quality if all(on_grid < _SETTLED * _change(each, quality) for each in off_grid) else None
 
-    def change(plane: Image.Image) -> float:
-        plane.save(file := io.BytesIO(), "JPEG", quality=quality)
-        return ImageStat.Stat(
-            ImageChops.difference(plane, JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())))
-        ).sum2[0]
 
-    on_grid = change(shades)
-    return min(shades.size) > 8 and all(
-        on_grid < _SETTLED * change(shades.crop((at, at, *shades.size))) for at in (1, 4, 7)
-    )
+def _agreement(plane: NDArray[np.uint8]) -> Array:
+    """With each of _QUALITIES, up to 1."""
+    on_step, counted = _summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
+    agreement: Array = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
+    return agreement
+
+
+def _change(shades: Image.Image, quality: int) -> float:
+    shades.save(file := io.BytesIO(), "JPEG", quality=quality)
+    saved = JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue()))
+    return ImageStat.Stat(ImageChops.difference(shades, saved)).sum2[0]
 
 
 @cache

@@ -21,7 +21,7 @@ class ArrayReader(Reader):
 
     def __init__(self, array: Samples) -> None:
         check_is_picture(array)
-        self._array, self.size = array, (array.shape[1], array.shape[0])
+        self._array, self.size, self.is_deep = array, (array.shape[1], array.shape[0]), array.itemsize > 1
         if array.dtype == "u1" and array.flags.c_contiguous:
             self.bytes_per_pixel = 4
 

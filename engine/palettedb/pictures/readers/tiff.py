@@ -53,7 +53,7 @@ class TiffReader(Reader):
         self.size = (page.imagewidth, page.imagelength)
         stacked = (page.parent.imagej_metadata or {}).get("images", 1) if page.is_imagej else page.imagedepth
         self.has_more_frames = len(pictures) > 1 or stacked > 1
-        self.is_lossless = page.compression in _LOSSLESS
+        self.is_lossless, self.is_deep = page.compression in _LOSSLESS, np.max(page.bitspersample).item() > 8
         self._is_everyday = False
         if _is_everyday(page):
             with suppress(SyntaxError, OSError, ValueError, KeyError):

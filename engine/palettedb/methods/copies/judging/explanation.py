@@ -28,6 +28,7 @@ class Explanation(NamedTuple):
     fine_loss: float = _UNSTATED_LOSS  # what is left of the losses at the size of the smaller large plane
     is_smoothing: bool = False  # one has a codec that filters faint texture away
     sides: tuple[int, int] | None = None  # the longer sides, least first, if one was resized
+    are_gaps_known: bool = False  # the two have one size, and were compared cell by cell
     strain: float = 0.0  # how much of what they explain is used up. Past 1, the two differ
 
 
@@ -50,17 +51,18 @@ def explanation_of(first: Rendition, second: Rendition) -> Explanation:
     codings, areas = (a.coding, b.coding), (math.prod(a.size), math.prod(b.size))
     losses, compared = (_loss(a.coding, b.coding), _loss(b.coding, a.coding)), min(LARGE_PIXELS, *areas)
     fine_loss = max(loss * math.sqrt(compared / area) for loss, area in zip(losses, areas, strict=True))
-    strain = 0.0
-    if _are_two_moments(*codings):
-        strain = math.inf
-    elif a.size == b.size and a.coding.reduction == b.coding.reduction:
-        is_explained = not all(each.samples_digest for each in codings) or _may_be_lossy_copy(first, second)
-        strain = _gap_strain(a, b, fine_loss) if is_explained else math.inf
-    is_smoothing = any(not (each.samples_digest or each.jpeg_quality) for each in codings)
     least, greatest = sorted((max(a.size), max(b.size)))
-    return Explanation(
-        max(losses), fine_loss, is_smoothing, (least, greatest) if a.size != b.size else None, strain
+    found = Explanation(
+        max(losses),
+        fine_loss,
+        is_smoothing=any(not (each.samples_digest or each.jpeg_quality) for each in codings),
+        sides=(least, greatest) if a.size != b.size else None,
+        are_gaps_known=a.size == b.size and a.coding.reduction == b.coding.reduction,
     )
+    are_exact = found.are_gaps_known and all(each.samples_digest for each in codings)
+    if _are_two_moments(*codings) or (are_exact and not _may_be_lossy_copy(first, second)):
+        return found._replace(strain=math.inf)
+    return found._replace(strain=_gap_strain(a, b, fine_loss)) if found.are_gaps_known else found
 
 
 def _loss(coding: Coding, other: Coding) -> float:

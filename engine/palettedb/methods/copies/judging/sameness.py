@@ -84,7 +84,7 @@ _PRINT = _Tolerance(
 _FLOOR_SHARE, _LEAST_FLOOR, _FLOOR_PER_LOSS = 0.4, 4.0, 8.0
 _PRINT_FLOOR_SHARE, _LEAST_PRINT_FLOOR, _PRINT_FLOOR_PER_LOSS = 0.25, 16.0, 17.0
 _SMOOTHING = 0.3  # more softening, by a codec that filters
-_SHADE_PER_LOSS, _COLOR_PER_LOSS = 0.03, 0.1  # on an exact peak; each generation smears colour further
+_COLOR_PER_LOSS = 0.2  # on an exact peak; each generation smears colour further
 # Resizing rings at edges, which adds to the peak, and picking pixels shifts by half of one of the larger.
 _RINGING, _NEAREST_SHIFT = 0.05, 0.5
 _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
@@ -113,7 +113,7 @@ def _shade_tolerance(first: Array, second: Array, explanation: Explanation) -> _
     loss, faint = explanation.loss, _FLOOR_SHARE * max(shade_range(first), shade_range(second))
     tolerance = _SHADE._replace(
         floor=min(max(faint, _LEAST_FLOOR + _FLOOR_PER_LOSS * loss), _SHADE.floor),
-        exact_peak=_SHADE.exact_peak + _SHADE_PER_LOSS * loss,
+        exact_peak=_SHADE.peak if explanation.are_gaps_known else _SHADE.exact_peak,
         softening=_SHADE.softening + _SMOOTHING * explanation.is_smoothing,
     )
     if not explanation.sides or (side := max(first.shape)) <= TINY_SIDE:
