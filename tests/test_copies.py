@@ -179,6 +179,49 @@ def test_speed_limits_are_told_apart_but_not_from_their_own_copies(db):
         assert copy_ids(db, encoded(limit(text).resize((190, 190)), quality=40)) == [text]
 
 
+def test_flags_that_share_only_an_emblem_are_not_copies(db):
+    def flag(stripes, size):
+        image = Image.new("RGB", (360, 240))
+        pen = ImageDraw.Draw(image)
+        for number, color in enumerate(stripes):
+            pen.rectangle((0, 80 * number, 360, 80 * number + 80), color)
+        tips = np.exp(0.8j * np.pi * np.arange(5)) * -1j * size + (180 + 120j)
+        dents = (tips.mean() - tips) * 0.38 + tips.mean()
+        outline = sorted([*tips, *dents], key=lambda point: np.angle(point - tips.mean()))
+        pen.polygon([(point.real, point.imag) for point in outline], "yellow")
+        return image
+
+    flags = [flag(["#c00"] * 3, 45), flag(["black", "#c00", "white"], 36), flag(["#0c0", "#c00", "#00c"], 30)]
+    db.index(Item(str(number), image) for number, image in enumerate(flags))
+    for number, image in enumerate(flags):
+        assert copy_ids(db, image) == [str(number)]
+
+
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "ihc"])
+def test_a_bold_caption_does_not_hide_a_faint_picture(db, name):
+    faint = ImageEnhance.Contrast(photo(name)).enhance(0.08)
+    db.index([Item("faint", faint), *items(20)])
+    query, font = faint.copy(), ImageFont.load_default(faint.height // 7)
+    ImageDraw.Draw(query).text((40, 30), "For sale", "white", font, stroke_width=2, stroke_fill="black")
+    assert copy_ids(db, query) == ["faint"]
+
+
+def test_crops_of_a_chart_are_placed_rightly_on_its_grid(db):
+    chart, random = Image.new("RGB", (640, 480), "#ebebeb"), Random(0)
+    pen = ImageDraw.Draw(chart)
+    for at in range(20, 640, 50):
+        pen.line((at, 0, at, 480), "white", 2)
+        pen.line((0, at, 640, at), "white", 2)
+    for x in range(30, 620, 12):
+        y = 450 - 0.68 * x + random.gauss(0, 3)
+        pen.ellipse((x - 4, y - 4, x + 4, y + 4), "black")
+    db.index([Item("chart", chart)])
+    for _ in range(12):
+        left, top = random.randrange(160), random.randrange(120)
+        (hit,) = db.query(chart.crop((left, top, left + 480, top + 360)), method="copies")
+        assert hit.box[:2] == pytest.approx((left / 640, top / 480), abs=0.02)
+
+
 def test_an_animation_that_shares_only_the_first_frame_is_a_copy_but_not_identical(db):
     def animation(second):
         return encoded(

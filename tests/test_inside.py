@@ -4,13 +4,14 @@ from random import Random
 
 import insets
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import palettedb
 from benchmarks.composites import collage, pasted
 from palettedb import Item
+from palettedb.evaluation.edits import EDITS
 from palettedb.methods.copies import searching
-from pictures import items, photo, synthetic
+from pictures import encoded, items, photo, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "camera", "coins")
 SCENES = ("rocket", "ihc", "hubble_deep_field", "retina")
@@ -70,3 +71,48 @@ def test_a_stored_page_is_found_from_the_picture_inside_it(db):
     db.index([*pages, *items(100, 50)])
     firsts = {name: db.query(photo(name))[0] for name in SUBJECTS}
     assert sum(hit.id == name and hit.relation != "lookalike" for name, hit in firsts.items()) >= 5
+
+
+def page_of(large, small):
+    page = Image.new("RGB", (900, 560), "white")
+    page.paste(large.resize((620, 540)), (10, 10))
+    page.paste(ImageOps.contain(small, (250, 250)), (640, 150))
+    return page
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_storing_more_takes_no_copy_out_of_an_answer_with_room(db, seed):
+    random = Random(seed)
+    large, small = (photo(name) for name in random.sample(SUBJECTS, 2))
+    page = page_of(large, small)
+    queries = [encoded(each) for each in (page, large, EDITS["repost"](small, random))]
+    more = [
+        *queries,
+        *(encoded(each, quality=60) for each in (page, large)),
+        *(EDITS[kind](random.choice((large, small)), random) for kind in random.sample(list(EDITS), 3)),
+        pasted(large, photo(random.choice(SCENES)), random),
+    ]
+    random.shuffle(more)
+    db.index([Item("large", large), Item("small", small), *items(40)])
+
+    def answers():
+        return [{hit.id for hit in db.query(query, k=12, method="copies")} for query in queries]
+
+    before = answers()
+    assert before[0] == {"large", "small"}
+    for number, image in enumerate(more):
+        db.index([Item(f"more {number}", image)])
+        after = answers()
+        assert [old - new for old, new in zip(before, after, strict=True)] == [set()] * len(queries)
+        before = after
+
+
+def test_a_full_answer_or_the_level_same_takes_no_closer_look(library, monkeypatch):
+    looks = []
+    monkeypatch.setattr(searching.Judging, "look_closely", lambda *_: looks.append(1))
+    crop = EDITS["crop"](photo("coffee"), Random(0))
+    assert library.query(crop, k=1)[0].is_copy
+    assert not library.query(crop, level="same")
+    assert not looks
+    library.query(crop, k=2)
+    assert looks

@@ -177,6 +177,6 @@ def test_the_smallest_rectangle_around_a_turned_one_is_itself(degrees, width, he
 def test_a_picture_turned_on_a_canvas_is_among_the_likely_frames():
     picture = Image.fromarray(noise(0, (70, 100), 0, 150).astype(np.uint8))
     plane = floats(picture.rotate(-20, expand=True, fillcolor=255))
-    frame = likely_frames(plane, trimmed_boxes(plane))[-1]
+    frame = likely_frames(plane, trimmed_boxes(plane))[-2]
     assert_allclose(np.hypot(frame[0, :2], frame[1, :2]), (100, 70), atol=2)
     assert np.degrees(np.arctan2(frame[1, 0], frame[0, 0])) == pytest.approx(20, abs=1)

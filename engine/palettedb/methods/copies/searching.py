@@ -1,25 +1,27 @@
 """The search for copies, from the cheapest question to the dearest.
 
-Is it the same file, or the same frame? Does a quick look at the thumbnail find an edit? And only if that
-leaves much of the query unexplained: does a closer look find a picture inside it, or around it?
+Is it the same file, or the same frame? Does a quick look at the thumbnail find an edit? And while the answer
+has room: does a closer look find a picture inside it, or around it? Only a full answer ends the search,
+since even the query's own file says nothing of what else is stored.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import TypeAlias
 
 import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
+from palettedb.kernels.geometry import local_shape
 from palettedb.methods.base import Weights, view_of
 from palettedb.methods.copies import same
+from palettedb.methods.copies.aligning.candidates import Candidate, candidates
 from palettedb.methods.copies.describing import backdrop
 from palettedb.methods.copies.describing.columns import DescribedQuery
 from palettedb.methods.copies.describing.detail import DETAIL
 from palettedb.methods.copies.describing.feature import COPY_FEATURE
-from palettedb.methods.copies.describing.frames import ORIENTATIONS
 from palettedb.methods.copies.judging import matches
 from palettedb.methods.copies.judging.inspection import Shown
 from palettedb.methods.copies.judging.judged import Judged
@@ -27,6 +29,7 @@ from palettedb.methods.copies.judging.rendition import Renditions
 from palettedb.methods.copies.judging.verifying import (
     CONVINCING_KEYPOINTS,
     EXHAUSTIVE,
+    LAYOUT_WEIGHT,
     Effort,
     Verified,
     verify,
@@ -41,8 +44,7 @@ from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, SAME
 Files: TypeAlias = dict[int, bytes]  # the digest at each position
 
 _MISSES, _REJECTIONS = 12, 5
-_EXPLAINED = 0.8  # the share of a query's content that its copies must cover for the quick look to be enough
-_MORE_THAN_CORNERS = 6.0  # keypoints; a closer look can lay any small rectangle on any other by four
+_MORE_THAN_CORNERS = 8.0  # keypoints; a closer look can lay any small rectangle on any other by four
 _WELL_SEEN = 0.7  # a zoom, at which the query's thumbnail shows as much of a candidate as a closer look would
 
 
@@ -57,7 +59,7 @@ def search(
 ) -> list[Judged]:
     """The rows within the level, and perhaps further ones. The `suggested` rows are candidates too."""
     subject, more = Subject(picture), max(k - DEFAULT_K, 0)
-    effort = EXHAUSTIVE if exact else Effort(2 * (DEFAULT_K + more), _MISSES + more, _REJECTIONS + more)
+    effort = EXHAUSTIVE if exact else Effort(2 * (DEFAULT_K + more), _MISSES + more, _REJECTIONS + more, k)
     judging = Judging(subject, view, weights, level, effort)
     if exact:
         positions = np.flatnonzero(view.allowed)
@@ -68,7 +70,7 @@ def search(
             lists += [positions.tolist(), list(suggested), by_backdrop(subject.described, view)]
             positions = np.array(sorted(set(chain(*lists))), np.int64)
     judging.look(positions)
-    if judging.is_open:
+    if admits(level, EDITED) and judging.copies < effort.room:
         judging.look_closely(positions if exact else close_shortlist(subject.closely[0], view, k))
     return judging.results()
 
@@ -85,26 +87,29 @@ class Judging:
         self._judged: dict[bytes, Judged] = {}  # this and the next two are by the file's digest
         self._copies: set[bytes] = set()
         self._settled = {subject.picture.digest[:16]}
-        self._explained = float(bool(self._identical))
+        self._rejections = 0  # of pictures that were well seen
 
     @property
-    def is_open(self) -> bool:
-        return admits(self._level, EDITED) and self._explained < _EXPLAINED
+    def copies(self) -> int:
+        return bool(self._identical) + len(self._copies)
 
     def look(self, positions: Array) -> None:
         subject, files = self._subject, distinct_files(self._view, positions)
         if files and admits(self._level, SAME):
             self._look_for_same(files)
         if files and admits(self._level, EDITED):
-            self._verify(subject, (subject.described, subject.shown), files, self._settled, self._effort)
+            self._look_quickly(subject, files, self._settled)
             self._look_on_black(files)
 
     def look_closely(self, positions: Array) -> None:
-        files = distinct_files(self._view, positions)
+        files, (described, shown) = distinct_files(self._view, positions), self._subject.closely
+        ranked = candidates(described, self._view, self._unsettled(files, self._settled), LAYOUT_WEIGHT)
+        if self._rejections >= self._effort.rejections:  # more of a family would only be more chances to err
+            ranked = filterfalse(_is_life_size, ranked)
         effort = replace(
             self._effort, least_keypoints=CONVINCING_KEYPOINTS, least_for_a_copy=_MORE_THAN_CORNERS
         )
-        self._verify(self._subject, self._subject.closely, files, self._settled, effort)
+        self._verify(described, shown, ranked, files, effort)
 
     def results(self) -> list[Judged]:
         results = [Judged(position, IDENTICAL, matches.IDENTICAL) for position in self._identical]
@@ -124,25 +129,28 @@ class Judging:
             self._judged[file := files[each.position]] = each
             if each.relation == SAME:
                 self._copies.add(file)
-                self._explained = 1.0
             elif each.relation == RELATED:
                 self._settled.add(file)
 
+    def _look_quickly(self, subject: Subject, files: Files, settled: set[bytes]) -> None:
+        ranked = candidates(subject.described, self._view, self._unsettled(files, settled), LAYOUT_WEIGHT)
+        self._verify(subject.described, subject.shown, ranked, files, self._effort)
+
     def _verify(
         self,
-        subject: Subject,
-        look: tuple[DescribedQuery, Shown],
+        described: DescribedQuery,
+        shown: Shown,
+        ranked: Iterable[Candidate],
         files: Files,
-        settled: set[bytes],
         effort: Effort,
     ) -> None:
-        rows, wants_related = self._unsettled(files, settled), admits(self._level, RELATED)
-        known = bool(self._identical) + len(self._copies)
-        self._record(
-            subject, verify(*look, self._stored, rows, self._weights, effort, wants_related, known), files
+        wants_related = admits(self._level, RELATED)
+        found = verify(
+            described, shown, self._stored, ranked, self._weights, effort, wants_related, self.copies
         )
+        self._record(found, files)
 
-    def _record(self, subject: Subject, found: Iterable[Verified], files: Files) -> None:
+    def _record(self, found: Iterable[Verified], files: Files) -> None:
         for each in found:
             inspected, file = each.inspected, files[each.inspected.candidate.position]
             earlier = self._judged.get(file)
@@ -153,31 +161,31 @@ class Judging:
                     self._judged[file] = replace(each.judged, match=match)
             if each.is_copy:
                 self._copies.add(file)
-                self._explained += inspected.evidence.query_share / _content_share(subject)
             elif inspected.zoom > _WELL_SEEN:
                 self._settled.add(file)
+                self._rejections += 1
 
     def _look_on_black(self, files: Files) -> None:
         """Lays whichever picture of a pair is transparent on black."""
         subject, view, own = self._subject, self._view, {self._subject.picture.digest[:16]}
         if dark := subject.on_black:
-            self._verify(dark, (dark.described, dark.shown), files, own, self._effort)
+            self._look_quickly(dark, files, own)
         elif backdrop.may_be_on_black(subject.described.mips[0]):
             rows = self._unsettled(files, own)
             for position in rows[view.segments.gather(backdrop.LAYOUT, rows).any(axis=1)].tolist():
                 alone, first = Renditions(_on_black(view, position)), np.zeros(1, np.int64)
+                ranked = candidates(subject.described, alone.view, first, LAYOUT_WEIGHT)
                 for each in verify(
-                    subject.described, subject.shown, alone, first, self._weights, EXHAUSTIVE, False
+                    subject.described, subject.shown, alone, ranked, self._weights, EXHAUSTIVE, False
                 ):
                     judged = each.judged and replace(each.judged, position=position)
-                    self._record(subject, [replace(each, judged=judged)], {0: files[position]})
+                    self._record([replace(each, judged=judged)], {0: files[position]})
 
 
-def _content_share(subject: Subject) -> float:
-    """Of the query's box, the part that is not the empty canvas around a turned picture."""
-    (left, top, right, bottom), frames = subject.described.boxes[-1].tolist(), subject.described.frames
-    least: float = min(abs(a * d - b * c) for (a, b, _), (c, d, _), _ in frames[::ORIENTATIONS].tolist())
-    return float(least / ((right - left) * (bottom - top)))
+def _is_life_size(candidate: Candidate) -> bool:
+    left, top, right, bottom = candidate.outline[:4].tolist()
+    zoom = local_shape(candidate.hypotheses[0], (left + right) / 2, (top + bottom) / 2)[0]
+    return _WELL_SEEN < zoom < 1 / _WELL_SEEN
 
 
 def _on_black(view: View, position: int) -> View:

@@ -37,7 +37,8 @@ class Subject:
 
     @lazy
     def shown(self) -> Shown:
-        return Shown(self.rendition, self.described.boxes[-1])
+        content, box = self.described.boxes[-2:]
+        return Shown(self.rendition, content, box)
 
     @lazy
     def closely(self) -> tuple[DescribedQuery, Shown]:
@@ -51,7 +52,8 @@ class Subject:
             self.described, plane, (_AROUND, _WITHIN._replace(side=min(side, _WITHIN.side)))
         )
         is_sharper = max(luminance.shape) > max(self.picture.pixels.shape[:2]) and original is not None
-        return described, Shown(self.rendition, self.described.boxes[-1], plane) if is_sharper else self.shown
+        content, box = self.described.boxes[-2:]
+        return described, Shown(self.rendition, content, box, plane) if is_sharper else self.shown
 
     @lazy
     def on_black(self) -> "Subject | None":

@@ -54,10 +54,8 @@ def _place(picture: Picture) -> None:
 
 
 def _inspect(picture: Picture) -> None:
-    rendition = Rendition.of(picture)
-    inspect_candidate(
-        Shown(rendition, _OUTLINE[:4].astype(np.float64)), rendition, Aligned(_UNMOVED, np.eye(3), 1.0)
-    )
+    rendition, box = Rendition.of(picture), _OUTLINE[:4].astype(np.float64)
+    inspect_candidate(Shown(rendition, box, box), rendition, Aligned(_UNMOVED, np.eye(3), 1.0))
 
 
 STEPS = (_propose, _align, _compare_frames, _compare_pixels, _place, _inspect)

@@ -21,8 +21,8 @@ from palettedb.methods.copies.describing.columns import (
 )
 from palettedb.methods.copies.describing.layout import LENGTH
 
-KEYPOINT_HYPOTHESES = 2
-HYPOTHESES = 4  # for each candidate: from keypoints, then from layouts
+UPRIGHT, KEYPOINT_HYPOTHESES = 2, 3
+HYPOTHESES = 5  # for each candidate: from keypoints, the last of them upright, then from layouts
 PAIRS = 64  # at most
 _FARTHEST = 22  # differing bits between two codes of one spot, the sure ones counting twice
 _SURELY_NEAR = 8  # so few bits give a pair its whole weight
@@ -36,6 +36,9 @@ _INLIER_SLACK = 0.6  # like _SHAPE_SLACK, with room for perspective
 _ENOUGH_FOR_PERSPECTIVE = 6.0  # the weight of inliers
 _UNIT = 100.0  # pixels; it keeps the terms of a homography near 1
 _FLATNESS = 0.002
+_WORTH_RIGHTING = 3.0  # the weight of inliers
+_UPRIGHT_SLOPE = 0.4  # the tangent of a pair's turn
+_UPRIGHT_REACH, _LEAST_SPAN = 2.0, 12.0  # in the query's pixels
 _SURE_LAYOUT = 10  # the confidence of equal layouts
 # A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
 _X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT = range(8)
@@ -212,6 +215,36 @@ def _ransac(pairs: Array, free: Array, out: Array) -> float:
 
 
 @kernel
+def _upright(pairs: Array, out: Array) -> float:
+    """Write the zoom and shift that most pairs agree on closely, and return their weight.
+
+    On a grid or along a line, a freer transform gathers more pairs by bending to the wrong ones.
+    """
+    level, count, most = np.empty((len(pairs), _PAIR_COLUMNS)), 0, 0.0
+    for i in range(len(pairs)):
+        if pairs[i, _SIDE] > 0 and abs(pairs[i, _IMAGINARY]) < _UPRIGHT_SLOPE * pairs[i, _REAL]:
+            for column in range(_PAIR_COLUMNS):
+                level[count, column] = pairs[i, column]
+            count += 1
+    for i in range(min(count, _SEEDS)):
+        for j in range(i + 1, min(count, _SEEDS)):
+            span = math.hypot(level[j, _TO_X] - level[i, _TO_X], level[j, _TO_Y] - level[i, _TO_Y])
+            zoom = span / math.hypot(level[j, _X] - level[i, _X], level[j, _Y] - level[i, _Y])
+            if span < _LEAST_SPAN or not (level[i, _REAL] / zoom - 1) ** 2 < _SHAPE_SLACK:
+                continue
+            x = (level[i, _TO_X] + level[j, _TO_X] - zoom * (level[i, _X] + level[j, _X])) / 2
+            y = (level[i, _TO_Y] + level[j, _TO_Y] - zoom * (level[i, _Y] + level[j, _Y])) / 2
+            support = 0.0
+            for k in range(count):
+                dx, dy = zoom * level[k, _X] + x - level[k, _TO_X], zoom * level[k, _Y] + y - level[k, _TO_Y]
+                support += level[k, _WEIGHT] * (dx * dx + dy * dy < _UPRIGHT_REACH**2)
+            if support > most:
+                most = support
+                overwrite(out, frame_of(x, y, x + zoom, y + zoom))
+    return most
+
+
+@kernel
 def propose(
     described: DescribedQuery,
     mirror_bits: np.uint64,
@@ -225,8 +258,10 @@ def propose(
     """Writes one candidate's hypotheses, and the confidence of each: about the number of its inliers."""
     pairs = _pairs(described, mirror_bits, codes, spots, outline[KEYPOINT_COUNT])
     free, query_layouts = np.ones(len(pairs), np.bool_), described.layouts
-    for hypothesis in range(KEYPOINT_HYPOTHESES):
+    for hypothesis in range(UPRIGHT):
         confidence[hypothesis] = _ransac(pairs, free, transforms[hypothesis])
+    if confidence[0] > _WORTH_RIGHTING:
+        confidence[UPRIGHT] = _upright(pairs, transforms[UPRIGHT])
     likeness = np.empty(len(query_layouts), float32)
     for frame in range(len(likeness)):
         product = np.int32(0)

@@ -28,6 +28,7 @@ _FEWEST_CELLS = 5  # along a side
 # Local contrast
 _DETAIL_SIGMA, _SURROUND_SIGMA = 0.7, 2.0  # a difference of Gaussians, in cells
 _FLOOR_SHARE, _LEAST_FLOOR = 0.1, 0.1  # of the mean power, and in shades squared; noise is not amplified
+_MOST_BOLDER = 2.0  # a ratio of powers that a change of tone explains
 
 # One step
 _AFFINE, PERSPECTIVE = 6, 8  # unknowns
@@ -59,6 +60,10 @@ _CONVINCING = 6.0  # from keypoints, enough without the map
 _RIVAL_SHARE, _RIVAL_CAP = 0.4, 8.0  # a hypothesis is tried if it has this share of the best, capped
 _BONUS, _BONUS_CAP = 0.005, 10  # fit for each unit of confidence, which settles near ties
 
+# What a transform loses in fit, against a rival
+_SQUASH_COST, _UNSHARED_COST, _TURN_COST = 0.3, 0.3, 0.04
+_SLIGHT_TURN = 0.1  # radians
+
 
 class Side(NamedTuple):
     """One of the two pictures: its luminance, the way from working coordinates into that, and its content."""
@@ -75,6 +80,14 @@ class Grid(NamedTuple):
     columns: int
     cells: Array  # from grid to stored working coordinates
     mask: Array  # 1 where the query covers the cell
+
+
+class Detail(NamedTuple):
+    """A plane's detail, with its power near each cell and on average."""
+
+    plane: Array
+    local: Array
+    power: float
 
 
 @kernel
@@ -118,8 +131,7 @@ def seen(side: Side, transform: Array, grid: Grid) -> Array:
 
 
 @kernel
-def contrast(plane: Array, mask: Array) -> Array:
-    """Detail over its local strength, which no change of tone, light or shading alters much."""
+def _detail(plane: Array, mask: Array) -> Detail:
     out = blur(plane, _DETAIL_SIGMA)
     power = blur(plane, _SURROUND_SIGMA)
     detail, squares, weights = out.reshape(-1), power.reshape(-1), mask.reshape(-1)
@@ -129,11 +141,32 @@ def contrast(plane: Array, mask: Array) -> Array:
         squares[i] = detail[i] * detail[i]
         total += squares[i]
         count += weights[i]
-    local = blur(power, _SURROUND_SIGMA).reshape(-1)
-    floor = float32(_FLOOR_SHARE) * total / count + float32(_LEAST_FLOOR)
-    for i in range(len(detail)):
-        detail[i] /= np.sqrt(local[i] + floor)
+    return Detail(out, blur(power, _SURROUND_SIGMA), float(total / count))
+
+
+@kernel
+def _evened(detail: Detail, other: Detail) -> Array:
+    """Over its local strength. A bold overlay must not make noise of what the other picture shows too."""
+    floor = float32(_FLOOR_SHARE * min(detail.power, _MOST_BOLDER * other.power) + _LEAST_FLOOR)
+    out = np.empty(detail.plane.shape, float32)
+    evened, plane, local = out.reshape(-1), detail.plane.reshape(-1), detail.local.reshape(-1)
+    for i in range(len(evened)):
+        evened[i] = plane[i] / np.sqrt(local[i] + floor)
     return out
+
+
+@kernel
+def contrast(plane: Array, mask: Array) -> Array:
+    """Detail over its local strength, which no change of tone, light or shading alters much."""
+    detail = _detail(plane, mask)
+    return _evened(detail, detail)
+
+
+@kernel
+def contrasts(first: Array, second: Array, mask: Array) -> tuple[Array, Array]:
+    """The contrast of two planes that are to be compared."""
+    a, b = _detail(first, mask), _detail(second, mask)
+    return _evened(a, b), _evened(b, a)
 
 
 @kernel
@@ -229,11 +262,12 @@ def refine(
     grid = shared_grid(stored, query, transform, cells, finest)
     if grid.rows == 0:
         return transform, 0.0
-    fixed = contrast(seen(stored, grid.cells, grid), grid.mask)
+    still = _detail(seen(stored, grid.cells, grid), grid.mask)
     trial = kept = compose(transform, grid.cells)
     best = -1.0
     for step in range(steps + 1):
-        moving = contrast(seen(query, trial, grid), grid.mask)
+        moved = _detail(seen(query, trial, grid), grid.mask)
+        fixed, moving = _evened(still, moved), _evened(moved, still)
         score = correlation(fixed, moving)
         gain = score - best
         if gain > 0:
@@ -289,19 +323,34 @@ def _alike(first: Array, second: Array, box: Array) -> bool:
 
 
 @kernel
+def _oddness(stored: Side, query: Side, transform: Array) -> float:
+    """Stripes, grids and stars fit in many ways, of which the plainest is the likeliest."""
+    box, other = stored.box, query.box
+    left, top, right, bottom = shared_box(invert(transform), other, box)
+    zoom, squash, turn, mirrored = local_shape(transform, (left + right) / 2, (top + bottom) / 2)
+    smaller = min(
+        (box[2] - box[0]) * (box[3] - box[1]), (other[2] - other[0]) * (other[3] - other[1]) / zoom**2
+    )
+    unshared = max(0.0, 1 - (right - left) * (bottom - top) / smaller)
+    is_turned = mirrored or abs(turn) > _SLIGHT_TURN
+    return float(_SQUASH_COST * math.log(squash) + _UNSHARED_COST * unshared + _TURN_COST * is_turned)
+
+
+@kernel
 def best_fit(stored: Side, query: Side, hypotheses: Array, confidence: Array) -> tuple[Array, float]:
     """The best that a candidate's hypotheses lead to, and its fit. It depends on the two pictures alone."""
     order = descending(confidence)
-    kept, best = hypotheses[0], 0.0
+    kept, best, most = hypotheses[0], 0.0, -1.0
     for hypothesis in order:
         least = max(HOPELESS, _RIVAL_SHARE * min(confidence[order[0]], _RIVAL_CAP))
-        if best > _SETTLED or confidence[hypothesis] < least:
+        if most > _SETTLED or confidence[hypothesis] < least:
             break
         if best < LEAST_FIT or not _alike(kept, hypotheses[hypothesis], stored.box):
-            transform, fit = _fit(stored, query, hypotheses[hypothesis])
-            fit += _BONUS * min(confidence[hypothesis], _BONUS_CAP)
-            if fit > best:
-                kept, best = transform, fit
+            transform, bare = _fit(stored, query, hypotheses[hypothesis])
+            fit = bare + _BONUS * min(confidence[hypothesis], _BONUS_CAP)
+            merit = fit - _oddness(stored, query, transform)
+            if fit >= LEAST_FIT and merit > most:
+                kept, best, most = transform, fit, merit
     if best < LEAST_FIT and confidence[0] > _CONVINCING:  # a map is too coarse for a page of text
         return hypotheses[0], LEAST_FIT
     return kept, best

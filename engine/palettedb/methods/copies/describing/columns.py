@@ -17,7 +17,7 @@ class DescribedQuery(NamedTuple):
     """A query, examined more closely than a stored picture since it is examined only once."""
 
     mips: Mips
-    boxes: Array  # the whole plane, then inside each layer of margin
+    boxes: Array  # the whole plane, then inside each layer of margin, then the box to compare
     frames: Array
     layouts: Array  # the code of each frame
     spots: Array

@@ -17,6 +17,7 @@ from palettedb.methods.copies.describing.columns import (
     OUTLINE_BYTES,
     DescribedQuery,
 )
+from palettedb.methods.copies.describing.ground import with_ground
 from palettedb.methods.copies.describing.keypoints import find_keypoints
 from palettedb.methods.copies.describing.overview import frame_code, query_overview, stored_overview
 from palettedb.methods.copies.describing.spots import place_spots, stored_spots
@@ -74,9 +75,9 @@ def describe_query(picture: Picture) -> DescribedQuery:
     """From the thumbnail alone."""
     plane = working_plane(picture.pixels)
     spots, patches = find_keypoints(plane, _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS, True)
-    return DescribedQuery(
-        *query_overview(plane), spots, *hamming.encode(patches), place_spots(spots, plane, plane, 0.0)
-    )
+    mips, boxes, frames, layouts = query_overview(plane)
+    boxes, priors = np.vstack([boxes, with_ground(plane, boxes[-1])]), place_spots(spots, plane, plane, 0.0)
+    return DescribedQuery(mips, boxes, frames, layouts, spots, *hamming.encode(patches), priors)
 
 
 class Scale(NamedTuple):

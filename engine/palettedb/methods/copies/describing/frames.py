@@ -17,7 +17,6 @@ from palettedb.methods.copies.describing.margins import (
 )
 
 _TURNED = 0.95  # a rectangle under this share of the upright box's area is a turned picture
-_LEAST_MARGIN = 4  # pixels, over the four sides, that make another frame
 
 
 def _orientations() -> tuple[Array, Array, Array]:
@@ -60,6 +59,7 @@ def likely_frames(plane: Array, boxes: Array) -> Array:
     if shrinkage >= _TURNED or min(width, height) < SMALLEST_PICTURE:
         return frames[:count]
     overwrite(frames[count], turned)
+    # A frame even without margins, since a trace of the canvas drowns a faint picture's layout.
     inside = compose(
         turned, frame_of(BLEND / width, BLEND / height, (BLEND + 1) / width, (BLEND + 1) / height)
     )
@@ -67,7 +67,7 @@ def likely_frames(plane: Array, boxes: Array) -> Array:
     overwrite(
         frames[count + 1], compose(inside, frame_of(inner[-1, 0], inner[-1, 1], inner[-1, 2], inner[-1, 3]))
     )
-    return frames[: count + 1 + (_gap(inner, 0, len(inner) - 1) > _LEAST_MARGIN)]
+    return frames[: count + 2]
 
 
 @kernel

@@ -24,7 +24,7 @@ _SUBPIXELS = 64  # fixed-point steps to the pixel
 
 
 @borrowing_kernel
-def _tolerance(plane: Array) -> float:
+def tolerance_of(plane: Array) -> float:
     """How far from a margin's shade is still margin. It follows contrast, so a night photo stays whole."""
     low, high = float32(255), float32(0)
     for y in range(0, plane.shape[0], 2):
@@ -72,7 +72,7 @@ def _peel(plane: Array, box: tuple[int, int, int, int], tolerance: float) -> tup
 @kernel
 def trimmed_boxes(plane: Array) -> Array:
     """Rows of (left, top, right, bottom): the whole plane, then what is inside each layer of margin."""
-    boxes, tolerance = np.empty((_LAYERS + 1, 4)), _tolerance(plane)
+    boxes, tolerance = np.empty((_LAYERS + 1, 4)), tolerance_of(plane)
     box = (0, 0, plane.shape[1], plane.shape[0])
     for layer in range(_LAYERS + 1):
         boxes[layer, 0], boxes[layer, 1], boxes[layer, 2], boxes[layer, 3] = box
@@ -105,7 +105,7 @@ def canvas_outline(plane: Array) -> Array:
     """Each row's first and last point off the canvas. Empty unless the four corners share a shade."""
     height, width = plane.shape
     points, count = np.empty((2, 2 * height), float32), 0
-    shade, tolerance = plane[0, 0], _tolerance(plane)
+    shade, tolerance = plane[0, 0], tolerance_of(plane)
     if max(abs(plane[0, -1] - shade), abs(plane[-1, 0] - shade), abs(plane[-1, -1] - shade)) <= tolerance:
         limit = _OFF_CANVAS * tolerance
         for y in range(height):

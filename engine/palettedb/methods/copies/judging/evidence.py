@@ -13,7 +13,7 @@ from palettedb.methods.copies.aligning.refinement import (
     PERSPECTIVE,
     Grid,
     Side,
-    contrast,
+    contrasts,
     correlation,
     grid_points,
     refine,
@@ -142,7 +142,7 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
     stored_colors = _colors(stored, grid_points(stored.side, grid.cells, grid), grid)
     to_query = compose(transform, grid.cells)
     query_colors = _colors(query, grid_points(query.side, to_query, grid), grid)
-    fixed, moving = contrast(stored_colors[0], grid.mask), contrast(query_colors[0], grid.mask)
+    fixed, moving = contrasts(stored_colors[0], query_colors[0], grid.mask)
     structure, weights = _structure(fixed, moving, grid.mask)
     shades = shading(stored_colors, query_colors, weights)
     spot = find_spot(stored_colors, query_colors, shades, grid.mask)  # before bending can hide it
@@ -150,7 +150,7 @@ def _evidence(stored: Colored, query: Colored, transform: Array, grid: Grid) -> 
     if flat < _WORTH_BENDING:
         across, down = bend(stored.side, query.side, transform, grid)
         bent_colors = _colors(query, bent_points(query.side, to_query, grid, across, down), grid)
-        bent_detail = contrast(bent_colors[0], grid.mask)
+        bent_detail = contrasts(stored_colors[0], bent_colors[0], grid.mask)[1]
         bent = correlation(fixed, bent_detail)
         if bent > flat + _BENDING_GAIN:
             query_colors, moving, best = bent_colors, bent_detail, bent

@@ -7,34 +7,41 @@ from typing import NamedTuple
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import local_shape
-from palettedb.kernels.planes import mips_of, resample
+from palettedb.kernels.geometry import frame_of, invert, local_shape
+from palettedb.kernels.planes import mips_of, project, resample
 from palettedb.methods.copies.aligning.candidates import Aligned, Candidate
-from palettedb.methods.copies.aligning.ransac import KEYPOINT_HYPOTHESES
+from palettedb.methods.copies.aligning.ransac import KEYPOINT_HYPOTHESES, UPRIGHT
 from palettedb.methods.copies.aligning.refinement import PERSPECTIVE, Side, refine
+from palettedb.methods.copies.describing.ground import with_ground
 from palettedb.methods.copies.describing.tiles import TILE
-from palettedb.methods.copies.describing.working import working_size
+from palettedb.methods.copies.describing.working import working_plane, working_size
 from palettedb.methods.copies.judging.agreement import Agreement
 from palettedb.methods.copies.judging.evidence import Colored, Evidence, colored, measure_pair
 from palettedb.methods.copies.judging.overlaying import fine_and_coarse, overlaid
 from palettedb.methods.copies.judging.rendition import Rendition, resized
 from palettedb_core.lazy import lazy
 
-_SURE_LAYOUT, _SURE_KEYPOINTS = 3.0, 6.0  # confidences, with which a hypothesis is worth a start of its own
+# Confidences, with which a hypothesis is worth a start of its own
+_SURE_LAYOUT, _SURE_UPRIGHT, _SURE_KEYPOINTS = 3.0, 4.0, 6.0
 _PIXEL_CELLS, _PRINT_CELLS = 14_000.0, 120_000.0  # at most
 _PIXEL_REFINING, _PRINT_REFINING = (6000.0,), (12_000.0, 40_000.0)  # the cells of each round
 _REFINING_STEPS = 3
 _LEAST_TILES = 60  # fewer are a logo or an outline, unless they are all that there is
 _LEAST_PRINT_GAIN = 1.5  # in resolution, over the thumbnails
 _LEAST_PRINT_CELLS = 200
+_ONE_FIGURE = 0.7  # of the stored content; with less in the query's, the rest lies in its ground
+_DISTINCT_KEYPOINTS = 18  # with fewer, a figure may be any star or disc, and its ground must agree too
+_SAMPLES = 32  # along a side, to measure a share
 
 
 class Shown:
-    """What an inspection reads of one picture. `box` is its content, in working coordinates."""
+    """What an inspection reads of one picture. `box` is its `content`, perhaps with a plain ground."""
 
-    def __init__(self, rendition: Rendition, box: Array, sharper: Array | None = None) -> None:
+    def __init__(
+        self, rendition: Rendition, content: Array, box: Array, sharper: Array | None = None
+    ) -> None:
         """`sharper` is a luminance plane to use in place of the thumbnail's."""
-        self.rendition, self.box, self._sharper = rendition, box, sharper
+        self.rendition, self.content, self.box, self._sharper = rendition, content, box, sharper
 
     def _placement(self, plane: Array) -> Array:
         height, width = working_size(*self.rendition.pixels.shape[:2])
@@ -48,11 +55,19 @@ class Shown:
         return colored(planes, self._placement(planes[0]), self.box)
 
     @property
+    def has_ground(self) -> bool:
+        return bool(self.box.tolist() != self.content.tolist())
+
+    @lazy
+    def without_ground(self) -> "Shown":
+        return Shown(self.rendition, self.content, self.content, self._sharper)
+
+    @property
     def has_print(self) -> bool:
         detail = self.rendition.detail
         if detail is None or not len(detail.ends):
             return False
-        left, top, right, bottom = self.box.tolist()
+        left, top, right, bottom = self.content.tolist()
         content_tiles = (right - left) * (bottom - top) * (self.print_resolution / TILE) ** 2
         return bool(len(detail.ends) >= min(_LEAST_TILES, content_tiles))
 
@@ -149,18 +164,48 @@ def _refined(stored: Side, query: Side, transform: Array, rounds: tuple[float, .
     return transform
 
 
+def _share(content: Array, transform: Array, box: Array) -> float:
+    """Of one picture's content, the part that falls within the other's box."""
+    cells = frame_of(*content.tolist()) @ np.diag([1 / _SAMPLES, 1 / _SAMPLES, 1])
+    (xs, ys), (left, top, right, bottom) = project(transform @ cells, _SAMPLES, _SAMPLES), box.tolist()
+    return float(np.mean((xs >= left) & (ys >= top) & (xs <= right) & (ys <= bottom)))
+
+
+def _with_shares_of_content(evidence: Evidence, stored: Shown, query: Shown, transform: Array) -> Evidence:
+    """To lose some plain ground is not to be cropped."""
+    back = invert(transform)
+    shared = _share(stored.box, transform, query.box) + _share(query.box, back, stored.box)
+    compared = (evidence.stored_share + evidence.query_share) / shared if shared else 0.0  # all but the rim
+    return evidence._replace(
+        stored_share=compared * _share(stored.content, transform, query.box),
+        query_share=compared * _share(query.content, back, stored.box),
+    )
+
+
 def inspect_candidate(query: Shown, rendition: Rendition, aligned: Aligned) -> Inspected | None:
     """None if the two turn out not to overlap."""
     candidate, starts = aligned.candidate, [aligned.transform]
-    stored = Shown(rendition, candidate.outline[:4].astype(np.float64))
+    content = candidate.outline[:4].astype(np.float64)
+    if candidate.keypoints <= _DISTINCT_KEYPOINTS:
+        stored = Shown(rendition, content, with_ground(working_plane(rendition.pixels), content))
+    else:
+        stored = Shown(rendition, content, content)
+        if query.has_ground and _share(content, aligned.transform, query.content) > _ONE_FIGURE:
+            query = query.without_ground
     # A coarse map can lead thin outlines astray, and so can glare.
     if (
         candidate.confidence.item(0) > _SURE_KEYPOINTS
         and starts[0].tolist() != candidate.hypotheses[0].tolist()
     ):
         starts.append(candidate.hypotheses[0])
+    if candidate.confidence.item(UPRIGHT) > max(_SURE_UPRIGHT, candidate.keypoints / 2):
+        starts.append(candidate.hypotheses[UPRIGHT])
     if candidate.layout > _SURE_LAYOUT:
         starts.append(candidate.hypotheses[KEYPOINT_HYPOTHESES])
     transforms = np.array(starts)
     evidence = measure_pair(stored.colors, query.colors, transforms)
-    return Inspected(candidate, aligned.fit, stored, query, transforms[0], evidence) if evidence else None
+    if not evidence:
+        return None
+    if stored.has_ground or query.has_ground:
+        evidence = _with_shares_of_content(evidence, stored, query, transforms[0])
+    return Inspected(candidate, aligned.fit, stored, query, transforms[0], evidence)

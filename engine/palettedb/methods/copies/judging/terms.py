@@ -15,7 +15,9 @@ _FEW_INKS = 2.0  # a richness
 _LINES_AHEAD, _LINES_ONLY, _LINES_KEYPOINTS = 0.18, 0.5, 12
 # Drawings are made from one another's parts, so one with much of its own is a sibling, not a copy.
 _DRAWING, _MUCH_OVERLAID, _LONE_OUTLINES = 2.45, 0.25, 0.16
-_BORROWED_PART = 0.08  # and so is one that is less than this share of another
+# That does not hold if the two share nearly their whole frames, and the rest agrees exactly.
+_WHOLE, _WHOLE_KEYPOINTS, _EXACT = 0.85, 15, 0.3
+_BORROWED_PART = 0.08  # a drawing that is less than this share of another is a sibling too
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -57,7 +59,9 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     if (is_lines and candidate.keypoints < _LINES_KEYPOINTS) or inspected.in_pixels is None:
         return None
     (fine, _), coarse = inspected.in_pixels
-    if evidence.richness < _DRAWING and fine.overlaid > _MUCH_OVERLAID and structure.lone > _LONE_OUTLINES:
+    has_much_of_its_own = fine.overlaid > _MUCH_OVERLAID and structure.lone > _LONE_OUTLINES
+    is_whole = less > _WHOLE and candidate.keypoints > _WHOLE_KEYPOINTS and fine.usual_gap < _EXACT
+    if evidence.richness < _DRAWING and has_much_of_its_own and not is_whole:
         return None
     if evidence.richness < _DRAWING and less < _BORROWED_PART:
         return None

@@ -1,13 +1,12 @@
 """Which candidates get an inspection, and when to stop."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
-from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Weights
-from palettedb.methods.copies.aligning.candidates import Aligned, Candidate, align, candidates
+from palettedb.methods.copies.aligning.candidates import Aligned, Candidate, align
 from palettedb.methods.copies.describing.columns import DescribedQuery
 from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.inspection import Inspected, Shown, inspect_candidate
@@ -30,11 +29,12 @@ class Effort:
     copies: float
     misses: float  # candidates that are no copy
     rejections: float  # those of them that got as far as an inspection
+    room: float = 1  # in the answer; once copies fill it, only convincing candidates are tried
     least_keypoints: float = 0.0
     least_for_a_copy: float = 0.0  # with fewer keypoints, a pair is at most related
 
 
-EXHAUSTIVE = Effort(math.inf, math.inf, math.inf)
+EXHAUSTIVE = Effort(math.inf, math.inf, math.inf, math.inf)
 
 
 def worth_inspecting(aligned: Aligned) -> bool:
@@ -43,7 +43,7 @@ def worth_inspecting(aligned: Aligned) -> bool:
 
 
 def _is_convincing(candidate: Candidate) -> bool:
-    """Worth trying even though a copy has been found."""
+    """Worth trying even though the answer is full."""
     return candidate.keypoints > CONVINCING_KEYPOINTS or candidate.layout > _CONVINCING_LAYOUT
 
 
@@ -60,20 +60,18 @@ def verify(
     described: DescribedQuery,
     query: Shown,
     stored: Renditions,
-    positions: Array,
+    ranked: Iterable[Candidate],
     weights: Weights,
     effort: Effort,
     wants_related: bool,
     copies: int = 0,
 ) -> Iterator[Verified]:
-    """Inspects the most promising rows, given that so many `copies` are known already."""
-    ranked = candidates(described, stored.view, positions, LAYOUT_WEIGHT)
+    """Inspects the first candidates, given that so many `copies` are known already."""
     waiting = (each for each in ranked if each.keypoints >= effort.least_keypoints)
     misses = rejections = 0
     for size in chain([1], repeat(_ROUND)):
         checkpoint()
-        is_choosy = copies and math.isfinite(effort.misses)
-        batch = list(islice(filter(_is_convincing, waiting) if is_choosy else waiting, size))
+        batch = list(islice(filter(_is_convincing, waiting) if copies >= effort.room else waiting, size))
         if not batch or copies >= effort.copies or misses >= effort.misses + copies:
             return
         aligned = [each for candidate in batch if (each := align(described, stored.view, candidate))]
