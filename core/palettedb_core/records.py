@@ -92,7 +92,7 @@ class ColorShare:
 class Record:
     """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex.
 
-    `has_detail` is false if it lacks the fine detail that `same` needs, until its file is indexed again.
+    `has_detail` is false if it lacks some of what `same` needs, until its file is indexed again.
     `path`, `file_size` and `format` are as in a hit.
     """
 
