@@ -18,8 +18,10 @@ from PIL import Image
 import palettedb
 from benchmarks.folders import files_in
 from benchmarks.peers import Hashes, Pdq, PHash
-from benchmarks.pictures import as_jpeg, opened
+from benchmarks.pictures import as_jpeg
 from palettedb.evaluation.edits import EDITS
+from palettedb.methods.copies.judging import verdict
+from palettedb.pictures.decoding import decode_whole
 from palettedb_core.relations import admits
 
 Search = Callable[[bytes], list[tuple[str, str]]]
@@ -69,14 +71,16 @@ def main() -> None:
     parser.add_argument("--second-half", action="store_true")
     parser.add_argument("--queries", type=int, default=300, help="edits, and as many resaves")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--verdict", type=Path, help="another table of scripts/fit_verdict.py's")
     given = parser.parse_args()
+    verdict.TABLE_FILE = given.verdict or verdict.TABLE_FILE
     print("| Collection | System |", " | ".join(MEASURES), "|\n|---|---|" + "---:|" * len(MEASURES))
     for folder in given.folders:
         files, random = {id: path.read_bytes() for id, path in files_in(folder).items()}, Random(given.seed)
         asked = dict(list(files.items())[len(files) // 2 * given.second_half :])
         made = []
         for number, id in enumerate(random.choices(list(asked), k=given.queries)):
-            image, edit = opened(files[id]), EDITS[VISIBLE[number % len(VISIBLE)]]
+            image, edit = decode_whole(files[id], id), EDITS[VISIBLE[number % len(VISIBLE)]]
             made.append((id, as_jpeg(edit(image, random)), resaved(image, random)))
         with TemporaryDirectory() as scratch, palettedb.open(scratch) as db:
             db.index(palettedb.Item(id, file) for id, file in files.items())

@@ -1,7 +1,7 @@
-"""The smallest change to a photo that `same` notices, by the photo's size and by how the two files were saved.
+"""The smallest change to a photo that `same` notices, by its size and by how the two files were saved.
 
-The change is a square at a random place, made 40 shades lighter or darker. A figure is the least side, in pixels,
-from which nine changes in ten are noticed.
+The change is a square at a random place, made 40 shades lighter or darker. A figure is the least side, in
+pixels, from which nine changes in ten are noticed.
 """
 
 import argparse

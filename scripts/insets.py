@@ -46,6 +46,19 @@ def photographed(image: Picture, scene: Picture, random: Random) -> Picture:
     return photo.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 2.2)))
 
 
+def listed(images: list[Picture], random: Random) -> Picture:
+    """In rows, as on a shop's page."""
+    columns, side, gap = random.choice((3, 4)), random.randint(180, 260), random.randint(4, 40)
+    step, rows = side + gap, -(-len(images) // columns)
+    page = Image.new(
+        "RGB", (columns * step + gap, rows * step + gap), random.choice(("white", "white", "#eee"))
+    )
+    for number, image in enumerate(images):
+        row, column = divmod(number, columns)
+        page.paste(ImageOps.contain(image, (side, side)), (gap + column * step, gap + row * step))
+    return page
+
+
 def pasted(image: Picture, scene: Picture, random: Random) -> Picture:
     """Often cropped to fit its place, as in a collage."""
     if random.random() < 0.6:

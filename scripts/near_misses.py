@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 from harsh_edits import any_color, words
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 SYMBOLS = [*"ABEFGHKPRSTX!?245", "30", "50", "70", "80"]
 
@@ -221,6 +221,24 @@ def meme(style: Random, random: Random, photos: list[Image.Image]) -> Image.Imag
         else:
             pen.text(place, text.upper(), "white", font, "mm", stroke_width=2, stroke_fill="black")
     return image
+
+
+def webcam(style: Random, random: Random, photos: list[Image.Image]) -> Image.Image:
+    """A fixed camera's frame: the light drifts, the sensor adds its grain, and things come and go."""
+    size = style.choice(((320, 240), (480, 270), (640, 480)))
+    image = ImageOps.fit(style.choice(photos), size)
+    grain, drift, most = style.uniform(1.5, 4.5), style.choice((0.01, 0.03, 0.1)), style.choice((1, 2, 5))
+    for _ in range(random.randint(0, most)):
+        shape = [round(size[1] * random.uniform(0.04, 0.25)) for _ in "xy"]
+        ImageDraw.Draw(mask := Image.new("L", shape)).ellipse((0, 0, *shape), 255)
+        place = random.randrange(size[0] - shape[0]), random.randrange(size[1] - shape[1])
+        image.paste(ImageOps.fit(random.choice(photos), shape), place, mask)
+    if style.random() < 0.5:
+        ImageDraw.Draw(image).text(
+            (6, 4), f"CAM 2  12:{random.randint(10, 59)}:{random.randint(10, 59)}", "white"
+        )
+    noise = np.random.default_rng(random.getrandbits(32)).normal(0, grain, (size[1], size[0], 1))
+    return Image.fromarray((np.asarray(image) * random.gauss(1, drift) + noise).clip(0, 255).astype(np.uint8))
 
 
 def family(draw, style: int, size: int, *photos: list[Image.Image]) -> list[Image.Image]:

@@ -45,6 +45,15 @@ def test_a_part_of_no_picture_or_of_a_filtered_one_has_no_hits(library):
     assert library.query(part, method="region", where={"even": True}) == []
 
 
-def test_a_picture_is_not_contained_in_its_own_detail(db):
+def test_a_picture_comes_before_its_own_detail(db):
     db.index([Item("detail", photo("coffee").crop((100, 20, 300, 200))), Item("whole", photo("coffee", 300))])
-    assert [(hit.id, hit.is_copy) for hit in db.query(photo("coffee"), method="region")] == [("whole", True)]
+    hits = db.query(photo("coffee"), method="region")
+    assert [(hit.id, hit.relation) for hit in hits] == [("whole", "same"), ("detail", "edited")]
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_loose_box_finds_the_photo_in_it(library, name):
+    image = photo(name)
+    box = synthetic(7000, (image.width * 3 // 2, image.height * 3 // 2))
+    box.paste(image, (image.width // 4, image.height // 4))
+    assert [(hit.id, hit.is_copy) for hit in library.query(box, method="region")] == [(name, True)]

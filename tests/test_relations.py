@@ -1,5 +1,6 @@
 """Same, edited or merely related."""
 
+import io
 from random import Random
 
 import near_misses
@@ -12,6 +13,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 import palettedb
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
+from palettedb.methods.copies.judging.terms import FAVOURABLE
+from palettedb.methods.copies.judging.verdict import _table
 from palettedb_core.relations import RELATIONS
 from pictures import encoded, items, photo, photos, synthetic
 
@@ -268,3 +271,68 @@ def test_a_pair_has_one_verdict_however_it_is_asked_for(db):
         ]
     assert db.duplicates() == []
     assert not any(set(group.ids) & {"0", "1", "2"} for group in db.duplicates(level="edited"))
+
+
+def test_the_frames_of_a_fixed_camera_are_seldom_copies_and_their_edits_are(db):
+    """The styles are not among those that the verdict was fitted on."""
+    frames, edits = [], []
+    for style in range(1000, 1012):
+        first, second = near_misses.family(near_misses.webcam, style, 2, list(photos().values()))
+        frames.append(db.compare(encoded(first, quality=85), encoded(second, quality=85)).relation)
+        brighter = ImageEnhance.Brightness(Image.open(io.BytesIO(encoded(first, quality=85)))).enhance(1.3)
+        edits.append(db.compare(encoded(brighter, quality=85), encoded(first, quality=85)).relation)
+    assert "same" not in frames and frames.count("edited") <= 3 and edits.count("edited") >= 11, (
+        frames,
+        edits,
+    )
+
+
+def test_the_form_that_differs_least_comes_first(db):
+    def filled(*amounts):
+        sheet = page()
+        for row, amount in enumerate(amounts):
+            ImageDraw.Draw(sheet).text((850, 90 + 200 * row), amount, "black", ImageFont.load_default(22))
+        return encoded(sheet, "PNG", compress_level=1)
+
+    others = {"a": filled("70.15", "3.99", "41.00"), "z": filled("18.20", "9.75", "41.00")}
+    db.index([Item("source", filled("12.50", "8.25", "63.10")), *map(Item, others, others.values())])
+    hits = db.query(filled("12.50", "8.25", "68.10"))
+    assert (hits[0].id, hits[0].relation) == ("source", "related") and hits[0].score > hits[1].score
+
+
+def test_a_shared_pose_alone_is_no_relation(db):
+    def shirt(color, seed):
+        random = np.random.default_rng(seed)
+        folds = Image.fromarray(random.integers(60, 256, (40, 40), np.uint8)).resize((224, 224), 3)
+        outline = [(112, 55), (144, 40), (190, 75), (170, 100), (152, 88), (155, 200)]
+        outline += [(224 - x, y) for x, y in outline[:0:-1]]
+        mask = Image.new("L", (224, 224))
+        ImageDraw.Draw(mask).polygon((outline + random.normal(0, 3, (11, 2))).ravel().tolist(), 255)
+        return encoded(
+            Image.composite(
+                ImageOps.colorize(folds, "black", color), Image.new("RGB", (224, 224), "white"), mask
+            )
+        )
+
+    db.index(Item(str(seed), shirt("#d02020", seed)) for seed in range(5))
+    assert "related" in relations(db, shirt("#d02020", 9)).values()
+    assert set(relations(db, shirt("#2040d0", 9)).values()) == {"lookalike"}
+
+
+def test_each_of_twelve_pictures_on_a_page_is_a_copy(db):
+    white = Image.new("RGBA", (320, 320), "white")
+    stored = [
+        Image.alpha_composite(white, drawing(seed)).convert("RGB").resize((220, 220)) for seed in range(12)
+    ]
+    db.index([*(Item(str(number), encoded(image)) for number, image in enumerate(stored)), *items(30)])
+    sheet = Image.new("RGB", (1000, 760), "white")
+    for number, image in enumerate(stored):
+        sheet.paste(image, (20 + number % 4 * 245, 20 + number // 4 * 245))
+    found = {hit.id for hit in db.query(encoded(sheet, quality=90), k=20, method="copies")}
+    assert len(found) >= 9 and found <= set(map(str, range(12)))
+
+
+def test_no_term_counts_both_ways():
+    names, _, weights, output = _table()
+    for name, column in list(zip(names, weights.sum(axis=0).T, strict=True))[1:]:
+        assert (column * output * (1 if name in FAVOURABLE else -1) >= 0).all(), name

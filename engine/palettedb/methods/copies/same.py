@@ -1,5 +1,7 @@
 """Finds the stored pictures that are `same` as a query. It needs no keypoints and no alignment."""
 
+import math
+
 import numpy as np
 
 from palettedb.indexes import ivf
@@ -74,8 +76,7 @@ def same_among(subject: Subject, stored: Renditions, positions: Array, exact: bo
         if (strain := max(strain, fine_strain, explanation.strain)) <= 1:
             found.append(Judged(position, SAME, SAME_FRAME, strain=strain))
         elif change:
-            found.append(
-                Judged(position, RELATED if change.is_sure else LOOKALIKE, same_frame_but(change.marks))
-            )
+            match, share = same_frame_but(change.marks), math.sqrt(change.marks.mean())
+            found.append(Judged(position, RELATED if change.is_sure else LOOKALIKE, match, strain=share))
         misses += 1 if strain > 1 else -1
     return found

@@ -1,4 +1,4 @@
-"""`region`: the pictures that contain the query as a part."""
+"""`region`: the pictures that contain the query as a part, and its copies, which a loose box holds."""
 
 import math
 from collections.abc import Callable
@@ -27,7 +27,7 @@ from palettedb.methods.identity import distinct_files, rows_sharing_file
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.options import QueryOptions
-from palettedb_core.relations import RELATED, SAME, admits
+from palettedb_core.relations import EDITED, RELATED, admits
 
 # A detail is enlarged, so it is described at the sizes that it may have in a thumbnail.
 SCALES = (Scale(41, 40, 0.0), Scale(57, 50, 0.0), Scale(80, 50, 0.5), Scale(120, 50, 1.5))
@@ -54,12 +54,13 @@ class _Container(NamedTuple):
 
     def found(self, weights: Weights) -> Found:
         found = self.judged.found(weights)
-        assert found is not None  # a container is at least related
-        return Found(found.position, self.strength, found.relation, found.match)
+        return Found(
+            self.judged.position, self.strength, found.relation if found else RELATED, self.judged.match
+        )
 
 
 class Region(Method):
-    """A hit's score is the correlation of detail, less what chance explains."""
+    """A copy has its usual score, and any other hit the correlation of detail, less what chance explains."""
 
     name = "region"
     parts = (COPIES,)
@@ -89,14 +90,15 @@ def _shortlist(query: Query, described: DescribedQuery, view: View, k: int) -> A
 
 
 def _containers(query: Query, view: View, k: int, weights: Weights, exact: bool) -> list[_Container]:
-    wholes = searching.search(query.picture, view, k, weights, SAME, exact)
-    wholes = [each for each in wholes if admits(SAME, each.relation)]
-    found = [_Container(each, whole.score) for each in wholes if (whole := each.found(weights))]
+    wholes = searching.search(query.picture, view, k, weights, EDITED, exact)
+    found = [_Container(each, it.score) for each in wholes if (it := each.found(weights)) and it.is_copy]
     subject = Subject(query.picture)
     described = at_scales(subject.described, subject.described.mips[0], SCALES)
     everything = exact or view.count <= BY_KEYPOINTS
     positions = np.flatnonzero(view.allowed) if everything else _shortlist(query, described, view, k)
-    files = distinct_files(view, np.setdiff1d(positions, np.array([each.position for each in wholes], int)))
+    files = distinct_files(
+        view, np.setdiff1d(positions, np.array([each.judged.position for each in found], int))
+    )
     waiting, aligned = candidates(described, view, np.array(list(files), np.int64), _LAYOUT_WEIGHT), []
     for candidate in islice(waiting, None if exact else _ALIGNED + k):
         checkpoint()

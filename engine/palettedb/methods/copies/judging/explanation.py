@@ -60,9 +60,20 @@ def explanation_of(first: Rendition, second: Rendition) -> Explanation:
         are_gaps_known=a.size == b.size and a.coding.reduction == b.coding.reduction,
     )
     are_exact = found.are_gaps_known and all(each.samples_digest for each in codings)
-    if _are_two_moments(*codings) or (are_exact and not _may_be_lossy_copy(first, second)):
+    if are_two_moments(*codings) or (are_exact and not _may_be_lossy_copy(first, second)):
         return found._replace(strain=math.inf)
     return found._replace(strain=_gap_strain(a, b, fine_loss)) if found.are_gaps_known else found
+
+
+def grain_between(first: Provenance, second: Provenance) -> float:
+    """How much JPEGs of one size and coding differ all over, against what saving again explains."""
+    gaps, shrinking = _sorted_gaps(first, second), min(1.0, math.sqrt(LARGE_PIXELS / math.prod(first.size)))
+    explained = _USUAL_ROUNDING + _loss(first.coding, second.coding) * shrinking * _USUAL_AGAIN
+    return float(gaps[len(gaps) // 4] / explained)
+
+
+def _sorted_gaps(first: Provenance, second: Provenance) -> Array:
+    return np.sort((_gaps_in_pixels if first.is_tiny else gaps_between)(first.samples, second.samples))
 
 
 def _loss(coding: Coding, other: Coding) -> float:
@@ -74,7 +85,7 @@ def _loss(coding: Coding, other: Coding) -> float:
     return max(loss, _PALETTE_LOSS * is_reduced)
 
 
-def _are_two_moments(first: Coding, second: Coding) -> bool:
+def are_two_moments(first: Coding, second: Coding) -> bool:
     return any(a and b and a != b for a, b in zip(first.taken, second.taken, strict=True))
 
 
@@ -96,7 +107,7 @@ def _gap_strain(first: Provenance, second: Provenance, loss: float) -> float:
 
     A JPEG that is saved again with its own steps hardly changes, while two exposures differ by their noise.
     """
-    gaps = np.sort((_gaps_in_pixels if first.is_tiny else gaps_between)(first.samples, second.samples))
+    gaps = _sorted_gaps(first, second)
     worst, usual, busy = gaps[[-1, len(gaps) // 2, -1 - min(_BUSY_CELLS, len(gaps) // 4)]].tolist()
     is_again = _have_one_coding(first.coding, second.coding)
     bound = _ROUNDING + loss * (_WORST_AGAIN if is_again else _WORST)

@@ -12,7 +12,8 @@ from palettedb_core.results import Match
 
 # Each relation has a band of scores, so that the order by score is the order by relation.
 LOOKALIKE_SCALE = 0.79
-_RELATED_SCORES, _EDITED_SCORES, _SAME_SCORES = (0.791, 0.799), (0.8, 0.99), (0.991, 0.999)
+_EDITED_SCORES, _SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
+_RELATED_SCORES, _REFILLED_SCORES = (0.791, 0.797), (0.797, 0.799)  # the second differ in print alone
 _SURE_MARGIN = 10
 
 
@@ -28,18 +29,20 @@ class Judged:
     relation: Relation
     match: Match
     sums: Array | None = None
-    strain: float = 0.0  # of a pair that is `same`
+    strain: float | None = None  # from 0 to 1, of a pair that is `same`, or would be but for some print
 
     def found(self, weights: Weights) -> Found | None:
         if self.relation == IDENTICAL:
             return Found(self.position, 1.0, IDENTICAL, self.match)
         if self.relation == SAME:
-            return Found(self.position, _within(_SAME_SCORES, 1 - self.strain), SAME, self.match)
+            return Found(self.position, _within(_SAME_SCORES, 1 - (self.strain or 0)), SAME, self.match)
         certainty = -1.0 if self.sums is None else math.tanh(margin(self.sums, weights) / _SURE_MARGIN)
         if certainty > 0:
             return Found(self.position, _within(_EDITED_SCORES, certainty), EDITED, self.match)
         if self.relation == LOOKALIKE:
             return None
+        if self.strain is not None:
+            return Found(self.position, _within(_REFILLED_SCORES, 1 - self.strain), RELATED, self.match)
         return Found(self.position, _within(_RELATED_SCORES, 1 + certainty), RELATED, self.match)
 
 

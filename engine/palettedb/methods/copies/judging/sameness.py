@@ -83,6 +83,7 @@ _PRINT = _Tolerance(
 # A faint picture, or faint print, gets a lower floor: a share of its contrast, but what the loss explains.
 _FLOOR_SHARE, _LEAST_FLOOR, _FLOOR_PER_LOSS = 0.4, 4.0, 8.0
 _PRINT_FLOOR_SHARE, _LEAST_PRINT_FLOOR, _PRINT_FLOOR_PER_LOSS = 0.25, 16.0, 17.0
+_TINY_PER_LOSS = 0.4  # and a tiny one's is raised by this share
 _SMOOTHING = 0.3  # more softening, by a codec that filters
 _COLOR_PER_LOSS = 0.2  # on an exact peak; each generation smears colour further
 # Resizing rings at edges, which adds to the peak, and picking pixels shifts by half of one of the larger.
@@ -116,7 +117,9 @@ def _shade_tolerance(first: Array, second: Array, explanation: Explanation) -> _
         exact_peak=_SHADE.peak if explanation.are_gaps_known else _SHADE.exact_peak,
         softening=_SHADE.softening + _SMOOTHING * explanation.is_smoothing,
     )
-    if not explanation.sides or (side := max(first.shape)) <= TINY_SIDE:
+    if (side := max(first.shape)) <= TINY_SIDE:  # no shrinking has averaged the coding's noise away
+        return tolerance._replace(floor=tolerance.floor * (1 + _TINY_PER_LOSS * loss))
+    if not explanation.sides:
         return tolerance
     least, greatest = explanation.sides
     return tolerance._replace(
@@ -163,7 +166,7 @@ class PrintChange(NamedTuple):
 
 
 def differ_in_opacity(first: Rendition, second: Rendition) -> bool:
-    """White on transparency does not show in a thumbnail."""
+    """What has the colour of its ground does not show in a thumbnail."""
     a, b = (each.detail.opacity if each.detail else None for each in (first, second))
     if a is None or b is None:
         return False

@@ -14,12 +14,6 @@ _LEAST_SPAN = 30.0  # shades, so that a flat picture's noise is not a spot
 _LEAST_ENERGY = 0.01  # below this, nothing differs
 _TINY = 1e-9  # keeps a divisor from 0
 
-# Another symbol is plain to see, the only difference, near the middle, and mostly in the same inks.
-_LEAST_STRENGTH = 0.12
-_LEAST_SHARE = 0.85
-_MOST_OFF_CENTRE = 0.25
-_MOST_FOREIGN = 0.5
-
 
 class Spot(NamedTuple):
     """The place around which the shades differ most."""
@@ -28,16 +22,6 @@ class Spot(NamedTuple):
     share: float  # of all the difference in the picture
     off_centre: float  # 0.5 at an edge
     foreign: float  # the share of it in colours that the other picture lacks
-
-    @property
-    def is_another_symbol(self) -> bool:
-        """All else agrees closely, and the middle differs in inks that both pictures use."""
-        return (
-            self.strength > _LEAST_STRENGTH
-            and self.share > _LEAST_SHARE
-            and self.off_centre < _MOST_OFF_CENTRE
-            and self.foreign < _MOST_FOREIGN
-        )
 
 
 @kernel

@@ -4,20 +4,8 @@ from math import log, log1p, sqrt
 
 from palettedb.methods.copies.judging.agreement import Agreement
 from palettedb.methods.copies.judging.boxes import boxes_around
+from palettedb.methods.copies.judging.circumstances import circumstances
 from palettedb.methods.copies.judging.inspection import Inspected
-
-# No weights should pass a pair with less than these.
-_LEAST_SHARE, _LEAST_LARGER_SHARE = 0.04, 0.4  # of each picture, and of one of them
-_LEAST_SUPPORT = 30  # agreeing cells
-_LEAST_CORNERS = 0.03  # a horizon or a flag's stripes alone identify nothing
-_FEW_INKS = 2.0  # a richness
-# Lines that agree while what is on them does not are two pages of small print.
-_LINES_AHEAD, _LINES_ONLY, _LINES_KEYPOINTS = 0.18, 0.5, 12
-# Drawings are made from one another's parts, so one with much of its own is a sibling, not a copy.
-_DRAWING, _MUCH_OVERLAID, _LONE_OUTLINES = 2.45, 0.25, 0.16
-# That does not hold if the two share nearly their whole frames, and the rest agrees exactly.
-_WHOLE, _WHOLE_KEYPOINTS, _EXACT = 0.85, 15, 0.3
-_BORROWED_PART = 0.08  # a drawing that is less than this share of another is a sibling too
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -32,53 +20,44 @@ _OVERLAYS = 2  # an edit may differ in so many places at no cost
 _FEW_CELLS, _MANY_CELLS = 8, 40  # that differ by chance, and that do not
 _ONE_SIDED = 1.4  # the log of a ratio of powers, from which a difference is plainly one picture's
 _BOLD = 10.0  # shades
-_UNLIKE_PRINT = 0.85  # a usual gap
+_PHOTOGRAPHIC = 2.8  # a richness. Drawings are made from one another's parts
+_ENOUGH_SUPPORT, _ENOUGH_CORNERS = 300, 0.3  # a horizon or a flag's stripes alone identify nothing
 
 FAVOURABLE = (
     *("keypoints", "keypoint_share", "support", "fit", "corners", "richness", "bending_gain", "correlation"),
     *("added", "foreign", "length"),  # these mark a difference as an overlay
-    *("inset", "photographed", "cells", "has_print"),
+    *("inset", "photographed", "cells", "has_print", "least_correlation"),
 )
 """The other terms can only count against a copy."""
 FLAWLESS_PRINT = {"has_print": 1.0}
 
 
 def terms(inspected: Inspected) -> dict[str, float] | None:
-    """All but those of the fine print, or None for a pair that is no copy whatever the weights."""
-    evidence, candidate = inspected.evidence, inspected.candidate
-    structure, mismatch = evidence.structure, evidence.mismatch
-    less, more = sorted((min(evidence.stored_share, 1.0), min(evidence.query_share, 1.0)))
-    if less <= _LEAST_SHARE or more <= _LEAST_LARGER_SHARE:
+    """All but those of the fine print, or None for a pair that shares too little to be compared."""
+    if inspected.in_pixels is None:
         return None
-    if structure.support <= _LEAST_SUPPORT or structure.corners <= _LEAST_CORNERS:
-        return None
-    if evidence.richness < _FEW_INKS and evidence.spot.is_another_symbol:
-        return None
+    evidence, candidate, ((fine, _), coarse) = inspected.evidence, inspected.candidate, inspected.in_pixels
+    structure, mismatch, spot = evidence.structure, evidence.mismatch, evidence.spot
+    less, more = sorted(min(max(share, 1e-3), 1.0) for share in (evidence.stored_share, evidence.query_share))
     lopsided = max(0.0, evidence.correlation - evidence.least_correlation)
-    is_lines = lopsided > _LINES_AHEAD and evidence.least_correlation < _LINES_ONLY
-    if (is_lines and candidate.keypoints < _LINES_KEYPOINTS) or inspected.in_pixels is None:
-        return None
-    (fine, _), coarse = inspected.in_pixels
-    has_much_of_its_own = fine.overlaid > _MUCH_OVERLAID and structure.lone > _LONE_OUTLINES
-    is_whole = less > _WHOLE and candidate.keypoints > _WHOLE_KEYPOINTS and fine.usual_gap < _EXACT
-    if evidence.richness < _DRAWING and has_much_of_its_own and not is_whole:
-        return None
-    if evidence.richness < _DRAWING and less < _BORROWED_PART:
-        return None
     noticeable = min(1.0, mismatch.area / _NOTICEABLE)
     compact = noticeable * max(0.0, 1 - mismatch.length / _LONG)
     # Any disc is a squashed and recoloured copy of any other, so a simple picture is allowed less.
     simple = min(1.0, max(0.0, _RICH - evidence.richness)) / (1 + candidate.keypoints / _MANY_KEYPOINTS)
+    drawn = min(1.0, max(0.0, _PHOTOGRAPHIC - evidence.richness))
+    symbol = min(spot.strength, 1.0) * spot.share**2 * max(0.0, 1 - 2 * spot.off_centre) * (1 - spot.foreign)
     inset = float(evidence.stored_share > _NEARLY_WHOLE and evidence.query_share < _SURROUNDED)
     return {
-        "constant": 1.0,
         "keypoints": log1p(candidate.keypoints),
         "keypoint_share": sqrt(candidate.keypoints / (3 + candidate.most_keypoints)),
         "support": sqrt(structure.support),
         "fit": inspected.fit,
         "correlation": evidence.correlation,
         "corners": min(structure.corners, _MOST_CORNERS),
+        "least_correlation": evidence.least_correlation,
         "richness": evidence.richness,
+        "slight": max(0.0, log(_ENOUGH_SUPPORT / (structure.support + 1))),
+        "striped": max(0.0, log(_ENOUGH_CORNERS / (structure.corners + 1e-3))),
         "bending_gain": evidence.bending_gain,
         "added": sqrt(mismatch.added),
         "foreign": mismatch.foreign,
@@ -109,21 +88,25 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
         "slant": sqrt(inspected.slant),
         "cropped": -log(less),
         "both_cropped": -log(more),
+        "drawn_cropped": drawn * -log(less),
+        "drawn_lone": drawn * sqrt(structure.lone * fine.overlaid),
+        "spot": min(spot.strength, 1.0) * spot.share,
+        "symbol": symbol,
+        "drawn_symbol": drawn * symbol,
+        **circumstances(inspected),
         **_disagreement("fine", fine),
         **_disagreement("coarse", coarse),
     }
 
 
-def print_terms(inspected: Inspected) -> dict[str, float] | None:
-    """Empty unless both pictures have fine print. None, as for `terms`, if they are two pages."""
-    mapped = inspected.in_print
-    if mapped is None:
+def print_terms(inspected: Inspected) -> dict[str, float]:
+    """Empty unless both pictures have fine print."""
+    if (mapped := inspected.in_print) is None:
         return {}
     seen = min(1.0, mapped.agreement.cells / _MUCH_PRINT)
     # Bending can lay the lines of one page over those of the next, but not the letters.
-    if seen == 1 and inspected.evidence.bending_gain and mapped.agreement.usual_gap > _UNLIKE_PRINT:
-        return None
-    return {"has_print": seen} | _disagreement("print", mapped.agreement)
+    bent = seen * float(inspected.evidence.bending_gain > 0) * mapped.agreement.usual_gap
+    return {"has_print": seen, "print_bent": bent} | _disagreement("print", mapped.agreement)
 
 
 def _disagreement(scale: str, found: Agreement) -> dict[str, float]:

@@ -1,13 +1,13 @@
 """From the terms of a pair of pictures to a margin, positive for an edited copy.
 
-A copy may be clean, noisy, overlaid, bent or photographed, so there are a few weighted sums of the same
-terms, and the highest counts. `scripts/fit_verdict.py` fits them: a margin is about the log of the odds.
+It is a network of one hidden layer, whose signs are fixed so that each term counts one way only.
+`scripts/fit_verdict.py` fits it: a margin is about the log of the odds.
 """
 
 from collections.abc import Mapping
 from functools import cache
-from operator import mul
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _SCALED_BY = {  # by how a term's name ends
     "difference": (
         *("misfit", "lone", "lopsided", "exchanged", "both_ways", "thickness", "sharpness", "compact"),
         *("swapped", "uneven", "places", "clashing", "missing", "rivalry", "mutual"),
-        *("even_sided", "both_busy", "both_bold"),
+        *("even_sided", "both_busy", "both_bold", "spot", "symbol"),
     ),
     "recoloring": ("hue_change", "repainted", "shade_change", "color_change"),
     "cropping": ("cropped",),
@@ -38,37 +38,52 @@ _SCALED_BY = {  # by how a term's name ends
 _LINED_UP = ((8.0, 0.25), (4.5, 0.5), (0.0, 0.8))
 _LINED_UP_SUPPORT = 100  # agreeing cells
 _LINED_UP_CORNERS = 0.1
+# Two things in one pose share their outlines, and neither their detail nor their colours.
+_OUTLINES_ONLY, _OTHER_COLOR, _OTHER_SHADE = 0.55, 9.0, 25.0  # a usual gap, and two changes in shades
+
+
+class _Table(NamedTuple):
+    names: list[str]  # of the terms
+    caps: Array  # past the values that it was fitted on, a term speaks no more for a copy
+    weights: Array  # (group, unit, term): what no parameter scales, and what each one does
+    output: Array  # the units' weights in the margin
 
 
 @cache
-def _table() -> tuple[list[str], Array]:
-    """The terms' names, and (group, sum, term): what no parameter scales, and what each one does."""
+def _table() -> _Table:
+    """Each line of the file has a name, a cap and a weight for each unit. The last line is the output."""
     rows = [line.split(",") for line in TABLE_FILE.read_text().splitlines()]
-    names, weights = [row[0] for row in rows], np.array([row[1:] for row in rows], float).T
+    names, numbers = [row[0] for row in rows[:-1]], np.array([row[1:] for row in rows], float)
     scaled = np.array([[name.endswith(endings) for name in names] for endings in _SCALED_BY.values()])
-    return names, np.vstack([~scaled.any(axis=0), scaled])[:, None] * weights
+    weights = np.vstack([~scaled.any(axis=0), scaled])[:, None] * numbers[:-1, 1:].T
+    return _Table(names, numbers[:-1, 0], weights, numbers[-1, 1:])
 
 
 def _sums(values: Mapping[str, float]) -> Array:
-    names, table = _table()
-    grouped: Array = table @ np.array([values.get(name, 0.0) for name in names])
+    names, caps, weights, _ = _table()
+    grouped: Array = weights @ np.minimum(
+        [values.get(name, float(name == "constant")) for name in names], caps
+    )
     return grouped
 
 
+def rectified(sums: Array) -> Array:
+    """Squareplus (Barron, 2021)."""
+    levels: Array = (sums + np.sqrt(sums * sums + 1)) / 2
+    return levels
+
+
 def margin(sums: Array, weights: Weights) -> float:
-    scales = [1.0, *[weights[name] for name in _SCALED_BY]]
-    best: float = max([sum(map(mul, scales, groups)) for groups in sums.T.tolist()])
-    return best - weights["strictness"]
+    scales = np.array([1.0, *[weights[name] for name in _SCALED_BY]])
+    return float(rectified(scales @ sums) @ _table().output) - weights["strictness"]
 
 
 def sums_of(inspected: Inspected, weights: Weights) -> Array | None:
-    """(group, sum): all that `margin` needs of a pair. Print is not read where it could not save the pair."""
+    """(group, unit): all that `margin` needs. Print is not read where it could not save the pair."""
     if (values := terms(inspected)) is None:
         return None
     if margin(_sums(values | FLAWLESS_PRINT), weights) > 0:
-        if (of_print := print_terms(inspected)) is None:
-            return None
-        values |= of_print
+        values |= print_terms(inspected)
     return _sums(values)
 
 
@@ -77,5 +92,10 @@ def line_up(inspected: Inspected) -> bool:
     evidence, keypoints = inspected.evidence, inspected.candidate.keypoints
     structure, correlation = evidence.structure, evidence.least_correlation - evidence.bending_gain
     if not (structure.support > _LINED_UP_SUPPORT and structure.corners > _LINED_UP_CORNERS):
+        return False
+    is_repainted = evidence.color_change > _OTHER_COLOR or evidence.shade_change > _OTHER_SHADE
+    if is_repainted and (
+        not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > _OUTLINES_ONLY
+    ):
         return False
     return any(keypoints >= many and correlation > good for many, good in _LINED_UP)

@@ -1,0 +1,64 @@
+"""The terms of the verdict that come from how two files came about.
+
+Pictures from one template or one fixed camera have one frame, size and coding. Most edits do not.
+"""
+
+from math import log
+
+import numpy as np
+
+from palettedb.methods.copies.describing.working import working_size
+from palettedb.methods.copies.judging.explanation import are_two_moments, grain_between
+from palettedb.methods.copies.judging.inspection import Inspected
+
+_UNMOVED = 1.5  # working pixels
+_RETONED, _FAINT_DETAIL = 13.0, 0.3  # shades
+_REFINISHED = 0.12  # the log of a ratio of the finest details
+_MOST_GRAIN = 1.5
+
+
+def circumstances(inspected: Inspected) -> dict[str, float]:
+    first, second = inspected.stored.rendition, inspected.query.rendition
+    a, b, grain = first.provenance, second.provenance, 0.0
+    if a and b:
+        is_one_size = a.size == b.size
+        is_one_jpeg = is_one_size and a.coding.jpeg_steps == b.coding.jpeg_steps != 0
+        is_one_coding = is_one_jpeg or (is_one_size and all(it.coding.samples_digest for it in (a, b)))
+        grain = min(grain_between(a, b), _MOST_GRAIN) if is_one_jpeg else 0.0
+    else:  # what a record does not say counts against a copy. A picture on its other ground has no detail
+        is_one_size = first.pixels.shape == second.pixels.shape
+        is_one_coding = is_one_size and first.detail is not None and second.detail is not None
+    unmoved = _under(_movement(inspected), _UNMOVED)
+    template = unmoved * _unfinished(inspected) if is_one_coding else 0.0
+    return {
+        "unmoved": unmoved,
+        "one_size": float(is_one_size),
+        "one_coding": float(is_one_coding),
+        "template": template,
+        "grain": template * grain,
+        "two_moments": float(bool(a and b and are_two_moments(a.coding, b.coding))),
+    }
+
+
+def _under(value: float, limit: float) -> float:
+    """From 1 well under the limit to 0 well over it."""
+    return 1 / (1 + (value / limit) ** 4)
+
+
+def _movement(inspected: Inspected) -> float:
+    """How far the stored picture's corners fall from the query's."""
+    pair = inspected.stored.rendition, inspected.query.rendition
+    (height, width), (rows, columns) = (working_size(*each.pixels.shape[:2]) for each in pair)
+    corners = np.array([(0, width, width, 0), (0, 0, height, height), (1, 1, 1, 1)], np.float64)
+    xs, ys, depths = inspected.transform @ corners
+    with np.errstate(all="ignore"):
+        moved = np.hypot(xs / depths - corners[0] * columns / width, ys / depths - corners[1] * rows / height)
+    return float(np.fmin(moved.mean(), 1e3))
+
+
+def _unfinished(inspected: Inspected) -> float:
+    """0 after a change of tone, a blur or added noise, which may keep the frame and the coding too."""
+    pair, evidence = (inspected.stored.rendition, inspected.query.rendition), inspected.evidence
+    powers = [np.abs(np.diff(each.planes[0])).sum() / each.planes[0].size + _FAINT_DETAIL for each in pair]
+    retoned, refinished = evidence.shade_change + evidence.color_change, abs(log(powers[0] / powers[1]))
+    return _under(retoned, _RETONED) * _under(refinished, _REFINISHED)
