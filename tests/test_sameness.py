@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from imagecodecs import png_encode, tiff_encode
 from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
 import palettedb
@@ -102,6 +103,29 @@ def test_flattening_and_a_lower_depth_explain_their_rounding(is_same):
     layer.putalpha(Image.linear_gradient("L").resize(layer.size))
     flat = Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer).convert("RGB")
     assert is_same(encoded(layer, "PNG"), encoded(flat, "PNG"))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("saved", [np.array, lambda it: it.astype(np.float32), png_encode, tiff_encode])
+def test_deep_pictures_differ_by_bits_that_do_not_show(db, channels, saved):
+    fields = [np.asarray(synthetic(seed).convert("L"), np.uint16) // 3 + 8000 for seed in range(3)]
+    fields = [saved(np.dstack([each] * channels).squeeze()) for each in fields]
+    report = db.index((Item(str(number), each) for number, each in enumerate(fields)), skip_copies=True)
+    assert (report.indexed, db.duplicates()) == (3, [])
+
+
+def test_eight_bits_in_a_wider_type_are_not_deep(db):
+    dark = np.asarray(photo("camera").convert("L")) // 16
+    for wide in (dark / 255, dark.astype(int), png_encode(dark.astype(np.uint16) * 257)):
+        assert db.compare(wide, dark).relation in ("identical", "same")
+    (changed := dark.astype(int))[50, 50] += 1
+    assert db.compare(changed, dark).relation == "edited"
+
+
+def test_white_on_transparency_is_not_the_same_as_white_on_black(is_same):
+    mask = synthetic(2).convert("L").point(lambda shade: 255 * (shade > 110))
+    (glyph := Image.new("RGB", mask.size, "white")).putalpha(mask)
+    assert not is_same(encoded(glyph, "PNG"), encoded(mask.convert("RGB"), "PNG"))
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ DIGEST_BYTES = 16
 
 
 def digest_of_samples(reader: Reader, turn: Image.Transpose | None) -> bytes:
-    """At 8 bits, and as `turn` sets it upright. A colour profile does not count, nor what is invisible."""
+    """As `turn` sets it upright. A colour profile does not count, nor what is invisible."""
     image = reader.image
     across, down = image.size[::-1] if turn in _FROM_COLUMNS else image.size
-    digest = hashlib.sha256(b"%d %d %f" % (across, down, reader.stretched_to or 0))
+    digest = hashlib.sha256(b"%d %d" % (across, down) + reader.deep_digest)
     rows = max(1, _BAND_PIXELS // across)
     for top in range(0, down, rows):
         start, stop = top, min(top + rows, down)

@@ -18,12 +18,13 @@ def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Codi
     if not (reader.is_lossless or format in ("", "GIF")):
         reduction = round(reader.size[0] / image.width)
         return Coding(b"", reader.jpeg_quality or 0, reader.jpeg_steps, reduction, taken=taken)
-    is_deep = image.mode[0] in "IF" or reader.is_deep
+    is_deep = bool(reader.deep_digest)
     return Coding(
         digest_of_samples(reader, turn),
-        0 if is_deep else _traced_quality(image),
+        0 if is_deep or image.mode[0] in "IF" else _traced_quality(image),
         is_palette=_may_be_palette_copy(image),
-        has_many_colors=is_deep or image.getcolors(_MOST_IN_A_PALETTE) is None,
+        has_many_colors=is_deep
+        or (image.mode[0] not in "IF" and image.getcolors(_MOST_IN_A_PALETTE) is None),
         is_deep=is_deep,
         taken=taken,
     )

@@ -197,8 +197,8 @@ def _digest_of_pixels(reader: Reader) -> bytes:
         digest.update(
             repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
         )
-    if reader.stretched_to:
-        digest.update(repr(float(reader.stretched_to)).encode())
+    if isinstance(reader, ArrayReader):  # whose image has only 8 bits
+        digest.update(reader.deep_digest)
     for band in bands(image):
         digest.update(band.tobytes())
     return digest.digest()

@@ -1,6 +1,7 @@
 """Makes 8-bit images of arrays of any depth."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from palettedb_core.errors import PictureError
 Samples: TypeAlias = NDArray[Any]
 
 _BAND_SAMPLES = 2**20
+_ON_A_LEVEL = 1e-3  # of a shade; a step of 16 bits is four times that
 
 
 def check_is_picture(array: Samples) -> None:
@@ -49,7 +51,26 @@ def stretch_of(colors: Samples, white: float, alpha: Samples | None, opaque: flo
     if white <= 255 and colors.dtype.kind != "f":
         return None
     used = used_white(row_bands(colors), white)
-    return used if used < white and (alpha is None or alpha.min() > opaque / 2) else None
+    is_needed = used < white and (alpha is None or alpha.min() > opaque / 2)
+    return used if is_needed and not are_bytes(row_bands(colors), white) else None
+
+
+def are_bytes(bands: Iterable[Samples], white: float) -> bool:
+    """Whether these are 8-bit samples in a wider type."""
+    with np.errstate(all="ignore"):
+        levels = (band.astype(np.float32) * np.float32(255 / white) for band in bands)
+        return all((np.abs(each - np.rint(each).clip(0, 255)) < _ON_A_LEVEL).all() for each in levels)
+
+
+def deep_digest(bands: Callable[[], Iterable[Samples]], white: float) -> bytes:
+    """Of samples that say more than 8 bits can, whatever their type. Empty for any others."""
+    if are_bytes(bands(), white):
+        return b""
+    digest = hashlib.sha256()
+    with np.errstate(over="ignore"):
+        for band in bands():
+            digest.update(band.astype("<f4", order="C").data)
+    return digest.digest()
 
 
 def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], float | None]:

@@ -1,13 +1,21 @@
 """What the decoder needs of every format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from PIL import Image
 
 from palettedb.pictures.color_spaces import stated_profile
 from palettedb.pictures.picture import Box, Size
-from palettedb.pictures.samples import Samples, extremes, image_of_bytes, row_bands, seen_bytes, usual_white
+from palettedb.pictures.samples import (
+    Samples,
+    deep_digest,
+    extremes,
+    image_of_bytes,
+    row_bands,
+    seen_bytes,
+    usual_white,
+)
 from palettedb.pictures.shrinking import bands
 from palettedb.pictures.stretching import is_nearly_black, used_white
 
@@ -29,7 +37,7 @@ class Reader:
     has_more_frames = False
     is_lossless = False
     is_damaged = False
-    is_deep = False  # it had over 8 bits a sample, whatever `image` has
+    deep_digest = b""  # of its samples, where they say more than 8 bits can
     jpeg_quality: int | None = None
     jpeg_steps = 0  # as in `Coding`
 
@@ -54,25 +62,34 @@ class Reader:
         image, full = self.image, self.white
         if image.mode in ("I", "F"):
             full = usual_white(extremes(map(np.asarray, bands(image)))[1], image.mode == "F")
-        self.white = full
-        if (full > 255 or image.mode == "F") and not image.has_transparency_data:
-            self.white = used_white(
-                (rows for band in bands(image) for rows in row_bands(np.asarray(band))), full
-            )
+
+        def samples() -> Iterator[Samples]:
+            return (rows for band in bands(image) for rows in row_bands(np.asarray(band)))
+
+        self.white, self.deep_digest = full, deep_digest(samples, full)
+        if self.deep_digest and (full > 255 or image.mode == "F") and not image.has_transparency_data:
+            self.white = used_white(samples(), full)
         self.stretched_to = self.white if self.white < full else None
 
+    def _note_depth(self, samples: Samples, white: float) -> None:
+        if samples.itemsize > 1:
+            self.deep_digest = deep_digest(lambda: row_bands(samples), white)
+
     def _stretch_deep(self, read: Callable[[], Samples], white: float) -> None:
-        """For a loaded `image` that Pillow has cut to 8 bits, which is too few if it is nearly black."""
+        """For a loaded `image` that Pillow has cut to 8 bits, too few if it is nearly black or lossless."""
         info, colors = (
             self.image.info,
             (np.atleast_3d(np.asarray(band))[..., :3] for band in bands(self.image)),
         )
-        if "transparency" in info or not is_nearly_black(colors):
+        is_dark = "transparency" not in info and is_nearly_black(colors)
+        if not (is_dark or self.is_lossless):
             return
         try:
-            levels, self.stretched_to = seen_bytes(read(), white)
+            self._note_depth(samples := read(), white)
         except (RuntimeError, ValueError):  # the second decoder may forgive less than the first
             return
+        if is_dark:
+            levels, self.stretched_to = seen_bytes(samples, white)
         if self.stretched_to:
             self.close()
             self.image = image_of_bytes(levels, "RGB", "A")

@@ -56,9 +56,9 @@ class JpegXlReader(Reader):
         info, samples = self._info, imagecodecs.jpegxl_decode(self._data, index=0)
         if info.colors == 1 and samples.ndim == 3 and info.extra_channels and not info.alpha_bits[0]:
             samples = samples[0]  # the other planes are such things as depth
-        self.is_deep = info.bits > 8
         if info.bits != 8:
             white = 1 if samples.dtype.kind == "f" else 2**info.bits - 1
+            self._note_depth(samples, white)
             samples, self.stretched_to = seen_bytes(samples, white)
         alpha = ("a" if info.is_premultiplied else "A") if info.alpha_bits[0] else ""
         self.image = image_of_bytes(np.asarray(samples), "L" if info.colors == 1 else "RGB", alpha)

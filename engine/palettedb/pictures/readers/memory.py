@@ -21,10 +21,11 @@ class ArrayReader(Reader):
 
     def __init__(self, array: Samples) -> None:
         check_is_picture(array)
-        self._array, self.size, self.is_deep = array, (array.shape[1], array.shape[0]), array.itemsize > 1
+        self._array, self.size = array, (array.shape[1], array.shape[0])
         if array.dtype == "u1" and array.flags.c_contiguous:
             self.bytes_per_pixel = 4
 
     def load(self) -> None:
-        levels, self.stretched_to = seen_bytes(self._array, white_of_array(self._array))
+        levels, self.stretched_to = seen_bytes(self._array, white := white_of_array(self._array))
+        self._note_depth(self._array, white)
         self.image = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)

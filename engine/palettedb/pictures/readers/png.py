@@ -42,7 +42,6 @@ class PngReader(Reader):
         self.bytes_per_pixel = (1 if file.mode in ("1", "L", "P") else 4) * (1 + file.is_animated)
         self._deep_channels = _DEEP_CHANNELS.get(data[24:26], 0)
         self.bytes_per_pixel += 3 * self._deep_channels
-        self.is_deep = bool(self._deep_channels)
 
     def load(self) -> None:
         super().load()

@@ -53,7 +53,7 @@ class TiffReader(Reader):
         self.size = (page.imagewidth, page.imagelength)
         stacked = (page.parent.imagej_metadata or {}).get("images", 1) if page.is_imagej else page.imagedepth
         self.has_more_frames = len(pictures) > 1 or stacked > 1
-        self.is_lossless, self.is_deep = page.compression in _LOSSLESS, np.max(page.bitspersample).item() > 8
+        self.is_lossless = page.compression in _LOSSLESS
         self._is_everyday = False
         if _is_everyday(page):
             with suppress(SyntaxError, OSError, ValueError, KeyError):
@@ -133,6 +133,7 @@ class TiffReader(Reader):
             alpha = _ALPHAS[page.extrasamples[0]]
             opacity = to_bytes(extra[..., 0], self._levels(extra[..., :1])[1])
         black, white = self._levels(colors)
+        self._note_depth(samples, white or 1)
         # Signed samples are stretched as unsigned ones are, which have one more bit.
         full = 65535 if white == 32767 else white
         if not black and (used := stretch_of(colors, full, opacity, 255)):

@@ -22,6 +22,7 @@ from palettedb.methods.copies.judging.residuals import (
     without_banding,
 )
 from palettedb.methods.copies.judging.tone import tone_strain
+from palettedb.pictures.grounds import lies_on_black
 
 # Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
 _EXACT_RISE = 60
@@ -168,8 +169,10 @@ class PrintChange(NamedTuple):
 def differ_in_opacity(first: Rendition, second: Rendition) -> bool:
     """What has the colour of its ground does not show in a thumbnail."""
     a, b = (each.detail.opacity if each.detail else None for each in (first, second))
-    if a is None or b is None:
-        return False
+    if a is None or b is None:  # to flatten a picture is to lay it on white
+        return any(
+            it is not None and lies_on_black(each.pixels, it) for each, it in ((first, a), (second, b))
+        )
     shape = min(a.shape, b.shape, key=sum)
     gap = resized(a.astype(np.float32), shape) - resized(b.astype(np.float32), shape)
     return bool(np.abs(blur(gap, 1.0)).max() > _OPACITY_GAP)
