@@ -128,7 +128,8 @@ def test_another_symbol_differs_both_ways_in_the_same_ink():
     for area in found.area / 2, found.both_ways, found.exchanged:
         assert 6 * 12 <= area * EVERYWHERE.size <= 8 * 14  # a bar, and at most the cells that blur into it
     assert found.foreign == 0 and found.balance > 0.95
-    assert find_spot(stored, query, shades, EVERYWHERE).is_another_symbol
+    spot = find_spot(stored, query, shades, EVERYWHERE)
+    assert spot.strength > 1 and spot.share > 0.85 and spot.off_centre < 0.25 and spot.foreign < 0.5
 
 
 def test_a_change_of_tone_or_a_masked_change_is_no_mismatch():

@@ -10,7 +10,7 @@ from palettedb.indexes import postings_kernels as lists
 from palettedb.indexes.probing import probes_of
 from palettedb.indexes.scanning import rows_within
 from palettedb.indexes.view import Segments, View
-from palettedb.methods.copies.aligning.ransac import propose
+from palettedb.methods.copies.aligning.ransac import HYPOTHESES, propose
 from palettedb.methods.copies.describing import hamming
 from palettedb.methods.copies.describing.columns import (
     KEYPOINT_COUNT,
@@ -131,7 +131,7 @@ def test_ransac_recovers_a_homography_among_outliers(seed):
     spots[0, :60:2] = random_spots(random, (30,))
     outline = np.array([[0, 0, 160, 120, 160, 120, 28, 36, 0]], np.uint8)
     outline[0, KEYPOINT_COUNT] = KEYPOINTS
-    transforms, confidence = np.zeros((4, 3, 3)), np.zeros(4, np.float32)
+    transforms, confidence = np.zeros((HYPOTHESES, 3, 3)), np.zeros(HYPOTHESES, np.float32)
     propose(query, MIRROR, outline[0], np.zeros(64, np.int8), codes[0], spots[0], transforms, confidence)
     points = np.array([20.0, 140, 140, 20]), np.array([20.0, 20, 100, 100])
     assert np.abs(np.subtract(moved(transforms[0], *points), moved(truth, *points))).max() < 1
