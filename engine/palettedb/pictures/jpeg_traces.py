@@ -4,15 +4,13 @@ import io
 from functools import cache
 
 import numpy as np
-from numpy import float32, uint64
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageStat, JpegImagePlugin
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array
+from palettedb.pictures.jpeg_kernels import LARGEST_COEFFICIENT, summed_by_coefficient
 
-_BLOCKS = 160
 _SETTLED = 0.25  # of the squared change; clipping at white or black leaves some
-_LARGEST_COEFFICIENT = 127
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
 _QUALITIES = np.arange(10, 95)
 _LEAST_STEP = 3  # rounding to pixels hides a finer one
@@ -46,7 +44,7 @@ def last_quality(shades: Image.Image) -> int | None:
 
 def _agreement(plane: NDArray[np.uint8]) -> Array:
     """With each of _QUALITIES, up to 1."""
-    on_step, counted = _summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
+    on_step, counted = summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
     agreement: Array = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
     return agreement
 
@@ -65,34 +63,7 @@ def _step_tables() -> NDArray[np.float32]:
         Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
         tables.append(JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
     steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
-    sizes = np.arange(_LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
-    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < _LARGEST_COEFFICIENT)
+    sizes = np.arange(LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
+    counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < LARGEST_COEFFICIENT)
     both = np.concatenate([counts * np.cos(2 * np.pi * sizes / steps), counts], axis=2, dtype=np.float32)
     return np.ascontiguousarray(both)
-
-
-@kernel
-def _summed_by_coefficient(plane: Array, basis: Array, table: Array) -> Array:
-    """Over some blocks of 8 x 8 and each of their frequencies, the sum of `table[frequency, size]`."""
-    rows, columns = plane.shape[0] // 8, plane.shape[1] // 8
-    count = min(_BLOCKS, rows * columns)
-    blocks, coefficients = np.empty((64, count), float32), np.empty(count, float32)
-    for n in range(count):
-        row, column = divmod(n * (rows * columns) // count, columns)
-        for i in range(64):
-            blocks[i, n] = plane[uint64(8 * row + i // 8), uint64(8 * column + i % 8)]
-    sums, seen = np.zeros(table.shape[2], float32), np.zeros(_LARGEST_COEFFICIENT + 1, float32)
-    for frequency in range(len(table)):
-        for n in range(uint64(count)):
-            coefficients[n] = 0
-        for i in range(64):
-            weight = basis[frequency, i]
-            for n in range(uint64(count)):
-                coefficients[n] += weight * blocks[i, n]
-        for n in range(uint64(count)):
-            seen[uint64(min(int(abs(coefficients[n]) + float32(0.5)), _LARGEST_COEFFICIENT))] += 1
-        for size in range(len(seen)):
-            times, seen[size] = seen[size], 0
-            for i in range(uint64(len(sums) if times else 0)):
-                sums[i] += times * table[frequency, size, i]
-    return sums

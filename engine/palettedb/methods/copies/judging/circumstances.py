@@ -20,15 +20,15 @@ _MOST_GRAIN = 1.5
 def circumstances(inspected: Inspected) -> dict[str, float]:
     first, second = inspected.stored.rendition, inspected.query.rendition
     a, b, grain = first.provenance, second.provenance, 0.0
+    unmoved = _under(_movement(inspected), _UNMOVED)
     if a and b:
         is_one_size = a.size == b.size
         is_one_jpeg = is_one_size and a.coding.jpeg_steps == b.coding.jpeg_steps != 0
         is_one_coding = is_one_jpeg or (is_one_size and all(it.coding.samples_digest for it in (a, b)))
         grain = min(grain_between(a, b), _MOST_GRAIN) if is_one_jpeg else 0.0
     else:  # what a record does not say counts against a copy. A picture on its other ground has no detail
-        is_one_size = first.pixels.shape == second.pixels.shape
+        is_one_size = unmoved > 0.5 and first.pixels.shape == second.pixels.shape
         is_one_coding = is_one_size and first.detail is not None and second.detail is not None
-    unmoved = _under(_movement(inspected), _UNMOVED)
     template = unmoved * _unfinished(inspected) if is_one_coding else 0.0
     return {
         "unmoved": unmoved,

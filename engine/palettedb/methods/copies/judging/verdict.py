@@ -39,7 +39,7 @@ _LINED_UP = ((8.0, 0.25), (4.5, 0.5), (0.0, 0.8))
 _LINED_UP_SUPPORT = 100  # agreeing cells
 _LINED_UP_CORNERS = 0.1
 # Two things in one pose share their outlines, and neither their detail nor their colours.
-_OUTLINES_ONLY, _OTHER_COLOR, _OTHER_SHADE = 0.55, 9.0, 25.0  # a usual gap, and two changes in shades
+_OUTLINES_ONLY, _OTHER_COLOR, _OTHER_SHADE = 0.6, 9.0, 25.0  # a usual gap, and two changes in shades
 
 
 class _Table(NamedTuple):
