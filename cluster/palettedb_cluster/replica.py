@@ -4,8 +4,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -17,7 +16,7 @@ from palettedb_cluster.ledger.bases import numbered
 from palettedb_cluster.ledger.packing import Written, damaged, key_named
 from palettedb_cluster.ledger.reading import HistoryLostError, Ledger
 from palettedb_cluster.shards import Shard, key_of
-from palettedb_core.cancellation import checkpoint
+from palettedb_core.cancellation import checkpoint, holding
 from palettedb_core.errors import NotFoundError, StorageError, UnavailableError
 from palettedb_storage import Generation
 from palettedb_storage.rebuilding import rebuild, sole_rebuilder
@@ -114,7 +113,7 @@ class Replica:
 
     def pull(self) -> bool:
         """Apply the next page of writes, and say whether that was the last."""
-        with self._locked():
+        with holding(self._pulling, _POLL_SECONDS):
             return self._pull()
 
     def _pull(self) -> bool:
@@ -165,13 +164,13 @@ class Replica:
 
     def save(self) -> None:
         """Note that it has passed the writes of other shards, for which a read need not wait for the disk."""
-        with self._locked():
+        with holding(self._pulling, _POLL_SECONDS):
             if self.mark != self._saved:
                 self.apply([], self.mark)
 
     def compact(self) -> None:
         """Leave nothing in its file of the deletes that it has applied."""
-        with self._locked():
+        with holding(self._pulling, _POLL_SECONDS):
             if self.mark and self.mark.erased < self.mark.position:
                 self.is_compacting = True
                 try:
@@ -182,21 +181,12 @@ class Replica:
             if self.mark != self._saved:
                 self.apply([], self.mark)
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        while not self._pulling.acquire(timeout=_POLL_SECONDS):
-            checkpoint()
-        try:
-            yield
-        finally:
-            self._pulling.release()
-
     def take_palettes(self) -> None:
         """Rebuild under the ledger's, if they differ. Searches and writes go on under the old meanwhile."""
         if self.needs_rebuild:
             self._rebuild()
             self.has_met_other_bases = True
-            with self._locked():
+            with holding(self._pulling, _POLL_SECONDS):
                 self._take_weights()
 
     def _rebuild(self) -> None:

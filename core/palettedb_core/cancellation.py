@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Lock, Semaphore
 
 from palettedb_core.errors import CancelledError
 
@@ -25,3 +26,14 @@ def checkpoint() -> None:
     is_cancelled = _is_cancelled.get()
     if is_cancelled is not None and is_cancelled():
         raise CancelledError("the call was cancelled")
+
+
+@contextmanager
+def holding(lock: "Lock | Semaphore", poll_seconds: float) -> Iterator[None]:
+    """As `with lock`, but the wait for it can be cancelled."""
+    while not lock.acquire(timeout=poll_seconds):
+        checkpoint()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -18,7 +18,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from palettedb_cluster.ledger.connections import POLL_SECONDS, Connection, Parameters, connect, refuse_pooler
-from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.cancellation import cancellable, checkpoint, holding
 from palettedb_core.errors import (
     BusyError,
     CancelledError,
@@ -60,14 +60,17 @@ class Postgres:
         self, statement: str, parameters: Parameters = (), more_seconds: float = 0.0
     ) -> list[tuple[Any, ...]]:
         """One statement that is safe to repeat."""
-        with self._reading(), self._explaining():
+        with holding(self._readers, POLL_SECONDS), self._explaining():
             connection, found = self._started(lambda each: each.rows(statement, parameters, more_seconds))
             self._put_back(connection)
             return found
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        with self._reading(), self._transaction("repeatable read read only") as connection:
+        with (
+            holding(self._readers, POLL_SECONDS),
+            self._transaction("repeatable read read only") as connection,
+        ):
             yield connection
             connection.rows("commit")
 
@@ -94,15 +97,6 @@ class Postgres:
         with suppress(IndexError):
             while True:
                 self._idle.pop().close()
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        while not self._readers.acquire(timeout=POLL_SECONDS):
-            checkpoint()
-        try:
-            yield
-        finally:
-            self._readers.release()
 
     @contextmanager
     def _transaction(self, isolation: str) -> Iterator[Connection]:

@@ -10,7 +10,7 @@ import numpy as np
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.gathering import SEGMENT_ROWS
-from palettedb.pictures.picture import Picture
+from palettedb.pictures.picture import Original, Picture, Size
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import LOOKALIKE, Relation, is_copy
 from palettedb_core.results import Match
@@ -55,6 +55,25 @@ class Feature(ABC):
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
         """The palette arrays that this feature owns, fitted to a sample of at least one picture."""
         return {}
+
+
+class ExtraFeature(Feature):
+    """One that has no columns. A stored picture keeps the extra that its original gave."""
+
+    made_from = "original"
+    columns: ClassVar = {}
+
+    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        return {}
+
+    def extra(self, picture: Picture) -> bytes | None:
+        if picture.original is None:
+            return picture.extras.get(self.name)
+        return self.packed(picture.original, (picture.width, picture.height))
+
+    @abstractmethod
+    def packed(self, original: Original, size: Size) -> bytes:
+        """The extra of a picture of that width and height."""
 
 
 @dataclass(slots=True)

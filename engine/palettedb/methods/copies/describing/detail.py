@@ -5,15 +5,15 @@ Every picture gets a header. Fine print adds tiles at up to LARGE_PIXELS, and tr
 
 import struct
 import zlib
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.base import ExtraFeature
 from palettedb.methods.copies.describing.tiles import TILE, code_tiles
-from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture
+from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture, Size
 
 # Rows and columns of the large plane and of the opacity, and whether more frames follow.
 _HEADER = struct.Struct("<IIBB?")
@@ -36,18 +36,11 @@ class Detail(NamedTuple):
     has_more_frames: bool
 
 
-class DetailFeature(Feature):
+class DetailFeature(ExtraFeature):
     name = "detail"
-    made_from = "original"
-    columns: ClassVar = {}
 
-    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
-        return {}
-
-    def extra(self, picture: Picture) -> bytes | None:
-        if picture.original is None:
-            return picture.extras.get(self.name)
-        detail, body = _fitted(picture.original)
+    def packed(self, original: Original, size: Size) -> bytes:
+        detail, body = _fitted(original)
         opacity_shape = (0, 0) if detail.opacity is None else detail.opacity.shape
         header = _HEADER.pack(*detail.shape, *opacity_shape, detail.has_more_frames)
         return header + (body or zlib.compress(_body(detail), _EFFORT))

@@ -6,15 +6,15 @@ or a tiny picture's very pixels.
 
 import struct
 import zlib
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.base import ExtraFeature
 from palettedb.methods.copies.describing.sketch import sketch_of
 from palettedb.pictures.checksums import DIGEST_BYTES
-from palettedb.pictures.picture import Coding, Original, Picture
+from palettedb.pictures.picture import Coding, Original, Picture, Size
 
 TINY_SIDE = 96
 _HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???QHII")  # a Coding's fields, then the width and the height
@@ -33,18 +33,11 @@ class Provenance(NamedTuple):
         return max(self.size) <= TINY_SIDE
 
 
-class ProvenanceFeature(Feature):
+class ProvenanceFeature(ExtraFeature):
     name = "provenance"
-    made_from = "original"
-    columns: ClassVar = {}
 
-    def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
-        return {}
-
-    def extra(self, picture: Picture) -> bytes | None:
-        if picture.original is None:
-            return picture.extras.get(self.name)
-        made = _of_original(picture.original, (picture.width, picture.height))
+    def packed(self, original: Original, size: Size) -> bytes:
+        made = _of_original(original, size)
         header = _HEADER.pack(*made.coding[:-1], *made.coding.taken, *made.size)
         return header + (
             zlib.compress(made.samples.data, _EFFORT) if made.is_tiny else made.samples.tobytes()
