@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2
 
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, current_attempt
-from palettedb_core.errors import CancelledError, InvalidArgumentError, PaletteDBError
+from palettedb_core.errors import CancelledError, DeadlineError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
 from palettedb_server.gate import Gate, Verb
 from palettedb_server.service import Send, Service
@@ -31,9 +31,12 @@ class _Caller:
     def attempt(self) -> Attempt:
         return Attempt(WriteId.parse(self._write), self._deadline)
 
+    def is_late(self) -> bool:
+        """On a busy or frozen machine, the clock knows of the deadline before gRPC does, at either end."""
+        return time.monotonic() >= self._deadline
+
     def is_active(self) -> bool:
-        """After a freeze, the clock knows of the deadline before gRPC does."""
-        return self._context.is_active() and time.monotonic() < self._deadline
+        return self._context.is_active() and not self.is_late()
 
     def cancel(self) -> None:
         self._context.cancel()
@@ -118,7 +121,8 @@ class Endpoint:
         try:
             return self._gate.serve(self._verb, caller, receive, attempt)
         except PaletteDBError as error:
-            status = wire.status_of(error)
+            is_late = isinstance(error, CancelledError) and caller.is_late()
+            status = wire.status_of(DeadlineError("the call's deadline passed") if is_late else error)
         _abort(context, *status)  # outside the handler, whose traceback holds the request
 
 

@@ -1,15 +1,18 @@
 """What an operator relies on, against a server in a process of its own."""
 
 import asyncio
+import itertools
 import json
 import resource
 import struct
 import subprocess
 import sys
 import threading
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -22,8 +25,9 @@ from palettedb_core import DeadlineError, NotFoundError, limits
 from palettedb_proto import wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+from palettedb_server import endpoint
 from pictures import encoded, items, jpeg, solid
-from serving import COMMAND, ServerProcess, SlowCall, environment, is_healthy, wait_until
+from serving import COMMAND, ServerProcess, SlowCall, environment, is_healthy, reached, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -171,6 +175,13 @@ def test_a_deadline_stops_the_work(server, client, channel):
         hasty.evaluate(samples=limits.TUNE_SAMPLES)
     wait_until(lambda: server.metric("palettedb_calls_total", method="Evaluate", code="CANCELLED") == 1)
     assert server.metric("palettedb_calls_running") == 0
+
+
+def test_a_deadline_that_the_server_sees_first_is_still_a_deadline(tmp_path, monkeypatch):
+    hours = itertools.count(step=3600)
+    monkeypatch.setattr(endpoint, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + next(hours)))
+    with palettedb.open(tmp_path) as db, reached(db, "grpc") as client, pytest.raises(DeadlineError):
+        client.count()
 
 
 def test_cancelling_a_task_stops_a_tune(server, client):
