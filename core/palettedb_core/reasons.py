@@ -7,6 +7,7 @@ REASONS = {
     "whole": "shows more of the picture",
     "unframed": "has nothing added around it",
     "color": "is in colour",
+    "holds": "holds more besides the picture",
     "transparency": "keeps the transparency",
     "detail": "has more real detail",
     "pixels": "has more pixels",

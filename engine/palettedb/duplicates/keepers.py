@@ -8,6 +8,7 @@ import numpy as np
 
 from palettedb.duplicates import looks
 from palettedb.library.quality import Quality, detail_of
+from palettedb.pictures.decoding import decode, decode_whole
 from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
 from palettedb_core.results import Match
@@ -24,7 +25,10 @@ _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.5, 6.0
 
 @dataclass(frozen=True, eq=False)
 class Rival:
-    """A file that might be kept. `chosen` is when the user chose it, and `preference` is higher if better."""
+    """A file that might be kept. `chosen` is when the user chose it, and `preference` is higher if better.
+
+    `holds` names what it has besides its pixels, such as "position".
+    """
 
     id: str
     width: int
@@ -35,6 +39,14 @@ class Rival:
     chosen: int = 0
     preference: int = 0
     is_protected: bool = False
+    holds: frozenset[str] = frozenset()
+
+
+def rival_of_file(id: str, data: bytes) -> Rival:
+    """A file measured at its full size. Raises PictureError if it cannot be read."""
+    picture, luminance = decode(data, id), np.asarray(decode_whole(data, id).convert("L"))
+    quality, pixels = Quality.of(picture, luminance), picture.pixels
+    return Rival(id, picture.width, picture.height, len(data), quality, lambda: pixels)
 
 
 Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
@@ -71,6 +83,8 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     relation, match = relate(a, b)
     if relation != IDENTICAL:
         yield from _of_content(a, b, relation, match)
+    yield "holds", (a.holds > b.holds) - (a.holds < b.holds)
+    if relation != IDENTICAL:
         yield from _of_quality(a, b)
     yield "protected", a.is_protected - b.is_protected
     yield "file_size", a.file_size - b.file_size
