@@ -4,36 +4,35 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from itertools import chain
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from palettedb_cli import disk
+from palettedb_cli import group_output
 from palettedb_cli.arguments import AsJson, Filter, Location, json_object, open_database
-from palettedb_cli.aside.restoring import restore_all
-from palettedb_cli.aside.setting import Outcome, check_folder, set_aside
-from palettedb_cli.csv_output import CsvFile, check_target, write_csv
+from palettedb_cli.aside.restoring import restore_all, reunite
+from palettedb_cli.csv_output import CsvFile, check_target
 from palettedb_cli.interrupting import cancelled_by_ctrl_c
-from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
-from palettedb_core.api import PaletteDB, Where
-from palettedb_core.batches import batched
+from palettedb_cli.output import counted, note, progress_bar, say
+from palettedb_core.api import PaletteDB
 from palettedb_core.errors import CancelledError, InvalidArgumentError, NotFoundError
-from palettedb_core.files import as_text
-from palettedb_core.reasons import REASONS
+from palettedb_core.files import as_text, on_disk
 from palettedb_core.records import Progress
 from palettedb_core.relations import DEFAULT_LEVEL, SAME, admits
-from palettedb_core.results import DuplicateGroup, Member
+from palettedb_core.results import DuplicateGroup
 from palettedb_core.validation import check_verified_level
+
+if TYPE_CHECKING:
+    from palettedb.duplicates.review import Review
 
 T = TypeVar("T")
 
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Check and tell what would be moved, and move nothing.")
 ]
-_COLUMNS = ("id", "relation", "path", "width", "height", "file_size", "format", "reason")
 
 
 def duplicates(
@@ -52,6 +51,9 @@ def duplicates(
     as_indexed: Annotated[
         bool, typer.Option("--as-indexed", help="Go by the records, without looking at the files.")
     ] = False,
+    reviewed: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only what this list of the page's has is a spare.")
+    ] = None,
     move_to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Set the spares aside there.")
     ] = None,
@@ -63,42 +65,70 @@ def duplicates(
     as_json: AsJson = False,
 ) -> None:
     """List groups of copies, each with the file to keep and why. Deletes nothing."""
+    from palettedb.duplicates.review import Review, read_list, review
+    from palettedb_cli.aside.inheritance import Inheritance
+    from palettedb_cli.aside.quarantine import Outcome, Quarantine, check_folder
+
     checked, matching = check_verified_level(level), json_object(where, "--where")
     check_target(csv, as_json)
     if (dry_run or yes) and not move_to:
         raise InvalidArgumentError("--dry-run and --yes go with --move-to")
-    folder = move_to and check_folder(move_to)
-    with open_database(location, readonly=True) as db, progress_bar() as show:
-        preferred, protected = (_folders(db, each or ()) for each in (prefer, protect))
-        unfit = None if as_indexed else _unfit(db, matching, "://" in location)
-        groups = db.duplicates(
-            matching, checked, prefer=preferred, protect=protected, exclude=unfit or (), progress=show
-        )
-        if groups and unfit is not None:
-            from palettedb_cli.second_look import reranked
-
-            groups = reranked(db, groups, show)
-        digests = {
-            each.id: each.digest for each in db.files(chain(*(g.ids for g in groups)) if folder else ())
-        }
-    outcomes: dict[str, Outcome] = {}
-    interrupted = False
+    folder, listed = move_to and check_folder(move_to), read_list(reviewed) if reviewed else None
+    if folder and not dry_run:
+        reunite(folder)
+    outcomes: list[Outcome] = []
+    interrupted, is_data = False, as_json or str(csv) == "-"
+    with ExitStack() as stack:
+        with open_database(location, readonly=True) as db, progress_bar() as show:
+            preferred, protected = (_folders(db, each or ()) for each in (prefer, protect))
+            if as_indexed:
+                found = Review(
+                    db.duplicates(
+                        matching, checked, prefer=preferred, protect=protected, as_indexed=True, progress=show
+                    )
+                )
+                found = found.with_companions() if folder else found
+            else:
+                found = review(
+                    db,
+                    matching,
+                    checked,
+                    is_remote="://" in location,
+                    prefer=preferred,
+                    protect=protected,
+                    progress=show,
+                )
+            found = found if listed is None else found.within(listed)
+            writable = cache(lambda: stack.enter_context(open_database(location)))
+            quarantine = folder and Quarantine(found, Inheritance(db, found, writable), folder, dry_run)
+        _note_left_out(found)
+        if quarantine:
+            if not (admits(SAME, checked) or dry_run or yes):
+                _ask(found.groups, checked)
+            outcomes, interrupted = _gathered(quarantine.fill(), "setting aside", len(list(found.pairs())))
+    group_output.write(found, outcomes if folder else None, as_json, csv)
+    tell = note if is_data else say
+    for path in sorted({each.path for each in listed or ()} - {each.path for each in found.listed()}):
+        tell(f"The reviewed list has {path}, which {_what_became_of(path)}.")
     if folder:
-        if not (admits(SAME, checked) or dry_run or yes):
-            _ask(groups, checked)
-        total = sum(len(group.ids) - 1 for group in groups)
-        done, interrupted = _gathered(set_aside(groups, digests, folder, dry_run), "setting aside", total)
-        outcomes = {outcome.spare.id: outcome for outcome in done}
-    if as_json:
-        print_json([_as_object(group, outcomes) for group in groups])
-    elif csv:
-        _write(csv, groups, outcomes)
-    else:
-        _print(groups)
-    if folder:
-        _sum_up(list(outcomes.values()), folder, dry_run, is_data=as_json or str(csv) == "-")
-    if interrupted or any(outcome.is_error for outcome in outcomes.values()):
+        group_output.sum_up(found, outcomes, folder, dry_run, is_data)
+    if interrupted or any(outcome.is_error for outcome in outcomes):
         raise typer.Exit(130 if interrupted else 1)
+
+
+def _what_became_of(path: str) -> str:
+    if not os.path.lexists(on_disk(path)):
+        return "is no longer there"
+    return "stays, since the files, the records or the choices have changed"
+
+
+def _note_left_out(found: "Review") -> None:
+    if found.is_elsewhere:
+        note("None of the files is on this machine, so the groups go by the records alone.")
+    if found.left_out:
+        counts = Counter(found.left_out.values()).most_common()
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in counts)
+        note(f"Left out {counted(len(found.left_out), 'file')} ({causes}). Run `index --prune` to catch up.")
 
 
 def _folders(db: PaletteDB, folders: Iterable[Path]) -> list[str]:
@@ -111,19 +141,6 @@ def _folders(db: PaletteDB, folders: Iterable[Path]) -> list[str]:
             raise NotFoundError(f"no such folder, on disk or among the ids: {name}")
         names += [as_text(os.path.realpath(folder))] * folder.exists() + [name] * begins_ids
     return names
-
-
-def _unfit(db: PaletteDB, where: Where | None, is_remote: bool) -> dict[str, str] | None:
-    """None if the files are on another machine, or were only ever uploads."""
-    files = [each for ids in batched(db.ids(where), most=1000) for each in db.files(ids)]
-    faults, found = disk.unfit(files)
-    if faults and not found and (is_remote or not any(each.origin for each in files)):
-        note("None of the files is on this machine, so the groups go by the records alone.")
-        return None
-    if faults:
-        causes = ", ".join(f"{count:,} {fault}" for fault, count in Counter(faults.values()).most_common())
-        note(f"Left out {counted(len(faults), 'file')} ({causes}). Run `index --prune` to catch up.")
-    return faults
 
 
 def _ask(groups: Sequence[DuplicateGroup], level: str) -> None:
@@ -152,64 +169,6 @@ def _gathered(steps: Iterable[T], stage: str, total: int) -> tuple[list[T], bool
         note("Interrupted. Run the same command again to resume.")
         return done, True
     return done, False
-
-
-def _fate(member: Member, outcomes: dict[str, Outcome]) -> dict[str, str]:
-    outcome = outcomes.get(member.id, Outcome(member))
-    return {"moved_to": outcome.to, "problem": outcome.problem} if outcomes else {}
-
-
-def _as_object(group: DuplicateGroup, outcomes: dict[str, Outcome]) -> dict[str, object]:
-    members = [asdict(each) | _fate(each, outcomes) for each in group.members]
-    return {"keeper": group.keeper, "ids": group.ids, "reasons": group.reasons, "members": members}
-
-
-def _write(file: Path, groups: Sequence[DuplicateGroup], outcomes: dict[str, Outcome]) -> None:
-    rows = (
-        (
-            number,
-            "spare" if place else "keep",
-            *(getattr(each, name) for name in _COLUMNS),
-            *_fate(each, outcomes).values(),
-        )
-        for number, group in enumerate(groups, 1)
-        for place, each in enumerate(group.members)
-    )
-    write_csv(file, ("group", "role", *_COLUMNS, *(("moved_to", "problem") if outcomes else ())), rows)
-
-
-def _print(groups: Sequence[DuplicateGroup]) -> None:
-    rows = [
-        (
-            str(number),
-            each.relation if place else "keep",
-            each.id,
-            f"{each.width} x {each.height}",
-            f"{each.format} {-(-each.file_size // 1000):,} kB" if each.file_size else "",
-            REASONS.get(each.reason, each.reason),
-        )
-        for number, group in enumerate(groups, 1)
-        for place, each in enumerate(group.members)
-    ]
-    if rows:
-        print_table(("Group", "", "Id", "Pixels", "File", "The keeper"), rows)
-    say(f"{counted(len(groups), 'group')} of copies.")
-
-
-def _sum_up(outcomes: Sequence[Outcome], folder: Path, dry_run: bool, is_data: bool) -> None:
-    tell = note if is_data else say
-    for spare, to, _, problem, _ in outcomes:
-        if to and dry_run and not is_data:
-            tell(f"Would move {spare.path} to {to}")
-        if problem:
-            tell(f"{'Moved' if to else 'Left'} {spare.path or spare.id}{', but' if to else ':'} {problem}.")
-    moved = [outcome for outcome in outcomes if outcome.to]
-    sidecars = sum(outcome.sidecars for outcome in moved)
-    verb = "Would move" if dry_run else "Moved"
-    what = counted(len(moved), "spare") + (f" and {counted(sidecars, 'sidecar')}" if sidecars else "")
-    tell(f"{verb} {what} to {as_text(folder)}; left {len(outcomes) - len(moved):,}.")
-    if moved and not dry_run:
-        tell("`palettedb restore` on that folder puts them back. `index --prune` drops their records.")
 
 
 def choose(

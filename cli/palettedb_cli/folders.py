@@ -6,17 +6,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from palettedb_core.disk import kind_left_out
 from palettedb_core.errors import NotFoundError
 from palettedb_core.files import as_text, folder_mark, stamp_of
 from palettedb_core.records import Failure
 
-JOURNAL = "palettedb-journal.jsonl"  # marks a folder of files that were set aside
-
 # Opening and closing lock.mdb would drop this process's locks on the database.
 _DATABASE_FILES = ("data.mdb", "lock.mdb")
-# Only names that no person gives an album: a data set may well have a class called "trash".
-_BINS = ("$recycle.bin", "recycler", "#recycle", "@recycle", ".recycle", ".trash", ".trashes", "_trashbox")
-_THUMBNAILS = ("@eadir", ".@__thumb", ".thumbnails", ".thumbs", ".wdmc", "__macosx")
 _LEFT_OUT = {
     "bin": "is a recycle bin",
     "thumbnails": "holds thumbnails",
@@ -64,16 +60,6 @@ def sources(paths: Sequence[Path], prefix: str) -> list[Source]:
 
 def id_start(prefix: str) -> str:
     return f"{as_text(prefix).rstrip('/')}/" if prefix else ""
-
-
-def kind_left_out(folder: str) -> str | None:
-    """Why the pictures in a folder are no part of a library, if they are not."""
-    name = os.path.basename(folder).lower()
-    if name in _BINS or name.startswith(".trash-") or folder.endswith("/.local/share/Trash"):
-        return "bin"
-    if name in _THUMBNAILS or name.endswith(".lrdata"):
-        return "thumbnails"
-    return "set_aside" if os.path.lexists(os.path.join(folder, JOURNAL)) else None
 
 
 def seen_at(id: str, path: str, origin: str) -> Seen:

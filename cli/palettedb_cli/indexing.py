@@ -12,6 +12,7 @@ import typer
 
 from palettedb_cli import folders, reading
 from palettedb_cli.arguments import AsJson, Location, json_object, open_database
+from palettedb_cli.companions import note_companions
 from palettedb_cli.csv_input import read_catalogue
 from palettedb_cli.interrupting import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, print_json, progress_bar, say
@@ -114,6 +115,7 @@ def index(
                     replace_other_origins=replace_others,
                     progress=committed,
                 )
+                note_companions(db, _beside_others(survey, files, passed_over, prune))
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
     report = IndexReport(
@@ -162,6 +164,19 @@ def _due_in_folders(
     seen = set(survey.fresh)
     again = [file for file in (survey.files() if lacking else ()) if file.id in lacking and file not in seen]
     return again + survey.fresh, len(survey.unchanged) - len(lacking)
+
+
+def _beside_others(
+    survey: Survey | None, files: Sequence[folders.Seen], passed_over: Sequence[Failure], prune: bool
+) -> list[str]:
+    """The ids whose companions may have changed. Only a prune looks where none is left."""
+    ids = [file.id for file in files]
+    if not survey:
+        return ids
+    places = {failure.id.rpartition("/")[0] for failure in passed_over}
+    if not (prune or places):
+        return []
+    return [id for id in (*ids, *survey.unchanged) if prune or id.rpartition("/")[0] in places]
 
 
 def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:

@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from palettedb_cli import disk
 from palettedb_cli.folders import Known, Seen, Source, walk
-from palettedb_core import limits
+from palettedb_core import disk, limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.batches import batched
 from palettedb_core.cancellation import checkpoint

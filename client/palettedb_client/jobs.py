@@ -43,9 +43,15 @@ class Jobs(Verbs):
         prefer: Folders = (),
         protect: Folders = (),
         exclude: str | Iterable[str] = (),
+        only: str | Iterable[str] = (),
+        overruled: bool = False,
+        as_indexed: bool = False,
         progress: OnProgress | None = None,
     ) -> Steps[list[DuplicateGroup]]:
-        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
+        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
+
+        A server opens no file, so this is always `as_indexed`.
+        """
         groups: list[DuplicateGroup] = []
         report = _reporter(progress)
 
@@ -59,6 +65,8 @@ class Jobs(Verbs):
             prefer=validation.check_folders(prefer),
             protect=validation.check_folders(protect),
             exclude=validation.check_ids(exclude),
+            only=validation.check_ids(only),
+            overruled=bool(overruled),
         )
         yield from stream(self._settings, "Duplicates", request, receive)
         return groups

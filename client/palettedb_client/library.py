@@ -13,11 +13,17 @@ from palettedb_proto.v1 import palettedb_pb2 as pb
 class Library(Verbs):
     @verb
     def choose(
-        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+        self,
+        *,
+        keep: str | Iterable[str] = (),
+        apart: Iterable[str] = (),
+        forget: str | Iterable[str] = (),
+        unkeep: str | Iterable[str] = (),
     ) -> Steps[None]:
         """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
-        keep, apart, forget = validation.check_choices(keep, apart, forget)
-        yield from call(self._settings, "Choose", pb.ChooseRequest(keep=keep, apart=apart, forget=forget))
+        keep, apart, forget, unkeep = validation.check_choices(keep, apart, forget, unkeep)
+        request = pb.ChooseRequest(keep=keep, apart=apart, forget=forget, unkeep=unkeep)
+        yield from call(self._settings, "Choose", request)
 
     @verb
     def files(self, ids: str | Iterable[str]) -> Steps[list[StoredFile]]:

@@ -214,14 +214,25 @@ class ClusterDatabase(Verbs):
         prefer: Folders = (),
         protect: Folders = (),
         exclude: str | Iterable[str] = (),
+        only: str | Iterable[str] = (),
+        overruled: bool = False,
+        as_indexed: bool = False,
         progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
         level, exclude = validation.check_verified_level(level), validation.check_ids(exclude)
         prefer, protect = validation.check_folders(prefer), validation.check_folders(protect)
-        tree = filter_of(where)
+        only, tree = validation.check_ids(only), filter_of(where)
         with self._gathered(progress, whole.matching(tree) if tree else list, where=where) as db:
             return db.duplicates(
-                where, level, prefer=prefer, protect=protect, exclude=exclude, progress=progress
+                where,
+                level,
+                prefer=prefer,
+                protect=protect,
+                exclude=exclude,
+                only=only,
+                overruled=overruled,
+                as_indexed=True,
+                progress=progress,
             )
 
     def evaluate(

@@ -111,19 +111,32 @@ class PaletteDB(Protocol):
         prefer: Folders = (),
         protect: Folders = (),
         exclude: str | Iterable[str] = (),
+        only: str | Iterable[str] = (),
+        overruled: bool = False,
+        as_indexed: bool = False,
         progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
         """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
 
         A keeper is taken from the first folder in `prefer` that has one, and nothing in `protect` is a spare.
-        The ids in `exclude` take no part.
+        The ids in `exclude` take no part, and if `only` has any, no others do. With `overruled`, a copy that
+        is protected or set apart is listed as staying. An embedded database also asks the files themselves,
+        unless `as_indexed`. A server never does.
         """
         ...
 
     def choose(
-        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+        self,
+        *,
+        keep: str | Iterable[str] = (),
+        apart: Iterable[str] = (),
+        forget: str | Iterable[str] = (),
+        unkeep: str | Iterable[str] = (),
     ) -> None:
-        """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
+        """Tell `duplicates` of keepers, and of pictures that are not duplicates.
+
+        First, `forget` drops all earlier choices for its pictures, and `unkeep` only that of a keeper.
+        """
         ...
 
     def files(self, ids: str | Iterable[str]) -> list[StoredFile]:

@@ -13,6 +13,7 @@ class File:
     """A file as it was when it was read. `path` is absolute, with no link among its folders.
 
     `stamp` changes when the file is written or moved. A link has the device and inode of its target.
+    `companions` has the kind and a checksum of each film, RAW file and sidecar that `palettedb index` saw.
     """
 
     path: str
@@ -22,6 +23,7 @@ class File:
     folder_inode: int = 0
     is_link: bool = False
     is_missing: bool = False
+    companions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

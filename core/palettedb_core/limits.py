@@ -6,6 +6,7 @@ SIDE_PIXELS = 1_000_000
 ID_BYTES = 4096
 PATH_BYTES = 4 * 4096  # a byte that is not UTF-8 takes four
 METADATA_BYTES = 64 * 2**10
+COMPANIONS = 100  # of one file, in its record
 MOVES = 100_000  # in one commit
 K = 1000
 OFFSET = 10_000

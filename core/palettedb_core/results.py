@@ -119,7 +119,8 @@ class Comparison:
 class Member:
     """A picture in a group, with its `relation` to the keeper. `file_size` is in bytes, or 0 if unknown.
 
-    `reason` is the key in REASONS of why the keeper was put before it. Only a keeper can be `is_protected`.
+    `reason` is the key in REASONS of why the keeper was put before it. A spare is never `is_protected`.
+    `stays_because` says in words why a copy is no spare. `is_chosen` and `is_apart` are the user's choices.
     """
 
     id: str
@@ -131,14 +132,22 @@ class Member:
     format: str = ""
     reason: str = ""
     is_protected: bool = False
+    digest: str = ""
+    stays_because: str = ""
+    is_chosen: bool = False
+    is_apart: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class DuplicateGroup:
-    """Copies of one picture. `ids` and `members` start with the suggested `keeper`."""
+    """Copies of one picture. `ids` and `members` start with the `keeper`, and the rest are its spares.
+
+    The copies in `staying` are no spares, as each has something that the keeper lacks.
+    """
 
     ids: tuple[str, ...]
     members: tuple[Member, ...] = ()
+    staying: tuple[Member, ...] = ()
 
     @property
     def keeper(self) -> str:

@@ -164,7 +164,10 @@ def _check_file(file: object) -> File:
     device, inode, folder_inode = (
         check_count(each, "a device or an inode", 2**64 - 1, 0) for each in numbers
     )
-    return File(path, stamp, device, inode, folder_inode, bool(file.is_link), bool(file.is_missing))
+    if not isinstance(file.companions, tuple | list) or len(file.companions) > limits.COMPANIONS:
+        raise InvalidArgumentError(f"a file's companions are a list of at most {limits.COMPANIONS} strings")
+    marks = tuple(check_text(each, "a companion's mark", 100) for each in file.companions)
+    return File(path, stamp, device, inode, folder_inode, bool(file.is_link), bool(file.is_missing), marks)
 
 
 def check_moves(moves: object) -> list[Move]:
@@ -180,8 +183,10 @@ def check_moves(moves: object) -> list[Move]:
     return checked
 
 
-def check_choices(keep: object, apart: object, forget: object) -> tuple[list[str], list[str], list[str]]:
-    checked = check_ids(keep), check_ids(apart), check_ids(forget)
+def check_choices(
+    keep: object, apart: object, forget: object, unkeep: object
+) -> tuple[list[str], list[str], list[str], list[str]]:
+    checked = check_ids(keep), check_ids(apart), check_ids(forget), check_ids(unkeep)
     if len(set(checked[1])) == 1:
         raise InvalidArgumentError("it takes two or more ids to say that they are not duplicates")
     if max(map(len, checked)) > limits.BATCH_ITEMS:

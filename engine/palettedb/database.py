@@ -114,6 +114,9 @@ class Database(Verbs):
         prefer: Folders = (),
         protect: Folders = (),
         exclude: str | Iterable[str] = (),
+        only: str | Iterable[str] = (),
+        overruled: bool = False,
+        as_indexed: bool = False,
         progress: OnProgress | None = None,
     ) -> list[DuplicateGroup]:
         return find(
@@ -123,6 +126,9 @@ class Database(Verbs):
             prefer=validation.check_folders(prefer),
             protect=validation.check_folders(protect),
             exclude=validation.check_ids(exclude),
+            only=validation.check_ids(only),
+            overruled=bool(overruled),
+            as_indexed=bool(as_indexed),
             progress=progress,
         )
 

@@ -126,9 +126,14 @@ class Verbs(ABC):
         return main_colors(COLORS.describe(decode(image), self._home.generation().palettes))
 
     def choose(
-        self, *, keep: str | Iterable[str] = (), apart: Iterable[str] = (), forget: str | Iterable[str] = ()
+        self,
+        *,
+        keep: str | Iterable[str] = (),
+        apart: Iterable[str] = (),
+        forget: str | Iterable[str] = (),
+        unkeep: str | Iterable[str] = (),
     ) -> None:
-        library.choose(self._home, *validation.check_choices(keep, apart, forget))
+        library.choose(self._home, *validation.check_choices(keep, apart, forget, unkeep))
 
     def move(self, moves: Iterable[Move]) -> int:
         return library.move(self._home, validation.check_moves(moves))

@@ -191,16 +191,16 @@ class Service:
         return pb.ListCollectionsResponse(names=self._visit.collections())
 
     def Duplicates(self, request: pb.DuplicatesRequest, send: Send) -> None:
-        options = convert.given(request, ("where", "level"))
-        options |= {name: list(getattr(request, name)) for name in ("prefer", "protect", "exclude")}
-        groups = self._db.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
+        options = convert.given(request, ("where", "level", "overruled"))
+        options |= {name: list(getattr(request, name)) for name in ("prefer", "protect", "exclude", "only")}
+        groups = self._visit.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
         for start in range(0, len(groups), _PAGE):
             event = pb.DuplicatesEvent()
             convert.fill_all(event.groups, groups[start : start + _PAGE])
             send(event)
 
     def Choose(self, request: pb.ChooseRequest) -> pb.ChooseResponse:
-        self._db.choose(keep=request.keep, apart=request.apart, forget=request.forget)
+        self._db.choose(keep=request.keep, apart=request.apart, forget=request.forget, unkeep=request.unkeep)
         return pb.ChooseResponse()
 
     def Files(self, request: pb.FilesRequest) -> pb.FilesResponse:

@@ -2,10 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from palettedb_core.api import PaletteDB
 from palettedb_core.attempts import WriteId
 from palettedb_core.errors import AccessError
+from palettedb_core.results import DuplicateGroup
 from palettedb_core.validation import brief, check_collection
 from palettedb_server.access import Grant
 from palettedb_server.collections import Collections, unknown
@@ -31,6 +33,10 @@ class Visit(ExitStack):
     @property
     def scratch(self) -> Path | None:
         return self._collections.scratch(self._name)
+
+    def duplicates(self, **options: Any) -> list[DuplicateGroup]:
+        """By the records alone, since a client may have recorded any path of this machine."""
+        return self.db.duplicates(**options, as_indexed=True)
 
     def scoped(self, write: WriteId, *request: bytes) -> WriteId:
         """A write's id as that of this token, this collection and this very request."""

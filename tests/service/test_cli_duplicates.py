@@ -11,11 +11,13 @@ from PIL import ImageOps
 from benchmarks.library.cleaning import Cleaning
 from benchmarks.library.clutter import contents, invoice
 from benchmarks.pictures import opened
-from palettedb_cli.aside.checking import objection
-from palettedb_cli.folders import JOURNAL
+from palettedb.companions import Companions
+from palettedb.duplicates.objections import objection_of_files
 from palettedb_core import Item, Member
+from palettedb_core.disk import JOURNAL
 from pictures import PHOTOS, encoded, jpeg, photo
 from serving import fill
+from sidecars import takeout, xmp
 
 BEST = encoded(photo(side=200), quality=92)
 POOR = encoded(opened(BEST), quality=60)
@@ -119,7 +121,7 @@ def test_an_enlargement_of_a_large_picture_is_told_at_full_size(library, groups)
 
 @pytest.mark.parametrize("refusal", [None, errno.EXDEV, errno.EPERM], ids=["plain", "two drives", "no links"])
 def test_spares_go_with_their_sidecars_and_come_back(cli, library, location, tmp_path, monkeypatch, refusal):
-    sidecars = {name: name.encode() for name in ("x/b.xmp", "x/b.jpg.json", "x/c.xmp", "x/c.cr2", "a.xmp")}
+    sidecars = {"a.xmp": xmp(), "a.json": takeout(), "x/b.xmp": xmp(), "x/b.jpg.json": takeout("b.jpg")}
     photos = library({"a.jpg": BEST, "x/b.jpg": POOR, "x/c.jpg": POOR, **sidecars})
     before, aside, link = contents(photos), tmp_path / "aside", os.link
 
@@ -131,7 +133,7 @@ def test_spares_go_with_their_sidecars_and_come_back(cli, library, location, tmp
     monkeypatch.setattr(os, "link", refusing)
     assert "Would move 2 spares" in cli("duplicates", location, "--move-to", aside, "--dry-run").out
     assert (contents(photos), aside.exists()) == (before, False)
-    assert "Moved 2 spares and 2 sidecars" in cli("duplicates", location, "--move-to", aside).out
+    assert "Moved 2 spares and 2 companions" in cli("duplicates", location, "--move-to", aside).out
     assert names(aside) == ["x/b.jpg", "x/b.jpg.json", "x/b.xmp", "x/c.jpg"]
     assert cli("restore", aside.rename(tmp_path / "renamed")) == (0, "Restored 4 files.\n", "")
     assert (contents(photos), os.listdir(tmp_path / "renamed")) == (before, [])
@@ -158,15 +160,15 @@ def test_a_folder_set_aside_within_the_library_is_not_indexed(cli, db, library, 
     assert list(db.ids()) == ["a.jpg", "trip/c.jpg"]
 
 
-def test_the_files_themselves_have_the_last_word(db, library, tmp_path):
+def test_the_files_themselves_have_the_last_word(db, library):
     photos = library({f"{digit}.png": encoded(invoice(0, digit), "PNG") for digit in (8, 6)})
-    keeper, spare = (Member(id, "same", 0, 0, 0, str(photos / id)) for id in ("8.png", "6.png"))
-    digests = {each.id: each.digest for each in db.files(db.ids())}
-    assert "differ near pixel" in objection(keeper, spare, digests, tmp_path / "aside")
-    fill(photos, {"8.png": BEST})
-    assert (
-        objection(keeper, spare, digests, tmp_path / "aside") == "the keeper has changed since it was indexed"
+    keeper, spare = (
+        Member(each.id, "same", 0, 0, 0, each.file.path, digest=each.digest)
+        for each in db.files(["8.png", "6.png"])
     )
+    assert "differ near pixel" in objection_of_files(keeper, spare, Companions())
+    fill(photos, {"8.png": BEST})
+    assert objection_of_files(spare, keeper, Companions()) == "it has changed since it was indexed"
 
 
 def test_a_stale_list_moves_nothing(library, set_aside):

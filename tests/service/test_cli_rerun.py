@@ -9,8 +9,8 @@ import pytest
 from PIL import ImageOps
 
 from benchmarks.library.versions import with_exif
-from palettedb_cli import disk, reading
-from palettedb_core import Item, Move
+from palettedb_cli import reading
+from palettedb_core import Item, Move, disk
 from pictures import encoded, jpeg, synthetic
 from serving import fill
 

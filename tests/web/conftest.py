@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 from contextlib import ExitStack
 
 import pytest
@@ -59,6 +60,12 @@ def many(tmp_path_factory):
     with palettedb.open(tmp_path_factory.mktemp("many") / "db") as db:
         db.index(Item(f"p{n:03}", solid((n % 256, n // 3, 90), (8, 8)), {"n": n}) for n in range(700))
         yield db
+
+
+@pytest.fixture(autouse=True)
+def own_temporary_folder(tmp_path_factory, monkeypatch):
+    """The page leaves its lists of spares there."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from palettedb_cli.disk import digest_of
+from palettedb_core.disk import digest_of
 
 
 def move(source: Path, target: Path) -> None:

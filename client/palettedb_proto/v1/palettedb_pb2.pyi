@@ -1246,8 +1246,12 @@ class DuplicatesRequest(_message.Message):
     PREFER_FIELD_NUMBER: _builtins.int
     PROTECT_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
+    OVERRULED_FIELD_NUMBER: _builtins.int
     level: _builtins.str
     """The furthest relation that a member may have to its keeper. Empty: `same`."""
+    overruled: _builtins.bool
+    """Also list, as staying, the copies that are protected or set apart."""
     @_builtins.property
     def where(self) -> Global___Filter: ...
     @_builtins.property
@@ -1262,6 +1266,10 @@ class DuplicatesRequest(_message.Message):
     def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids that take no part."""
 
+    @_builtins.property
+    def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If there are any, no other ids take part."""
+
     def __init__(
         self,
         *,
@@ -1270,10 +1278,12 @@ class DuplicatesRequest(_message.Message):
         prefer: _abc.Iterable[_builtins.str] | None = ...,
         protect: _abc.Iterable[_builtins.str] | None = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
+        only: _abc.Iterable[_builtins.str] | None = ...,
+        overruled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "level", b"level", "prefer", b"prefer", "protect", b"protect", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "level", b"level", "only", b"only", "overruled", b"overruled", "prefer", b"prefer", "protect", b"protect", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1286,6 +1296,7 @@ class ChooseRequest(_message.Message):
     KEEP_FIELD_NUMBER: _builtins.int
     APART_FIELD_NUMBER: _builtins.int
     FORGET_FIELD_NUMBER: _builtins.int
+    UNKEEP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """These are never spares, and the one chosen last is its group's keeper. Each list has at most 1,024."""
@@ -1298,16 +1309,21 @@ class ChooseRequest(_message.Message):
     def forget(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Their earlier choices are forgotten first."""
 
+    @_builtins.property
+    def unkeep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These are no longer chosen keepers, but stay apart from what they were set apart from."""
+
     def __init__(
         self,
         *,
         keep: _abc.Iterable[_builtins.str] | None = ...,
         apart: _abc.Iterable[_builtins.str] | None = ...,
         forget: _abc.Iterable[_builtins.str] | None = ...,
+        unkeep: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apart", b"apart", "forget", b"forget", "keep", b"keep"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apart", b"apart", "forget", b"forget", "keep", b"keep", "unkeep", b"unkeep"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1341,6 +1357,7 @@ class File(_message.Message):
     FOLDER_INODE_FIELD_NUMBER: _builtins.int
     IS_LINK_FIELD_NUMBER: _builtins.int
     IS_MISSING_FIELD_NUMBER: _builtins.int
+    COMPANIONS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     stamp: _builtins.str
     """Changes when the file is written or moved. At most 100 letters, digits and `:.-_`."""
@@ -1351,6 +1368,10 @@ class File(_message.Message):
     is_link: _builtins.bool
     is_missing: _builtins.bool
     """A later run did not find it."""
+    @_builtins.property
+    def companions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kind and a checksum of each film, RAW file and sidecar beside it. At most 100."""
+
     def __init__(
         self,
         *,
@@ -1361,10 +1382,11 @@ class File(_message.Message):
         folder_inode: _builtins.int = ...,
         is_link: _builtins.bool = ...,
         is_missing: _builtins.bool = ...,
+        companions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "folder_inode", b"folder_inode", "inode", b"inode", "is_link", b"is_link", "is_missing", b"is_missing", "path", b"path", "stamp", b"stamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["companions", b"companions", "device", b"device", "folder_inode", b"folder_inode", "inode", b"inode", "is_link", b"is_link", "is_missing", b"is_missing", "path", b"path", "stamp", b"stamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1576,6 +1598,10 @@ class Member(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     IS_PROTECTED_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    STAYS_BECAUSE_FIELD_NUMBER: _builtins.int
+    IS_CHOSEN_FIELD_NUMBER: _builtins.int
+    IS_APART_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     relation: _builtins.str
     """To the keeper."""
@@ -1589,6 +1615,14 @@ class Member(_message.Message):
     """Why the keeper was put before it, such as `detail` or `compression`. Empty for the keeper."""
     is_protected: _builtins.bool
     """It was chosen, is in a protected folder, or has a link to it. Such a picture is never a spare."""
+    digest: _builtins.str
+    """The SHA-256 of its file, in hex."""
+    stays_because: _builtins.str
+    """Why it is no spare, in words. Empty unless it is staying."""
+    is_chosen: _builtins.bool
+    """The user chose it as a keeper."""
+    is_apart: _builtins.bool
+    """The user set it apart from some picture."""
     def __init__(
         self,
         *,
@@ -1601,10 +1635,14 @@ class Member(_message.Message):
         format: _builtins.str = ...,
         reason: _builtins.str = ...,
         is_protected: _builtins.bool = ...,
+        digest: _builtins.str = ...,
+        stays_because: _builtins.str = ...,
+        is_chosen: _builtins.bool = ...,
+        is_apart: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "format", b"format", "height", b"height", "id", b"id", "is_protected", b"is_protected", "path", b"path", "reason", b"reason", "relation", b"relation", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file_size", b"file_size", "format", b"format", "height", b"height", "id", b"id", "is_apart", b"is_apart", "is_chosen", b"is_chosen", "is_protected", b"is_protected", "path", b"path", "reason", b"reason", "relation", b"relation", "stays_because", b"stays_because", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1616,23 +1654,29 @@ class DuplicateGroup(_message.Message):
 
     IDS_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
+    STAYING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The suggested keeper comes first."""
+        """The keeper, and then its spares. There may be none of those, if all its copies are staying."""
 
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
         """In the same order."""
+
+    @_builtins.property
+    def staying(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """Copies that are no spares, as each has something that the keeper lacks."""
 
     def __init__(
         self,
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         members: _abc.Iterable[Global___Member] | None = ...,
+        staying: _abc.Iterable[Global___Member] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "members", b"members"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "members", b"members", "staying", b"staying"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

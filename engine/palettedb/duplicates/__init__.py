@@ -5,6 +5,7 @@ from contextlib import closing
 
 from palettedb.collection.collection import Collection
 from palettedb.duplicates.grouping import Grouping
+from palettedb.duplicates.objections import Evidence
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import Candidates
 from palettedb.progress import reporter
@@ -23,12 +24,16 @@ def find(
     prefer: Sequence[str],
     protect: Sequence[str],
     exclude: Sequence[str],
+    only: Sequence[str],
+    overruled: bool,
+    as_indexed: bool,
     progress: OnProgress | None,
 ) -> list[DuplicateGroup]:
     """The largest groups first, then by their keepers' ids."""
     compared = reporter("comparing", progress)
     with collection.snapshot(where) as snapshot:
         view = snapshot.view.without([at for at in map(snapshot.position, exclude) if at is not None])
+        view = view.at([at for at in map(snapshot.position, only) if at is not None]) if only else view
         if view.count < 2:
             return []
         pairs = Pairs(snapshot, view, level)
@@ -39,6 +44,6 @@ def find(
             for done, found in enumerate(results, 1):
                 links += found
                 compared(min(done * _STRIDE, pairs.count), pairs.count)
-        grouping = Grouping(pairs, links, Candidates(pairs, prefer, protect))
-        groups = list(grouping.groups(reporter("grouping", progress)))
+        grouping = Grouping(pairs, links, Candidates(pairs, prefer, protect), Evidence(as_indexed))
+        groups = grouping.groups(overruled, reporter("grouping", progress))
     return sorted(groups, key=lambda group: (-len(group.ids), group.keeper))

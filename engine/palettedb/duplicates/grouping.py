@@ -2,15 +2,18 @@
 
 The content with the most copies gathers them, and so on among those left. The best of these becomes the
 keeper, and only what holds against the keeper itself, asked both ways round, joins it. Ties go by digest,
-which makes the order of indexing irrelevant.
+which makes the order of indexing irrelevant. A copy that has something of its own stays, and may be the
+keeper of others that do.
 """
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import cast
 
 from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Rival
+from palettedb.duplicates.objections import Evidence
 from palettedb.duplicates.pairs import Link, Pairs
 from palettedb.duplicates.rivals import Candidate, Candidates
 from palettedb.library import facts
@@ -18,11 +21,16 @@ from palettedb_core.relations import IDENTICAL, LOOKALIKE, RELATIONS, SAME, Rela
 from palettedb_core.results import DuplicateGroup, Match, Member
 
 WITNESSES = 8  # the edited members that another must line up with
+APART, _CHOSEN = "you set it apart", "you chose to keep it"
+_PROTECTED = "it is protected, or a link points to it"
+_OVERRULED = (APART, _CHOSEN, _PROTECTED)
 
 
 class Grouping:
-    def __init__(self, pairs: Pairs, links: Iterable[Link], candidates: Candidates) -> None:
-        self._pairs, self._candidates = pairs, candidates
+    def __init__(
+        self, pairs: Pairs, links: Iterable[Link], candidates: Candidates, evidence: Evidence
+    ) -> None:
+        self._pairs, self._candidates, self._evidence = pairs, candidates, evidence
         self._found: dict[tuple[int, int], Relation] = {}
         self._linked: dict[int, set[int]] = defaultdict(set)
         self._grouped: set[int] = set()
@@ -32,12 +40,15 @@ class Grouping:
             self._linked[content].add(copy)
             self._linked[copy].add(content)
 
-    def groups(self, progress: Callable[[int, int], None]) -> Iterator[DuplicateGroup]:
+    def groups(self, overruled: bool, progress: Callable[[int, int], None]) -> list[DuplicateGroup]:
+        """With `overruled`, copies that are protected or set apart are listed as staying too."""
+        groups: list[DuplicateGroup] = []
         seeds = sorted({*self._linked, *self._pairs.repeated()}, key=self._popularity)
         for done, seed in enumerate(seeds, 1):
             if seed not in self._grouped:
-                yield from self._groups_around(seed)
+                groups += self._groups_around(seed)
             progress(done, len(seeds))
+        return list(_told_once(groups, overruled))
 
     def _popularity(self, content: int) -> tuple[int, int]:
         return -len(self._linked.get(content, ())), content
@@ -46,17 +57,25 @@ class Grouping:
         if not (own := self._candidates.of(seed)):
             return
         rivals = own + [each for content in self._gathered(seed) for each in self._candidates.of(content)]
+        rivals = self._evidence.informed(rivals) if rivals[1:] else rivals
         while len(rivals := [each for each in rivals if each.path not in self._paths]) > 1:
             keeper = cast(Candidate, keepers.best(rivals, self._relate))
-            spares = self._spares(keeper, rivals)
+            copies = self._copies(keeper, rivals)
+            spares = [each for each, member in copies.items() if not member.stays_because]
+            held = [each for each, member in copies.items() if member.stays_because not in ("", *_OVERRULED)]
             used = {each.content for each in (keeper, *spares)}
-            if spares:
-                self._grouped |= used
+            if spares or held:
+                self._grouped |= used | {each.content for each in held}
                 self._paths |= {each.path for each in (keeper, *spares) if each.path}
-                yield self._group(keeper, spares)
-            if seed in used:
-                return
-            rivals = [each for each in rivals if each.content not in used]
+            by_id = sorted(copies.values(), key=lambda member: member.id)
+            members = (_member(keeper, IDENTICAL, ""), *(each for each in by_id if not each.stays_because))
+            staying = tuple(each for each in by_id if each.stays_because)
+            yield DuplicateGroup(tuple(each.id for each in members), members, staying)
+            rivals = (
+                held
+                if seed in used
+                else [each for each in rivals if each.content not in used or each in held]
+            )
 
     def _gathered(self, seed: int) -> list[int]:
         """One search finds a dozen copies at most, so a large group is reached through its members."""
@@ -71,27 +90,36 @@ class Grouping:
                 waiting += [link.copy for link in self._pairs.links_beyond(seed, seen | self._grouped)]
         return gathered
 
-    def _spares(self, keeper: Candidate, rivals: list[Candidate]) -> dict[Candidate, Relation]:
-        spares: dict[Candidate, Relation] = {}
+    def _copies(self, keeper: Candidate, rivals: list[Candidate]) -> dict[Candidate, Member]:
+        """The keeper's spares, and its copies that stay."""
+        copies: dict[Candidate, Member] = {}
         witnesses: list[int] = []
         paths = {keeper.path}  # an old record of an edited file has the path of the new one
-        marked = [keeper]
+        marked, first = [keeper], _member(keeper, IDENTICAL, "")
         for rival in rivals:
-            is_apart = any(not rival.marks(other).isdisjoint(other.marks(rival)) for other in marked)
-            if rival is keeper or rival.is_protected or is_apart or (rival.path and rival.path in paths):
+            if rival is keeper or (rival.path and rival.path in paths):
                 continue
             both_ways = ((keeper.content, rival.content), (rival.content, keeper.content))
             relation = max((self._relation(*pair) for pair in both_ways), key=RELATIONS.index)
             if not admits(self._pairs.level, relation):
                 continue
-            if not admits(SAME, relation):
-                if not all(self._line_up(rival.content, other) for other in witnesses[:WITNESSES]):
-                    continue
-                witnesses.append(rival.content)
-            spares[rival] = relation
-            paths.add(rival.path)
-            marked += [rival] if rival.apart_by_content else []
-        return spares
+            member = _member(rival, relation, keepers.reason(keeper, rival, self._relate))
+            if any(not rival.marks(other).isdisjoint(other.marks(rival)) for other in marked):
+                stays = APART
+            elif rival.is_protected:
+                stays = _CHOSEN if rival.chosen else _PROTECTED
+            elif admits(SAME, relation) or all(
+                self._line_up(rival.content, it) for it in witnesses[:WITNESSES]
+            ):
+                stays = self._evidence.objection(keeper, rival, (first, member), self._relate)
+            else:
+                continue
+            copies[rival] = replace(member, stays_because=stays)
+            if not stays:
+                witnesses += [] if admits(SAME, relation) else [rival.content]
+                paths.add(rival.path)
+                marked += [rival] if rival.apart_by_content else []
+        return copies
 
     def _relation(self, content: int, other: int) -> Relation:
         if content == other:
@@ -118,11 +146,23 @@ class Grouping:
         found = self._pairs.judged(content, other)
         return (found.relation, found.match) if found else (LOOKALIKE, None)
 
-    def _group(self, keeper: Candidate, spares: dict[Candidate, Relation]) -> DuplicateGroup:
-        members = [_member(keeper, IDENTICAL, "")]
-        for spare in sorted(spares, key=lambda each: each.id):
-            members.append(_member(spare, spares[spare], keepers.reason(keeper, spare, self._relate)))
-        return DuplicateGroup(tuple(member.id for member in members), tuple(members))
+
+def _told_once(groups: list[DuplicateGroup], overruled: bool) -> Iterator[DuplicateGroup]:
+    """A copy that stays may have met several keepers, and be the spare of one."""
+    spares = {id for group in groups for id in group.ids[1:]}
+    told, leading = set(spares), {group.keeper for group in groups if group.ids[1:]}
+
+    def is_news(member: Member) -> bool:
+        is_wanted = member.stays_because not in _OVERRULED or (overruled and member.id not in leading)
+        return is_wanted and member.id not in told
+
+    for group in sorted(groups, key=lambda group: not group.ids[1:]):
+        keeper, staying = group.members[0], tuple(filter(is_news, group.staying))
+        is_parted = overruled and keeper.is_apart and keeper.id not in told and keeper.id not in leading
+        if keeper.id not in spares and (group.ids[1:] or staying or is_parted):
+            told.update(each.id for each in staying)
+            leading.add(keeper.id)
+            yield replace(group, staying=staying)
 
 
 def _member(candidate: Candidate, relation: Relation, reason: str) -> Member:
@@ -134,4 +174,7 @@ def _member(candidate: Candidate, relation: Relation, reason: str) -> Member:
         **facts.shown(candidate.record),
         reason=reason,
         is_protected=candidate.is_protected,
+        digest=candidate.record.digest.hex(),
+        is_chosen=bool(candidate.chosen),
+        is_apart=bool(candidate.apart),
     )

@@ -13,7 +13,7 @@ Facts: TypeAlias = Mapping[str, Any]
 STAMP = "stamp"  # always the first fact, where a rerun finds it quickly
 CHOSEN = "chosen"  # when the user made it a keeper, in microseconds since 1970
 APART = "apart"  # random tokens: two records that share one are not duplicates
-_OF_THE_FILE = (STAMP, "path", "inode", "link", "missing")
+_OF_THE_FILE = (STAMP, "path", "inode", "link", "missing", "companions")
 
 
 def of_picture(picture: Picture) -> Facts:
@@ -38,6 +38,7 @@ def with_file(facts: Facts, file: File | None) -> Facts:
         [file.device, file.inode, file.folder_inode],
         file.is_link,
         file.is_missing,
+        list(file.companions),
     )
     others = {name: value for name, value in facts.items() if name not in _OF_THE_FILE}
     return {name: value for name, value in zip(_OF_THE_FILE, values, strict=True) if value} | others
@@ -69,9 +70,8 @@ def file_of(record: Stored) -> File | None:
     if "path" not in facts:
         return None
     device, inode, folder_inode = facts["inode"]
-    return File(
-        facts["path"], facts.get(STAMP, ""), device, inode, folder_inode, "link" in facts, "missing" in facts
-    )
+    rest = "link" in facts, "missing" in facts, tuple(facts.get("companions", ()))
+    return File(facts["path"], facts.get(STAMP, ""), device, inode, folder_inode, *rest)
 
 
 def shown(record: Stored) -> dict[str, Any]:

@@ -78,8 +78,10 @@ def _merged(arriving: Stored, there: Stored) -> Stored:
     )
 
 
-def choose(home: Home, keep: Sequence[str], apart: Sequence[str], forget: Sequence[str]) -> None:
-    with home.edit(ids := [*keep, *apart, *forget]) as edit:
+def choose(
+    home: Home, keep: Sequence[str], apart: Sequence[str], forget: Sequence[str], unkeep: Sequence[str]
+) -> None:
+    with home.edit(ids := [*keep, *apart, *forget, *unkeep]) as edit:
         entries: dict[str, Entry] = {}
         for id in ids:
             if (entry := edit.entry(id)) is None:
@@ -88,6 +90,7 @@ def choose(home: Home, keep: Sequence[str], apart: Sequence[str], forget: Sequen
         chosen: dict[str, facts.Facts] = {
             id: {} if id in forget else entry.record.facts for id, entry in entries.items()
         }
+        chosen |= {id: {facts.APART: chosen[id].get(facts.APART, ())} for id in unkeep}
         tokens = [set(chosen[id].get(facts.APART, ())) for id in apart]
         is_news = bool(tokens) and not set.intersection(*tokens)
         marks = {facts.APART: [secrets.token_hex(8)] if is_news else []}

@@ -21,7 +21,7 @@ _READERS = {
     "HEIC": ("heif", "HeicReader"),
     "JPEG XL": ("jpeg_xl", "JpegXlReader"),
 }
-_RAW = "camera RAW"
+RAW, VIDEO = "camera RAW", "video"
 # The first that matches the start of a file names it.
 _SIGNATURES = (
     ("JPEG-LS", rb"\xff\xd8\xff\xf7|\xff\xd8\xff\xe8..SPIFF"),
@@ -31,12 +31,12 @@ _SIGNATURES = (
     ("WebP", rb"RIFF....WEBP"),
     ("GIF", rb"GIF8[79]a"),
     ("BMP", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0"),
-    (_RAW, rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|FOVb|\0MRM|II....HEAPCCDR|....ftypcrx "),
-    (_RAW, rb"(?:II\*\0|MM\0\*)....(?:IIII.waR|MMMMRaw)|ARRI\x12\x34\x56\x78"),
+    (RAW, rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|FOVb|\0MRM|II....HEAPCCDR|....ftypcrx "),
+    (RAW, rb"(?:II\*\0|MM\0\*)....(?:IIII.waR|MMMMRaw)|ARRI\x12\x34\x56\x78"),
     ("TIFF", rb"II[*+]\0|MM\0[*+]"),
     ("AVIF", rb"....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs])"),
     ("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)"),
-    ("video", rb"....(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI "),
+    (VIDEO, rb"....(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI "),
     ("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL "),
     ("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "),
     ("JPEG XR", rb"II\xbc"),
@@ -75,13 +75,18 @@ def _pattern(signature: bytes) -> re.Pattern[bytes]:
     return re.compile(signature, re.DOTALL)
 
 
+def signature_of(data: bytes) -> str | None:
+    """What a file's first bytes say that it is, supported or not."""
+    return next((name for name, signature in _SIGNATURES if _pattern(signature).match(data, 0, 4096)), None)
+
+
 def format_of(data: bytes) -> str:
     """The name of a supported format. Any other raises a PictureError that lacks its subject."""
     if not data:
         raise PictureError("is an empty file", "empty")
-    name = next((name for name, signature in _SIGNATURES if _pattern(signature).match(data, 0, 4096)), None)
+    name = signature_of(data)
     if name == "TIFF" and _is_raw(data):
-        name = _RAW
+        name = RAW
     if name in _READERS:
         return name
     supported = f"the supported formats are {', '.join(_READERS)}"

@@ -31,11 +31,16 @@ def duplicates(
     prefer: Strings = (),
     protect: Strings = (),
     exclude: Strings = (),
+    only: Strings = (),
+    overruled: bool = False,
+    as_indexed: bool = True,
 ) -> list[DuplicateGroup]:
-    """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing."""
-    return visit.db.duplicates(
-        where, level, prefer=prefer, protect=protect, exclude=exclude, progress=progress
-    )
+    """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
+
+    A server opens no file, so this is always `as_indexed`.
+    """
+    options = {"prefer": prefer, "protect": protect, "exclude": exclude, "only": only, "overruled": overruled}
+    return visit.duplicates(where=where, level=level, progress=progress, **options)
 
 
 @route("POST", "/v1/tune", "Tune")

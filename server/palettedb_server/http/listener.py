@@ -23,7 +23,7 @@ from palettedb_server.http import answers, catalog, jobs, openapi, records, sear
 from palettedb_server.http.draining import Draining
 from palettedb_server.http.exchange import Endpoints
 from palettedb_server.http.guard import Guard
-from palettedb_server.http.route import ROUTES
+from palettedb_server.http.route import ROUTES, Route
 from palettedb_server.repeats import Repeats
 
 _HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata
@@ -33,7 +33,7 @@ _LAST_ANSWERS_SECONDS = 2.0
 
 
 class Listener:
-    """Serves the API, and any `extra` routes, from when it is made until `begin_stop` and `join`."""
+    """Serves the API with its `extra_calls`, and any `extra` routes, until `begin_stop` and `join`."""
 
     def __init__(
         self,
@@ -44,13 +44,15 @@ class Listener:
         *,
         only_loopback_names: bool,
         extra: Sequence[routing.BaseRoute] = (),
+        extra_calls: Sequence[Route] = (),
     ) -> None:
         self.url = f"{'https' if tls else 'http'}://{wire.join_address(host, listening.getsockname()[1])}"
         self._pool = ThreadPoolExecutor(gate.lanes.threads, "http")
         self._gate, self._deadline = gate, math.inf
         self._repeats: Repeats[Response] = Repeats(lambda response: len(response.body))
         self._disconnections = 0
-        routes = [self._route(path) for path in dict.fromkeys(route.path for route in ROUTES)]
+        calls = [*ROUTES, *extra_calls]
+        routes = [self._route(path, calls) for path in dict.fromkeys(route.path for route in calls)]
         app = Starlette(routes=[*routes, *extra], exception_handlers=dict.fromkeys((404, 405), _no_route))
         config = uvicorn.Config(
             Draining(Guard(app, only_loopback_names), lambda: self._deadline < math.inf),
@@ -116,8 +118,8 @@ class Listener:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._server.serve([listening]))
 
-    def _route(self, path: str) -> routing.Route:
-        routes = [route for route in ROUTES if route.path == path]
+    def _route(self, path: str, calls: Sequence[Route]) -> routing.Route:
+        routes = [route for route in calls if route.path == path]
         endpoints = Endpoints(
             routes, self._gate, self._repeats, self._pool, lambda: time.monotonic() > self._deadline
         )

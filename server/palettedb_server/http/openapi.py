@@ -22,8 +22,8 @@ Json: TypeAlias = dict[str, Any]
 _NAME = {"pattern": "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"}
 # By parameter, what the database checks besides its type.
 _BOUNDS: dict[str, Json] = {
-    **{name: {"minLength": 1} for name in ("id", "like", "keep", "apart", "forget", "exclude")},
-    **{name: {"minLength": 1} for name in ("prefer", "protect", "group_by", "method")},
+    **{name: {"minLength": 1} for name in ("id", "like", "keep", "apart", "forget", "unkeep")},
+    **{name: {"minLength": 1} for name in ("prefer", "protect", "exclude", "only", "group_by", "method")},
     "k": {"minimum": 1, "maximum": limits.K},
     "offset": {"minimum": 0, "maximum": limits.OFFSET},
     "limit": {"minimum": 1, "maximum": PAGE},

@@ -145,10 +145,14 @@ def fields(visit: Visit) -> Fields:
 
 @route("POST", "/v1/choose", "Choose")
 def choose(
-    visit: Visit, keep: tuple[str, ...] = (), apart: tuple[str, ...] = (), forget: tuple[str, ...] = ()
+    visit: Visit,
+    keep: tuple[str, ...] = (),
+    apart: tuple[str, ...] = (),
+    forget: tuple[str, ...] = (),
+    unkeep: tuple[str, ...] = (),
 ) -> None:
     """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
-    visit.db.choose(keep=keep, apart=apart, forget=forget)
+    visit.db.choose(keep=keep, apart=apart, forget=forget, unkeep=unkeep)
 
 
 @route("GET", "/v1/info", "Info", reads=True)

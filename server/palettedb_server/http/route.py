@@ -147,19 +147,23 @@ def split_query(query: bytes) -> dict[str, list[str]]:
     return dict(values)
 
 
+def route_of(function: Callable[..., Any], method: str, path: str, name: str, *, reads: bool) -> Route:
+    hints, parameters = get_type_hints(function, include_extras=True), []
+    for each in list(inspect.signature(function).parameters.values())[1:]:
+        if each.name == "options":
+            kinds = get_type_hints(QueryOptions)
+            parameters += [Parameter(it.name, kinds[it.name], it.default) for it in fields(QueryOptions)]
+        elif each.name not in ("picture", "body", "progress"):
+            default = MISSING if each.default is each.empty else each.default
+            parameters.append(Parameter(each.name, hints[each.name], default))
+    return Route(method, path, name, reads, function, hints, {it.name: it for it in parameters})
+
+
 def route(method: str, path: str, name: str, *, reads: bool = False) -> Callable[[F], F]:
     """Unless it says that it only `reads`, a route needs a read-write token."""
 
     def register(function: F) -> F:
-        hints, parameters = get_type_hints(function, include_extras=True), []
-        for each in list(inspect.signature(function).parameters.values())[1:]:
-            if each.name == "options":
-                kinds = get_type_hints(QueryOptions)
-                parameters += [Parameter(it.name, kinds[it.name], it.default) for it in fields(QueryOptions)]
-            elif each.name not in ("picture", "body", "progress"):
-                default = MISSING if each.default is each.empty else each.default
-                parameters.append(Parameter(each.name, hints[each.name], default))
-        ROUTES.append(Route(method, path, name, reads, function, hints, {it.name: it for it in parameters}))
+        ROUTES.append(route_of(function, method, path, name, reads=reads))
         return function
 
     return register

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
@@ -24,7 +25,9 @@ from palettedb_server.collections import Collections, served
 from palettedb_server.gate import Gate
 from palettedb_server.http import answers
 from palettedb_server.http.listener import Listener
+from palettedb_server.http.route import route_of
 from palettedb_server.settings import Settings
+from palettedb_server.web.reviews import Reviews
 from palettedb_server.web.shelf import Shelf
 
 Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
@@ -52,11 +55,12 @@ class Site:
     ) -> None:
         self._location, self._collection, self.preparing = location, collection, preparing
         secret, shelf = secrets.token_hex(16), Shelf()
-        self._tokens = Tokens([secret])
+        self._tokens, self._reviews = Tokens([secret]), Reviews("://" in location)
         settings = Settings(workers=_WORKERS, tokens=self._tokens)
         extra = [
             Route("/", self._page),
             Route("/status", self._private(self._status)),
+            Route("/reviewed", self._private(self._reviewed)),
             Route("/shelf", self._private(shelf.get)),
             Route("/shelf", self._private(shelf.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
@@ -66,7 +70,11 @@ class Site:
         except UnavailableError as error:
             raise UnavailableError(f"{error}; choose another --port") from None
         gate = Gate(served(source), settings)
-        self._listener = Listener(gate, settings.host, listening, only_loopback_names=True, extra=extra)
+        # Unlike a server's calls this one opens files, with the rights of whoever started the page.
+        calls = [route_of(self._reviews.make, "POST", "/v1/review", "Review", reads=True)]
+        self._listener = Listener(
+            gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
+        )
         self.url = f"{self._listener.url}/?token={secret}"
 
     def stop(self) -> None:
@@ -98,6 +106,10 @@ class Site:
         except AccessError:
             return PlainTextResponse(_REFUSAL, 403)
         return FileResponse(_STATIC / "index.html")
+
+    async def _reviewed(self, request: Request) -> Response:
+        is_current = await run_in_threadpool(self._reviews.is_current, request.query_params.get("name", ""))
+        return answers.json_answer({"is_current": is_current})
 
     async def _status(self, request: Request) -> Response:
         return answers.json_answer(

@@ -1,13 +1,15 @@
 // Finds the groups of copies at the level that the address names, for review. It moves no file.
+//
+// A list is drawn as the server gave it. After a choice, the server is asked again.
 
-import { get, job, superseding } from "./api.js";
-import { choose, choosing, keepList, keptList, roleOf } from "./choices.js";
+import { get, job, post, shelve, superseding, unshelve } from "./api.js";
+import { CHOICES } from "./choices.js";
 import { command } from "./commands.js";
 import { database, persist, recheck, version } from "./connection.js";
 import { button, byId, bytes, counted, element, redraw } from "./dom.js";
 import { noneMatch, where } from "./filters.js";
-import { collection, status } from "./http.js";
-import { review } from "./review.js";
+import { attempt, collection, status } from "./http.js";
+import { FIRST_FILES, review } from "./review.js";
 import { amend, step } from "./route.js";
 import { emptyCollection, failed, notice, working } from "./states.js";
 
@@ -23,45 +25,59 @@ const DEFAULT_LEVEL = "same";
 const [section, levelChoice] = [byId("duplicates"), byId("level")];
 const [state, groups, more] = [byId("duplicates-state"), byId("groups"), byId("more-groups")];
 const [nextShowing, nextFinding] = [superseding(), superseding()];
-let asked = {}; // the `level` and the `filter`, a `key` for both, and how many groups are `shown`
-let list; // the `groups` among `count` pictures that were found for a `key`, at a `version`
+let asked = {}; // the `level` and the `filter`, a `key` for both, how many groups are `shown`, and the `open` ones
+let list; // the server's answer about `count` pictures for a `key`, at a `version`
+let overtaken; // the name of a list whose files have since moved
 let finding;
-let drawnGroups;
+let choosing = Promise.resolve(); // the last of the choices under way
+let drawn = new Map(); // the groups' nodes, by all that they show
 
+const isCheap = () => database.info.count <= status.limits.regrouped;
+const isCurrent = () => list.version === version() && list.name !== overtaken;
+const listed = () => (list && (list.name !== overtaken || finding) ? list.groups : []);
+
+/** The panel keeps its size through a review, so that the groups below it stay in place. */
 function summarise() {
-  const sparesOf = (group) => group.members.filter((member) => roleOf(group, member) === "spare");
-  const spares = (list?.groups ?? []).map(sparesOf).filter((some) => some.length);
-  const size = spares.flat().reduce((sum, { file_size }) => sum + file_size, 0);
-  const counts = `${counted(spares.length, "group")}, with ${counted(spares.flat().length, "spare")}`;
-  byId("duplicates-summary").textContent = list?.groups.length
-    ? counts + (size ? ` of ${bytes(size)}` : "")
-    : "";
-  byId("moving").hidden = !spares.length;
-  if (!spares.length) return;
+  const rows = listed().flatMap((group) => group.rows);
+  const spares = rows.filter(({ role }) => role === "spare");
+  const withSpares = listed().filter((group) => group.rows.some(({ role }) => role === "spare"));
+  const size = spares.reduce((sum, { file }) => sum + file.file_size, 0);
+  const counts = `${counted(withSpares.length, "group")}, with ${counted(spares.length, "spare")}`;
+  const leftOut = list?.left_out && `${counted(list.left_out, "file")} gone or changed since indexing`;
+  byId("duplicates-summary").textContent = [rows.length && counts + (size ? ` of ${bytes(size)}` : ""), leftOut]
+    .filter(Boolean)
+    .join(" · ");
+  byId("review-keys").hidden = byId("move-panel").hidden = !rows.length;
+  byId("moving").classList.toggle("unseen", !spares.length);
+  byId("move-nothing").hidden = Boolean(spares.length);
+  if (!rows.length) return;
   const options = ["--level", asked.level, ...(asked.filter ? ["--where", asked.filter] : [])];
-  byId("move-command").textContent = `${command("duplicates", ...options)} --move-to ~/palettedb-spares`;
-  byId("move-warning").hidden = spares
-    .flat()
-    .every(({ relation }) => ["identical", "same"].includes(relation));
-  byId("move-pathless").hidden = spares.flat().every(({ path }) => path);
+  byId("move-command").textContent =
+    `${command("duplicates", ...options, "--reviewed", list.file)} --move-to ~/palettedb-spares`;
+  byId("move-warning").hidden = rows.every(({ file }) => ["identical", "same"].includes(file.relation));
+  byId("move-pathless").hidden = rows.every(({ file }) => file.path);
+  byId("move-elsewhere").hidden = !list.is_elsewhere;
+}
+
+async function openGroup(number) {
+  amend({ open: [...asked.open, number].join() });
+  await new Promise(requestAnimationFrame);
+  groups.children[number - 1]?.querySelectorAll(".file")[FIRST_FILES]?.focus({ preventScroll: true });
 }
 
 function drawGroups() {
-  const [mine, all] = [list, list?.groups ?? []];
-  const shown = all.slice(0, asked.shown);
-  const nodeOf = (group, at) =>
-    review(group, at + 1, {
-      keep: () => keepList(mine),
-      async choose(plan) {
-        stop(); // what it is finding would lack this choice
-        await choose(mine, group, plan).finally(catchUp);
-      },
-    });
-  if (all !== drawnGroups || shown.length !== groups.children.length) redraw(groups, ...shown.map(nodeOf));
-  drawnGroups = all;
-  byId("review-keys").hidden = !all.length;
-  more.hidden = shown.length === all.length;
-  more.textContent = `Show more (${counted(all.length - shown.length, "group")} left)`;
+  const [all, before] = [listed(), drawn];
+  const entryOf = (group, at) => {
+    const [number, isOpen] = [at + 1, asked.open.includes(at + 1)];
+    const key = JSON.stringify([group, number, isOpen]);
+    return [key, before.get(key) ?? review(group, number, { isOpen, choose, open: () => openGroup(number) })];
+  };
+  drawn = new Map(all.slice(0, asked.shown).map(entryOf));
+  const nodes = [...drawn.values()];
+  if (nodes.length !== groups.children.length || nodes.some((node, at) => node !== groups.children[at]))
+    redraw(groups, ...nodes);
+  more.hidden = nodes.length === all.length;
+  more.textContent = `Show more (${counted(all.length - nodes.length, "group")} left)`;
   summarise();
 }
 
@@ -84,7 +100,7 @@ const outdated = () =>
     { role: "status" },
     element("h2", {}, "The collection has changed since this list was made"),
     element("p"),
-    button("Look again", find),
+    button("Look again", () => find()),
   );
 
 function offer() {
@@ -96,7 +112,7 @@ function offer() {
 
 function draw(problem) {
   const rest = () =>
-    !list ? offer() : list.version !== version() ? outdated() : !list.groups.length && noGroups(list);
+    !list ? offer() : !isCurrent() ? outdated() : !list.groups.length && noGroups(list);
   const content = problem ?? finding?.node ?? rest();
   if (content !== state.firstChild) redraw(state, content);
   state.classList.toggle("beside", Boolean(list?.groups.length && finding));
@@ -114,21 +130,23 @@ function cancel() {
   else amend({ level: undefined });
 }
 
-async function groupsOf({ key, level, filter }, signal, report) {
+/** With `around`, only that id's group is made anew, and the rest is as current as it was. */
+async function listFor({ key, level, filter }, before, around, signal, report) {
   await recheck();
-  const began = version();
+  const began = around && !around.wasCurrent ? before.version : version();
   const { count } = await get("count", { where: filter }, signal);
-  const found = await job("duplicates", { where: filter, level }, signal, report);
-  return { key, count, groups: found, version: began };
+  const args = { where: filter, level, previous: before?.name, around: around?.id };
+  return { ...(await job("review", args, signal, report)), key, count, version: began };
 }
 
-/** The work goes on while other views are shown. */
-function find() {
-  const signal = nextFinding();
-  const { node, report } = working("Comparing the pictures", cancel, { grouping: "Choosing the keepers" });
-  const done = persist(() => groupsOf(asked, signal, report)).then(
+/** The work goes on while other views are shown. A list too large to shelve is found again after a reload. */
+function find(around) {
+  const [signal, question, before] = [nextFinding(), asked, list];
+  const titles = { grouping: "Choosing the keepers", checking: "Checking the files" };
+  const { node, report } = working("Comparing the pictures", cancel, titles);
+  const done = persist(() => listFor(question, before, around, signal, report)).then(
     async (found) => {
-      await keepList(found);
+      await shelve(found.key, JSON.stringify(found)).catch(console.warn);
       if (signal.aborted) return;
       [list, finding] = [found, undefined];
       catchUp();
@@ -136,19 +154,45 @@ function find() {
     (error) => {
       if (signal.aborted) return;
       finding = undefined;
-      draw(failed("The search for duplicates failed", error, find));
+      draw(failed("The search for duplicates failed", error, () => find()));
     },
   );
   finding = { key: asked.key, node, done };
   draw();
+  return done;
 }
 
 /** A large collection takes minutes, so its list is only marked as out of date. */
 function catchUp() {
-  const isCheap = !section.hidden && database.info.count <= status.limits.regrouped;
-  const isWanted = list ? list.version !== version() && isCheap : Boolean(asked.level);
+  const isWanted = list ? !isCurrent() && !section.hidden && isCheap() : Boolean(asked.level);
   if (isWanted && !finding) find();
   else draw();
+}
+
+async function store(choice, id) {
+  const isIts = ({ file }) => file.id === id;
+  const group = list?.groups.find(({ keeper }) => keeper === id) ?? list?.groups.find(({ rows }) => rows.some(isIts));
+  const row = group?.rows.find(isIts);
+  if (!row || !CHOICES[choice].isOffered(group, row)) return;
+  await recheck();
+  const wasCurrent = isCurrent();
+  for (const call of CHOICES[choice].calls(group, row)) await post("choose", call);
+  await find(isCheap() ? undefined : { id, wasCurrent });
+}
+
+/** One after another, so that each is made on the list that the last one left. */
+function choose(choice, id) {
+  const stored = choosing.then(() => store(choice, id));
+  const mine = (choosing = stored.catch(() => {})); // its caller hears of it
+  groups.ariaBusy = "true";
+  mine.then(() => mine === choosing && (groups.ariaBusy = null));
+  return stored;
+}
+
+/** To move files writes nothing to the database, so the page's server is asked about them. */
+async function checkFiles({ name }) {
+  const answer = await attempt("/reviewed", { name }).catch(() => {});
+  if (answer?.is_current === false && name === list?.name) overtaken = name;
 }
 
 export async function show(args) {
@@ -157,13 +201,21 @@ export async function show(args) {
   const key = JSON.stringify([collection, level, filter]);
   levelChoice.value = level ?? DEFAULT_LEVEL;
   await choosing;
-  const kept = key === list?.key ? list : level && (await keptList(key, signal).catch(() => {}));
+  const kept = key === list?.key ? list : level && (await unshelve(key, { signal }).catch(() => {}));
   if (signal.aborted) return;
   if (key !== finding?.key) stop();
-  if (key !== list?.key) list = kept;
-  asked = { key, level, filter, shown: parseInt(args.groups) || GROUPS_AT_ONCE };
+  const open = (args.open ?? "").split(",").filter(Boolean).map(Number);
+  asked = { key, level, filter, shown: parseInt(args.groups) || GROUPS_AT_ONCE, open };
+  if (key !== list?.key && (list = kept)) await checkFiles(list);
+  if (signal.aborted) return;
   catchUp();
   if (!list) await finding?.done;
+}
+
+async function watchFiles() {
+  if (section.hidden || !list || finding || groups.ariaBusy || list.name === overtaken) return;
+  await checkFiles(list);
+  if (list && list.name === overtaken) catchUp();
 }
 
 /** Up and down go from file to file, and left and right from group to group. */
@@ -180,7 +232,8 @@ function onArrow(event) {
 }
 
 levelChoice.append(...Object.entries(LEVELS).map(([level, words]) => new Option(words, level)));
-levelChoice.addEventListener("change", () => step({ level: levelChoice.value, groups: undefined }));
+levelChoice.addEventListener("change", () => step({ level: levelChoice.value, groups: undefined, open: undefined }));
+addEventListener("heard", watchFiles);
 groups.addEventListener("keydown", onArrow);
 more.addEventListener("click", async () => {
   const { shown } = asked;

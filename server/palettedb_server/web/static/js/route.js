@@ -7,7 +7,7 @@ import { withArguments } from "./http.js";
 const DOUBLE_CLICK_MS = 1200;
 const DOUBLE_CLICK_PIXELS = 5;
 
-let followed; // where and when a click last followed a link
+let followed; // where and when a click last followed a link, or pressed a button that is `data-once`
 
 export function currentRoute() {
   const [view, ...rest] = location.hash.slice(1).split("?");
@@ -49,13 +49,16 @@ function isSecondClick({ detail, clientX, clientY }) {
 
 function onClick(event) {
   const link = event.target.closest("a[href^='#']");
+  const click = event.detail && { clientX: event.clientX, clientY: event.clientY, time: Date.now() };
   if (isSecondClick(event)) {
     event.preventDefault();
     event.stopPropagation();
   } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
     event.preventDefault();
-    followed = event.detail && { clientX: event.clientX, clientY: event.clientY, time: Date.now() };
+    followed = click;
     move(link.hash, link.closest("nav") ? "again" : "anew");
+  } else if (event.target.closest("[data-once]")) {
+    followed = click;
   }
 }
 

@@ -1,4 +1,4 @@
-"""What has become of the files that records name. A server never looks; the command line does."""
+"""What has become of the files that records name. A server never looks."""
 
 import hashlib
 import os
@@ -7,8 +7,23 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 
-from palettedb_cli.folders import kind_left_out
 from palettedb_core.files import StoredFile, folder_mark, on_disk, stamp_of
+
+JOURNAL = "palettedb-journal.jsonl"  # marks a folder of files that were set aside
+
+# Only names that no person gives an album: a data set may well have a class called "trash".
+_BINS = ("$recycle.bin", "recycler", "#recycle", "@recycle", ".recycle", ".trash", ".trashes", "_trashbox")
+_THUMBNAILS = ("@eadir", ".@__thumb", ".thumbnails", ".thumbs", ".wdmc", "__macosx")
+
+
+def kind_left_out(folder: str) -> str | None:
+    """Why the pictures in a folder are no part of a library, if they are not."""
+    name = os.path.basename(folder).lower()
+    if name in _BINS or name.startswith(".trash-") or folder.endswith("/.local/share/Trash"):
+        return "bin"
+    if name in _THUMBNAILS or name.endswith(".lrdata"):
+        return "thumbnails"
+    return "set_aside" if os.path.lexists(os.path.join(folder, JOURNAL)) else None
 
 
 def path_of(stored: StoredFile) -> str:
@@ -31,6 +46,11 @@ def digest_of(path: str | os.PathLike[str]) -> str | None:
         return None
 
 
+def has_entries(folder: str | os.PathLike[str]) -> bool:
+    """A mount point with no drive on it has none, or only hidden ones."""
+    return any(name[0] != "." for name in os.listdir(folder))
+
+
 def nearest_folder(path: str) -> str:
     """The closest one above it that exists."""
     while not os.path.lexists(path := os.path.dirname(path)) and path:
@@ -51,20 +71,20 @@ class Drives:
             each.file.device: each.file.path for each in present if each.file and not each.file.is_link
         }
         self._now = {device: os.lstat(on_disk(path)).st_dev for device, path in samples.items()}
-        self._has_entries = cache(lambda folder: any(name[0] != "." for name in os.listdir(folder)))
+        self._has_entries = cache(has_entries)
 
     def was_removed(self, stored: StoredFile) -> bool:
         try:
             with suppress(FileNotFoundError, NotADirectoryError):
                 os.lstat(path := on_disk(path_of(stored)))
                 return False
-            status, has_entries = os.stat(folder := nearest_folder(path)), self._has_entries(folder)
+            status, is_filled = os.stat(folder := nearest_folder(path)), self._has_entries(folder)
         except OSError:
             return False
         if not ((file := stored.file) and file.device):
-            return has_entries
+            return is_filled
         is_its_drive = file.is_link or status.st_dev in (file.device, self._now.get(file.device))
-        return is_its_drive and (has_entries or status.st_ino == file.folder_inode)  # else a bare mount point
+        return is_its_drive and (is_filled or status.st_ino == file.folder_inode)  # else a bare mount point
 
 
 class LeftOut:

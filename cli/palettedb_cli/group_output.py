@@ -1,0 +1,97 @@
+"""Groups of copies, and what became of their spares, as a table, as JSON or as CSV."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from palettedb_cli.csv_output import write_csv
+from palettedb_cli.output import counted, note, print_json, print_table, say
+from palettedb_core.files import as_text
+from palettedb_core.reasons import REASONS
+from palettedb_core.results import DuplicateGroup, Member
+
+if TYPE_CHECKING:
+    from palettedb.duplicates.review import Review
+    from palettedb_cli.aside.quarantine import Outcome
+
+_COLUMNS = ("id", "relation", "path", "width", "height", "file_size", "format", "reason")
+_WORDS = {name: f"the keeper {words}" for name, words in REASONS.items()} | {"chosen": "you chose the keeper"}
+
+
+def write(review: "Review", outcomes: "Sequence[Outcome] | None", as_json: bool, csv: Path | None) -> None:
+    """`outcomes` is None unless there was a move."""
+    fates = {each.spare.id: (each.to, each.problem) for each in outcomes or ()}
+
+    def fate(member: Member) -> dict[str, str]:
+        to, problem = fates.get(member.id, ("", member.stays_because))
+        return {} if outcomes is None else {"moved_to": to, "problem": problem}
+
+    def described(members: Sequence[Member]) -> list[dict[str, object]]:
+        return [asdict(it) | {"companions": review.companions.get(it.id, [])} | fate(it) for it in members]
+
+    if as_json:
+        print_json(
+            [
+                {"keeper": group.keeper, "ids": group.ids, "reasons": group.reasons}
+                | {"members": described(group.members), "staying": described(group.staying)}
+                for group in review.groups
+            ]
+        )
+    elif csv:
+        rows: Iterator[Sequence[Any]] = (
+            (
+                number,
+                role,
+                *(getattr(each, name) for name in _COLUMNS),
+                *fate(each).values(),
+                each.stays_because,
+            )
+            for number, role, each in _roles(review.groups)
+        )
+        after_move = () if outcomes is None else ("moved_to", "problem")
+        write_csv(csv, ("group", "role", *_COLUMNS, *after_move, "stays_because"), rows)
+    else:
+        _print(review.groups)
+
+
+def _roles(groups: Sequence[DuplicateGroup]) -> Iterator[tuple[int, str, Member]]:
+    for number, group in enumerate(groups, 1):
+        yield number, "keep", group.members[0]
+        yield from ((number, "spare", each) for each in group.members[1:])
+        yield from ((number, "stays", each) for each in group.staying)
+
+
+def _print(groups: Sequence[DuplicateGroup]) -> None:
+    rows = [
+        (
+            str(number),
+            each.relation if role == "spare" else role,
+            each.id,
+            f"{each.width} x {each.height}",
+            f"{each.format} {-(-each.file_size // 1000):,} kB" if each.file_size else "",
+            each.stays_because or _WORDS.get(each.reason, each.reason),
+        )
+        for number, role, each in _roles(groups)
+    ]
+    if rows:
+        print_table(("Group", "", "Id", "Pixels", "File", "Why"), rows)
+    say(f"{counted(len(groups), 'group')} of copies.")
+
+
+def sum_up(
+    review: "Review", outcomes: "Sequence[Outcome]", folder: Path, dry_run: bool, is_data: bool
+) -> None:
+    tell = note if is_data else say
+    moved = [each for each in outcomes if each.to]
+    for each in moved if dry_run and not is_data else ():
+        tell(f"Would move {each.spare.path} to {each.to}{''.join(f', with {it}' for it in each.companions)}")
+    left = [(each, each.stays_because) for group in review.groups for each in group.staying]
+    left += [(each.spare, each.problem) for each in outcomes if each.problem]
+    for member, problem in left:
+        tell(f"Left {member.path or member.id}: {problem}.")
+    companions = sum(len(each.companions) for each in moved)
+    what = counted(len(moved), "spare") + (f" and {counted(companions, 'companion')}" if companions else "")
+    tell(f"{'Would move' if dry_run else 'Moved'} {what} to {as_text(folder)}; left {len(left):,}.")
+    if moved and not dry_run:
+        tell("`palettedb restore` on that folder puts them back. `index --prune` drops their records.")

@@ -1,0 +1,107 @@
+"""How cameras, editors and photo services name a picture's companions.
+
+A name has keys for the files that it may follow, and keys by which others may follow it. Two files are worth
+opening only if they share one, so a folder is matched in linear time.
+"""
+
+import re
+import unicodedata
+
+_SHORTEST_CUT = 43  # Google Takeout cuts a name to 46 letters or more, which may include "(1)"
+_SUPPLEMENT = "supplemental-metadata"
+_NUMBERED = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
+_TAKEOUT_EDIT = re.compile(
+    r"-(edited|effects|smile|mix|bearbeitet|bewerkt|edytowane|editado|editat|ha editado|modificato|modifié"
+    r"|redigert|redigerad|muokattu|upraveno|изменено|編集済み|已修改)$"
+)
+_APPLE_VERSION = re.compile(r"^img_[eo](?=\d)")  # edited, or the original's adjustments
+_DARKTABLE_VERSION = re.compile(r"_\d\d(?=\.\w+$)")
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def split(name: str) -> tuple[str, str]:
+    """The stem and the ending, folded."""
+    stem, dot, ending = folded(name).rpartition(".")
+    return (stem, ending) if dot and stem else (folded(name), "")
+
+
+def own_keys(name: str) -> set[str]:
+    stem, _ = split(name)
+    original, number = _as_uploaded(name)
+    return {
+        folded(name),
+        stem,
+        f"fork/{folded(name)}",
+        f"apple/{_APPLE_VERSION.sub('img_', stem)}",
+        _takeout_key(original, number),
+        _takeout_key(split(original)[0], number),
+        _takeout_key(folded(name), ""),
+    }
+
+
+def followed_keys(name: str) -> set[str]:
+    if name.startswith("._"):
+        return {f"fork/{folded(name[2:])}"}
+    stem, ending = split(name)
+    if ending == "json":
+        return {stem, _takeout_key(*_takeout_subject(stem))}
+    if ending == "aae":
+        return {stem, f"apple/{_APPLE_VERSION.sub('img_', stem)}"}
+    if ending == "xmp":
+        return {stem, _DARKTABLE_VERSION.sub("", stem)}
+    return {stem, stem.removesuffix("_hevc"), *([folded(name)] if ending == "mp" else [])}  # for a.MP.jpg
+
+
+def is_takeout_of(sidecar: str, title: str, picture: str) -> bool:
+    """Of two that share a key. Long names that begin alike are told apart by the `title` in the sidecar."""
+    subject, number = _takeout_subject(split(sidecar)[0])
+    if len(subject) < _SHORTEST_CUT:
+        return True
+    original, own_number = _as_uploaded(picture)
+    if own_number and own_number != number and _letters(title) != _letters(picture):
+        return False
+    is_whole = _letters(title).startswith(_letters(subject))
+    told, stem = _letters(title if is_whole else subject), _letters(split(original)[0])
+    if not (told.startswith(stem) or stem.startswith(told)):
+        return False
+    # A number that the picture lacks is for another of its name, unless the cut alone made the two alike.
+    return bool(own_number or not number or len(folded(title)) > len(subject))
+
+
+def is_supplement(name: str) -> bool:
+    """Whether it has a form that only Takeout gives, such as `a.jpg(1).json` or `a.jpg.suppl.json`."""
+    stem, ending = split(name)
+    subject, _ = _takeout_subject(stem)
+    return ending == "json" and subject != stem and "." in subject
+
+
+def _letters(name: str) -> str:
+    """Takeout replaces some signs in a name, but not in its title."""
+    return "".join(filter(str.isalnum, folded(name)))
+
+
+def _numbered(stem: str) -> tuple[str, str]:
+    parts = _NUMBERED.fullmatch(stem)
+    assert parts
+    return parts[1], parts[2] or ""
+
+
+def _as_uploaded(name: str) -> tuple[str, str]:
+    """`IMG-edited(1).jpg` is the second `img.jpg`."""
+    stem, ending = split(name)
+    stem, number = _numbered(stem)
+    return f"{_TAKEOUT_EDIT.sub('', stem)}.{ending}", number
+
+
+def _takeout_subject(stem: str) -> tuple[str, str]:
+    """`img.jpg.supplemental-metada(1)` is about the second `img.jpg`."""
+    stem, number = _numbered(stem)
+    start, dot, end = stem.rpartition(".")
+    return (start if dot and _SUPPLEMENT.startswith(end) else stem), number
+
+
+def _takeout_key(name: str, number: str) -> str:
+    return f"takeout/{name[:_SHORTEST_CUT]}{number if len(name) < _SHORTEST_CUT else ''}"

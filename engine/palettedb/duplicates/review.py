@@ -1,0 +1,149 @@
+"""The list that a person acts on, for the command line and the page alike.
+
+It is what `duplicates` decided, less whatever the files on this machine object to. So a server's decision,
+which rests on its records alone, can only lose spares here.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from palettedb.companions import Companions
+from palettedb.duplicates.objections import objection_of_files
+from palettedb_core import disk
+from palettedb_core.api import OnProgress, PaletteDB, Where
+from palettedb_core.batches import batched
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.files import as_text, on_disk
+from palettedb_core.records import Progress
+from palettedb_core.relations import Relation
+from palettedb_core.results import DuplicateGroup, Member
+
+
+class Listed(NamedTuple):
+    """A spare as someone saw it, in a file that a later command reads."""
+
+    path: str
+    digest: str
+    keeper: str
+    keeper_digest: str
+    companions: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """`companions` has, by a spare's id, the paths of the files that would leave with it.
+
+    `left_out` says by path how a file is not as indexed. With `is_elsewhere`, none is on this machine.
+    """
+
+    groups: list[DuplicateGroup]
+    companions: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    is_elsewhere: bool = False
+
+    def pairs(self) -> Iterator[tuple[Member, Member]]:
+        """Each keeper with each of its spares."""
+        return ((group.members[0], spare) for group in self.groups for spare in group.members[1:])
+
+    def less(self, objection: Callable[[Member, Member], str]) -> Self:
+        """With the spares that are objected to as staying."""
+        groups = []
+        for group in self.groups:
+            keeper, *spares = group.members
+            judged = [replace(each, stays_because=objection(keeper, each)) for each in spares]
+            members = (keeper, *(each for each in judged if not each.stays_because))
+            staying = (*group.staying, *(each for each in judged if each.stays_because))
+            groups.append(DuplicateGroup(tuple(each.id for each in members), members, staying))
+        return replace(self, groups=groups)
+
+    def with_companions(self) -> Self:
+        beside, gone, leaving = Companions(), set[Path](), dict[str, list[str]]()
+        for spare in (spare for _, spare in self.pairs() if spare.path):
+            with suppress(OSError):  # the last check will say so
+                paths = beside.leaving_with(picture := Path(on_disk(spare.path)), gone)
+                gone |= {picture, *paths}
+                leaving |= {spare.id: list(map(as_text, paths))} if paths else {}
+        return replace(self, companions=leaving)
+
+    def listed(self) -> list[Listed]:
+        return [
+            Listed(spare.path, spare.digest, keeper.path, keeper.digest, self.companions.get(spare.id, []))
+            for keeper, spare in self.pairs()
+        ]
+
+    def within(self, listed: Sequence[Listed]) -> Self:
+        """With only the spares that an earlier list has too, with the same keepers and companions."""
+        seen = {each[:4] for each in listed}
+        seen_beside = {path for each in listed for path in each.companions}
+
+        def unlisted(keeper: Member, spare: Member) -> str:
+            is_seen = (spare.path, spare.digest, keeper.path, keeper.digest) in seen
+            return "" if is_seen else "the reviewed list does not have it as a spare of this keeper"
+
+        def with_unlisted(keeper: Member, spare: Member) -> str:
+            new = set(fewer.companions.get(spare.id, ())) - seen_beside
+            return f"the reviewed list does not have its companion {min(new)}" if new else ""
+
+        fewer = self.less(unlisted).with_companions()
+        return fewer.less(with_unlisted)
+
+
+def review(
+    db: PaletteDB,
+    where: Where | None,
+    level: Relation,
+    *,
+    is_remote: bool,
+    prefer: Sequence[str] = (),
+    protect: Sequence[str] = (),
+    only: Sequence[str] = (),
+    overruled: bool = False,
+    progress: OnProgress,
+) -> Review:
+    files = [each for ids in batched(only or db.ids(where), most=1000) for each in db.files(ids)]
+    faults, found = disk.unfit(files)
+    is_elsewhere = bool(faults and not found and (is_remote or not any(each.origin for each in files)))
+    exclude = () if is_elsewhere else faults
+    groups = db.duplicates(
+        where,
+        level,
+        prefer=prefer,
+        protect=protect,
+        exclude=exclude,
+        only=only,
+        overruled=overruled,
+        progress=progress,
+    )
+    if is_elsewhere:
+        return Review(groups, is_elsewhere=True)
+    beside, total = Companions(), sum(len(group.ids) - 1 for group in groups)
+    done = iter(range(total))
+
+    def objection(keeper: Member, spare: Member) -> str:
+        progress(Progress("checking", next(done), total))
+        return objection_of_files(keeper, spare, beside) if keeper.path and spare.path else ""
+
+    left_out = {disk.path_of(each): faults[each.id] for each in files if each.id in faults}
+    return Review(groups, left_out=left_out).less(objection).with_companions()
+
+
+def encoded(listed: Sequence[Listed]) -> bytes:
+    return json.dumps([each._asdict() for each in listed], indent=1).encode()
+
+
+def read_list(file: Path) -> list[Listed]:
+    try:
+        listed = [Listed(**each) for each in json.loads(file.read_bytes())]
+        if all(isinstance(text, str) for each in listed for text in (*each[:4], *each.companions)):
+            return listed
+    except FileNotFoundError:
+        raise InvalidArgumentError(
+            f"the reviewed list {file} is gone; copy the page's command again"
+        ) from None
+    except (ValueError, TypeError, RecursionError):
+        pass
+    raise InvalidArgumentError(f"{file} is not a list that the page wrote")
