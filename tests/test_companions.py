@@ -79,7 +79,7 @@ def test_a_companion_is_found(tmp_path, picture, name, content):
         ("package.jpg", "package.json", b'{"name": "package", "title": "A package"}'),
         ("thesis.jpg", "thesis.xmp", b"<book><title>Thesis</title></book>"),
         ("thesis.jpg", "thesis.pdf", b"%PDF-1.7"),
-        ("a.jpg", "a.jpg.jpg", jpeg(1)),
+        ("a.jpg", "a.jpg.large", jpeg(1)),
         ("a.jpg", "a.mov", jpeg(1)),
         ("a.jpg", "a.png.xmp", xmp()),
         ("a.jpg", "a.jpg(1).json", takeout()),
@@ -136,9 +136,10 @@ def test_a_companion_is_lost_unless_the_keeper_s_say_all_that_it_does(
     assert first_lacking(spare, []) == spare[0]
 
 
-def test_a_keeper_s_link_to_the_spare_s_film_is_no_film(tmp_path):
+def test_a_link_to_a_film_neither_stands_in_for_it_nor_moves(tmp_path):
     (folder_of(tmp_path, {"b.mov": film()}) / "a.mov").symlink_to("b.mov")
-    assert first_lacking(*(Companions().of(tmp_path / name) for name in ("b.jpg", "a.jpg")))
+    linked, real = (Companions().of(tmp_path / name) for name in ("a.jpg", "b.jpg"))
+    assert first_lacking(real, linked) and first_lacking(linked, real)
 
 
 def test_a_record_s_marks_tell_nothing_of_a_position(tmp_path):

@@ -123,3 +123,11 @@ def test_progress_is_reported_and_can_stop_the_work(db):
     with pytest.raises(KeyboardInterrupt):
         db.duplicates(progress=stop)
     assert db.count() == 70
+
+
+def test_the_last_file_of_a_picture_is_no_spare(db, tmp_path):
+    for name in ("a.jpg", "b.jpg"):
+        (tmp_path / name).write_bytes(jpeg(0))
+        db.index([Item(name, tmp_path / name)])
+    (tmp_path / "a.jpg").unlink()
+    assert (groups_of(db), groups_of(db, as_indexed=True)) == ([("a.jpg",)], [("a.jpg", "b.jpg")])

@@ -2,12 +2,11 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -19,14 +18,11 @@ from palettedb_cli.interrupting import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, note, progress_bar, say
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import CancelledError, InvalidArgumentError, NotFoundError
-from palettedb_core.files import as_text, on_disk
+from palettedb_core.files import as_text
 from palettedb_core.records import Progress
 from palettedb_core.relations import DEFAULT_LEVEL, SAME, admits
 from palettedb_core.results import DuplicateGroup
 from palettedb_core.validation import check_verified_level
-
-if TYPE_CHECKING:
-    from palettedb.duplicates.review import Review
 
 T = TypeVar("T")
 
@@ -65,7 +61,7 @@ def duplicates(
     as_json: AsJson = False,
 ) -> None:
     """List groups of copies, each with the file to keep and why. Deletes nothing."""
-    from palettedb.duplicates.review import Review, read_list, review
+    from palettedb.duplicates.review import read_list, review
     from palettedb_cli.aside.inheritance import Inheritance
     from palettedb_cli.aside.quarantine import Outcome, Quarantine, check_folder
 
@@ -81,54 +77,31 @@ def duplicates(
     with ExitStack() as stack:
         with open_database(location, readonly=True) as db, progress_bar() as show:
             preferred, protected = (_folders(db, each or ()) for each in (prefer, protect))
-            if as_indexed:
-                found = Review(
-                    db.duplicates(
-                        matching, checked, prefer=preferred, protect=protected, as_indexed=True, progress=show
-                    )
-                )
-                found = found.with_companions() if folder else found
-            else:
-                found = review(
-                    db,
-                    matching,
-                    checked,
-                    is_remote="://" in location,
-                    prefer=preferred,
-                    protect=protected,
-                    progress=show,
-                )
+            found = review(
+                db,
+                matching,
+                checked,
+                is_remote="://" in location,
+                prefer=preferred,
+                protect=protected,
+                as_indexed=as_indexed,
+                progress=show,
+            )
+            found = found.with_companions() if folder and as_indexed else found
             found = found if listed is None else found.within(listed)
             writable = cache(lambda: stack.enter_context(open_database(location)))
             quarantine = folder and Quarantine(found, Inheritance(db, found, writable), folder, dry_run)
-        _note_left_out(found)
+        group_output.note_left_out(found)
         if quarantine:
             if not (admits(SAME, checked) or dry_run or yes):
                 _ask(found.groups, checked)
             outcomes, interrupted = _gathered(quarantine.fill(), "setting aside", len(list(found.pairs())))
     group_output.write(found, outcomes if folder else None, as_json, csv)
-    tell = note if is_data else say
-    for path in sorted({each.path for each in listed or ()} - {each.path for each in found.listed()}):
-        tell(f"The reviewed list has {path}, which {_what_became_of(path)}.")
+    group_output.tell_of_dropped(found, listed or (), is_data)
     if folder:
         group_output.sum_up(found, outcomes, folder, dry_run, is_data)
     if interrupted or any(outcome.is_error for outcome in outcomes):
         raise typer.Exit(130 if interrupted else 1)
-
-
-def _what_became_of(path: str) -> str:
-    if not os.path.lexists(on_disk(path)):
-        return "is no longer there"
-    return "stays, since the files, the records or the choices have changed"
-
-
-def _note_left_out(found: "Review") -> None:
-    if found.is_elsewhere:
-        note("None of the files is on this machine, so the groups go by the records alone.")
-    if found.left_out:
-        counts = Counter(found.left_out.values()).most_common()
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in counts)
-        note(f"Left out {counted(len(found.left_out), 'file')} ({causes}). Run `index --prune` to catch up.")
 
 
 def _folders(db: PaletteDB, folders: Iterable[Path]) -> list[str]:

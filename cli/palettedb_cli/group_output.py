@@ -1,5 +1,7 @@
 """Groups of copies, and what became of their spares, as a table, as JSON or as CSV."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -7,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from palettedb_cli.csv_output import write_csv
 from palettedb_cli.output import counted, note, print_json, print_table, say
-from palettedb_core.files import as_text
+from palettedb_core.files import as_text, on_disk
 from palettedb_core.reasons import REASONS
 from palettedb_core.results import DuplicateGroup, Member
 
 if TYPE_CHECKING:
-    from palettedb.duplicates.review import Review
+    from palettedb.duplicates.review import Listed, Review
     from palettedb_cli.aside.quarantine import Outcome
 
 _COLUMNS = ("id", "relation", "path", "width", "height", "file_size", "format", "reason")
@@ -77,6 +79,23 @@ def _print(groups: Sequence[DuplicateGroup]) -> None:
     if rows:
         print_table(("Group", "", "Id", "Pixels", "File", "Why"), rows)
     say(f"{counted(len(groups), 'group')} of copies.")
+
+
+def note_left_out(review: "Review") -> None:
+    if review.is_elsewhere:
+        note("None of the files is on this machine, so the groups go by the records alone.")
+    if review.left_out:
+        counts = Counter(review.left_out.values()).most_common()
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in counts)
+        note(f"Left out {counted(len(review.left_out), 'file')} ({causes}). Run `index --prune` to catch up.")
+
+
+def tell_of_dropped(review: "Review", listed: "Sequence[Listed]", is_data: bool) -> None:
+    """The spares of an earlier list that are none now."""
+    changed = "stays, since the files, the records or the choices have changed"
+    for path in sorted({each.path for each in listed} - {spare.path for _, spare in review.pairs()}):
+        fate = changed if os.path.lexists(on_disk(path)) else "is no longer there"
+        (note if is_data else say)(f"The reviewed list has {path}, which {fate}.")
 
 
 def sum_up(

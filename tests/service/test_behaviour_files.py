@@ -81,6 +81,30 @@ def test_pictures_that_are_not_duplicates_stay_apart_with_their_identical_copies
     assert len(groups(api)[0]) == 4
 
 
+def test_a_copy_with_a_companion_of_its_own_stays_by_the_records_alone(api):
+    beside = {"a": ("film:1",), "b": ("RAW file:2",), "c": ("RAW file:2",), "d": ()}
+    api.index(Item(id, jpeg(0), file=File(f"/far/{id}", companions=marks)) for id, marks in beside.items())
+    first, second = api.duplicates()
+    assert (first.ids, second.ids) == (("a", "d"), ("b", "c"))
+    assert [(each.id, each.stays_because) for each in first.staying] == [
+        ("b", "the keeper lacks its RAW file")
+    ]
+    assert groups(api, only=["c", "d"]) == [("c", "d")]
+
+
+def test_what_the_user_overruled_can_be_listed_and_a_keeper_unchosen_alone(api, folder):
+    api.choose(keep="good", apart=["good", "poor"])
+    assert api.duplicates()[0].staying == ()
+    api.choose(keep="best", unkeep="good")
+    (group,) = api.duplicates(overruled=True)
+    told = [(each.id, each.is_chosen, each.is_apart) for each in (*group.members, *group.staying)]
+    assert told[0] == ("best", True, False) and sorted(told[1:]) == [
+        ("good", False, True),
+        ("poor", False, True),
+    ]
+    assert (len(group.ids), group.staying[0].stays_because) == (2, "you set it apart")
+
+
 def test_a_backup_holds_nothing_of_a_deleted_record_s_file_or_id(api, folder):
     api.index([Item("secret-id", folder / "poor" / "a.jpg")])
     api.choose(apart=["secret-id", "best"])

@@ -6,18 +6,20 @@ A name only suggests one. What the file is decides, and one that cannot be under
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from palettedb.companions import names, sidecars
 from palettedb.pictures.formats import RAW, VIDEO, signature_of
 from palettedb_core.disk import digest_of
+from palettedb_core.files import stamp_of
 
 FILM, RAW_FILE, UNKNOWN = "film", "RAW file", "sidecar"
 
+_FOLDERS = 4096  # whose listings are remembered
 _HEAD_BYTES, _SIDECAR_BYTES = 4096, 16 * 2**20
 _RAW_ENDINGS = "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mos mrw nef nrw orf pef raf raw rw2 rwl srw x3f"
 # A file that ends so, and cannot be understood, is a damaged or unknown companion, and not a stranger.
@@ -55,29 +57,25 @@ def first_lacking(spare: Iterable[Companion], keeper: Iterable[Companion]) -> Co
     kept = [each for each in keeper if not each.path.is_symlink()]  # it might point at the spare's
     said, paths = holds(kept), {each.path for each in kept}
     for each in (each for each in spare if each.path not in paths):
-        if not holds([each]) <= said:
+        if each.path.is_symlink() or not holds([each]) <= said:
             return each
         if not each.is_understood:
             alike = (other.path for other in kept if other.statements == each.statements)
-            if (digest_of(each.path) or "") not in map(digest_of, alike):
+            if (_digest(each.path) or "") not in map(_digest, alike):
                 return each
     return None
-
-
-class _Listing(NamedTuple):
-    followers: dict[str, list[str]]
-    owners: dict[str, list[str]]
 
 
 class Companions:
     """For one pass over a library. A folder is listed once, and may raise OSError."""
 
     def __init__(self) -> None:
-        self._listing = lru_cache(64)(_listing)
+        self._followers = lru_cache(_FOLDERS)(partial(_by_key, names.followed_keys))
+        self._owners = lru_cache(_FOLDERS // 16)(partial(_by_key, names.own_keys))  # seven keys a file
 
     def of(self, picture: Path) -> list[Companion]:
         """With those of its film and its RAW file."""
-        followers, found = self._listing(picture.parent).followers, dict[str, Companion]()
+        followers, found = self._followers(picture.parent), dict[str, Companion]()
         for owner in (owners := [picture.name]):
             for name in sorted({name for key in names.own_keys(owner) for name in followers.get(key, ())}):
                 if name in found or name == picture.name:
@@ -89,8 +87,9 @@ class Companions:
 
     def leaving_with(self, picture: Path, gone: Collection[Path]) -> list[Path]:
         """A companion of several pictures leaves with the last. Those in `gone` count as having left."""
-        own = [each.path for each in self.of(picture)]
-        owners = self._listing(picture.parent).owners
+        if not (own := [each.path for each in self.of(picture)]):
+            return []
+        owners = self._owners(picture.parent)
         kin = {name for path in own for key in names.followed_keys(path.name) for name in owners.get(key, ())}
         others = (path for path in map(picture.with_name, kin) if path not in (picture, *own))
         staying = (path for path in others if path not in gone and _is_picture(path))
@@ -98,14 +97,22 @@ class Companions:
         return [path for path in own if path not in shared and path not in gone]
 
 
-def _listing(folder: Path) -> _Listing:
-    listing = _Listing(defaultdict(list), defaultdict(list))
+def _by_key(keys_of: Callable[[str], set[str]], folder: Path) -> dict[str, list[str]]:
+    found = defaultdict(list)
     for name in os.listdir(folder):
-        for key in names.followed_keys(name):
-            listing.followers[key].append(name)
-        for key in names.own_keys(name):
-            listing.owners[key].append(name)
-    return listing
+        for key in keys_of(name):
+            found[key].append(name)
+    return found
+
+
+def _digest(path: Path) -> str | None:
+    """Films are long, and a review asks again after each choice."""
+    return _digest_while(path, stamp_of(path.stat(), 0))
+
+
+@lru_cache(2**16)
+def _digest_while(path: Path, stamp: str) -> str | None:
+    return digest_of(path)
 
 
 def _start(path: Path, size: int) -> bytes:

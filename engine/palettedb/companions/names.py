@@ -8,6 +8,7 @@ import re
 import unicodedata
 
 _SHORTEST_CUT = 43  # Google Takeout cuts a name to 46 letters or more, which may include "(1)"
+_PICTURE_ENDINGS = ("jpg", "jpeg", "png", "heic", "webp")  # most of a folder, and never companions
 _SUPPLEMENT = "supplemental-metadata"
 _NUMBERED = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
 _TAKEOUT_EDIT = re.compile(
@@ -46,6 +47,8 @@ def followed_keys(name: str) -> set[str]:
     if name.startswith("._"):
         return {f"fork/{folded(name[2:])}"}
     stem, ending = split(name)
+    if ending in _PICTURE_ENDINGS:
+        return set()
     if ending == "json":
         return {stem, _takeout_key(*_takeout_subject(stem))}
     if ending == "aae":

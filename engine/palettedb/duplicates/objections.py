@@ -66,6 +66,8 @@ class Evidence:
     ) -> str:
         """Why the spare stays, or nothing. `pair` is the same two as members."""
         are_here = {keeper.id, spare.id} <= self._here
+        if keeper.path and keeper.id not in self._here and spare.id in self._here:
+            return "the keeper's file is no longer as it was indexed"
         if are_here and (found := objection_of_files(*pair, self._companions)):
             return found
         if lacking := self._beside[spare.id] - self._beside[keeper.id]:

@@ -102,9 +102,11 @@ def review(
     protect: Sequence[str] = (),
     only: Sequence[str] = (),
     overruled: bool = False,
+    as_indexed: bool = False,
     progress: OnProgress,
 ) -> Review:
-    files = [each for ids in batched(only or db.ids(where), most=1000) for each in db.files(ids)]
+    ids = () if as_indexed else only or db.ids(where)
+    files = [each for some in batched(ids, most=1000) for each in db.files(some)]
     faults, found = disk.unfit(files)
     is_elsewhere = bool(faults and not found and (is_remote or not any(each.origin for each in files)))
     exclude = () if is_elsewhere else faults
@@ -116,10 +118,11 @@ def review(
         exclude=exclude,
         only=only,
         overruled=overruled,
+        as_indexed=as_indexed,
         progress=progress,
     )
-    if is_elsewhere:
-        return Review(groups, is_elsewhere=True)
+    if as_indexed or is_elsewhere:
+        return Review(groups, is_elsewhere=is_elsewhere)
     beside, total = Companions(), sum(len(group.ids) - 1 for group in groups)
     done = iter(range(total))
 

@@ -44,7 +44,7 @@ class Card:
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """`file` is empty if there are no spares."""
+    """`file` is empty if there are no groups."""
 
     name: str
     groups: list[Card]
@@ -110,7 +110,7 @@ class Reviews:
 
     def _keep(self, found: Review, cards: list[Card]) -> Shown:
         with self._lock:
-            file = self._write(encoded(listed)) if (listed := found.listed()) else ""
+            file = self._write(encoded(found.listed())) if cards else ""
             shown = Shown(os.urandom(8).hex(), cards, file, len(found.left_out), found.is_elsewhere)
             self._kept[shown.name] = _Kept(found, shown)
             if len(self._kept) > _KEPT:

@@ -18,8 +18,8 @@ const KEYS = { k: "keep", x: "part", n: "partAll", u: "forget" };
 function evidence({ rows }, { role, file }) {
   if (role === "apart") return "You set it apart, so it stays where it is.";
   if (role === "stays") return `It is no spare: ${file.stays_because}.`;
-  if (role === "spare")
-    return file.reason === "chosen" ? "" : `The keeper ${status.reasons[file.reason] ?? file.reason}.`;
+  if (role === "spare" && file.reason === "chosen") return "You chose another.";
+  if (role === "spare") return `The keeper ${status.reasons[file.reason] ?? file.reason}.`;
   if (file.is_chosen) return "You chose it.";
   const reason = Object.keys(status.reasons).find((name) => rows.some((row) => row.file.reason === name));
   return reason ? `Suggested, since it ${status.reasons[reason]}.` : "";
@@ -105,9 +105,9 @@ export function review(group, number, { isOpen, choose, open }) {
         element(
           "div.row.wrapping.actions",
           {},
+          others.length && button("Compare", () => compare(file), "", { "aria-label": `Compare: ${id}` }),
           offer("keep", row, role === "keeper" && !file.is_chosen ? "Confirm" : "Keep this one", id),
           others.length > 1 && offer("part", row, "Not a duplicate", id),
-          id !== keeper && button("Compare", () => compare(file), "", { "aria-label": `Compare: ${id}` }),
         ),
       ),
     );
