@@ -160,6 +160,12 @@ def test_a_spare_s_metadata_outlasts_its_record(cli, db, location, described, ph
     assert db.get("a.jpg").metadata == {"album": "best", "tags": ["sea", "sun"], "stars": 5}
 
 
+def test_so_does_that_of_its_file_s_other_id(cli, db, described, photos, tmp_path):
+    cli("index", tmp_path / "db", photos / "c.jpg", "--prefix", "shop", "--metadata", '{"sku": 7}')
+    cli("duplicates", tmp_path / "db", "--move-to", tmp_path / "aside")
+    assert db.get("a.jpg").metadata["sku"] == 7
+
+
 def test_a_spare_stays_if_its_metadata_cannot_be_passed_on(cli, db, described, photos, tmp_path, monkeypatch):
     monkeypatch.setenv("PALETTEDB_TOKEN", "reader")
     with Server(db, Settings(port=0, tokens=Tokens([], ["reader"]))) as server:

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -232,8 +231,8 @@ def test_in_a_large_collection_a_choice_renews_its_own_group_alone(library, revi
     expect(roles(page)).to_have_count(0)
 
 
-@pytest.fixture(scope="module")
-def clutter():
+@pytest.fixture
+def clutter(db, album, tmp_path):
     """Twins, sizes, halves, a large picture with its enlargement, and files with companions."""
     coffee, cat, large = photo("coffee", 400), photo("chelsea"), photo("retina", 700)
     pictures = {"coffee": coffee, "coffee twin": coffee, "coffee crop": ImageOps.crop(coffee, 20)}
@@ -246,15 +245,36 @@ def clutter():
     pictures |= {"large": large, "large twin": large, "large enlarged": ImageOps.scale(large, 1.5)}
     pictures |= dict.fromkeys(("live", "live backup", "live still", "live rated"), photo("rocket"))
     files = {f"{name}.jpg": encoded(image, quality=92) for name, image in pictures.items()}
-    return files | {"live.mov": film(), "live backup.mov": film(), "live rated.xmp": xmp()}
+    files |= {"live.mov": film(), "live backup.mov": film(), "live rated.xmp": xmp()}
+    (folder := tmp_path / "photos").mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    assert run(["index", str(tmp_path / "db"), str(folder)]) == 0
+    return folder
+
+
+def spares_shown(page, folder):
+    lines = page.locator(".file.spare :is(.path, .companions)").all_inner_texts()
+    return {folder / line.removeprefix("Goes with ") for line in lines}
+
+
+def test_a_parted_twin_a_parted_half_and_an_enlargement_are_shown_as_they_fare(clutter, review, move):
+    page = review("edited")
+    halves = {clutter / "cat left.jpg", clutter / "cat right.jpg"}
+    (half,) = spares_shown(page, clutter) & halves
+    group = page.locator(".group", has=file(page, "cat.jpg"))
+    choose(page, group.get_by_role("button", name="Not duplicates").get_attribute("aria-label"))
+    choose(page, "Not a duplicate: coffee small.jpg")
+    shown = spares_shown(page, clutter)
+    assert shown & halves == halves - {half}
+    assert shown.isdisjoint(
+        clutter / f"{name}.jpg" for name in ("coffee small", "coffee small twin", "large")
+    )
+    assert clutter / "large enlarged.jpg" in shown and move(page) == shown
 
 
 @pytest.mark.parametrize("seed", range(SEQUENCES))
-def test_after_any_review_the_files_moved_are_the_spares_shown(review, db, clutter, move, tmp_path, seed):
-    (folder := tmp_path / "photos").mkdir()
-    for name, content in clutter.items():
-        (folder / name).write_bytes(content)
-    assert run(["index", str(tmp_path / "db"), str(folder)]) == 0
+def test_after_any_review_the_files_moved_are_the_spares_shown(clutter, review, db, move, seed):
     random, level = Random(seed), ("same", "edited")[seed % 2]
     page = review(level)
     for step in range(8):
@@ -271,7 +291,5 @@ def test_after_any_review_the_files_moved_are_the_spares_shown(review, db, clutt
             page.get_by_label("Level").select_option(level := {"same": "edited", "edited": "same"}[level])
         expect(page.locator("#move-command")).to_contain_text(f"--level {level}")
         expect(page.locator("#duplicates-state > *")).to_have_count(0)
-    shown = {Path(path) for path in page.locator(".file.spare .path").all_inner_texts()}
-    for line in page.locator(".file.spare .companions").all_inner_texts():
-        shown.add(folder / line.removeprefix("Goes with "))
+    shown = spares_shown(page, clutter)
     assert shown and move(page) == shown

@@ -31,8 +31,11 @@ class Inheritance:
     """`writable` opens the database for writing, which is asked only if there is something to pass on."""
 
     def __init__(self, db: PaletteDB, review: Review, writable: Callable[[], PaletteDB]) -> None:
-        ids = {each.id for pair in review.pairs() for each in pair}
-        self._metadata = {id: record.metadata if (record := db.get(id)) else {} for id in ids}
+        self._metadata: dict[str, dict[str, Value]] = {}
+        for member in {each for pair in review.pairs() for each in pair}:
+            fields = self._metadata[member.id] = {}
+            for record in filter(None, map(db.get, [member.id, *review.aliases.get(member.path, ())])):
+                fields |= lacking(fields, record.metadata)
         self._writable = writable
 
     def metadata_of(self, member: Member) -> Metadata:

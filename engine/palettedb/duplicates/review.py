@@ -5,6 +5,7 @@ which rests on its records alone, can only lose spares here.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -38,12 +39,14 @@ class Review:
     """`companions` has, by a spare's id, the paths of the files that would leave with it.
 
     `left_out` says by path how a file is not as indexed. With `is_elsewhere`, none is on this machine.
+    `aliases` has by path the ids of a file that has several.
     """
 
     groups: list[DuplicateGroup]
     companions: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     is_elsewhere: bool = False
+    aliases: dict[str, list[str]] = field(default_factory=dict)
 
     def pairs(self) -> Iterator[tuple[Member, Member]]:
         """Each keeper with each of its spares."""
@@ -131,7 +134,11 @@ def review(
         return objection_of_files(keeper, spare, beside) if keeper.path and spare.path else ""
 
     left_out = {disk.path_of(each): faults[each.id] for each in files if each.id in faults}
-    return Review(groups, left_out=left_out).less(objection).with_companions()
+    by_path = defaultdict(list)
+    for each in (each for each in files if each.id not in faults):
+        by_path[disk.path_of(each)].append(each.id)
+    aliases = {path: ids for path, ids in by_path.items() if path and ids[1:]}
+    return Review(groups, left_out=left_out, aliases=aliases).less(objection).with_companions()
 
 
 def encoded(listed: Sequence[Listed]) -> bytes:
