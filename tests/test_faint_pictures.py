@@ -162,9 +162,9 @@ def test_two_exposures_that_look_alike_are_neither_identical_nor_moved():
     field = cells(0, 250)
     longer = np.rint(field * (1023 / 255)).astype("u2")
     assert decode(field).digest != decode(longer).digest
-    assert "stretched" in loss(tiff(field), tiff(longer))
+    assert "bits of depth" in loss(tiff(field), tiff(longer))
     export = png(Image.fromarray(field.astype("u1")))
-    assert "stretched" in loss(export, tiff(field))
+    assert "bits of depth" in loss(export, tiff(field))
     assert loss(tiff(field), export) is None and loss(tiff(field), tiff(field)) is None
 
 
@@ -245,6 +245,7 @@ def test_glyphs_on_either_side_of_pale_are_copies(db):
 def test_a_sharp_white_glyph_does_not_go_for_a_soft_one():
     sharp, soft = glyph("R"), glyph("R")
     soft.putalpha(soft.getchannel("A").filter(ImageFilter.GaussianBlur(0.8)))
-    assert loss(png(sharp), png(soft)) is None
-    assert "finer detail" in loss(png(soft), png(sharp))
+    soft = encoded(soft, "WEBP", quality=95)
+    assert loss(png(sharp), soft) is None
+    assert "finer detail" in loss(soft, png(sharp))
     assert "transparency" in loss(png(flattened(sharp, "black")), png(sharp))

@@ -82,6 +82,11 @@ def test_a_spare_with_more_detail_than_its_keeper_stays(worsen):
     assert loss(png(worsen(photo())), png(photo())) is not None
 
 
+def test_unless_the_user_prefers_the_smaller():
+    small, large = (encoded(photo("coffee", side), quality=75) for side in (300, 600))
+    assert loss(small, large) is not None and loss(small, large, of_quality=False) is None
+
+
 def test_a_mere_enlargement_may_go():
     assert loss(png(photo()), encoded(ImageOps.scale(photo(), 2), quality=90)) is None
 
@@ -95,5 +100,5 @@ def test_tiny_pictures_are_compared_too(size):
 def test_a_motion_photo_goes_only_if_the_keeper_has_its_video():
     still = encoded(photo("coffee"))
     first, second = (still + b"\0\0\0\x18ftypmp42" + bytes([n]) * 999 for n in (1, 2))
-    assert loss(still, first) == loss(second, first) == "it holds a video that the keeper lacks"
+    assert loss(still, first) == loss(second, first) == "the keeper lacks its film"
     assert loss(first, still) is None and loss(first, first) is None

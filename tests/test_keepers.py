@@ -9,13 +9,14 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks.library import versions
 from benchmarks.library.clutter import burst
-from benchmarks.library.versions import with_exif
 from benchmarks.pictures import opened
+from extras import Tag, exif
 from palettedb import Item
 from palettedb.duplicates.looks import soundness
 from pictures import PHOTOS, encoded, photo
 
 NAMES = ("astronaut", "chelsea", "coffee")
+CAMERA = exif({Tag.Make: "Acme"})
 
 
 def original(name="coffee"):
@@ -25,7 +26,7 @@ def original(name="coffee"):
 def verdict(db, level="same", **files):
     db.index(Item(id, file) for id, file in files.items())
     (group,) = db.duplicates(level=level)
-    return group.keeper, *group.reasons
+    return group.keeper, *(each.reason for each in (*group.members[1:], *group.staying))
 
 
 @pytest.mark.parametrize("has_exif", [True, False])
@@ -57,12 +58,15 @@ def test_the_reason_is_given(db, worse, reason):
 
 
 def test_a_png_is_kept_before_a_poor_jpeg_of_it_even_with_exif(db):
-    poor = with_exif(encoded(photo(), quality=25))
+    poor = encoded(photo(), quality=25, exif=CAMERA)
     assert verdict(db, a=poor, png=encoded(photo(), "PNG")) == ("png", "compression")
 
 
 def test_the_camera_s_file_is_kept_before_a_stripped_one(db):
-    assert verdict(db, a=original(), camera=with_exif(original())) == ("camera", "exif")
+    assert verdict(db, a=original(), camera=encoded(photo("coffee"), quality=88, exif=CAMERA)) == (
+        "camera",
+        "exif",
+    )
 
 
 def test_a_screenshot_does_not_count_as_showing_more(db):

@@ -22,6 +22,10 @@ def keepers(jpegs: Sequence[bytes], scratch: Path, seed: int) -> dict[tuple[str,
         for level in ("same", "edited"):
             for has_exif in (True, False):
                 groups = db.duplicates({"exif": has_exif}, level)
-                with_original = (group for group in groups if "original" in map(kinds.get, group.ids))
-                counts[level, has_exif] = Counter(kinds[group.keeper] for group in with_original)
+                # One that stays under another keeper may head a group of its own too, and counts as beaten.
+                found = {group.keeper: "original" for group in groups if kinds[group.keeper] == "original"}
+                for group in groups:
+                    beaten = (each.id for each in (*group.members[1:], *group.staying))
+                    found |= {id: kinds[group.keeper] for id in beaten if kinds[id] == "original"}
+                counts[level, has_exif] = Counter(found.values())
     return counts

@@ -31,18 +31,18 @@ def saved(image: Image.Image, format: str = "JPEG", quality: int = 90) -> bytes:
     return file.getvalue()
 
 
-def _scaled(jpeg: bytes, random: Random, scale: float) -> bytes:
+def scaled(jpeg: bytes, random: Random, scale: float) -> bytes:
     image = opened(jpeg)
     image = image.resize((round(image.width * scale), round(image.height * scale)), random.choice(_FILTERS))
     return saved(image, *random.choice((("JPEG", 75), ("JPEG", 90), ("JPEG", 95), ("WEBP", 85), ("PNG", 0))))
 
 
 def smaller(jpeg: bytes, random: Random) -> bytes:
-    return _scaled(jpeg, random, random.uniform(0.5, 0.9))
+    return scaled(jpeg, random, random.uniform(0.5, 0.9))
 
 
 def enlarged(jpeg: bytes, random: Random) -> bytes:
-    return _scaled(jpeg, random, random.uniform(1.2, 2.5))
+    return scaled(jpeg, random, random.uniform(1.2, 2.5))
 
 
 def recompressed(jpeg: bytes, random: Random) -> bytes:

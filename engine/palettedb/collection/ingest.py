@@ -61,7 +61,8 @@ class Indexer:
         except InvalidArgumentError as error:
             return Failure(item.id, error.reason, error.message)
         generation = self._generation
-        known_of_it = facts.with_file(facts.of_picture(picture), item.file)
+        data = source.content if isinstance(source.content, bytes) else None
+        known_of_it = facts.with_file(facts.of_picture(picture, data), item.file)
         record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height, known_of_it)
         thumbnail = picture.thumbnail  # before its pixels, which would otherwise be compressed for themselves
         row = generation.schema.pack(described(picture, generation.palettes))

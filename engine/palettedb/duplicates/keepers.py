@@ -1,14 +1,16 @@
 """Which of two copies to keep, and why. `palettedb_core.reasons` puts each reason in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from palettedb.duplicates import looks
-from palettedb.library.quality import Quality, detail_of
-from palettedb.pictures.decoding import decode, decode_whole
+from palettedb.library.holdings import kinds_in
+from palettedb.library.holdings.kinds import MINOR, UNREAD, Kind
+from palettedb.library.quality import LOSSLESS, PHONE_FORMATS, Quality, detail_of
+from palettedb.library.whole_file import WholeFile
 from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
 from palettedb_core.results import Match
@@ -17,10 +19,10 @@ _MORE_SCENE, _MORE_FRAME = 0.05, 0.03  # of the area that the two share
 _CORNER_SLACK = 0.02
 _GREY_SHARE = 0.3  # of the other's colourfulness
 _SAME_SIZE = 0.01
-_BANDS_TO_SPARE = 2  # a picture that was shrunk to be measured has lost its own finest bands
+_CAMERA_ODDS = 3.0  # the log of the odds that a file came first, if only the other looks made for sharing
 _SAME_QUALITY = 2
-_CAMERA_QUALITY = 80
-_SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.5, 6.0
+_CAMERA_QUALITY, _FINEST_QUALITY = 80, 95
+_NOISE_DECIBELS, _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.0, 1.5, 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,10 @@ class Rival:
 
 def rival_of_file(id: str, data: bytes) -> Rival:
     """A file measured at its full size. Raises PictureError if it cannot be read."""
-    picture, luminance = decode(data, id), np.asarray(decode_whole(data, id).convert("L"))
-    quality, pixels = Quality.of(picture, luminance), picture.pixels
-    return Rival(id, picture.width, picture.height, len(data), quality, lambda: pixels)
+    file = WholeFile.of(data, id)
+    quality, pixels = file.quality(file.layers.on_white), file.picture.pixels
+    holds = frozenset(map(str, kinds_in(data, file.original.coding)))
+    return Rival(id, *file.layers.on_white.size, len(data), quality, lambda: pixels, holds=holds)
 
 
 Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
@@ -83,12 +86,20 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     relation, match = relate(a, b)
     if relation != IDENTICAL:
         yield from _of_content(a, b, relation, match)
-    yield "holds", (a.holds > b.holds) - (a.holds < b.holds)
+    yield "holds", _more(a, b, but=MINOR)
     if relation != IDENTICAL:
         yield from _of_quality(a, b)
+    yield "holds", _more(a, b)
     yield "protected", a.is_protected - b.is_protected
     yield "file_size", a.file_size - b.file_size
     yield "name", len(b.id.rpartition("/")[2]) - len(a.id.rpartition("/")[2])
+
+
+def _more(a: Rival, b: Rival, but: Iterable[str] = ()) -> int:
+    """1 if `a` has every kind of thing that `b` has and more, and -1 for the reverse."""
+    left_out = {*but, *((UNREAD, *Kind) if UNREAD in a.holds | b.holds else ())}
+    first, second = a.holds - left_out, b.holds - left_out
+    return (first > second) - (first < second)
 
 
 def _of_content(a: Rival, b: Rival, relation: Relation, match: Match | None) -> Iterator[tuple[str, float]]:
@@ -110,17 +121,21 @@ def _of_content(a: Rival, b: Rival, relation: Relation, match: Match | None) -> 
 def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     first, second = a.quality, b.quality
     yield "transparency", first.has_transparency - second.has_transparency
+    if UNREAD not in a.holds | b.holds:  # each may have something of its own, but depth is in the picture
+        yield "holds", (Kind.DEPTH in a.holds) - (Kind.DEPTH in b.holds)
     scale = max(a.width, a.height) / max(b.width, b.height)
     if abs(scale - 1) > _SAME_SIZE:
         name, larger_wins = _of_size(first, second) if scale > 1 else _of_size(second, first)
         yield name, 1 if larger_wins == (scale > 1) else -1
     detail = detail_of(first.spectrum, second.spectrum)
     sharper, exif = detail.gain if detail else 0, first.has_exif - second.has_exif
+    yield "first_save", _is_exported(second, first, -sharper) - _is_exported(first, second, sharper)
     # A file that was saved again, however finely, has nothing that the camera's had not.
     yield "exif", exif * ((first if exif > 0 else second).saved_at >= _CAMERA_QUALITY)
     if first.spectrum == second.spectrum and np.array_equal(a.pixels(), b.pixels()):
         yield "exif", exif
         yield "first_save", second.saved_at - first.saved_at  # as a JPEG, against a PNG made of it
+        yield "holds", _more(a, b)
     compression = _beyond(first.worst - second.worst, _SAME_QUALITY)
     if compression * sharper <= 0:
         yield "sharpness", _beyond(sharper, _BLURRED_DECIBELS)
@@ -129,14 +144,26 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     is_first_save = [abs(each.saved_at - each.worst) <= _SAME_QUALITY for each in (first, second)]
     yield "first_save", is_first_save[0] - is_first_save[1]
     yield "sharpness", _beyond(sharper, _SHARPER_DECIBELS)
+    if not any(
+        is_first_save
+    ):  # the earlier JPEG that both show would be fainter after any but a very fine save
+        yield "first_save", (second.saved_at > _FINEST_QUALITY) - (first.saved_at > _FINEST_QUALITY)
     yield "compression", first.saved_at - second.saved_at
+
+
+def _is_exported(file: Quality, source: Quality, sharper: float) -> bool:
+    """From a phone's original. A conversion the other way is smoother than its JPEG, or has its traces."""
+    is_from_phone = source.format in PHONE_FORMATS and source.has_exif and source.worst == source.saved_at
+    return is_from_phone and file.format not in PHONE_FORMATS and sharper < _NOISE_DECIBELS
 
 
 def _of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
     """The reason, and whether the larger wins. It does unless it is an enlargement."""
-    has_room = larger.is_measured_whole or len(larger.spectrum) >= len(smaller.spectrum) + _BANDS_TO_SPARE
-    detail = detail_of(larger.spectrum, smaller.spectrum) if smaller.is_measured_whole and has_room else None
-    if detail and not detail.is_enlargement:
+    detail = detail_of(larger.spectrum, smaller.spectrum) if larger.shows_beyond(smaller) else None
+    # A camera writes EXIF, and no lossy WebP.
+    webp = [each.format == "WebP" and each.saved_at < LOSSLESS for each in (larger, smaller)]
+    signs = smaller.has_exif - larger.has_exif + webp[0] - webp[1]
+    if detail and detail.enlargement + _CAMERA_ODDS * signs <= 0:
         return "detail", True
     if larger.has_exif != smaller.has_exif and (larger.has_exif or not detail):
         return "exif", larger.has_exif

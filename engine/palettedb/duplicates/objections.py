@@ -13,6 +13,7 @@ from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Relate
 from palettedb.duplicates.rivals import Candidate
 from palettedb.library import facts, fullsize
+from palettedb.library.holdings.kinds import UNREAD
 from palettedb.library.quality import Quality
 from palettedb.pictures.picture import LARGE_PIXELS
 from palettedb_core import disk
@@ -74,7 +75,7 @@ class Evidence:
             return f"the keeper lacks its {min(lacking).partition(':')[0]}"
         bare = [replace(each, holds=each.holds - self._beside[each.id]) for each in (spare, keeper)]
         is_compared = are_here and pair[1].relation == SAME
-        if not is_compared and (lacking := bare[0].holds - bare[1].holds):
+        if not is_compared and (lacking := bare[0].holds - bare[1].holds - {UNREAD}):
             return f"the keeper lacks its {' and its '.join(sorted(lacking))}"
         # A companion made the other the keeper, but does not make its picture the better.
         if pair[1].reason == "holds" and (merit := keepers.reason(bare[0], bare[1], relate)) not in _TIES:

@@ -68,6 +68,7 @@ class Candidates:
             _chosen(record),
             self._preference(record),
             is_linked_to or bool(_chosen(record)) or any(_is_in(each, self._protected) for each in real),
+            facts.holds(record.facts),
             record=record,
             content=content,
             apart=_tokens(names),

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from palettedb.library.holdings import kinds_in
+from palettedb.library.holdings.kinds import UNREAD
 from palettedb.library.quality import Quality
 from palettedb.pictures.picture import Picture
 from palettedb_core.files import File, StoredFile
@@ -16,11 +18,18 @@ APART = "apart"  # random tokens: two records that share one are not duplicates
 _OF_THE_FILE = (STAMP, "path", "inode", "link", "missing", "companions")
 
 
-def of_picture(picture: Picture) -> Facts:
+def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
+    """`data` is its file, if it came from one."""
     if not (original := picture.original):
         return {}
     quality = Quality.of(picture).pack()
-    return {"format": original.format, "size": original.file_size, "quality": quality}
+    held = sorted(map(str, kinds_in(data, original.coding)))
+    return {"format": original.format, "size": original.file_size, "quality": quality, "holds": held}
+
+
+def holds(facts: Facts) -> frozenset[str]:
+    """The kinds of thing that its file has besides the picture, and never their values."""
+    return frozenset(facts.get("holds", [UNREAD]))
 
 
 def is_complete(facts: Facts) -> bool:

@@ -14,21 +14,28 @@ from palettedb_core.records import Value
 LOSSLESS = 101  # on the scale of JPEG qualities
 _UNSTATED = {"HEIC": 92, "GIF": 50, "": LOSSLESS}  # what a format that states no quality is taken for
 _UNSTATED_OTHERWISE = 75
+PHONE_FORMATS = ("HEIC", "AVIF")
 
 _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
-_ENLARGED_GAIN, _ENLARGED_BEYOND, _ENLARGED_SUM = -0.5, -6.25, -8.5
-_FAR_BANDS, _FAR_GAIN = 3, 1.0  # a reduction by so much loses more than the noise of a JPEG adds
+_BANDS_TO_SPARE = 2  # a picture that was shrunk to be measured has lost its own finest bands
+_COARSE_BAND = 8  # counted down from the smaller picture's last
+_ENLARGED_GAIN, _ODDS_A_DECIBEL = -0.5, 3.0
+# From scripts/fit_enlargement.py: the weights of `enlargement_terms` in two tests that it must both pass.
+_ENLARGEMENT = np.array(
+    [[2.74, 0.19, -1.64, 0.41, -1.72, -0.16, -2.28], [-4.79, -4.32, -0.86, 0.58, -0.26, 0.12, 3.48]]
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Quality:
     """The defaults are those of a record that was stored without it.
 
-    `saved_at` is the file's own JPEG quality, and `worst` the lowest that has left traces in its pixels.
+    `saved_at` is the file's own JPEG quality, and `worst` that of an earlier JPEG, if one has left traces.
     `spectrum` is the energy above each of _BAND_EDGES, as far as the picture was measured.
     """
 
+    format: str = ""
     saved_at: int = _UNSTATED_OTHERWISE
     worst: int = _UNSTATED_OTHERWISE
     spectrum: bytes = b""
@@ -46,15 +53,22 @@ class Quality:
         is_whole = plane.shape == (picture.height, picture.width)
         unstated = LOSSLESS if original.is_lossless else _UNSTATED.get(original.format, _UNSTATED_OTHERWISE)
         saved_at = original.jpeg_quality or unstated
+        traced = quality_in_pixels(plane, original.jpeg_quality or LOSSLESS) if is_whole else None
         return cls(
+            original.format,
             saved_at,
-            min(saved_at, quality_in_pixels(plane) or LOSSLESS) if is_whole else saved_at,
+            traced or saved_at,
             spectrum_of(plane),
             is_whole,
             original.has_camera_exif,
             original.is_damaged,
             original.opacity is not None,
         )
+
+    def shows_beyond(self, smaller: "Quality") -> bool:
+        """Whether its spectrum can tell if it is an enlargement of that one."""
+        has_room = self.is_measured_whole or len(self.spectrum) >= len(smaller.spectrum) + _BANDS_TO_SPARE
+        return smaller.is_measured_whole and has_room
 
     def pack(self) -> list[Value]:
         flags = self.is_measured_whole, self.has_exif, self.is_damaged, self.has_transparency
@@ -65,7 +79,7 @@ class Quality:
         if "quality" not in facts:
             return cls()
         saved_at, worst, spectrum, *flags = facts["quality"]
-        return cls(saved_at, worst, bytes.fromhex(spectrum), *map(bool, flags))
+        return cls(facts["format"], saved_at, worst, bytes.fromhex(spectrum), *map(bool, flags))
 
 
 def spectrum_of(plane: Pixels) -> bytes:
@@ -81,25 +95,38 @@ def spectrum_of(plane: Pixels) -> bytes:
 
 
 class Detail(NamedTuple):
-    """In decibels, against the finest detail that the smaller of two pictures holds."""
+    """Of the larger of two pictures, against the smaller."""
 
-    gain: float  # how much of that the larger has
-    beyond: float  # how much the larger has of what the smaller is too small for
-    bands: int  # by which it is larger
-
-    @property
-    def is_enlargement(self) -> bool:
-        """A reduction that was sharpened gains too, but leaves much beyond it."""
-        has_little_beyond = self.beyond <= _ENLARGED_BEYOND or self.gain + self.beyond <= _ENLARGED_SUM
-        most_gain = _FAR_GAIN if self.bands >= _FAR_BANDS else _ENLARGED_GAIN
-        return self.gain <= most_gain and has_little_beyond
+    gain: float  # in decibels, of the finest detail that the smaller holds
+    enlargement: float  # the log of the odds that it was made from the smaller
 
 
 def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
     """Any resampling weakens the finest detail, so whichever was made from the other has less of it."""
-    top = min(len(larger), len(smaller))
-    if (band := top - 3) < 0:
+    if (band := min(len(larger), len(smaller)) - 3) < 0:
         return None
-    past = larger[top] if top < len(larger) else 0
-    gain, beyond = larger[band] - smaller[band], past - larger[band]
-    return Detail(gain / _STEPS_A_DECIBEL, beyond / _STEPS_A_DECIBEL, len(larger) - top)
+    gain = (larger[band] - smaller[band]) / _STEPS_A_DECIBEL
+    if (terms := enlargement_terms(larger, smaller)) is None:
+        return Detail(gain, _ODDS_A_DECIBEL * (_ENLARGED_GAIN - gain))
+    return Detail(gain, float((_ENLARGEMENT @ terms).min()))
+
+
+def enlargement_terms(larger: bytes, smaller: bytes) -> list[float] | None:
+    """In decibels, and a constant. None for tiny pictures, and unless the larger has a band more."""
+    if not _COARSE_BAND <= (top := len(smaller)) < len(larger):
+        return None
+    ours, theirs = (np.frombuffer(each, np.uint8) / _STEPS_A_DECIBEL for each in (larger, smaller))
+
+    def gain_between(low: int, high: int) -> float:
+        within = (10 ** (each[top - low] / 10) - 10 ** (each[top - high] / 10) for each in (ours, theirs))
+        return float(np.subtract(*(10 * np.log10(max(each, 1e-3)) for each in within)))
+
+    return [
+        np.clip(gain_between(_COARSE_BAND, 4), -3, 3),  # which sharpening lowers too
+        np.clip(gain_between(3, 1), -3, 3),
+        np.clip(ours[top - 2] - theirs[top - 2], -4, 4),
+        max(ours[top] - ours[top - 3], -15),  # what is left where the smaller ends
+        ours[top - 3] - ours[top - 6],  # how its detail falls before that
+        min(theirs[top - 3] + _QUIETEST_DECIBELS, 8),  # in a smooth picture, all is the noise of coding
+        1,
+    ]

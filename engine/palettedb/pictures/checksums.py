@@ -7,6 +7,7 @@ from PIL import Image
 
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.samples import to_bytes
+from palettedb.pictures.shrinking import bands
 
 _BAND_PIXELS = 2**19
 _Turn = Image.Transpose
@@ -29,6 +30,18 @@ def digest_of_samples(reader: Reader, turn: Image.Transpose | None) -> bytes:
         band = image.crop((start, 0, stop, across) if turn in _FROM_COLUMNS else (0, start, across, stop))
         digest.update(_samples(band if turn is None else band.transpose(turn), reader.white))
     return digest.digest()[:DIGEST_BYTES]
+
+
+def digest_of_hidden(image: Image.Image) -> bytes:
+    """Of the colours where it is wholly clear. Empty if they are all one."""
+    if image.mode not in ("RGBA", "LA"):
+        return b""
+    digest, colors = hashlib.sha256(), set()
+    for band in bands(image):
+        pixels = np.asarray(band.convert("RGBA"))
+        digest.update((hidden := pixels.view(np.uint32)[pixels[..., 3] == 0]).data)
+        colors |= {hidden.min(), hidden.max()} if hidden.size else set()
+    return digest.digest() if len(colors) > 1 else b""
 
 
 def _samples(band: Image.Image, white: float) -> bytes:

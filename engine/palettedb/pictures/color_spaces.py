@@ -107,13 +107,31 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
     from PIL import ImageCms
 
     try:
-        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+        transform = _built(profile, mode)
     except ImageCms.PyCMSError as error:
         log.warning("Ignoring a colour profile that cannot be applied to mode %s: %s", mode, error)
         return None
     return None if mode == "RGB" and _changes_nothing(transform) else transform
 
 
+@lru_cache(maxsize=8)
+def is_srgb(profile: bytes) -> bool:
+    """Or a grey one with its curve. False for one that is damaged."""
+    from PIL import ImageCms
+
+    try:
+        return _changes_nothing(_built(profile, "L" if profile[16:20] == b"GRAY" else "RGB"))
+    except ImageCms.PyCMSError:
+        return False
+
+
+def _built(profile: bytes, mode: str) -> "ImageCmsTransform":
+    from PIL import ImageCms
+
+    return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+
+
 def _changes_nothing(transform: "ImageCmsTransform") -> bool:
     colors = (17 * np.indices((16, 16, 16))).reshape(3, 64, 64).T.astype(np.uint8)
-    return bool(np.abs(np.asarray(transform.apply(Image.fromarray(colors)), int) - colors).max() <= 1)
+    given = Image.fromarray(colors).convert(transform.input_mode)
+    return bool(np.abs(np.asarray(transform.apply(given), int) - given.convert("RGB")).max() <= 1)

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image
 from palettedb import forks
 from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
+from palettedb.pictures.checksums import digest_of_hidden
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
@@ -52,11 +53,12 @@ _UNSUPPORTED = re.compile("unsupported|not supported|not implemented|no decoding
 
 
 class _Upright(NamedTuple):
-    """A picture in sRGB and its opacity, both shrunk, and the size that they had."""
+    """A picture and its opacity, both shrunk, and the size that they had."""
 
     image: Image.Image
     opacity: Image.Image | None
     size: Size
+    is_in_own_colors: bool  # and not in sRGB
 
 
 def decode(image: ImageInput, name: str = "") -> Picture:
@@ -104,19 +106,24 @@ def decode_whole(data: bytes, name: str) -> Image.Image:
 
 
 class Layers(NamedTuple):
-    """A file at its full size."""
+    """A file at its full size, with digests of the samples that 8 bits on a ground do not show.
+
+    `on_white` is in the colours of `profile`, since sRGB would clip some.
+    """
 
     on_white: Image.Image
     opacity: Image.Image | None
-    has_more_frames: bool
-    is_stretched: bool
+    profile: object
+    deep_digest: bytes
+    hidden_digest: bytes
 
 
 def decode_layers(data: bytes, name: str) -> Layers:
     whole = partial(_scaled, scale=1)
     with _opened(data, name, whole) as (_, reader):
         upright = _upright(reader, whole, in_layers=True)
-        return Layers(upright.image, upright.opacity, reader.has_more_frames, bool(reader.stretched_to))
+        profile = reader.profile() if upright.is_in_own_colors else None
+        return Layers(*upright[:2], profile, reader.deep_digest, digest_of_hidden(reader.image))
 
 
 @contextmanager
@@ -217,10 +224,11 @@ def _upright(
     small, opacity = laid_on("white"), opacity_of(reader.image, size if in_layers else _fitted(size))
     if opacity and not in_layers and needs_black(small, opacity):
         small = laid_on("black")
-    small = in_srgb(small, reader.profile())
+    is_in_own_colors = in_layers and small.mode == "RGB"
+    small = small if is_in_own_colors else in_srgb(small, reader.profile())
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
-    return _Upright(small, opacity, size[::-1] if orientation >= 5 else size)
+    return _Upright(small, opacity, size[::-1] if orientation >= 5 else size, is_in_own_colors)
 
 
 def _coding(reader: Reader, format: str = "") -> Coding:

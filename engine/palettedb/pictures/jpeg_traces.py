@@ -11,6 +11,8 @@ from palettedb.kernels.compiling import Array
 from palettedb.pictures.jpeg_kernels import LARGEST_COEFFICIENT, summed_by_coefficient
 
 _SETTLED = 0.25  # of the squared change; clipping at white or black leaves some
+_SETTLED_BEFORE = 0.8  # likewise, under the errors of a later save
+_NEAR, _SAME_QUALITY = 6, 2
 _FREQUENCIES = np.flatnonzero((_rank := np.add.outer(range(8), range(8)).ravel()) * (_rank <= 6))
 _QUALITIES = np.arange(10, 95)
 _LEAST_STEP = 3  # rounding to pixels hides a finer one
@@ -19,16 +21,21 @@ _DCT = np.cos(np.pi / 8 * np.outer(range(8), np.arange(8) + 0.5)) * np.sqrt([[1 
 _BASIS = np.kron(_DCT, _DCT)[_FREQUENCIES].astype(np.float32)
 
 
-def quality_in_pixels(plane: NDArray[np.uint8]) -> int | None:
-    """The lowest JPEG quality at whose steps the blocks' coefficients cluster.
+def quality_in_pixels(plane: NDArray[np.uint8], own: int) -> int | None:
+    """The lowest JPEG quality, clearly under a file's `own`, at whose steps the blocks' coefficients cluster.
 
     After Fan and de Queiroz, "Identification of bitmap compression history" (2003).
     """
-    agreement = _agreement(plane)
-    # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
-    if not (fitting := np.flatnonzero(agreement > _LEAST_AGREEMENT)).size:
-        return None
-    return int(_QUALITIES[fitting[0] + agreement[fitting[0] : fitting[0] + 6].argmax()])
+    agreement, start = _agreement(plane), 0
+    while (fitting := start + np.flatnonzero(agreement[start:] > _LEAST_AGREEMENT)).size:
+        # A quality with half the steps fits as well, so the best fit near the lowest that fits is taken.
+        best = fitting[0] + agreement[fitting[0] : (start := fitting[0] + _NEAR)].argmax()
+        if (quality := int(_QUALITIES[best])) >= own - _SAME_QUALITY:
+            break
+        # So may one with twice the steps, where most coefficients are small.
+        if _is_settled(Image.fromarray(plane), quality, _SETTLED_BEFORE, (4,)):
+            return quality
+    return None
 
 
 def last_quality(shades: Image.Image) -> int | None:
@@ -38,8 +45,13 @@ def last_quality(shades: Image.Image) -> int | None:
         return None
     # A drawing may fit the steps by chance, but is then changed as much on the grid as off it.
     quality = int(_QUALITIES[agreement.argmax()])
-    on_grid, off_grid = _change(shades, quality), (shades.crop((at, at, *shades.size)) for at in (1, 4, 7))
-    return quality if all(on_grid < _SETTLED * _change(each, quality) for each in off_grid) else None
+    return quality if _is_settled(shades, quality, _SETTLED, (1, 4, 7)) else None
+
+
+def _is_settled(shades: Image.Image, quality: int, share: float, shifts: tuple[int, ...]) -> bool:
+    """Whether saving it changes it less than that share of what it does off the grid of blocks."""
+    on_grid = change_by_saving(shades, quality)
+    return all(on_grid < share * change_by_saving(shades, quality, shift) for shift in shifts)
 
 
 def _agreement(plane: NDArray[np.uint8]) -> Array:
@@ -49,19 +61,27 @@ def _agreement(plane: NDArray[np.uint8]) -> Array:
     return agreement
 
 
-def _change(shades: Image.Image, quality: int) -> float:
-    shades.save(file := io.BytesIO(), "JPEG", quality=quality)
-    saved = JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue()))
-    return ImageStat.Stat(ImageChops.difference(shades, saved)).sum2[0]
+def as_jpeg(shades: Image.Image, **options: object) -> JpegImagePlugin.JpegImageFile:
+    shades.save(file := io.BytesIO(), "JPEG", **options)
+    return JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue()))
+
+
+def squared_error(first: Image.Image, second: Image.Image) -> float:
+    """The sum over two grey pictures."""
+    return ImageStat.Stat(ImageChops.difference(first, second)).sum2[0]
+
+
+def change_by_saving(shades: Image.Image, quality: int, shift: int = 0) -> float:
+    """The squared error of a JPEG whose grid of blocks is moved by `shift`."""
+    left, top = (min(shift, side - 1) for side in shades.size)
+    shades = shades.crop((left, top, *shades.size))
+    return squared_error(shades, as_jpeg(shades, quality=quality))
 
 
 @cache
 def _step_tables() -> NDArray[np.float32]:
     """By frequency and size of a coefficient: how near a step of each quality it is, and if it counts."""
-    tables = []
-    for quality in _QUALITIES.tolist():
-        Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
-        tables.append(JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization[0])
+    tables = [as_jpeg(Image.new("L", (1, 1)), quality=each).quantization[0] for each in _QUALITIES.tolist()]
     steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
     sizes = np.arange(LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]
     counts = (steps >= _LEAST_STEP) & (sizes > steps / 2) & (sizes < LARGEST_COEFFICIENT)

@@ -17,9 +17,9 @@ from palettedb.pictures.picture import Size
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.shrinking import bands
 
-_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
-_SCAN, _END = 0xDA, b"\xff\xd9"
-_FRAMES = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+SCAN, END_OF_IMAGE, _END = 0xDA, 0xD9, b"\xff\xd9"
+FRAMES = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE, _ARITHMETIC = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC9, 0xCA)
 _LOOKAHEAD_BYTES = 8  # how far libjpeg reads past the last code
 _FILLER = (128, (128, 128, 128))  # what it makes of pixels that are missing
@@ -84,8 +84,8 @@ class JpegReader(Reader):
     def _has_every_scan(self) -> bool:
         """Each coefficient reaches its last bit, and no pixel depends on what follows the last byte."""
         finished = set()
-        for marker, scan, _ in _segments(self._data):
-            if marker == _SCAN and not scan[-1] & 15:
+        for marker, scan, _, _ in segments(self._data):
+            if marker == SCAN and not scan[-1] & 15:
                 finished |= {
                     (part, at) for part in scan[1:-3:2] for at in range(scan[-3], min(scan[-2], 63) + 1)
                 }
@@ -94,21 +94,23 @@ class JpegReader(Reader):
         )
 
 
-def _segments(data: bytes) -> Iterator[tuple[int, bytes, int]]:
-    """The marker, the content and the end of each."""
+def segments(data: bytes) -> Iterator[tuple[int, bytes, int, int]]:
+    """The marker, the content, the start and the end of each."""
     at = 2
-    while found := _SEGMENT.search(data, at):
-        at = found.start(2) + max(2, int.from_bytes(found[2]))
-        yield found[1][0], data[found.end() : at], at
+    while found := _MARKER.search(data, at):
+        marker, start, at = found[0][1], *found.span()
+        if marker != END_OF_IMAGE:
+            at += max(2, int.from_bytes(data[at : at + 2]))
+        yield marker, data[start + 4 : at], start, at
 
 
 def _header(data: bytes) -> tuple[int, bytes, bytes, int]:
     """The frame's marker and header, and the first scan's header and start."""
     kind, frame = 0, b""
-    for marker, content, end in _segments(data):
-        if marker == _SCAN:
+    for marker, content, _, end in segments(data):
+        if marker == SCAN:
             return kind, frame, content, end
-        if marker in _FRAMES and not frame:
+        if marker in FRAMES and not frame:
             kind, frame = marker, content
     raise EOFError("it ends before its pixels")
 

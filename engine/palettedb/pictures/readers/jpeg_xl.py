@@ -2,6 +2,8 @@
 
 import ctypes
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import imagecodecs
@@ -12,7 +14,8 @@ from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.boxes import boxes
 from palettedb.pictures.samples import image_of_bytes, seen_bytes
 
-_COLOR_ENCODING, _PROFILE_OF_PIXELS = 0x100, 1
+_SUCCESS, _NEEDS_BUFFER, _COLOR_ENCODING, _FRAME, _FULL_IMAGE = 0, 5, 0x100, 0x400, 0x1000
+_PROFILE_OF_PIXELS = 1
 _NOTE_BYTES = 2**20
 
 
@@ -63,7 +66,7 @@ class JpegXlReader(Reader):
         alpha = ("a" if info.is_premultiplied else "A") if info.alpha_bits[0] else ""
         self.image = image_of_bytes(np.asarray(samples), "L" if info.colors == 1 else "RGB", alpha)
 
-    def profile(self) -> object:
+    def profile(self) -> bytes:
         return self._profile
 
     def _exif(self) -> Image.Exif:
@@ -80,8 +83,7 @@ class JpegXlReader(Reader):
         if not self._info.has_container:
             return b""
         packed = (bytes(box[4:]) for box in boxes(self._data, b"brob") if bytes(box[:4]) == kind)
-        unpacked = (imagecodecs.brotli_decode(each, out=_NOTE_BYTES) for each in packed)
-        return bytes(next(boxes(self._data, kind), None) or next(unpacked, b""))
+        return bytes(next(boxes(self._data, kind), None) or next(map(unpacked, packed), b""))
 
 
 @cache
@@ -89,17 +91,28 @@ def _libjxl() -> ctypes.CDLL:
     """The copy that imagecodecs decodes with. It has no call for a file's size or colour space."""
     library = ctypes.CDLL(importlib.import_module("imagecodecs._jpegxl").__file__)
     library.JxlDecoderCreate.restype = ctypes.c_void_p
+    library.JxlDecoderReleaseInput.restype = ctypes.c_size_t
     return library
+
+
+@contextmanager
+def _decoder(data: bytes, events: int) -> Iterator[ctypes.c_void_p]:
+    jxl = _libjxl()
+    if not (decoder := ctypes.c_void_p(jxl.JxlDecoderCreate(None))):
+        raise MemoryError
+    try:
+        jxl.JxlDecoderSubscribeEvents(decoder, events)
+        jxl.JxlDecoderSetCoalescing(decoder, 0)  # so that each layer is a frame
+        jxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
+        yield decoder
+    finally:
+        jxl.JxlDecoderDestroy(decoder)
 
 
 def _header(data: bytes) -> tuple[_BasicInfo, bytes]:
     """With the ICC profile of the decoded samples, which for a lossy file may not be the original's."""
     jxl, info, length = _libjxl(), _BasicInfo(), ctypes.c_size_t()
-    if not (decoder := ctypes.c_void_p(jxl.JxlDecoderCreate(None))):
-        raise MemoryError
-    try:
-        jxl.JxlDecoderSubscribeEvents(decoder, _COLOR_ENCODING)
-        jxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
+    with _decoder(data, _COLOR_ENCODING) as decoder:
         if jxl.JxlDecoderProcessInput(decoder) != _COLOR_ENCODING:
             raise ValueError("its header cannot be read")
         jxl.JxlDecoderGetBasicInfo(decoder, ctypes.byref(info))
@@ -107,5 +120,20 @@ def _header(data: bytes) -> tuple[_BasicInfo, bytes]:
         profile = ctypes.create_string_buffer(length.value)
         jxl.JxlDecoderGetColorAsICCProfile(decoder, _PROFILE_OF_PIXELS, profile, length)
         return info, profile.raw
-    finally:
-        jxl.JxlDecoderDestroy(decoder)
+
+
+def is_one_plain_frame(codestream: bytes) -> bool:
+    """Without layers, a preview, channels other than opacity, or bytes after its end. It decodes no pixel."""
+    jxl, (info, _) = _libjxl(), _header(codestream)
+    if info.has_preview or info.extra_channels > bool(info.alpha_bits[0]):
+        return False
+    with _decoder(codestream, _FRAME | _FULL_IMAGE) as decoder:
+        if [jxl.JxlDecoderProcessInput(decoder) for _ in range(2)] != [_FRAME, _NEEDS_BUFFER]:
+            return False
+        jxl.JxlDecoderSkipCurrentFrame(decoder)
+        return jxl.JxlDecoderProcessInput(decoder) == _SUCCESS and not jxl.JxlDecoderReleaseInput(decoder)
+
+
+def unpacked(content: bytes) -> bytes:
+    """Of a compressed box."""
+    return bytes(imagecodecs.brotli_decode(content, out=_NOTE_BYTES))

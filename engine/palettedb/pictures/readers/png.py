@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
 from palettedb.pictures.readers.base import Reader
 
-_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 _KEPT_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")  # these can hold a turn
 _PROFILE_BYTES = 16 * 2**20
 _DEEP_CHANNELS = {b"\x10\2": 3, b"\x10\4": 2, b"\x10\6": 4}  # by the header's depth and kind of colour
@@ -24,7 +24,7 @@ class PngReader(Reader):
     def __init__(self, data: bytes) -> None:
         self._notes: dict[bytes, bytes] = {}
         view, kept, start, kind = memoryview(data), [], 0, b""
-        for kind, at, end in _chunks(data):
+        for kind, at, end in chunks(data):
             if kind[:1].isupper() or kind == b"fdAT":
                 continue
             content = data[at + 8 : end - 4]
@@ -32,7 +32,7 @@ class PngReader(Reader):
             self.is_damaged |= not is_whole
             if is_whole and kind in (b"iCCP", b"cICP", b"eXIf"):
                 self._notes.setdefault(kind, content)
-            if not is_whole or kind == b"iCCP" or (kind in _TEXTS and not _is_kept(kind, content)):
+            if not is_whole or kind == b"iCCP" or (kind in TEXTS and not _is_kept(kind, content)):
                 kept.append(view[start:at])
                 start = end
         self.is_damaged |= kind != b"IEND"
@@ -64,7 +64,7 @@ class PngReader(Reader):
         return carrier.getexif()
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+def chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
     """The kind, start and end of each whole one."""
     at, kind = 8, b""
     while kind != b"IEND" and (end := at + 12 + int.from_bytes(data[at : at + 4])) <= len(data):

@@ -1,0 +1,13 @@
+"""What follows the end of a picture, such as a motion photo's film or the other pictures of an MPO."""
+
+from palettedb.library.holdings.kinds import Holdings, Kind, unknown
+from palettedb.pictures.formats import VIDEO, signature_of
+
+_KINDS = {VIDEO: Kind.FILM, "JPEG": Kind.PICTURE, "PNG": Kind.PICTURE}
+
+
+def trailer(content: bytes) -> Holdings:
+    """It counts whatever it is. Its signature only gives it a name."""
+    if content:
+        name = signature_of(content) or signature_of(content.lstrip(b"\0"))
+        yield unknown("trailer", content, _KINDS.get(name or "", Kind.UNKNOWN))
