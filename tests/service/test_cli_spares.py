@@ -5,7 +5,7 @@ import sys
 from urllib.request import Request, urlopen
 
 import pytest
-from PIL import ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 import palettedb_client
 from benchmarks.library.clutter import contents
@@ -93,6 +93,20 @@ def test_where_each_has_something_of_its_own_both_stay_and_the_output_says_what(
     for as_indexed in (False, True):
         (group,) = db.duplicates(as_indexed=as_indexed)
         assert (group.ids, [each.id for each in group.staying]) == (("a.jpg",), ["b.jpg"])
+
+
+def test_a_crop_with_a_caption_of_its_own_stays_at_a_wider_level(clean):
+    def captioned(caption, margin):
+        (exif := Image.Exif())[ExifTags.Base.ImageDescription] = caption
+        return encoded(ImageOps.crop(opened(BEST), margin), quality=90, exif=exif)
+
+    files = {
+        "a.jpg": captioned("Launch day", 0),
+        "b.jpg": captioned("For Mum", 10),
+        "c.jpg": captioned("Launch day", 12),
+    }
+    gone, out = clean(files, "--level", "edited", "--yes")
+    assert gone == ["c.jpg"] and "b.jpg: the keeper lacks its caption" in out
 
 
 def test_a_film_that_came_after_indexing_counts_and_a_rerun_records_it(cli, location, db, photos, tmp_path):

@@ -10,12 +10,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+from palettedb.library.holdings import xmp
+
 XMP, APPLE_EDITS, TAKEOUT = "XMP sidecar", "Apple edits", "Takeout sidecar"
 
-_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _ADOBE = "{http://ns.adobe.com/"
 _XMP_BOOKKEEPING = (
-    f"{_RDF}about",
     f"{_ADOBE}xap/1.0/mm/}}",
     *(f"{_ADOBE}xap/1.0/}}{name}" for name in ("MetadataDate", "ModifyDate", "CreatorTool")),
     f"{_ADOBE}camera-raw-settings/1.0/}}RawFileName",
@@ -72,25 +72,10 @@ def _from_plist(data: bytes) -> Sidecar:
 
 def _from_xml(data: bytes) -> Sidecar:
     root = ElementTree.fromstring(data)
-    if not (graphs := list(root.iter(f"{_RDF}RDF"))):
-        if root.tag.endswith("xmpmeta"):
-            raise ValueError("XMP of an unknown shape")
+    if not any(each.tag.endswith(("xmpmeta", "}RDF")) for each in root.iter()):
         return Sidecar(names=tuple(each.text.strip() for each in root if each.text))
-    statements = (each for graph in graphs for description in graph for each in _of_xmp(description))
-    return Sidecar(XMP, frozenset(statements))
-
-
-def _of_xmp(description: ElementTree.Element) -> Iterator[str]:
-    """A property is an attribute or an element. Each keyword of a bag is a statement of its own."""
-    properties: list[tuple[str, object]] = list(description.attrib.items())
-    for element in description:
-        bag = element.find(f"{_RDF}Bag") if len(element) == 1 else None
-        properties += [(element.tag, _value(each)) for each in ([element] if bag is None else bag)]
-    for name, value in properties:
-        if value and not name.startswith(_XMP_BOOKKEEPING):
-            yield json.dumps([name, value])
-
-
-def _value(element: ElementTree.Element) -> object:
-    text, children = (element.text or "").strip(), [(each.tag, _value(each)) for each in element]
-    return [text, sorted(element.attrib.items()), children] if children or element.attrib else text
+    # More counts than within a picture's own file: here an orientation is an edit.
+    told = (
+        (name, text) for name, text in xmp.properties(data) if text and not name.startswith(_XMP_BOOKKEEPING)
+    )
+    return Sidecar(XMP, frozenset(map(json.dumps, told)))

@@ -13,7 +13,8 @@ from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Relate
 from palettedb.duplicates.rivals import Candidate
 from palettedb.library import facts, fullsize
-from palettedb.library.holdings.kinds import UNREAD
+from palettedb.library.holdings import kinds_only_in
+from palettedb.library.holdings.kinds import UNREAD, Kind
 from palettedb.library.quality import Quality
 from palettedb.pictures.picture import LARGE_PIXELS
 from palettedb_core import disk
@@ -22,12 +23,13 @@ from palettedb_core.errors import PictureError
 from palettedb_core.files import as_text, on_disk
 from palettedb_core.inputs import read_file
 from palettedb_core.reasons import REASONS
-from palettedb_core.relations import SAME
+from palettedb_core.relations import IDENTICAL, SAME, Relation
 from palettedb_core.results import Member
 
 _PACKAGES = (".photoslibrary", ".aplibrary", ".photolibrary")  # whose program alone may change them
 _USERS_WORD = ("chosen", "preferred")
 _TIES = ("protected", "file_size", "name", "overall")
+_ANNOTATIONS = (Kind.POSITION, Kind.CAPTION, Kind.KEYWORDS, Kind.RATING)
 _REMEMBERED = 2**16  # so that to ask again after a choice decodes nothing
 
 
@@ -94,9 +96,9 @@ def objection_of_files(keeper: Member, spare: Member, beside: companions.Compani
             return "it is the keeper under another name"
         if lacking := companions.first_lacking(beside.of(given_up), beside.of(kept)):
             return f"the keeper lacks what is in its {lacking.kind}, {as_text(lacking.path.name)}"
-        if spare.relation != SAME:
+        if spare.relation == IDENTICAL:
             return ""
-        return _loss(keeper.path, keeper.digest, spare.path, spare.digest, spare.reason)
+        return _loss((keeper.path, keeper.digest), (spare.path, spare.digest), spare.relation, spare.reason)
     except PictureError as error:
         return str(error)
     except OSError as error:
@@ -119,11 +121,12 @@ def _quality(path: str, digest: str) -> Quality:
 
 
 @lru_cache(_REMEMBERED)
-def _loss(keeper_path: str, keeper_digest: str, spare_path: str, spare_digest: str, reason: str) -> str:
-    kept, given_up = (
-        as_indexed(keeper_path, keeper_digest, "the keeper"),
-        as_indexed(spare_path, spare_digest, "it"),
-    )
+def _loss(keeper: tuple[str, str], spare: tuple[str, str], relation: Relation, reason: str) -> str:
+    """Each file is a path and its digest."""
+    kept, given_up = as_indexed(*keeper, "the keeper"), as_indexed(*spare, "it")
+    if relation != SAME:  # the user gave up its pixels, but not what was noted about it
+        own = kinds_only_in(kept, given_up)[1]
+        return next((f"the keeper lacks its {kind}" for kind in _ANNOTATIONS if kind in own), "")
     if lost := fullsize.loss(kept, given_up, of_quality=reason not in _USERS_WORD):
         return lost
     if reason == "pixels":  # a server went by the sizes alone

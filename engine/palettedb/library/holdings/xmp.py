@@ -1,5 +1,6 @@
 """The properties of an XMP packet."""
 
+from collections.abc import Iterator
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
@@ -34,10 +35,18 @@ class _PlainTree(TreeBuilder):
 
 
 def of_packet(packet: bytes) -> Holdings:
-    return or_whole(_properties(packet), "XMP", packet)
+    return or_whole(_holdings(packet), "XMP", packet)
 
 
-def _properties(packet: bytes) -> Holdings:
+def _holdings(packet: bytes) -> Holdings:
+    for name, text in properties(packet):
+        namespace, _, plain = name.partition("}")
+        kind = _KINDS_BY_NAMESPACE.get(namespace, Kind.UNKNOWN)
+        yield from fields.field(plain if namespace in _STANDARD else name, text.encode(), kind)
+
+
+def properties(packet: bytes) -> Iterator[tuple[str, str]]:
+    """Each one's qualified name and value. It raises if the packet has anything else."""
     parser = XMLParser(target=_PlainTree())
     parser.feed(packet.rstrip(b"\0"))
     root = parser.close()
@@ -46,10 +55,7 @@ def _properties(packet: bytes) -> Holdings:
             raise ValueError("it is not XMP")
         for description in graph:
             stated = [(name, text) for name, text in description.items() if name != f"{_RDF}about"]
-            for name, text in stated + [(each.tag, text) for each in description for text in _values(each)]:
-                namespace, _, plain = name.partition("}")
-                kind = _KINDS_BY_NAMESPACE.get(namespace, Kind.UNKNOWN)
-                yield from fields.field(plain if namespace in _STANDARD else name, text.encode(), kind)
+            yield from stated + [(each.tag, text) for each in description for text in _values(each)]
 
 
 def _values(element: Element) -> list[str]:
