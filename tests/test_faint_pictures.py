@@ -245,7 +245,7 @@ def test_glyphs_on_either_side_of_pale_are_copies(db):
 def test_a_sharp_white_glyph_does_not_go_for_a_soft_one():
     sharp, soft = glyph("R"), glyph("R")
     soft.putalpha(soft.getchannel("A").filter(ImageFilter.GaussianBlur(0.8)))
-    soft = encoded(soft, "WEBP", quality=95)
+    soft = png(ImageOps.scale(soft, 0.9))
     assert loss(png(sharp), soft) is None
     assert "finer detail" in loss(soft, png(sharp))
     assert "transparency" in loss(png(flattened(sharp, "black")), png(sharp))

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from benchmarks.library.clutter import invoice, resaved
+from benchmarks.pictures import opened
 from palettedb.library.fullsize import loss
 from pictures import COLOR_PHOTOS, encoded, photo, solid
 
@@ -85,6 +86,19 @@ def test_a_spare_with_more_detail_than_its_keeper_stays(worsen):
 def test_unless_the_user_prefers_the_smaller():
     small, large = (encoded(photo("coffee", side), quality=75) for side in (300, 600))
     assert loss(small, large) is not None and loss(small, large, of_quality=False) is None
+
+
+def test_a_png_of_a_jpeg_goes_only_if_it_is_untouched():
+    jpeg = encoded(photo(), quality=60)
+    touched = opened(jpeg)
+    assert loss(jpeg, png(touched)) is None
+    touched.putpixel((90, 80), tuple(shade ^ 8 for shade in touched.getpixel((90, 80))))
+    assert loss(jpeg, png(touched)) == "the two differ near pixel 90, 80"
+
+
+def test_an_original_does_not_go_for_a_png_of_its_poor_copy():
+    original = encoded(photo(), quality=95)
+    assert "finer detail" in loss(png(opened(encoded(opened(original), quality=70))), original)
 
 
 def test_a_mere_enlargement_may_go():

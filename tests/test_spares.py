@@ -100,6 +100,16 @@ def test_nor_is_srgb_but_another_profile_is():
         )
 
 
+def test_notes_that_would_take_long_to_parse_are_held_as_bytes():
+    nested = xmp().replace(b"<dc:subject>", b'<dc:subject a="\'">' + b"<a>" * 60 + b"</a>" * 60)
+    assert sum(len(each.value) for each in holdings_of(saved(PHOTO, "JPEG", xmp=nested))) < 4 * len(nested)
+    for file in (
+        JPEG[:2] + segment(0xFE, b"") * 2000 + JPEG[2:],
+        saved(PHOTO, "TIFF", tiffinfo={60_000: bytes(2**20)}),
+    ):
+        assert holdings_of(file)[-1].value == file
+
+
 def iptc(*notes):
     content = b"".join(b"\x1c\2" + bytes([number, 0, len(text)]) + text for number, text in notes)
     resource = b"8BIM\4\4\0\0" + len(content).to_bytes(4) + content + bytes(len(content) % 2)

@@ -144,9 +144,8 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     is_first_save = [abs(each.saved_at - each.worst) <= _SAME_QUALITY for each in (first, second)]
     yield "first_save", is_first_save[0] - is_first_save[1]
     yield "sharpness", _beyond(sharper, _SHARPER_DECIBELS)
-    if not any(
-        is_first_save
-    ):  # the earlier JPEG that both show would be fainter after any but a very fine save
+    # The traces of an earlier JPEG, which both have, outlast only a very fine save.
+    if not any(is_first_save):
         yield "first_save", (second.saved_at > _FINEST_QUALITY) - (first.saved_at > _FINEST_QUALITY)
     yield "compression", first.saved_at - second.saved_at
 

@@ -25,6 +25,7 @@ _UNUSUAL_SHARE, _DIGIT_BLOCKS = 0.2, 12  # the usual error is the largest but fo
 _OUTLIER = 2.0  # times the usual error
 _WHOLE_CONTRAST = 0.92  # saving weakens a faint line, but seldom errs by all of it
 _FEWEST_SAMPLES, _MOST_SAMPLES, _PIXELS_A_SAMPLE = 2000, 30_000, 16
+_MOSTLY = 0.9
 _REACH, _RIDGE = 2, 0.5
 _SMOOTH = ImageFilter.Kernel((3, 3), [1, 2, 1, 2, 4, 2, 1, 2, 1])
 _SPILL = 4  # an edge in one channel leaves errors in another, as one so many times fainter would
@@ -60,6 +61,14 @@ def at_one_size(first: Image.Image, second: Image.Image) -> tuple[Image.Image, I
     picked = large.resize(small.size, Image.Resampling.NEAREST)
     is_of_squares = picked.resize(large.size, Image.Resampling.NEAREST).tobytes() == large.tobytes()
     return (small, picked) if is_of_squares else None
+
+
+def are_mostly_equal(first: Image.Image, second: Image.Image) -> bool:
+    """As a JPEG is to a PNG of it, so that no coding explains the rest."""
+    if first.size != second.size:
+        return False
+    equal = ImageChops.difference(first, second).convert("L").histogram()[0]
+    return equal > _MOSTLY * first.width * first.height
 
 
 def unequal_place(keeper: Image.Image, spare: Image.Image, is_rounded: bool) -> Place | None:

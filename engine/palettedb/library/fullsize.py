@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from PIL import Image
 
-from palettedb.library.differences import Place, at_one_size, changed_place, unequal_place
+from palettedb.library.differences import Place, are_mostly_equal, at_one_size, changed_place, unequal_place
 from palettedb.library.generations import is_better
 from palettedb.library.holdings import kinds_only_in
 from palettedb.library.holdings.kinds import Kind
@@ -61,6 +61,8 @@ def _in_pixels(keeper: WholeFile, spare: WholeFile, of_quality: bool) -> str | N
     def place(pair: tuple[Image.Image, Image.Image]) -> Place | None:
         if are_exact and (exact := at_one_size(*pair)):
             return unequal_place(*exact, is_rounded)
+        if of_quality and spare.original.is_lossless and are_mostly_equal(*pair):
+            return unequal_place(*pair, is_rounded=True)
         return changed_place(*pair, coding_loss, of_quality)
 
     grounds = [(kept.on_white, given_up.on_white)]

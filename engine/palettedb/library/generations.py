@@ -10,7 +10,7 @@ from palettedb.library.whole_file import WholeFile
 from palettedb.pictures.jpeg_traces import as_jpeg, change_by_saving, squared_error
 
 _SLACK_PIXELS = 1  # by which rounding may change a side
-_SHARPER_DECIBELS = 6.0
+_NOISE_DECIBELS, _SHARPER_DECIBELS = 1.0, 6.0
 _SURE = 1.0  # the log of the odds that a larger file is an enlargement, before it may go
 _ROUNDING = 0.3  # the squared shades by which two decoders differ at a pixel
 _BOTH_SAVES = 2.2  # two JPEGs of one master differ by the errors of both
@@ -23,18 +23,16 @@ def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown
     ours, theirs = file.quality(shown), other.quality(other_shown)
     detail, larger_by = detail_of(ours.spectrum, theirs.spectrum), max(shown.size) - max(other_shown.size)
     if larger_by > _SLACK_PIXELS:
-        return not (detail and detail.enlargement > _SURE)
+        return not (detail and detail.enlargement > _SURE and detail.gain <= _NOISE_DECIBELS)
     if detail and detail.gain > _SHARPER_DECIBELS:
         return True
     if larger_by < -_SLACK_PIXELS:
         return bool((detail := detail_of(theirs.spectrum, ours.spectrum)) and detail.enlargement > _SURE)
-    if theirs.saved_at == LOSSLESS:
-        return False
     shades, other_shades = shown.convert("L"), other_shown.convert("L").resize(shown.size)
     if (error := squared_error(shades, other_shades) - _ROUNDING * shown.width * shown.height) <= 0:
         return ours.format in PHONE_FORMATS and theirs.format == "JPEG"  # which may be its finest export
     is_jpeg, is_other_jpeg = ours.format == "JPEG", theirs.format == "JPEG"
-    if file.original.is_lossless or (is_jpeg and is_other_jpeg):
+    if file.original.is_lossless or (is_jpeg and (is_other_jpeg or other.original.is_lossless)):
         # What its own coding does not explain, the other's has lost.
         own = (change_by_saving(other_shades, each) for each in {ours.worst, ours.saved_at} - {LOSSLESS})
         return error > _BOTH_SAVES * max(own, default=0)
@@ -43,7 +41,9 @@ def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown
         return not (
             _is_source(other_shades, file, shades) or _may_be_source(other_shades, ours.saved_at, error)
         )
-    return _is_source(shades, other, other_shades) if is_other_jpeg else len(file.data) > len(other.data)
+    if is_other_jpeg:
+        return _is_source(shades, other, other_shades)
+    return not other.original.is_lossless and len(file.data) > len(other.data)
 
 
 def _may_be_source(shades: Image.Image, quality: int, error: float) -> bool:

@@ -7,10 +7,11 @@ holding too, so a new kind of chunk or tag needs no code to be kept.
 import importlib
 
 from palettedb import forks
-from palettedb.library.holdings.kinds import Holding, Holdings, Kind, or_whole
+from palettedb.library.holdings.kinds import Holding, Holdings, Kind, at_most, or_whole
 from palettedb.pictures.formats import format_of
 from palettedb.pictures.picture import Coding
 
+_HOLDINGS = 10_000
 # As with the readers, a module is imported when its format first turns up.
 _PARSERS = {
     "JPEG": ("jpeg", "of_jpeg"),
@@ -28,7 +29,7 @@ _PARSERS = {
 def holdings_of(data: bytes) -> list[Holding]:
     """Of a file in a supported format. One whose parts cannot be listed holds all of its bytes."""
     with forks.postponed():
-        return list(or_whole(_parsed(format_of(data), data), "file", data))
+        return list(or_whole(at_most(_HOLDINGS, _parsed(format_of(data), data)), "file", data))
 
 
 def _parsed(format: str, data: bytes) -> Holdings:

@@ -42,6 +42,7 @@ _NAMES_BY_KIND = {
     Kind.FILM: "MotionPhoto MicroVideo",
 }
 _KINDS = {name: kind for kind, names in _NAMES_BY_KIND.items() for name in names.split()}
+_ZEROS = {Kind.POSITION: b"0.,/NSEW ", Kind.RATING: b"0."}  # as a phone redacts the one, and no stars
 _BLANK = b"\0 \t\r\n"
 # Fields that are harmless with these values: what an encoder says of itself, and that the colours are sRGB.
 _USUAL = {
@@ -60,9 +61,7 @@ def field(name: str, value: bytes, otherwise: Kind = Kind.UNKNOWN) -> Holdings:
     kind = _KINDS.get(name.rpartition("}")[2], otherwise)
     if name in _HARMLESS or not value or (name in _USUAL and _USUAL[name].fullmatch(value)):
         return
-    if kind in (Kind.POSITION, Kind.RATING) and not value.strip(
-        b"0.,/NSEW "
-    ):  # as a phone redacts a position
+    if kind in _ZEROS and not value.strip(_ZEROS[kind]):
         return
     yield Holding(kind, name, value.translate(None, b"-:T ") if name.startswith("DateTime") else value)
 

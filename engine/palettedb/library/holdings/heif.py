@@ -20,9 +20,8 @@ _TABLES = (b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"idat
 _STORES = (b"mdat", b"free", b"skip")
 _CODING = (b"hvcC", b"av1C", b"ispe", b"pixi", b"pasp", b"irot", b"imir", b"clap")
 _PICTURES = (b"hvc1", b"av01", b"grid", b"jpeg")
-_KINDS = {b"moov": Kind.FILM, b"mpvd": Kind.FILM, b"tmap": Kind.GAIN_MAP} | dict.fromkeys(
-    _PICTURES, Kind.PICTURE
-)
+_KINDS = {b"moov": Kind.FILM, b"mpvd": Kind.FILM, b"tmap": Kind.GAIN_MAP}
+_KINDS |= dict.fromkeys(_PICTURES, Kind.PICTURE)
 _OPACITY = (b"urn:mpeg:hevc:2015:auxid:1", b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha")
 _AUXILIARY_KINDS = {
     b"urn:com:apple:photo:2020:aux:hdrgainmap": Kind.GAIN_MAP,
@@ -53,12 +52,14 @@ def of_heif(data: bytes) -> Holdings:
     for kind, content in properties:
         yield from _property(kind, content)
     yield from (unknown(repr(kind), it) for kind, it, _ in children(meta) if kind not in _TABLES)
-    shown, types, spans = _shown(meta, properties), dict(_types(meta)), []
+    types, spans = dict(_types(meta)), []
+    shown = _shown(meta, types, properties)
     is_deep = pillow_heif.open_heif(data).info["bit_depth"] > 8  # its pixels are compared at 8 bits only
+    left = len(data)
     for item, is_in_meta, extents in _locations(meta):
         source = next(boxes(meta, b"idat")) if is_in_meta else data
         spans += [] if is_in_meta else extents
-        if sum(length for _, length in extents) > len(data) or len(spans) > len(data):
+        if (left := left - sum(length for _, length in extents)) < 0:
             raise ValueError("its items overlap")
         if item not in shown or is_deep:
             content = b"".join(source[at : at + length] for at, length in extents)
@@ -108,14 +109,14 @@ def _item(kind: bytes, content: bytes) -> Holdings:
         yield unknown(repr(kind), content, _KINDS.get(kind, Kind.UNKNOWN))
 
 
-def _shown(meta: memoryview, properties: list[tuple[bytes, bytes]]) -> set[int]:
+def _shown(meta: memoryview, types: dict[int, bytes], properties: list[tuple[bytes, bytes]]) -> set[int]:
     """The items that make the main picture, its opacity and its thumbnails. None if a crop hides a part."""
     sizes = [struct.unpack_from(">II", content, 4) for kind, content in properties if kind == b"ispe"]
     for crop in (struct.unpack_from(">4I", content) for kind, content in properties if kind == b"clap"):
         if max(max(sizes)[0] - crop[0] / crop[1], max(sizes)[1] - crop[2] / crop[3]) >= _PADDING:
             return set()
     is_only_opacity = all(_role(content) in _OPACITY for kind, content in properties if kind == b"auxC")
-    parts, types = defaultdict(list), dict(_types(meta))
+    parts = defaultdict(list)
     for table in boxes(meta, b"iref"):
         form = ">I" if _Table(table).version else ">H"
         for kind, content, _ in children(table[4:]):

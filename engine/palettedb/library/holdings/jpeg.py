@@ -7,7 +7,7 @@ from PIL.IptcImagePlugin import getiptcinfo
 from PIL.JpegImagePlugin import JpegImageFile
 
 from palettedb.library.holdings import fields, tags, xmp
-from palettedb.library.holdings.kinds import Holdings, Kind, or_whole, unknown
+from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.readers.jpeg import END_OF_IMAGE, FRAMES, SCAN, segments
 
@@ -15,6 +15,7 @@ _CODING = {*range(0xC0, 0xD0), SCAN, 0xDB, 0xDD}  # frames, scans, tables and th
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
 _HEADERS = {(_APP0, b"JFIF\0", 14), (_APP14, b"Adobe", 12)}  # with their lengths
 _XMP, _ICC, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"Photoshop 3.0\0"
+_SEGMENTS = 1000
 _INKS = 4  # channels. Many mixes of them look the same
 _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496:-1"
 _IPTC, _RESOLUTION, _THUMBNAIL, _IPTC_DIGEST = 0x404, 0x3ED, 0x40C, 0x425  # Photoshop's resources
@@ -33,7 +34,7 @@ _IPTC_NAMES = {
 
 def of_jpeg(data: bytes) -> Holdings:
     profile, at, is_in_scan = [], 2, False
-    for marker, content, start, end in segments(data):
+    for marker, content, start, end in at_most(_SEGMENTS, segments(data)):
         if not is_in_scan and data[at:start].strip(b"\0\xff"):
             yield unknown("gap", data[at:start])
         at, is_in_scan = end, marker == SCAN
@@ -67,9 +68,8 @@ def _segment(marker: int, content: bytes) -> Holdings:
 
 def _resources(content: bytes) -> Holdings:
     """Pillow stops without a word at what it cannot parse, so the lengths must add up."""
-    Image.new("L", (1, 1)).save(
-        carrier := io.BytesIO(), "JPEG", extra=b"\xff\xed" + (len(content) + 2).to_bytes(2) + content
-    )
+    segment = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
+    Image.new("L", (1, 1)).save(carrier := io.BytesIO(), "JPEG", extra=segment)  # it parses only a whole file
     file = JpegImageFile(io.BytesIO(carrier.getvalue()))
     left = len(content) - len(_PHOTOSHOP)
     for code, resource in file.info["photoshop"].items():

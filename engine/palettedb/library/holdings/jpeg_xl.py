@@ -1,10 +1,11 @@
 """The boxes of a JPEG XL, and what its codestream has besides one frame."""
 
 from palettedb.library.holdings import fields, tags, xmp
-from palettedb.library.holdings.kinds import Holdings, Kind, or_whole, unknown
+from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.pictures.readers.boxes import children
 from palettedb.pictures.readers.jpeg_xl import JpegXlReader, is_one_plain_frame, unpacked
 
+_BOXES = 100
 _BARE = b"\xff\x0a"
 _CODING = {(b"JXL ", 4), (b"ftyp", 12), (b"jxll", 1)}  # with their lengths
 _PARSERS = {b"Exif": tags.of_exif_box, b"xml ": xmp.of_packet}
@@ -13,7 +14,7 @@ _PARSERS = {b"Exif": tags.of_exif_box, b"xml ": xmp.of_packet}
 def of_jpeg_xl(data: bytes) -> Holdings:
     parts: list[bytes | memoryview] = [data] if data.startswith(_BARE) else []
     end = len(data) * len(parts)
-    for kind, content, end in () if parts else children(data):
+    for kind, content, end in () if parts else at_most(_BOXES, children(data)):
         if kind in (b"jxlc", b"jxlp"):
             parts.append(content[4 * (kind == b"jxlp") :])
         elif (kind, len(content)) not in _CODING or end > len(data):

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
+
+_Part = TypeVar("_Part")
 
 
 class Kind(StrEnum):
@@ -56,6 +58,14 @@ def or_whole(parsed: Holdings, name: str, content: bytes) -> Holdings:
         raise
     except Exception:  # parsers raise all manner of them
         yield unknown(name, content)
+
+
+def at_most(count: int, parts: Iterable[_Part]) -> Iterator[_Part]:
+    """Each part takes time and may inflate, so a file with more is not listed."""
+    for number, part in enumerate(parts):
+        if number == count:
+            raise ValueError("it has too many parts")
+        yield part
 
 
 def gaps(data: bytes, spans: Iterable[tuple[int, int]]) -> Holdings:

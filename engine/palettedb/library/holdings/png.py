@@ -6,23 +6,23 @@ import zlib
 from PIL.PngImagePlugin import PngStream
 
 from palettedb.library.holdings import fields, tags, xmp
-from palettedb.library.holdings.kinds import Holdings, Kind, or_whole, unknown
+from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
 from palettedb.pictures.readers.png import TEXTS, chunks
 
 _CODING = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"sRGB", b"sBIT", b"bKGD", b"pHYs", b"tIME", b"iDOT")
 _FRAMES = (b"acTL", b"fcTL", b"fdAT")
+_NOTES = 100
 _SRGB_GAMMA = 1 / 2.2
 
 
 def of_png(data: bytes) -> Holdings:
-    end = 0
-    for kind, at, end in chunks(data):
-        if kind not in _CODING:
-            content = data[at + 8 : end - 4]
-            yield from or_whole(_chunk(kind, content), kind.decode(), content)
-    yield from trailer(data[end:])
+    listed = list(chunks(data))
+    for kind, at, end in at_most(_NOTES, (each for each in listed if each[0] not in _CODING)):
+        content = data[at + 8 : end - 4]
+        yield from or_whole(_chunk(kind, content), kind.decode(), content)
+    yield from trailer(data[listed[-1][2] :])
 
 
 def _chunk(kind: bytes, content: bytes) -> Holdings:

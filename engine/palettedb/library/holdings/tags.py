@@ -21,7 +21,7 @@ _HEMISPHERES = (ExifTags.GPS.GPSLatitudeRef, ExifTags.GPS.GPSLongitudeRef)
 _CHARACTER_CODES = (b"ASCII\0\0\0", b"UNICODE\0", bytes(8))  # with which a UserComment begins
 _COLORS = {0: 1, 1: 1, 2: 3, 3: 1, 6: 3}  # the channels of grey, RGB, a palette and YCbCr
 _OPACITY, _FLOAT = ((1,), (2,)), 3
-_BIG_TIFF = b"II+"
+_BIG_TIFF, _MOST_BYTES = b"II+", 2**20
 
 
 class _Directories(io.BytesIO):
@@ -30,14 +30,16 @@ class _Directories(io.BytesIO):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self.spans: list[tuple[int, int]] = []
+        self._left = _MOST_BYTES
         self._is_big = data.startswith(_BIG_TIFF)
         self._header = self.read(16 if self._is_big else 8)
         self.first = ImageFileDirectory_v2(self._header).next
 
     def read(self, size: int | None = -1, /) -> bytes:
         start, content = self.tell(), super().read(size)
-        if len(content) != size:
-            raise EOFError("a directory is cut short")
+        self._left -= len(content)
+        if len(content) != size or self._left < 0:
+            raise ValueError("its directories are cut short, or too long to be parsed")
         self.spans.append((start, size))
         return content
 

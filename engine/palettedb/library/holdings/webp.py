@@ -10,12 +10,13 @@ _ROLES = {b"VP8X": "header", b"ALPH": "opacity", b"VP8 ": "pixels", b"VP8L": "pi
 
 def of_webp(data: bytes) -> Holdings:
     at, end, unfilled = 12, 8 + int.from_bytes(data[4:8], "little"), set(_ROLES.values())
+    parsers = dict(_PARSERS)  # a second chunk of any role is not understood
     while at < min(end, len(data)):
         kind, length = data[at : at + 4], int.from_bytes(data[at + 4 : at + 8], "little")
         if _ROLES.get(kind) in unfilled:
             unfilled.remove(_ROLES[kind])
-        elif kind in _PARSERS:
-            yield from _PARSERS[kind](data[at + 8 : at + 8 + length])
+        elif kind in parsers:
+            yield from parsers.pop(kind)(data[at + 8 : at + 8 + length])
         else:
             yield unknown(
                 "chunk", data[at : at + 8 + length], Kind.PICTURE if kind == b"ANMF" else Kind.UNKNOWN

@@ -68,7 +68,11 @@ def _values(element: Element) -> list[str]:
 
 
 def _text(element: Element) -> str:
+    attributes, text, children = parts = _parts(element)
+    return repr(parts) if attributes or children else text
+
+
+def _parts(element: Element) -> tuple[list[tuple[str, str]], str, list[object]]:
     """Whatever its prefixes and indentation."""
     attributes = sorted(each for each in element.items() if not each[0].endswith("}lang"))
-    text, children = (element.text or "").strip(), [(each.tag, _text(each)) for each in element]
-    return repr((attributes, text, children)) if attributes or children else text
+    return attributes, (element.text or "").strip(), [(each.tag, _parts(each)) for each in element]
