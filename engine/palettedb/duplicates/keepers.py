@@ -9,7 +9,7 @@ import numpy as np
 from palettedb.duplicates import looks
 from palettedb.library.holdings import kinds_in
 from palettedb.library.holdings.kinds import MINOR, UNREAD, Kind
-from palettedb.library.quality import LOSSLESS, PHONE_FORMATS, Quality, detail_of
+from palettedb.library.quality import PHONE_FORMATS, Quality, detail_of
 from palettedb.library.whole_file import WholeFile
 from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
@@ -19,7 +19,6 @@ _MORE_SCENE, _MORE_FRAME = 0.05, 0.03  # of the area that the two share
 _CORNER_SLACK = 0.02
 _GREY_SHARE = 0.3  # of the other's colourfulness
 _SAME_SIZE = 0.01
-_CAMERA_ODDS = 3.0  # the log of the odds that a file came first, if only the other looks made for sharing
 _SAME_QUALITY = 2
 _CAMERA_QUALITY, _FINEST_QUALITY = 80, 95
 _NOISE_DECIBELS, _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.0, 1.5, 6.0
@@ -159,10 +158,7 @@ def _is_exported(file: Quality, source: Quality, sharper: float) -> bool:
 def _of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
     """The reason, and whether the larger wins. It does unless it is an enlargement."""
     detail = detail_of(larger.spectrum, smaller.spectrum) if larger.shows_beyond(smaller) else None
-    # A camera writes EXIF, and no lossy WebP.
-    webp = [each.format == "WebP" and each.saved_at < LOSSLESS for each in (larger, smaller)]
-    signs = smaller.has_exif - larger.has_exif + webp[0] - webp[1]
-    if detail and detail.enlargement + _CAMERA_ODDS * signs <= 0:
+    if detail and detail.enlargement + larger.odds_of_being_later(smaller) <= 0:
         return "detail", True
     if larger.has_exif != smaller.has_exif and (larger.has_exif or not detail):
         return "exif", larger.has_exif

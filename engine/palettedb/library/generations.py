@@ -11,7 +11,7 @@ from palettedb.pictures.jpeg_traces import as_jpeg, change_by_saving, squared_er
 
 _SLACK_PIXELS = 1  # by which rounding may change a side
 _NOISE_DECIBELS, _SHARPER_DECIBELS = 1.0, 6.0
-_SURE = 1.0  # the log of the odds that a larger file is an enlargement, before it may go
+_SURE = 1.0  # the log of the odds that a larger file is an enlargement, before that is believed
 _ROUNDING = 0.3  # the squared shades by which two decoders differ at a pixel
 _BOTH_SAVES = 2.2  # two JPEGs of one master differ by the errors of both
 _ONE_SAVE, _UNSETTLED = 1.5, 0.8  # of the error that a JPEG makes
@@ -27,7 +27,8 @@ def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown
     if detail and detail.gain > _SHARPER_DECIBELS:
         return True
     if larger_by < -_SLACK_PIXELS:
-        return bool((detail := detail_of(theirs.spectrum, ours.spectrum)) and detail.enlargement > _SURE)
+        detail = detail_of(theirs.spectrum, ours.spectrum)
+        return bool(detail and detail.enlargement + theirs.odds_of_being_later(ours) > _SURE)
     shades, other_shades = shown.convert("L"), other_shown.convert("L").resize(shown.size)
     if (error := squared_error(shades, other_shades) - _ROUNDING * shown.width * shown.height) <= 0:
         return ours.format in PHONE_FORMATS and theirs.format == "JPEG"  # which may be its finest export

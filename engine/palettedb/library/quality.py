@@ -19,6 +19,7 @@ PHONE_FORMATS = ("HEIC", "AVIF")
 _BAND_EDGES = 8 * 2 ** (np.arange(64) / 4)  # in cycles along the longer side
 _STEPS_A_DECIBEL, _QUIETEST_DECIBELS = 4, -30
 _BANDS_TO_SPARE = 2  # a picture that was shrunk to be measured has lost its own finest bands
+_ODDS_A_SIGN = 3.0
 _COARSE_BAND = 8  # counted down from the smaller picture's last
 _ENLARGED_GAIN, _ODDS_A_DECIBEL = -0.5, 3.0
 # From scripts/fit_enlargement.py: the weights of `enlargement_terms` in two tests that it must both pass.
@@ -69,6 +70,13 @@ class Quality:
         """Whether its spectrum can tell if it is an enlargement of that one."""
         has_room = self.is_measured_whole or len(self.spectrum) >= len(smaller.spectrum) + _BANDS_TO_SPARE
         return smaller.is_measured_whole and has_room
+
+    def odds_of_being_later(self, other: "Quality") -> float:
+        """Their log, by its form alone: a camera writes EXIF, and no lossy WebP."""
+        ours, theirs = (
+            (it.format == "WebP" and it.saved_at < LOSSLESS) - it.has_exif for it in (self, other)
+        )
+        return _ODDS_A_SIGN * (ours - theirs)
 
     def pack(self) -> list[Value]:
         flags = self.is_measured_whole, self.has_exif, self.is_damaged, self.has_transparency
