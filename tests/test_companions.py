@@ -5,7 +5,8 @@ import unicodedata
 
 import pytest
 
-from palettedb.companions import Companions, first_lacking, marks
+from palettedb.companions.companion import first_lacking, marks
+from palettedb.companions.folders import Companions
 from pictures import jpeg
 from sidecars import RAW, apple_edits, film, takeout, xmp
 
@@ -41,6 +42,13 @@ def names_of(picture):
         ("a.jpg", "a.jpg.txt", b"a caption"),
         ("a.jpg", "a.json", json.dumps({"imagePath": "a.jpg", "shapes": []}).encode()),
         ("a.jpg", "a.xml", b"<annotation><filename>a.jpg</filename></annotation>"),
+        ("a.jpg", "a.xml", b"<images><image file='C:\\scans\\A.JPG'/></images>"),
+        ("a.jpg", "a.json", b'[{"image": {"file": "a.jpg"}}]'),
+        ("a.jpg", "a.json", takeout()[:-9]),
+        ("a.jpg", "a.jpg.aux.xml", b"<PAMDataset/>"),
+        ("a.jpg", "a.jpg.out.pp3", b"[Version]"),
+        ("a.jpg", "a.jgw", b"1 0 0 -1 4 5"),
+        ("a.JPG", "a.WAV", b"RIFF\0\0\0\0WAVE"),
         ("a.jpg", "._a.jpg", b"\0\5\x16\7"),
         ("IMG_1234.HEIC", "IMG_1234.AAE", apple_edits()),
         ("IMG_1234.HEIC", "IMG_O1234.AAE", apple_edits()),
@@ -77,7 +85,10 @@ def test_a_companion_is_found(tmp_path, picture, name, content):
         ("thesis.jpg", "thesis.txt", b"Chapter one"),
         ("thesis.jpg", "thesis.xml", b"<book><title>Thesis</title></book>"),
         ("package.jpg", "package.json", b'{"name": "package", "title": "A package"}'),
-        ("thesis.jpg", "thesis.xmp", b"<book><title>Thesis</title></book>"),
+        ("thesis.jpg", "thesis.txt", b""),
+        ("thesis.jpg", "thesis.tex", b"\\includegraphics{thesis.jpg}"),
+        ("thesis.jpg", "thesis.json", b'{"cut short'),
+        ("2024.05.jpg", "2024.05.17.mov", film()),
         ("thesis.jpg", "thesis.pdf", b"%PDF-1.7"),
         ("a.jpg", "a.jpg.large", jpeg(1)),
         ("a.jpg", "a.mov", jpeg(1)),
@@ -134,6 +145,30 @@ def test_a_companion_is_lost_unless_the_keeper_s_say_all_that_it_does(
     keeper, spare = (Companions().of(tmp_path / name) for name in ("a.jpg", "b.jpg"))
     assert bool(first_lacking(spare, keeper)) == is_lost
     assert first_lacking(spare, []) == spare[0]
+
+
+@pytest.mark.parametrize("name", ["a.xmp", "a.jpg.xmp", "a.AAE", "a.dop", "a.jpg.json"])
+@pytest.mark.parametrize(
+    ("content", "is_lost"),
+    [
+        (b"", False),
+        (b"<rating of='a.jpg'/>", False),
+        (b'{"file": "a.jpg"}', False),
+        (b"<rating of='b.jpg'/>", True),
+        (b"<rating of='a.jpg' stars='5'/>", True),
+        (b"<rating of='a.jpg'>5</rating>", True),
+        (b"<flags of='a.jpg'><favourite/></flags>", True),
+        (b"<note of='a.jpg'><!-- For Mum --></note>", True),
+        (b'{"file": "a.jpg", "stars": 0}', True),
+        (b"<book><title>Thesis</title></book>", True),
+        (b"<plist><dict><key>stars</key><integer>5</integer></dict></plist>", True),
+    ],
+)
+def test_a_sidecar_that_is_not_understood_counts_unless_it_only_names_its_picture(
+    tmp_path, name, content, is_lost
+):
+    (sidecar,) = Companions().of(folder_of(tmp_path, {name: content}) / "a.jpg")
+    assert bool(first_lacking([sidecar], [])) == is_lost
 
 
 def test_a_link_to_a_film_neither_stands_in_for_it_nor_moves(tmp_path):

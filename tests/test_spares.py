@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from random import Random
 
 import imagecodecs
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageDraw, ImageEnhance, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from benchmarks.library import cameras
 from benchmarks.library.versions import camera_exif, with_exif
@@ -17,7 +19,7 @@ from extras import EXTRAS, FORMATS, GPS, Tag, exif, saved, segment, with_bits
 from palettedb import Item
 from palettedb.library import facts
 from palettedb.library.fullsize import loss
-from palettedb.library.holdings import holdings_of
+from palettedb.library.holdings.listing import holdings_of
 from palettedb.pictures.color_spaces import profile_of_codes
 from palettedb.pictures.decoding import decode, decode_whole
 from pictures import encoded, photo, synthetic
@@ -88,6 +90,30 @@ def test_what_only_tells_how_a_file_was_written_is_no_loss(format):
     plain = saved(PHOTO, format)
     assert loss(plain, saved(PHOTO, format, exif=notes)) is None
     assert loss(plain, saved(PHOTO, format, xmp=xmp(rating=0))) is None
+
+
+@pytest.mark.parametrize("padding", [bytes(300), b"\xff" * 300, b"\r\n"])
+def test_nor_is_padding_after_its_end(padding):
+    assert loss(JPEG, JPEG + padding) is None
+
+
+@pytest.mark.parametrize(("key", "is_lost"), [("Software", False), ("format", True), ("Orientation", True)])
+def test_a_png_s_text_counts_though_its_key_is_a_harmless_tag_s_name(key, is_lost):
+    (notes := PngInfo()).add_text(key, "facing north")
+    assert bool(loss(saved(PHOTO, "PNG"), saved(PHOTO, "PNG", pnginfo=notes))) == is_lost
+
+
+def test_a_file_manager_s_tags_count(decide, tmp_path):
+    files = dict.fromkeys(("a.jpg", "tagged.jpg", "unrated.jpg"), JPEG)
+    assert decide(files)[0] == {"tagged.jpg", "unrated.jpg"}
+    try:
+        os.setxattr(tmp_path / "tagged.jpg", "user.xdg.tags", b"wedding")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    os.setxattr(tmp_path / "unrated.jpg", "user.baloo.rating", b"0")
+    assert decide(files)[0] == {"a.jpg", "unrated.jpg"}
+    os.setxattr(tmp_path / "a.jpg", "user.xdg.tags", b"family")
+    assert decide(files)[0] == {"unrated.jpg"}
 
 
 def test_nor_is_srgb_but_another_profile_is():

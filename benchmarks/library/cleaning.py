@@ -39,9 +39,13 @@ sys.exit(status)
 
 
 class Result(NamedTuple):
-    """Of one cleaning. `lost` counts pictures that the library no longer shows."""
+    """Of one cleaning. `lost` counts pictures that the library no longer shows.
+
+    `orphans` counts the sidecars that were parted from their pictures.
+    """
 
     lost: int
+    orphans: int
     spares: int
     is_restored: bool
 
@@ -72,6 +76,10 @@ class Cleaning:
         pictures = (self.library.picture.get(digest) for digest, _, _ in contents(self.root).values())
         return [picture for picture in pictures if picture]
 
+    def _orphans(self) -> int:
+        sidecars = (path for folder in (self.root, self.aside) for path in folder.rglob("*.xmp"))
+        return sum(list(path.parent.glob(f"{path.stem}.*")) == [path] for path in sidecars)
+
     def clean(self, random: Random | None = None) -> Result:
         """With `random`, the move or the restore is killed. A killed move is resumed, or just restored."""
         shown = self._shown()
@@ -79,10 +87,10 @@ class Cleaning:
         killed = random and random.choice(("duplicates", "duplicates", "restore"))
         if random and killed == "duplicates":
             self._run(*move, last_step=random.randint(1, self._steps[killed]))
-        if not random or killed == "restore" or random.random() < 0.5:
+        if is_finished := not random or killed == "restore" or random.random() < 0.5:
             steps = self._run(*move)
             self._steps["duplicates"] = self._steps["duplicates"] or steps
-        left = self._shown()
+        left, orphans = self._shown(), self._orphans() if is_finished else 0
         if random and killed == "restore":
             self._run("restore", self.aside, last_step=random.randint(1, self._steps[killed]))
         if any(self.aside.glob("*.jsonl")):
@@ -90,4 +98,4 @@ class Cleaning:
             self._steps["restore"] = self._steps["restore"] or steps
         is_restored = contents(self.root) == self.before and not contents(self.aside)
         shutil.rmtree(self.aside, ignore_errors=True)
-        return Result(len(set(shown) - set(left)), len(shown) - len(left), is_restored)
+        return Result(len(set(shown) - set(left)), orphans, len(shown) - len(left), is_restored)

@@ -19,7 +19,8 @@ def note_companions(db: PaletteDB, ids: Iterable[str]) -> None:
 
 
 def _changes(db: PaletteDB, ids: list[str]) -> Iterator[Move]:
-    from palettedb.companions import Companions, marks
+    from palettedb.companions.companion import marks
+    from palettedb.companions.folders import Companions
 
     beside = Companions()
     for stored in (each for some in batched(ids) for each in db.files(some)):

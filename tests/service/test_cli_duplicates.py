@@ -11,7 +11,7 @@ from PIL import ImageOps
 from benchmarks.library.cleaning import Cleaning
 from benchmarks.library.clutter import contents, invoice
 from benchmarks.pictures import opened
-from palettedb.companions import Companions
+from palettedb.companions.folders import Companions
 from palettedb.duplicates.objections import objection_of_files
 from palettedb_core import Item, Member
 from palettedb_core.disk import JOURNAL
@@ -207,7 +207,7 @@ def test_a_journal_may_be_cut_short_but_names_nothing_outside_its_folder(cli, li
 def test_a_generated_library_loses_no_picture_even_when_killed(tmp_path):
     jpegs = [encoded(photo(name), quality=90) for name in PHOTOS]
     cleaning = Cleaning(jpegs, 28, tmp_path, tmp_path / "aside", seed=0)
-    assert cleaning.clean() == (0, cleaning.library.planted, True)
+    assert cleaning.clean() == (0, 0, cleaning.library.planted, True)
     for seed in range(int(os.environ.get("PALETTEDB_TEST_KILLS", 1))):
         result = cleaning.clean(Random(seed))
-        assert (result.lost, result.is_restored) == (0, True)
+        assert (result.lost, result.orphans, result.is_restored) == (0, 0, True)

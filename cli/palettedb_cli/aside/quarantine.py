@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from palettedb.companions import Companions
+from palettedb.companions.folders import Companions
 from palettedb.duplicates.objections import as_indexed, objection_of_files
 from palettedb.duplicates.review import Review
 from palettedb_cli.aside.drives import folder_inodes

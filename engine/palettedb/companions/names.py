@@ -35,7 +35,7 @@ def own_keys(name: str) -> set[str]:
     return {
         folded(name),
         stem,
-        f"fork/{folded(name)}",
+        f"whole/{folded(name)}",
         f"apple/{_APPLE_VERSION.sub('img_', stem)}",
         _takeout_key(original, number),
         _takeout_key(split(original)[0], number),
@@ -45,7 +45,7 @@ def own_keys(name: str) -> set[str]:
 
 def followed_keys(name: str) -> set[str]:
     if name.startswith("._"):
-        return {f"fork/{folded(name[2:])}"}
+        return {f"whole/{folded(name[2:])}"}
     stem, ending = split(name)
     if ending in _PICTURE_ENDINGS:
         return set()
@@ -55,7 +55,19 @@ def followed_keys(name: str) -> set[str]:
         return {stem, f"apple/{_APPLE_VERSION.sub('img_', stem)}"}
     if ending == "xmp":
         return {stem, _DARKTABLE_VERSION.sub("", stem)}
-    return {stem, stem.removesuffix("_hevc"), *([folded(name)] if ending == "mp" else [])}  # for a.MP.jpg
+    if ending == "mp":
+        return {stem, folded(name)}  # for a.MP.jpg
+    return {stem, stem.removesuffix("_hevc"), f"whole/{split(stem)[0]}"}  # for a.jpg.aux.xml
+
+
+def names_in_full(name: str, picture: str) -> bool:
+    """Of two that share a key: whether it has a form that only a sidecar has, such as `a.jpg.txt`."""
+    return folded(name).startswith((f"{folded(picture)}.", "._")) or _is_supplement(name)
+
+
+def is_path_of(text: str, picture: str) -> bool:
+    """On whichever system it was written."""
+    return folded(text.replace("\\", "/").rpartition("/")[2]) == folded(picture)
 
 
 def is_takeout_of(sidecar: str, title: str, picture: str) -> bool:
@@ -74,7 +86,7 @@ def is_takeout_of(sidecar: str, title: str, picture: str) -> bool:
     return bool(own_number or not number or len(folded(title)) > len(subject))
 
 
-def is_supplement(name: str) -> bool:
+def _is_supplement(name: str) -> bool:
     """Whether it has a form that only Takeout gives, such as `a.jpg(1).json` or `a.jpg.suppl.json`."""
     stem, ending = split(name)
     subject, _ = _takeout_subject(stem)

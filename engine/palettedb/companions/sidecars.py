@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
 from palettedb.library.holdings import xmp
 
@@ -27,30 +28,39 @@ _TAKEOUT_BOOKKEEPING = ("title", "url", "imageViews", "googlePhotosOrigin", "app
 
 
 class Sidecar(NamedTuple):
-    """`kind` is empty for JSON or XML of no known program. `names` are those that it may give its picture."""
+    """`kind` is empty unless it is of a known program. Other JSON or XML has only its `values`, as text.
+
+    Takeout's one value is its picture's name.
+    """
 
     kind: str = ""
     statements: frozenset[str] = frozenset()
-    names: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
 
 
-def parse(data: bytes) -> Sidecar | None:
-    """None if it is neither JSON, XML nor a property list."""
+def parse(data: bytes) -> Sidecar:
     for read in (_from_json, _from_plist, _from_xml):
         with suppress(Exception):  # each parser has errors of its own for a file of another kind
             return read(data)
-    return None
+    return Sidecar()
 
 
 def _from_json(data: bytes) -> Sidecar:
     fields = json.loads(data)
-    if isinstance(fields.get("title"), str) and not fields.keys().isdisjoint(
-        ("photoTakenTime", "creationTime", "geoData")
-    ):
+    is_titled = isinstance(fields, dict) and isinstance(fields.get("title"), str)
+    if is_titled and not fields.keys().isdisjoint(("photoTakenTime", "creationTime", "geoData")):
         told = {name: value for name, value in fields.items() if name not in _TAKEOUT_BOOKKEEPING}
         statements = (each for name, value in told.items() for each in _of_takeout(name, value))
         return Sidecar(TAKEOUT, frozenset(statements), (fields["title"],))
-    return Sidecar(names=tuple(value for value in fields.values() if isinstance(value, str)))
+    return Sidecar(values=tuple(_json_values(fields)))
+
+
+def _json_values(value: Any) -> Iterator[str]:
+    if value and isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _json_values(each)
+    else:
+        yield str(value)
 
 
 def _of_takeout(name: str, value: Any) -> Iterator[str]:
@@ -65,17 +75,23 @@ def _of_takeout(name: str, value: Any) -> Iterator[str]:
 def _from_plist(data: bytes) -> Sidecar:
     fields = plistlib.loads(data)
     if not any(name.startswith("adjustment") for name in fields):
-        return Sidecar()
+        raise ValueError("it is another program's")
     fields.pop("adjustmentTimestamp", None)
     return Sidecar(APPLE_EDITS, frozenset([repr(sorted(fields.items()))]))
 
 
 def _from_xml(data: bytes) -> Sidecar:
-    root = ElementTree.fromstring(data)
-    if not any(each.tag.endswith(("xmpmeta", "}RDF")) for each in root.iter()):
-        return Sidecar(names=tuple(each.text.strip() for each in root if each.text))
+    root = ElementTree.fromstring(data, XMLParser(target=TreeBuilder(insert_comments=True, insert_pis=True)))
+    if not any(str(each.tag).endswith(("xmpmeta", "}RDF")) for each in root.iter()):
+        return Sidecar(values=tuple(value for each in root.iter() for value in _xml_values(each)))
     # More counts than within a picture's own file: here an orientation is an edit.
     told = (
         (name, text) for name, text in xmp.properties(data) if text and not name.startswith(_XMP_BOOKKEEPING)
     )
     return Sidecar(XMP, frozenset(map(json.dumps, told)))
+
+
+def _xml_values(element: Element) -> list[str]:
+    """An empty element says something by being there."""
+    texts = filter(None, (text.strip() for text in (element.text, element.tail) if text))
+    return [*element.attrib.values(), *texts] or ([] if len(element) else [element.tag])

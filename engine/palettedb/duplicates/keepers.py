@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from palettedb.duplicates import looks
-from palettedb.library.holdings import kinds_in
 from palettedb.library.holdings.kinds import MINOR, UNREAD, Kind
+from palettedb.library.holdings.listing import kinds_in
 from palettedb.library.quality import PHONE_FORMATS, Quality, detail_of
 from palettedb.library.whole_file import WholeFile
 from palettedb.pictures.picture import Pixels

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from palettedb import companions
+from palettedb.companions import attributes, companion
+from palettedb.companions.folders import Companions
 from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Relate
 from palettedb.duplicates.rivals import Candidate
 from palettedb.library import facts, fullsize
-from palettedb.library.holdings import kinds_only_in
 from palettedb.library.holdings.kinds import UNREAD, Kind
+from palettedb.library.holdings.listing import kinds_only_in
 from palettedb.library.quality import Quality
 from palettedb.pictures.picture import LARGE_PIXELS
 from palettedb_core import disk
@@ -37,7 +38,7 @@ class Evidence:
     """What is known of some candidates: their records and, unless `as_indexed`, their files that are here."""
 
     def __init__(self, as_indexed: bool) -> None:
-        self._as_indexed, self._companions = as_indexed, companions.Companions()
+        self._as_indexed, self._companions = as_indexed, Companions()
         self._here: set[str] = set()
         self._beside: dict[str, frozenset[str]] = {}
 
@@ -60,7 +61,8 @@ class Evidence:
         held = frozenset(file.companions if (file := facts.file_of(candidate.record)) else ())
         if candidate.id in self._here:
             with suppress(OSError):
-                held = companions.holds(self._companions.of(Path(on_disk(candidate.path))))
+                path = Path(on_disk(candidate.path))
+                held = companion.holds(self._companions.of(path)) | attributes.notes_on(path)
         self._beside[candidate.id] = held
         return held
 
@@ -85,7 +87,7 @@ class Evidence:
         return ""
 
 
-def objection_of_files(keeper: Member, spare: Member, beside: companions.Companions) -> str:
+def objection_of_files(keeper: Member, spare: Member, beside: Companions) -> str:
     """Why the spare stays, as two files on this machine tell, or nothing."""
     checkpoint()
     kept, given_up = Path(on_disk(keeper.path)), Path(on_disk(spare.path))
@@ -94,8 +96,10 @@ def objection_of_files(keeper: Member, spare: Member, beside: companions.Compani
     try:
         if os.path.samefile(kept, given_up):
             return "it is the keeper under another name"
-        if lacking := companions.first_lacking(beside.of(given_up), beside.of(kept)):
+        if lacking := companion.first_lacking(beside.of(given_up), beside.of(kept)):
             return f"the keeper lacks what is in its {lacking.kind}, {as_text(lacking.path.name)}"
+        if attributes.notes_on(given_up) - attributes.notes_on(kept):
+            return f"the keeper lacks its {attributes.KIND}"
         if spare.relation == IDENTICAL:
             return ""
         return _loss((keeper.path, keeper.digest), (spare.path, spare.digest), spare.relation, spare.reason)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from palettedb.companions import Companions
+from palettedb.companions.folders import Companions
 from palettedb.duplicates.objections import objection_of_files
 from palettedb_core import disk
 from palettedb_core.api import OnProgress, PaletteDB, Where

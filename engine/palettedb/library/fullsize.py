@@ -6,8 +6,8 @@ from PIL import Image
 
 from palettedb.library.differences import Place, are_mostly_equal, at_one_size, changed_place, unequal_place
 from palettedb.library.generations import is_better
-from palettedb.library.holdings import kinds_only_in
 from palettedb.library.holdings.kinds import Kind
+from palettedb.library.holdings.listing import kinds_only_in
 from palettedb.library.whole_file import WholeFile
 from palettedb.methods.copies.judging.explanation import explanation_of
 from palettedb.methods.copies.judging.rendition import Rendition

@@ -66,6 +66,12 @@ def field(name: str, value: bytes, otherwise: Kind = Kind.UNKNOWN) -> Holdings:
     yield Holding(kind, name, value.translate(None, b"-:T ") if name.startswith("DateTime") else value)
 
 
+def free_text(key: str, value: bytes) -> Holdings:
+    """A PNG's keys are anyone's to choose, so `Orientation` there need not mean what it does in EXIF."""
+    is_own = key in _HARMLESS and not key.startswith(("Software", "date:"))
+    return field(f"text {key}" if is_own else key, value)
+
+
 def profile(icc: bytes) -> Holdings:
     """sRGB is what a file without a profile means."""
     if icc and not is_srgb(icc):

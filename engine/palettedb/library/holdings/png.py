@@ -33,7 +33,7 @@ def _chunk(kind: bytes, content: bytes) -> Holdings:
         if kind == b"zTXt" and not text:
             raise zlib.error("Pillow gives no text for one that is spoilt")
         is_packet = key == "XML:com.adobe.xmp"
-        yield from xmp.of_packet(text.encode()) if is_packet else fields.field(key, text.encode())
+        yield from xmp.of_packet(text.encode()) if is_packet else fields.free_text(key, text.encode())
     elif kind == b"iCCP":
         yield from fields.profile(_parsed(kind, content).im_info["icc_profile"] or content)
     elif kind in (b"gAMA", b"cHRM"):

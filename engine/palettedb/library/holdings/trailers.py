@@ -4,10 +4,11 @@ from palettedb.library.holdings.kinds import Holdings, Kind, unknown
 from palettedb.pictures.formats import VIDEO, signature_of
 
 _KINDS = {VIDEO: Kind.FILM, "JPEG": Kind.PICTURE, "PNG": Kind.PICTURE}
+_PADDING = b"\0\xff\r\n"  # to the end of a memory card's block, or after an upload
 
 
 def trailer(content: bytes) -> Holdings:
-    """It counts whatever it is. Its signature only gives it a name."""
-    if content:
+    """It counts unless it is padding. Its signature only gives it a name."""
+    if content.strip(_PADDING):
         name = signature_of(content) or signature_of(content.lstrip(b"\0"))
         yield unknown("trailer", content, _KINDS.get(name or "", Kind.UNKNOWN))
