@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import threading
 from random import Random
 
 import imagecodecs
@@ -17,11 +18,14 @@ from benchmarks.library.versions import camera_exif, with_exif
 from benchmarks.pictures import opened
 from extras import EXTRAS, FORMATS, GPS, Tag, exif, saved, segment, with_bits
 from palettedb import Item
-from palettedb.library import facts
+from palettedb.library import facts, fullsize
 from palettedb.library.fullsize import loss
 from palettedb.library.holdings.listing import holdings_of
+from palettedb.pictures import budget
 from palettedb.pictures.color_spaces import profile_of_codes
 from palettedb.pictures.decoding import decode, decode_whole
+from palettedb_core.cancellation import cancellable
+from palettedb_core.errors import CancelledError
 from pictures import encoded, photo, synthetic
 from sidecars import film, xmp
 
@@ -314,3 +318,37 @@ def test_plain_copies_of_a_camera_s_file_go(decide):
     original = saved(photo("coffee"), "JPEG", exif=notes, quality=95)
     copies = cameras.copies(original, Random(0))
     assert len(copies) == 3 and decide({"original": original} | copies)[0] == set(copies)
+
+
+TWO_GROUPS = {
+    f"{name} {quality}.jpg": saved(photo(name, 200), "JPEG", quality=quality)
+    for name in ("coffee", "astronaut")
+    for quality in (92, 70)
+}
+TWO_SPARES = {"coffee 70.jpg", "astronaut 70.jpg"}
+
+
+def test_files_are_compared_on_every_core_and_only_once(decide, monkeypatch):
+    monkeypatch.setenv("PALETTEDB_CORES", "2")
+    both = threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(fullsize, "loss", lambda *files, **options: f"turn {both.wait()}")
+    assert decide(TWO_GROUPS)[0] == set()
+
+
+def test_a_comparison_waits_for_memory_and_can_be_cancelled_meanwhile(decide, monkeypatch):
+    asked, lend = threading.Event(), budget._held.lend
+    with lend(budget.decode_memory(), budget.decode_memory()):
+        monkeypatch.setattr(budget._held, "lend", lambda *sizes: asked.set() or lend(*sizes))
+        with cancellable(asked.is_set), pytest.raises(CancelledError):
+            decide(TWO_GROUPS)
+    assert decide(TWO_GROUPS)[0] == TWO_SPARES
+
+
+def test_records_whose_files_have_gone_or_never_were_are_grouped_as_they_are(decide, db, tmp_path):
+    decide(TWO_GROUPS, as_indexed=True)
+    for name in TWO_GROUPS:
+        (tmp_path / name).unlink()
+    assert decide({})[0] == TWO_SPARES
+    db.delete(list(TWO_GROUPS))
+    db.index(Item(name, file) for name, file in TWO_GROUPS.items())
+    assert decide({})[0] == TWO_SPARES

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from palettedb.collection.collection import Collection
+from palettedb.duplicates.evidence import Evidence
 from palettedb.duplicates.grouping import Grouping
-from palettedb.duplicates.objections import Evidence
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import Candidates
 from palettedb.progress import reporter

@@ -8,15 +8,17 @@ keeper of others that do.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
 from palettedb.duplicates import keepers
+from palettedb.duplicates.evidence import Evidence
 from palettedb.duplicates.keepers import Rival
-from palettedb.duplicates.objections import Evidence
 from palettedb.duplicates.pairs import Link, Pairs
 from palettedb.duplicates.rivals import Candidate, Candidates
 from palettedb.library import facts
+from palettedb.threads import ordered_map
 from palettedb_core.relations import IDENTICAL, LOOKALIKE, RELATIONS, SAME, Relation, admits
 from palettedb_core.results import DuplicateGroup, Match, Member
 
@@ -44,11 +46,29 @@ class Grouping:
         """With `overruled`, copies that are protected or set apart are listed as staying too."""
         groups: list[DuplicateGroup] = []
         seeds = sorted({*self._linked, *self._pairs.repeated()}, key=self._popularity)
-        for done, seed in enumerate(seeds, 1):
-            if seed not in self._grouped:
-                groups += self._groups_around(seed)
-            progress(done, len(seeds))
+        foreseen = [] if self._evidence.as_indexed else list(filter(self._leads, seeds))
+        waiting = set(foreseen)
+        with closing(ordered_map(self._check_ahead, foreseen)) as checked:
+            for done, seed in enumerate(seeds, 1):
+                if seed in waiting:
+                    next(checked)
+                if seed not in self._grouped:
+                    groups += self._groups_around(seed)
+                progress(done, len(seeds))
         return list(_told_once(groups, overruled))
+
+    def _leads(self, seed: int) -> bool:
+        linked = self._linked.get(seed, set())
+        return bool(linked) and min((seed, *linked), key=self._popularity) == seed
+
+    def _check_ahead(self, seed: int) -> None:
+        """Groups are formed in turn, but the checks of their files run ahead, and are remembered."""
+        rivals = [
+            each for content in (seed, *sorted(self._linked[seed])) for each in self._candidates.of(content)
+        ]
+        if sum(bool(each.path) for each in rivals) > 1:
+            rivals = self._evidence.informed(rivals)
+            self._copies(cast(Candidate, keepers.best(rivals, self._relate)), rivals)
 
     def _popularity(self, content: int) -> tuple[int, int]:
         return -len(self._linked.get(content, ())), content

@@ -124,7 +124,7 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
         yield "holds", (Kind.DEPTH in a.holds) - (Kind.DEPTH in b.holds)
     scale = max(a.width, a.height) / max(b.width, b.height)
     if abs(scale - 1) > _SAME_SIZE:
-        name, larger_wins = _of_size(first, second) if scale > 1 else _of_size(second, first)
+        name, larger_wins = of_size(first, second) if scale > 1 else of_size(second, first)
         yield name, 1 if larger_wins == (scale > 1) else -1
     detail = detail_of(first.spectrum, second.spectrum)
     sharper, exif = detail.gain if detail else 0, first.has_exif - second.has_exif
@@ -155,7 +155,7 @@ def _is_exported(file: Quality, source: Quality, sharper: float) -> bool:
     return is_from_phone and file.format not in PHONE_FORMATS and sharper < _NOISE_DECIBELS
 
 
-def _of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
+def of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
     """The reason, and whether the larger wins. It does unless it is an enlargement."""
     detail = detail_of(larger.spectrum, smaller.spectrum) if larger.shows_beyond(smaller) else None
     if detail and detail.enlargement + larger.odds_of_being_later(smaller) <= 0:

@@ -14,6 +14,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.copies.judging.coloring import ycbcr
 from palettedb.methods.copies.judging.tone import tone_strain
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Pixels
+from palettedb_core.cancellation import checkpoint
 
 Place: TypeAlias = tuple[int, int]
 
@@ -108,6 +109,7 @@ def _compared(keeper: Image.Image, spare: Image.Image) -> list[_Blocks]:
 
 
 def _blocks(keeper: Image.Image, spare: Image.Image, is_color: bool) -> _Blocks:
+    checkpoint()
     source, target = (_extended(plane).filter(_SMOOTH) for plane in (keeper, spare))
     inside = (slice(_REACH + 1, -_REACH - 1),) * 2
     ranges, spare_ranges = (_ranges(np.asarray(plane)[inside]) for plane in (source, target))
@@ -182,6 +184,10 @@ def _ranges(plane: Pixels) -> Pixels:
 
 
 def _by_block(reduce: np.ufunc, plane: Array) -> Array:
-    for axis, length in enumerate(plane.shape):
-        plane = reduce.reduceat(plane, np.arange(0, length, _BLOCK), axis)
+    """A line at a time, which is many times quicker than `reduceat`."""
+    for _ in plane.shape:
+        blocks = plane[::_BLOCK].copy()
+        for lines in (plane[first::_BLOCK] for first in range(1, _BLOCK)):
+            reduce(blocks[: len(lines)], lines, out=blocks[: len(lines)])
+        plane = blocks.T
     return plane

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from palettedb import forks
 from palettedb.cores import memory
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.effort import large_work
@@ -47,7 +48,7 @@ class _Lane:
                 self._changed.notify_all()
 
 
-_small, _large = _Lane(), _Lane()
+_small, _large, _held = _Lane(), _Lane(), _Lane()
 _chosen: int | None = None
 # It gives glibc's free pages back, and changes no setting of the application's allocator.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
@@ -94,6 +95,15 @@ def reserve(size: int) -> Iterator[None]:
     finally:
         if size > _LEAST_BYTES and _malloc_trim:
             _malloc_trim(ctypes.c_size_t(0))
+
+
+@contextmanager
+def hold(size: int) -> Iterator[None]:
+    """For work on whole decoded pictures, which has as much again. Work that needs more runs alone."""
+    checkpoint()
+    budget = decode_memory()
+    with forks.postponed(), _held.lend(min(size, budget), budget):
+        yield
 
 
 @cache

@@ -1,0 +1,77 @@
+"""What the records, and the files that are here, tell of some copies."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from palettedb.companions import attributes, companion
+from palettedb.companions.folders import Companions
+from palettedb.duplicates import keepers
+from palettedb.duplicates.keepers import Relate
+from palettedb.duplicates.objections import Indexed, objection_of_files, quality_of_file
+from palettedb.duplicates.rivals import Candidate
+from palettedb.library import facts
+from palettedb.library.holdings.kinds import UNREAD
+from palettedb.pictures.picture import LARGE_PIXELS
+from palettedb_core import disk
+from palettedb_core.errors import PictureError
+from palettedb_core.files import on_disk
+from palettedb_core.reasons import REASONS
+from palettedb_core.relations import SAME
+from palettedb_core.results import Member
+
+_TIES = ("protected", "file_size", "name", "overall")
+
+
+class Evidence:
+    """What is known of some candidates: their records and, unless `as_indexed`, their files that are here."""
+
+    def __init__(self, as_indexed: bool) -> None:
+        self.as_indexed, self._companions = as_indexed, Companions()
+        self._here: set[str] = set()
+        self._beside: dict[str, frozenset[str]] = {}
+
+    def informed(self, rivals: Sequence[Candidate]) -> list[Candidate]:
+        """With their companions among what they hold, and measured at full size if the index could not."""
+        if not self.as_indexed:
+            stored = [facts.stored_file(each.record) for each in rivals if each.path]
+            self._here |= {each.id for each in stored} - disk.unfit(stored)[0].keys()
+        rivals = [replace(each, holds=each.holds | self._held_beside(each)) for each in rivals]
+        is_large = any(each.width * each.height > LARGE_PIXELS for each in rivals)
+        are_here = all(each.id in self._here for each in rivals)
+        if is_large and are_here and len({each.content for each in rivals}) > 1:
+            with suppress(PictureError):  # the last check will say so
+                files = (Indexed(it.path, it.record.digest.hex(), it.width * it.height) for it in rivals)
+                qualities = map(quality_of_file, files)
+                return [replace(each, quality=next(qualities)) for each in rivals]
+        return rivals
+
+    def _held_beside(self, candidate: Candidate) -> frozenset[str]:
+        held = frozenset(file.companions if (file := facts.file_of(candidate.record)) else ())
+        if candidate.id in self._here:
+            with suppress(OSError):
+                path = Path(on_disk(candidate.path))
+                held = companion.holds(self._companions.of(path)) | attributes.notes_on(path)
+        self._beside[candidate.id] = held
+        return held
+
+    def objection(
+        self, keeper: Candidate, spare: Candidate, pair: tuple[Member, Member], relate: Relate
+    ) -> str:
+        """Why the spare stays, or nothing. `pair` is the same two as members."""
+        are_here = {keeper.id, spare.id} <= self._here
+        if keeper.path and keeper.id not in self._here and spare.id in self._here:
+            return "the keeper's file is no longer as it was indexed"
+        if are_here and (found := objection_of_files(*pair, self._companions)):
+            return found
+        if lacking := self._beside[spare.id] - self._beside[keeper.id]:
+            return f"the keeper lacks its {min(lacking).partition(':')[0]}"
+        bare = [replace(each, holds=each.holds - self._beside[each.id]) for each in (spare, keeper)]
+        is_compared = are_here and pair[1].relation == SAME
+        if not is_compared and (lacking := bare[0].holds - bare[1].holds - {UNREAD}):
+            return f"the keeper lacks its {' and its '.join(sorted(lacking))}"
+        # A companion made the other the keeper, but does not make its picture the better.
+        if pair[1].reason == "holds" and (merit := keepers.reason(bare[0], bare[1], relate)) not in _TIES:
+            return f"it {REASONS[merit]}"
+        return ""
