@@ -62,8 +62,8 @@ def duplicates(
 ) -> None:
     """List groups of copies, each with the file to keep and why. Deletes nothing."""
     from palettedb.duplicates.review import read_list, review
-    from palettedb_cli.aside.inheritance import Inheritance
     from palettedb_cli.aside.quarantine import Outcome, Quarantine, check_folder
+    from palettedb_cli.inheritance import Inheritance
 
     checked, matching = check_verified_level(level), json_object(where, "--where")
     check_target(csv, as_json)

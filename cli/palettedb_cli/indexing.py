@@ -210,14 +210,19 @@ def _departures(survey: Survey | None) -> dict[str, list[Any]]:
         "moved": [{"id": old.id, "to": to.id} for old, to in moved],
         "missing": [each.id for each in missing],
         "unreachable": [each.id for each in unreachable],
+        "merged": [each._asdict() for each in (survey.merges if survey else ())],
     }
 
 
 def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
     moved = [f"{each['id']} is now {each['to']}" for each in departures["moved"]]
+    merged = [f"{each['id']} into {each['into']}" for each in departures["merged"] if not each["problem"]]
+    unmerged = [f"{each['id']}: {each['problem']}" for each in departures["merged"] if each["problem"]]
     kinds = (
         (moved, "Followed {} that moved:" if pruned else "{} moved:"),
         (departures["missing"], "Dropped the records of {} now missing:" if pruned else "{} missing:"),
+        (merged, "Merged the metadata of {} into that of a copy:"),
+        (unmerged, "Kept the records of {} now missing:"),
         (departures["unreachable"], "Kept the records of {} whose folder is empty, unmounted or unreadable:"),
     )
     for lines, heading in kinds:

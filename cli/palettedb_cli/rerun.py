@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from palettedb_cli.folders import Known, Seen, Source, walk
+from palettedb_cli.inheritance import Merge, merge_missing
 from palettedb_core import disk, limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.batches import batched
@@ -35,6 +36,7 @@ class Survey:
         self.moved: list[Moved] = []
         self.missing: list[StoredFile] = []
         self.unreachable: list[StoredFile] = []
+        self.merges: list[Merge] = []
         self.replaced = 0  # records whose ids went to another picture that moved there
         self.has_stale_records = False  # which `prune` would move or drop
         self._unseen: dict[str, str] = {}
@@ -173,8 +175,12 @@ class Survey:
             return True
 
     def prune(self) -> None:
-        """Give each moved record its new id, and drop the missing ones."""
+        """Give each moved record its new id, and drop the missing ones once their metadata is passed on."""
         self._follow(lambda move: True)
+        self.merges = list(merge_missing(self._db, self.missing))
+        unmerged = {each.id for each in self.merges if each.problem}
+        self._mark(self._db.files(unmerged), {})
+        self.missing = [each for each in self.missing if each.id not in unmerged]
         for ids in batched(each.id for each in self.missing):
             self._db.delete(ids)
 
@@ -212,7 +218,9 @@ class Survey:
         self._follow(lambda move: move.stored.id in fresh_ids)
         stale = [*self.missing, *(old for old, _ in self.moved if old.id not in fresh_ids)]
         self.has_stale_records = bool(stale)
-        inodes = {old.id: to.inode for old, to in self.moved}
+        self._mark(stale, {old.id: to.inode for old, to in self.moved})
+
+    def _mark(self, stale: list[StoredFile], inodes: dict[str, int]) -> None:
         moves = []
         for old in stale:
             file = old.file or File(disk.path_of(old))

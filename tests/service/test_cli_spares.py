@@ -175,6 +175,45 @@ def test_a_spare_s_metadata_outlasts_its_record(cli, db, location, described, ph
     assert db.get("a.jpg").metadata == {"album": "best", "tags": ["sea", "sun"], "stars": 5}
 
 
+def test_so_does_what_was_set_after_the_move(cli, db, location, described, photos, tmp_path):
+    cli("duplicates", location, "--move-to", tmp_path / "aside")
+    db.update_metadata("c.jpg", {"owner": "Ann"})
+    db.update_metadata("a.jpg", {"stars": 4})
+    assert "c.jpg into a.jpg" in cli("index", location, photos, "--prune").out
+    assert db.get("a.jpg").metadata == {"album": "best", "tags": ["sea", "sun"], "stars": 4, "owner": "Ann"}
+
+
+@pytest.mark.parametrize("is_known_missing", [False, True])
+@pytest.mark.parametrize(("deleted", "heir", "other"), [("b", "a", "c"), ("a", "b", "c")])
+def test_so_does_that_of_a_file_deleted_by_hand(
+    cli, db, location, described, photos, is_known_missing, deleted, heir, other
+):
+    (photos / f"{deleted}.jpg").unlink()
+    if is_known_missing:
+        cli("index", location, photos)
+    cli("index", location, photos, "--prune")
+    assert {id: sorted(db.get(id).metadata.get("tags", ())) for id in db.ids()} == {
+        f"{heir}.jpg": ["sea", "sun"],
+        f"{other}.jpg": [],
+    }
+
+
+def test_but_not_for_a_picture_that_was_set_apart(cli, db, location, described, photos):
+    db.choose(apart=["a.jpg", "b.jpg"])
+    for name in ("b.jpg", "c.jpg"):
+        (photos / name).unlink()
+    cli("index", location, photos, "--prune")
+    assert [db.get(id).metadata for id in db.ids()] == [{"album": "best", "tags": ["sea"]}]
+
+
+def test_a_record_is_not_pruned_if_its_metadata_cannot_be_passed_on(cli, db, location, described, photos):
+    for id, field in (("a.jpg", "one"), ("b.jpg", "other")):
+        db.set_metadata(id, {field: "x" * (limits.METADATA_BYTES // 2)})
+    (photos / "b.jpg").unlink()
+    assert "b.jpg: its metadata cannot be merged" in cli("index", location, photos, "--prune").out
+    assert db.files("b.jpg")[0].file.is_missing
+
+
 def test_so_does_that_of_its_file_s_other_id(cli, db, described, photos, tmp_path):
     cli("index", tmp_path / "db", photos / "c.jpg", "--prefix", "shop", "--metadata", '{"sku": 7}')
     cli("duplicates", tmp_path / "db", "--move-to", tmp_path / "aside")

@@ -11,10 +11,10 @@ from palettedb.companions.folders import Companions
 from palettedb.duplicates.objections import as_indexed, objection_of_files
 from palettedb.duplicates.review import Review
 from palettedb_cli.aside.drives import folder_inodes
-from palettedb_cli.aside.inheritance import Inheritance
 from palettedb_cli.aside.journal import Entry, Journal
 from palettedb_cli.aside.moving import make_folder, move
 from palettedb_cli.aside.restoring import restore_set
+from palettedb_cli.inheritance import Inheritance
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.disk import JOURNAL, digest_of
 from palettedb_core.errors import InvalidArgumentError, PictureError

@@ -1,12 +1,9 @@
 """The page's lists of duplicates. Each is also written to a file, which its command names.
 
-That command moves nothing that the file lacks, whatever has been indexed or chosen since. The file outlasts
-this process, as people stop the page to get their terminal back.
+That command moves nothing that the file lacks, whatever has been indexed or chosen since.
 """
 
-import hashlib
 import os
-import tempfile
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -17,11 +14,11 @@ from typing import NamedTuple
 from palettedb.duplicates.grouping import APART
 from palettedb.duplicates.review import Review, encoded, review
 from palettedb_core.api import OnProgress, Where
-from palettedb_core.errors import StorageError
 from palettedb_core.files import on_disk
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup, Member
 from palettedb_server.visit import Visit
+from palettedb_server.web.list_files import ListFiles
 
 _KEPT = 32  # lists, of which each choice makes one
 _WATCHED_GONE = 100  # enough to notice a restore
@@ -62,7 +59,7 @@ class Reviews:
     def __init__(self, is_remote: bool) -> None:
         self._is_remote, self._lock = is_remote, threading.Lock()
         self._kept: OrderedDict[str, _Kept] = OrderedDict()
-        self._folder: Path | None = None
+        self._files = ListFiles()
 
     def make(
         self,
@@ -110,7 +107,7 @@ class Reviews:
 
     def _keep(self, found: Review, cards: list[Card]) -> Shown:
         with self._lock:
-            file = self._write(encoded(found.listed())) if cards else ""
+            file = self._files.write(encoded(found.listed())) if cards else ""
             shown = Shown(os.urandom(8).hex(), cards, file, len(found.left_out), found.is_elsewhere)
             self._kept[shown.name] = _Kept(found, shown)
             if len(self._kept) > _KEPT:
@@ -118,18 +115,6 @@ class Reviews:
                 if oldest and all(each.shown.file != oldest for each in self._kept.values()):
                     Path(oldest).unlink(missing_ok=True)
         return shown
-
-    def _write(self, data: bytes) -> str:
-        """Named by its content, so that a command never comes to mean another list."""
-        try:
-            if not (self._folder and self._folder.is_dir()):
-                self._folder = Path(tempfile.mkdtemp(prefix="palettedb-reviews-"))
-            (partial := self._folder / "partial").write_bytes(data)
-            return str(partial.replace(self._folder / f"{hashlib.sha256(data).hexdigest()[:16]}.json"))
-        except OSError as error:
-            raise StorageError(
-                f"the list cannot be written to the temporary folder: {error.strerror}"
-            ) from None
 
 
 def _exists(path: str) -> bool:
