@@ -87,7 +87,7 @@ def test_a_copy_with_a_companion_of_its_own_stays_by_the_records_alone(api):
     first, second = api.duplicates()
     assert (first.ids, second.ids) == (("a", "d"), ("b", "c"))
     assert [(each.id, each.stays_because) for each in first.staying] == [
-        ("b", "the keeper lacks its RAW file")
+        ("b", "the keeper lacks its RAW file; it lacks the keeper's film")
     ]
     assert groups(api, only=["c", "d"]) == [("c", "d")]
 

@@ -89,10 +89,19 @@ def test_companions_move_or_stay_together(cli, clean, photos, tmp_path, files, g
 
 def test_where_each_has_something_of_its_own_both_stay_and_the_output_says_what(clean, db):
     gone, out = clean({"a.jpg": BEST, "a.xmp": xmp(), "b.jpg": BEST, "b.mov": film()})
-    assert gone == [] and "b.jpg: the keeper lacks" in out and "film" in out
+    assert gone == [] and "b.jpg: the keeper lacks" in out and "film" in out and "XMP sidecar" in out
     for as_indexed in (False, True):
         (group,) = db.duplicates(as_indexed=as_indexed)
         assert (group.ids, [each.id for each in group.staying]) == (("a.jpg",), ["b.jpg"])
+
+
+def test_a_copy_that_stays_for_what_only_the_files_show_is_the_keeper_of_its_twin(clean):
+    def captioned(caption):
+        (exif := Image.Exif())[ExifTags.Base.ImageDescription] = caption
+        return encoded(opened(BEST), quality=90, exif=exif)
+
+    files = {f"{folder}/{name}.jpg": captioned(name) for folder in ("a", "backup") for name in "xyz"}
+    assert clean(files)[0] == ["backup/x.jpg", "backup/y.jpg", "backup/z.jpg"]
 
 
 def test_a_crop_with_a_caption_of_its_own_stays_at_a_wider_level(clean):

@@ -60,13 +60,22 @@ class Evidence:
         self, keeper: Candidate, spare: Candidate, pair: tuple[Member, Member], relate: Relate
     ) -> str:
         """Why the spare stays, or nothing. `pair` is the same two as members."""
+        found = self._objection(keeper, spare, pair, relate)
+        theirs, its = (_kinds(self._beside[each.id]) for each in (keeper, spare))
+        if found and (own := sorted(theirs - its)):
+            return f"{found}; it lacks the keeper's {' and '.join(own)}"
+        return found
+
+    def _objection(
+        self, keeper: Candidate, spare: Candidate, pair: tuple[Member, Member], relate: Relate
+    ) -> str:
         are_here = {keeper.id, spare.id} <= self._here
         if keeper.path and keeper.id not in self._here and spare.id in self._here:
             return "the keeper's file is no longer as it was indexed"
         if are_here and (found := objection_of_files(*pair, self._companions)):
             return found
         if lacking := self._beside[spare.id] - self._beside[keeper.id]:
-            return f"the keeper lacks its {min(lacking).partition(':')[0]}"
+            return f"the keeper lacks its {min(_kinds(lacking))}"
         bare = [replace(each, holds=each.holds - self._beside[each.id]) for each in (spare, keeper)]
         is_compared = are_here and pair[1].relation == SAME
         if not is_compared and (lacking := bare[0].holds - bare[1].holds - {UNREAD}):
@@ -75,3 +84,7 @@ class Evidence:
         if pair[1].reason == "holds" and (merit := keepers.reason(bare[0], bare[1], relate)) not in _TIES:
             return f"it {REASONS[merit]}"
         return ""
+
+
+def _kinds(held: frozenset[str]) -> set[str]:
+    return {each.partition(":")[0] for each in held}

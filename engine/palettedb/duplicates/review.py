@@ -1,31 +1,26 @@
 """The list that a person acts on, for the command line and the page alike.
 
-It is what `duplicates` decided, less whatever the files on this machine object to. A server decides by its
-records alone, so it is asked again where the files show that it kept an enlargement.
+It is what `duplicates` decided, with the files on this machine as evidence.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from palettedb.companions.folders import Companions
-from palettedb.duplicates.objections import is_enlarged, objection_of_files
-from palettedb.threads import ordered_map
+from palettedb.duplicates import last_check
 from palettedb_core import disk
 from palettedb_core.api import OnProgress, PaletteDB, Where
 from palettedb_core.batches import batched
-from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.files import as_text, on_disk
-from palettedb_core.records import Progress
 from palettedb_core.relations import Relation
 from palettedb_core.results import DuplicateGroup, Member
-
-T = TypeVar("T")
 
 
 class Listed(NamedTuple):
@@ -58,14 +53,7 @@ class Review:
 
     def less(self, objection: Callable[[Member, Member], str]) -> Self:
         """With the spares that are objected to as staying."""
-        groups = []
-        for group in self.groups:
-            keeper, *spares = group.members
-            judged = [replace(each, stays_because=objection(keeper, each)) for each in spares]
-            members = (keeper, *(each for each in judged if not each.stays_because))
-            staying = (*group.staying, *(each for each in judged if each.stays_because))
-            groups.append(DuplicateGroup(tuple(each.id for each in members), members, staying))
-        return replace(self, groups=groups)
+        return replace(self, groups=[last_check.less(group, objection) for group in self.groups])
 
     def with_companions(self) -> Self:
         beside, gone, leaving = Companions(), set[Path](), dict[str, list[str]]()
@@ -120,68 +108,23 @@ def review(
     ask = partial(
         db.duplicates,
         where,
-        level,
+        level=level,
+        prefer=prefer,
         protect=protect,
         overruled=overruled,
-        as_indexed=as_indexed,
         progress=progress,
     )
-    groups = ask(prefer=prefer, exclude=exclude, only=only)
+    groups = ask(exclude=exclude, only=only, as_indexed=as_indexed)
     if as_indexed or is_elsewhere:
         return Review(groups, is_elsewhere=is_elsewhere)
-    if is_remote and (originals := _originals(groups, progress)):
-        reasons = {each.id: each.reason for group in groups for each in (*group.members, *group.staying)}
-        again = ask(prefer=[*prefer, *originals], only=list(reasons))
-        groups = [_unpreferred(group, reasons) for group in again]
-    objections = _checked(partial(objection_of_files, beside=Companions()), _on_disk(groups), progress)
+    if is_remote:
+        groups = last_check.checked(groups, ask, prefer, progress)
     left_out = {disk.path_of(each): faults[each.id] for each in files if each.id in faults}
     by_path = defaultdict(list)
     for each in (each for each in files if each.id not in faults):
         by_path[disk.path_of(each)].append(each.id)
     aliases = {path: ids for path, ids in by_path.items() if path and ids[1:]}
-    whole = Review(groups, left_out=left_out, aliases=aliases)
-    return whole.less(lambda keeper, spare: objections.get(spare.id, "")).with_companions()
-
-
-def _checked(
-    check: Callable[[Member, Member], T], pairs: list[tuple[Member, Member]], progress: OnProgress
-) -> dict[str, T]:
-    """By the spare's id, and on every core."""
-    found: dict[str, T] = {}
-    with closing(ordered_map(lambda pair: check(*pair), pairs)) as results:
-        for (_, spare), result in zip(pairs, results, strict=True):
-            found[spare.id] = result
-            progress(Progress("checking", len(found), len(pairs)))
-    return found
-
-
-def _originals(groups: list[DuplicateGroup], progress: OnProgress) -> list[str]:
-    """The ids of the spares whose keepers are enlargements of them, the largest first."""
-
-    def is_original(keeper: Member, spare: Member) -> bool:
-        with suppress(PictureError):  # the last check will say so
-            return is_enlarged(keeper, spare)
-        return False
-
-    pairs = sorted(_on_disk(groups), key=lambda pair: -pair[1].width * pair[1].height)
-    return [id for id, is_so in _checked(is_original, pairs, progress).items() if is_so]
-
-
-def _unpreferred(group: DuplicateGroup, earlier: Mapping[str, str]) -> DuplicateGroup:
-    """No user preferred its keeper, so no check is overruled. `earlier` has the first reasons by id."""
-
-    def restated(member: Member) -> Member:
-        if member.reason != "preferred" or earlier[member.id] == "preferred":
-            return member
-        return replace(member, reason="overall" if earlier[member.id] else "detail")
-
-    return replace(
-        group, members=tuple(map(restated, group.members)), staying=tuple(map(restated, group.staying))
-    )
-
-
-def _on_disk(groups: list[DuplicateGroup]) -> list[tuple[Member, Member]]:
-    return [(keeper, spare) for keeper, spare in Review(groups).pairs() if keeper.path and spare.path]
+    return Review(groups, left_out=left_out, aliases=aliases).with_companions()
 
 
 def encoded(listed: Sequence[Listed]) -> bytes:
