@@ -320,6 +320,20 @@ def test_plain_copies_of_a_camera_s_file_go(decide):
     assert len(copies) == 3 and decide({"original": original} | copies)[0] == set(copies)
 
 
+@pytest.mark.parametrize("format", ["TIFF", "PNG", "GIF", "MPO"])
+def test_further_pages_of_its_own_keep_even_an_edited_copy(decide, format):
+    def paged(first, second):
+        return encoded(first, format, save_all=True, append_images=[synthetic(second, first.size)])
+
+    files = {"a.img": paged(PHOTO, 0), "b.img": paged(ImageOps.crop(PHOTO, 12), 1)}
+    assert decide(files, level="edited") == (set(), {"a.img": "a.img", "b.img": "a.img"})
+
+
+def test_so_does_a_kind_of_thing_that_an_earlier_record_did_not_list():
+    assert fullsize.loss_beside_pixels(JPEG, saved(PHOTO, "PNG")) is None
+    assert "bits of depth" in fullsize.loss_beside_pixels(JPEG, with_bits(PHOTO, "TIFF", Random(0)))
+
+
 TWO_GROUPS = {
     f"{name} {quality}.jpg": saved(photo(name, 200), "JPEG", quality=quality)
     for name in ("coffee", "astronaut")

@@ -61,7 +61,8 @@ def on_disk(text: str) -> str:
 
 
 def folder_mark(folder: str) -> int:
-    return zlib.crc32(folder.encode())
+    """It starts from the last format that measured more of a file, so that earlier records are read again."""
+    return zlib.crc32(folder.encode(), 3)
 
 
 def stamp_of(status: os.stat_result, mark: int) -> str:

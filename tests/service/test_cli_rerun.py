@@ -3,14 +3,16 @@
 import json
 import os
 import shutil
+import zlib
 from dataclasses import replace
 
 import pytest
 from PIL import ImageOps
 
 from benchmarks.library.versions import with_exif
+from palettedb.library import facts
 from palettedb_cli import reading
-from palettedb_core import Item, Move, disk
+from palettedb_core import Item, Move, disk, files
 from pictures import encoded, jpeg, synthetic
 from serving import fill
 
@@ -52,6 +54,24 @@ def test_only_a_file_whose_size_or_times_changed_is_read(cli, db, location, phot
     assert cli("index", location, photos).out == "Indexed 1 picture; 3 unchanged.\n"
     assert cli("index", location, photos).out == "Indexed 0 pictures; 4 unchanged.\n"
     assert opened == ["a.jpg", "b.jpg"]
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_file_that_release_0_2_0_indexed_is_read_again(cli, db, tmp_path, monkeypatch, is_moved):
+    folder = fill(tmp_path / "photos", {"a.jpg": jpeg(0), "b.jpg": with_exif(jpeg(0))})
+    of_picture = facts.of_picture
+    with monkeypatch.context() as then:
+        then.setattr(files, "folder_mark", lambda folder: zlib.crc32(folder.encode()))
+        then.setattr(facts, "is_complete", lambda known: True)
+        then.setattr(
+            facts, "of_picture", lambda *it: {k: v for k, v in of_picture(*it).items() if k != "holds"}
+        )
+        db.index(Item(path.name, path, origin=str(folder)) for path in folder.iterdir())
+    assert db.duplicates(as_indexed=True)[0].reasons != ("holds",)
+    if is_moved:
+        (folder / "b.jpg").rename(folder / "c.jpg")
+    cli("index", tmp_path / "db", folder, "--prune")
+    assert db.duplicates(as_indexed=True)[0].reasons == ("holds",)
 
 
 def test_the_date_and_the_camera_are_stored_but_no_place(cli, db, location, tmp_path):

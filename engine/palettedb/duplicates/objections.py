@@ -10,8 +10,6 @@ from palettedb.companions import attributes, companion
 from palettedb.companions.folders import Companions
 from palettedb.duplicates import keepers
 from palettedb.library import fullsize
-from palettedb.library.holdings.kinds import Kind
-from palettedb.library.holdings.listing import kinds_only_in
 from palettedb.library.quality import Quality
 from palettedb.pictures import budget
 from palettedb_core.cancellation import checkpoint
@@ -23,7 +21,6 @@ from palettedb_core.results import Member
 
 _PACKAGES = (".photoslibrary", ".aplibrary", ".photolibrary")  # whose program alone may change them
 _USERS_WORD = ("chosen", "preferred")
-_ANNOTATIONS = (Kind.POSITION, Kind.CAPTION, Kind.KEYWORDS, Kind.RATING)
 _REMEMBERED = 2**16  # so that to ask again after a choice decodes nothing
 _BYTES_TO_MEASURE, _BYTES_TO_COMPARE = 16, 24  # at the peak, for each pixel of each file
 
@@ -95,5 +92,4 @@ def _loss(keeper: Indexed, spare: Indexed, relation: Relation, is_users_word: bo
         given_up = as_indexed(spare.path, spare.digest, "it")
         if relation == SAME:
             return fullsize.loss(kept, given_up, of_quality=not is_users_word) or ""
-        own = kinds_only_in(kept, given_up)[1]  # the user gave up its pixels, but not what was noted about it
-        return next((f"the keeper lacks its {kind}" for kind in _ANNOTATIONS if kind in own), "")
+        return fullsize.loss_beside_pixels(kept, given_up) or ""

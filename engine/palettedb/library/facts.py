@@ -33,12 +33,12 @@ def holds(facts: Facts) -> frozenset[str]:
 
 
 def is_complete(facts: Facts) -> bool:
-    """False for a record from before files were judged, until its file is read again."""
-    return "quality" in facts
+    """False for a record of an earlier format, until its file is read again."""
+    return "holds" in facts
 
 
 def with_file(facts: Facts, file: File | None) -> Facts:
-    """A stamp vouches that the file need not be read again, so a record that lacks its quality gets none."""
+    """A stamp vouches that the file need not be read again, so an incomplete record gets none."""
     if file is None:
         return facts
     values = (

@@ -7,12 +7,14 @@ from PIL import Image
 from palettedb.library.differences import Place, are_mostly_equal, at_one_size, changed_place, unequal_place
 from palettedb.library.generations import is_better
 from palettedb.library.holdings.kinds import Kind
-from palettedb.library.holdings.listing import kinds_only_in
+from palettedb.library.holdings.listing import kinds_in, kinds_only_in
 from palettedb.library.whole_file import WholeFile
 from palettedb.methods.copies.judging.explanation import explanation_of
 from palettedb.methods.copies.judging.rendition import Rendition
+from palettedb.pictures.decoding import decode
 
 _SLACK_PIXELS = 1.5  # by which rounding may change a shape
+_NOT_OF_AN_EDIT = {Kind.FILM, Kind.PICTURE, Kind.POSITION, Kind.CAPTION, Kind.KEYWORDS, Kind.RATING}
 
 
 def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
@@ -32,6 +34,19 @@ def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
     if lost and (keepers_own := keepers_own - its_own):
         return f"{lost}, and it lacks the keeper's {_listed(keepers_own)}"
     return lost
+
+
+def loss_beside_pixels(keeper: bytes, spare: bytes) -> str | None:
+    """As `loss`, where the user gives up a picture that visibly differs, and what an edit changes with it."""
+    ours, theirs = _kinds(keeper, "the keeper"), _kinds(spare, "it")
+    lost = (theirs - ours) | (kinds_only_in(keeper, spare)[1] & _NOT_OF_AN_EDIT)
+    return f"the keeper lacks its {_listed(lost)}" if lost else None
+
+
+def _kinds(data: bytes, name: str) -> set[Kind]:
+    original = decode(data, name).original
+    assert original
+    return kinds_in(data, original.coding)
 
 
 def _listed(kinds: Collection[Kind]) -> str:

@@ -100,7 +100,7 @@ def _tags(data: bytes, has_thumbnail: bool) -> Holdings:
     if first.next and has_thumbnail:
         yield from _directory(file, file.at(first.next), ())
     elif first.next or _Tag.SubIFDs in first:
-        yield unknown("pages", b"", Kind.PICTURE)
+        yield unknown("pages", data, Kind.PICTURE)
     yield from gaps(data, file.spans)
 
 
