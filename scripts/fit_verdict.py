@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -28,38 +29,57 @@ from verdict_queries import (
     first_half,
     opened,
     photos_of,
+    retouched,
     reversed_edits,
 )
 
 from palettedb.methods.copies.judging.terms import FAVOURABLE
 from palettedb.methods.copies.judging.verdict import TABLE_FILE, rectified
 
-NETWORKS, UNITS, STEPS = 3, 20, 400  # the margin is the mean of so many networks
-SHRINKAGE = 2e-5
-CAUTION = 0.4  # taken from the margin, since a false copy costs more than a missed one
+NETWORKS, UNITS, STEPS = 6, 20, 800  # the margin is the mean of so many networks
+SHRINKAGE = 1e-5
+CAUTION = 0.1  # taken from the margin, since a false copy costs more than a missed one
 # Added to it for each unit of a term. The examples show a photo of a sibling far more often than users will.
 # And their collections are small: in a large one, some picture holds any simple shape.
-PRIORS = {"photographed": 0.6, "drawn_cropped": -0.7, "simple_squash": -1.0, "simple_color_change": -0.15}
+PRIORS = {"photographed": 0.6, "drawn_cropped": -1.0, "simple_squash": -1.0, "simple_color_change": -0.3}
+PRIORS |= {"hue_change": -0.5, "retyped": -2.5}  # other colourways, and the next filling of a form
 USUAL_COPIES = 0.995  # no term speaks for a copy more than it does for this share of them
 BARE_STRIPES, FEW_INKS = 1.5, 2.3  # past both, an edit is no more like its original than another flag is
 USUAL_QUERIES = 500  # a collection with more weighs less for each, and one with fewer weighs more
 # Against an edit and its original. Two unedited pictures are what a real collection holds.
-NEAR_MISS_WEIGHTS = {"itself": 3.0, "edit": 0.9, "inset": 0.6}
-# Siblings among drawings are few and very close. Those of the last five may well count as edits.
-COLLECTION_NEAR_MISSES = {
-    "clipart": 2.5,
-    "receipts": 3,
-    "flags": 2,
-    "products": 1.4,
-    "barcodes": 1.5,
-    "invoice": 1.5,
-    "receipt": 1.5,
-}
-COLLECTION_NEAR_MISSES |= {"shots": 0.4, "charts": 0.3, "avatars": 0.3, "sprites": 0.3, "burst": 0.2}
-# An edit hides what tells two of these apart.
-EDITED_NEAR_MISSES = {"camera": 0.02, "webcam": 0.02, "burst": 0.0, "avatars": 0.1}
-COLLECTION_COPIES = {"photos": 3.0, "clipart": 1.5, "photographed": 3.0}
+NEAR_MISS_WEIGHTS = {"itself": 3.0, "resave": 2.0, "edit": 0.4, "inset": 0.6, "detail": 0.9}
 WITHOUT_PRINT = 0.1  # the weight of a pair seen again as if one record lacked its detail
+
+
+class Weighting(NamedTuple):
+    """Of one collection's examples."""
+
+    copies: float = 1.0
+    near_misses: float = 1.0
+    edited_near_misses: float = 1.0  # times the last, where the query was changed in any way
+
+
+WEIGHTINGS = {
+    "photos": Weighting(copies=3),
+    "photographed": Weighting(copies=3),
+    "barcodes": Weighting(copies=2),
+    # Their siblings are few and very close.
+    "clipart": Weighting(3, 2.5, 0.6),
+    "flags": Weighting(0.7, 4, 2),
+    "emblem": Weighting(0.3, 2),
+    "products": Weighting(near_misses=1.4),
+    "receipts": Weighting(near_misses=3),
+    **dict.fromkeys(("invoice", "receipt"), Weighting(near_misses=1.5)),
+    # Their siblings may well count as edits.
+    "shots": Weighting(near_misses=0.4),
+    **dict.fromkeys(("charts", "sprites"), Weighting(near_misses=0.3)),
+    # An edit hides what tells two of these apart.
+    "meme": Weighting(edited_near_misses=0.5),
+    "code": Weighting(2.5, 0.4, 0.3),
+    "avatars": Weighting(1, 0.3, 0.1),
+    "burst": Weighting(1, 0.2, 0),
+    **dict.fromkeys(("camera", "webcam"), Weighting(edited_near_misses=0.02)),
+}
 
 
 def gathered(given: argparse.Namespace, name: str) -> list[Example]:
@@ -71,6 +91,8 @@ def gathered(given: argparse.Namespace, name: str) -> list[Example]:
         return examples(name, read(given.shots), ())
     if name == "photographed":
         return examples(name, *photos_of(given.photographed))
+    if name == "retouched":
+        return examples(name, *retouched(list(map(opened, read(given.photos)[1::3]))), is_distinct=False)
     if name in DRAWN:
         files = drawn(name, list(map(opened, read(given.photos)[::3])))
         return examples(name, files, edits_of(files, scenes, 1 + (name == "webcam")))
@@ -91,15 +113,15 @@ def kept(given: argparse.Namespace, name: str) -> list[Example]:
 def weighted(found: Sequence[Example]) -> Iterator[tuple[dict[str, float], bool, float]]:
     queries = Counter(collection for collection, _ in {(each.collection, each.query) for each in found})
     for each in found:
-        if not each.terms:
-            continue
+        if not each.terms or (each.kind == "resave" and each.is_copy and each.terms["one_coding"]):
+            continue  # such a resave is `same`, and would teach that a form's next filling is a copy
         name = each.collection.split()[0]
         if each.terms["striped"] > BARE_STRIPES and each.terms["richness"] < FEW_INKS:
             each = each._replace(is_copy=False)
-        weight = COLLECTION_COPIES.get(name, 1.0)
+        weight, near_misses, edited_near_misses = WEIGHTINGS.get(name, Weighting())
         if not each.is_copy:
-            weight = NEAR_MISS_WEIGHTS[each.kind] * COLLECTION_NEAR_MISSES.get(name, 1.0)
-            weight *= 1.0 if each.kind == "itself" else EDITED_NEAR_MISSES.get(name, 1.0)
+            weight = NEAR_MISS_WEIGHTS[each.kind] * near_misses
+            weight *= 1.0 if each.kind == "itself" else edited_near_misses
         weight *= min(max((USUAL_QUERIES / queries[name]) ** 0.5, 0.5), 2)
         yield each.terms | each.print_terms, each.is_copy, weight
         if each.print_terms:
@@ -172,7 +194,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=TABLE_FILE, help="where to write it")
     given = parser.parse_args()
     given.examples.mkdir(parents=True, exist_ok=True)
-    names = ["photos", *(each.name for each in given.distinct), "shots", "photographed", *DRAWN]
+    names = ["photos", *(each.name for each in given.distinct), "shots", "photographed", "retouched", *DRAWN]
     with get_context("spawn").Pool() as pool:
         parts = pool.map(partial(kept, given), [name for name in names if name not in given.without], 1)
     write(fit([each for part in parts for each in part]), given.table)

@@ -23,10 +23,14 @@ def words(random: Random, count: int) -> str:
     )
 
 
-def deep_crop(image: Picture, random: Random) -> Picture:
-    width, height = (round(side * random.uniform(0.55, 0.85)) for side in image.size)
+def deep_crop(image: Picture, random: Random, shares: tuple[float, float] = (0.55, 0.85)) -> Picture:
+    width, height = (round(side * random.uniform(*shares)) for side in image.size)
     left, top = random.randint(0, image.width - width), random.randint(0, image.height - height)
     return image.crop((left, top, left + width, top + height))
+
+
+def detail(image: Picture, random: Random) -> Picture:
+    return ImageOps.scale(deep_crop(image, random, (0.22, 0.6)), random.uniform(0.8, 2))
 
 
 def waves(image: Picture, random: Random) -> Picture:

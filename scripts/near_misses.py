@@ -10,6 +10,8 @@ from harsh_edits import any_color, words
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 SYMBOLS = [*"ABEFGHKPRSTX!?245", "30", "50", "70", "80"]
+CHARACTERS = "ABCDEFGHJKLMNOPQRSTUVXYZ12345678aefghkmnrty&?#%"
+INKS = ["#d01020", "#e83030", "#0a2a78", "#3080d0", "#108040", "#ffd400", "white", "black"]
 
 
 def page(style: Random, random: Random) -> Image.Image:
@@ -184,6 +186,60 @@ def wallpaper(style: Random, random: Random) -> Image.Image:
         + words(style, 1)[: style.randint(0, 4)]
     )
     ImageDraw.Draw(image).text((640, 360), word, ink, font, "mm")
+    return image
+
+
+def glyph(style: Random, random: Random) -> Image.Image:
+    """One large character, none of which is another's mirror image."""
+    paper, ink = style.sample(("white", style.choice(("black", "#203060"))), 2)
+    image, font = Image.new("RGB", (256, 256), paper), ImageFont.load_default(style.randint(170, 230))
+    character, weight = random.choice(CHARACTERS), style.choice((0, 0, 3, 8))
+    ImageDraw.Draw(image).text((128, 128), character, ink, font, "mm", stroke_width=weight, stroke_fill=ink)
+    return image
+
+
+def code(style: Random, random: Random) -> Image.Image:
+    """Bars or squares that stand for a number, part of which the family shares."""
+    rows, columns = style.choice(((1, style.randint(60, 200)), (style.randint(12, 60),) * 2))
+    share, cells = style.choice((0, 0.1, 0.3, 1)), []
+    for _ in range(0, rows * columns, 12):
+        source = random if not cells else _either(style, random, share)
+        cells += [255 * source.randrange(2) for _ in range(12)]
+    image = Image.fromarray(np.array(cells[: rows * columns], np.uint8).reshape(rows, columns))
+    width = columns * style.randint(2, 3 + 120 // columns)
+    image = image.resize(
+        (width, width if rows > 1 else width // style.randint(2, 10)), Image.Resampling.NEAREST
+    )
+    if style.random() < 0.4:
+        label, (size, top) = str(style.getrandbits(30)), (width // 20, image.height)
+        image = ImageOps.expand(image, (0, 0, 0, 2 * size), 255)
+        ImageDraw.Draw(image).text((width / 2, top + size), label, 0, ImageFont.load_default(size), "mm")
+    return ImageOps.expand(image, style.choice((0, 0, 12)), 255).convert("RGB")
+
+
+def emblem(style: Random, random: Random) -> Image.Image:
+    """Bands and a few plain shapes. There are so few parts that many pictures share some."""
+    image = Image.new("RGB", (360, style.choice((180, 240, 240))))
+    pen, height = ImageDraw.Draw(image), image.height
+    field = _either(style, random, 0.5)
+    colors, bands = field.sample(INKS, field.randint(2, 3)), field.choice((1, 1, 2, 3, 3, 5, 11))
+    is_upright = bands < 5 and field.random() < 0.4
+    for band in range(bands):
+        box = (360 * band / bands, 0) if is_upright else (0, height * band / bands)
+        pen.rectangle((*box, 360, height), colors[band % len(colors)])
+    for source in (_either(style, random, 0.3), random):
+        ink, shape, radius = source.choice(INKS), source.randrange(6), height * source.uniform(0.1, 0.3)
+        x, y = source.choice(((180, height / 2), (90, height / 4), (270, height / 2), (70, height / 2)))
+        if shape == 0:
+            pen.circle((x, y), radius, ink)
+        elif shape == 1:
+            pen.line((x, 0, x, height), ink, round(radius / 1.5))
+            pen.line((0, y, 360, y), ink, round(radius / 1.5))
+        elif shape == 2:
+            pen.polygon([(0, 0), (2 * radius + 40, height / 2), (0, height)], ink)
+        else:
+            turns = np.exp(1j * np.pi * (np.arange(10) / 5 - 0.5)) * np.tile((radius, 0.38 * radius), 5)
+            pen.polygon([(x + each.real, y + each.imag) for each in turns], ink)
     return image
 
 

@@ -16,11 +16,12 @@ from palettedb.methods.copies.judging.inspection import Inspected, inspect_candi
 from palettedb.methods.copies.judging.rendition import Renditions
 from palettedb.methods.copies.judging.terms import print_terms, terms
 from palettedb.methods.copies.judging.verifying import CONVINCING_KEYPOINTS, LAYOUT_WEIGHT, worth_inspecting
-from palettedb.methods.copies.shortlisting.shortlist import close_shortlist, shortlist
+from palettedb.methods.copies.shortlisting.shortlist import close_shortlist, detail_shortlist, shortlist
 from palettedb.methods.copies.subject import Subject
 from palettedb.pictures.decoding import decode
 
 INSPECTED, CLOSELY_INSPECTED = 5, 3  # candidates of each query, and one more for each further source
+DETAILS_INSPECTED = 12
 
 
 class Example(NamedTuple):
@@ -47,7 +48,10 @@ def view_of_files(files: Sequence[bytes]) -> View:
 def inspections(query: Query, view: View, is_close: bool) -> Iterator[Inspected]:
     subject, stored = Subject(decode(query.file)), Renditions(view)
     looks = [(subject.described, subject.shown, shortlist(subject.described, view, 10), 0.0, INSPECTED)]
-    if is_close:
+    if query.kind == "detail":
+        listed = detail_shortlist(subject.as_detail, view, 10)
+        looks = [(subject.as_detail, subject.shown, listed, 0.0, DETAILS_INSPECTED)]
+    elif is_close:
         listed = close_shortlist(subject.closely[0], view, 10)
         looks.append((*subject.closely, listed, CONVINCING_KEYPOINTS, CLOSELY_INSPECTED + len(query.sources)))
     for described, shown, positions, least, most in looks:
@@ -69,7 +73,7 @@ def examples(
         found += [
             Example(name, number, query.kind, at, query.kind != "itself", None, {}) for at in query.sources
         ]
-        for inspected in inspections(query, view, query.kind != "edit" or number % 4 == 0):
+        for inspected in inspections(query, view, query.kind in ("itself", "inset") or number % 4 == 0):
             if values := terms(inspected):
                 at = inspected.candidate.position
                 found.append(

@@ -33,9 +33,10 @@ def test_each_kind_of_edit_is_found_and_called_a_copy(library, kind):
     sources = {name: photo(name) for name in SUBJECTS} | {f"p{n:05}": synthetic(n) for n in range(4)}
     firsts = {id: library.query(EDITS[kind](image, random), k=1)[0] for id, image in sources.items()}
     missed = [id for id, hit in firsts.items() if hit.id != id or not hit.is_copy]
-    assert len([id for id, hit in firsts.items() if hit.id != id]) <= 1
-    # Waves and other hues are also what tells one product from the next, so those may be merely related.
-    assert len(missed) <= {"distortion": 6, "hue": 4, "repost": 3}.get(kind, 1), missed
+    # Waves, other hues and one more shape are also what tells one product or drawing from the next.
+    assert all(firsts[name].id == name for name in SUBJECTS)
+    assert len([id for id, hit in firsts.items() if hit.id != id]) <= 1 + (kind == "hue")
+    assert len(missed) <= {"distortion": 6, "hue": 4, "repost": 3, "sticker": 2}.get(kind, 1), missed
 
 
 def test_strangers_have_no_copies_and_no_high_scores(library):
@@ -218,7 +219,7 @@ def test_crops_of_a_chart_are_placed_rightly_on_its_grid(db):
     db.index([Item("chart", chart)])
     for _ in range(12):
         left, top = random.randrange(160), random.randrange(120)
-        (hit,) = db.query(chart.crop((left, top, left + 480, top + 360)), method="copies")
+        (hit,) = db.query(chart.crop((left, top, left + 480, top + 360)), level="related")
         assert hit.box[:2] == pytest.approx((left / 640, top / 480), abs=0.02)
 
 

@@ -197,6 +197,13 @@ def flattened(image, ground):
     return Image.alpha_composite(Image.new("RGBA", image.size, ground), image).convert("RGB")
 
 
+def test_a_letter_is_no_copy_of_another_with_some_of_its_curves(db):
+    letters = "BCDGOPRSZ23578"
+    db.index([Item(letter, png(glyph(letter))) for letter in letters])
+    for letter in letters:
+        assert list(copies(db, png(ImageOps.scale(glyph(letter), 0.5)))) == [letter]
+
+
 @pytest.mark.parametrize("color", ["white", "#f0f0f0", "#fff8e8"])
 def test_a_pale_glyph_finds_its_own_copies_and_no_other(db, color):
     db.index([Item(str(seed), png(icon(seed, color))) for seed in range(8)])

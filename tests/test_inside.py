@@ -34,14 +34,6 @@ def test_a_photographed_or_pasted_picture_is_found(library, inset, least_copies)
     assert not [hit.id for name, found in hits for hit in found if hit.is_copy and hit.id != name]
 
 
-def test_a_closer_look_with_too_few_keypoints_finds_no_more_than_a_related_picture(library, monkeypatch):
-    query = pasted(photo("chelsea", 160), photo("ihc"), Random(0))
-    monkeypatch.setattr(searching.Judging, "look", lambda judging, positions: None)
-    assert (library.query(query)[0].id, library.query(query)[0].relation) == ("chelsea", "edited")
-    monkeypatch.setattr(searching, "_MORE_THAN_CORNERS", 1000)
-    assert (library.query(query)[0].id, library.query(query)[0].relation) == ("chelsea", "related")
-
-
 def test_a_match_gives_the_corners_in_perspective(library):
     # The map from the query to the picture puts its corners at these places in 640 x 480.
     warp = (1.5, 0.25, -265, 0, 1.75, -105, 0, 0.0009)

@@ -1,13 +1,14 @@
 from random import Random
 
+import near_misses
 import pytest
 from PIL import ImageOps
 
 import palettedb
 from benchmarks.regions import detail, intersection_over_union
 from palettedb import Item
-from palettedb.methods.region import method as region
-from pictures import items, photo, photos, synthetic
+from palettedb.methods.copies.shortlisting import shortlist
+from pictures import encoded, items, photo, photos, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "coins", "ihc")
 
@@ -19,9 +20,9 @@ def library(tmp_path_factory):
         yield db
 
 
-@pytest.mark.parametrize("shortlist", [20, 2000])
-def test_a_detail_finds_its_photo_and_its_box(library, monkeypatch, shortlist):
-    monkeypatch.setattr(region, "BY_KEYPOINTS", shortlist)
+@pytest.mark.parametrize("rows", [20, 2000])
+def test_a_detail_finds_its_photo_and_its_box(library, monkeypatch, rows):
+    monkeypatch.setattr(shortlist, "DETAIL_ROWS", rows)
     random, right = Random(0), 0
     for name in SUBJECTS * 4:
         file, box = detail(photo(name), random)
@@ -57,3 +58,13 @@ def test_a_loose_box_finds_the_photo_in_it(library, name):
     box = synthetic(7000, (image.width * 3 // 2, image.height * 3 // 2))
     box.paste(image, (image.width // 4, image.height // 4))
     assert [(hit.id, hit.is_copy) for hit in library.query(box, method="region")] == [(name, True)]
+
+
+def test_the_amounts_on_a_receipt_are_a_part_of_it_alone(db):
+    receipts = near_misses.family(near_misses.receipt, 102, 6)
+    db.index(Item(str(number), encoded(image)) for number, image in enumerate(receipts))
+    for number, image in enumerate(receipts):
+        amounts = image.crop((image.width // 3, 180, image.width, 480))
+        first, *others = db.query(encoded(amounts), method="region")
+        assert first.id == str(number)
+        assert {hit.relation for hit in others} <= {"related"}

@@ -332,6 +332,33 @@ def test_each_of_twelve_pictures_on_a_page_is_a_copy(db):
     assert len(found) >= 9 and found <= set(map(str, range(12)))
 
 
+@pytest.mark.parametrize("edit", ["crop", "border", "translation"])
+def test_a_plain_edit_of_a_page_of_small_type_is_a_copy(db, edit):
+    pages = near_misses.family(near_misses.page, 101, 6)
+    db.index(Item(str(number), encoded(image)) for number, image in enumerate(pages))
+    for number, image in enumerate(pages):
+        query = encoded(EDITS[edit](image, Random(number)))
+        assert relations(db, query, method="copies") == {str(number): "edited"}
+
+
+def test_many_stripes_identify_a_picture_and_a_few_do_not(db):
+    def bars(seed, count):
+        shades = np.random.default_rng(seed).choice(np.uint8([0, 255]), (1, count))
+        return Image.fromarray(np.pad(shades, ((0, 0), (3, 3)), constant_values=255)).resize(
+            (420, 120), Image.Resampling.NEAREST
+        )
+
+    db.index([Item(str(seed), encoded(bars(seed, 99), "PNG")) for seed in range(6)])
+    for seed in range(6):
+        faded = ImageEnhance.Contrast(bars(seed, 99)).enhance(0.6)
+        assert relations(db, encoded(ImageOps.scale(faded, 0.8)), method="copies") == {str(seed): "edited"}
+    flag = Image.fromarray(np.uint8([[(0, 40, 160), (255,) * 3, (220, 0, 0)]])).resize((300, 200), 0)
+    db.index([Item("upright", encoded(flag, "PNG"))])
+    assert (
+        relations(db, encoded(flag.rotate(90, expand=True).resize((300, 200)), "PNG"), method="copies") == {}
+    )
+
+
 def test_no_term_counts_both_ways():
     names, _, weights, output = _table()
     for name, column in list(zip(names, weights.sum(axis=0).T, strict=True))[1:]:

@@ -259,9 +259,10 @@ TONES = {
 }
 
 
+@pytest.mark.parametrize("quality", [85, 90])
 @pytest.mark.parametrize("tone", TONES)
-def test_a_change_of_tone_is_an_edit_and_both_stay(decide, db, tone):
-    export = saved(TONES[tone], "JPEG", quality=85)
+def test_a_change_of_tone_is_an_edit_and_both_stay(decide, db, tone, quality):
+    export = saved(TONES[tone], "JPEG", quality=quality)
     assert db.compare(export, JPEG).relation == "edited"
     assert decide({"a.jpg": JPEG, "b.jpg": export})[0] == set()
     assert "differ near" in loss(JPEG, export) and "differ near" in loss(export, JPEG)

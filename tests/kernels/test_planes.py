@@ -13,6 +13,7 @@ from palettedb.kernels.planes import (
     project,
     resample,
     sample_mips,
+    sample_smoothly,
 )
 from samples import (
     bilinear,
@@ -77,6 +78,22 @@ def test_samples_come_from_the_level_that_is_as_fine_as_they_are(spacing, level)
     mips, (xs, ys) = mips_of(noise(0, (33, 47))), noise(1, (2, 15), 0, 40)
     expected = bilinear(mips[level], xs / 2**level, ys / 2**level).reshape(3, 5)
     assert_allclose(sample_mips(mips, xs, ys, spacing, 3, 5), expected, atol=CLAMPED)
+
+
+@pytest.mark.parametrize("spacing", [2.3, 2.9, 3.7, 5.5, 9.0])
+def test_smooth_samples_make_no_moire_of_lines_that_are_too_fine_for_them(spacing):
+    rows = np.arange(400)[:, None].repeat(24, axis=1) + 0.5
+    lines = mips_of(floats(128 + 100 * np.sin(2 * np.pi * rows / (1.1 * spacing))))
+    ys = floats(20 + spacing * np.arange(38))
+    assert np.ptp(sample_smoothly(lines, floats(np.full(38, 12)), ys, spacing, 38, 1)) < 8
+
+
+@pytest.mark.parametrize("spacing", [0.3, 1.4, 4.0, 8.0, 99.0])
+def test_smooth_samples_leave_a_slope_where_it_is(spacing):
+    rows, columns = np.indices((128, 160)) + 0.5
+    xs, ys = noise(1, (2, 15), 48, 80)
+    found = sample_smoothly(mips_of(floats(rows + 0.5 * columns)), xs, ys, spacing, 3, 5)
+    assert_allclose(found.ravel(), ys + 0.5 * xs, atol=0.01)
 
 
 def test_the_end_of_a_very_long_plane_is_sampled_within_it():

@@ -15,6 +15,7 @@ from palettedb.kernels.lanes import WIDTH, flanks, floor, larger, load, neighbou
 MIP_LEVELS = 4
 _SHORT = 1 - 2e-7  # so that no float32 rounds up to a long plane's last pixel
 _COUNTING = np.arange(WIDTH, dtype=float32)
+_SMOOTH_ENOUGH, _WIDEST_STEP = 1.1, 4.0  # pixels between samples; `blur` serves no more
 _BAND = 40  # rows that are blurred down and then across, while they are in the cache
 
 
@@ -156,11 +157,32 @@ def resample(plane: Array, transform: Array, rows: int, columns: int) -> Array:
 
 
 @kernel
+def _level(spacing: float, most: float) -> int:
+    """The first in which samples so far apart are no more than `most` pixels apart."""
+    level = 0
+    while level < MIP_LEVELS - 1 and spacing > most * (1 << level):
+        level += 1
+    return level
+
+
+@kernel
+def sample_smoothly(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
+    """Samples `spacing` pixels apart, after a blur of half that.
+
+    Two pictures at different scales then come out equally soft, and lines of print make no moire.
+    """
+    level = _level(spacing, _WIDEST_STEP)
+    step, plane = min(spacing / (1 << level), _WIDEST_STEP), mips[level]
+    if step > _SMOOTH_ENOUGH:
+        plane = blur(plane, 0.5 * math.sqrt(step * step - 1))  # interpolating does the rest
+    out = np.empty((rows, columns), float32)
+    interpolate(plane, xs, ys, 1.0 / (1 << level), out.reshape(-1))
+    return out
+
+
+@kernel
 def sample_mips(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
     """Samples `spacing` pixels apart, from the level that is about as fine as they are."""
-    level = 0
-    while level < MIP_LEVELS - 1 and spacing > 1.5 * (1 << level):
-        level += 1
-    out = np.empty((rows, columns), float32)
+    level, out = _level(spacing, 1.5), np.empty((rows, columns), float32)
     interpolate(mips[level], xs, ys, 1.0 / (1 << level), out.reshape(-1))
     return out

@@ -1,6 +1,7 @@
 """`copies`: the pictures that are identical, the same or edited."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
@@ -9,7 +10,7 @@ from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.judged import Judged, found_among
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
-from palettedb_core.relations import EDITED, admits
+from palettedb_core.relations import EDITED, Relation, admits
 
 LOOKALIKES = 10  # of `similar`'s best are candidates too
 
@@ -21,28 +22,35 @@ class Copies(Method):
     name = "copies"
     parameters = verdict.PARAMETERS
     verifies = True
+    furthest: ClassVar[Relation] = EDITED
+    may_be_detail: ClassVar[bool] = False
 
     def search(
         self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
-        return _copies(self._judged(query, view, k, weights, options), weights, k)
+        return self._hits(self._judged(query, view, k, weights, options), weights, k, options)
 
     def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
         results = self._judged(query, view, k, LENIENT, USUAL)
-        return lambda weights: _copies(results, weights, k)
+        return lambda weights: self._hits(results, weights, k, USUAL)
+
+    def _level(self, options: QueryOptions) -> Relation | None:
+        return self.furthest if admits(options.level, self.furthest) else options.level
 
     def _judged(
         self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions
     ) -> list[Judged]:
-        level, suggested = options.level, []
+        level, suggested = self._level(options), []
         if admits(level, EDITED):
             lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), SIMILAR.defaults())
-            level, suggested = EDITED, [each.position for each in lookalikes]
-        return searching.search(query.picture, view, k, weights, level, options.exact, suggested)
+            suggested = [each.position for each in lookalikes]
+        return searching.search(
+            query.picture, view, k, weights, level, options.exact, suggested, self.may_be_detail
+        )
 
-
-def _copies(results: list[Judged], weights: Weights, k: int) -> list[Found]:
-    return leading([each for each in found_among(results, weights) if each.is_copy], k)
+    def _hits(self, results: list[Judged], weights: Weights, k: int, options: QueryOptions) -> list[Found]:
+        level = self._level(options)
+        return leading([each for each in found_among(results, weights) if admits(level, each.relation)], k)
 
 
 COPIES = Copies()

@@ -2,7 +2,8 @@
 
 Is it the same file, or the same frame? Does a quick look at the thumbnail find an edit? And while the answer
 has room: does a closer look find a picture inside it, or around it? Only a full answer ends the search,
-since even the query's own file says nothing of what else is stored.
+since even the query's own file says nothing of what else is stored. `region` adds one dear look, for the
+pictures of which the query is a small detail.
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,13 +29,19 @@ from palettedb.methods.copies.judging.judged import Judged
 from palettedb.methods.copies.judging.rendition import Renditions
 from palettedb.methods.copies.judging.verifying import (
     CONVINCING_KEYPOINTS,
+    DETAIL_LAYOUT_WEIGHT,
     EXHAUSTIVE,
     LAYOUT_WEIGHT,
     Effort,
     Verified,
     verify,
 )
-from palettedb.methods.copies.shortlisting.shortlist import by_backdrop, close_shortlist, shortlist
+from palettedb.methods.copies.shortlisting.shortlist import (
+    by_backdrop,
+    close_shortlist,
+    detail_shortlist,
+    shortlist,
+)
 from palettedb.methods.copies.subject import Subject
 from palettedb.methods.identity import distinct_files, rows_of_file, rows_sharing_file
 from palettedb.pictures.picture import Picture
@@ -44,7 +51,7 @@ from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, SAME
 Files: TypeAlias = dict[int, bytes]  # the digest at each position
 
 _MISSES, _REJECTIONS = 12, 5
-_MORE_THAN_CORNERS = 8.0  # keypoints; a closer look can lay any small rectangle on any other by four
+_DETAIL_MISSES, _DETAIL_REJECTIONS = 100, 24
 _WELL_SEEN = 0.7  # a zoom, at which the query's thumbnail shows as much of a candidate as a closer look would
 
 
@@ -56,6 +63,7 @@ def search(
     level: Relation | None,
     exact: bool = False,
     suggested: Sequence[int] = (),
+    may_be_detail: bool = False,
 ) -> list[Judged]:
     """The rows within the level, and perhaps further ones. The `suggested` rows are candidates too."""
     subject, more = Subject(picture), max(k - DEFAULT_K, 0)
@@ -70,6 +78,10 @@ def search(
             lists += [positions.tolist(), list(suggested), by_backdrop(subject.described, view)]
             positions = np.array(sorted(set(chain(*lists))), np.int64)
     judging.look(positions)
+    if admits(level, EDITED) and may_be_detail and judging.copies < effort.room:
+        judging.look_for_wholes(
+            positions if exact else np.union1d(positions, detail_shortlist(subject.as_detail, view, k))
+        )
     if admits(level, EDITED) and judging.copies < effort.room:
         judging.look_closely(positions if exact else close_shortlist(subject.closely[0], view, k))
     return judging.results()
@@ -84,9 +96,10 @@ class Judging:
         self._subject, self._view, self._stored = subject, view, Renditions(view)
         self._weights, self._level, self._effort = weights, level, effort
         self._identical = rows_of_file(view, subject.picture.digest)
-        self._judged: dict[bytes, Judged] = {}  # this and the next two are by the file's digest
+        self._judged: dict[bytes, Judged] = {}  # this and the next three are by the file's digest
         self._copies: set[bytes] = set()
-        self._settled = {subject.picture.digest[:16]}
+        self._own = {subject.picture.digest[:16]}
+        self._settled = set(self._own)
         self._rejections = 0  # of pictures that were well seen
 
     @property
@@ -106,10 +119,20 @@ class Judging:
         ranked = candidates(described, self._view, self._unsettled(files, self._settled), LAYOUT_WEIGHT)
         if self._rejections >= self._effort.rejections:  # more of a family would only be more chances to err
             ranked = filterfalse(_is_life_size, ranked)
-        effort = replace(
-            self._effort, least_keypoints=CONVINCING_KEYPOINTS, least_for_a_copy=_MORE_THAN_CORNERS
+        self._verify(
+            described, shown, ranked, files, replace(self._effort, least_keypoints=CONVINCING_KEYPOINTS)
         )
-        self._verify(described, shown, ranked, files, effort)
+
+    def look_for_wholes(self, positions: Array) -> None:
+        """Those of which the query is a small detail. The quick look may have misplaced it in them."""
+        files, subject, usual = distinct_files(self._view, positions), self._subject, self._effort
+        ranked = candidates(
+            subject.as_detail, self._view, self._unsettled(files, self._own), DETAIL_LAYOUT_WEIGHT
+        )
+        effort = replace(
+            usual, misses=usual.misses + _DETAIL_MISSES, rejections=usual.rejections + _DETAIL_REJECTIONS
+        )
+        self._verify(subject.as_detail, subject.shown, ranked, files, effort)
 
     def results(self) -> list[Judged]:
         results = [Judged(position, IDENTICAL, matches.IDENTICAL) for position in self._identical]
@@ -167,7 +190,7 @@ class Judging:
 
     def _look_on_black(self, files: Files) -> None:
         """Lays whichever picture of a pair is transparent on black."""
-        subject, view, own = self._subject, self._view, {self._subject.picture.digest[:16]}
+        subject, view, own = self._subject, self._view, self._own
         if dark := subject.on_black:
             self._look_quickly(dark, files, own)
         elif backdrop.may_be_on_black(subject.described.mips[0]):

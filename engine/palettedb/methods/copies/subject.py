@@ -16,6 +16,8 @@ from palettedb_core.lazy import lazy
 # For pictures that are a part of the query. They are small in it, and so are their keypoints.
 _WITHIN = Scale(side=280, keypoints=450, size_bias=-0.3, rim_cost=1.5)
 _AROUND = Scale(side=72, keypoints=64, size_bias=0.0)  # for those that it is a part of
+# A detail is enlarged, so it is described at the sizes that it may have in a thumbnail.
+_DETAIL_SCALES = (Scale(41, 40, 0.0), Scale(57, 50, 0.0), Scale(80, 50, 0.5), Scale(120, 50, 1.5))
 _CLOSE_SIDE, _MOST_ENLARGED = 384, 2
 _FAINT = 8.0  # shades, between blocks of 8 x 8
 
@@ -54,6 +56,11 @@ class Subject:
         is_sharper = max(luminance.shape) > max(self.picture.pixels.shape[:2]) and original is not None
         content, box = self.described.boxes[-2:]
         return described, Shown(self.rendition, content, box, plane) if is_sharper else self.shown
+
+    @lazy
+    def as_detail(self) -> DescribedQuery:
+        """With the keypoints that it would have as a small part of a stored picture."""
+        return at_scales(self.described, self.described.mips[0], _DETAIL_SCALES)
 
     @lazy
     def on_black(self) -> "Subject | None":

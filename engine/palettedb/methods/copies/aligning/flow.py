@@ -5,7 +5,7 @@ from numpy import float32
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.geometry import compose, frame_of, move
-from palettedb.kernels.planes import blur, halve, resample, sample_mips
+from palettedb.kernels.planes import blur, halve, resample, sample_smoothly
 from palettedb.methods.copies.aligning.refinement import Grid, Side, contrast, grid_points, seen, slopes
 
 _STEPS = 5
@@ -61,7 +61,7 @@ def bend(stored: Side, query: Side, transform: Array, grid: Grid) -> tuple[Array
     across, down = np.zeros(mask.shape, float32), np.zeros(mask.shape, float32)
     for _ in range(_STEPS):
         xs, ys, spacing = bent_points(query, compose(transform, coarse.cells), coarse, across, down)
-        moving = contrast(sample_mips(query.mips, xs, ys, spacing, coarse.rows, coarse.columns), mask)
+        moving = contrast(sample_smoothly(query.mips, xs, ys, spacing, coarse.rows, coarse.columns), mask)
         across, down = _improved(fixed, moving, across, down)
     for y in range(coarse.rows):
         for x in range(coarse.columns):

@@ -12,7 +12,7 @@ from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.geometry import compose, frame_of, invert, local_shape, move, shared_box, solve
-from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_mips
+from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_smoothly
 from palettedb.kernels.sorting import descending
 from palettedb.methods.copies.describing.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
 
@@ -127,7 +127,7 @@ def grid_points(side: Side, transform: Array, grid: Grid) -> tuple[Array, Array,
 @kernel
 def seen(side: Side, transform: Array, grid: Grid) -> Array:
     xs, ys, spacing = grid_points(side, transform, grid)
-    return sample_mips(side.mips, xs, ys, spacing, grid.rows, grid.columns)
+    return sample_smoothly(side.mips, xs, ys, spacing, grid.rows, grid.columns)
 
 
 @kernel

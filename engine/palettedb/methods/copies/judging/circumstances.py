@@ -12,7 +12,7 @@ from palettedb.methods.copies.judging.explanation import are_two_moments, grain_
 from palettedb.methods.copies.judging.inspection import Inspected
 
 _UNMOVED = 1.5  # working pixels
-_RETONED, _FAINT_DETAIL = 13.0, 0.3  # shades
+_SLIGHTLY_RETONED, _RETONED, _FAINT_DETAIL = 3.5, 13.0, 0.3  # shades
 _REFINISHED = 0.12  # the log of a ratio of the finest details
 _MOST_GRAIN = 1.5
 
@@ -24,18 +24,22 @@ def circumstances(inspected: Inspected) -> dict[str, float]:
     if a and b:
         is_one_size = a.size == b.size
         is_one_jpeg = is_one_size and a.coding.jpeg_steps == b.coding.jpeg_steps != 0
-        is_one_coding = is_one_jpeg or (is_one_size and all(it.coding.samples_digest for it in (a, b)))
+        is_lossless = all(it.coding.samples_digest for it in (a, b))
+        is_one_coding = is_one_jpeg or (is_one_size and is_lossless and a.coding.is_deep == b.coding.is_deep)
         grain = min(grain_between(a, b), _MOST_GRAIN) if is_one_jpeg else 0.0
     else:  # what a record does not say counts against a copy. A picture on its other ground has no detail
         is_one_size = unmoved > 0.5 and first.pixels.shape == second.pixels.shape
         is_one_coding = is_one_size and first.detail is not None and second.detail is not None
     template = unmoved * _unfinished(inspected) if is_one_coding else 0.0
+    # A change of tone moves a JPEG off its steps, and so adds as much grain as another exposure.
+    untoned = template * _under(_retoning(inspected), _SLIGHTLY_RETONED)
     return {
         "unmoved": unmoved,
         "one_size": float(is_one_size),
         "one_coding": float(is_one_coding),
         "template": template,
-        "grain": template * grain,
+        "untoned": untoned,
+        "grain": untoned * grain,
         "two_moments": float(bool(a and b and are_two_moments(a.coding, b.coding))),
     }
 
@@ -56,9 +60,12 @@ def _movement(inspected: Inspected) -> float:
     return float(np.fmin(moved.mean(), 1e3))
 
 
+def _retoning(inspected: Inspected) -> float:
+    return inspected.evidence.shade_change + inspected.evidence.color_change
+
+
 def _unfinished(inspected: Inspected) -> float:
     """0 after a change of tone, a blur or added noise, which may keep the frame and the coding too."""
-    pair, evidence = (inspected.stored.rendition, inspected.query.rendition), inspected.evidence
+    pair = inspected.stored.rendition, inspected.query.rendition
     powers = [np.abs(np.diff(each.planes[0])).sum() / each.planes[0].size + _FAINT_DETAIL for each in pair]
-    retoned, refinished = evidence.shade_change + evidence.color_change, abs(log(powers[0] / powers[1]))
-    return _under(retoned, _RETONED) * _under(refinished, _REFINISHED)
+    return _under(_retoning(inspected), _RETONED) * _under(abs(log(powers[0] / powers[1])), _REFINISHED)

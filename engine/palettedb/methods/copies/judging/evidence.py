@@ -7,7 +7,7 @@ from numpy import float32
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.geometry import compose, local_shape, overwrite
-from palettedb.kernels.planes import Mips, blur, mips_of, sample_mips
+from palettedb.kernels.planes import Mips, blur, mips_of, sample_smoothly
 from palettedb.methods.copies.aligning.flow import bend, bent_points
 from palettedb.methods.copies.aligning.refinement import (
     PERSPECTIVE,
@@ -35,7 +35,7 @@ from palettedb.methods.copies.judging.symbols import Spot, find_spot
 _CELLS = 3000.0
 _STEPS = 4
 _FINEST = 1.6  # pixels, in whichever picture is coarser
-_WORTH_RESTARTING = 0.85  # this and the next are correlations, below which it is
+_WORTH_RESTARTING = 0.97  # this and the next are correlations, below which it is
 _WORTH_BENDING = 0.9
 _BENDING_GAIN = 0.1
 _NEIGHBOURHOOD = 1.5  # a sigma, in cells
@@ -43,6 +43,7 @@ _BUSY = 0.2  # the power of local contrast, above which there is detail
 _AGREEING, _DIFFERING = 0.7, 0.4  # likenesses of a neighbourhood
 _LONE = 0.15  # of the other picture's power, under which a picture has no detail there
 _BARE_WEIGHT = 0.15  # in the fit of tone
+_CLEAR_EDGE = 0.02  # a product of two neighbours' contrasts
 
 
 class Structure(NamedTuple):
@@ -51,6 +52,7 @@ class Structure(NamedTuple):
     support: float  # the number of cells that agree
     lone: float  # of the cells with detail, the share where one picture alone has it
     corners: float  # 0 if all that agrees is parallel lines, 1 if it runs every way
+    edges: float  # how many that agree a line across the picture meets, on average
 
 
 class Evidence(NamedTuple):
@@ -92,10 +94,22 @@ def colored(planes: Array, placement: Array, box: Array) -> Colored:
 def _colors(picture: Colored, points: tuple[Array, Array, float], grid: Grid) -> Colors:
     xs, ys, spacing = points
     return (
-        sample_mips(picture.side.mips, xs, ys, spacing, grid.rows, grid.columns),
-        sample_mips(picture.blue, xs, ys, spacing, grid.rows, grid.columns),
-        sample_mips(picture.red, xs, ys, spacing, grid.rows, grid.columns),
+        sample_smoothly(picture.side.mips, xs, ys, spacing, grid.rows, grid.columns),
+        sample_smoothly(picture.blue, xs, ys, spacing, grid.rows, grid.columns),
+        sample_smoothly(picture.red, xs, ys, spacing, grid.rows, grid.columns),
     )
+
+
+@kernel
+def _edges(detail: Array, weights: Array) -> float:
+    """The changes of sign along a row or down a column, whichever has more, among the cells that agree."""
+    (rows, columns), across, down = detail.shape, 0, 0
+    for y in range(1, rows):
+        for x in range(1, columns):
+            if weights[y, x] >= 1:
+                across += detail[y, x] * detail[y, x - 1] < -_CLEAR_EDGE
+                down += detail[y, x] * detail[y - 1, x] < -_CLEAR_EDGE
+    return float(max(across / rows, down / columns))
 
 
 @kernel
@@ -127,7 +141,8 @@ def _structure(fixed: Array, moving: Array, mask: Array) -> tuple[Structure, Arr
         yy += agrees * gy[i] * gy[i]
         weights[i] = agrees + float32(_BARE_WEIGHT) * (covered[i] - busy)
     lone, corners = max(only_stored, only_query) / detailed, 4 * (xx * yy - xy * xy) / (xx + yy) ** 2
-    return Structure(float(agreeing), float(lone), float(corners)), weights
+    edges = _edges(fixed, weights.reshape(mask.shape))
+    return Structure(float(agreeing), float(lone), float(corners), edges), weights
 
 
 @kernel

@@ -14,19 +14,22 @@ _CLEAN_MISFIT = 0.002
 _MOST_CORNERS, _MOST_SHARPNESS = 0.5, 1.5
 _SLIGHT_HUE = 0.1
 _NEARLY_WHOLE, _SURROUNDED = 0.7, 0.7  # shares of the stored picture and of the query
+_MORE_THAN_CORNERS = 12  # keypoints; any small rectangle can be laid on any other by four
 _CAMERA_SLANT = 0.04  # a digital paste has none
 _MUCH_PRINT = 6000  # cells
 _OVERLAYS = 2  # an edit may differ in so many places at no cost
 _FEW_CELLS, _MANY_CELLS = 8, 40  # that differ by chance, and that do not
+_INEXACT, _LEAST_OVERLAY = 0.6, 0.03  # a gap, and a share of the cells
 _ONE_SIDED = 1.4  # the log of a ratio of powers, from which a difference is plainly one picture's
 _BOLD = 10.0  # shades
 _PHOTOGRAPHIC = 2.8  # a richness. Drawings are made from one another's parts
 _ENOUGH_SUPPORT, _ENOUGH_CORNERS = 300, 0.3  # a horizon or a flag's stripes alone identify nothing
+_FEW_EDGES = 7  # twice as many do, as in a barcode
 
 FAVOURABLE = (
     *("keypoints", "keypoint_share", "support", "fit", "corners", "richness", "bending_gain", "correlation"),
     *("added", "foreign", "length"),  # these mark a difference as an overlay
-    *("inset", "photographed", "cells", "has_print", "least_correlation"),
+    *("inset", "photographed", "cells", "has_print", "least_correlation", "edges"),
 )
 """The other terms can only count against a copy."""
 FLAWLESS_PRINT = {"has_print": 1.0}
@@ -46,6 +49,7 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
     simple = min(1.0, max(0.0, _RICH - evidence.richness)) / (1 + candidate.keypoints / _MANY_KEYPOINTS)
     drawn = min(1.0, max(0.0, _PHOTOGRAPHIC - evidence.richness))
     symbol = min(spot.strength, 1.0) * spot.share**2 * max(0.0, 1 - 2 * spot.off_centre) * (1 - spot.foreign)
+    few_edges = min(1.0, max(0.0, 2 - structure.edges / _FEW_EDGES))
     inset = float(evidence.stored_share > _NEARLY_WHOLE and evidence.query_share < _SURROUNDED)
     return {
         "keypoints": log1p(candidate.keypoints),
@@ -54,15 +58,17 @@ def terms(inspected: Inspected) -> dict[str, float] | None:
         "fit": inspected.fit,
         "correlation": evidence.correlation,
         "corners": min(structure.corners, _MOST_CORNERS),
+        "edges": log1p(structure.edges),
         "least_correlation": evidence.least_correlation,
         "richness": evidence.richness,
         "slight": max(0.0, log(_ENOUGH_SUPPORT / (structure.support + 1))),
-        "striped": max(0.0, log(_ENOUGH_CORNERS / (structure.corners + 1e-3))),
+        "striped": few_edges * max(0.0, log(_ENOUGH_CORNERS / (structure.corners + 1e-3))),
         "bending_gain": evidence.bending_gain,
         "added": sqrt(mismatch.added),
         "foreign": mismatch.foreign,
         "length": noticeable * mismatch.length,
         "inset": inset,
+        "by_corners": inset * few_edges * max(0.0, 1 - candidate.keypoints / _MORE_THAN_CORNERS),
         "photographed": inset * min(1.0, inspected.slant / _CAMERA_SLANT),
         "cells": log1p(fine.cells),
         "plain": evidence.plain,
@@ -103,10 +109,14 @@ def print_terms(inspected: Inspected) -> dict[str, float]:
     """Empty unless both pictures have fine print."""
     if (mapped := inspected.in_print) is None:
         return {}
-    seen = min(1.0, mapped.agreement.cells / _MUCH_PRINT)
+    found = mapped.agreement
+    seen = min(1.0, found.cells / _MUCH_PRINT)
     # Bending can lay the lines of one page over those of the next, but not the letters.
-    bent = seen * float(inspected.evidence.bending_gain > 0) * mapped.agreement.usual_gap
-    return {"has_print": seen, "print_bent": bent} | _disagreement("print", mapped.agreement)
+    bent = seen * float(inspected.evidence.bending_gain > 0) * found.usual_gap
+    # Where the rest agrees exactly and nothing is laid over it, even a few cells do not clash by chance.
+    retyped = min(1.0, 2 * found.clashing / _FEW_CELLS) * max(0.0, 1 - found.poor_gap / _INEXACT)
+    retyped *= max(0.0, 1 - found.overlaid / _LEAST_OVERLAY)
+    return {"has_print": seen, "print_bent": bent, "retyped": retyped} | _disagreement("print", found)
 
 
 def _disagreement(scale: str, found: Agreement) -> dict[str, float]:

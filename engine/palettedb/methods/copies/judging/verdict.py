@@ -28,18 +28,18 @@ _SCALED_BY = {  # by how a term's name ends
     "difference": (
         *("misfit", "lone", "lopsided", "exchanged", "both_ways", "thickness", "sharpness", "compact"),
         *("swapped", "uneven", "places", "clashing", "missing", "rivalry", "mutual"),
-        *("even_sided", "both_busy", "both_bold", "spot", "symbol"),
+        *("even_sided", "both_busy", "both_bold", "spot", "symbol", "retyped"),
     ),
     "recoloring": ("hue_change", "repainted", "shade_change", "color_change"),
     "cropping": ("cropped",),
 }
 
 # Two pictures line up if many keypoints agree on a fair correlation, or a few on a good one.
-_LINED_UP = ((8.0, 0.25), (4.5, 0.5), (0.0, 0.8))
-_LINED_UP_SUPPORT = 100  # agreeing cells
+_LINED_UP = ((8.0, 0.25, 100), (4.5, 0.5, 200), (0.0, 0.8, 400))  # the last is of agreeing cells
 _LINED_UP_CORNERS = 0.1
 # Two things in one pose share their outlines, and neither their detail nor their colours.
-_OUTLINES_ONLY, _OTHER_COLOR, _OTHER_SHADE = 0.6, 9.0, 25.0  # a usual gap, and two changes in shades
+_OUTLINE_EDGES, _OUTLINE_GAP, _DETAILED_GAP = 4.0, 0.35, 0.6  # bare outlines must agree more closely
+_OTHER_COLOR, _OTHER_SHADE = 9.0, 25.0  # changes in shades
 
 
 class _Table(NamedTuple):
@@ -91,11 +91,11 @@ def line_up(inspected: Inspected) -> bool:
     """Whether two pictures are at least related."""
     evidence, keypoints = inspected.evidence, inspected.candidate.keypoints
     structure, correlation = evidence.structure, evidence.least_correlation - evidence.bending_gain
-    if not (structure.support > _LINED_UP_SUPPORT and structure.corners > _LINED_UP_CORNERS):
-        return False
-    is_repainted = evidence.color_change > _OTHER_COLOR or evidence.shade_change > _OTHER_SHADE
-    if is_repainted and (
-        not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > _OUTLINES_ONLY
-    ):
-        return False
-    return any(keypoints >= many and correlation > good for many, good in _LINED_UP)
+    if evidence.color_change > _OTHER_COLOR or evidence.shade_change > _OTHER_SHADE:
+        loosest = _DETAILED_GAP if structure.edges > _OUTLINE_EDGES else _OUTLINE_GAP
+        if not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > loosest:
+            return False
+    return structure.corners > _LINED_UP_CORNERS and any(
+        keypoints >= many and correlation > good and structure.support > cells
+        for many, good, cells in _LINED_UP
+    )

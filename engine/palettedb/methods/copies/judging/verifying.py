@@ -17,6 +17,7 @@ from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import LOOKALIKE, RELATED
 
 LAYOUT_WEIGHT = 0.3  # of a layout's confidence against that of keypoints, in ordering candidates
+DETAIL_LAYOUT_WEIGHT = 0.1  # a detail's layout is not its picture's
 _ROUND = 4  # candidates aligned before the best of them are inspected
 CONVINCING_KEYPOINTS, _CONVINCING_LAYOUT = 4.0, 6.0
 _FIT_A_KEYPOINT, _WORTH_INSPECTING = 0.04, 0.72
@@ -31,7 +32,6 @@ class Effort:
     rejections: float  # those of them that got as far as an inspection
     room: float = 1  # in the answer; once copies fill it, only convincing candidates are tried
     least_keypoints: float = 0.0
-    least_for_a_copy: float = 0.0  # with fewer keypoints, a pair is at most related
 
 
 EXHAUSTIVE = Effort(math.inf, math.inf, math.inf, math.inf)
@@ -78,7 +78,7 @@ def verify(
         misses += len(batch)
         for each in sorted(filter(worth_inspecting, aligned), key=lambda each: -each.fit):
             inspected = inspect_candidate(query, stored[each.candidate.position], each)
-            verified = inspected and _judge(described, inspected, weights, effort, wants_related)
+            verified = inspected and _judge(described, inspected, weights, wants_related)
             if verified:
                 yield verified
             if verified and verified.is_copy:
@@ -88,13 +88,9 @@ def verify(
 
 
 def _judge(
-    described: DescribedQuery, inspected: Inspected, weights: Weights, effort: Effort, wants_related: bool
+    described: DescribedQuery, inspected: Inspected, weights: Weights, wants_related: bool
 ) -> Verified:
-    may_be_copy, is_related = (
-        inspected.candidate.keypoints >= effort.least_for_a_copy,
-        verdict.line_up(inspected),
-    )
-    sums = verdict.sums_of(inspected, weights) if may_be_copy else None
+    sums, is_related = verdict.sums_of(inspected, weights), verdict.line_up(inspected)
     is_copy = sums is not None and verdict.margin(sums, weights) > 0
     if not (is_copy or (is_related and wants_related)):
         return Verified(inspected, False, None)

@@ -25,6 +25,7 @@ BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
 _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
 _CLOSE_ROWS, _CLOSE_CROWD = 24, 32
+DETAIL_ROWS, _DETAIL_REACH = 500, Reach(probes=4000, slack=4.0, crowd=64)
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
 # Past so many rows, chance matches crowd true ones out unless the slack falls.
 _FEW_ROWS, _TIGHTENING = 65_000, 0.75
@@ -78,6 +79,13 @@ def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
     if view.count <= count:
         return np.flatnonzero(view.allowed)
     return by_keypoints(described, view, count, _CLOSE.reach(view, _CLOSE_CROWD))
+
+
+def detail_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
+    """For a query that is a small part of a picture. It shares few keypoints with it, so the list is long."""
+    if view.count <= DETAIL_ROWS:
+        return np.flatnonzero(view.allowed)
+    return by_keypoints(described, view, DETAIL_ROWS + k, _DETAIL_REACH)
 
 
 def by_backdrop(described: DescribedQuery, view: View) -> list[int]:

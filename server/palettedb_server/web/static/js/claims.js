@@ -9,8 +9,7 @@ const LEAST_PIXELS = 40; // a side of a part, under which it has too few keypoin
 
 const copies = (count) => counted(count, "copy", "copies");
 
-/** Whether a hit is what the method looks for. */
-const isFind = (method) => (hit) => (method === "region" ? Boolean(hit.match) : hit.is_copy);
+const isCopy = (hit) => hit.is_copy;
 
 export function summaryOf({ method }, hits) {
   const scope = where() ? "In the filter: " : "";
@@ -42,6 +41,10 @@ function found({ id, method, box }, finds, isCut) {
 function notFound(query, hits) {
   const { id, method, box } = query;
   const action = method !== "auto" && button("Show lookalikes", () => amend({ method: "auto" }));
+  if (method === "region" && hits.length) {
+    const advice = "The pictures below line up with it, but they differ from it or it shows too little.";
+    return { title: "This part was not verified in any picture", advice, action };
+  }
   if (isTooSmall(query) || (id && box && method === "region")) {
     const advice = id
       ? "Not even its own picture was found. Draw a larger box, or drop the original file."
@@ -75,9 +78,9 @@ export async function verdictOf(query, hits, isCut, unfiltered) {
     const action = button("Check for copies", () => amend({ method: "auto" }));
     return { title: "Not checked for copies", advice: `${method} only ranks by looks.`, action };
   }
-  const finds = hits.filter(isFind(method));
+  const finds = hits.filter(isCopy);
   if (finds.length) return found(query, finds, isCut && finds.length === hits.length);
-  if (where() && (await unfiltered()).some(isFind(method))) {
+  if (where() && (await unfiltered()).some(isCopy)) {
     const title = `The filter hides ${method === "region" ? "a picture with this part" : "a copy"}`;
     return {
       tone: "hidden",

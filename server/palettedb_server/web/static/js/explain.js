@@ -4,7 +4,7 @@ import { storedSide } from "./detail.js";
 import { counted, percent } from "./dom.js";
 import { verifies } from "./methods.js";
 import { areaOf, isPart, within } from "./pictures.js";
-import { wordsFor } from "./relations.js";
+import { RELATIONS } from "./relations.js";
 
 const LEAST_TURN = 1; // degree
 const UPSIDE_DOWN = 135; // a mirror and a half turn are one flip, top to bottom
@@ -47,7 +47,7 @@ export function aligned(first, second, match) {
 
 function verdictOf({ method }, { relation }) {
   if (!method) return ["Matched by colour", "The score is 1 where the picture has just the wanted shares."];
-  const { title, meaning } = wordsFor(relation, method);
+  const { title, meaning } = RELATIONS[relation];
   if (relation !== "lookalike") return [title, meaning];
   const caveat = verifies(method)
     ? "It was not found to be a copy."

@@ -17,15 +17,5 @@ export const RELATIONS = {
     meaning: "Alike in colour and texture, which says nothing of the subject.",
   },
 };
-const CONTAINS = {
-  label: "Contains it",
-  title: "Contains the query",
-  meaning: "The outlined part lines up.",
-};
 
-/** `region` calls whatever holds the part, and is no copy of it, related. */
-export const wordsFor = (relation, method) =>
-  method === "region" && relation === "related" ? CONTAINS : RELATIONS[relation];
-
-export const badge = (relation, method) =>
-  element(`span.badge.${relation}`, {}, wordsFor(relation, method).label);
+export const badge = (relation) => element(`span.badge.${relation}`, {}, RELATIONS[relation].label);

@@ -9,7 +9,7 @@ import { noneMatch, where } from "./filters.js";
 import { status } from "./http.js";
 import { verifies } from "./methods.js";
 import { framed, idLine, isPart, spelled } from "./pictures.js";
-import { badge, RELATIONS, wordsFor } from "./relations.js";
+import { badge, RELATIONS } from "./relations.js";
 import { amend, linkTo } from "./route.js";
 import { emptyCollection, failed, waiting } from "./states.js";
 
@@ -69,9 +69,9 @@ function bands({ hits, query }, chosenMethod) {
     );
   if (!verifies(query.method)) return cards(inOrder, "Hits");
   const band = ([relation, some]) => {
-    const { label, meaning } = wordsFor(relation, query.method);
+    const { label, meaning } = RELATIONS[relation];
     const count = element("span.muted", {}, counted(some.length, "picture"));
-    const heading = element("h3", { title: meaning }, badge(relation, query.method), count);
+    const heading = element("h3", { title: meaning }, badge(relation), count);
     return element(`li.band.${relation}`, {}, heading, cards(some, label));
   };
   return element("ul.bands", {}, [...Map.groupBy(inOrder, ({ relation }) => relation)].map(band));
