@@ -130,13 +130,17 @@ def test_a_film_that_came_after_indexing_counts_and_a_rerun_records_it(cli, loca
     assert db.duplicates(as_indexed=True)[0].ids == ("a.jpg", "b.jpg")
 
 
-def test_a_large_picture_is_kept_before_its_enlargement(clean, cli, db, location):
+def test_a_large_picture_is_kept_before_its_enlargement(clean, cli, db, location, photos):
     large = photo("retina", 700)
     files = {"a.jpg": ImageOps.scale(large, 1.5), "original.jpg": large}
     clean({name: encoded(image, quality=92) for name, image in files.items()}, "--dry-run")
     (group,) = json.loads(cli("duplicates", location, "--json").out)
     assert db.duplicates()[0].ids == tuple(group["ids"]) == ("original.jpg", "a.jpg")
     assert group["reasons"] == ["detail"]
+    (photos / "link.jpg").symlink_to("a.jpg")
+    assert clean({})[0] == []
+    (photos / "link.jpg").unlink()
+    cli("index", location, photos, "--prune")
     assert clean({})[0] == ["a.jpg"]
 
 

@@ -44,9 +44,8 @@ def checked(
     members = {each.id: each for group in groups for each in (*group.members, *group.staying)}
     if originals := [id for id, is_so in _of_each_spare(_is_original, groups, progress).items() if is_so]:
         originals.sort(key=lambda id: -members[id].width * members[id].height)
-        groups = [
-            _unpreferred(each, members) for each in ask(prefer=[*prefer, *originals], only=list(members))
-        ]
+        reasons = {id: each.reason for id, each in members.items()}
+        groups = [_unpreferred(group, reasons) for group in ask(prefer=[*prefer, *originals])]
     spares = {id for group in groups for id in group.ids[1:]}
     groups = _less_objections(groups, progress)
     held = {each.id: each.digest for group in groups for each in group.staying if each.id in spares}
@@ -78,11 +77,11 @@ def _is_original(keeper: Member, spare: Member) -> bool:
     return False
 
 
-def _unpreferred(group: DuplicateGroup, earlier: Mapping[str, Member]) -> DuplicateGroup:
-    """No user preferred its keeper, so no check is overruled. `earlier` has the first list's members."""
+def _unpreferred(group: DuplicateGroup, earlier: Mapping[str, str]) -> DuplicateGroup:
+    """No user preferred its keeper, so no check is overruled. `earlier` has the first reasons, by id."""
 
     def restated(member: Member) -> Member:
-        if member.reason != "preferred" or (reason := earlier[member.id].reason) == "preferred":
+        if member.reason != "preferred" or (reason := earlier.get(member.id)) == "preferred":
             return member
         return replace(member, reason="overall" if reason else "detail")
 

@@ -105,16 +105,9 @@ def review(
     faults, found = disk.unfit(files)
     is_elsewhere = bool(faults and not found and (is_remote or not any(each.origin for each in files)))
     exclude = () if is_elsewhere else faults
-    ask = partial(
-        db.duplicates,
-        where,
-        level=level,
-        prefer=prefer,
-        protect=protect,
-        overruled=overruled,
-        progress=progress,
-    )
-    groups = ask(exclude=exclude, only=only, as_indexed=as_indexed)
+    ask = partial(db.duplicates, where, level=level, overruled=overruled, progress=progress)
+    ask = partial(ask, prefer=prefer, protect=protect, exclude=exclude, only=only)
+    groups = ask(as_indexed=as_indexed)
     if as_indexed or is_elsewhere:
         return Review(groups, is_elsewhere=is_elsewhere)
     if is_remote:

@@ -78,6 +78,7 @@ class Reviews:
             where,
             level,
             is_remote=self._is_remote,
+            protect=[id for id in _linked_to(before.review) if id in only] if before else (),
             only=sorted(only),
             overruled=True,
             progress=progress,
@@ -123,6 +124,12 @@ def _exists(path: str) -> bool:
 
 def _ids(group: DuplicateGroup) -> list[str]:
     return [each.id for each in (*group.members, *group.staying)]
+
+
+def _linked_to(found: Review) -> list[str]:
+    """A link is in no group, so a group that is renewed alone would not be told of it."""
+    members = (each for group in found.groups for each in (*group.members, *group.staying))
+    return [each.id for each in members if each.is_protected and not each.is_chosen]
 
 
 def _ids_around(id: str, groups: list[DuplicateGroup]) -> set[str]:
