@@ -11,7 +11,7 @@ from palettedb.collection.pending import Pending
 from palettedb.collection.schema import Registry
 from palettedb.collection.skipping import BatchCheck, CopyCheck, Settle
 from palettedb.collection.weights import weights_of
-from palettedb.duplicates import find
+from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.library import records as library
 from palettedb.methods.colors import COLORS, Wanted

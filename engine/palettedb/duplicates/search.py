@@ -1,0 +1,49 @@
+"""Searches a collection for each of its pictures, and has the links that it finds grouped."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from palettedb.collection.collection import Collection
+from palettedb.duplicates.evidence import Evidence
+from palettedb.duplicates.grouping import Grouping
+from palettedb.duplicates.pairs import Pairs
+from palettedb.duplicates.rivals import Candidates
+from palettedb.progress import reporter
+from palettedb_core.api import OnProgress, Where
+from palettedb_core.relations import Relation
+from palettedb_core.results import DuplicateGroup
+
+_STRIDE = 32  # contents in one task
+
+
+def find(
+    collection: Collection,
+    where: Where | None,
+    level: Relation,
+    *,
+    prefer: Sequence[str],
+    protect: Sequence[str],
+    exclude: Sequence[str],
+    only: Sequence[str],
+    overruled: bool,
+    as_indexed: bool,
+    progress: OnProgress | None,
+) -> list[DuplicateGroup]:
+    """The largest groups first, then by their keepers' ids."""
+    compared = reporter("comparing", progress)
+    with collection.snapshot(where) as snapshot:
+        view = snapshot.view.without([at for at in map(snapshot.position, exclude) if at is not None])
+        view = view.at([at for at in map(snapshot.position, only) if at is not None]) if only else view
+        if view.count < 2:
+            return []
+        pairs = Pairs(snapshot, view, level)
+        contents, links = range(pairs.count), []
+        tasks = (contents[start : start + _STRIDE] for start in contents[::_STRIDE])
+        compared(0, pairs.count)
+        with closing(collection.map(pairs.links_from, tasks)) as results:
+            for done, found in enumerate(results, 1):
+                links += found
+                compared(min(done * _STRIDE, pairs.count), pairs.count)
+        grouping = Grouping(pairs, links, Candidates(pairs, prefer, protect), Evidence(as_indexed))
+        groups = grouping.groups(overruled, reporter("grouping", progress))
+    return sorted(groups, key=lambda group: (-len(group.ids), group.keeper))
