@@ -158,6 +158,13 @@ def test_copies_are_found_across_every_step_of_the_stretch(db):
         assert db.compare(tiff(cells(1, top)), tiff(halved(cells(1, top * 0.96)))).is_copy, top
 
 
+@pytest.mark.parametrize("gain", [2, 4])
+def test_a_longer_exposure_is_not_the_same_at_another_size_either(db, gain):
+    field = cells(0, 1000)
+    assert db.compare(tiff(halved(field)), tiff(field)).relation == "same"
+    assert db.compare(tiff(halved(field) * gain), tiff(field)).relation != "same"
+
+
 def test_two_exposures_that_look_alike_are_neither_identical_nor_moved():
     field = cells(0, 250)
     longer = np.rint(field * (1023 / 255)).astype("u2")

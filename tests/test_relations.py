@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 import palettedb
 from palettedb import Item
@@ -137,6 +137,25 @@ def test_a_slight_mark_parts_two_pictures_that_a_resave_does_not(empty, draw, fi
     stored = encoded(draw(first), "PNG", compress_level=1)
     assert empty.compare(encoded(draw(second), "PNG", compress_level=1), stored).relation != "same"
     assert empty.compare(encoded(draw(first), "TIFF"), stored).relation == "same"
+
+
+@pytest.mark.parametrize("side", [64, 128, 240])
+def test_a_preview_too_small_for_a_form_s_print_is_not_the_same_as_any_filling(db, side):
+    db.index([Item("preview", encoded(ImageOps.contain(page(), (side, side)), "PNG"))])
+    assert db.index([Item("other", encoded(page("9035")))], skip_copies=True).indexed == 1
+    cat = photo("chelsea").resize((1800, 1200))
+    assert db.compare(encoded(ImageOps.contain(cat, (240, 240)), quality=90), encoded(cat)).relation == "same"
+
+
+@pytest.mark.parametrize("scale", [0.99, 0.75, 0.5])
+def test_a_blurred_plate_is_seen_in_a_large_photo_that_was_also_resized(empty, scale):
+    image, plate = photo("coffee").resize((2400, 1600), Image.Resampling.LANCZOS), (1200, 700, 1344, 740)
+    ImageDraw.Draw(image).rectangle(plate, "#e6e6dc")
+    ImageDraw.Draw(image).text((1206, 704), "AB12 CDE", "black", ImageFont.load_default(28))
+    blurred = image.copy()
+    blurred.paste(image.crop(plate).filter(ImageFilter.GaussianBlur(8)), plate)
+    found = [empty.compare(encoded(ImageOps.scale(each, scale)), encoded(image)) for each in (image, blurred)]
+    assert [each.relation == "same" for each in found] == [True, False]
 
 
 def test_differences_show_a_sticker_on_the_stored_picture(empty):

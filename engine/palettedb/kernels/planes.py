@@ -182,7 +182,7 @@ def sample_smoothly(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int,
 
 @kernel
 def sample_mips(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
-    """Samples `spacing` pixels apart, from the level that is about as fine as they are."""
+    """As `sample_smoothly`, but unblurred, from a level about as fine as they are. Stored rows rest on it."""
     level, out = _level(spacing, 1.5), np.empty((rows, columns), float32)
     interpolate(mips[level], xs, ys, 1.0 / (1 << level), out.reshape(-1))
     return out

@@ -26,6 +26,7 @@ def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Codi
         has_many_colors=is_deep
         or (image.mode[0] not in "IF" and image.getcolors(_MOST_IN_A_PALETTE) is None),
         is_deep=is_deep,
+        stretched_to=reader.stretched_to or 0.0,
         taken=taken,
     )
 

@@ -17,7 +17,7 @@ from palettedb.pictures.checksums import DIGEST_BYTES
 from palettedb.pictures.picture import Coding, Original, Picture, Size
 
 TINY_SIDE = 96
-_HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???QHII")  # a Coding's fields, then the width and the height
+_HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???dQHII")  # a Coding's fields, then the width and the height
 _EFFORT = 4
 
 

@@ -18,6 +18,7 @@ _ROUNDING, _WORST, _WORST_AGAIN = 1.5, 40.0, 14.0
 _USUAL_ROUNDING, _USUAL_AGAIN = 0.3, 3.0
 # A cell that errs _LONE times as much as all but _BUSY_CELLS others gets only a share of that.
 _ROUNDING_ALONE, _LONE, _BUSY_CELLS, _LONE_SHARE = 0.9, 4.0, 11, 0.35
+_RESAMPLING_ALONE, _LONE_RESAMPLED = 6.0, 2.5  # resizing errs by any amount, but never in one cell alone
 _TINY_CELL = 4
 
 
@@ -60,20 +61,43 @@ def explanation_of(first: Rendition, second: Rendition) -> Explanation:
         are_gaps_known=a.size == b.size and a.coding.reduction == b.coding.reduction,
     )
     are_exact = found.are_gaps_known and all(each.samples_digest for each in codings)
-    if are_two_moments(*codings) or (are_exact and not _may_be_lossy_copy(first, second)):
+    are_two_exposures = (
+        all(each.is_deep for each in codings) and a.coding.stretched_to != b.coding.stretched_to
+    )
+    if (
+        are_two_moments(*codings)
+        or are_two_exposures
+        or (are_exact and not _may_be_lossy_copy(first, second))
+    ):
         return found._replace(strain=math.inf)
-    return found._replace(strain=_gap_strain(a, b, fine_loss)) if found.are_gaps_known else found
+    if found.are_gaps_known:
+        return found._replace(strain=_gap_strain(a, b, fine_loss))
+    if compared == LARGE_PIXELS and len(a.samples) == len(b.samples):  # both were reduced to one large plane
+        worst, _, busy = _gap_levels(a, b)
+        return found._replace(strain=worst / (_RESAMPLING_ALONE + _LONE_RESAMPLED * busy))
+    return found
 
 
 def grain_between(first: Provenance, second: Provenance) -> float:
     """How much JPEGs of one size and coding differ all over, against what saving again explains."""
     gaps, shrinking = _sorted_gaps(first, second), min(1.0, math.sqrt(LARGE_PIXELS / math.prod(first.size)))
-    explained = _USUAL_ROUNDING + _loss(first.coding, second.coding) * shrinking * _USUAL_AGAIN
-    return float(gaps[len(gaps) // 4] / explained)
+    return float(
+        gaps[len(gaps) // 4] / _usual_when_saved_again(_loss(first.coding, second.coding) * shrinking)
+    )
+
+
+def _usual_when_saved_again(loss: float) -> float:
+    return _USUAL_ROUNDING + loss * _USUAL_AGAIN
 
 
 def _sorted_gaps(first: Provenance, second: Provenance) -> Array:
     return np.sort((_gaps_in_pixels if first.is_tiny else gaps_between)(first.samples, second.samples))
+
+
+def _gap_levels(first: Provenance, second: Provenance) -> list[float]:
+    """Those of the worst cell, of the usual one, and of the worst but for a few."""
+    gaps = _sorted_gaps(first, second)
+    return [gaps.item(at) for at in (-1, len(gaps) // 2, -1 - min(_BUSY_CELLS, len(gaps) // 4))]
 
 
 def _loss(coding: Coding, other: Coding) -> float:
@@ -107,12 +131,11 @@ def _gap_strain(first: Provenance, second: Provenance, loss: float) -> float:
 
     A JPEG that is saved again with its own steps hardly changes, while two exposures differ by their noise.
     """
-    gaps = _sorted_gaps(first, second)
-    worst, usual, busy = gaps[[-1, len(gaps) // 2, -1 - min(_BUSY_CELLS, len(gaps) // 4)]].tolist()
+    worst, usual, busy = _gap_levels(first, second)
     is_again = _have_one_coding(first.coding, second.coding)
     bound = _ROUNDING + loss * (_WORST_AGAIN if is_again else _WORST)
     limit = min(bound, max(_LONE_SHARE * bound, _ROUNDING_ALONE + _LONE * busy))
-    return float(max(worst / limit, is_again * usual / (_USUAL_ROUNDING + loss * _USUAL_AGAIN)))
+    return float(max(worst / limit, is_again * usual / _usual_when_saved_again(loss)))
 
 
 def _have_one_coding(first: Coding, second: Coding) -> bool:

@@ -93,6 +93,8 @@ _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a w
 _WELL_INSIDE = 0.97  # of a blurred mask
 _SURELY_CHANGED = 1.3  # times the limit on a peak
 _MARKED = 0.7  # likewise, for the rest of a change around its peak
+_MANY_TILES, _ILLEGIBLE = 20, 2.5  # the second is a reduction of the print
+_PAPER, _MOSTLY_PAPER = 24, 0.5  # shades, and a share of the pixels
 _OPACITY_GAP = 40  # of 255
 
 
@@ -183,10 +185,21 @@ def is_seen_whole(rendition: Rendition) -> bool:
     return rendition.detail is not None and not rendition.detail.has_more_frames
 
 
+def _is_illegible(rendition: Rendition, side: int) -> bool:
+    """Whether it is print on a plain ground, which a copy of that size could as well have from any other."""
+    assert rendition.detail
+    if len(rendition.detail.ends) < _MANY_TILES or max(rendition.detail.shape) < _ILLEGIBLE * side:
+        return False
+    shades = rendition.planes[0]
+    return bool(np.mean(abs(shades - np.median(shades)) < _PAPER) > _MOSTLY_PAPER)
+
+
 def detail_strain(
     first: Rendition, second: Rendition, explanation: Explanation
 ) -> tuple[float, PrintChange | None]:
     """Of two pictures that are seen whole."""
+    if explanation.sides and any(_is_illegible(each, explanation.sides[0]) for each in (first, second)):
+        return np.inf, None
     if (found := _print_residual(first, second, explanation.fine_loss)) is None:
         return 0.0, None
     strain, limit = _PRINT.strain(found), _PRINT.peak_limit(found)
