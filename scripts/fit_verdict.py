@@ -36,12 +36,12 @@ from verdict_queries import (
 from palettedb.methods.copies.judging.terms import FAVOURABLE
 from palettedb.methods.copies.judging.verdict import TABLE_FILE, rectified
 
-NETWORKS, UNITS, STEPS = 6, 20, 800  # the margin is the mean of so many networks
+NETWORKS, UNITS, STEPS = 10, 20, 800  # the margin is the mean of so many networks
 SHRINKAGE = 1e-5
 CAUTION = 0.1  # taken from the margin, since a false copy costs more than a missed one
 # Added to it for each unit of a term. The examples show a photo of a sibling far more often than users will.
 # And their collections are small: in a large one, some picture holds any simple shape.
-PRIORS = {"photographed": 0.6, "drawn_cropped": -1.0, "simple_squash": -1.0, "simple_color_change": -0.3}
+PRIORS = {"photographed": 0.6, "drawn_cropped": -1.15, "simple_squash": -1.0, "simple_color_change": -0.3}
 PRIORS |= {"hue_change": -0.5, "retyped": -2.5}  # other colourways, and the next filling of a form
 USUAL_COPIES = 0.995  # no term speaks for a copy more than it does for this share of them
 BARE_STRIPES, FEW_INKS = 1.5, 2.3  # past both, an edit is no more like its original than another flag is
@@ -62,11 +62,11 @@ class Weighting(NamedTuple):
 WEIGHTINGS = {
     "photos": Weighting(copies=3),
     "photographed": Weighting(copies=3),
-    "barcodes": Weighting(copies=2),
+    **dict.fromkeys(("barcodes", "maptiles"), Weighting(copies=2)),
     # Their siblings are few and very close.
     "clipart": Weighting(3, 2.5, 0.6),
-    "flags": Weighting(0.7, 4, 2),
-    "emblem": Weighting(0.3, 2),
+    "flags": Weighting(1.2, 4, 1.5),
+    "emblem": Weighting(0.45, 2),
     "products": Weighting(near_misses=1.4),
     "receipts": Weighting(near_misses=3),
     **dict.fromkeys(("invoice", "receipt"), Weighting(near_misses=1.5)),
@@ -75,7 +75,7 @@ WEIGHTINGS = {
     **dict.fromkeys(("charts", "sprites"), Weighting(near_misses=0.3)),
     # An edit hides what tells two of these apart.
     "meme": Weighting(edited_near_misses=0.5),
-    "code": Weighting(2.5, 0.4, 0.3),
+    "code": Weighting(3, 0.4, 0.25),
     "avatars": Weighting(1, 0.3, 0.1),
     "burst": Weighting(1, 0.2, 0),
     **dict.fromkeys(("camera", "webcam"), Weighting(edited_near_misses=0.02)),
@@ -195,6 +195,8 @@ def main() -> None:
     given = parser.parse_args()
     given.examples.mkdir(parents=True, exist_ok=True)
     names = ["photos", *(each.name for each in given.distinct), "shots", "photographed", "retouched", *DRAWN]
+    if unknown := set(given.without) - set(names):
+        parser.error(f"--without names no collection: {', '.join(sorted(unknown))}")
     with get_context("spawn").Pool() as pool:
         parts = pool.map(partial(kept, given), [name for name in names if name not in given.without], 1)
     write(fit([each for part in parts for each in part]), given.table)

@@ -244,10 +244,13 @@ def emblem(style: Random, random: Random) -> Image.Image:
 
 
 def card(style: Random, random: Random, photos: list[Image.Image]) -> Image.Image:
-    """The same frame, with another name and text, and mostly other art."""
+    """The same frame, with another name and text, other art, or both."""
     image, frame = Image.new("RGB", (420, 590), any_color(style)), style.choice(photos).resize((390, 560))
     image.paste(Image.blend(frame, Image.new("RGB", frame.size, any_color(style)), 0.6), (15, 15))
-    image.paste(_either(style, random, 0.7).choice(photos).resize((340, style.randint(170, 280))), (40, 80))
+    art = _either(style, random, 0.7)
+    image.paste(art.choice(photos).resize((340, style.randint(170, 280))), (40, 80))
+    if art is random:
+        random = _either(style, random, 0.6)
     pen, paper = ImageDraw.Draw(image), style.choice(("#f0e8d0", "#dde4ee"))
     for box in ((30, 28, 390, 68), (30, 380, 390, 560)):
         pen.rounded_rectangle(box, 8, paper, "black", 3)

@@ -17,7 +17,7 @@ from palettedb.pictures.decoding import decode_whole
 
 # Styles, and members of each.
 DRAWN = {"page": (12, 3), "sign": (36, 5), "chart": (12, 4), "halves": (10, 4), "product": (6, 16)}
-DRAWN |= {"invoice": (40, 3), "receipt": (30, 5), "screenshot": (14, 3), "card": (24, 4), "meme": (60, 3)}
+DRAWN |= {"invoice": (40, 3), "receipt": (30, 5), "screenshot": (14, 3), "card": (40, 4), "meme": (60, 3)}
 DRAWN |= {"wallpaper": (20, 4), "webcam": (30, 5), "code": (48, 3), "emblem": (50, 3), "glyph": (4, 80)}
 FEWEST_EDITS, MOST_EDITS, EDITS_OF_EACH = 240, 1400, 5  # of one collection, and usually of one picture
 INSETS, LISTINGS, RESAVES, DETAILS = 0.14, 0.015, 0.12, 0.08  # shares of the queries
