@@ -38,7 +38,7 @@ _SCALED_BY = {  # by how a term's name ends
 _LINED_UP = ((8.0, 0.25, 100), (4.5, 0.5, 200), (0.0, 0.8, 400))  # the last is of agreeing cells
 _LINED_UP_CORNERS = 0.1
 # Two things in one pose share their outlines, and neither their detail nor their colours.
-_OUTLINE_EDGES, _OUTLINE_GAP, _DETAILED_GAP = 4.0, 0.35, 0.6  # bare outlines must agree more closely
+_OUTLINE_EDGES, _OUTLINE_GAP, _DETAILED_GAP = 4.0, 0.35, 0.5  # bare outlines must agree more closely
 _OTHER_COLOR, _OTHER_SHADE = 9.0, 25.0  # changes in shades
 
 
