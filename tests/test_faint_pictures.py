@@ -1,4 +1,4 @@
-"""Pictures that would be blank as they are: deep ones that are nearly black, and white on transparency."""
+"""Pictures that would be blank: deep ones that use little of their range, and white on transparency."""
 
 import io
 from random import Random
@@ -173,6 +173,102 @@ def test_two_exposures_that_look_alike_are_neither_identical_nor_moved():
     export = png(Image.fromarray(field.astype("u1")))
     assert "bits of depth" in loss(export, tiff(field))
     assert loss(tiff(field), export) is None and loss(tiff(field), tiff(field)) is None
+
+
+BANDS = [(29000, 1500), (31768, 2000), (1000, 200), (65000, 300)]
+
+
+def banded(seed, bottom, width):
+    return cells(seed, width) + np.uint16(bottom)
+
+
+def levels(image):
+    return decode(image).original.coding.stretched_to
+
+
+def shown(samples, black=0, white=65535):
+    return Image.fromarray(np.rint((samples.clip(black, white) - black) / (white - black) * 255).astype("u1"))
+
+
+NARROW_CARRIERS = CARRIERS | {
+    "RGB PNG": lambda samples: imagecodecs.png_encode(np.dstack([samples] * 3)),
+    "Pillow": Image.fromarray,
+    "HEIC": lambda samples: heic(samples >> 4),
+    "AVIF": lambda samples: TWELVE_BITS["AVIF"](samples >> 4),
+}
+
+
+@pytest.mark.parametrize("carrier", NARROW_CARRIERS)
+def test_a_narrow_band_is_widened(carrier):
+    samples = scaled(ImageOps.autocontrast(GREY), 1400) + 29000
+    assert error(NARROW_CARRIERS[carrier](samples), shown(samples, 28672, 30719)) < 2
+
+
+def test_a_pale_band_is_widened_in_jpeg_xl_and_keeps_its_alpha():
+    samples = scaled(ImageOps.autocontrast(GREY), 1400) + 61768
+    assert levels(imagecodecs.jpegxl_encode(samples, lossless=True)) == (61440, 63487)
+    assert decode(np.dstack([samples, np.full_like(samples, 60000)])).original.opacity is None
+
+
+@pytest.mark.parametrize(("bottom", "width"), BANDS)
+def test_a_narrow_band_finds_its_own_copies_and_no_other(db, bottom, width):
+    fields = [banded(seed, bottom, width) for seed in range(6)]
+    db.index([Item(str(seed), tiff(field)) for seed, field in enumerate(fields)])
+    found = [copies(db, tiff(halved(field))) for field in fields]
+    assert [list(each) for each in found] == [[str(seed)] for seed in range(6)]
+    assert sum("same" in each.values() for each in found) >= 5
+    assert np.ptp(np.asarray(Image.open(io.BytesIO(db.thumbnail("0"))))) > 80
+
+
+def test_copies_are_found_across_every_step_of_a_band(db):
+    widths = [(bottom, width) for bottom in (1500, 12000, 58000) for width in range(2800, 6400, 400)]
+    places = [(bottom, 700) for bottom in (*range(100, 900, 100), *range(30000, 30300, 100))]
+    steps = 0
+    for bottom, width in widths + places:
+        pair = tiff(banded(1, bottom, width)), tiff(halved(banded(1, bottom + 100, width * 0.9)))
+        steps += levels(pair[0]) != levels(pair[1])
+        assert db.compare(*pair).is_copy, (bottom, width)
+    assert steps > 10
+
+
+def test_hot_and_dead_pixels_do_not_set_the_levels():
+    clean, random = banded(0, 29000, 1200), np.random.default_rng(0)
+    specked = clean.copy()
+    specked.flat[random.integers(0, clean.size, 20)] = [0, 65535] * 10
+    assert levels(specked) == levels(halved(specked)) == levels(clean) != (0, 0)
+
+
+def test_only_a_faint_band_of_deep_greys_is_widened():
+    picture, random = ImageOps.autocontrast(GREY), np.random.default_rng(0)
+    page = random.integers(60000, 60200, (384, 512), "u2")
+    star = page - 50000
+    page[100, 200:230], star[100:103, 200:203] = 20000, 60000
+    few_shades = scaled(picture, 12) + 120
+    for name, samples in {
+        "flat": np.full((48, 64), 30001, "u2"),
+        "dithered": random.integers(30000, 30003, (48, 64), "u2"),
+        "foggy": scaled(picture, 24 * 257) + 40000,
+        "a thin line on paper": page,
+        "a star": star,
+        "bytes": few_shades * 257,
+        "high bytes": few_shades << 8,
+        "texture on a colour": scaled(picture, 900)[..., None] + np.array([50000, 9000, 3000], "u2"),
+        "texture on a tint": scaled(picture, 900)[..., None] + np.array([30900, 30000, 30000], "u2"),
+    }.items():
+        for save in (tiff, imagecodecs.png_encode, np.asarray):
+            assert error(save(samples), shown(samples)) < 1, name
+    signed = scaled(picture, 3500) + 20000
+    assert error(tiff(signed.astype("i2")), shown(signed, 0, 32767)) < 1
+
+
+@pytest.mark.parametrize("save", [tiff, NARROW_CARRIERS["AVIF"]], ids=["exact", "lossy"])
+def test_a_warmer_scene_looks_alike_and_is_neither_the_same_nor_moved(db, save):
+    field = banded(0, 29000, 1200)
+    db.index([Item("field", save(field))])
+    assert copies(db, save(halved(field))) == {"field": "same"}
+    assert copies(db, save(halved(field) + 4096)) == {"field": "edited"}
+    for warmer in (field + 4096, field + 16):
+        assert loss(save(field), save(warmer))
 
 
 def glyph(letter, color="white", side=256):

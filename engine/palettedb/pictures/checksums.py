@@ -8,6 +8,7 @@ from PIL import Image
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.samples import to_bytes
 from palettedb.pictures.shrinking import bands
+from palettedb.pictures.stretching import Levels
 
 _BAND_PIXELS = 2**19
 _Turn = Image.Transpose
@@ -28,7 +29,7 @@ def digest_of_samples(reader: Reader, turn: Image.Transpose | None) -> bytes:
         if turn in _FROM_THE_END:
             start, stop = down - stop, down - start
         band = image.crop((start, 0, stop, across) if turn in _FROM_COLUMNS else (0, start, across, stop))
-        digest.update(_samples(band if turn is None else band.transpose(turn), reader.white))
+        digest.update(_samples(band if turn is None else band.transpose(turn), reader.levels))
     return digest.digest()[:DIGEST_BYTES]
 
 
@@ -44,9 +45,9 @@ def digest_of_hidden(image: Image.Image) -> bytes:
     return digest.digest() if len(colors) > 1 else b""
 
 
-def _samples(band: Image.Image, white: float) -> bytes:
+def _samples(band: Image.Image, levels: Levels) -> bytes:
     if band.mode[0] in "IF":
-        band = Image.fromarray(to_bytes(np.asarray(band), white))
+        band = Image.fromarray(to_bytes(np.asarray(band), levels.white, levels.black))
     if not band.has_transparency_data:
         return (band if band.mode == "RGB" else band.convert("RGB")).convert("RGBA").tobytes()
     return (band.convert("LA") if band.mode == "La" else band).convert("RGBA").convert("RGBa").tobytes()

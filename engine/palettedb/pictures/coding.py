@@ -15,9 +15,12 @@ _FEWEST_IN_A_PALETTE, _MOST_IN_A_PALETTE = 16, 256  # a picture of fewer colours
 def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Coding:
     """Of a loaded reader. Pixels in memory have no `format`."""
     image, taken = reader.image, moment_in(reader.exif())
+    levels = reader.stretched_to or (0, 0)
     if not (reader.is_lossless or format in ("", "GIF")):
         reduction = round(reader.size[0] / image.width)
-        return Coding(b"", reader.jpeg_quality or 0, reader.jpeg_steps, reduction, taken=taken)
+        return Coding(
+            b"", reader.jpeg_quality or 0, reader.jpeg_steps, reduction, stretched_to=levels, taken=taken
+        )
     is_deep = bool(reader.deep_digest)
     return Coding(
         digest_of_samples(reader, turn),
@@ -26,7 +29,7 @@ def coding_of(reader: Reader, format: str, turn: Image.Transpose | None) -> Codi
         has_many_colors=is_deep
         or (image.mode[0] not in "IF" and image.getcolors(_MOST_IN_A_PALETTE) is None),
         is_deep=is_deep,
-        stretched_to=reader.stretched_to or 0.0,
+        stretched_to=levels,
         taken=taken,
     )
 

@@ -220,7 +220,7 @@ def _upright(
     """A picture that is only shown is resized by Pillow, so that it never waits for a kernel to compile."""
     reader.load()
     size, orientation = reader.size, _orientation(reader)
-    laid_on = partial(shrunk, reader.image, shrink(size), reader.box, resize, reader.white)
+    laid_on = partial(shrunk, reader.image, shrink(size), reader.box, resize, reader.levels)
     small, opacity = laid_on("white"), opacity_of(reader.image, size if in_layers else _fitted(size))
     if opacity and not in_layers and needs_black(small, opacity):
         small = laid_on("black")

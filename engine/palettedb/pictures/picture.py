@@ -28,7 +28,7 @@ class Coding(NamedTuple):
     is_palette: bool = False  # it may be a fuller picture, reduced to a palette
     has_many_colors: bool = False  # more than a palette holds
     is_deep: bool = False  # over 8 bits a sample
-    stretched_to: float = 0.0  # the sample that is shown as white, if it is nearly black
+    stretched_to: tuple[float, float] = (0, 0)  # the samples shown as black and white, if it is faint
     taken: tuple[int, int] = (0, 0)  # by the camera's clock, as YYYYMMDDhhmmss and 1 + the milliseconds
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from palettedb.pictures.stretching import used_white
+from palettedb.pictures.stretching import Levels, used_levels
 from palettedb_core.errors import PictureError
 
 Samples: TypeAlias = NDArray[Any]
@@ -46,12 +46,12 @@ def white_of_array(array: Samples) -> float:
     return usual_white(extremes(row_bands(array))[1], array.dtype.kind in "bf")
 
 
-def stretch_of(colors: Samples, white: float, alpha: Samples | None, opaque: float) -> float | None:
-    """The lower white that a nearly black picture needs. A dark drawing on transparency shows without one."""
+def stretch_of(colors: Samples, white: float, alpha: Samples | None, opaque: float) -> Levels | None:
+    """The levels that a faint picture needs. A drawing on transparency shows without them."""
     if white <= 255 and colors.dtype.kind != "f":
         return None
-    used = used_white(row_bands(colors), white)
-    is_needed = used < white and (alpha is None or alpha.min() > opaque / 2)
+    used = used_levels(lambda: row_bands(colors), white)
+    is_needed = used and (alpha is None or alpha.min() > opaque / 2)
     return used if is_needed and not are_bytes(row_bands(colors), white) else None
 
 
@@ -73,13 +73,15 @@ def deep_digest(bands: Callable[[], Iterable[Samples]], white: float) -> bytes:
     return digest.digest()
 
 
-def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], float | None]:
-    """Of grey or RGB with any alpha after it, and the white that they were stretched to, if so."""
+def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], Levels | None]:
+    """Of grey or RGB with any alpha after it, and the levels that they were stretched to, if so."""
     samples = np.atleast_3d(samples)
     count = 3 if samples.shape[2] >= 3 else 1
     alpha = samples[..., count] if samples.shape[2] > count else None
     if used := stretch_of(samples[..., :count], white, alpha, white):
-        return to_bytes(samples, used), used  # any alpha is opaque, and stays so
+        stretched = to_bytes(samples, used.white, used.black)
+        stretched[..., count:] = 255  # any alpha is opaque, and stays so
+        return stretched, used
     return samples if samples.dtype == np.uint8 and white == 255 else to_bytes(samples, white), None
 
 

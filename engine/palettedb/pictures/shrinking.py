@@ -10,6 +10,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.kernels.resizing import resized_pixels
 from palettedb.pictures.picture import Box, Size
 from palettedb.pictures.samples import to_bytes
+from palettedb.pictures.stretching import Levels
 
 Resize: TypeAlias = Callable[[Image.Image, Size, Box | None], Image.Image]
 
@@ -49,18 +50,18 @@ def cost_of_shrinking(source: Size, size: Size) -> int:
 
 
 def shrunk(
-    image: Image.Image, size: Size, box: Box | None, resize: Resize, white: float, ground: str
+    image: Image.Image, size: Size, box: Box | None, resize: Resize, levels: Levels, ground: str
 ) -> Image.Image:
-    """A new image in mode L, RGB or CMYK, of the `box` of a loaded one. Deep samples end at `white`."""
+    """A new image in mode L, RGB or CMYK, of the `box` of a loaded one. Deep samples span `levels`."""
     # Averaging whole blocks is quick, and leaves the bilinear filter enough pixels to look the same.
     across, down = max(1, image.width // (3 * size[0])), max(1, image.height // (3 * size[1]))
     down = min(down, max(1, _BAND_PIXELS // image.width))
     if (across, down) == (1, 1):
-        opaque = _opaque(image, white, ground)
+        opaque = _opaque(image, levels, ground)
         if opaque is not image and opaque.size == size and box is None:
             return opaque
         return resize(opaque, size, box)
-    parts = [_opaque(band, white, ground).reduce((across, down)) for band in bands(image, down)]
+    parts = [_opaque(band, levels, ground).reduce((across, down)) for band in bands(image, down)]
     reduced = Image.new(parts[0].mode, (parts[0].width, sum(part.height for part in parts)))
     for number, part in enumerate(parts):
         reduced.paste(part, (0, number * parts[0].height))
@@ -68,10 +69,10 @@ def shrunk(
     return resize(reduced, size, (0, 0, right / across, bottom / down))
 
 
-def _opaque(image: Image.Image, white: float, ground: str) -> Image.Image:
+def _opaque(image: Image.Image, levels: Levels, ground: str) -> Image.Image:
     if image.mode[0] in "IF":
         samples = np.asarray(image)
-        grey = to_bytes(samples, white)
+        grey = to_bytes(samples, levels.white, levels.black)
         if "transparency" in image.info:
             grey[samples == image.info["transparency"]] = 255
         return Image.fromarray(grey)

@@ -17,7 +17,7 @@ from palettedb.pictures.samples import (
     usual_white,
 )
 from palettedb.pictures.shrinking import bands
-from palettedb.pictures.stretching import is_nearly_black, used_white
+from palettedb.pictures.stretching import Levels, may_be_faint, used_levels
 
 
 class Reader:
@@ -32,8 +32,8 @@ class Reader:
     box: Box | None = None  # where the picture lies in a drafted `image`
     bytes_per_pixel: float = 4  # at the peak of `load`, as benchmarks/decoding.py measures it
     turns_itself = False  # `image` is upright, whatever EXIF says
-    white = 65535.0  # of an `image` in mode I or F
-    stretched_to: float | None = None  # the sample that is shown as white, in a nearly black picture
+    levels = Levels(0, 65535)  # of an `image` in mode I or F
+    stretched_to: Levels | None = None  # in a deep picture that would be too faint to see
     has_more_frames = False
     is_lossless = False
     is_damaged = False
@@ -56,39 +56,38 @@ class Reader:
         self.image.load()
         self.size = self.image.size if self.box is None else self.size
         if self.image.mode[0] in "IF":
-            self._find_white()
+            self._find_levels()
 
-    def _find_white(self) -> None:
-        image, full = self.image, self.white
+    def _find_levels(self) -> None:
+        image, full = self.image, self.levels.white
         if image.mode in ("I", "F"):
             full = usual_white(extremes(map(np.asarray, bands(image)))[1], image.mode == "F")
 
         def samples() -> Iterator[Samples]:
             return (rows for band in bands(image) for rows in row_bands(np.asarray(band)))
 
-        self.white, self.deep_digest = full, deep_digest(samples, full)
+        self.deep_digest = deep_digest(samples, full)
         if self.deep_digest and (full > 255 or image.mode == "F") and not image.has_transparency_data:
-            self.white = used_white(samples(), full)
-        self.stretched_to = self.white if self.white < full else None
+            self.stretched_to = used_levels(samples, full)
+        self.levels = self.stretched_to or Levels(0, full)
 
     def _note_depth(self, samples: Samples, white: float) -> None:
         if samples.itemsize > 1:
             self.deep_digest = deep_digest(lambda: row_bands(samples), white)
 
     def _stretch_deep(self, read: Callable[[], Samples], white: float) -> None:
-        """For a loaded `image` that Pillow has cut to 8 bits, too few if it is nearly black or lossless."""
-        info, colors = (
-            self.image.info,
-            (np.atleast_3d(np.asarray(band))[..., :3] for band in bands(self.image)),
+        """For a loaded `image` that Pillow has cut to 8 bits, too few if it is faint or lossless."""
+        info = self.image.info
+        is_faint = "transparency" not in info and may_be_faint(
+            lambda: (np.atleast_3d(np.asarray(band))[..., :3] for band in bands(self.image))
         )
-        is_dark = "transparency" not in info and is_nearly_black(colors)
-        if not (is_dark or self.is_lossless):
+        if not (is_faint or self.is_lossless):
             return
         try:
             self._note_depth(samples := read(), white)
         except (RuntimeError, ValueError):  # the second decoder may forgive less than the first
             return
-        if is_dark:
+        if is_faint:
             levels, self.stretched_to = seen_bytes(samples, white)
         if self.stretched_to:
             self.close()

@@ -134,10 +134,8 @@ class TiffReader(Reader):
             opacity = to_bytes(extra[..., 0], self._levels(extra[..., :1])[1])
         black, white = self._levels(colors)
         self._note_depth(samples, white or 1)
-        # Signed samples are stretched as unsigned ones are, which have one more bit.
-        full = 65535 if white == 32767 else white
-        if not black and (used := stretch_of(colors, full, opacity, 255)):
-            white = self.stretched_to = used
+        if not black and (used := stretch_of(colors, white, opacity, 255)):
+            black, white = self.stretched_to = used
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             black, white = white, black
         levels = to_bytes(colors, white, black)

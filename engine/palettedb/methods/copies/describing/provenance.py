@@ -17,7 +17,7 @@ from palettedb.pictures.checksums import DIGEST_BYTES
 from palettedb.pictures.picture import Coding, Original, Picture, Size
 
 TINY_SIDE = 96
-_HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???dQHII")  # a Coding's fields, then the width and the height
+_HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???ddQHII")  # a Coding's fields, then the width and the height
 _EFFORT = 4
 
 
@@ -38,7 +38,7 @@ class ProvenanceFeature(ExtraFeature):
 
     def packed(self, original: Original, size: Size) -> bytes:
         made = _of_original(original, size)
-        header = _HEADER.pack(*made.coding[:-1], *made.coding.taken, *made.size)
+        header = _HEADER.pack(*made.coding[:-2], *made.coding.stretched_to, *made.coding.taken, *made.size)
         return header + (
             zlib.compress(made.samples.data, _EFFORT) if made.is_tiny else made.samples.tobytes()
         )
@@ -61,8 +61,8 @@ def _of_original(original: Original, size: tuple[int, int]) -> Provenance:
 
 
 def unpack(extra: bytes) -> Provenance:
-    digest, *fields, second, millisecond, width, height = _HEADER.unpack_from(extra)
-    coding = Coding._make([digest if any(digest) else b"", *fields, (second, millisecond)])
+    digest, *fields, black, white, second, millisecond, width, height = _HEADER.unpack_from(extra)
+    coding = Coding._make([digest if any(digest) else b"", *fields, (black, white), (second, millisecond)])
     if max(width, height) > TINY_SIDE:
         return Provenance(coding, (width, height), np.frombuffer(extra, np.uint8, offset=_HEADER.size).copy())
     pixels = np.frombuffer(bytearray(zlib.decompress(extra[_HEADER.size :])), np.uint8)

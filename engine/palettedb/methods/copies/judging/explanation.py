@@ -62,7 +62,8 @@ def explanation_of(first: Rendition, second: Rendition) -> Explanation:
     )
     are_exact = found.are_gaps_known and all(each.samples_digest for each in codings)
     are_two_exposures = (
-        all(each.is_deep for each in codings) and a.coding.stretched_to != b.coding.stretched_to
+        all(each.is_deep or any(each.stretched_to) for each in codings)
+        and a.coding.stretched_to != b.coding.stretched_to
     )
     if (
         are_two_moments(*codings)
