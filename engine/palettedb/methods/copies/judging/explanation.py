@@ -40,6 +40,8 @@ def have_equal_pixels(first: Rendition, second: Rendition) -> bool:
         return False
     if a.coding.samples_digest and b.coding.samples_digest:
         return a.coding.samples_digest == b.coding.samples_digest
+    if a.coding.stretched_to != b.coding.stretched_to:
+        return False
     return np.array_equal(a.samples, b.samples) and np.array_equal(first.pixels, second.pixels)
 
 

@@ -40,6 +40,7 @@ _LINED_UP_CORNERS = 0.1
 # Two things in one pose share their outlines, and neither their detail nor their colours.
 _OUTLINE_EDGES, _OUTLINE_GAP, _DETAILED_GAP = 4.0, 0.35, 0.5  # bare outlines must agree more closely
 _OTHER_COLOR, _OTHER_SHADE = 9.0, 25.0  # changes in shades
+_IN_A_SCENE = 0.5  # of the query, at most, is a picture that was photographed
 
 
 class _Table(NamedTuple):
@@ -87,15 +88,23 @@ def sums_of(inspected: Inspected, weights: Weights) -> Array | None:
     return _sums(values)
 
 
+def _is_pose_alone(inspected: Inspected) -> bool:
+    evidence = inspected.evidence
+    is_detailed = evidence.structure.edges > _OUTLINE_EDGES
+    if is_detailed and evidence.query_share < _IN_A_SCENE * evidence.stored_share:  # in another light
+        return False
+    if evidence.color_change < _OTHER_COLOR and evidence.shade_change < _OTHER_SHADE:
+        return False
+    loosest = _DETAILED_GAP if is_detailed else _OUTLINE_GAP
+    return not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > loosest
+
+
 def line_up(inspected: Inspected) -> bool:
     """Whether two pictures are at least related."""
     evidence, keypoints = inspected.evidence, inspected.candidate.keypoints
     structure, correlation = evidence.structure, evidence.least_correlation - evidence.bending_gain
-    if evidence.color_change > _OTHER_COLOR or evidence.shade_change > _OTHER_SHADE:
-        loosest = _DETAILED_GAP if structure.edges > _OUTLINE_EDGES else _OUTLINE_GAP
-        if not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > loosest:
-            return False
-    return structure.corners > _LINED_UP_CORNERS and any(
+    agree = any(
         keypoints >= many and correlation > good and structure.support > cells
         for many, good, cells in _LINED_UP
     )
+    return agree and structure.corners > _LINED_UP_CORNERS and not _is_pose_alone(inspected)
