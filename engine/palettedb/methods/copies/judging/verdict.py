@@ -35,7 +35,7 @@ _SCALED_BY = {  # by how a term's name ends
 }
 
 # Two pictures line up if many keypoints agree on a fair correlation, or a few on a good one.
-_LINED_UP = ((8.0, 0.25, 100), (4.5, 0.5, 200), (0.0, 0.8, 400))  # the last is of agreeing cells
+_LINED_UP = ((8.0, 0.25, 100), (4.5, 0.5, 200), (0.0, 0.8, 400), (0.0, 0.88, 150))  # and agreeing cells
 _LINED_UP_CORNERS = 0.1
 # Two things in one pose share their outlines, and neither their detail nor their colours.
 _OUTLINE_EDGES, _OUTLINE_GAP, _DETAILED_GAP = 4.0, 0.35, 0.5  # bare outlines must agree more closely
