@@ -249,6 +249,15 @@ def test_the_frames_of_a_time_lapse_stay(decide, tag):
     assert "time of capture" in loss(frame(17), frame(18))
 
 
+def test_a_soft_original_is_no_enlargement_of_a_copy_whose_exif_still_states_its_size(decide):
+    small = photo("astronaut", 400)
+    soft = ImageOps.scale(small, 2)
+    notes = exif({Tag.Make: "Acme"}, {Tag.ExifImageWidth: soft.width, Tag.ExifImageHeight: soft.height})
+    original, copy = (saved(each, "JPEG", exif=notes, quality=92) for each in (soft, small))
+    assert decide({"a.jpg": copy, "b.jpg": original})[0] == {"a.jpg"}
+    assert "finer detail" in loss(copy, original)
+
+
 TONES = {
     "4% brighter": ImageEnhance.Brightness(PHOTO).enhance(1.04),
     "4% warmer": Image.fromarray((np.asarray(PHOTO) * (1.04, 1, 0.96)).clip(0, 255).astype("u1")),

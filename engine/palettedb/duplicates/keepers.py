@@ -157,6 +157,8 @@ def _is_exported(file: Quality, source: Quality, sharper: float) -> bool:
 
 def of_size(larger: Quality, smaller: Quality) -> tuple[str, bool]:
     """The reason, and whether the larger wins. It does unless it is an enlargement."""
+    if smaller.was_resized_from(larger):
+        return "exif", True
     detail = detail_of(larger.spectrum, smaller.spectrum) if larger.shows_beyond(smaller) else None
     if detail and detail.enlargement + larger.odds_of_being_later(smaller) <= 0:
         return "detail", True

@@ -23,11 +23,12 @@ def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown
     ours, theirs = file.quality(shown), other.quality(other_shown)
     detail, larger_by = detail_of(ours.spectrum, theirs.spectrum), max(shown.size) - max(other_shown.size)
     if larger_by > _SLACK_PIXELS:
-        return not (detail and detail.enlargement > _SURE and detail.gain <= _NOISE_DECIBELS)
+        is_enlargement = detail and detail.enlargement > _SURE and detail.gain <= _NOISE_DECIBELS
+        return theirs.was_resized_from(ours) or not is_enlargement
     if detail and detail.gain > _SHARPER_DECIBELS:
         return True
     if larger_by < -_SLACK_PIXELS:
-        detail = detail_of(theirs.spectrum, ours.spectrum)
+        detail = None if ours.was_resized_from(theirs) else detail_of(theirs.spectrum, ours.spectrum)
         return bool(detail and detail.enlargement + theirs.odds_of_being_later(ours) > _SURE)
     shades, other_shades = shown.convert("L"), other_shown.convert("L").resize(shown.size)
     if (error := squared_error(shades, other_shades) - _ROUNDING * shown.width * shown.height) <= 0:

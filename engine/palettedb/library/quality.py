@@ -44,6 +44,7 @@ class Quality:
     has_exif: bool = False
     is_damaged: bool = False
     has_transparency: bool = False
+    was_resized: bool = False
 
     @classmethod
     def of(cls, picture: Picture, luminance: Pixels | None = None) -> Self:
@@ -64,12 +65,17 @@ class Quality:
             original.has_camera_exif,
             original.is_damaged,
             original.opacity is not None,
+            original.was_resized,
         )
 
     def shows_beyond(self, smaller: "Quality") -> bool:
         """Whether its spectrum can tell if it is an enlargement of that one."""
         has_room = self.is_measured_whole or len(self.spectrum) >= len(smaller.spectrum) + _BANDS_TO_SPARE
         return smaller.is_measured_whole and has_room
+
+    def was_resized_from(self, other: "Quality") -> bool:
+        """Whether its EXIF tells so, where a soft original's detail would pass for an enlargement's."""
+        return self.was_resized and other.has_exif and not other.was_resized
 
     def odds_of_being_later(self, other: "Quality") -> float:
         """Their log, by its form alone: a camera writes EXIF, and no lossy WebP."""
@@ -79,7 +85,13 @@ class Quality:
         return _ODDS_A_SIGN * (ours - theirs)
 
     def pack(self) -> list[Value]:
-        flags = self.is_measured_whole, self.has_exif, self.is_damaged, self.has_transparency
+        flags = (
+            self.is_measured_whole,
+            self.has_exif,
+            self.is_damaged,
+            self.has_transparency,
+            self.was_resized,
+        )
         return [self.saved_at, self.worst, self.spectrum.hex(), *map(int, flags)]
 
     @classmethod

@@ -20,7 +20,7 @@ from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.grounds import needs_black
-from palettedb.pictures.headers import camera_in
+from palettedb.pictures.headers import camera_in, states_other_size
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
 from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.readers.memory import ArrayReader, ImageReader
@@ -88,6 +88,7 @@ def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
             is_lossless=reader.is_lossless,
             jpeg_quality=reader.jpeg_quality,
             has_camera_exif=any(camera),
+            was_resized=states_other_size(reader.exif(), upright.size),
             is_damaged=reader.is_damaged,
         )
     return Picture(original, *upright.size, digest)

@@ -57,6 +57,14 @@ def camera_in(exif: Image.Exif) -> tuple[str, str]:
         return "", ""
 
 
+def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
+    """As it does after a program that resizes a picture and copies its EXIF."""
+    with suppress(Exception):
+        tags = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
+        return 0 < max(tags[_Tag.ExifImageWidth], tags[_Tag.ExifImageHeight]) != max(size)
+    return False
+
+
 def moment_in(exif: Image.Exif) -> tuple[int, int]:
     """As `Coding.taken`, with 0 for what is not stated. Of the dates, only this one survives an export."""
     with suppress(Exception):

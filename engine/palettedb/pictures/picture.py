@@ -46,6 +46,7 @@ class Original:
     is_lossless: bool = False  # saving it kept every pixel, as far as the file tells
     jpeg_quality: int | None = None  # 1 to 100, estimated from a JPEG's quantisation tables
     has_camera_exif: bool = False  # it names the camera's make or model
+    was_resized: bool = False  # its EXIF states another size
     is_damaged: bool = False  # its pixels could be read, but its end is missing or a checksum is wrong
 
 
