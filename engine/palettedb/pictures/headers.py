@@ -61,7 +61,7 @@ def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
     """As it does after a program that resizes a picture and copies its EXIF."""
     with suppress(Exception):
         tags = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
-        return 0 < max(tags[_Tag.ExifImageWidth], tags[_Tag.ExifImageHeight]) != max(size)
+        return 0 < int(max(tags[_Tag.ExifImageWidth], tags[_Tag.ExifImageHeight])) != max(size)
     return False
 
 
