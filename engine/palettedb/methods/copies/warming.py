@@ -40,7 +40,9 @@ def _propose(picture: Picture) -> None:
 
 
 def _align(picture: Picture) -> None:
-    align(Subject(picture).described, _alone(picture), _UNMOVED)
+    enlarged = _UNMOVED._replace(hypotheses=_UNMOVED.hypotheses * (100, 100, 1))  # so the query is a detail
+    for candidate in (_UNMOVED, enlarged):
+        align(Subject(picture).described, _alone(picture), candidate)
 
 
 def _compare_pixels(picture: Picture) -> None:
