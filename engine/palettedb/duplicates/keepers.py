@@ -8,9 +8,7 @@ import numpy as np
 
 from palettedb.duplicates import looks
 from palettedb.library.holdings.kinds import MINOR, UNREAD, Kind
-from palettedb.library.holdings.listing import kinds_in
 from palettedb.library.quality import PHONE_FORMATS, Quality, detail_of
-from palettedb.library.whole_file import WholeFile
 from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
 from palettedb_core.results import Match
@@ -41,14 +39,6 @@ class Rival:
     preference: int = 0
     is_protected: bool = False
     holds: frozenset[str] = frozenset()
-
-
-def rival_of_file(id: str, data: bytes) -> Rival:
-    """A file measured at its full size. Raises PictureError if it cannot be read."""
-    file = WholeFile.of(data, id)
-    quality, pixels = file.quality(file.layers.on_white), file.picture.pixels
-    holds = frozenset(map(str, kinds_in(data, file.original.coding)))
-    return Rival(id, *file.layers.on_white.size, len(data), quality, lambda: pixels, holds=holds)
 
 
 Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]

@@ -11,6 +11,7 @@ from palettedb.companions.folders import Companions
 from palettedb.duplicates import keepers
 from palettedb.library import fullsize
 from palettedb.library.quality import Quality
+from palettedb.library.whole_file import WholeFile
 from palettedb.pictures import budget
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import PictureError
@@ -82,7 +83,8 @@ def as_indexed(path: str, digest: str, name: str) -> bytes:
 def quality_of_file(file: Indexed) -> Quality:
     """At its full size. Raises PictureError unless it is as indexed."""
     with budget.hold(_BYTES_TO_MEASURE * file.pixels):
-        return keepers.rival_of_file(file.path, as_indexed(file.path, file.digest, "it")).quality
+        whole = WholeFile.of(as_indexed(file.path, file.digest, "it"), file.path)
+        return whole.quality(whole.layers.on_white)
 
 
 @lru_cache(_REMEMBERED)

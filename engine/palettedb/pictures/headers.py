@@ -1,10 +1,11 @@
 """What a file says of itself, read without decoding its pixels. GPS is never read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Any
 
 from PIL import ExifTags, Image
 
@@ -60,7 +61,7 @@ def camera_in(exif: Image.Exif) -> tuple[str, str]:
 def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
     """As it does after a program that resizes a picture and copies its EXIF."""
     with suppress(Exception):
-        tags = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
+        tags = _exposure_tags(exif)
         return 0 < int(max(tags[_Tag.ExifImageWidth], tags[_Tag.ExifImageHeight])) != max(size)
     return False
 
@@ -68,12 +69,17 @@ def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
 def moment_in(exif: Image.Exif) -> tuple[int, int]:
     """As `Coding.taken`, with 0 for what is not stated. Of the dates, only this one survives an export."""
     with suppress(Exception):
-        tags = exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
+        tags = _exposure_tags(exif)
         if "T" in (stated := _iso_date(tags.get(_Tag.DateTimeOriginal))):
             fraction = _text(tags.get(_Tag.SubsecTimeOriginal))
             is_stated = fraction.isascii() and fraction.isdigit()
             return int(re.sub(r"\D", "", stated)), 1 + int(f"{fraction}00"[:3]) if is_stated else 0
     return 0, 0
+
+
+def _exposure_tags(exif: Image.Exif) -> Mapping[int, Any]:
+    """They have a directory of their own, except in TIFF/EP."""
+    return exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
 
 
 def _stated_dates(reader: Reader, exif: Image.Exif) -> Iterator[object]:
