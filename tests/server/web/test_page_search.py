@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,9 +23,8 @@ from driving import (
     verdict,
 )
 from palettedb_core import Item, StorageError
+from paths import FIXTURES
 from pictures import encoded, jpeg, photo
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_a_picked_edit_finds_its_original_and_the_details_say_how(visit, reach, album):

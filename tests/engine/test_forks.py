@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from paths import SUPPORT
 
 # `pause` holds the other thread at one place until a fork has begun. The alarms end a process that hangs.
 PROGRAM = """
@@ -102,7 +103,7 @@ pause_at("fit")
 
 def run(program, *arguments):
     command, variables = [sys.executable, "-c", program, *arguments], os.environ | {"OMP_NUM_THREADS": "2"}
-    done = subprocess.run(command, cwd=Path(__file__).parent, env=variables, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=SUPPORT, env=variables, capture_output=True, text=True)
     assert done.returncode == 0 and "Exception ignored" not in done.stderr, done.stderr
     return done.stdout
 

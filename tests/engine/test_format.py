@@ -13,17 +13,17 @@ import pytest
 from PIL import ImageOps
 
 import palettedb
-from fixtures.make_format_fixture import PHOTOS, contents, fitted_files
+from make_format_fixture import PHOTOS, contents, fitted_files
 from palette_changes import rolled, row_fits_palettes
 from palettedb import StorageError
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
 from palettedb_storage import FORMAT_VERSION, formats, layout
+from paths import FIXTURES
 from pictures import encoded, items, jpeg, photo, synthetic
 from plain_store import overwrite
 from processes import running
 
-FIXTURES = Path(__file__).parent / "fixtures"
 FORMATS = range(1, FORMAT_VERSION + 1)
 
 

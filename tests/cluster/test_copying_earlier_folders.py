@@ -2,14 +2,12 @@
 
 import json
 import lzma
-from pathlib import Path
 
 import pytest
 
 from palettedb_storage import FORMAT_VERSION
+from paths import FIXTURES
 from pictures import jpeg
-
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION))

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import pytest
@@ -19,6 +18,7 @@ from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
 from palettedb_server import admission
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from paths import ROOT
 from pictures import items, jpeg
 from serving import ServerProcess, SlowCall, environment, is_healthy, wait_until
 
@@ -146,7 +146,7 @@ run(opening(), Settings(port=0), list, print)
 
 
 def test_a_short_soak():
-    script = Path(__file__).parents[2] / "benchmarks" / "soak.py"
+    script = ROOT / "benchmarks" / "soak.py"
     command = [sys.executable, script, "--seconds", "4", "--pictures", "40", "--clients", "16", "--json"]
     soak = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=300)
     report = json.loads(soak.stdout)

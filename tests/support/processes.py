@@ -10,7 +10,7 @@ import pytest
 
 @contextmanager
 def running(*arguments, under=()):
-    """A Python process in the tests' folder, killed at the end of the block."""
+    """A Python process in the helpers' folder, killed at the end of the block."""
     command = [*map(str, under), sys.executable, *map(str, arguments)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=Path(__file__).parent, **pipes) as process:

@@ -4,7 +4,6 @@ import lzma
 import stat
 import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,7 @@ from palettedb_server.folders import Folders
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_storage import FORMAT_VERSION
+from paths import FIXTURES
 from pictures import items, jpeg
 from processes import evaluating, mounted_read_only, running
 
@@ -58,7 +58,7 @@ def earlier(request, tmp_path, monkeypatch):
 
     (folder := tmp_path / "old.db").mkdir()
     version = FORMAT_VERSION if request.param == "features" else 1
-    fixture = Path(__file__).parents[1] / "fixtures" / f"format-{version}.mdb.xz"
+    fixture = FIXTURES / f"format-{version}.mdb.xz"
     (folder / "data.mdb").write_bytes(lzma.decompress(fixture.read_bytes()))
     if request.param == "features":
         changed = next(each for each in registry.FEATURES if each.name == "gmrf")
@@ -141,7 +141,7 @@ palettedb_client.connect(sys.argv[1]).backup(sys.argv[2])
 def test_the_commands_that_only_read_work_on_a_read_only_mount(cli, tmp_path):
     db, picture = tmp_path / "db", tmp_path / "p12.jpg"
     db.mkdir()
-    fixture = Path(__file__).parents[1] / "fixtures" / "format-1.mdb.xz"
+    fixture = FIXTURES / "format-1.mdb.xz"
     (db / "data.mdb").write_bytes(lzma.decompress(fixture.read_bytes()))
     picture.write_bytes(jpeg(12))
     with evaluating(mounted_read_only(db)) as other:

@@ -12,11 +12,12 @@ import pytest
 from benchmarks.library.clutter import contents
 from palettedb_cli.aside import quarantine
 from palettedb_core.disk import JOURNAL
+from paths import FIXTURES
 from pictures import jpeg
 from serving import fill
 from sidecars import film, xmp
 
-RELEASED = Path(__file__).parents[1] / "fixtures" / "journal-0.2.0.jsonl"
+RELEASED = FIXTURES / "journal-0.2.0.jsonl"
 LIVE = {
     f"{name}.{ending}": it
     for name in ("a", "usb/b2")

@@ -6,6 +6,7 @@ import pytest
 
 import palettedb
 from palettedb import NotFoundError, StorageError
+from paths import ROOT
 from pictures import items, jpeg
 
 
@@ -105,7 +106,7 @@ def test_open_leaves_the_data_of_another_program_alone(tmp_path):
 
 
 def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    manual = (ROOT / "docs" / "api.md").read_text()
     monkeypatch.chdir(tmp_path)
     for name in ("chair.jpg", "photo.jpg"):
         Path(name).write_bytes(jpeg(0))

@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from palettedb.compiling_ahead import compile_for
 from palettedb.kernels import helpers, targets
 from palettedb_core.errors import PaletteDBError
+from paths import SUPPORT
 
 ONE_KERNEL = """
 import logging, sys
@@ -117,4 +117,4 @@ with palettedb.open(sys.argv[1]) as db:
 
 def test_warming_up_leaves_no_kernel_for_varied_work_to_compile(tmp_path):
     command = [sys.executable, "-c", VARIED_WORK, tmp_path / "db"]
-    assert subprocess.check_output(command, cwd=Path(__file__).parent, text=True) == ""
+    assert subprocess.check_output(command, cwd=SUPPORT, text=True) == ""

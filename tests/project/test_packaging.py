@@ -12,9 +12,8 @@ from pathlib import Path
 import palettedb
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from paths import ROOT
 from pictures import jpeg
-
-ROOT = Path(__file__).parents[2]
 
 
 def wheel_of(project, folder):

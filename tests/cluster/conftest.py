@@ -7,6 +7,7 @@ import pytest
 import palettedb
 from clusters import Cluster
 from palettedb_cluster.transfer import copy_in
+from warm import compiled_kernels  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from palettedb_server import accounts
 from palettedb_server.access import Tokens
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from paths import SUPPORT
 from pictures import items, jpeg
 from serving import Http, ServerProcess, is_healthy
 
@@ -174,7 +175,7 @@ def test_without_tokens_it_serves_only_its_own_account(db, host, insecure, said)
     with Server(db, Settings(host, port=0, http_port=0, insecure=insecure)) as server:
         server.set_healthy()
         command = [sys.executable, "-c", AS_ANOTHER_ACCOUNT, server.address, server.http_url]
-        other = subprocess.run(command, capture_output=True, text=True, cwd=os.path.dirname(__file__))
+        other = subprocess.run(command, capture_output=True, text=True, cwd=SUPPORT)
         assert other.stdout.split() == said, other.stderr
         with palettedb_client.connect(server.address) as own:
             assert (own.count(), Http(server.http_url)("GET", "/v1/count").status) == (0, 200)

@@ -7,24 +7,23 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import local_cluster
 import psycopg
 import pytest
 
 import palettedb
-from fixtures.make_format_fixture import contents
+from make_format_fixture import contents
 from palettedb_cluster import erasure, following, transfer
 from palettedb_cluster.ledger import upkeep, vacuum
 from palettedb_cluster.ledger.reading import Ledger
 from palettedb_core import AccessError, BusyError, Item, StorageError
 from palettedb_server.access import Tokens
 from palettedb_server.settings import Settings
+from paths import FIXTURES
 from pictures import items, jpeg
 from serving import wait_until
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 SMALL = (32, 24)
 
 

@@ -1,0 +1,1 @@
+from warm import compiled_kernels  # noqa: F401
