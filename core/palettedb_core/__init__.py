@@ -29,7 +29,18 @@ from palettedb_core.records import (
     Skipped,
 )
 from palettedb_core.relations import EDITED, IDENTICAL, LOOKALIKE, RELATED, RELATIONS, SAME, Relation
-from palettedb_core.results import Box, Comparison, DuplicateGroup, Hit, Hits, Match, Member, Point
+from palettedb_core.results import (
+    Box,
+    Comparison,
+    DuplicateGroup,
+    Hit,
+    Hits,
+    Match,
+    Member,
+    PagePair,
+    Point,
+    Span,
+)
 from palettedb_core.tuning import Evaluation, Label, Metrics, TuneResult
 
 __all__ = [
@@ -65,6 +76,7 @@ __all__ = [
     "Metrics",
     "Move",
     "NotFoundError",
+    "PagePair",
     "PaletteDB",
     "PaletteDBError",
     "PictureError",
@@ -74,6 +86,7 @@ __all__ = [
     "Relation",
     "ServerInfo",
     "Skipped",
+    "Span",
     "StorageError",
     "StoredFile",
     "TuneResult",

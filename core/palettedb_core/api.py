@@ -16,6 +16,7 @@ from palettedb_core.options import (
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
+    Failure,
     GivenMetadata,
     ImageInput,
     IndexReport,
@@ -41,7 +42,7 @@ class PaletteDB(Protocol):
 
     def index(
         self,
-        items: Iterable[Item],
+        items: Iterable[Item | Failure],
         *,
         skip_copies: bool | Relation = False,
         among: Where | None = None,
@@ -54,7 +55,7 @@ class PaletteDB(Protocol):
         `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
         matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
         metadata is merged into the stored, as by `update_metadata`, if its picture is the stored one or
-        an edit of it.
+        an edit of it. A Failure, as `describe` gives, is only reported.
         """
         ...
 
@@ -67,9 +68,10 @@ class PaletteDB(Protocol):
         min_score: float | None = None,
         *,
         like: str | None = None,
+        pdq: str | None = None,
         **options: Unpack[QueryKeywords],
     ) -> Hits:
-        """Search by a picture, or by the stored picture `like`."""
+        """Search by a picture, by a PDQ hash, or by the stored picture `like`."""
         ...
 
     def query_batch(
@@ -186,8 +188,11 @@ class PaletteDB(Protocol):
         """The stored record, or None."""
         ...
 
-    def thumbnail(self, id: str) -> bytes:
-        """A small upright sRGB JPEG. Raises NotFoundError for an unknown id."""
+    def thumbnail(self, id: str, at: float | None = None) -> bytes:
+        """A small upright sRGB JPEG of the first frame, or of the one nearest a time in seconds or a page.
+
+        Raises NotFoundError for an unknown id, and for a record that has none.
+        """
         ...
 
     def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
@@ -215,7 +220,15 @@ class PaletteDB(Protocol):
         ...
 
     def info(self) -> Info:
-        """Size, format and tuning."""
+        """Size, format, features and tuning."""
+        ...
+
+    def add_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+        """Give the collection a feature, and fill it in from the thumbnails while searches go on."""
+        ...
+
+    def drop_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+        """Take a feature out of every record, while searches go on."""
         ...
 
     def check(self, *, progress: OnProgress | None = None) -> CheckReport:

@@ -17,7 +17,10 @@ class PaletteDBError(Exception):
 
 
 class InvalidArgumentError(PaletteDBError, ValueError):
-    """The call cannot succeed as written: a bad id, filter, method or label."""
+    """The call cannot succeed as written: a bad id, filter, method or label.
+
+    The reason is `missing_feature` where the collection lacks a feature that the call needs.
+    """
 
     reason = "invalid_argument"
 
@@ -38,7 +41,7 @@ class PictureError(InvalidArgumentError):
 
 
 class NotFoundError(PaletteDBError, LookupError):
-    """No such id or collection, or no database at the path."""
+    """No such id or collection, no database at the path, or, with that reason, `no_thumbnail`."""
 
     reason = "not_found"
 

@@ -3,13 +3,11 @@
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from palettedb_core.errors import NotFoundError, PaletteDBError
-from palettedb_core.relations import LOOKALIKE
-
-if TYPE_CHECKING:
-    from palettedb_core.results import Box, Hit
+from palettedb_core.records import Metadata
+from palettedb_core.relations import LOOKALIKE, Relation, is_copy
 
 SHOWN = 60  # the thumbnails are saved in the notebook's file
 _LONGEST_TEXT = 200
@@ -19,7 +17,22 @@ _BADGE = "color:#fff;border-radius:4px;padding:0 5px"
 _COPY, _NO_COPY = "#0f766e", "#57534e"
 
 
-def hits_as_html(hits: Sequence["Hit"], thumbnail: Callable[[str], bytes] | None) -> str:
+class Shown(Protocol):
+    """What a card shows of a hit."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def relation(self) -> Relation: ...
+    @property
+    def metadata(self) -> Metadata: ...
+    @property
+    def box(self) -> tuple[float, float, float, float] | None: ...
+
+
+def hits_as_html(hits: Sequence[Shown], thumbnail: Callable[[str], bytes] | None) -> str:
     cards = []
     for hit in hits[:SHOWN]:
         jpeg = None
@@ -36,9 +49,9 @@ def hits_as_html(hits: Sequence["Hit"], thumbnail: Callable[[str], bytes] | None
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{_GRID}">{"".join(cards) or "No hits"}</div>'
 
 
-def _card(hit: "Hit", jpeg: bytes | None) -> str:
+def _card(hit: Shown, jpeg: bytes | None) -> str:
     picture = "no thumbnail" if jpeg is None else _picture(jpeg, hit.box)
-    color, verified = _COPY if hit.is_copy else _NO_COPY, hit.relation != LOOKALIKE
+    color, verified = _COPY if is_copy(hit.relation) else _NO_COPY, hit.relation != LOOKALIKE
     badge = f' <span style="{_BADGE};background:{color}">{_text(hit.relation)}</span>' if verified else ""
     metadata = ", ".join(f"{field}: {value}" for field, value in hit.metadata.items())
     return (
@@ -48,11 +61,12 @@ def _card(hit: "Hit", jpeg: bytes | None) -> str:
     )
 
 
-def _picture(jpeg: bytes, box: "Box | None") -> str:
+def _picture(jpeg: bytes, box: tuple[float, float, float, float] | None) -> str:
     image = f'<img alt="" style="display:block" src="data:image/jpeg;base64,{b64encode(jpeg).decode()}">'
     if box is None:
         return image
-    inset = f"{box.top:.1%} {1 - box.right:.1%} {1 - box.bottom:.1%} {box.left:.1%}"
+    left, top, right, bottom = box
+    inset = f"{top:.1%} {1 - right:.1%} {1 - bottom:.1%} {left:.1%}"
     outline = f'<div style="position:absolute;inset:{inset};border:2px solid #fc0"></div>'
     return f'<div style="position:relative">{image}{outline}</div>'
 

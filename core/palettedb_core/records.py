@@ -38,13 +38,18 @@ class Item:
     `origin` names where it came from, such as a folder. An item with an origin does not replace a
     different picture stored from elsewhere unless `index` is told to. `file` is recorded with it: by default
     the file that `image` names, if that is a path.
+
+    `pdq` is a PDQ hash in 64 hex digits, with a picture or in place of one. `description` is what
+    `describe` made of a picture, and takes the place of `image`.
     """
 
     id: str
-    image: ImageInput
+    image: ImageInput | None = None
     metadata: GivenMetadata | None = None
     origin: str = ""
     file: File | None = None
+    pdq: str | None = None
+    description: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +98,8 @@ class Record:
     """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex.
 
     `has_detail` is false if it lacks some of what `same` needs, until its file is indexed again.
-    `path`, `file_size` and `format` are as in a hit.
+    `path`, `file_size` and `format` are as in a hit. `frames` counts its distinct frames or pages, and the
+    size, the colours and `pdq` are those of the first. A record of a hash alone has no size and no digest.
     """
 
     id: str
@@ -107,6 +113,8 @@ class Record:
     path: str = ""
     file_size: int = 0
     format: str = ""
+    pdq: str | None = None
+    frames: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +136,9 @@ class ServerInfo:
 class Info:
     """`generation` rises with each tune or refit, `revision` with each write.
 
-    `lacking_detail` counts the records whose `has_detail` is false. Only a cluster has `servers`.
+    `lacking_detail` counts the records whose `has_detail` is false, and `lacking_frames` the animations and
+    files of several pages that are known by their first frame alone. `lacking` counts those without one of
+    the `features`, where there are any. Only a cluster has `servers`.
     """
 
     count: int
@@ -140,6 +150,10 @@ class Info:
     parameters: Mapping[str, Mapping[str, float]]
     lacking_detail: int = 0
     servers: tuple[ServerInfo, ...] = field(default=(), compare=False)
+    features: tuple[str, ...] = ()
+    thumbnails: bool = True
+    lacking: Mapping[str, int] = field(default_factory=dict)
+    lacking_frames: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
+from palettedb_core.notebook import hits_as_html
 from palettedb_core.reasons import REASONS
 from palettedb_core.records import Metadata
 from palettedb_core.relations import LOOKALIKE, Relation
@@ -25,6 +26,22 @@ class Point(NamedTuple):
 
     x: float
     y: float
+
+
+class Span(NamedTuple):
+    """A stretch of a stored animation and the same stretch of the query, in seconds. A still has 0 and 0."""
+
+    start: float
+    end: float
+    query_start: float
+    query_end: float
+
+
+class PagePair(NamedTuple):
+    """A stored page and the query's page that shows it, from 1. A still is page 1."""
+
+    page: int
+    query_page: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +68,7 @@ class Hit:
     """One search result. `match` is set where the two pictures were aligned.
 
     `path`, `file_size` and `format` are those of its file when it was indexed, as far as they are known.
+    Where either has many frames, `spans` or `pages` say which match, and `match` is that of the best pair.
     """
 
     id: str
@@ -62,6 +80,8 @@ class Hit:
     path: str = ""
     file_size: int = 0
     format: str = ""
+    spans: tuple[Span, ...] = ()
+    pages: tuple[PagePair, ...] = ()
 
     @property
     def box(self) -> Box | None:
@@ -90,8 +110,6 @@ class Hits(list[Hit]):
         return Hits, (list(self),)
 
     def _repr_html_(self) -> str:
-        from palettedb_core.notebook import hits_as_html
-
         return hits_as_html(self, self._thumbnail)
 
 
@@ -113,6 +131,8 @@ class Comparison:
     is_copy: bool
     match: Match | None = None
     relation: Relation = LOOKALIKE
+    spans: tuple[Span, ...] = ()
+    pages: tuple[PagePair, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from numbers import Integral, Real
 from typing import Any, cast
 
 from palettedb_core import limits
-from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.files import File, Move, as_text, file_at
 from palettedb_core.methods import METHODS
 from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
@@ -144,13 +144,36 @@ def check_changes(metadata: object) -> dict[str, Value | None]:
 
 
 def check_item(item: object) -> Item:
-    """The item with its id, metadata, origin and file checked. Its image is not read."""
+    """The item with all its fields checked, but for its image, which is not read."""
     if not isinstance(item, Item):
         raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
     id, file = check_id(item.id), item.file or file_at(item.image)
+    if item.image is None and item.pdq is None and item.description is None:
+        raise PictureError(f"the item {brief(id)} has neither a picture nor a pdq hash", "not_a_picture")
     return Item(
-        id, item.image, check_changes(item.metadata), check_origin(item.origin), file and _check_file(file)
+        id,
+        item.image,
+        check_changes(item.metadata),
+        check_origin(item.origin),
+        file and _check_file(file),
+        None if item.pdq is None else check_pdq(item.pdq),
+        None if item.description is None else _check_description(item),
     )
+
+
+def check_pdq(pdq: object) -> str:
+    """A PDQ hash as 64 hex digits in lower case."""
+    if not isinstance(pdq, str) or not re.fullmatch("[0-9a-fA-F]{64}", digits := pdq[:1000].strip()):
+        raise InvalidArgumentError(f"a PDQ hash is a string of 64 hex digits, unlike {brief(pdq)}")
+    return digits.lower()
+
+
+def _check_description(item: Item) -> bytes:
+    if item.image is not None or not isinstance(item.description, bytes):
+        raise InvalidArgumentError("a description is the bytes that `describe` gave, in place of an image")
+    if len(item.description) > limits.DESCRIPTION_BYTES:
+        raise LimitError(f"a description is larger than the limit of {limits.DESCRIPTION_BYTES >> 20} MiB")
+    return item.description
 
 
 def _check_file(file: object) -> File:
@@ -268,9 +291,33 @@ def check_images(images: object) -> None:
         raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
 
 
-def check_subject(image: object, like: object) -> None:
-    """A query is for a picture or for a stored id, never both."""
-    if (image is None) == (like is None):
-        raise InvalidArgumentError("a query takes either a picture or like=<a stored id>")
+def check_subject(image: object, like: object, pdq: object = None) -> None:
+    """A query is for a stored id, or else for a picture, a hash or both."""
+    if (image is None and pdq is None) == (like is None):
+        raise InvalidArgumentError("a query takes either a picture, pdq=<a hash> or like=<a stored id>")
     if like is not None:
         check_id(like)
+    if pdq is not None:
+        check_pdq(pdq)
+
+
+def check_feature(name: object) -> str:
+    """Any name that a server might know."""
+    return check_text(name, "a feature's name", limits.ID_BYTES)
+
+
+def check_features(names: object) -> list[str] | None:
+    """One name or many, as a list. None stands for the default ones."""
+    if names is None:
+        return None
+    is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
+    return list(map(check_feature, [names] if is_one else cast(Iterable[object], names)))
+
+
+def check_at(at: object) -> float | None:
+    """A time in seconds, or a page."""
+    if at is None:
+        return None
+    if isinstance(at, bool) or not isinstance(at, Real) or at < 0 or not at < 2**53:
+        raise InvalidArgumentError(f"at is a time in seconds or a page, from 0 up, not {brief(at)}")
+    return float(at)

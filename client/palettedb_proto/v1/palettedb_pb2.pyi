@@ -778,6 +778,8 @@ class Hit(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     FILE_SIZE_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    SPANS_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """From 0 to 1; higher is closer."""
@@ -797,6 +799,12 @@ class Hit(_message.Message):
     def match(self) -> Global___Match:
         """Absent unless the two pictures were aligned."""
 
+    @_builtins.property
+    def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
+        """Where either has many frames, which of them match."""
+
+    @_builtins.property
+    def pages(self) -> _containers.RepeatedCompositeFieldContainer[Global___PagePair]: ...
     def __init__(
         self,
         *,
@@ -809,14 +817,70 @@ class Hit(_message.Message):
         path: _builtins.str = ...,
         file_size: _builtins.int = ...,
         format: _builtins.str = ...,
+        spans: _abc.Iterable[Global___Span] | None = ...,
+        pages: _abc.Iterable[Global___PagePair] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "format", b"format", "id", b"id", "is_copy", b"is_copy", "match", b"match", "metadata", b"metadata", "path", b"path", "relation", b"relation", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_size", b"file_size", "format", b"format", "id", b"id", "is_copy", b"is_copy", "match", b"match", "metadata", b"metadata", "pages", b"pages", "path", b"path", "relation", b"relation", "score", b"score", "spans", b"spans"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class Span(_message.Message):
+    """A stretch of a stored animation and the same stretch of the query, in seconds. A still has 0 and 0."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    QUERY_START_FIELD_NUMBER: _builtins.int
+    QUERY_END_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    end: _builtins.float
+    query_start: _builtins.float
+    query_end: _builtins.float
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        query_start: _builtins.float = ...,
+        query_end: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "query_end", b"query_end", "query_start", b"query_start", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Span: _TypeAlias = Span  # noqa: Y015
+
+@_typing.final
+class PagePair(_message.Message):
+    """A stored page and the query's page that shows it, from 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_FIELD_NUMBER: _builtins.int
+    QUERY_PAGE_FIELD_NUMBER: _builtins.int
+    page: _builtins.int
+    query_page: _builtins.int
+    def __init__(
+        self,
+        *,
+        page: _builtins.int = ...,
+        query_page: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page", b"page", "query_page", b"query_page"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PagePair: _TypeAlias = PagePair  # noqa: Y015
 
 @_typing.final
 class Match(_message.Message):
@@ -1117,11 +1181,17 @@ class CompareResponse(_message.Message):
     IS_COPY_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     RELATION_FIELD_NUMBER: _builtins.int
+    SPANS_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
     score: _builtins.float
     is_copy: _builtins.bool
     relation: _builtins.str
     @_builtins.property
     def match(self) -> Global___Match: ...
+    @_builtins.property
+    def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]: ...
+    @_builtins.property
+    def pages(self) -> _containers.RepeatedCompositeFieldContainer[Global___PagePair]: ...
     def __init__(
         self,
         *,
@@ -1129,10 +1199,12 @@ class CompareResponse(_message.Message):
         is_copy: _builtins.bool = ...,
         match: Global___Match | None = ...,
         relation: _builtins.str = ...,
+        spans: _abc.Iterable[Global___Span] | None = ...,
+        pages: _abc.Iterable[Global___PagePair] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_copy", b"is_copy", "match", b"match", "relation", b"relation", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_copy", b"is_copy", "match", b"match", "pages", b"pages", "relation", b"relation", "score", b"score", "spans", b"spans"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2228,6 +2300,8 @@ class Record(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     FILE_SIZE_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    PDQ_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
     """Of the original, upright."""
@@ -2241,6 +2315,10 @@ class Record(_message.Message):
     """As in Hit."""
     file_size: _builtins.int
     format: _builtins.str
+    pdq: _builtins.str
+    """The PDQ hash of its first frame, in 64 hex digits."""
+    frames: _builtins.int
+    """How many distinct frames or pages it has."""
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
     @_builtins.property
@@ -2261,12 +2339,16 @@ class Record(_message.Message):
         path: _builtins.str = ...,
         file_size: _builtins.int = ...,
         format: _builtins.str = ...,
+        pdq: _builtins.str | None = ...,
+        frames: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pdq", b"_pdq", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
+    _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
 
 Global___Record: _TypeAlias = Record  # noqa: Y015
 
@@ -2712,6 +2794,26 @@ class InfoResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LackingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COUNT_FIELD_NUMBER: _builtins.int
     FORMAT_VERSION_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
@@ -2721,6 +2823,10 @@ class InfoResponse(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     LACKING_DETAIL_FIELD_NUMBER: _builtins.int
     SERVERS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    THUMBNAILS_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
+    LACKING_FRAMES_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     format_version: _builtins.int
     generation: _builtins.int
@@ -2732,6 +2838,10 @@ class InfoResponse(_message.Message):
     """False while the built-in palettes are in use."""
     lacking_detail: _builtins.int
     """How many records lack fine detail."""
+    thumbnails: _builtins.bool
+    """False for a collection that keeps nothing viewable."""
+    lacking_frames: _builtins.int
+    """The animations and files of several pages that are known by their first frame alone."""
     @_builtins.property
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoResponse.Parameters]:
         """One for each method."""
@@ -2739,6 +2849,12 @@ class InfoResponse(_message.Message):
     @_builtins.property
     def servers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ServerInfo]:
         """Only a cluster has them."""
+
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def lacking(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By feature, how many records lack it, if any do."""
 
     def __init__(
         self,
@@ -2752,10 +2868,14 @@ class InfoResponse(_message.Message):
         parameters: _abc.Iterable[Global___InfoResponse.Parameters] | None = ...,
         lacking_detail: _builtins.int = ...,
         servers: _abc.Iterable[Global___ServerInfo] | None = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
+        thumbnails: _builtins.bool = ...,
+        lacking: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        lacking_frames: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "disk_bytes", b"disk_bytes", "format_version", b"format_version", "generation", b"generation", "lacking_detail", b"lacking_detail", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
