@@ -24,7 +24,7 @@ from palettedb.collection.palettes import built_in
 from palettedb.evaluation.edits import EDITS
 from palettedb.indexes.pruning import contenders
 from palettedb.indexes.view import View
-from palettedb.methods.base import Palettes, Query, view_of
+from palettedb.methods.base import Palettes, QueryFrame, view_of
 from palettedb.methods.csd import CSD, CSD_METHODS, CsdMethod
 from palettedb.methods.csd.method import share_terms
 from palettedb.pictures.decoding import decode
@@ -32,13 +32,13 @@ from palettedb.pictures.decoding import decode
 K = 10
 
 
-def queries_from(paths: Sequence[Path], count: int, palettes: Palettes) -> list[Query]:
+def queries_from(paths: Sequence[Path], count: int, palettes: Palettes) -> list[QueryFrame]:
     random = Random(0)
     chosen = zip(random.choices(paths, k=count), cycle(EDITS))
-    return [Query(decode(edited(path.read_bytes(), random, kind)), palettes) for path, kind in chosen]
+    return [QueryFrame(decode(edited(path.read_bytes(), random, kind)), palettes) for path, kind in chosen]
 
 
-def race(method: CsdMethod, query: Query, view: View) -> tuple[float, float, float]:
+def race(method: CsdMethod, query: QueryFrame, view: View) -> tuple[float, float, float]:
     """The share of pictures dropped, and the seconds with the filter and without."""
     row, weights, everything = query.described(CSD), method.defaults(), np.flatnonzero(view.allowed)
     start = process_time()
@@ -57,7 +57,7 @@ def race(method: CsdMethod, query: Query, view: View) -> tuple[float, float, flo
     return 1 - len(measured) / view.count, middle - start, end - middle
 
 
-def report(view: View, queries: Sequence[Query]) -> None:
+def report(view: View, queries: Sequence[QueryFrame]) -> None:
     print(f"{len(queries)} queries for the top {K} of {view.count:,} pictures\n")
     print("| Method | Dropped, mean % | Dropped, worst query % | Filtered, ms | Unfiltered, ms | Speed-up |")
     print("|---|---|---|---|---|---|")

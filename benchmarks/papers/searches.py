@@ -8,9 +8,9 @@ from itertools import product
 from benchmarks.papers.pairs import Pair
 from benchmarks.papers.systems import Fitted
 from palettedb.methods.registry import METHODS
+from palettedb.tuning.cached_queries import Trial
 from palettedb.tuning.fitness import Grid, merit
 from palettedb.tuning.genetic import BITS, POPULATION, Chromosome, Fitness, GeneticSearch, Steps
-from palettedb.tuning.rehearsal import Trial
 
 GENERATIONS = 100
 

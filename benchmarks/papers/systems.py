@@ -11,7 +11,7 @@ import numpy as np
 import palettedb
 from benchmarks.papers.baselines import BASELINES, Baseline
 from benchmarks.pictures import opened
-from palettedb.methods.base import Query, Weights, view_of
+from palettedb.methods.base import QueryFrame, Weights, view_of
 from palettedb.methods.csd import CSD
 from palettedb.methods.gmrf import GMRF
 from palettedb.methods.registry import METHODS
@@ -37,7 +37,7 @@ class Fitted:
         self.palettes = GMRF.fit(pictures, seed)
         rows = [GMRF.describe(p, self.palettes) | CSD.describe(p, self.palettes) for p in pictures]
         self.view = view_of(rows, (GMRF, CSD), self.palettes, files.__getitem__)
-        self.query = cache(lambda file: Query(_decoded(file), self.palettes))
+        self.query = cache(lambda file: QueryFrame(_decoded(file), self.palettes))
 
     def searcher(self, method: str, weights: Weights) -> Search:
         def search(file: bytes, rows: range, k: int) -> list[int]:

@@ -38,7 +38,7 @@ def copy(
             with _as_folder(source, name, Path(tempfile.gettempdir()), show) as db:
                 count = copy_in(db, destination, name, show)
         else:
-            from palettedb_storage.copying import require_vacant
+            from palettedb_storage.backup import require_vacant
 
             folder = local_folder(destination, "a copy goes to a new folder, or to postgresql://")
             require_vacant(folder)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from palettedb.collection import skipping
+from palettedb.collection import skip_copies
 from palettedb.methods.colors import wanted
 from palettedb.pictures import picture
 from palettedb_cluster import questions
@@ -22,7 +22,7 @@ from palettedb_core.errors import UnavailableError
 _LENGTH_BYTES = 8
 _FIELDS = {
     kind: [each.name for each in fields(kind)] if is_dataclass(kind) else kind._fields
-    for module in (options, picture, questions, results, skipping, wanted)
+    for module in (options, picture, questions, results, skip_copies, wanted)
     for kind in vars(module).values()
     if isinstance(kind, type)
     and kind.__module__ == module.__name__

@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from math import ceil
 
+from palettedb.base_database import BaseDatabase
 from palettedb.collection import schema
 from palettedb.collection.collection import filter_of
 from palettedb.collection.collector import page
 from palettedb.collection.pending import Pending
-from palettedb.collection.searching import unknown_id
-from palettedb.collection.skipping import BatchCheck, Settle
+from palettedb.collection.searcher import unknown_id
+from palettedb.collection.skip_copies import BatchCheck, Settle
 from palettedb.collection.weights import weights_of
 from palettedb.database import Database
 from palettedb.evaluation.cases import listed
@@ -21,7 +22,6 @@ from palettedb.library import records as library
 from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture
 from palettedb.tuning import tune
-from palettedb.verbs import Verbs
 from palettedb_cluster import erasure, questions, whole
 from palettedb_cluster.ledger import upkeep
 from palettedb_cluster.ledger.formats import FORMAT
@@ -53,7 +53,7 @@ TUNED_PICTURES = 1_000_000  # past this many, a tune takes a sample
 _DOOMED_PAGE = 8192
 
 
-class _Home:
+class _LedgerStore:
     def __init__(self, node: Node, name: str) -> None:
         self._node, self._ledger, self._name = node, node.ledger, name
 
@@ -85,13 +85,18 @@ class _Home:
         self._node.follower.wake()
 
 
-class ClusterDatabase(Verbs):
+class ClusterDatabase(BaseDatabase):
     """Writes and lookups by id go to PostgreSQL, and searches to one replica of each shard."""
 
-    _home: _Home
+    _records: _LedgerStore
 
     def __init__(self, node: Node, name: str) -> None:
-        self._node, self._ledger, self._name, self._home = node, node.ledger, name, _Home(node, name)
+        self._node, self._ledger, self._name, self._records = (
+            node,
+            node.ledger,
+            name,
+            _LedgerStore(node, name),
+        )
 
     def _ask(self, question: Question[T]) -> list[T]:
         return self._node.ask(self._node.head_for_reading(self._name), question)
@@ -99,7 +104,7 @@ class ClusterDatabase(Verbs):
     def _search(self, subject: Picture | str, options: QueryOptions) -> Hits:
         if isinstance(subject, Picture):
             return self._hits(Subject(subject), options)
-        if (found := self._home.entry(subject)) is None:
+        if (found := self._records.entry(subject)) is None:
             raise unknown_id(subject)
         entry, generation = found
         picture = schema.stored_picture(entry.record, entry.thumbnail, entry.extras)
@@ -125,7 +130,7 @@ class ClusterDatabase(Verbs):
         return ShardsCheck(self._node, self._name, level, among, batch, settle)
 
     def get(self, id: str) -> Record | None:
-        if (found := self._home.entry(check_id(id))) is None:
+        if (found := self._records.entry(check_id(id))) is None:
             return None
         entry, generation = found
         return library.shown(
@@ -159,10 +164,10 @@ class ClusterDatabase(Verbs):
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
         doomed = filters.check_deletion(ids, where)
         if isinstance(doomed, list):
-            with self._home.edit(doomed) as commit:
+            with self._records.edit(doomed) as commit:
                 return sum(map(commit.delete, doomed))
         deleted, after = 0, None
-        with self._home.edit(()) as commit:  # under the lock, the shards can be no further than its head
+        with self._records.edit(()) as commit:  # under the lock, the shards can be no further than its head
             filters.require_known_zones(
                 where, lambda it: sum(self._node.ask(commit.head, questions.Count(it)))
             )

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from palettedb.collection import searching
+from palettedb.collection import searcher
 from palettedb.collection.collector import Collector
-from palettedb.collection.skipping import Original, closest
+from palettedb.collection.skip_copies import ClosestCopy, closest
 from palettedb.collection.snapshot import Snapshot
-from palettedb.evaluation.reading import positions_of
-from palettedb.methods.base import Query
+from palettedb.evaluation.sources import positions_of
+from palettedb.methods.base import QueryFrame
 from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture
 from palettedb_cluster.replica import Replica
@@ -39,10 +39,10 @@ class Subject(NamedTuple):
     row: bytes = b""
     basis: int = -1
 
-    def query(self, replica: Replica, snapshot: Snapshot) -> Query:
+    def query(self, replica: Replica, snapshot: Snapshot) -> QueryFrame:
         generation = snapshot.stored_generation
         fits = self.row and self.basis == replica.basis_of(generation)
-        return Query(self.picture, snapshot.palettes, generation.schema.unpack(self.row) if fits else {})
+        return QueryFrame(self.picture, snapshot.palettes, generation.schema.unpack(self.row) if fits else {})
 
 
 class Colors(NamedTuple):
@@ -62,22 +62,22 @@ class Ranking(Question[list[Hit]]):
     def answer(self, replica: Replica) -> list[Hit]:
         with replica.db.collection.snapshot(self.options.where) as snapshot:
             if isinstance(self.subject, Colors):
-                search = searching.for_colors(*self.subject)
+                search = searcher.for_colors(*self.subject)
             else:
-                search = searching.for_query(snapshot, self.subject.query(replica, snapshot), self.options)
+                search = searcher.for_query(snapshot, self.subject.query(replica, snapshot), self.options)
             collector = Collector(snapshot, search, self.options, self.like)
             return collector.leading(self.count, self.taken, self.without)
 
 
 @dataclass(frozen=True)
-class Closest(Question[Original | None]):
+class Closest(Question[ClosestCopy | None]):
     subject: Subject
     level: Relation
     among: Where | None
     without: Sequence[str]
     only: Sequence[str] | None
 
-    def answer(self, replica: Replica) -> Original | None:
+    def answer(self, replica: Replica) -> ClosestCopy | None:
         with replica.db.collection.snapshot(self.among) as snapshot:
             view = snapshot.view.without(positions_of(snapshot, self.without))
             if self.only is not None:

@@ -19,7 +19,7 @@ from palettedb_cluster.shards import Shard, key_of
 from palettedb_core.cancellation import checkpoint, holding
 from palettedb_core.errors import NotFoundError, StorageError, UnavailableError
 from palettedb_storage import Generation
-from palettedb_storage.rebuilding import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import rebuild, sole_rebuilder
 
 PATIENCE_SECONDS = 10.0
 _POLL_SECONDS = 0.05

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from palettedb.collection.pending import Pending
-from palettedb.collection.skipping import BatchCheck, Original, Search, Settle
+from palettedb.collection.skip_copies import BatchCheck, ClosestCopy, Search, Settle
 from palettedb.threads import ordered_map
 from palettedb_cluster.ledger.catalog import Head
 from palettedb_cluster.node import Node
@@ -55,10 +55,10 @@ class ShardsCheck(BatchCheck):
 
     def _closest(
         self, head: Head, search: Search, without: set[str], only: set[str] | None
-    ) -> Original | None:
+    ) -> ClosestCopy | None:
         pending = search.pending
         subject = Subject(pending.query().picture, pending.entry.row, pending.generation.basis)
         question = Closest(
             subject, self.level, self.among, list(without), None if only is None else list(only)
         )
-        return min(filter(None, self._node.ask(head, question)), key=Original.distance, default=None)
+        return min(filter(None, self._node.ask(head, question)), key=ClosestCopy.distance, default=None)

@@ -11,7 +11,7 @@ from itertools import count
 from subprocess import Popen
 
 from palettedb.collection.palettes import built_in
-from palettedb.collection.warming import Rehearsal
+from palettedb.collection.warm_up import WarmUp
 from palettedb.kernels import cache, helpers, targets
 from palettedb.progress import reporter
 from palettedb_core.api import OnProgress
@@ -22,7 +22,7 @@ _STEP_DONE = "step done\n"
 
 def compile_for(variables: list[dict[str, str]], progress: OnProgress | None = None) -> None:
     """Every kernel, for the target of each set of environment variables."""
-    workers, steps = helpers.how_many(), sum(map(len, Rehearsal(built_in()).stages()))
+    workers, steps = helpers.how_many(), sum(map(len, WarmUp(built_in()).stages()))
     cache.folders()  # warns of any that is passed over
     report, done = reporter("compiling", progress), count(1)
 
@@ -64,7 +64,7 @@ def _work(task: str, number: int, workers: int) -> None:
     gc.set_threshold(100_000)  # the compiler makes many objects, and the collector would walk them often
     if task == "all":
         del targets.usable()[1:]  # a family's code is not what was asked for
-    stages = Rehearsal(built_in()).stages()
+    stages = WarmUp(built_in()).stages()
     for steps in {"all": stages, "indexing": stages[:2], "searching": stages[1:2]}[task]:
         # The first process goes forwards, as a caller does. The others go backwards, from different places.
         start = len(steps) * (number - 1) // max(workers - 1, 1)

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from palettedb.collection import editing, migration, schema, searching, warming
+from palettedb.base_database import BaseDatabase
+from palettedb.collection import edits, migration, schema, searcher, warm_up
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.pending import Pending
 from palettedb.collection.schema import Registry
-from palettedb.collection.skipping import BatchCheck, CopyCheck, Settle
+from palettedb.collection.skip_copies import BatchCheck, CopyCheck, Settle
 from palettedb.collection.weights import weights_of
 from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
@@ -18,7 +19,6 @@ from palettedb.methods.colors import COLORS, Wanted
 from palettedb.pictures.picture import Picture
 from palettedb.progress import reporter
 from palettedb.tuning import reset, tune
-from palettedb.verbs import Verbs
 from palettedb_core import filters, validation
 from palettedb_core.api import Folders, OnProgress, Where
 from palettedb_core.errors import InvalidArgumentError
@@ -88,18 +88,18 @@ def _stages(progress: OnProgress | None) -> Stages:
     return lambda stage: reporter(stage, progress)
 
 
-class Database(Verbs):
+class Database(BaseDatabase):
     """Every method may be called from any thread, and several processes may share a folder."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._home = self.collection = Collection(store)
+        self._records = self.collection = Collection(store)
 
     def _search(self, subject: Picture | str, options: QueryOptions) -> Hits:
-        return searching.search(self.collection, subject, options)
+        return searcher.search(self.collection, subject, options)
 
     def _search_colors(self, wanted: Wanted, ignore_background: bool, options: QueryOptions) -> Hits:
-        return searching.search_colors(self.collection, wanted, ignore_background, options)
+        return searcher.search_colors(self.collection, wanted, ignore_background, options)
 
     def _copy_check(
         self, level: Relation, among: Where | None, batch: list[Pending], settle: Settle
@@ -187,11 +187,11 @@ class Database(Verbs):
     def thumbnail(self, id: str) -> bytes:
         with self._store.records() as records:
             if (serial := records.serial(check_id(id))) is None:
-                raise searching.unknown_id(id)
+                raise searcher.unknown_id(id)
             return records.thumbnail(serial)
 
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
-        return editing.delete(self.collection, filters.check_deletion(ids, where), where)
+        return edits.delete(self.collection, filters.check_deletion(ids, where), where)
 
     def count(self, where: Where | None = None) -> int:
         tree = filter_of(where)
@@ -238,9 +238,9 @@ class Database(Verbs):
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
         self.verify_all_reads()
-        warming.run_kernels(self.collection.generation().palettes)
+        warm_up.run_kernels(self.collection.generation().palettes)
         for method in METHODS:
-            self.query(warming.blocks(0), method=method)
+            self.query(warm_up.blocks(0), method=method)
         self.query_colors(["navy"])
 
     def close(self) -> None:

@@ -1,16 +1,16 @@
 """The only code that touches LMDB. It knows records, rows and bytes, and nothing of pictures."""
 
 from palettedb_storage.access import make_private_folder
-from palettedb_storage.copying import back_up, compact
+from palettedb_storage.backup import back_up, compact
 from palettedb_storage.environment import MAP_SIZE, remove_database
+from palettedb_storage.factory import attach_store, open_store, open_store_as_stored
 from palettedb_storage.layout import FORMAT_VERSION, Entry, Stages, Stored
 from palettedb_storage.manifest import Features, Generation, Schema
 from palettedb_storage.mapping import LmdbEnvironment
-from palettedb_storage.opening import attach_store, open_store, open_store_as_stored
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 from palettedb_storage.staging import staging_folder
 from palettedb_storage.store import Store
-from palettedb_storage.writing import Writer
+from palettedb_storage.writer import Writer
 
 __all__ = [
     "FORMAT_VERSION",

@@ -30,12 +30,12 @@ class Format:
         """Around reads, to report as damage what no checksum has caught."""
         return nullcontext()
 
-    def sealed(self, table: str, key: bytes, value: bytes | memoryview) -> bytes:
-        return layout.sealed(key, value)
+    def with_checksum(self, table: str, key: bytes, value: bytes | memoryview) -> bytes:
+        return layout.with_checksum(key, value)
 
-    def unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
+    def checked(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
         """None if it is damaged."""
-        return layout.unsealed(key, value)
+        return layout.checked(key, value)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class FormatOne(Format):
         except (ValueError, TypeError, LookupError, SyntaxError, struct.error) as error:
             raise files.damaged(path, f"a value cannot be read ({error})") from None
 
-    def sealed(self, table: str, key: bytes, value: bytes | memoryview) -> bytes:
+    def with_checksum(self, table: str, key: bytes, value: bytes | memoryview) -> bytes:
         if table == "arrays":
             return _array_checksum(value) + value[layout.CHECKSUM_BYTES :]
         if table == "state" and key in (MANIFEST, GENERATION):
@@ -61,7 +61,7 @@ class FormatOne(Format):
             return layout.pack_json({name: each for name, each in stated.items() if name not in later})
         return bytes(value)
 
-    def unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
+    def checked(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
         is_intact = table != "arrays" or value[: layout.CHECKSUM_BYTES] == _array_checksum(value)
         return value if is_intact else None
 
@@ -75,10 +75,10 @@ class HalfMigrated(FormatOne):
     def of_copy(self) -> Format:
         return FormatOne()
 
-    def unsealed(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
+    def checked(self, table: str, key: bytes | memoryview, value: memoryview) -> memoryview | None:
         if table == "state" or (MIGRATED_TABLES.index(table), bytes(key)) <= self.reached:
-            return layout.unsealed(key, value)
-        return super().unsealed(table, key, value)
+            return layout.checked(key, value)
+        return super().checked(table, key, value)
 
 
 CURRENT = Format(FORMAT_VERSION)
@@ -96,7 +96,7 @@ def format_of(txn: Transaction, map: Map) -> Format:
             "newer_format",
         )
     if number == 2 and (progress := txn.get(MIGRATION, None, map.tables.state)) is not None:
-        if (progress := layout.unsealed(MIGRATION, progress)) is None:
+        if (progress := layout.checked(MIGRATION, progress)) is None:
             raise files.damaged(map.path, "the value 'migration' fails its checksum")
         table, last, _ = json.loads(bytes(progress))
         return HalfMigrated(reached=(table, bytes.fromhex(last)))

@@ -80,12 +80,12 @@ class Entry(NamedTuple):
     extras: Mapping[str, bytes] = {}
 
 
-def sealed(key: bytes, value: bytes | memoryview) -> bytes:
+def with_checksum(key: bytes, value: bytes | memoryview) -> bytes:
     """With a checksum that covers the key too, so that no value passes for another's."""
     return b"".join([value, zlib.crc32(value, zlib.crc32(key)).to_bytes(CHECKSUM_BYTES, "little")])
 
 
-def unsealed(key: bytes | memoryview, value: memoryview) -> memoryview | None:
+def checked(key: bytes | memoryview, value: memoryview) -> memoryview | None:
     """None if it is damaged."""
     return value[:-CHECKSUM_BYTES] if zlib.crc32(value, zlib.crc32(key)) == _CRC_RESIDUE else None
 

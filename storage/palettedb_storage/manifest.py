@@ -119,7 +119,7 @@ class Features(Protocol):
 
     def first_palettes(self) -> Mapping[str, Array]: ...
 
-    def is_skimmed(self, array: str) -> bool:
+    def may_be_unverified(self, array: str) -> bool:
         """Whether a search reads little of a column or index array, and is safe whatever it holds."""
         ...
 

@@ -90,9 +90,9 @@ class Map:
         with self.lmdb.begin(write=self.is_writable, buffers=True) as txn:
             pages = Pages(self.geometry, txn.id())
             pages.refuse_cut_file()
-            pages.vouch(MAIN, PREFIX.encode())
+            pages.validate(MAIN, PREFIX.encode())
             for table in ("state", FREE) if self.is_writable else ("state",):
-                pages.vouch(table)
+                pages.validate(table)
             is_new = not any(map(pages.has_table, Tables._fields))
             if is_new and initialise is None:
                 raise NotFoundError(

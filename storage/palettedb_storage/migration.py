@@ -9,11 +9,11 @@ import json
 import logging
 
 from palettedb_core.errors import StorageError
-from palettedb_storage import checking, files, layout
+from palettedb_storage import files, integrity, layout
 from palettedb_storage.formats import CURRENT, MIGRATED_TABLES, Format, FormatOne, HalfMigrated
 from palettedb_storage.layout import FORMAT, GENERATION, MANIFEST, MIGRATION, Stages
 from palettedb_storage.manifest import Schema
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 from palettedb_storage.records import Records
 from palettedb_storage.store import Store
 
@@ -64,7 +64,7 @@ def _add_checksums(store: Store, stages: Stages, is_begun: bool) -> None:
     if not is_begun:
         _begin(store, stages)
     progress = stages("migrating")
-    while step := _seal_some(store):
+    while step := _checksum_some(store):
         progress(*step)
     _log.info("%s is in format 2", path)
 
@@ -73,7 +73,7 @@ def _begin(store: Store, stages: Stages) -> None:
     with store.read() as reader:
         store.features.schema().refuse_newer(reader.generation.schema)
         require_room(reader, store.features.schema(), ("ids", "records", "tail"))
-        checking.require_whole(reader, stages("checking"))
+        integrity.require_whole(reader, stages("checking"))
     with store.records(write=True) as old:
         manifest, new = old.stored_manifest(), Records(old.txn, old.map, _TWO)
         generation = old.stored_generation(manifest.generation)
@@ -84,7 +84,7 @@ def _begin(store: Store, stages: Stages) -> None:
         new.put_value("state", MIGRATION, layout.pack_json([0, "", 0]))
 
 
-def _seal_some(store: Store) -> tuple[int, int] | None:
+def _checksum_some(store: Store) -> tuple[int, int] | None:
     """One commit. Gives the values done and their total, or None at the end."""
     with store.records(write=True) as old:
         if not isinstance(old.format, HalfMigrated):

@@ -1,7 +1,7 @@
 """LMDB's B-tree pages, read with bounds checks and without LMDB.
 
 LMDB trusts its pages: a cursor that steps onto a zeroed one aborts the process, and so may a delete
-beside one. `lmdb.verify` judges only a whole file at rest. This vouches for a few pages of a live one.
+beside one. `lmdb.verify` judges only a whole file at rest. This validates a few pages of a live one.
 """
 
 import os
@@ -192,7 +192,7 @@ class Pages:
         tree = self._tree(table)
         return below(tree.root, tree.depth, low) if tree.depth else iter(())
 
-    def vouch(
+    def validate(
         self, table: str, prefix: bytes = b"", to_delete: bool = False, is_whole_key: bool = False
     ) -> None:
         """Raises unless it is safe to walk the keys that start with `prefix`, or to delete them."""
@@ -206,13 +206,13 @@ class Pages:
             if is_whole_key or leaf.key(leaf.nodes[-1])[: len(prefix)] > prefix:
                 return
 
-    def vouch_for_next(self, table: str, low: bytes, entries: int) -> None:
+    def validate_next(self, table: str, low: bytes, entries: int) -> None:
         """Raises unless it is safe to walk so many entries from `low`."""
         for leaf in islice(self._leaves(table, low, _unheeded), 1, None):
             if (entries := entries - len(leaf.nodes)) < 0:
                 return
 
-    def vouch_beside(self, table: str, key: bytes) -> None:
+    def validate_beside(self, table: str, key: bytes) -> None:
         """Raises unless a cursor can step to the keys on either side of `key`. It reads no whole leaf."""
         tree = self._tree(table)
         number, sides = tree.root, {}  # by the child that faces `key`, the pages to its left and right
@@ -275,7 +275,7 @@ class Pages:
         for table in (FREE, *Tables._fields):
             try:
                 if table == FREE:
-                    self.vouch(MAIN, PREFIX.encode())
+                    self.validate(MAIN, PREFIX.encode())
                     self.refuse_cut_file()
                     is_used[self.free[self.free < self._end]] = True
                 self._claim_pages(table, is_used, progress)

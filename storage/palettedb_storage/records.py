@@ -1,6 +1,6 @@
 """Lookups that need a transaction and nothing else, for readers and writers alike.
 
-Whatever they give has passed its checksum. They walk only over pages that `Pages` has vouched for.
+Whatever they give has passed its checksum. They walk only over pages that `Pages` has validated.
 """
 
 import json
@@ -44,25 +44,25 @@ class Records:
         return self.verified(table, key, self.raw(table, key))
 
     def verified(self, table: str, key: bytes | memoryview, value: memoryview | None) -> memoryview:
-        if value is None or (body := self.format.unsealed(table, key, value)) is None:
+        if value is None or (body := self.format.checked(table, key, value)) is None:
             what = layout.describe(table, bytes(key))
             raise self.damaged(f"{what} {'is missing' if value is None else 'fails its checksum'}")
         return body
 
     def keys(self, table: str, prefix: bytes = b"") -> list[bytes]:
-        self.pages.vouch(table, prefix)
+        self.pages.validate(table, prefix)
         with self.txn.cursor(getattr(self.tables, table)) as cursor:
             keys = map(bytes, cursor.iternext(values=False)) if cursor.set_range(prefix) else iter(())
             return list(takewhile(lambda key: key.startswith(prefix), keys))
 
     def keys_from(self, table: str, low: bytes, limit: int) -> list[bytes]:
-        self.pages.vouch_for_next(table, low, limit)
+        self.pages.validate_next(table, low, limit)
         with self.txn.cursor(getattr(self.tables, table)) as cursor:
             keys = cursor.iternext(values=False) if cursor.set_range(low) else iter(())
             return list(map(bytes, islice(keys, limit)))
 
     def put_value(self, table: str, key: bytes, value: bytes | memoryview, append: bool = False) -> None:
-        sealed = self.format.sealed(table, key, value)
+        sealed = self.format.with_checksum(table, key, value)
         if not self.txn.put(key, sealed, append=append, db=getattr(self.tables, table)):
             raise self.damaged(f"the table {table} has a key out of order")
 
@@ -93,7 +93,7 @@ class Records:
 
     def _require_absent(self, key: bytes) -> None:
         """A damaged key misleads a lookup, which then ends beside that key or where its own cannot be."""
-        self.pages.vouch_beside("ids", key)
+        self.pages.validate_beside("ids", key)
         with self.txn.cursor(self.tables.ids) as cursor:
             if has_next := cursor.set_range(key):
                 self.verified("ids", *cursor.item())
@@ -120,7 +120,7 @@ class Records:
     def first_facts(self, name: str) -> Iterator[tuple[str, str, str]]:
         """Every record's id and origin, and this fact if it comes first and is text without escapes."""
         opening = b'}[{%s:"' % layout.pack_json(name)
-        self.pages.vouch("records", b"")
+        self.pages.validate("records", b"")
         with self.txn.cursor(self.tables.records) as cursor:
             for key, value in cursor:
                 yield layout.first_fact_in_record(bytes(self.verified("records", key, value)), opening)
@@ -146,7 +146,7 @@ class Records:
 
     def _extra(self, serial: int, name: str, length: int, checksum: int) -> bytes:
         if length >= layout.PAGE_CHUNK_BYTES:  # LMDB would read past the file for a damaged length
-            self.pages.vouch("thumbnails", layout.extra_prefix(serial, name))
+            self.pages.validate("thumbnails", layout.extra_prefix(serial, name))
         keys = (
             layout.extra_key(serial, name, chunk) for chunk in range(len(layout.extra_spans(name, length)))
         )

@@ -11,18 +11,18 @@ import lmdb
 
 from palettedb_core.errors import StorageError
 from palettedb_core.records import CheckReport
-from palettedb_storage import checking, files, merging
+from palettedb_storage import files, integrity, merge_policy
 from palettedb_storage.environment import Environment
 from palettedb_storage.formats import CURRENT, Format, format_of
 from palettedb_storage.layout import Progress
 from palettedb_storage.manifest import Features, Generation, Manifest
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.pages import FREE
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 from palettedb_storage.records import Records
 from palettedb_storage.revision import Revision
-from palettedb_storage.selecting import Selector
-from palettedb_storage.writing import Writer
+from palettedb_storage.selector import Selector
+from palettedb_storage.writer import Writer
 
 _READER_CHECK_SECONDS = 1.0
 
@@ -36,7 +36,7 @@ class Store:
         self.environment, self.features, self.is_readonly = opened, features, readonly
         self.is_current = False
         """Until the file is known to have this release's format, each transaction looks which it has."""
-        self.sizes: Sequence[int] = merging.SIZES
+        self.sizes: Sequence[int] = merge_policy.SIZES
         self.selector = Selector()
         self._revision: Revision | None = None
         self._generation: Generation | None = None
@@ -134,7 +134,7 @@ class Store:
     def check(self, progress: Progress) -> CheckReport:
         """Reads the file itself, and nothing that earlier readers have cached."""
         with self.records() as records:
-            report = checking.report(
+            report = integrity.report(
                 records,
                 lambda: Reader(records.txn, records.map, self.features, None, format=records.format),
                 progress,
@@ -197,7 +197,7 @@ class Store:
         if time.monotonic() > self._readers_checked + _READER_CHECK_SECONDS:
             self._readers_checked = time.monotonic()
             map.lmdb.reader_check()
-            records.pages.vouch(FREE)
+            records.pages.validate(FREE)
         manifest = records.stored_manifest()
         generation = self._generation_of(records, manifest)
         return Writer(txn, map, self.features, self.sizes, manifest, generation, self._is_prepared, format)
@@ -208,14 +208,14 @@ class Store:
                 with files.locked(self.environment.data_file, wait=False) as is_abandoned:
                     if is_abandoned:
                         self.drop_staged()
-            while merge and (seal or merging.next_merge(manifest.segments, self.sizes)):
+            while merge and (seal or merge_policy.next_merge(manifest.segments, self.sizes)):
                 self.prepare()
                 with self.commit() as writer:
                     manifest = writer.manifest
                     merge = writer.generation.schema.features == self.features.schema().features
                     if merge and seal:
                         writer.seal()
-                    elif merge and (due := merging.next_merge(manifest.segments, self.sizes)):
+                    elif merge and (due := merge_policy.next_merge(manifest.segments, self.sizes)):
                         writer.merge(due)
                 seal = False
         except StorageError as error:

@@ -10,7 +10,7 @@ import pytest
 
 import palettedb
 import palettedb_client
-from palettedb.collection import skipping
+from palettedb.collection import skip_copies
 from palettedb_core import Item, Skipped
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -137,9 +137,11 @@ def test_nothing_is_skipped_for_an_item_that_then_fails(db, meanwhile):
 
 def test_under_the_lock_only_what_arrived_is_searched(db, meanwhile, monkeypatch):
     db.index([Item(str(n), jpeg(n), {"live": True}) for n in range(2, 8)])
-    searched, original = [], skipping.closest
+    searched, original = [], skip_copies.closest
     meanwhile(lambda: db.index([Item("late", jpeg(9), {"live": True})]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(skipping, "closest", lambda *given: searched.append(given[1].count) or original(*given))
+        patch.setattr(
+            skip_copies, "closest", lambda *given: searched.append(given[1].count) or original(*given)
+        )
         assert upload(db, "a") == []
     assert searched == [6, 1]

@@ -102,8 +102,8 @@ def test_an_attached_environment_is_migrated_in_its_six_tables(tmp_path, writema
 def test_a_migration_carries_on_after_each_kill_and_can_be_backed_up_between(tmp_path, tmp_path_factory):
     script = """
 import os, sys, palettedb
-from palettedb_storage import migration, rebuilding
-migration._STEP_ENTRIES, rebuilding._STEP = 20, 4
+from palettedb_storage import migration, rebuild
+migration._STEP_ENTRIES, rebuild._STEP = 20, 4
 def hear(news):
     if news.stage != "checking":
         print(news.stage, news.done, flush=True)
@@ -237,7 +237,7 @@ def test_an_unknown_or_later_feature_is_refused(tmp_path, version, name):
         stated = json.JSONDecoder().raw_decode(value.decode(errors="replace"))[0]
         stated["features"][name] = stated["features"].get(name, {"columns": {}}) | {"version": 99}
         packed = json.dumps(stated).encode()
-        return packed if version == 1 else layout.sealed(b"generation", packed)
+        return packed if version == 1 else layout.with_checksum(b"generation", packed)
 
     unpack(version, tmp_path)
     state(tmp_path, b"generation", later)

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from palettedb_core import StorageError
-from palettedb_storage import back_up, compact, layout, reading
+from palettedb_storage import back_up, compact, layout
+from palettedb_storage.factory import unheard
 from palettedb_storage.layout import array_key, number_key
-from palettedb_storage.opening import unheard
 from plain_store import column, contents, delete, fill, open_store, overwrite, problems, put
 from processes import running
 
@@ -149,8 +149,8 @@ def test_a_damaged_record_can_be_deleted(store, tmp_path):
 
 
 def test_a_long_column_is_searched_unread_but_never_copied_unverified(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "LONG_ARRAY_BYTES", 10_000)
-    monkeypatch.setattr(reading, "MANY_ROWS", 1)
+    monkeypatch.setattr("palettedb_storage.reader.LONG_ARRAY_BYTES", 10_000)
+    monkeypatch.setattr("palettedb_storage.reader.MANY_ROWS", 1)
     overwrite(tmp_path / "db", bytes([2]) * 3000, bytes([9]) * 3000)
     with store.read() as reader:
         assert column(reader, "plain.wide")[:, -1].tolist() == [0, 1, 9, 3, 4]

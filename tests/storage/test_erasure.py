@@ -13,8 +13,8 @@ import pytest
 import palettedb
 from palettedb_core import BusyError, StorageError
 from palettedb_storage import Entry, Stored, attach_store, back_up, compact
-from palettedb_storage.opening import unheard
-from palettedb_storage.rebuilding import sole_rebuilder
+from palettedb_storage.factory import unheard
+from palettedb_storage.rebuild import sole_rebuilder
 from pictures import jpeg
 from plain_store import Numbers, contents, count, delete, fill, open_store, problems, put
 from processes import evaluating, mounted_read_only
@@ -212,7 +212,7 @@ def test_a_reader_on_a_read_only_mount_follows_a_compaction(store, tmp_path):
         assert other("len(contents(db))") == "19"
 
 
-@pytest.mark.parametrize("fatal", ["copying._copy_arrays", "files.publish", "environment.Environment.remap"])
+@pytest.mark.parametrize("fatal", ["backup._copy_arrays", "files.publish", "environment.Environment.remap"])
 def test_a_killed_compaction_loses_nothing(tmp_path, fatal):
     with closing(open_store(tmp_path, SIZES)) as store:
         fill(store, range(20))

@@ -12,7 +12,7 @@ import pytest
 
 from palettedb_server.folders import Folders
 from palettedb_storage import back_up, compact, staging_folder
-from palettedb_storage.opening import unheard
+from palettedb_storage.factory import unheard
 from plain_store import fill, open_store
 
 GROUP = 4321 if not os.geteuid() else os.getegid()

@@ -11,8 +11,8 @@ import pytest
 
 from palettedb_core import NotFoundError, StorageError
 from palettedb_storage import compact
-from palettedb_storage.opening import unheard
-from palettedb_storage.rebuilding import sole_rebuilder
+from palettedb_storage.factory import unheard
+from palettedb_storage.rebuild import sole_rebuilder
 from plain_store import contents, count, delete, fill, open_store, problems
 from processes import evaluating, mounted_read_only, running, unshared
 
@@ -142,7 +142,7 @@ def test_two_containers_with_one_process_id_are_told_the_cause(path):
 def test_a_child_forked_during_a_refit_does_not_keep_its_lock(path, ending):
     script = f"""
 import os, sys, pathlib, plain_store
-from palettedb_storage.rebuilding import sole_rebuilder
+from palettedb_storage.rebuild import sole_rebuilder
 block = sole_rebuilder(plain_store.open_store(pathlib.Path(sys.argv[1])), wait=False)
 block.__enter__()
 if not os.fork():

@@ -9,7 +9,7 @@ import pytest
 
 from palettedb_core import StorageError
 from palettedb_storage import compact, remove_database, staging_folder
-from palettedb_storage.opening import unheard
+from palettedb_storage.factory import unheard
 from plain_store import open_store
 from processes import running
 

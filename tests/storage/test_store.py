@@ -15,9 +15,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import filter_reference
 from palettedb_core import StorageError, filters
-from palettedb_storage import layout, merging
+from palettedb_storage import layout, merge_policy
 from palettedb_storage.manifest import Segment
-from palettedb_storage.rebuilding import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import rebuild, sole_rebuilder
 from plain_store import WIDE, column, delete, open_store, problems, put
 
 SMALL = (3, 8, 20)
@@ -118,7 +118,7 @@ class AgainstADictionary(RuleBasedStateMachine):
                 listed = store.selector.ids(reader, filters.parse(where), None, 100)
                 assert listed == sorted(expected, key=layout.id_key)
             assert store.selector.ids(reader, None, None, 100) == sorted(self.model, key=layout.id_key)
-            assert merging.next_merge(reader.revision.manifest.segments, SMALL) is None
+            assert merge_policy.next_merge(reader.revision.manifest.segments, SMALL) is None
 
 
 TestAgainstADictionary = AgainstADictionary.TestCase
@@ -227,5 +227,8 @@ def test_a_full_map_says_so_and_loses_nothing(tmp_path):
 
 def test_heavy_metadata_stops_a_segment_from_merging():
     light = [Segment(n, 256, 0, n, 1000) for n in range(16)]
-    assert merging.next_merge(light, merging.SIZES) == (0, 16, 4096)
-    assert merging.next_merge([each._replace(term_bytes=2**25) for each in light], merging.SIZES) is None
+    assert merge_policy.next_merge(light, merge_policy.SIZES) == (0, 16, 4096)
+    assert (
+        merge_policy.next_merge([each._replace(term_bytes=2**25) for each in light], merge_policy.SIZES)
+        is None
+    )

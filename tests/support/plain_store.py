@@ -23,7 +23,7 @@ class Numbers:
     def first_palettes(self):
         return {"plain.palette": np.arange(3)}
 
-    def is_skimmed(self, array):
+    def may_be_unverified(self, array):
         return array == "plain.wide"
 
     def prepare(self):

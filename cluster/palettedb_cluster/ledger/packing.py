@@ -41,7 +41,11 @@ def packed(entry: Entry) -> tuple[bytes, bytes, bytes]:
     key = key_of(entry.record.id)
     pictures = b"".join([*(extra for _, extra in sorted(entry.extras.items())), entry.thumbnail])
     record = layout.pack_record(entry)
-    return layout.sealed(key, record), layout.sealed(key, entry.row), layout.sealed(key, pictures)
+    return (
+        layout.with_checksum(key, record),
+        layout.with_checksum(key, entry.row),
+        layout.with_checksum(key, pictures),
+    )
 
 
 def summary(key: bytes, record: bytes, picture_bytes: int | None) -> Summary:
@@ -94,5 +98,5 @@ def _guesses(text: bytes, length: int) -> Iterator[bytes]:
 
 
 def _verified(key: bytes, value: bytes | None) -> bytes | None:
-    body = None if value is None else layout.unsealed(key, memoryview(value))
+    body = None if value is None else layout.checked(key, memoryview(value))
     return None if body is None else bytes(body)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from palettedb.collection.home import Edit
 from palettedb.collection.migration import remaker
+from palettedb.collection.record_store import Edit
 from palettedb.collection.schema import outdated
 from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import to_store
@@ -18,7 +18,7 @@ from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.errors import StorageError
 from palettedb_storage import Entry, Generation, Store, Stored, Writer
-from palettedb_storage.rebuilding import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import rebuild, sole_rebuilder
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 
-from palettedb.collection.home import Edit, Home
 from palettedb.collection.pending import Pending
+from palettedb.collection.record_store import Edit, RecordStore
 from palettedb.collection.replacement import is_judged, is_same_picture
 from palettedb.collection.schema import described, extras_of, has_detail
-from palettedb.collection.skipping import BatchCheck, Settle
+from palettedb.collection.skip_copies import BatchCheck, Settle
 from palettedb.kernels import helpers
 from palettedb.library import facts
 from palettedb.pictures.sources import Source
@@ -27,16 +27,16 @@ class Indexer:
 
     def __init__(
         self,
-        home: Home,
+        records: RecordStore,
         *,
         checking: Callable[[list[Pending], Settle], BatchCheck] | None,
         merge: bool,
         replace_other_origins: bool,
         progress: Callable[[IndexReport], None] | None,
     ) -> None:
-        self._home, self._checking, self._progress = home, checking, progress
+        self._records, self._checking, self._progress = records, checking, progress
         self._merge, self._replace_other_origins = merge, replace_other_origins
-        self._generation = home.generation()
+        self._generation = records.generation()
         self._report = IndexReport()
 
     def run(self, items: Iterable[Item]) -> IndexReport:
@@ -71,7 +71,7 @@ class Indexer:
 
     def _known(self, item: Item, digest: bytes) -> Pending | None:
         """The item as an entry without decoding it, if the same file is stored whole under its id."""
-        if (found := self._home.with_digest(item.id, digest)) is None:
+        if (found := self._records.with_digest(item.id, digest)) is None:
             return None
         entry, generation = found
         if not (facts.is_complete(entry.record.facts) and has_detail(entry.extras)):
@@ -87,12 +87,12 @@ class Indexer:
         if check:
             check.update()
             check.update()  # for what arrived during that search, which leaves less to do under the lock
-        with self._home.edit(ids := [each.id for each in pending]) as edit:
+        with self._records.edit(ids := [each.id for each in pending]) as edit:
             unjudged = self._unjudged(pending, edit)
             done = None if unjudged else self._write(batch, edit, check)
         if done is None:  # the commit's own lookup shows which ids are known, and judging needs no lock
-            list(ordered_map(lambda pair: is_same_picture(self._home, *pair), unjudged))
-            with self._home.edit(ids) as edit:
+            list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
+            with self._records.edit(ids) as edit:
                 done = self._write(batch, edit, check)
         report = self._report
         report.indexed += done.indexed
@@ -125,7 +125,7 @@ class Indexer:
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
-        if old and not is_same_picture(self._home, pending, old):
+        if old and not is_same_picture(self._records, pending, old):
             done.replaced += 1
         is_as_given = (
             old and old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata)
@@ -156,7 +156,7 @@ class Indexer:
         path = new.facts.get("path")
         is_place = path == old.facts["path"] if path and "path" in old.facts else new.origin
         is_from_elsewhere = new.origin and new.origin != old.origin
-        return bool(is_place or is_from_elsewhere) and not is_same_picture(self._home, pending, old)
+        return bool(is_place or is_from_elsewhere) and not is_same_picture(self._records, pending, old)
 
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record

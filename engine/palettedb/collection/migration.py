@@ -13,7 +13,7 @@ from palettedb_core.api import OnProgress
 from palettedb_storage import Entry, Features, Generation, Store
 from palettedb_storage.formats import CURRENT
 from palettedb_storage.migration import older_format, require_room
-from palettedb_storage.rebuilding import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import rebuild, sole_rebuilder
 
 log = logging.getLogger("palettedb.migration")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from palettedb.collection.schema import outdated, remade_row, stored_picture
-from palettedb.methods.base import Query
+from palettedb.methods.base import QueryFrame
 from palettedb.pictures.picture import Picture
 from palettedb_core.records import GivenMetadata
 from palettedb_storage import Entry, Generation
@@ -30,7 +30,7 @@ class Pending:
             row = remade_row(self.entry, self.generation, generation, stale)
             self.entry, self.generation = self.entry._replace(row=row), generation
 
-    def query(self) -> Query:
+    def query(self) -> QueryFrame:
         entry, generation = self.entry, self.generation
         picture = self.picture or stored_picture(entry.record, entry.thumbnail, entry.extras)
-        return Query(picture, generation.palettes, dict(generation.schema.unpack(entry.row)))
+        return QueryFrame(picture, generation.palettes, dict(generation.schema.unpack(entry.row)))

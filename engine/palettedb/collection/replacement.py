@@ -1,11 +1,11 @@
 """Whether a new file under a known id is an edit of the stored picture, or another picture."""
 
-from palettedb.collection.home import Home
 from palettedb.collection.pending import Pending
+from palettedb.collection.record_store import RecordStore
 from palettedb.collection.schema import stored_picture
 from palettedb.collection.weights import weights_of
 from palettedb.methods import registry
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb_core.errors import unless_damaged
 from palettedb_storage import Entry, Generation, Stored
 
@@ -14,12 +14,12 @@ def is_judged(pending: Pending, old: Stored) -> bool:
     return old.digest == pending.entry.record.digest or old.digest in pending.is_edit_of
 
 
-def is_same_picture(home: Home, pending: Pending, old: Stored) -> bool:
+def is_same_picture(records: RecordStore, pending: Pending, old: Stored) -> bool:
     """Whether it is the record's file, or a copy of it at any level. A pair is judged once."""
     if not is_judged(pending, old):
         found = None
         with unless_damaged():
-            found = home.entry(old.id)  # outside the write lock, it may be a later one than `old`
+            found = records.entry(old.id)  # outside the write lock, it may be a later one than `old`
         if found:
             entry, generation = found
             pending.move_to(generation)
@@ -37,5 +37,5 @@ def _finds(query: Entry, other: Entry, generation: Generation) -> bool:
     view = view_of(
         [unpack(other.row)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: other.extras
     )
-    subject = Query(picture, palettes, dict(unpack(query.row)))
+    subject = QueryFrame(picture, palettes, dict(unpack(query.row)))
     return bool(registry.METHODS["copies"].search(subject, view, 1, weights_of(generation, "copies")))

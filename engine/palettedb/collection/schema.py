@@ -45,8 +45,8 @@ class Registry:
     def first_palettes(self) -> Palettes:
         return built_in()
 
-    def is_skimmed(self, array: str) -> bool:
-        return any(array in each.skimmed for each in registry.FEATURES)
+    def may_be_unverified(self, array: str) -> bool:
+        return any(array in each.unverified for each in registry.FEATURES)
 
     def prepare(self) -> None:
         for feature in registry.FEATURES:

@@ -9,11 +9,11 @@ from palettedb.collection.schema import extras_at, has_detail, stored_picture
 from palettedb.collection.weights import weights_of
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Query
+from palettedb.methods.base import QueryFrame
 from palettedb.pictures.picture import Picture
 from palettedb_core.filters import Filter
 from palettedb_storage import Reader, Stored
-from palettedb_storage.selecting import Selector
+from palettedb_storage.selector import Selector
 
 
 class _Arrays(Mapping[str, Array]):
@@ -105,5 +105,5 @@ class Snapshot:
         extras = extras_at(self.view, position)
         return stored_picture(self.record(position), self.view.thumbnail(position), extras)
 
-    def query_like(self, position: int) -> Query:
-        return Query(self.picture(position), self.palettes, self.row(position))
+    def query_like(self, position: int) -> QueryFrame:
+        return QueryFrame(self.picture(position), self.palettes, self.row(position))

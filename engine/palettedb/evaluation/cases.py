@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 
 from palettedb.evaluation.edits import EDITS
-from palettedb.evaluation.reading import Reader, Source
-from palettedb.methods.base import Query
+from palettedb.evaluation.sources import Searchable, Snapshots
+from palettedb.methods.base import QueryFrame
 from palettedb.methods.registry import METHODS
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
@@ -44,10 +44,10 @@ class Case:
     hidden: frozenset[str] = frozenset()
     made: bool = False
 
-    def query(self, reader: Reader) -> Query | None:
+    def query(self, reader: Searchable) -> QueryFrame | None:
         """None if the stored query has been deleted meanwhile."""
         if self.picture is not None:
-            return Query(self.picture, reader.palettes)
+            return QueryFrame(self.picture, reader.palettes)
         position = None if self.like is None else reader.position(self.like)
         return None if position is None else reader.query_like(position)
 
@@ -130,7 +130,7 @@ def _name(image: ImageInput, number: int) -> str:
     return fsdecode(name) if isinstance(name, str | PathLike) else f"label {number}"
 
 
-def sampled_ids(source: Source, count: int, seed: int) -> list[str]:
+def sampled_ids(source: Snapshots, count: int, seed: int) -> list[str]:
     """Up to `count` stored ids, in random order."""
     with source.snapshot() as reader:
         live = np.flatnonzero(reader.view.allowed)
@@ -159,7 +159,7 @@ def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, 
     return len(plan), (case for case in collection.map(make, plan) if case)
 
 
-def _twins(reader: Reader, original: Query) -> frozenset[str]:
+def _twins(reader: Searchable, original: QueryFrame) -> frozenset[str]:
     """Stored copies of a picture. To find one of them in its place is neither right nor wrong."""
     copies = METHODS["copies"]
     found = copies.search(original, reader.view, _MOST_TWINS, copies.defaults())

@@ -1,7 +1,7 @@
 """How many stored pictures have another at each level: what acting at that level would touch."""
 
 from palettedb.collection.collection import Collection
-from palettedb.collection.searching import search
+from palettedb.collection.searcher import search
 from palettedb.evaluation.cases import sampled_ids
 from palettedb.progress import tell
 from palettedb_core.api import OnProgress

@@ -9,7 +9,7 @@ from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.levels import matches_by_level
 from palettedb.evaluation.metrics import Outcome, summarise
-from palettedb.evaluation.reading import Source, positions_of
+from palettedb.evaluation.sources import Snapshots, positions_of
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
@@ -66,14 +66,14 @@ def _tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
 
 
 def run(
-    collection: Collection, source: Source, method: Method, weights: Weights, cases: Iterable[Case]
+    collection: Collection, source: Snapshots, method: Method, weights: Weights, cases: Iterable[Case]
 ) -> Iterator[tuple[Case, Outcome]]:
     """Search `source` on the collection's threads. A case whose pictures were deleted is passed over."""
     searched = collection.map(lambda case: (case, _search(source, method, weights, case)), cases)
     return ((case, outcome) for case, outcome in searched if outcome)
 
 
-def _search(source: Source, method: Method, weights: Weights, case: Case) -> Outcome | None:
+def _search(source: Snapshots, method: Method, weights: Weights, case: Case) -> Outcome | None:
     relevant = case.relevant - case.hidden
     depth = min(max(DEPTH, 4 * len(relevant)), limits.K)
     with source.snapshot() as reader:

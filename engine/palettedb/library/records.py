@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping, Sequence
 
 from palettedb.collection.collection import Collection
-from palettedb.collection.home import Home
-from palettedb.collection.searching import unknown_id
+from palettedb.collection.record_store import RecordStore
+from palettedb.collection.searcher import unknown_id
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods.colors import main_colors
@@ -50,9 +50,9 @@ def files(collection: Collection, ids: Sequence[str]) -> list[StoredFile]:
         return [facts.stored_file(record) for record in map(records.find, ids) if record]
 
 
-def move(home: Home, moves: Sequence[Move]) -> int:
+def move(records: RecordStore, moves: Sequence[Move]) -> int:
     """All leave their ids before any arrives, so that two may swap."""
-    with home.edit([id for each in moves for id in (each.id, each.new_id)]) as edit:
+    with records.edit([id for each in moves for id in (each.id, each.new_id)]) as edit:
         entries = {each: entry for each in moves if (entry := edit.entry(each.id))}
         leaving = {each: entry for each, entry in entries.items() if entry.record.digest.hex() == each.digest}
         for each in leaving:
@@ -79,9 +79,13 @@ def _merged(arriving: Stored, there: Stored) -> Stored:
 
 
 def choose(
-    home: Home, keep: Sequence[str], apart: Sequence[str], forget: Sequence[str], unkeep: Sequence[str]
+    records: RecordStore,
+    keep: Sequence[str],
+    apart: Sequence[str],
+    forget: Sequence[str],
+    unkeep: Sequence[str],
 ) -> None:
-    with home.edit(ids := [*keep, *apart, *forget, *unkeep]) as edit:
+    with records.edit(ids := [*keep, *apart, *forget, *unkeep]) as edit:
         entries: dict[str, Entry] = {}
         for id in ids:
             if (entry := edit.entry(id)) is None:

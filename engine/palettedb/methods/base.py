@@ -33,7 +33,7 @@ class Feature(ABC):
     """A rebuild describes a thumbnail again. What was made from the original it keeps as it is."""
     columns: ClassVar[Mapping[str, tuple[str, tuple[int, ...]]]]
     """The dtype and the shape of one row, by column name."""
-    skimmed: ClassVar[tuple[str, ...]] = ()
+    unverified: ClassVar[tuple[str, ...]] = ()
     """Arrays of which a search reads little, perhaps unverified. No kernel may trust an offset from one."""
     uses_palettes: ClassVar[bool] = False
 
@@ -77,7 +77,7 @@ class ExtraFeature(Feature):
 
 
 @dataclass(slots=True)
-class Query:
+class QueryFrame:
     """A picture being searched for. `row` holds its columns, stored or described on demand."""
 
     picture: Picture
@@ -125,7 +125,7 @@ class Method(ABC):
 
     @abstractmethod
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         """The best k allowed rows and any that tie with the last, in any order. `view.count` is not 0.
 
@@ -133,7 +133,7 @@ class Method(ABC):
         reads them only to save work, or to do more.
         """
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         """A search that the tuner repeats under many weights, within the view's lifetime.
 
         Override it to do once whatever does not depend on the weights.

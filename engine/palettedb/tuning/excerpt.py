@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from palettedb.collection.schema import described, extras_at
-from palettedb.evaluation.reading import Reader
+from palettedb.evaluation.sources import Searchable
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Palettes, Query, view_of
+from palettedb.methods.base import Palettes, QueryFrame, view_of
 from palettedb.methods.registry import FEATURES
 from palettedb.pictures.picture import Picture
 
@@ -31,7 +31,7 @@ class Row:
         return replace(self, columns={**self.columns, **refitted})
 
 
-def copy_rows(reader: Reader, positions: Array) -> list[Row]:
+def copy_rows(reader: Searchable, positions: Array) -> list[Row]:
     names = [name for feature in FEATURES for name in feature.columns]
     columns = {name: reader.view.segments.gather(name, positions) for name in names}
     return [
@@ -68,6 +68,6 @@ class Excerpt:
     def position(self, id: str) -> int | None:
         return self._positions.get(id)
 
-    def query_like(self, position: int) -> Query:
+    def query_like(self, position: int) -> QueryFrame:
         row = self.rows[position]
-        return Query(row.picture(), self.palettes, dict(row.columns))
+        return QueryFrame(row.picture(), self.palettes, dict(row.columns))

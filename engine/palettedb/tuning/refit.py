@@ -5,7 +5,7 @@ from itertools import islice
 
 from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, sampled_ids
-from palettedb.evaluation.reading import positions_of
+from palettedb.evaluation.sources import positions_of
 from palettedb.methods.base import Palettes
 from palettedb.methods.registry import FEATURES
 from palettedb.progress import tell

@@ -8,15 +8,15 @@ from random import Random
 from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
-from palettedb.evaluation.reading import Source
 from palettedb.evaluation.report import check_seed, current_weights, method_named, run
+from palettedb.evaluation.sources import Snapshots
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
+from palettedb.tuning.cached_queries import CachedQueries
 from palettedb.tuning.fitness import Grid, free_parameters, merit
 from palettedb.tuning.genetic import GeneticSearch
 from palettedb.tuning.refit import fitted_palettes, trial_collections
-from palettedb.tuning.rehearsal import Rehearsal
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import BusyError, InvalidArgumentError
@@ -55,14 +55,14 @@ def tune(
     failed: list[Failure] = []
     training, held_out = _cases(collection, chosen, given, samples, seed, failed, progress)
 
-    def judge(source: Source, weights: Weights) -> _Verdict:
+    def judge(source: Snapshots, weights: Weights) -> _Verdict:
         outcomes = {}
         for case, outcome in run(collection, source, chosen, weights, held_out):
             outcomes[id(case)] = case.made, outcome
             tell(progress, Progress("judging", len(outcomes), len(held_out)))
         return _Verdict(outcomes, chosen.verifies, reports_made=given is None)
 
-    source: Source = collection
+    source: Snapshots = collection
     palettes = fitted_palettes(collection, seed, progress) if refit_palette else None
     if palettes is None:
         before = standing = judge(source, current)
@@ -151,7 +151,7 @@ def _deleted() -> BusyError:
 
 def _search(
     collection: Collection,
-    source: Source,
+    source: Snapshots,
     grid: Grid,
     training: Sequence[Case],
     generations: int,
@@ -161,7 +161,7 @@ def _search(
     """The fittest weights, and the best fitness of each generation."""
     weights, curve = dict(grid.current), []
     if grid.free and generations:
-        rehearsal = Rehearsal(collection, source, grid, training, seed, progress)
+        rehearsal = CachedQueries(collection, source, grid, training, seed, progress)
         if not any(trial.relevant for trial in rehearsal.trials):
             raise _deleted()
         for steps, fitness in GeneticSearch(grid.fitness(rehearsal.measure), grid.start, seed).run(

@@ -8,7 +8,7 @@ import pytest
 import palettedb
 from palettedb.methods import registry
 from palettedb_core.errors import StorageError
-from palettedb_storage import layout, reading
+from palettedb_storage import layout, reader
 from pictures import items, synthetic
 
 
@@ -16,8 +16,8 @@ from pictures import items, synthetic
 def folder(tmp_path, monkeypatch):
     with palettedb.open(tmp_path / "db") as db:
         db.index(items(128))
-    monkeypatch.setattr(reading, "MANY_ROWS", 1)
-    monkeypatch.setattr(reading, "LONG_ARRAY_BYTES", 4096)
+    monkeypatch.setattr(reader, "MANY_ROWS", 1)
+    monkeypatch.setattr(reader, "LONG_ARRAY_BYTES", 4096)
     return tmp_path / "db"
 
 
@@ -46,7 +46,7 @@ def overwrite(folder, offset, content):
         file.write(content)
 
 
-@pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.skimmed])
+@pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.unverified])
 def test_noise_in_a_skimmed_array_crashes_no_search_and_check_finds_it(folder, name):
     offset, length = extent_of(folder, name)
     noise = np.random.default_rng(0).bytes(length - layout.ARRAY_HEADER_BYTES - layout.CHECKSUM_BYTES)

@@ -10,7 +10,7 @@ from palettedb.collection.palettes import built_in
 from palettedb.indexes.pruning import contenders
 from palettedb.kernels.raster import raster
 from palettedb.methods import base
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.csd import CSD, CSD_METHODS
 from palettedb.methods.csd.kernels import PIXELS, UNIT
 from palettedb.methods.palette import PALETTE
@@ -74,7 +74,7 @@ def test_halves_and_stripes_tie_under_the_histogram_and_are_told_apart(method):
 
     view = view_of(rows[:2], [CSD], built_in(), bytes)
     for query, expected in (halves, 0), (stripes, 1), (wider_stripes, 1):
-        found = method.search(Query(decode(query), built_in()), view, 1, method.defaults())
+        found = method.search(QueryFrame(decode(query), built_in()), view, 1, method.defaults())
         assert [hit.position for hit in found] == [expected]
 
 
@@ -85,7 +85,7 @@ def test_the_fast_filter_never_changes_the_top_k(stored, method, number, weights
     described, rows, view = stored
     allowed = np.random.default_rng(k).random(len(rows)) < share
     allowed[k] = True
-    view, query = view.only(allowed), Query(described[number], built_in())
+    view, query = view.only(allowed), QueryFrame(described[number], built_in())
     truth = np.array([plain_distance(rows[number], row, method.column, **weights) for row in rows])
     last = np.sort(truth[allowed])[:k][-1]
     for found in method.search(query, view, k, weights), method.rehearse(query, view, k)(weights):

@@ -8,7 +8,7 @@ import pictures
 from palettedb.collection.palettes import built_in
 from palettedb.kernels.raster import raster
 from palettedb.methods import base
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.gmrf import GMRF, GmrfMethod
 from palettedb.methods.gmrf.feature import texture
 from palettedb.methods.gmrf.kernels import BLOCKS
@@ -114,7 +114,7 @@ def test_the_pruned_search_returns_the_nearest_by_equation_3_4(stored, number, w
     described, rows, view = stored
     allowed = np.random.default_rng(k).random(len(rows)) < share
     allowed[k] = True
-    view, query = view.only(allowed), Query(described[number], built_in())
+    view, query = view.only(allowed), QueryFrame(described[number], built_in())
     truth = scaled(np.array([equation_3_4(rows[number], row, **weights) for row in rows]), **weights)
 
     bounds = lower_bounds(rows[number], view, weights)
@@ -133,7 +133,7 @@ def test_the_bound_is_tight_enough_to_prune_and_distinct_distances_keep_distinct
     weights = METHOD.defaults()
     truth = scaled(np.array([equation_3_4(rows[7], row, **weights) for row in rows]), **weights)
     assert np.median(lower_bounds(rows[7], view, weights)[8:] / truth[8:]) > 0.8
-    found = METHOD.search(Query(described[7], built_in()), view, len(rows), weights)
+    found = METHOD.search(QueryFrame(described[7], built_in()), view, len(rows), weights)
     assert len({hit.score for hit in found}) == len(set(truth))
     assert max(found, key=lambda hit: hit.score) == base.Found(7, 1.0)
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from palettedb import Item
 from palettedb.collection.palettes import built_in
 from palettedb.indexes.view import Segments, View
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.similar import SIMILAR, SIMILAR_FEATURE, method
 from palettedb.methods.similar.kernels.projecting import DIMS, LENGTH, PART_DIMS
 from palettedb.methods.similar.method import VECTOR
@@ -26,7 +26,7 @@ def score_table(queries, stored, palettes=None, weights=DEFAULTS):
     view = view_of(rows, [SIMILAR_FEATURE], palettes, bytes)
     table = np.full((len(queries), len(stored)), np.nan)
     for row, image in zip(table, queries, strict=True):
-        for hit in SIMILAR.search(Query(decode(image), palettes), view, len(stored), weights):
+        for hit in SIMILAR.search(QueryFrame(decode(image), palettes), view, len(stored), weights):
             row[hit.position] = hit.score
     return table
 
@@ -99,7 +99,7 @@ def crowd(gallery):
 
 
 def query_of(vector):
-    return Query(None, built_in(), {VECTOR: vector})
+    return QueryFrame(None, built_in(), {VECTOR: vector})
 
 
 def ranked(found):

@@ -8,7 +8,7 @@ import palettedb
 import pictures
 from palettedb.evaluation.edits import EDITS
 from palettedb.methods.registry import METHODS
-from palettedb.tuning import rehearsal
+from palettedb.tuning import cached_queries
 from palettedb_core import InvalidArgumentError, Item, Label, labels
 from palettedb_core.cancellation import cancellable
 from palettedb_core.errors import BusyError, CancelledError, LimitError
@@ -43,7 +43,7 @@ def filled(db):
 
 @pytest.mark.parametrize("whole_collection", [128, 0], ids=["every row", "rivals only"])
 def test_better_parameters_are_stored_and_used(mistuned, monkeypatch, whole_collection):
-    monkeypatch.setattr(rehearsal, "WHOLE_COLLECTION", whole_collection)
+    monkeypatch.setattr(cached_queries, "WHOLE_COLLECTION", whole_collection)
     db, known = mistuned
     before, generation = db.evaluate("csd2", known).overall, db.info().generation
     result = db.tune("csd2", known, **QUICK)

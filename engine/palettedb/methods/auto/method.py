@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from palettedb.indexes.view import View
-from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
+from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, leading
 from palettedb.methods.copies import searching
 from palettedb.methods.copies.judging.judged import LOOKALIKE_SCALE, found_among
 from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES
@@ -19,7 +19,7 @@ class Auto(Method):
     verifies = True
 
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         if not admits(options.level, RELATED):
             return COPIES.search(query, view, k, weights, options)
@@ -28,7 +28,7 @@ class Auto(Method):
         results = searching.search(query.picture, view, k, weights, RELATED, options.exact, suggested)
         return _merged(found_among(results, weights), lookalikes, k)
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         lookalikes = SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
         suggested = [each.position for each in lookalikes(self.defaults())]
         results = searching.search(query.picture, view, k, LENIENT, RELATED, suggested=suggested)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from palettedb.indexes.view import View
-from palettedb.methods.base import USUAL, Found, Method, Query, Weights, leading
+from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, leading
 from palettedb.methods.copies import searching
 from palettedb.methods.copies.judging import verdict
 from palettedb.methods.copies.judging.judged import Judged, found_among
@@ -26,11 +26,11 @@ class Copies(Method):
     may_be_detail: ClassVar[bool] = False
 
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         return self._hits(self._judged(query, view, k, weights, options), weights, k, options)
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         results = self._judged(query, view, k, LENIENT, USUAL)
         return lambda weights: self._hits(results, weights, k, USUAL)
 
@@ -38,7 +38,7 @@ class Copies(Method):
         return self.furthest if admits(options.level, self.furthest) else options.level
 
     def _judged(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions
     ) -> list[Judged]:
         level, suggested = self._level(options), []
         if admits(level, EDITED):

@@ -15,7 +15,7 @@ from palettedb.indexes.pruning import REHEARSAL_ROWS, contenders, powers
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import COLORS
-from palettedb.methods.base import USUAL, Found, Method, Parameter, Query, Weights, best
+from palettedb.methods.base import USUAL, Found, Method, Parameter, QueryFrame, Weights, best
 from palettedb.methods.csd.feature import CSD
 from palettedb.methods.csd.kernels import PIXELS, add_terms, compare, fill_share_terms
 from palettedb_core.options import QueryOptions
@@ -34,7 +34,7 @@ class CsdMethod(Method):
         return weights["r1"] > 0 and weights["r2"] > 0
 
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         row = query.described(CSD)
         positions, distances = contenders(
@@ -44,7 +44,7 @@ class CsdMethod(Method):
         )
         return best(positions, _scores(distances, weights), k)
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count > REHEARSAL_ROWS:
             return super().rehearse(query, view, k)
         positions = np.flatnonzero(view.allowed)

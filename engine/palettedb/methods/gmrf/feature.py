@@ -23,7 +23,7 @@ class GmrfFeature(Feature):
     name = "gmrf"
     version = 2
     columns: ClassVar = {"gmrf.outline": ("<u2", (3, COLORS)), "gmrf.theta": ("<f4", (COLORS, 3, 4))}
-    skimmed = ("gmrf.theta",)
+    unverified = ("gmrf.theta",)
     uses_palettes = True
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:

@@ -13,7 +13,7 @@ import numpy as np
 from palettedb.indexes.pruning import REHEARSAL_ROWS, contenders, powers
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import USUAL, Found, Method, Parameter, Query, Weights, best
+from palettedb.methods.base import USUAL, Found, Method, Parameter, QueryFrame, Weights, best
 from palettedb.methods.gmrf.feature import GMRF
 from palettedb.methods.gmrf.kernels import BLOCKS, fill_bounds, texture_gaps
 from palettedb_core.options import QueryOptions
@@ -27,7 +27,7 @@ class GmrfMethod(Method):
         return weights["r2"] > 0
 
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         row = query.described(GMRF)
 
@@ -38,7 +38,7 @@ class GmrfMethod(Method):
         positions, distances = contenders(lower_bounds(row, view, weights), k, measure)
         return best(positions, _scores(distances, weights["r1"]), k)
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count > REHEARSAL_ROWS:
             return super().rehearse(query, view, k)
         row, positions = query.described(GMRF), np.flatnonzero(view.allowed)

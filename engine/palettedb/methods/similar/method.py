@@ -9,7 +9,17 @@ import numpy as np
 from palettedb.indexes import ivf
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import USUAL, Feature, Found, Method, Palettes, Parameter, Query, Weights, best
+from palettedb.methods.base import (
+    USUAL,
+    Feature,
+    Found,
+    Method,
+    Palettes,
+    Parameter,
+    QueryFrame,
+    Weights,
+    best,
+)
 from palettedb.methods.similar import fitting, vector
 from palettedb.methods.similar.histograms import histograms
 from palettedb.methods.similar.kernels.projecting import (
@@ -36,7 +46,7 @@ class SimilarFeature(Feature):
     name = "similar"
     version = 2
     columns: ClassVar = {VECTOR: ("i1", (DIMS,))}
-    skimmed = (VECTOR, f"{CELLS}.vectors")
+    unverified = (VECTOR, f"{CELLS}.vectors")
     uses_palettes = True
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
@@ -63,7 +73,7 @@ class Similar(Method):
     )
 
     def search(
-        self, query: Query, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
+        self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
         parts = _part_weights(weights)
         if options.exact or view.count <= EXACT_ROWS:
@@ -72,7 +82,7 @@ class Similar(Method):
             positions = _shortlist(query, view, k, parts)
         return best(positions, part_scores(_distances(query, view, positions), parts), k)
 
-    def rehearse(self, query: Query, view: View, k: int) -> Callable[[Weights], list[Found]]:
+    def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count <= EXACT_ROWS:
             positions = np.flatnonzero(view.allowed)
         else:
@@ -93,11 +103,11 @@ def _part_weights(weights: Weights) -> Array:
     return np.array([1.0, weights["texture"], weights["layout"]])
 
 
-def _own_vector(query: Query) -> Array:
+def _own_vector(query: QueryFrame) -> Array:
     return np.array(query.described(SIMILAR_FEATURE)[VECTOR])  # a stored row is read-only
 
 
-def _shortlist(query: Query, view: View, k: int, parts: Array) -> Array:
+def _shortlist(query: QueryFrame, view: View, k: int, parts: Array) -> Array:
     code = codes_of(
         _own_vector(query)[None], vector.stretch(*parts.tolist()), query.palettes[vector.CODE_AXES]
     )
@@ -106,5 +116,5 @@ def _shortlist(query: Query, view: View, k: int, parts: Array) -> Array:
     return ivf.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]
 
 
-def _distances(query: Query, view: View, positions: Array) -> Array:
+def _distances(query: QueryFrame, view: View, positions: Array) -> Array:
     return part_distances(view.segments.table(VECTOR), view.segments.starts, positions, _own_vector(query))

@@ -29,7 +29,7 @@ class BackdropFeature(Feature):
     name = "backdrop"
     made_from = "original"
     columns: ClassVar = {LAYOUT: ("i1", (layout.FREQUENCIES**2,))}
-    skimmed = (LAYOUT,)
+    unverified = (LAYOUT,)
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         if (dark := on_black(picture)) is None:

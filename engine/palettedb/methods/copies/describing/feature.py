@@ -40,7 +40,7 @@ class CopyFeature(Feature):
         "copies.codes": ("<u8", (KEYPOINTS,)),
         "copies.spots": ("u1", (KEYPOINTS, 4)),
     }
-    skimmed = (
+    unverified = (
         *(f"copies.{name}" for name in ("map", "layout", "frame", "codes", "spots", "word_lists")),
         *("copies.frame_cells.vectors", "copies.layout_cells.vectors"),
     )

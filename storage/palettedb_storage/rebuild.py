@@ -17,7 +17,7 @@ from palettedb_storage import files
 from palettedb_storage.layout import SERIALS, Entry, Progress
 from palettedb_storage.manifest import Generation, Segment
 from palettedb_storage.store import Store
-from palettedb_storage.writing import Writer
+from palettedb_storage.writer import Writer
 
 Remake: TypeAlias = Callable[[list[Entry]], Iterable[bytes]]
 """The new packed rows of some entries, in order."""

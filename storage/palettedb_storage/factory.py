@@ -4,12 +4,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from palettedb_storage import environment, files, merging, migration, staging
+from palettedb_storage import environment, files, merge_policy, migration, staging
 from palettedb_storage.layout import Progress, Stages
 from palettedb_storage.manifest import Features, Generation, Manifest
 from palettedb_storage.mapping import LmdbEnvironment, Map, Transaction
 from palettedb_storage.store import Store
-from palettedb_storage.writing import Writer
+from palettedb_storage.writer import Writer
 
 
 def unheard(stage: str) -> Progress:
@@ -76,7 +76,7 @@ def _remove_leftovers(store: Store) -> None:
 
 def _initialise(features: Features, txn: Transaction, map: Map) -> None:
     first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
-    writer = Writer(txn, map, features, merging.SIZES, Manifest(), first, may_build=False)
+    writer = Writer(txn, map, features, merge_policy.SIZES, Manifest(), first, may_build=False)
     writer.set_basis(first)
     writer.set_weights({})
     writer.finish()

@@ -12,7 +12,7 @@ from palettedb_core.filters import Filter
 from palettedb_core.records import Scalar
 from palettedb_storage import terms
 from palettedb_storage.layout import ID_KEY_BYTES, SERIALS, Array, id_key, number_of
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 
 _REMEMBERED = 16
 _FEW_MATCHES = 8192  # up to this many, to sort them is quicker than to walk all ids

@@ -9,10 +9,10 @@ import numpy as np
 from palettedb.collection.collection import Collection
 from palettedb.evaluation.cases import Case
 from palettedb.evaluation.metrics import Outcome
-from palettedb.evaluation.reading import Reader, Source, positions_of
+from palettedb.evaluation.sources import Searchable, Snapshots, positions_of
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Found, Query, Weights
+from palettedb.methods.base import Found, QueryFrame, Weights
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
@@ -42,13 +42,13 @@ class Trial:
         return Outcome.of([hit[1:] for hit in hits], len(self.relevant))
 
 
-class Rehearsal:
+class CachedQueries:
     """Holds no snapshot, and costs the same per set of weights whatever the size of the collection."""
 
     def __init__(
         self,
         collection: Collection,
-        source: Source,
+        source: Snapshots,
         grid: Grid,
         cases: Sequence[Case],
         seed: int,
@@ -96,7 +96,7 @@ class Rehearsal:
         search = self._method.rehearse(query, view, min(max(10, 2 * len(relevant)), 50))
         return Trial(search, frozenset(relevant.tolist()), case.made)
 
-    def _rivals(self, query: Query, view: View) -> Array:
+    def _rivals(self, query: QueryFrame, view: View) -> Array:
         search = self._method.rehearse(query, view, _RIVALS)
         results = [search(weights) for weights in self._probes]
         if self._method.verifies:
@@ -106,7 +106,7 @@ class Rehearsal:
         leading = (sorted(found, key=lambda hit: -hit.score)[:_RIVALS] for found in results)
         return np.array([hit.position for found in leading for hit in found], np.int64)
 
-    def _copied(self, reader: Reader, positions: Array) -> View:
+    def _copied(self, reader: Searchable, positions: Array) -> View:
         rows = [self._rows.setdefault(row.id, row) for row in copy_rows(reader, positions)]
         return Excerpt(rows, reader.palettes).view
 

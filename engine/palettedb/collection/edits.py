@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 
 from palettedb.collection.collection import Collection
-from palettedb.collection.home import Home
-from palettedb.collection.searching import unknown_id
+from palettedb.collection.record_store import RecordStore
+from palettedb.collection.searcher import unknown_id
 from palettedb_core.api import Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.filters import Filter, parse, require_known_zones
 from palettedb_core.records import Metadata, same_metadata
 
 
-def change_metadata(home: Home, id: str, change: Callable[[Metadata], Metadata]) -> None:
-    with home.edit([id]) as edit:
+def change_metadata(records: RecordStore, id: str, change: Callable[[Metadata], Metadata]) -> None:
+    with records.edit([id]) as edit:
         if (entry := edit.entry(id)) is None:
             raise unknown_id(id)
         if not same_metadata(changed := change(entry.record.metadata), entry.record.metadata):

@@ -12,7 +12,7 @@ from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods import colors, registry
-from palettedb.methods.base import Method, Palettes, Query, view_of
+from palettedb.methods.base import Method, Palettes, QueryFrame, view_of
 from palettedb.methods.copies import warming
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
@@ -35,7 +35,7 @@ def blocks(seed: int) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-class Rehearsal:
+class WarmUp:
     def __init__(self, palettes: Palettes) -> None:
         self._palettes = palettes
 
@@ -96,7 +96,7 @@ class Rehearsal:
         resized, cropped = blocks(0).resize((300, 240)), blocks(0).crop((30, 20, 400, 320))
         # A stranger searches the large view, where a copy would be verified against thousands.
         for view, image in ((self._large, blocks(_PICTURES)), (self._small, resized), (self._small, cropped)):
-            method.search(Query(decode(image), self._palettes), view, 1, method.defaults())
+            method.search(QueryFrame(decode(image), self._palettes), view, 1, method.defaults())
 
     def _search_colors(self) -> None:
         for view in (self._small, self._large):
@@ -105,7 +105,7 @@ class Rehearsal:
 
 
 def run_kernels(palettes: Palettes) -> None:
-    for steps in Rehearsal(palettes).stages():
+    for steps in WarmUp(palettes).stages():
         for step in steps:
             checkpoint()
             step()

@@ -15,7 +15,7 @@ from typing import Any
 import lmdb
 
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError
-from palettedb_storage import access, checking, files, staging
+from palettedb_storage import access, files, integrity, staging
 from palettedb_storage.layout import (
     ANCHOR,
     FORMAT,
@@ -30,9 +30,9 @@ from palettedb_storage.layout import (
 )
 from palettedb_storage.manifest import Generation, Schema
 from palettedb_storage.mapping import MOST_DBS, LmdbEnvironment, Map
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 from palettedb_storage.store import Store
-from palettedb_storage.writing import Writer
+from palettedb_storage.writer import Writer
 
 _COPIED_TABLES = ("ids", "records", "thumbnails", "tail")
 _OWN_STATE = {FORMAT, MANIFEST, GENERATION, ANCHOR, MIGRATION}
@@ -93,7 +93,7 @@ def compact(store: Store, stages: Stages) -> None:
 
 
 def _write_copy(store: Store, reader: Reader, path: Path, stages: Stages) -> None:
-    checking.require_whole(reader, stages("checking"))
+    integrity.require_whole(reader, stages("checking"))
     source, progress = reader.map.lmdb, stages("copying")
     map_size, version = 2 * reader.map.data_file.stat().st_size + 2**24, source.lib_version()[0]
     with closing(Map.of_new_file(path, map_size, lambda txn, map: None, version)) as copy:
@@ -107,19 +107,21 @@ def _copy_records(reader: Reader, copy: Map, progress: Progress) -> None:
     done, total = 0, sum(map(reader.entries, _COPIED_TABLES))
     for table in _COPIED_TABLES:
         with reader.txn.cursor(getattr(reader.tables, table)) as cursor:
-            items: Iterator[Any] = iter(cursor) if table == "thumbnails" else _resealed(reader, table, cursor)
+            items: Iterator[Any] = (
+                iter(cursor) if table == "thumbnails" else _with_new_checksums(reader, table, cursor)
+            )
             while step := list(islice(items, _STEP)):
                 with copy.lmdb.begin(write=True, db=getattr(copy.tables, table)) as txn:
                     txn.cursor().putmulti(step, append=True)
                 progress(done := done + len(step), total)
 
 
-def _resealed(
+def _with_new_checksums(
     reader: Reader, table: str, items: Iterable[tuple[memoryview, memoryview]]
 ) -> Iterator[tuple[bytes, bytes]]:
     format = reader.format.of_copy()
     for key, value in items:
-        yield bytes(key), format.sealed(table, bytes(key), reader.verified(table, key, value))
+        yield bytes(key), format.with_checksum(table, bytes(key), reader.verified(table, key, value))
 
 
 def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) -> None:

@@ -20,7 +20,7 @@ from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods import registry
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb_core.api import Where
 from palettedb_core.options import QueryOptions
 from palettedb_core.records import Failure, Metadata, Skipped
@@ -31,7 +31,7 @@ Settle: TypeAlias = Callable[[Pending, Stored | None], Stored | Failure]
 """What an item would be stored as, over an old record."""
 
 
-class Original(NamedTuple):
+class ClosestCopy(NamedTuple):
     id: str
     digest: bytes
     relation: Relation
@@ -48,13 +48,13 @@ class Search:
     pending: Pending
     seen_in_batch: Array
     seen_serials: int = 0
-    stored: Original | None = None
-    earlier: Original | None = None
+    stored: ClosestCopy | None = None
+    earlier: ClosestCopy | None = None
 
 
 def closest(
-    query: Query, view: View, generation: Generation, level: Relation, record_at: Callable[[int], Stored]
-) -> Original | None:
+    query: QueryFrame, view: View, generation: Generation, level: Relation, record_at: Callable[[int], Stored]
+) -> ClosestCopy | None:
     """The closest picture at the level. One whose file is missing makes no other a copy."""
     options = QueryOptions(method="copies", level=level)
     name = "auto" if level == "related" else options.method  # which `copies` leaves out
@@ -62,11 +62,11 @@ def closest(
     found = method.search(query, view, options.k, weights, options) if view.count else []
     admitted = ((record_at(each.position), each) for each in found if admits(level, each.relation))
     originals = (
-        Original(it.id, it.digest, each.relation, float(each.score))
+        ClosestCopy(it.id, it.digest, each.relation, float(each.score))
         for it, each in admitted
         if not facts.is_missing(it)
     )
-    return min(originals, key=Original.distance, default=None)
+    return min(originals, key=ClosestCopy.distance, default=None)
 
 
 class BatchCheck(ABC):
@@ -112,7 +112,7 @@ class BatchCheck(ABC):
             return np.ones(len(rows), bool)
         return terms.matcher(tree)(terms.build(rows).__getitem__, len(rows))
 
-    def _against_earlier(self, search: Search, kept: Array, generation: Generation) -> Original | None:
+    def _against_earlier(self, search: Search, kept: Array, generation: Generation) -> ClosestCopy | None:
         if search.earlier and not kept[self._numbers[search.earlier.id]]:
             search.earlier, search.seen_in_batch[:] = None, False
         if not search.earlier and (unseen := kept & ~search.seen_in_batch).any():

@@ -6,7 +6,7 @@ from palettedb.collection.schema import described, extras_of
 from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import weights_of
 from palettedb.methods import colors, registry
-from palettedb.methods.base import Query, view_of
+from palettedb.methods.base import QueryFrame, view_of
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import NotFoundError
@@ -21,7 +21,7 @@ def search(collection: Collection, subject: Picture | str, options: QueryOptions
     checkpoint()
     with collection.snapshot(options.where) as snapshot:
         if isinstance(subject, Picture):
-            query = Query(subject, snapshot.palettes)
+            query = QueryFrame(subject, snapshot.palettes)
         elif (position := snapshot.position(subject)) is not None:
             query = snapshot.query_like(position)
         else:
@@ -30,7 +30,7 @@ def search(collection: Collection, subject: Picture | str, options: QueryOptions
         return Collector(snapshot, for_query(snapshot, query, options), options, like).hits()
 
 
-def for_query(snapshot: Snapshot, query: Query, options: QueryOptions) -> Search:
+def for_query(snapshot: Snapshot, query: QueryFrame, options: QueryOptions) -> Search:
     method, weights = registry.METHODS[options.method], snapshot.weights(options.method)
     return lambda view, k: method.search(query, view, k, weights, options)
 
@@ -52,7 +52,7 @@ def compare(generation: Generation, query: Picture, other: Picture) -> Compariso
         [described(other, palettes)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: extras
     )
     (found,) = registry.METHODS["auto"].search(
-        Query(query, palettes), view, 1, weights_of(generation, "auto")
+        QueryFrame(query, palettes), view, 1, weights_of(generation, "auto")
     )
     return Comparison(float(found.score), found.is_copy, found.match, found.relation)
 

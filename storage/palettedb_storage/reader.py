@@ -55,7 +55,7 @@ class Reader(Records):
     def _load(self, part: Part, name: str) -> dict[str, Array]:
         schema = self.generation.schema
         if part.group is not None:
-            if (skimmed := self._skimmed(part.group, name)) is not None:
+            if (skimmed := self._unverified_view(part.group, name)) is not None:
                 part.unverified.add(name)
                 return {name: skimmed}
             array = self.stored_array(part.group, name)
@@ -71,9 +71,13 @@ class Reader(Records):
         built = self._features.build(feature, columns, self.generation.palettes)
         return {each: np.ascontiguousarray(array) for each, array in built.items()}
 
-    def _skimmed(self, group: int, name: str) -> Array | None:
+    def _unverified_view(self, group: int, name: str) -> Array | None:
         """A view that has touched only its header, where LMDB's `get` would read every page."""
-        if self._is_thorough or self.revision.sealed_rows <= MANY_ROWS or not self._features.is_skimmed(name):
+        if (
+            self._is_thorough
+            or self.revision.sealed_rows <= MANY_ROWS
+            or not self._features.may_be_unverified(name)
+        ):
             return None
         anchor = self.pages.extent("state", layout.ANCHOR)
         found = self.pages.extent("arrays", layout.array_key(group, name))

@@ -10,7 +10,7 @@ from palettedb_core.validation import brief
 from palettedb_storage import files, layout, terms
 from palettedb_storage.layout import SERIALS, Progress, number_of
 from palettedb_storage.manifest import Segment
-from palettedb_storage.reading import Reader
+from palettedb_storage.reader import Reader
 from palettedb_storage.records import Records
 
 _STEP = 1024

@@ -13,7 +13,7 @@ from palettedb_storage.formats import CURRENT, Format
 from palettedb_storage.layout import DEAD, SERIALS, Array, Entry, array_key, number_key
 from palettedb_storage.manifest import Features, Generation, Manifest, Segment
 from palettedb_storage.mapping import Map, Transaction
-from palettedb_storage.merging import Merge
+from palettedb_storage.merge_policy import Merge
 from palettedb_storage.records import Records
 
 
@@ -79,18 +79,18 @@ class Writer(Records):
             self._dying.append(serial)
 
     def _delete(self, table: str, key: bytes) -> bool:
-        self.pages.vouch(table, key, to_delete=True, is_whole_key=True)
+        self.pages.validate(table, key, to_delete=True, is_whole_key=True)
         return self.txn.delete(key, db=getattr(self.tables, table))
 
     def _delete_all(self, table: str, prefix: bytes) -> list[bytes]:
-        self.pages.vouch(table, prefix, to_delete=True)
+        self.pages.validate(table, prefix, to_delete=True)
         doomed = self.keys(table, prefix)
         for key in doomed:
             self.txn.delete(key, db=getattr(self.tables, table))
         return doomed
 
     def empty_tail(self) -> None:
-        self.pages.vouch("tail")
+        self.pages.validate("tail")
         self.txn.drop(self.tables.tail, delete=False)
 
     def finish(self) -> None:

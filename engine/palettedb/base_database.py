@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Self, Unpack
 
-from palettedb.collection import editing, searching
+from palettedb.collection import edits, searcher
 from palettedb.collection.collection import filter_of
-from palettedb.collection.home import Home
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.pending import Pending
-from palettedb.collection.skipping import BatchCheck, Settle
+from palettedb.collection.record_store import RecordStore
+from palettedb.collection.skip_copies import BatchCheck, Settle
 from palettedb.library import records as library
 from palettedb.methods.colors import COLORS, Wanted, main_colors, parse
 from palettedb.pictures.decoding import decode
@@ -42,10 +42,10 @@ from palettedb_core.validation import brief, check_id
 _ID_PAGE = 1024
 
 
-class Verbs(ABC):
+class BaseDatabase(ABC):
     """The verbs that are the same wherever the records are kept."""
 
-    _home: Home
+    _records: RecordStore
 
     def index(
         self,
@@ -62,7 +62,7 @@ class Verbs(ABC):
         level = validation.check_skip_copies(skip_copies, among)
         filter_of(among)
         return Indexer(
-            self._home,
+            self._records,
             checking=partial(self._copy_check, level, among) if level else None,
             merge=bool(merge_metadata),
             replace_other_origins=bool(replace_other_origins),
@@ -120,10 +120,10 @@ class Verbs(ABC):
         return with_thumbnails(hits, self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        return searching.compare(self._home.generation(), decode(a), decode(b))
+        return searcher.compare(self._records.generation(), decode(a), decode(b))
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
-        return main_colors(COLORS.describe(decode(image), self._home.generation().palettes))
+        return main_colors(COLORS.describe(decode(image), self._records.generation().palettes))
 
     def choose(
         self,
@@ -133,18 +133,18 @@ class Verbs(ABC):
         forget: str | Iterable[str] = (),
         unkeep: str | Iterable[str] = (),
     ) -> None:
-        library.choose(self._home, *validation.check_choices(keep, apart, forget, unkeep))
+        library.choose(self._records, *validation.check_choices(keep, apart, forget, unkeep))
 
     def move(self, moves: Iterable[Move]) -> int:
-        return library.move(self._home, validation.check_moves(moves))
+        return library.move(self._records, validation.check_moves(moves))
 
     def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
         id, checked = check_id(id), validation.check_metadata(metadata)
-        editing.change_metadata(self._home, id, lambda stored: checked)
+        edits.change_metadata(self._records, id, lambda stored: checked)
 
     def update_metadata(self, id: str, changes: GivenMetadata) -> None:
         id, checked = check_id(id), validation.check_changes(changes)
-        editing.change_metadata(self._home, id, lambda stored: validation.merge_metadata(stored, checked))
+        edits.change_metadata(self._records, id, lambda stored: validation.merge_metadata(stored, checked))
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
         filter_of(where)

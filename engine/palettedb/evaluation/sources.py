@@ -8,10 +8,10 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Palettes, Query
+from palettedb.methods.base import Palettes, QueryFrame
 
 
-class Reader(Protocol):
+class Searchable(Protocol):
     @property
     def view(self) -> View: ...
 
@@ -22,15 +22,15 @@ class Reader(Protocol):
 
     def position(self, id: str) -> int | None: ...
 
-    def query_like(self, position: int) -> Query: ...
+    def query_like(self, position: int) -> QueryFrame: ...
 
 
-class Source(Protocol):
+class Snapshots(Protocol):
     """Each query takes a snapshot of its own, because LMDB reuses no space while an old one is open."""
 
-    def snapshot(self) -> AbstractContextManager[Reader]: ...
+    def snapshot(self) -> AbstractContextManager[Searchable]: ...
 
 
-def positions_of(reader: Reader, ids: Iterable[str]) -> Array:
+def positions_of(reader: Searchable, ids: Iterable[str]) -> Array:
     """The positions of those ids that are stored."""
     return np.array([at for at in map(reader.position, ids) if at is not None], np.int64)
