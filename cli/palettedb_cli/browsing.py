@@ -78,12 +78,12 @@ def _sub_folders(location: str) -> Iterator[_Shown]:
 
 @contextmanager
 def _server(location: str) -> Iterator[_Shown]:
-    from palettedb_server.web.remote import Remote
+    from palettedb_server.web.remote import RemoteCollections
 
     scheme, _, rest = location.partition("://")
     host, _, named = rest.partition("/")
     address = f"{scheme}://{host}"
-    with Remote(lambda name: connect_to(f"{address}/{name}")) as remote:
+    with RemoteCollections(lambda name: connect_to(f"{address}/{name}")) as remote:
         first = named.removesuffix("/") or next(iter(remote.names()), "")
         with remote.use(first) as db:
             db.count()  # a wrong address, name or token is an error here rather than on the page

@@ -9,7 +9,7 @@ import grpc
 
 from palettedb_client import catalog, jobs, library, reads, writes
 from palettedb_client.blocking import Client
-from palettedb_client.settings import Options, Settings, settle
+from palettedb_client.settings import Options, Settings, parse_settings
 from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
@@ -123,4 +123,4 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
 
 def connect_async(address: str, **options: Unpack[Options]) -> AsyncClient:
     """Like `connect`, for the running event loop."""
-    return AsyncClient(settle(address, options))
+    return AsyncClient(parse_settings(address, options))

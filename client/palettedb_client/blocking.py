@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 
 from palettedb_client import catalog, jobs, library, reads, writes
-from palettedb_client.settings import Options, Settings, settle
+from palettedb_client.settings import Options, Settings, parse_settings
 from palettedb_client.steps import Pause, Send, Steps, Work, call
 from palettedb_core.api import Where
 from palettedb_core.errors import StorageError
@@ -114,4 +114,4 @@ def connect(address: str, **options: Unpack[Options]) -> Client:
 
     Given the servers of a cluster as `a:port,b:port`, it spreads its calls over those that are healthy.
     """
-    return Client(settle(address, options))
+    return Client(parse_settings(address, options))

@@ -62,7 +62,7 @@ class Settings:
     write_ids: WriteIds = field(default_factory=WriteIds, repr=False)
 
 
-def settle(address: str, options: Options) -> Settings:
+def parse_settings(address: str, options: Options) -> Settings:
     """Check the address and the options, before anything is sent."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")

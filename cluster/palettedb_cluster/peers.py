@@ -14,7 +14,7 @@ from typing import Any
 import grpc
 
 from palettedb_client import Options
-from palettedb_client.settings import FAILING_OVER, settle
+from palettedb_client.settings import FAILING_OVER, parse_settings
 from palettedb_cluster import codec
 from palettedb_cluster.ledger.members import STATES, Members
 from palettedb_cluster.questions import Request
@@ -83,7 +83,7 @@ class Peers:
     def send(self, address: str, method: str, body: bytes) -> "grpc.Future[bytes]":
         with self._lock:
             if address not in self._channels:
-                settings = settle(address, self._options())
+                settings = parse_settings(address, self._options())
                 backoff = {"grpc.max_reconnect_backoff_ms": _RECONNECT_MS}
                 options = list((dict(settings.channel_options) | FAILING_OVER | backoff).items())
                 if settings.credentials is None:

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 import palettedb
 from palettedb_client import Options
-from palettedb_client.settings import settle
+from palettedb_client.settings import parse_settings
 from palettedb_cluster import peers
 from palettedb_cluster.database import ClusterDatabase
 from palettedb_cluster.ledger import catalog
@@ -22,8 +22,8 @@ from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, PaletteDBError
 from palettedb_core.validation import brief
 from palettedb_proto.wire import ALREADY_EXISTS
-from palettedb_server.collections import Collections, Reading, Single, name_needed
-from palettedb_server.gate import Verb
+from palettedb_server.collections import Collections, GaugeSource, SingleDatabase, name_needed
+from palettedb_server.gate import CallKind
 from palettedb_server.process import Served
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -32,7 +32,7 @@ from palettedb_storage import staging_folder
 _POLL_SECONDS = 0.05
 
 
-class _Only(Single):
+class _Only(SingleDatabase):
     def __init__(self, node: Node) -> None:
         super().__init__(ClusterDatabase(node, ""))
         self._node = node
@@ -40,8 +40,8 @@ class _Only(Single):
     def scratch(self, name: str) -> Path:
         return self._node.follower.cache.scratch()
 
-    def gauges(self) -> list[Reading]:
-        return [Reading("pictures", "Stored pictures", self._db.count), _disk(self._node)]
+    def gauges(self) -> list[GaugeSource]:
+        return [GaugeSource("pictures", "Stored pictures", self._db.count), _disk(self._node)]
 
 
 class _Named(Collections):
@@ -69,12 +69,12 @@ class _Named(Collections):
         catalog.drop(self._postgres, name)
         self._node.follower.wake()
 
-    def gauges(self) -> list[Reading]:
-        return [Reading("collections", "Collections", lambda: len(self.names())), _disk(self._node)]
+    def gauges(self) -> list[GaugeSource]:
+        return [GaugeSource("collections", "Collections", lambda: len(self.names())), _disk(self._node)]
 
 
-def _disk(node: Node) -> Reading:
-    return Reading("disk_bytes", "Size of this server's copies", node.follower.cache.disk_bytes)
+def _disk(node: Node) -> GaugeSource:
+    return GaugeSource("disk_bytes", "Size of this server's copies", node.follower.cache.disk_bytes)
 
 
 class _Servers(Collector):
@@ -118,10 +118,10 @@ def member(
             return {**given, "token": server.gate.tokens.for_peers}
 
         lanes = server.gate.lanes
-        verbs = Verb(peers.QUICK, lanes.peers, reads=True), Verb(peers.LONG, lanes.jobs, reads=True)
+        verbs = CallKind(peers.QUICK, lanes.peers, reads=True), CallKind(peers.LONG, lanes.jobs, reads=True)
         server.add_calls(peers.SERVICE, verbs, node.serve_peer)
         server.metrics.registry.register(_Servers(node))
-        node.join(settle(advertise or server.address, options()).address, options)
+        node.join(parse_settings(advertise or server.address, options()).address, options)
 
     def warm_up() -> dict[str, int]:
         with (

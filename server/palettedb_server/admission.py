@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from palettedb_core.effort import large_work_in
 from palettedb_core.errors import BusyError, CancelledError
 from palettedb_proto.wire import OVERLOADED
-from palettedb_server.shares import Place, Shares, Tenant
+from palettedb_server.fair_semaphore import FairSemaphore, Permit, Tenant
 
 _SPARE_THREADS = 8  # no lane can hold these, so a refusal always finds one
 _UPLOADS = 12  # requests that may be arriving, or waiting whole, besides those at work
@@ -40,17 +40,17 @@ class Lane:
         name: str,
         slots: int,
         queue: int,
-        large: Shares | None = None,
+        large: FairSemaphore | None = None,
         most_large: int | None = None,
         firsts: int = _FIRSTS,
     ) -> None:
         self.name, self._slots = name, slots
-        self._admitted = Shares(slots + queue, firsts)
-        self._in_memory = Shares(slots + _UPLOADS, firsts)
-        self._at_work = Shares(slots, firsts)
+        self._admitted = FairSemaphore(slots + queue, firsts)
+        self._in_memory = FairSemaphore(slots + _UPLOADS, firsts)
+        self._at_work = FairSemaphore(slots, firsts)
         self.threads = self._admitted.most
-        self._large, self._most_large = large or Shares(1), most_large
-        self._gone_large: set[Place] = set()
+        self._large, self._most_large = large or FairSemaphore(1), most_large
+        self._gone_large: set[Permit] = set()
         self._arriving: dict[Call, tuple[float, Tenant]] = {}  # since when, the oldest first
         self._lock = threading.Lock()
 
@@ -85,13 +85,13 @@ class Lane:
             with large_work_in(lambda: self._large_turn(call, slot)):
                 return work(request)
 
-    def _end_work(self, slot: Place) -> None:
+    def _end_work(self, slot: Permit) -> None:
         with self._lock:
             self._gone_large.discard(slot)
         self._at_work.leave(slot)
 
     @contextmanager
-    def _large_turn(self, call: Call, slot: Place) -> Iterator[None]:
+    def _large_turn(self, call: Call, slot: Permit) -> Iterator[None]:
         with self._lock:
             if slot not in self._gone_large:
                 if sum(each.tenant == slot.tenant for each in self._gone_large) == self._most_large:
@@ -156,7 +156,7 @@ class Lanes:
     """Separate lanes, so that neither a bulk import nor a few long jobs can hold up searches."""
 
     def __init__(self, workers: int, queue: int, cores: int) -> None:
-        large = Shares(max(1, 3 * cores // 4))  # the other cores stay free for small calls
+        large = FairSemaphore(max(1, 3 * cores // 4))  # the other cores stay free for small calls
         self.reads = Lane("reads", workers, queue, large, _LARGE_READS)
         # A read waits for its peers in its slot, so servers that shared one lane could wait for each other.
         self.peers = Lane("calls of peers", workers, queue)

@@ -11,7 +11,7 @@ from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.validation import brief
 
 
-class Reading(NamedTuple):
+class GaugeSource(NamedTuple):
     """A figure for the metrics page. That page has no token, so none may name a collection."""
 
     name: str
@@ -44,7 +44,7 @@ class Collections(ABC):
     def drop(self, name: str) -> None: ...
 
     @abstractmethod
-    def gauges(self) -> list[Reading]: ...
+    def gauges(self) -> list[GaugeSource]: ...
 
 
 def unknown(name: str) -> NotFoundError:
@@ -55,7 +55,7 @@ def name_needed() -> InvalidArgumentError:
     return InvalidArgumentError("this server has collections: name one, as in grpc://host:port/NAME")
 
 
-class Single(Collections):
+class SingleDatabase(Collections):
     """One database, which has no name. Whoever opened it closes it."""
 
     are_named = False
@@ -80,12 +80,12 @@ class Single(Collections):
     def drop(self, name: str) -> NoReturn:
         raise unknown(name)
 
-    def gauges(self) -> list[Reading]:
+    def gauges(self) -> list[GaugeSource]:
         return [
-            Reading("pictures", "Stored pictures", self._db.count),
-            Reading("disk_bytes", "Size of the database", lambda: self._db.info().disk_bytes),
+            GaugeSource("pictures", "Stored pictures", self._db.count),
+            GaugeSource("disk_bytes", "Size of the database", lambda: self._db.info().disk_bytes),
         ]
 
 
 def served(source: PaletteDB | Collections) -> Collections:
-    return source if isinstance(source, Collections) else Single(source)
+    return source if isinstance(source, Collections) else SingleDatabase(source)

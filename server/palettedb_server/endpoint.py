@@ -13,20 +13,20 @@ from google.rpc import error_details_pb2, status_pb2
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, current_attempt
 from palettedb_core.errors import CancelledError, DeadlineError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
-from palettedb_server.gate import Gate, Verb
+from palettedb_server.context import RequestContext
+from palettedb_server.gate import CallKind, Gate
 from palettedb_server.service import Send, Service
-from palettedb_server.visit import Visit
 
 
 class _Caller:
-    def __init__(self, context: grpc.ServicerContext) -> None:
-        headers = dict(given := context.invocation_metadata())
+    def __init__(self, rpc: grpc.ServicerContext) -> None:
+        headers = dict(given := rpc.invocation_metadata())
         self.authorization = str(headers.get("authorization", ""))
         # Two names make none that is valid, where to take the last could delete from the wrong one.
         self.collection = ",".join(str(value) for name, value in given if name == wire.COLLECTION_HEADER)
         self._write = str(headers.get(WRITE_HEADER, ""))
-        self._deadline = time.monotonic() + context.time_remaining()
-        self._context = context
+        self._deadline = time.monotonic() + rpc.time_remaining()
+        self._rpc = rpc
 
     def attempt(self) -> Attempt:
         return Attempt(WriteId.parse(self._write), self._deadline)
@@ -36,13 +36,13 @@ class _Caller:
         return time.monotonic() >= self._deadline
 
     def is_active(self) -> bool:
-        return self._context.is_active() and not self.is_late()
+        return self._rpc.is_active() and not self.is_late()
 
     def cancel(self) -> None:
-        self._context.cancel()
+        self._rpc.cancel()
 
     def peer(self) -> str:
-        return self._context.peer()
+        return self._rpc.peer()
 
 
 class Endpoint:
@@ -52,90 +52,95 @@ class Endpoint:
     holds little memory.
     """
 
-    def __init__(self, gate: Gate, verb: Verb) -> None:
-        self._gate, self._verb = gate, verb
+    def __init__(self, gate: Gate, kind: CallKind) -> None:
+        self._gate, self._kind = gate, kind
 
-    def unary(self, method: Callable[[Service, Any], Any], kind: Any) -> "grpc.RpcMethodHandler[Any, Any]":
-        def answer(body: bytes, visit: Visit) -> Any:
-            request, attempt = _parse(body, kind), current_attempt()
-            if write := None if self._verb.reads else attempt.write:
-                write = visit.scoped(
-                    write, self._verb.name.encode(), request.SerializeToString(deterministic=True)
+    def unary(
+        self, method: Callable[[Service, Any], Any], request_type: Any
+    ) -> "grpc.RpcMethodHandler[Any, Any]":
+        def answer(body: bytes, context: RequestContext) -> Any:
+            request, attempt = _parse(body, request_type), current_attempt()
+            if write := None if self._kind.reads else attempt.write:
+                write = context.scoped(
+                    write, self._kind.name.encode(), request.SerializeToString(deterministic=True)
                 )
             with attempting(replace(attempt, write=write)):
-                return self._gate.repeats.once(
-                    write, lambda: method(Service(visit), request).SerializeToString()
+                return self._gate.writes.once(
+                    write, lambda: method(Service(context), request).SerializeToString()
                 )
 
         return self.raw(answer)
 
-    def raw(self, answer: Callable[[bytes, Visit], bytes]) -> "grpc.RpcMethodHandler[Any, Any]":
-        def handle(bodies: Iterator[bytes], context: grpc.ServicerContext) -> Any:
-            return self._serve(context, partial(_receive, bodies), answer)
+    def raw(self, answer: Callable[[bytes, RequestContext], bytes]) -> "grpc.RpcMethodHandler[Any, Any]":
+        def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext) -> Any:
+            return self._serve(rpc, partial(_receive, bodies), answer)
 
         return grpc.stream_unary_rpc_method_handler(handle)
 
     def streaming(
-        self, method: Callable[[Service, Any, Send], None], kind: Any
+        self, method: Callable[[Service, Any, Send], None], request_type: Any
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         return self._stream(
-            _receive, lambda send, body, visit: method(Service(visit), _parse(body, kind), send)
+            _receive, lambda send, body, context: method(Service(context), _parse(body, request_type), send)
         )
 
     def two_way(self, method: Callable[[Iterator[bytes], Send], None]) -> "grpc.RpcMethodHandler[Any, Any]":
-        return self._stream(_each, lambda send, bodies, visit: method(bodies, send))
+        return self._stream(_each, lambda send, bodies, context: method(bodies, send))
 
     def standard(
-        self, method: Callable[..., Any], kind: Any, *, streams: bool
+        self, method: Callable[..., Any], request_type: Any, *, streams: bool
     ) -> "grpc.RpcMethodHandler[Any, Any]":
-        """A method of one of gRPC's own servicers. It takes the context, and ends its stream itself."""
+        """A method of one of gRPC's own servicers, which ends its stream itself."""
 
-        def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, *send: Send) -> Any:
-            def answer(body: bytes, visit: Visit) -> Any:
-                return method(_parse(body, kind), context, *send)
+        def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext, *send: Send) -> Any:
+            def answer(body: bytes, context: RequestContext) -> Any:
+                return method(_parse(body, request_type), rpc, *send)
 
-            return self._serve(context, partial(_receive, bodies), answer)
+            return self._serve(rpc, partial(_receive, bodies), answer)
 
         return (
             _streaming(handle) if streams else grpc.stream_unary_rpc_method_handler(handle, None, _serialize)
         )
 
     def _stream(
-        self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Send, Any, Visit], None]
+        self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Send, Any, RequestContext], None]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
-        def handle(bodies: Iterator[bytes], context: grpc.ServicerContext, send: Send) -> None:
-            self._serve(context, partial(receive, bodies), partial(method, send))
+        def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext, send: Send) -> None:
+            self._serve(rpc, partial(receive, bodies), partial(method, send))
             send(None)
 
         return _streaming(handle)
 
     def _serve(
-        self, context: grpc.ServicerContext, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
+        self,
+        rpc: grpc.ServicerContext,
+        receive: Callable[[], Any],
+        work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        caller = _Caller(context)
+        caller = _Caller(rpc)
 
-        def attempt(request: Any, visit: Visit) -> Any:
+        def attempt(request: Any, context: RequestContext) -> Any:
             with attempting(caller.attempt()):
-                return work(request, visit)
+                return work(request, context)
 
         try:
-            return self._gate.serve(self._verb, caller, receive, attempt)
+            return self._gate.serve(self._kind, caller, receive, attempt)
         except PaletteDBError as error:
             is_late = isinstance(error, CancelledError) and caller.is_late()
             status = wire.status_of(DeadlineError("the call's deadline passed") if is_late else error)
-        _abort(context, *status)  # outside the handler, whose traceback holds the request
+        _abort(rpc, *status)  # outside the handler, whose traceback holds the request
 
 
 def _abort(
-    context: grpc.ServicerContext, code: grpc.StatusCode, message: str, trailers: tuple[tuple[str, str], ...]
+    rpc: grpc.ServicerContext, code: grpc.StatusCode, message: str, trailers: tuple[tuple[str, str], ...]
 ) -> NoReturn:
     (_, kind), (_, reason) = trailers
     status = status_pb2.Status(code=code.value[0], message=message)
     info = error_details_pb2.ErrorInfo(reason=reason.upper(), domain="palettedb", metadata={"kind": kind})
     status.details.add().Pack(info)
     details: Any = ("grpc-status-details-bin", status.SerializeToString())
-    context.set_trailing_metadata((*trailers, details))
-    context.abort(code, message)
+    rpc.set_trailing_metadata((*trailers, details))
+    rpc.abort(code, message)
 
 
 def _streaming(handle: Any) -> "grpc.RpcMethodHandler[Any, Any]":
@@ -163,8 +168,8 @@ def _receive(bodies: Iterator[bytes]) -> bytes:
     return body
 
 
-def _parse(body: bytes, kind: Any) -> Any:
+def _parse(body: bytes, request_type: Any) -> Any:
     try:
-        return kind.FromString(body)
+        return request_type.FromString(body)
     except DecodeError:
-        raise InvalidArgumentError(f"the request is not a valid {kind.__name__}") from None
+        raise InvalidArgumentError(f"the request is not a valid {request_type.__name__}") from None

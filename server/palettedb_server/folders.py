@@ -15,7 +15,7 @@ from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import BusyError, CancelledError, InvalidArgumentError, StorageError
 from palettedb_core.validation import brief, check_collection, is_collection_name
 from palettedb_proto.wire import ALREADY_EXISTS, DATA_FILE
-from palettedb_server.collections import Collections, Reading, name_needed, unknown
+from palettedb_server.collections import Collections, GaugeSource, name_needed, unknown
 from palettedb_storage import make_private_folder, remove_database
 
 _POLL_SECONDS = 0.02
@@ -42,7 +42,7 @@ class _Entry:
             db.close()
 
 
-class Folders(Collections):
+class FolderCollections(Collections):
     """At most `most_open` stay open, besides those that calls are using at the moment.
 
     Each takes 256 GiB of the 128 TiB that a process can address.
@@ -122,14 +122,14 @@ class Folders(Collections):
             finally:
                 entry.is_dropping = False
 
-    def gauges(self) -> list[Reading]:
+    def gauges(self) -> list[GaugeSource]:
         def disk_bytes() -> int:
             return sum((self._root / name / DATA_FILE).stat().st_size for name in self.names())
 
         return [
-            Reading("collections", "Collections", lambda: len(self.names())),
-            Reading("collections_open", "Collections that are open", lambda: len(self._entries)),
-            Reading("disk_bytes", "Size of all the collections", disk_bytes),
+            GaugeSource("collections", "Collections", lambda: len(self.names())),
+            GaugeSource("collections_open", "Collections that are open", lambda: len(self._entries)),
+            GaugeSource("disk_bytes", "Size of all the collections", disk_bytes),
         ]
 
     def close(self) -> None:

@@ -20,17 +20,17 @@ from palettedb_proto import wire
 from palettedb_server.access import NEEDS_COLLECTIONS, Grant, Source
 from palettedb_server.admission import Call, Lane, Lanes
 from palettedb_server.collections import Collections
+from palettedb_server.context import RequestContext
+from palettedb_server.fair_semaphore import Tenant
+from palettedb_server.idempotency import IdempotencyCache
 from palettedb_server.known_names import KnownNames
-from palettedb_server.repeats import Repeats
 from palettedb_server.settings import Settings
-from palettedb_server.shares import Tenant
 from palettedb_server.telemetry import Metrics, log
-from palettedb_server.visit import Visit
 
 _NOTHING = Grant(writes=False, collections=frozenset())
 
 
-class Verb(NamedTuple):
+class CallKind(NamedTuple):
     """A kind of call. Unless it says that it only `reads`, it needs a read-write token."""
 
     name: str
@@ -57,7 +57,7 @@ class Gate:
         self._under_way: dict[Caller, Grant] = {}
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
         self.lanes = Lanes(settings.workers, settings.queue, cores())
-        self.repeats: Repeats[bytes] = Repeats(len)
+        self.writes: IdempotencyCache[bytes] = IdempotencyCache(len)
         self.metrics = Metrics(collections, self.lanes.all)
 
     def reload_tokens(self, sources: Sequence[Source]) -> list[str]:
@@ -71,37 +71,45 @@ class Gate:
         return problems
 
     def serve(
-        self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
+        self,
+        kind: CallKind,
+        caller: Caller,
+        receive: Callable[[], Any],
+        work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        """Give `work(receive(), visit)`, if the caller may and in its turn. Raises only PaletteDBError."""
+        """Give `work(receive(), context)`, if the caller may and in its turn. Raises only PaletteDBError."""
         started = time.perf_counter()
         try:
-            answer = self._admit(verb, caller, receive, work)
+            answer = self._admit(kind, caller, receive, work)
         except PaletteDBError as error:
             level = logging.ERROR if isinstance(error, StorageError) else logging.INFO
-            self._record(verb, caller, started, level, error)
+            self._record(kind, caller, started, level, error)
             raise
         except Exception:
-            log.exception("internal error", extra={"fields": {"method": verb.name}})
+            log.exception("internal error", extra={"fields": {"method": kind.name}})
             internal = PaletteDBError("internal error: see the server's log")
-            self._record(verb, caller, started, logging.ERROR, internal)
+            self._record(kind, caller, started, logging.ERROR, internal)
             raise internal from None
-        self._record(verb, caller, started, logging.DEBUG if verb.reads else logging.INFO)
+        self._record(kind, caller, started, logging.DEBUG if kind.reads else logging.INFO)
         return answer
 
     def _admit(
-        self, verb: Verb, caller: Caller, receive: Callable[[], Any], work: Callable[[Any, Visit], Any]
+        self,
+        kind: CallKind,
+        caller: Caller,
+        receive: Callable[[], Any],
+        work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        if not verb.needs_token:
-            return self._run(verb.lane, caller, _NOTHING, "", receive, work)
+        if not kind.needs_token:
+            return self._run(kind.lane, caller, _NOTHING, "", receive, work)
         self.check_peer(caller.peer())
-        with self._granted(verb, caller) as grant, cancellable(lambda: not self._still_allows(grant)):
-            return self._run(verb.lane, caller, grant, caller.collection, receive, work)
+        with self._granted(kind, caller) as grant, cancellable(lambda: not self._still_allows(grant)):
+            return self._run(kind.lane, caller, grant, caller.collection, receive, work)
 
     @contextmanager
-    def _granted(self, verb: Verb, caller: Caller) -> Iterator[Grant]:
+    def _granted(self, kind: CallKind, caller: Caller) -> Iterator[Grant]:
         with self._lock:
-            grant = self._under_way[caller] = self.tokens.check(caller.authorization, writes=not verb.reads)
+            grant = self._under_way[caller] = self.tokens.check(caller.authorization, writes=not kind.reads)
         try:
             yield grant
         except CancelledError:
@@ -123,30 +131,30 @@ class Gate:
         grant: Grant,
         name: str,
         receive: Callable[[], Any],
-        work: Callable[[Any, Visit], Any],
+        work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        visit = Visit(self._collections, grant, name)
+        context = RequestContext(self._collections, grant, name)
 
-        def visiting(request: Any) -> Any:
+        def in_context(request: Any) -> Any:
             checkpoint()  # the caller may have left while the request waited for a slot
-            with visit:
-                return work(request, visit)
+            with context:
+                return work(request, context)
 
         with cancellable(lambda: not caller.is_active()):
             is_made_up = name and lane.is_crowded and name not in self._names
-            return lane.run(receive, visiting, caller, Tenant(grant.holder, "" if is_made_up else name))
+            return lane.run(receive, in_context, caller, Tenant(grant.holder, "" if is_made_up else name))
 
     def _record(
-        self, verb: Verb, caller: Caller, started: float, level: int, error: PaletteDBError | None = None
+        self, kind: CallKind, caller: Caller, started: float, level: int, error: PaletteDBError | None = None
     ) -> None:
         seconds = time.perf_counter() - started
         code, message, _ = wire.status_of(error) if error else (None, "", ())
         status = code.name if code else "OK"
-        self.metrics.calls.labels(verb.name, status).inc()
-        self.metrics.seconds.labels(verb.name).observe(seconds)
+        self.metrics.calls.labels(kind.name, status).inc()
+        self.metrics.seconds.labels(kind.name).observe(seconds)
         if log.isEnabledFor(level):
             fields = {
-                "method": verb.name,
+                "method": kind.name,
                 "peer": caller.peer(),
                 "ms": round(1000 * seconds, 2),
                 "code": status,

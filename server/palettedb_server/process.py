@@ -19,8 +19,8 @@ from palettedb_core.errors import CancelledError, UnavailableError
 from palettedb_proto import wire
 from palettedb_server import ports
 from palettedb_server.access import Source
-from palettedb_server.collections import Collections, Single
-from palettedb_server.folders import Folders
+from palettedb_server.collections import Collections, SingleDatabase
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_server.telemetry import log
@@ -45,7 +45,7 @@ def one_database(folder: Path) -> Iterator[Served]:
         return {"pictures": db.count()}
 
     with palettedb.open(folder) as db:
-        yield Served(Single(db, scratch=folder), warm_up)
+        yield Served(SingleDatabase(db, scratch=folder), warm_up)
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def sub_folders(root: Path, most_open: int, idle_seconds: float) -> Iterator[Ser
             db.warm_up()
         return {"collections": len(folders.names())}
 
-    with Folders(root, most_open, idle_seconds) as folders:
+    with FolderCollections(root, most_open, idle_seconds) as folders:
         yield Served(folders, warm_up)
 
 

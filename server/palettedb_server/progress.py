@@ -10,7 +10,7 @@ from palettedb_core.records import Progress
 _SECONDS = 0.05
 
 
-def thinned(send: OnProgress) -> OnProgress:
+def throttled(send: OnProgress) -> OnProgress:
     """Passes on the ends of each stage and every point of the fitness curve, and some of the rest."""
     lock = threading.Lock()
     stage, due = "", 0.0

@@ -17,13 +17,13 @@ from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server import accounts, health, ports
 from palettedb_server.collections import Collections, served
 from palettedb_server.endpoint import Endpoint
-from palettedb_server.gate import Gate, Verb
+from palettedb_server.gate import CallKind, Gate
 from palettedb_server.service import Send, Service
 from palettedb_server.settings import Settings
 from palettedb_server.tls import Certificate
 
 if TYPE_CHECKING:
-    from palettedb_server.http.listener import Listener
+    from palettedb_server.http.server import HttpServer
 
 _DRAIN_POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 2.0  # for cancelled calls to stop, and for the process to end
@@ -83,9 +83,9 @@ class Server:
     def set_healthy(self, is_healthy: bool = True) -> None:
         self._health.set(is_healthy)
 
-    def add_calls(self, service: str, verbs: Iterable[Verb], answer: Callable[[bytes], bytes]) -> None:
+    def add_calls(self, service: str, kinds: Iterable[CallKind], answer: Callable[[bytes], bytes]) -> None:
         """From `attach`. They pass the gate like any other."""
-        handlers = {verb.name: Endpoint(self.gate, verb).raw(lambda body, _: answer(body)) for verb in verbs}
+        handlers = {kind.name: Endpoint(self.gate, kind).raw(lambda body, _: answer(body)) for kind in kinds}
         self._register(service, handlers)
 
     def reload_certificate(self) -> list[str]:
@@ -130,8 +130,8 @@ class Server:
         for method in wire.SERVICE.methods:
             name, streams = method.name, method.server_streaming
             reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
-            verb = Verb(name, self.gate.lanes.choose(reads=reads, streams=streams), reads)
-            endpoint = Endpoint(self.gate, verb)
+            kind = CallKind(name, self.gate.lanes.choose(reads=reads, streams=streams), reads)
+            endpoint = Endpoint(self.gate, kind)
             handler = endpoint.streaming if streams else endpoint.unary
             handlers[name] = handler(getattr(Service, name), getattr(pb, method.input_type.name))
         self._register(wire.SERVICE.full_name, handlers)
@@ -147,15 +147,15 @@ class Server:
             for response in servicer.ServerReflectionInfo(requests, None):
                 send(response)
 
-        verb = Verb("ServerReflectionInfo", self.gate.lanes.reflections, reads=True)
-        self._register(reflection.SERVICE_NAME, {verb.name: Endpoint(self.gate, verb).two_way(reflect)})
+        kind = CallKind("ServerReflectionInfo", self.gate.lanes.reflections, reads=True)
+        self._register(reflection.SERVICE_NAME, {kind.name: Endpoint(self.gate, kind).two_way(reflect)})
 
     def _add_health(self) -> None:
         """Behind an Endpoint too, or stalled checks, which need no token, could take every thread."""
         handlers = {}
         for name, streams in (("Check", False), ("Watch", True)):
-            verb = Verb(f"Health{name}", self.gate.lanes.health_checks, reads=True, needs_token=False)
-            endpoint = Endpoint(self.gate, verb)
+            kind = CallKind(f"Health{name}", self.gate.lanes.health_checks, reads=True, needs_token=False)
+            endpoint = Endpoint(self.gate, kind)
             method = getattr(self._health, name)
             handlers[name] = endpoint.standard(method, health_pb2.HealthCheckRequest, streams=streams)
         self._register(health.SERVICE_NAME, handlers)
@@ -175,13 +175,13 @@ class Server:
         self._server.add_generic_rpc_handlers(self._handlers)
         self._server.start()
 
-    def _serve_http(self, port: int) -> "Listener":
-        from palettedb_server.http.listener import Listener  # a server without HTTP need not load it
+    def _serve_http(self, port: int) -> "HttpServer":
+        from palettedb_server.http.server import HttpServer  # a server without HTTP need not load it
 
         settings, listening = self._settings, ports.listen(self._settings.host, port)
         self._http_port = listening.getsockname()[1]
         context = self._certificate.for_http() if self._certificate else None
-        return Listener(
+        return HttpServer(
             self.gate, settings.host, listening, context, only_loopback_names=settings.is_unprotected
         )
 

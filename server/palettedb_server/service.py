@@ -18,9 +18,9 @@ from palettedb_core.results import Hits
 from palettedb_core.tuning import Label
 from palettedb_proto import convert, values, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_server.context import RequestContext
 from palettedb_server.pictures import image_from
-from palettedb_server.progress import thinned
-from palettedb_server.visit import Visit
+from palettedb_server.progress import throttled
 from palettedb_storage import staging_folder
 
 Send = Callable[[Any], None]
@@ -33,12 +33,12 @@ _METADATA_BYTES = 8 * limits.METADATA_BYTES  # no value takes eight times its JS
 class Service:
     """Made for one call. A streaming call hands its events to `send`."""
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, context: RequestContext) -> None:
+        self._context = context
 
     @property
     def _db(self) -> PaletteDB:
-        return self._visit.db
+        return self._context.db
 
     def Index(self, request: pb.IndexRequest) -> pb.IndexResponse:
         _check_batch(request.items, "items")
@@ -180,20 +180,20 @@ class Service:
         return convert.fill(pb.InfoResponse(), self._db.info())
 
     def CreateCollection(self, request: pb.CreateCollectionRequest) -> pb.CreateCollectionResponse:
-        self._visit.create_collection(request.name)
+        self._context.create_collection(request.name)
         return pb.CreateCollectionResponse()
 
     def DropCollection(self, request: pb.DropCollectionRequest) -> pb.DropCollectionResponse:
-        self._visit.drop_collection(request.name)
+        self._context.drop_collection(request.name)
         return pb.DropCollectionResponse()
 
     def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
-        return pb.ListCollectionsResponse(names=self._visit.collections())
+        return pb.ListCollectionsResponse(names=self._context.collections())
 
     def Duplicates(self, request: pb.DuplicatesRequest, send: Send) -> None:
         options = convert.given(request, ("where", "level", "overruled"))
         options |= {name: list(getattr(request, name)) for name in ("prefer", "protect", "exclude", "only")}
-        groups = self._visit.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
+        groups = self._context.duplicates(**options, progress=_reporter(send, pb.DuplicatesEvent))
         for start in range(0, len(groups), _PAGE):
             event = pb.DuplicatesEvent()
             convert.fill_all(event.groups, groups[start : start + _PAGE])
@@ -243,13 +243,13 @@ class Service:
         send(pb.CheckEvent(result=convert.fill(pb.CheckReport(), report)))
 
     def Compact(self, request: pb.CompactRequest, send: Send) -> None:
-        self._visit.require_right_to_compact()
+        self._context.require_right_to_compact()
         self._db.compact(progress=_reporter(send, pb.CompactEvent))
 
     def Backup(self, request: pb.BackupRequest, send: Send) -> None:
         db = self._db
         try:
-            with staging_folder(self._visit.scratch) as staging:
+            with staging_folder(self._context.scratch) as staging:
                 db.backup(staging)
                 # Open and then removed, the copy cannot be left behind by a crash while it is sent.
                 file = (staging / wire.DATA_FILE).open("rb")
@@ -310,4 +310,4 @@ def _labels(message: pb.LabelList) -> Iterator[Label]:
 
 
 def _reporter(send: Send, event: Callable[..., Any]) -> OnProgress:
-    return thinned(lambda progress: send(event(progress=convert.fill(pb.Progress(), progress))))
+    return throttled(lambda progress: send(event(progress=convert.fill(pb.Progress(), progress))))

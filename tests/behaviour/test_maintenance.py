@@ -11,7 +11,7 @@ import palettedb
 import palettedb_client
 from palettedb import BusyError, Item, StorageError
 from palettedb.methods import registry
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_storage import FORMAT_VERSION
@@ -106,10 +106,10 @@ def test_a_command_that_reads_leaves_an_earlier_release_s_database_as_it_is(
 
 
 def test_a_collection_that_another_process_has_open_is_not_dropped(tmp_path):
-    with closing(Folders(tmp_path, 4, 60)) as folders, evaluating() as other:
+    with closing(FolderCollections(tmp_path, 4, 60)) as folders, evaluating() as other:
         folders.create("shop")
         other(f"(db := __import__('palettedb').open({str(tmp_path / 'shop')!r})) and None")
-        with closing(Folders(tmp_path, 4, 60)) as second:  # which has not opened it
+        with closing(FolderCollections(tmp_path, 4, 60)) as second:  # which has not opened it
             for each in (folders, second):
                 with pytest.raises(BusyError, match="another process has the collection 'shop' open"):
                     each.drop("shop")

@@ -15,7 +15,7 @@ from palettedb_core import InvalidArgumentError, NotFoundError
 from palettedb_core.cancellation import checkpoint
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import encoded, items, jpeg
@@ -29,7 +29,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def server(root):
-    with Folders(root, 3, 300) as folders, Server(folders, Settings(port=0, http_port=0)) as server:
+    with FolderCollections(root, 3, 300) as folders, Server(folders, Settings(port=0, http_port=0)) as server:
         yield server
 
 
@@ -183,7 +183,7 @@ def test_only_so_many_stay_open_while_all_are_in_use(server, connect):
 
 
 def test_an_idle_one_is_closed_and_one_in_use_is_not(root):
-    with Folders(root, 8, idle_seconds=0.02) as folders:
+    with FolderCollections(root, 8, idle_seconds=0.02) as folders:
         for name in ("busy", "idle"):
             folders.create(name)
         with folders.use("busy") as busy:
@@ -210,4 +210,4 @@ def test_the_command_line(root, cli, db, tmp_path):
         assert "shop" in [entry.get("collection") for entry in server.log()]
         assert cli("collections", server.url, "--drop", "shop", "--json").out == "[]\n"
     with pytest.raises(InvalidArgumentError, match="is a database"):
-        Folders(tmp_path / "db", 1, 1)
+        FolderCollections(tmp_path / "db", 1, 1)

@@ -13,7 +13,7 @@ import pytest
 
 from palettedb_core import limits
 from palettedb_server.access import Tokens
-from palettedb_server.http import draining
+from palettedb_server.http import lingering_close
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
@@ -60,7 +60,7 @@ def test_urllib_reads_every_early_refusal(server, http):
 
 @pytest.mark.parametrize(("bound", "sent"), [("MOST_BYTES", 1000), ("MOST_SECONDS", 0)])
 def test_a_refused_upload_is_not_read_without_end(server, monkeypatch, bound, sent):
-    monkeypatch.setattr(draining, bound, 0.5)
+    monkeypatch.setattr(lingering_close, bound, 0.5)
     address = urlsplit(server.http_url)
     with socket.create_connection((address.hostname, address.port), timeout=20) as client:
         client.sendall(

@@ -15,7 +15,7 @@ from palettedb_core import DeadlineError, Item
 from palettedb_core.attempts import WRITE_HEADER, WriteId
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
-from palettedb_server import repeats
+from palettedb_server import idempotency
 from palettedb_server.access import Tokens
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -115,7 +115,7 @@ def test_the_sdk_raises_its_epoch_when_it_is_left_in_doubt(server):
 
 
 def test_a_later_epoch_waits_for_the_writes_that_were_given_up():
-    once, order, released = repeats.Repeats(len), [], threading.Event()
+    once, order, released = idempotency.IdempotencyCache(len), [], threading.Event()
 
     def work(name):
         order.append(f"{name} begins")
@@ -134,8 +134,8 @@ def test_a_later_epoch_waits_for_the_writes_that_were_given_up():
 
 
 def test_only_the_latest_answers_are_remembered(monkeypatch):
-    monkeypatch.setattr(repeats, "_ANSWER_BYTES", 3000)
-    once = repeats.Repeats(len)
+    monkeypatch.setattr(idempotency, "_ANSWER_BYTES", 3000)
+    once = idempotency.IdempotencyCache(len)
     for number in range(3):
         once.once(WriteId("c", number, 0), lambda: b"1" * 1000)
     assert [once.once(WriteId("c", number, 0), lambda: b"2")[:1] for number in (2, 1, 0)] == [

@@ -254,8 +254,10 @@ def test_the_sdk_keeps_a_token_off_a_clear_connection(cli, monkeypatch, no_socke
 
 
 def test_the_sdk_sends_it_over_tls_or_when_told_to():
-    """`settle` only decides; nothing connects here."""
+    """`parse_settings` only decides; nothing connects here."""
     for scheme, options in (("grpcs", {}), ("grpc", {"insecure": True})):
-        settings = palettedb_client.settings.settle(f"{scheme}://{ELSEWHERE}:1", {"token": WRITER, **options})
+        settings = palettedb_client.settings.parse_settings(
+            f"{scheme}://{ELSEWHERE}:1", {"token": WRITER, **options}
+        )
         assert settings.headers == (("authorization", f"Bearer {WRITER}"),)
         assert WRITER not in repr(settings)

@@ -67,7 +67,7 @@ def test_sighup_revokes_whatever_state_the_files_are_in(tmp_path):
 def test_sighup_is_heeded_while_the_server_warms_up():
     program = """
 import contextlib, os, signal, threading
-from palettedb_server.collections import Single
+from palettedb_server.collections import SingleDatabase
 from palettedb_server.process import Served, run
 from palettedb_server.settings import Settings
 
@@ -77,7 +77,7 @@ def warm_up():
     os.kill(os.getpid(), signal.SIGTERM)
     return {}
 
-reloaded, nothing = threading.Event(), Single(None)
+reloaded, nothing = threading.Event(), SingleDatabase(None)
 nothing.gauges = list
 run(contextlib.nullcontext(Served(nothing, warm_up, reload=reloaded.set)), Settings(port=0), list, print)
 """

@@ -15,10 +15,10 @@ from palettedb_core import Item
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server import admission
 from palettedb_server.access import Tokens
-from palettedb_server.folders import Folders
+from palettedb_server.fair_semaphore import FairSemaphore, Tenant
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from palettedb_server.shares import Shares, Tenant
 from pictures import jpeg
 from serving import Http, SlowCall, wait_until
 
@@ -37,7 +37,7 @@ TENANTS = {
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
-    with Folders(tmp_path_factory.mktemp("shares"), 8, 300) as folders:
+    with FolderCollections(tmp_path_factory.mktemp("shares"), 8, 300) as folders:
         for name in ("loud", "quiet", *MANY):
             folders.create(name)
         yield folders
@@ -143,7 +143,7 @@ def test_a_slow_upload_is_not_cancelled_for_a_tenant_that_holds_more(folders, mo
 
 
 def test_a_freed_place_goes_to_the_token_that_holds_least():
-    shares, is_waiting = Shares(2), threading.Semaphore(0)
+    shares, is_waiting = FairSemaphore(2), threading.Semaphore(0)
     held = [shares.take(Tenant(b"loud", name)) for name in "ab"]
 
     def wait(tenant):
@@ -164,7 +164,7 @@ def test_a_freed_place_goes_to_the_token_that_holds_least():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_places_are_bounded_and_no_token_can_take_another_s_first(seed):
-    random, shares, held = Random(seed), Shares(14, 32), []
+    random, shares, held = Random(seed), FairSemaphore(14, 32), []
     for _ in range(3000):
         if held and random.random() < 0.3:
             shares.leave(held.pop(random.randrange(len(held))))

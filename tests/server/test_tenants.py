@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 import palettedb_client
 from palettedb_core import InvalidArgumentError, Item
 from palettedb_server.access import Tokens
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import jpeg
@@ -26,7 +26,10 @@ HARMLESS_WRITES = {"FindUnchanged", "Tune"}
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     settings = Settings(port=0, http_port=0, tokens=TOKENS)
-    with Folders(tmp_path_factory.mktemp("tenants"), 8, 300) as folders, Server(folders, settings) as server:
+    with (
+        FolderCollections(tmp_path_factory.mktemp("tenants"), 8, 300) as folders,
+        Server(folders, settings) as server,
+    ):
         yield server
 
 

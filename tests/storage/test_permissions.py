@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_storage import back_up, compact, staging_folder
 from palettedb_storage.factory import unheard
 from plain_store import fill, open_store
@@ -102,7 +102,7 @@ def test_a_default_acl_lets_in_whom_it_names_and_no_others(tmp_path):
 @pytest.mark.parametrize(("parent", "folder", "file"), [(0o755, 0o700, 0o600), (0o2770, 0o2770, 0o660)])
 def test_collections_are_shared_as_their_root_is(tmp_path, parent, folder, file):
     root = folder_with(parent, tmp_path / "parent") / "root"
-    with closing(Folders(root, 4, 60)) as folders:
+    with closing(FolderCollections(root, 4, 60)) as folders:
         folders.create("shop")
     assert (modes(root.parent), modes(root)) == ({"root": folder}, {"shop": folder})
     assert modes(root / "shop") == {"data.mdb": file, "lock.mdb": file}

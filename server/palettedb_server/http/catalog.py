@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from palettedb_server.context import RequestContext
 from palettedb_server.http.route import route
-from palettedb_server.visit import Visit
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,18 +12,18 @@ class Names:
 
 
 @route("GET", "/v1/collections", "ListCollections", reads=True)
-def collections(visit: Visit) -> Names:
+def collections(context: RequestContext) -> Names:
     """The collections that the token may use."""
-    return Names(visit.collections())
+    return Names(context.collections())
 
 
 @route("POST", "/v1/collections", "CreateCollection")
-def create_collection(visit: Visit, name: str) -> None:
+def create_collection(context: RequestContext, name: str) -> None:
     """Make an empty collection."""
-    visit.create_collection(name)
+    context.create_collection(name)
 
 
 @route("DELETE", "/v1/collections", "DropCollection")
-def drop_collection(visit: Visit, name: str) -> None:
+def drop_collection(context: RequestContext, name: str) -> None:
     """Remove a collection with all its pictures."""
-    visit.drop_collection(name)
+    context.drop_collection(name)

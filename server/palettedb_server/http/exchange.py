@@ -14,12 +14,12 @@ from palettedb_core import limits
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting
 from palettedb_core.errors import CancelledError, LimitError, PaletteDBError, PictureError
 from palettedb_proto import wire
-from palettedb_server.gate import Gate, Verb
-from palettedb_server.http import answers, forms
+from palettedb_server.context import RequestContext
+from palettedb_server.gate import CallKind, Gate
+from palettedb_server.http import forms, responses
 from palettedb_server.http.route import COLLECTION, Route, split_query
-from palettedb_server.progress import thinned
-from palettedb_server.repeats import Repeats
-from palettedb_server.visit import Visit
+from palettedb_server.idempotency import IdempotencyCache
+from palettedb_server.progress import throttled
 
 _JSON_BYTES = 8 * limits.METADATA_BYTES  # room for spaces and escapes
 _POLL_SECONDS = 0.1
@@ -32,19 +32,19 @@ class Endpoints:
         self,
         routes: list[Route],
         gate: Gate,
-        repeats: Repeats[Response],
+        writes: IdempotencyCache[Response],
         pool: concurrent.futures.Executor,
         is_overdue: Callable[[], bool],
     ) -> None:
         self.routes = {route.method: route for route in routes}
-        self._gate, self._repeats, self._pool, self._is_overdue = gate, repeats, pool, is_overdue
+        self._gate, self._writes, self._pool, self._is_overdue = gate, writes, pool, is_overdue
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = self.routes["GET" if scope["method"] == "HEAD" else scope["method"]]
         try:
-            exchange = _Exchange(route, Request(scope, receive), self._repeats, self._is_overdue)
+            exchange = _Exchange(route, Request(scope, receive), self._writes, self._is_overdue)
         except PaletteDBError as error:
-            return await answers.failure(error)(scope, receive, send)
+            return await responses.failure(error)(scope, receive, send)
         self._pool.submit(exchange.work, self._gate)
         await exchange.answer(send)
 
@@ -53,9 +53,13 @@ class _Exchange:
     """The body stays unread, and so unsent, until the gate asks for it."""
 
     def __init__(
-        self, route: Route, request: Request, repeats: Repeats[Response], is_overdue: Callable[[], bool]
+        self,
+        route: Route,
+        request: Request,
+        writes: IdempotencyCache[Response],
+        is_overdue: Callable[[], bool],
     ) -> None:
-        self._route, self._request, self._repeats, self._is_overdue = route, request, repeats, is_overdue
+        self._route, self._request, self._writes, self._is_overdue = route, request, writes, is_overdue
         self._query = split_query(request.scope["query_string"])
         self.authorization = request.headers.get("Authorization", "")
         self.collection = self._query.get(COLLECTION, [""])[0]
@@ -78,12 +82,12 @@ class _Exchange:
 
     def work(self, gate: Gate) -> None:
         route = self._route
-        verb = Verb(route.name, gate.lanes.choose(reads=route.reads, streams=route.streams), route.reads)
+        kind = CallKind(route.name, gate.lanes.choose(reads=route.reads, streams=route.streams), route.reads)
         try:
-            last = gate.serve(verb, self, self._receive, self._run)
+            last = gate.serve(kind, self, self._receive, self._run)
         except PaletteDBError as error:
-            problem = answers.Problem(error.reason, error.message)
-            last = answers.encoded({"error": problem}) if self._has_lines else answers.failure(error)
+            problem = responses.Problem(error.reason, error.message)
+            last = responses.encoded({"error": problem}) if self._has_lines else responses.failure(error)
         self._put(last)
         self._put(None)
 
@@ -98,7 +102,7 @@ class _Exchange:
             raise self._too_large()
         return body
 
-    def _run(self, body: bytes, visit: Visit) -> Response | bytes:
+    def _run(self, body: bytes, context: RequestContext) -> Response | bytes:
         arguments = self._route.arguments(self._query, body, self._request.headers.get("Content-Type", ""))
         if not self._route.streams:
             if (
@@ -108,13 +112,14 @@ class _Exchange:
             ):
                 others = {name: each for name, each in arguments.items() if name != "picture"}
                 stated = self._route.name.encode(), ascii(others).encode(), arguments.get("picture", b"")
-                write = visit.scoped(write, *stated)
+                write = context.scoped(write, *stated)
             with attempting(Attempt(write)):
-                return self._repeats.once(
-                    write, lambda: answers.success(self._route.function(visit, **arguments), self._request)
+                return self._writes.once(
+                    write,
+                    lambda: responses.success(self._route.function(context, **arguments), self._request),
                 )
-        progress = thinned(lambda progress: self._put(answers.encoded({"progress": progress})))
-        return answers.encoded({"result": self._route.function(visit, progress=progress, **arguments)})
+        progress = throttled(lambda progress: self._put(responses.encoded({"progress": progress})))
+        return responses.encoded({"result": self._route.function(context, progress=progress, **arguments)})
 
     def _put(self, part: Response | bytes | None) -> None:
         self._has_lines |= isinstance(part, bytes)
@@ -159,7 +164,7 @@ class _Exchange:
         try:
             if isinstance(part, Response):
                 return await part(self._request.scope, self._request.receive, send)
-            headers = [(b"content-type", answers.NDJSON.encode())]
+            headers = [(b"content-type", responses.NDJSON.encode())]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             while part is not None:
                 await send({"type": "http.response.body", "body": part, "more_body": True})

@@ -5,7 +5,7 @@ import re
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from palettedb_server.http import answers
+from palettedb_server.http import responses
 
 # Any port, so that an SSH tunnel works. Other names could be pointed at this machine by their owner.
 _OWN_HOST = re.compile(r"(127(\.\d{1,3}){3}|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -30,7 +30,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class OriginGuard:
     """`only_loopback_names` is for a server without tokens, which a page could reach by its own name."""
 
     def __init__(self, app: ASGIApp, only_loopback_names: bool) -> None:
@@ -45,7 +45,7 @@ class Guard:
             await send(message)
 
         refusal = self._refusal(scope["path"], Headers(scope=scope))
-        app = answers.json_answer(answers.Problem("other_site", refusal), 403) if refusal else self._app
+        app = responses.json_answer(responses.Problem("other_site", refusal), 403) if refusal else self._app
         await app(scope, receive, with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> str | None:

@@ -9,8 +9,8 @@ from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_METHOD, DEFAULT_
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup
 from palettedb_core.tuning import Label, TuneResult
+from palettedb_server.context import RequestContext
 from palettedb_server.http.route import Strings, route
-from palettedb_server.visit import Visit
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class StoredLabel:
 
 @route("POST", "/v1/duplicates", "Duplicates", reads=True)
 def duplicates(
-    visit: Visit,
+    context: RequestContext,
     progress: OnProgress,
     where: Where | None = None,
     level: Relation = DEFAULT_LEVEL,
@@ -40,12 +40,12 @@ def duplicates(
     A server opens no file, so this is always `as_indexed`.
     """
     options = {"prefer": prefer, "protect": protect, "exclude": exclude, "only": only, "overruled": overruled}
-    return visit.duplicates(where=where, level=level, progress=progress, **options)
+    return context.duplicates(where=where, level=level, progress=progress, **options)
 
 
 @route("POST", "/v1/tune", "Tune")
 def tune(
-    visit: Visit,
+    context: RequestContext,
     progress: OnProgress,
     method: str = DEFAULT_METHOD,
     labels: list[StoredLabel] | None = None,
@@ -60,9 +60,9 @@ def tune(
     if folders and labels is not None:
         raise InvalidArgumentError("give either labels or folders")
     given = None if labels is None else [Label(it.relevant, like=it.like, group=it.group) for it in labels]
-    return visit.db.tune(
+    return context.db.tune(
         method,
-        from_folders(visit.db.ids()) if folders else given,
+        from_folders(context.db.ids()) if folders else given,
         refit_palette=refit_palette,
         generations=generations,
         samples=samples,
@@ -73,6 +73,6 @@ def tune(
 
 
 @route("POST", "/v1/reset-tuning", "ResetTuning")
-def reset_tuning(visit: Visit, progress: OnProgress, method: str | None = None) -> None:
+def reset_tuning(context: RequestContext, progress: OnProgress, method: str | None = None) -> None:
     """Restore one method's default parameters, or all of them and the built-in palettes."""
-    visit.db.reset_tuning(method, progress=progress)
+    context.db.reset_tuning(method, progress=progress)

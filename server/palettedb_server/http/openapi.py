@@ -11,11 +11,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from palettedb_core import limits
 from palettedb_core.records import Progress
+from palettedb_server.context import RequestContext
 from palettedb_server.http import forms
-from palettedb_server.http.answers import NDJSON, Problem, properties_of
 from palettedb_server.http.records import PAGE
+from palettedb_server.http.responses import NDJSON, Problem, properties_of
 from palettedb_server.http.route import COLLECTION, ROUTES, Jpeg, Parameter, Route, route
-from palettedb_server.visit import Visit
 
 Json: TypeAlias = dict[str, Any]
 
@@ -42,7 +42,7 @@ _EVENTS = "One event a line: any number with `progress`, then one with `result` 
 
 
 @route("GET", "/v1/openapi.json", "OpenApi", reads=True)
-def openapi(visit: Visit) -> Json:
+def openapi(context: RequestContext) -> Json:
     """This description."""
     return _description()
 

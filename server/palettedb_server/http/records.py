@@ -10,8 +10,8 @@ from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.records import IndexReport, Info, Item, Record, Scalar
 from palettedb_core.relations import Relation
 from palettedb_core.validation import brief, check_count
+from palettedb_server.context import RequestContext
 from palettedb_server.http.route import Jpeg, Picture, route
-from palettedb_server.visit import Visit
 
 PAGE = 1000
 _ORDERED_LETTERS = 100  # very long ids are in order only by their beginnings
@@ -42,7 +42,7 @@ class Fields:
 
 @route("POST", "/v1/index", "Index")
 def index(
-    visit: Visit,
+    context: RequestContext,
     picture: Picture,
     id: str,
     metadata: dict[str, Any] | None = None,
@@ -53,7 +53,7 @@ def index(
     replace_other_origins: bool = False,
 ) -> IndexReport:
     """Store the picture in the body. With `skip_copies`, only if it has no copy that matches `among`."""
-    report = visit.db.index(
+    report = context.db.index(
         [Item(id, picture, metadata, origin)],
         skip_copies=skip_copies,
         among=among,
@@ -66,46 +66,46 @@ def index(
 
 
 @route("PUT", "/v1/metadata", "SetMetadata")
-def set_metadata(visit: Visit, body: dict[str, Any], id: str) -> None:
+def set_metadata(context: RequestContext, body: dict[str, Any], id: str) -> None:
     """Replace a picture's metadata."""
-    visit.db.set_metadata(id, body)
+    context.db.set_metadata(id, body)
 
 
 @route("PATCH", "/v1/metadata", "UpdateMetadata")
-def update_metadata(visit: Visit, body: dict[str, Any], id: str) -> None:
+def update_metadata(context: RequestContext, body: dict[str, Any], id: str) -> None:
     """Set these fields and keep the rest, atomically. Null removes a field."""
-    visit.db.update_metadata(id, body)
+    context.db.update_metadata(id, body)
 
 
 @route("POST", "/v1/delete", "Delete")
-def delete(visit: Visit, id: tuple[str, ...] = (), where: Where | None = None) -> Deleted:
+def delete(context: RequestContext, id: tuple[str, ...] = (), where: Where | None = None) -> Deleted:
     """Remove the pictures that each `id` names, or those that match a filter with a condition."""
-    return Deleted(visit.db.delete(id or None, where=where))
+    return Deleted(context.db.delete(id or None, where=where))
 
 
 @route("GET", "/v1/record", "Get", reads=True)
-def record(visit: Visit, id: str) -> Record:
+def record(context: RequestContext, id: str) -> Record:
     """A stored record."""
-    if (found := visit.db.get(id)) is None:
+    if (found := context.db.get(id)) is None:
         raise NotFoundError(f"no picture has the id {brief(id)}")
     return found
 
 
 @route("GET", "/v1/thumbnail", "Thumbnail", reads=True)
-def thumbnail(visit: Visit, id: str) -> Jpeg:
+def thumbnail(context: RequestContext, id: str) -> Jpeg:
     """A stored thumbnail."""
-    return Jpeg(visit.db.thumbnail(id))
+    return Jpeg(context.db.thumbnail(id))
 
 
 @route("GET", "/v1/count", "Count", reads=True)
-def count(visit: Visit, where: Where | None = None) -> Counted:
+def count(context: RequestContext, where: Where | None = None) -> Counted:
     """How many pictures are stored, or match the filter."""
-    return Counted(visit.db.count(where))
+    return Counted(context.db.count(where))
 
 
 @route("GET", "/v1/ids", "ListIds", reads=True)
 def ids(
-    visit: Visit,
+    context: RequestContext,
     where: Where | None = None,
     after: str | None = None,
     start: str = "",
@@ -117,11 +117,11 @@ def ids(
     if before is not None:
         if after is not None or start:
             raise InvalidArgumentError("before goes with neither after nor start")
-        page = _last_before(visit.db, where, before, limit + 1)
+        page = _last_before(context.db, where, before, limit + 1)
         return Page(page[-limit:], len(page) > limit)
     if start and after is None:
         after = start[:-1] + chr(max(0, ord(start[-1]) - 1)) + "\U0010ffff"
-    page = list(islice(visit.db.ids(where, after=after), limit + 1))
+    page = list(islice(context.db.ids(where, after=after), limit + 1))
     return Page(page[:limit], len(page) > limit)
 
 
@@ -138,24 +138,24 @@ def _last_before(db: PaletteDB, where: Where | None, id: str, count: int) -> lis
 
 
 @route("GET", "/v1/fields", "Fields", reads=True)
-def fields(visit: Visit) -> Fields:
+def fields(context: RequestContext) -> Fields:
     """By metadata field, the least and the greatest value of each type that it holds."""
-    return Fields(visit.db.fields())
+    return Fields(context.db.fields())
 
 
 @route("POST", "/v1/choose", "Choose")
 def choose(
-    visit: Visit,
+    context: RequestContext,
     keep: tuple[str, ...] = (),
     apart: tuple[str, ...] = (),
     forget: tuple[str, ...] = (),
     unkeep: tuple[str, ...] = (),
 ) -> None:
     """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
-    visit.db.choose(keep=keep, apart=apart, forget=forget, unkeep=unkeep)
+    context.db.choose(keep=keep, apart=apart, forget=forget, unkeep=unkeep)
 
 
 @route("GET", "/v1/info", "Info", reads=True)
-def info(visit: Visit) -> Info:
+def info(context: RequestContext) -> Info:
     """Size, format and tuning."""
-    return visit.db.info()
+    return context.db.info()

@@ -78,7 +78,7 @@ _CHOICES = (Annotated, get_origin(int | None), get_origin(Literal[0] | None))
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """`function` takes the visit, and then by name any of these.
+    """`function` takes the context, and then by name any of these.
 
     `picture` or `body` is the request's body, as a file or as JSON. `options` gathers the fields of
     QueryOptions. `progress` makes the answer a stream of events. Any other name is a Parameter.

@@ -7,10 +7,10 @@ from typing import Self
 
 from palettedb_client import Client
 from palettedb_core.api import PaletteDB
-from palettedb_server.collections import Collections, Reading
+from palettedb_server.collections import Collections, GaugeSource
 
 
-class Remote(Collections):
+class RemoteCollections(Collections):
     """`connect` gives a client for a collection's name, or for none if that is empty."""
 
     are_named = True
@@ -34,7 +34,7 @@ class Remote(Collections):
     def drop(self, name: str) -> None:
         self._client("").drop_collection(name)
 
-    def gauges(self) -> list[Reading]:
+    def gauges(self) -> list[GaugeSource]:
         return []
 
     def __enter__(self) -> Self:

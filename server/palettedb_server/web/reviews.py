@@ -17,7 +17,7 @@ from palettedb_core.api import OnProgress, Where
 from palettedb_core.files import on_disk
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import DuplicateGroup, Member
-from palettedb_server.visit import Visit
+from palettedb_server.context import RequestContext
 from palettedb_server.web.list_files import ListFiles
 
 _KEPT = 32  # lists, of which each choice makes one
@@ -63,7 +63,7 @@ class Reviews:
 
     def make(
         self,
-        visit: Visit,
+        context: RequestContext,
         progress: OnProgress,
         where: Where | None = None,
         level: Relation = DEFAULT_LEVEL,
@@ -74,7 +74,7 @@ class Reviews:
         before = self._kept.get(previous)
         only = _ids_around(around, before.review.groups) if before and around else set()
         found = review(
-            visit.db,
+            context.db,
             where,
             level,
             is_remote=self._is_remote,

@@ -23,12 +23,12 @@ from palettedb_server import ports
 from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
 from palettedb_server.gate import Gate
-from palettedb_server.http import answers
-from palettedb_server.http.listener import Listener
+from palettedb_server.http import responses
 from palettedb_server.http.route import route_of
+from palettedb_server.http.server import HttpServer
 from palettedb_server.settings import Settings
+from palettedb_server.web.blob_cache import BlobCache
 from palettedb_server.web.reviews import Reviews
-from palettedb_server.web.shelf import Shelf
 
 Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
 
@@ -54,7 +54,7 @@ class Site:
         collection: str = "",
     ) -> None:
         self._location, self._collection, self.preparing = location, collection, preparing
-        secret, shelf = secrets.token_hex(16), Shelf()
+        secret, shelf = secrets.token_hex(16), BlobCache()
         self._tokens, self._reviews = Tokens([secret]), Reviews("://" in location)
         settings = Settings(workers=_WORKERS, tokens=self._tokens)
         extra = [
@@ -72,15 +72,15 @@ class Site:
         gate = Gate(served(source), settings)
         # Unlike a server's calls this one opens files, with the rights of whoever started the page.
         calls = [route_of(self._reviews.make, "POST", "/v1/review", "Review", reads=True)]
-        self._listener = Listener(
+        self._server = HttpServer(
             gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
         )
-        self.url = f"{self._listener.url}/?token={secret}"
+        self.url = f"{self._server.url}/?token={secret}"
 
     def stop(self) -> None:
         """Cancel the work under way, and close the port."""
-        self._listener.begin_stop(0)
-        self._listener.join()
+        self._server.begin_stop(0)
+        self._server.join()
 
     def __enter__(self) -> Self:
         return self
@@ -94,9 +94,9 @@ class Site:
                 self._tokens.check(request.headers.get("Authorization", ""), writes=True)
                 return await handler(request)
             except PaletteDBError as error:
-                return answers.failure(error)
+                return responses.failure(error)
             except ClientDisconnect:
-                return answers.failure(CancelledError("the request did not arrive"))
+                return responses.failure(CancelledError("the request did not arrive"))
 
         return checked
 
@@ -109,10 +109,10 @@ class Site:
 
     async def _reviewed(self, request: Request) -> Response:
         is_current = await run_in_threadpool(self._reviews.is_current, request.query_params.get("name", ""))
-        return answers.json_answer({"is_current": is_current})
+        return responses.json_answer({"is_current": is_current})
 
     async def _status(self, request: Request) -> Response:
-        return answers.json_answer(
+        return responses.json_answer(
             {
                 "location": self._location,
                 "collection": self._collection,

@@ -9,10 +9,10 @@ from playwright.sync_api import expect
 import palettedb_client
 from driving import MARKUP, add_filter, ids_shown, open_view, press
 from palettedb_core import Item
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from palettedb_server.web.remote import Remote
+from palettedb_server.web.remote import RemoteCollections
 from palettedb_server.web.site import Site
 from pictures import jpeg, solid
 
@@ -191,14 +191,14 @@ def test_ids_and_metadata_stay_text(visit, album):
 
 @pytest.mark.parametrize("side", ["folders", "grpc"])
 def test_a_collection_is_picked_and_stays_in_the_address(visit, closing, tmp_path, album, side):
-    source = closing(Folders(tmp_path / "root", 4, 60))
+    source = closing(FolderCollections(tmp_path / "root", 4, 60))
     for name, ids in (("blog", ["post"]), ("shop", ["chair", "chair again"])):
         source.create(name)
         with source.use(name) as db:
             db.index(Item(id, jpeg(1)) for id in ids)
     if side == "grpc":
         address = closing(Server(source, Settings(port=0))).address
-        source = closing(Remote(lambda name: palettedb_client.connect(f"{address}/{name}")))
+        source = closing(RemoteCollections(lambda name: palettedb_client.connect(f"{address}/{name}")))
     page = visit(closing(Site(source, "/srv/root", 0, collection="blog")))
     expect(ids_shown(page)).to_have_text(["post"])
     page.get_by_label("Collection").select_option("shop")

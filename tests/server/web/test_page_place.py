@@ -21,7 +21,7 @@ from driving import (
 from palettedb_core import Item
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from palettedb_server.web import shelf
+from palettedb_server.web import blob_cache
 from palettedb_server.web.site import Site
 from pictures import encoded, photo, solid
 
@@ -98,7 +98,7 @@ def test_colours_keep_their_shares(visit, many):
 
 def test_an_upload_that_is_really_gone_is_named(visit, album, monkeypatch):
     first, second = encoded(photo("moon")), encoded(photo("coins"))
-    monkeypatch.setattr(shelf, "ROOM_BYTES", len(first) + len(second) - 1)
+    monkeypatch.setattr(blob_cache, "ROOM_BYTES", len(first) + len(second) - 1)
     page = visit(album)
     for id, content in (("moon", first), ("coins", second)):
         pick(page, f"{id}.jpg", content)

@@ -16,7 +16,7 @@ import pytest
 from driving import Held
 from palettedb_cli.main import run
 from palettedb_core import Item, limits
-from palettedb_server.folders import Folders
+from palettedb_server.folders import FolderCollections
 from palettedb_server.http.route import ROUTES
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
@@ -189,7 +189,7 @@ def test_the_command_serves_a_folder_or_a_server_until_it_is_stopped(
     db.index([Item("a", jpeg(1))])
     location, collection = ([tmp_path, "--collections"], "db") if "root" in side else ([tmp_path / "db"], "")
     if "grpc" in side:
-        served = closing(Folders(tmp_path, 4, 60)) if collection else db
+        served = closing(FolderCollections(tmp_path, 4, 60)) if collection else db
         location = [f"grpc://{closing(Server(served, Settings(port=0))).address}"]
     command = [sys.executable, "-m", "palettedb_cli", "ui", *location, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

@@ -13,7 +13,7 @@ from palettedb_server.access import Grant
 from palettedb_server.collections import Collections, unknown
 
 
-class Visit(ExitStack):
+class RequestContext(ExitStack):
     """To a limited token, a collection outside its grant is like one that does not exist."""
 
     def __init__(self, collections: Collections, grant: Grant, name: str) -> None:
@@ -25,7 +25,7 @@ class Visit(ExitStack):
 
     @property
     def db(self) -> PaletteDB:
-        """The collection that the call names. It stays open until the visit ends."""
+        """The collection that the call names. It stays open until the context ends."""
         if self._db is None:
             self._db = self.enter_context(self._collections.use(self._name))
         return self._db

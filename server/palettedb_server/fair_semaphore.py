@@ -27,7 +27,7 @@ class _Pool:
 
 
 @dataclass(eq=False, slots=True)
-class Place:
+class Permit:
     """One call's claim. It is held while it has a `pool`."""
 
     tenant: Tenant
@@ -35,7 +35,7 @@ class Place:
     granted: threading.Event | None = None
 
 
-class Shares:
+class FairSemaphore:
     """`places` that any tenant may fill, and two reserves for when they are full.
 
     One gives `firsts` places, each to a tenant that holds none. The other brings a tenant up to half of
@@ -49,7 +49,7 @@ class Shares:
         self._pools = (self._common, self._firsts, self._further)
         self.most = sum(pool.size for pool in self._pools)
         self._held: Counter[Tenant] = Counter()
-        self._waiting: dict[Tenant, deque[Place]] = {}  # the one served longest ago first
+        self._waiting: dict[Tenant, deque[Permit]] = {}  # the one served longest ago first
         self._lock = threading.Lock()
 
     @property
@@ -60,15 +60,15 @@ class Shares:
         """The places of its token, and then its own: more collections give a token no more turns."""
         return sum(pool.by_token[tenant.token] for pool in self._pools), self._held[tenant]
 
-    def take(self, tenant: Tenant) -> Place | None:
+    def take(self, tenant: Tenant) -> Permit | None:
         """A place, if there is one for it now."""
-        place = Place(tenant)
+        place = Permit(tenant)
         with self._lock:
             return place if self._grant(place) else None
 
-    def wait_for(self, tenant: Tenant, meanwhile: Callable[[], None]) -> Place:
+    def wait_for(self, tenant: Tenant, meanwhile: Callable[[], None]) -> Permit:
         """`meanwhile` is called now and then, and may raise to give up."""
-        place = Place(tenant)
+        place = Permit(tenant)
         with self._lock:
             if self._grant(place):
                 return place
@@ -85,7 +85,7 @@ class Shares:
             raise
         return place
 
-    def leave(self, place: Place) -> None:
+    def leave(self, place: Permit) -> None:
         """Does nothing to a place that is not held."""
         with self._lock:
             if pool := place.pool:
@@ -101,7 +101,7 @@ class Shares:
             self._dequeue(place)
             self._grant(place)
 
-    def _dequeue(self, place: Place) -> None:
+    def _dequeue(self, place: Permit) -> None:
         self._waiting[place.tenant].remove(place)
         if not self._waiting[place.tenant]:
             del self._waiting[place.tenant]
@@ -114,7 +114,7 @@ class Shares:
             return self._firsts
         return self._further if held < min(self._share, self._further.left_for(tenant.token)) else None
 
-    def _grant(self, place: Place) -> bool:
+    def _grant(self, place: Permit) -> bool:
         place.pool = self._pool_for(place.tenant)
         if place.pool:
             self._count(place.tenant, place.pool, 1)

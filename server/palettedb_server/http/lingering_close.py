@@ -15,7 +15,7 @@ MOST_SECONDS = 30.0
 _POLL_SECONDS = 1.0
 
 
-class Draining:
+class LingeringClose:
     """To close a connection with unread bytes resets it, and many clients read only after sending all.
 
     So the answer is sent at once, and is ended only when the body is, or a bound is reached.

@@ -12,7 +12,7 @@ from palettedb_core.errors import LimitError, NotFoundError
 ROOM_BYTES = 2 * limits.FILE_BYTES
 
 
-class Shelf:
+class BlobCache:
     """Bytes by key. Past ROOM_BYTES, the least recently used go."""
 
     def __init__(self) -> None:

@@ -19,12 +19,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from palettedb_proto import wire
 from palettedb_server.gate import Gate
-from palettedb_server.http import answers, catalog, jobs, openapi, records, searches  # noqa: F401 - their routes
-from palettedb_server.http.draining import Draining
+from palettedb_server.http import catalog, jobs, openapi, records, responses, searches  # noqa: F401 - their routes
 from palettedb_server.http.exchange import Endpoints
-from palettedb_server.http.guard import Guard
+from palettedb_server.http.guard import OriginGuard
+from palettedb_server.http.lingering_close import LingeringClose
 from palettedb_server.http.route import ROUTES, Route
-from palettedb_server.repeats import Repeats
+from palettedb_server.idempotency import IdempotencyCache
 
 _HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata
 _IDLE_SECONDS = 620  # past the 60 s to 600 s of balancers, which must be the ones to close
@@ -32,7 +32,7 @@ _POLL_SECONDS = 0.05
 _LAST_ANSWERS_SECONDS = 2.0
 
 
-class Listener:
+class HttpServer:
     """Serves the API with its `extra_calls`, and any `extra` routes, until `begin_stop` and `join`."""
 
     def __init__(
@@ -49,13 +49,13 @@ class Listener:
         self.url = f"{'https' if tls else 'http'}://{wire.join_address(host, listening.getsockname()[1])}"
         self._pool = ThreadPoolExecutor(gate.lanes.threads, "http")
         self._gate, self._deadline = gate, math.inf
-        self._repeats: Repeats[Response] = Repeats(lambda response: len(response.body))
+        self._writes: IdempotencyCache[Response] = IdempotencyCache(lambda response: len(response.body))
         self._disconnections = 0
         calls = [*ROUTES, *extra_calls]
         routes = [self._route(path, calls) for path in dict.fromkeys(route.path for route in calls)]
         app = Starlette(routes=[*routes, *extra], exception_handlers=dict.fromkeys((404, 405), _no_route))
         config = uvicorn.Config(
-            Draining(Guard(app, only_loopback_names), lambda: self._deadline < math.inf),
+            LingeringClose(OriginGuard(app, only_loopback_names), lambda: self._deadline < math.inf),
             http=self._protocol(),
             ws="none",
             lifespan="off",
@@ -121,15 +121,15 @@ class Listener:
     def _route(self, path: str, calls: Sequence[Route]) -> routing.Route:
         routes = [route for route in calls if route.path == path]
         endpoints = Endpoints(
-            routes, self._gate, self._repeats, self._pool, lambda: time.monotonic() > self._deadline
+            routes, self._gate, self._writes, self._pool, lambda: time.monotonic() > self._deadline
         )
         return routing.Route(path, endpoints, methods=list(endpoints.routes))
 
 
 async def _no_route(request: Request, error: Any) -> Response:
-    problem = answers.Problem(
+    problem = responses.Problem(
         "no_route", f"{error.detail}: /v1/openapi.json lists the routes and their methods"
     )
-    response = answers.json_answer(problem, error.status_code)
+    response = responses.json_answer(problem, error.status_code)
     response.headers.update(error.headers or {})
     return response

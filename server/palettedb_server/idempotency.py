@@ -16,7 +16,7 @@ _ENTRY_BYTES = 300  # besides the answer itself
 _POLL_SECONDS = 0.1
 
 
-class Repeats(Generic[T]):
+class IdempotencyCache(Generic[T]):
     """It remembers the latest epochs and answers. Across a cluster, PostgreSQL's receipts do the same."""
 
     def __init__(self, size_of: Callable[[T], int]) -> None:
