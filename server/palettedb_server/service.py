@@ -246,6 +246,12 @@ class Service:
         self._context.require_right_to_compact()
         self._db.compact(progress=_reporter(send, pb.CompactEvent))
 
+    def AddFeature(self, request: pb.AddFeatureRequest, send: Send) -> None:
+        self._db.add_feature(request.name, progress=_reporter(send, pb.AddFeatureEvent))
+
+    def DropFeature(self, request: pb.DropFeatureRequest, send: Send) -> None:
+        self._db.drop_feature(request.name, progress=_reporter(send, pb.DropFeatureEvent))
+
     def Backup(self, request: pb.BackupRequest, send: Send) -> None:
         db = self._db
         try:
