@@ -55,7 +55,7 @@ def _check_size(size: int) -> None:
 
 def _bitmap(image: Any) -> pb.Bitmap:
     _check_size(image.width * image.height * len(image.getbands()))
-    pixels = image.tobytes()  # first, as loading can turn the image and parse_settings its palette
+    pixels = image.tobytes()  # first, as loading can turn the image and settle its palette
     _check_size(len(pixels))
     bitmap = pb.Bitmap(mode=image.mode, width=image.width, height=image.height, pixels=pixels)
     if image.mode in ("P", "PA"):

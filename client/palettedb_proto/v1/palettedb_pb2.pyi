@@ -382,6 +382,8 @@ Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
 class Item(_message.Message):
+    """It needs at least one of `image`, `pdq` and `description`."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
@@ -410,12 +412,18 @@ class Item(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    PDQ_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """1 to 4,096 bytes."""
     origin: _builtins.str
     """Where the picture came from, such as a folder. An item with an origin does not replace a different
     picture stored from elsewhere. Empty: replace whatever has the id.
     """
+    pdq: _builtins.str
+    """A PDQ hash in 64 hex digits, with a picture or in place of one."""
+    description: _builtins.bytes
+    """In place of `image`: what the Python package's `describe` made of it. At most 128 MiB."""
     @_builtins.property
     def image(self) -> Global___Image: ...
     @_builtins.property
@@ -434,12 +442,21 @@ class Item(_message.Message):
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         origin: _builtins.str = ...,
         file: Global___File | None = ...,
+        pdq: _builtins.str | None = ...,
+        description: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_pdq", b"_pdq", "description", b"description", "file", b"file", "image", b"image", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_pdq", b"_pdq", "description", b"description", "file", b"file", "id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin", "pdq", b"pdq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
+    _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
+    _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
+    _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
 
 Global___Item: _TypeAlias = Item  # noqa: Y015
 
@@ -671,6 +688,7 @@ class QueryRequest(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     GROUP_BY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    PDQ_FIELD_NUMBER: _builtins.int
     like: _builtins.str
     """The id of a stored picture."""
     k: _builtins.int
@@ -687,6 +705,8 @@ class QueryRequest(_message.Message):
     """Keep only the best hit for each value of this metadata field. Empty: all."""
     offset: _builtins.int
     """Pass over this many hits, at most 10,000."""
+    pdq: _builtins.str
+    """A PDQ hash in 64 hex digits, with `image` or alone."""
     @_builtins.property
     def image(self) -> Global___Image: ...
     @_builtins.property
@@ -706,17 +726,22 @@ class QueryRequest(_message.Message):
         level: _builtins.str = ...,
         group_by: _builtins.str = ...,
         offset: _builtins.int = ...,
+        pdq: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "image", b"image", "like", b"like", "min_score", b"min_score", "query", b"query", "where", b"where"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "image", b"image", "like", b"like", "min_score", b"min_score", "pdq", b"pdq", "query", b"query", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "exact", b"exact", "group_by", b"group_by", "image", b"image", "k", b"k", "level", b"level", "like", b"like", "method", b"method", "min_score", b"min_score", "offset", b"offset", "query", b"query", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "exact", b"exact", "group_by", b"group_by", "image", b"image", "k", b"k", "level", b"level", "like", b"like", "method", b"method", "min_score", b"min_score", "offset", b"offset", "pdq", b"pdq", "query", b"query", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
+    _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
     _WhichOneofReturnType_query: _TypeAlias = _typing.Literal["image", "like"]  # noqa: Y015
     _WhichOneofArgType_query: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_query) -> _WhichOneofReturnType_query | None: ...
 
@@ -801,7 +826,7 @@ class Hit(_message.Message):
 
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
-        """Where either has many frames, which of them match."""
+        """Where either has many frames or pages, those that match. `match` is then that of the best pair."""
 
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[Global___PagePair]: ...
@@ -860,7 +885,7 @@ Global___Span: _TypeAlias = Span  # noqa: Y015
 
 @_typing.final
 class PagePair(_message.Message):
-    """A stored page and the query's page that shows it, from 1."""
+    """A stored page and the query's page that shows it, from 1. A still is page 1."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2304,10 +2329,10 @@ class Record(_message.Message):
     FRAMES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
-    """Of the original, upright."""
+    """Of the original, upright. Zero for a record of a hash alone."""
     height: _builtins.int
     digest: _builtins.str
-    """The SHA-256 of the file, or of the pixels where there was no file, in hex."""
+    """The SHA-256 of the file, or of the pixels where there was no file, in hex. Empty for a hash alone."""
     origin: _builtins.str
     has_detail: _builtins.bool
     """False if it lacks the fine detail that `same` needs, until its file is indexed again."""
@@ -2318,7 +2343,7 @@ class Record(_message.Message):
     pdq: _builtins.str
     """The PDQ hash of its first frame, in 64 hex digits."""
     frames: _builtins.int
-    """How many distinct frames or pages it has."""
+    """How many distinct frames or pages it has. Absent: 1."""
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
     @_builtins.property
@@ -2340,14 +2365,19 @@ class Record(_message.Message):
         file_size: _builtins.int = ...,
         format: _builtins.str = ...,
         pdq: _builtins.str | None = ...,
-        frames: _builtins.int = ...,
+        frames: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_pdq", b"_pdq", "pdq", b"pdq"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_pdq", b"_pdq", "frames", b"frames", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__frames: _TypeAlias = _typing.Literal["frames"]  # noqa: Y015
+    _WhichOneofArgType__frames: _TypeAlias = _typing.Literal["_frames", b"_frames"]  # noqa: Y015
     _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
     _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frames) -> _WhichOneofReturnType__frames | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
 
 Global___Record: _TypeAlias = Record  # noqa: Y015
@@ -2379,17 +2409,23 @@ class ThumbnailRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    at: _builtins.float
+    """Take the frame nearest this time in seconds, or this page. Absent: the first."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
+        at: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at", "id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__at: _TypeAlias = _typing.Literal["at"]  # noqa: Y015
+    _WhichOneofArgType__at: _TypeAlias = _typing.Literal["_at", b"_at"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__at) -> _WhichOneofReturnType__at | None: ...
 
 Global___ThumbnailRequest: _TypeAlias = ThumbnailRequest  # noqa: Y015
 
@@ -2839,9 +2875,9 @@ class InfoResponse(_message.Message):
     lacking_detail: _builtins.int
     """How many records lack fine detail."""
     thumbnails: _builtins.bool
-    """False for a collection that keeps nothing viewable."""
+    """False if the collection keeps nothing viewable. Absent: true."""
     lacking_frames: _builtins.int
-    """The animations and files of several pages that are known by their first frame alone."""
+    """How many animations and files of several pages are known by their first frame alone."""
     @_builtins.property
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoResponse.Parameters]:
         """One for each method."""
@@ -2854,7 +2890,7 @@ class InfoResponse(_message.Message):
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def lacking(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """By feature, how many records lack it, if any do."""
+        """By feature, how many records lack it, where any do."""
 
     def __init__(
         self,
@@ -2869,17 +2905,98 @@ class InfoResponse(_message.Message):
         lacking_detail: _builtins.int = ...,
         servers: _abc.Iterable[Global___ServerInfo] | None = ...,
         features: _abc.Iterable[_builtins.str] | None = ...,
-        thumbnails: _builtins.bool = ...,
+        thumbnails: _builtins.bool | None = ...,
         lacking: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         lacking_frames: _builtins.int = ...,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "thumbnails", b"thumbnails"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__thumbnails: _TypeAlias = _typing.Literal["thumbnails"]  # noqa: Y015
+    _WhichOneofArgType__thumbnails: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__thumbnails) -> _WhichOneofReturnType__thumbnails | None: ...
+
+Global___InfoResponse: _TypeAlias = InfoResponse  # noqa: Y015
+
+@_typing.final
+class AddFeatureRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as `pdq`."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___InfoResponse: _TypeAlias = InfoResponse  # noqa: Y015
+Global___AddFeatureRequest: _TypeAlias = AddFeatureRequest  # noqa: Y015
+
+@_typing.final
+class AddFeatureEvent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddFeatureEvent: _TypeAlias = AddFeatureEvent  # noqa: Y015
+
+@_typing.final
+class DropFeatureRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DropFeatureRequest: _TypeAlias = DropFeatureRequest  # noqa: Y015
+
+@_typing.final
+class DropFeatureEvent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DropFeatureEvent: _TypeAlias = DropFeatureEvent  # noqa: Y015
 
 @_typing.final
 class ServerInfo(_message.Message):
@@ -3063,20 +3180,52 @@ class CreateCollectionRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    THUMBNAILS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """1 to 128 ASCII letters, digits, `_`, `.` and `-`, beginning with neither of the last two."""
+    thumbnails: _builtins.bool
+    """False: it keeps nothing viewable, ever. Absent: true."""
+    @_builtins.property
+    def features(self) -> Global___FeatureList:
+        """Absent: `copies`, `similar`, `colors`, `gmrf` and `csd`, or without thumbnails `pdq`."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        features: Global___FeatureList | None = ...,
+        thumbnails: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "features", b"features", "thumbnails", b"thumbnails"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "features", b"features", "name", b"name", "thumbnails", b"thumbnails"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__thumbnails: _TypeAlias = _typing.Literal["thumbnails"]  # noqa: Y015
+    _WhichOneofArgType__thumbnails: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__thumbnails) -> _WhichOneofReturnType__thumbnails | None: ...
+
+Global___CreateCollectionRequest: _TypeAlias = CreateCollectionRequest  # noqa: Y015
+
+@_typing.final
+class FeatureList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___CreateCollectionRequest: _TypeAlias = CreateCollectionRequest  # noqa: Y015
+Global___FeatureList: _TypeAlias = FeatureList  # noqa: Y015
 
 @_typing.final
 class CreateCollectionResponse(_message.Message):
@@ -3147,6 +3296,9 @@ class ListCollectionsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAMES_FIELD_NUMBER: _builtins.int
+    HAS_SCHEMAS_FIELD_NUMBER: _builtins.int
+    has_schemas: _builtins.bool
+    """False from a server before 0.3.0, which would ignore a new collection's `features` and `thumbnails`."""
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sorted."""
@@ -3155,10 +3307,11 @@ class ListCollectionsResponse(_message.Message):
         self,
         *,
         names: _abc.Iterable[_builtins.str] | None = ...,
+        has_schemas: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_schemas", b"has_schemas", "names", b"names"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

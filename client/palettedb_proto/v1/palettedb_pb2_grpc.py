@@ -154,6 +154,16 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.InfoRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.InfoResponse.FromString,
                 _registered_method=True)
+        self.AddFeature = channel.unary_stream(
+                '/palettedb.v1.PaletteDB/AddFeature',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.FromString,
+                _registered_method=True)
+        self.DropFeature = channel.unary_stream(
+                '/palettedb.v1.PaletteDB/DropFeature',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureEvent.FromString,
+                _registered_method=True)
         self.Check = channel.unary_stream(
                 '/palettedb.v1.PaletteDB/Check',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.CheckRequest.SerializeToString,
@@ -205,7 +215,7 @@ class PaletteDBServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Query(self, request, context):
-        """Searches by a picture, or by a stored one.
+        """Searches by a picture, by a PDQ hash, or by a stored picture.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -304,7 +314,7 @@ class PaletteDBServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Thumbnail(self, request, context):
-        """Reads a stored thumbnail. An unknown id is NOT_FOUND.
+        """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -353,7 +363,21 @@ class PaletteDBServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Info(self, request, context):
-        """Reports size, format and tuning.
+        """Reports size, format, features and tuning.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddFeature(self, request, context):
+        """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropFeature(self, request, context):
+        """Takes a feature out of every record. Reads go on. Streams progress.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -524,6 +548,16 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Info,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.InfoRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.InfoResponse.SerializeToString,
+            ),
+            'AddFeature': grpc.unary_stream_rpc_method_handler(
+                    servicer.AddFeature,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.SerializeToString,
+            ),
+            'DropFeature': grpc.unary_stream_rpc_method_handler(
+                    servicer.DropFeature,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureEvent.SerializeToString,
             ),
             'Check': grpc.unary_stream_rpc_method_handler(
                     servicer.Check,
@@ -1204,6 +1238,60 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Info',
             palettedb__proto_dot_v1_dot_palettedb__pb2.InfoRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.InfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddFeature(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/AddFeature',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropFeature(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/DropFeature',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.DropFeatureEvent.FromString,
             options,
             channel_credentials,
             insecure,

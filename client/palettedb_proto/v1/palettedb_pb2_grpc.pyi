@@ -49,7 +49,7 @@ class PaletteDBStub:
     read-write token, as a step of indexing.
     """
     Query: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryRequest, _palettedb_pb2.QueryResponse]
-    """Searches by a picture, or by a stored one."""
+    """Searches by a picture, by a PDQ hash, or by a stored picture."""
     QueryBatch: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryBatchRequest, _palettedb_pb2.QueryBatchResponse]
     """Searches by several pictures. One that cannot be read fails alone."""
     QueryColors: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryColorsRequest, _palettedb_pb2.QueryResponse]
@@ -79,7 +79,7 @@ class PaletteDBStub:
     Get: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.GetRequest, _palettedb_pb2.GetResponse]
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]
-    """Reads a stored thumbnail. An unknown id is NOT_FOUND."""
+    """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
     SetMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]
@@ -93,7 +93,11 @@ class PaletteDBStub:
     ListIds: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]
     """Lists ids in a stable order, a page at a time."""
     Info: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]
-    """Reports size, format and tuning."""
+    """Reports size, format, features and tuning."""
+    AddFeature: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]
+    """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+    DropFeature: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.DropFeatureRequest, _palettedb_pb2.DropFeatureEvent]
+    """Takes a feature out of every record. Reads go on. Streams progress."""
     Check: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.CheckRequest, _palettedb_pb2.CheckEvent]
     """Reads everything and reports what is inconsistent. Streams progress, then the report."""
     Backup: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.BackupRequest, _palettedb_pb2.BackupChunk]
@@ -119,7 +123,7 @@ class PaletteDBAsyncStub(PaletteDBStub):
     read-write token, as a step of indexing.
     """
     Query: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryRequest, _palettedb_pb2.QueryResponse]  # type: ignore[assignment]
-    """Searches by a picture, or by a stored one."""
+    """Searches by a picture, by a PDQ hash, or by a stored picture."""
     QueryBatch: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryBatchRequest, _palettedb_pb2.QueryBatchResponse]  # type: ignore[assignment]
     """Searches by several pictures. One that cannot be read fails alone."""
     QueryColors: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryColorsRequest, _palettedb_pb2.QueryResponse]  # type: ignore[assignment]
@@ -149,7 +153,7 @@ class PaletteDBAsyncStub(PaletteDBStub):
     Get: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.GetRequest, _palettedb_pb2.GetResponse]  # type: ignore[assignment]
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]  # type: ignore[assignment]
-    """Reads a stored thumbnail. An unknown id is NOT_FOUND."""
+    """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
     SetMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]  # type: ignore[assignment]
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]  # type: ignore[assignment]
@@ -163,7 +167,11 @@ class PaletteDBAsyncStub(PaletteDBStub):
     ListIds: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]  # type: ignore[assignment]
     """Lists ids in a stable order, a page at a time."""
     Info: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]  # type: ignore[assignment]
-    """Reports size, format and tuning."""
+    """Reports size, format, features and tuning."""
+    AddFeature: _aio.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]  # type: ignore[assignment]
+    """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+    DropFeature: _aio.UnaryStreamMultiCallable[_palettedb_pb2.DropFeatureRequest, _palettedb_pb2.DropFeatureEvent]  # type: ignore[assignment]
+    """Takes a feature out of every record. Reads go on. Streams progress."""
     Check: _aio.UnaryStreamMultiCallable[_palettedb_pb2.CheckRequest, _palettedb_pb2.CheckEvent]  # type: ignore[assignment]
     """Reads everything and reports what is inconsistent. Streams progress, then the report."""
     Backup: _aio.UnaryStreamMultiCallable[_palettedb_pb2.BackupRequest, _palettedb_pb2.BackupChunk]  # type: ignore[assignment]
@@ -204,7 +212,7 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         request: _palettedb_pb2.QueryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.QueryResponse, _abc.Awaitable[_palettedb_pb2.QueryResponse]]:
-        """Searches by a picture, or by a stored one."""
+        """Searches by a picture, by a PDQ hash, or by a stored picture."""
 
     @_abc_1.abstractmethod
     def QueryBatch(
@@ -318,7 +326,7 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         request: _palettedb_pb2.ThumbnailRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.ThumbnailResponse, _abc.Awaitable[_palettedb_pb2.ThumbnailResponse]]:
-        """Reads a stored thumbnail. An unknown id is NOT_FOUND."""
+        """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
 
     @_abc_1.abstractmethod
     def SetMetadata(
@@ -374,7 +382,23 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         request: _palettedb_pb2.InfoRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.InfoResponse, _abc.Awaitable[_palettedb_pb2.InfoResponse]]:
-        """Reports size, format and tuning."""
+        """Reports size, format, features and tuning."""
+
+    @_abc_1.abstractmethod
+    def AddFeature(
+        self,
+        request: _palettedb_pb2.AddFeatureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.AddFeatureEvent], _abc.AsyncIterator[_palettedb_pb2.AddFeatureEvent]]:
+        """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+
+    @_abc_1.abstractmethod
+    def DropFeature(
+        self,
+        request: _palettedb_pb2.DropFeatureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.DropFeatureEvent], _abc.AsyncIterator[_palettedb_pb2.DropFeatureEvent]]:
+        """Takes a feature out of every record. Reads go on. Streams progress."""
 
     @_abc_1.abstractmethod
     def Check(
