@@ -12,7 +12,7 @@ from palettedb_core.results import Match
 
 # Each relation has a band of scores, so that the order by score is the order by relation.
 LOOKALIKE_SCALE = 0.79
-_EDITED_SCORES, _SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
+EDITED_SCORES, _SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
 _RELATED_SCORES, _REFILLED_SCORES = (0.791, 0.797), (0.797, 0.799)  # the second differ in print alone
 _SURE_MARGIN = 10
 
@@ -38,7 +38,7 @@ class Judged:
             return Found(self.position, _within(_SAME_SCORES, 1 - (self.strain or 0)), SAME, self.match)
         certainty = -1.0 if self.sums is None else math.tanh(margin(self.sums, weights) / _SURE_MARGIN)
         if certainty > 0:
-            return Found(self.position, _within(_EDITED_SCORES, certainty), EDITED, self.match)
+            return Found(self.position, _within(EDITED_SCORES, certainty), EDITED, self.match)
         if self.relation == LOOKALIKE:
             return None
         if self.strain is not None:
