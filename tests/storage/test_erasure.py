@@ -222,7 +222,7 @@ def test_a_killed_compaction_loses_nothing(tmp_path, fatal):
     with evaluating() as other:
         other(f"(db := open_store(Path({str(tmp_path)!r})))")
         other(f"setattr(palettedb_storage.{owner}, {name!r}, lambda *_, **__: __import__('os')._exit(9))")
-        assert other("palettedb_storage.compact(db, palettedb_storage.opening.unheard)") == ""
+        assert other("palettedb_storage.compact(db, palettedb_storage.factory.unheard)") == ""
     with closing(open_store(tmp_path)) as store:
         assert contents(store) == before and problems(store) == []
         assert sorted(os.listdir(tmp_path)) == ["data.mdb", "lock.mdb"]
