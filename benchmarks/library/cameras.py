@@ -11,8 +11,8 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
 import palettedb
+from palettedb.pictures.decoders.jpeg import SCAN, segments
 from palettedb.pictures.headers import capture_of
-from palettedb.pictures.readers.jpeg import SCAN, segments
 
 _NOTES = {0xE1, *range(0xE3, 0xEE), 0xEF, 0xFE}  # all but JFIF, the colour profile and Adobe's transform
 _EXIF = b"Exif\0\0"  # which a HEIC may leave out

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 from PIL import Image
 
-from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.samples import to_bytes
 from palettedb.pictures.shrinking import bands
 from palettedb.pictures.stretching import Levels
@@ -18,19 +18,25 @@ _FROM_THE_END = (_Turn.FLIP_TOP_BOTTOM, _Turn.ROTATE_180, _Turn.TRANSVERSE, _Tur
 DIGEST_BYTES = 16
 
 
-def digest_of_samples(reader: Reader, turn: Image.Transpose | None) -> bytes:
+def digest_of_samples(decoder: Decoder, turn: Image.Transpose | None) -> bytes:
     """As `turn` sets it upright. A colour profile does not count, nor what is invisible."""
-    image = reader.image
+    image = decoder.image
     across, down = image.size[::-1] if turn in _FROM_COLUMNS else image.size
-    digest = hashlib.sha256(b"%d %d" % (across, down) + reader.deep_digest)
+    digest = hashlib.sha256(b"%d %d" % (across, down) + decoder.deep_digest)
     rows = max(1, _BAND_PIXELS // across)
     for top in range(0, down, rows):
         start, stop = top, min(top + rows, down)
         if turn in _FROM_THE_END:
             start, stop = down - stop, down - start
         band = image.crop((start, 0, stop, across) if turn in _FROM_COLUMNS else (0, start, across, stop))
-        digest.update(_samples(band if turn is None else band.transpose(turn), reader.levels))
+        digest.update(_samples(band if turn is None else band.transpose(turn), decoder.levels))
     return digest.digest()[:DIGEST_BYTES]
+
+
+def digest_of_frame(decoder: Decoder, turn: Image.Transpose | None) -> bytes:
+    """What tells a loaded frame from the others of its file: its samples, and how they are shown."""
+    shown = repr((decoder.size if decoder.box else None, decoder.profile() or None, decoder.stretched_to))
+    return hashlib.sha256(digest_of_samples(decoder, turn) + shown.encode()).digest()
 
 
 def digest_of_hidden(image: Image.Image) -> bytes:

@@ -18,12 +18,12 @@ from palettedb.pictures import budget
 from palettedb.pictures.checksums import digest_of_hidden
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
+from palettedb.pictures.decoders.base import Decoder
+from palettedb.pictures.decoders.memory import ArrayDecoder, ImageDecoder
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.grounds import needs_black
 from palettedb.pictures.headers import camera_in, states_other_size
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
-from palettedb.pictures.readers.base import Reader
-from palettedb.pictures.readers.memory import ArrayReader, ImageReader
 from palettedb.pictures.shrinking import (
     Resize,
     bands,
@@ -67,38 +67,25 @@ def decode(image: ImageInput, name: str = "") -> Picture:
     if data is not None:
         return decode_file(data, hashlib.sha256(data).digest(), name or name_of(image))
     with forks.postponed(), _naming(name or "the picture", "image"):
-        reader = ImageReader(image) if isinstance(image, Image.Image) else ArrayReader(np.asarray(image))
-        with _room_for(reader, _large_size):
-            upright = _upright(reader, _large_size, resize=resized)
+        decoder = ImageDecoder(image) if isinstance(image, Image.Image) else ArrayDecoder(np.asarray(image))
+        with _room_for(decoder, _large_size):
+            upright = _upright(decoder, _large_size, resize=resized)
             return Picture(
-                Original(*_planes(upright), _coding(reader)), *upright.size, _digest_of_pixels(reader)
+                Original(*_planes(upright), _coding(decoder)), *upright.size, _digest_of_pixels(decoder)
             )
 
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
-    """Decode the bytes of a file whose SHA-256 is known."""
-    with _opened(data, name, _large_size) as (format, reader):
-        camera, upright = camera_in(reader.exif()), _upright(reader, _large_size, resize=resized)
-        original = Original(
-            *_planes(upright),
-            _coding(reader, format),
-            has_more_frames=reader.has_more_frames,
-            format=format,
-            file_size=len(data),
-            is_lossless=reader.is_lossless,
-            jpeg_quality=reader.jpeg_quality,
-            has_camera_exif=any(camera),
-            was_resized=states_other_size(reader.exif(), upright.size),
-            is_damaged=reader.is_damaged,
-        )
-    return Picture(original, *upright.size, digest)
+    """Decode the first picture in the bytes of a file whose SHA-256 is known."""
+    file = OpenFile(data, name)
+    return file.picture(file.decoder, digest)
 
 
 def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
     """A file as the database sees it, with its longer side at most `side`."""
-    shrink = partial(_fitted, side=side)
-    with _opened(data, name, shrink) as (_, reader):
-        return _upright(reader, shrink).image
+    file, shrink = OpenFile(data, name), partial(_fitted, side=side)
+    with file.room_for(file.decoder, shrink):
+        return _upright(file.decoder, shrink).image
 
 
 def decode_whole(data: bytes, name: str) -> Image.Image:
@@ -120,30 +107,64 @@ class Layers(NamedTuple):
 
 
 def decode_layers(data: bytes, name: str) -> Layers:
-    whole = partial(_scaled, scale=1)
-    with _opened(data, name, whole) as (_, reader):
-        upright = _upright(reader, whole, in_layers=True)
-        profile = reader.profile() if upright.is_in_own_colors else None
-        return Layers(*upright[:2], profile, reader.deep_digest, digest_of_hidden(reader.image))
+    file = OpenFile(data, name)
+    return file.layers(file.decoder)
+
+
+class OpenFile:
+    """A file whose header has been read. Its methods take its `decoder`, or that of one of its frames."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name, self._size = name, len(data)
+        with _naming(name, "file"):
+            self.format = format_of(data)
+        with self.reading():
+            self.decoder = open_as(self.format, data)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A block that calls the format's library. Whatever fails in it is a PictureError about the file."""
+        with forks.postponed(), _naming(self.name, f"{self.format} file"):
+            yield
+
+    @contextmanager
+    def room_for(self, decoder: Decoder, shrink: Callable[[Size], Size] | None = None) -> Iterator[None]:
+        """As `reading`, with the memory to load a decoder and shrink its image, by default to a Picture."""
+        with self.reading(), _room_for(decoder, shrink or _large_size):
+            yield
+
+    def picture(self, decoder: Decoder, digest: bytes) -> Picture:
+        with self.room_for(decoder):
+            camera, upright = camera_in(decoder.exif()), _upright(decoder, _large_size, resize=resized)
+            original = Original(
+                *_planes(upright),
+                _coding(decoder, self.format),
+                has_more_frames=decoder.has_more_frames,
+                format=self.format,
+                file_size=self._size,
+                is_lossless=decoder.is_lossless,
+                jpeg_quality=decoder.jpeg_quality,
+                has_camera_exif=any(camera),
+                was_resized=states_other_size(decoder.exif(), upright.size),
+                is_damaged=decoder.is_damaged,
+            )
+        return Picture(original, *upright.size, digest)
+
+    def layers(self, decoder: Decoder) -> Layers:
+        whole = partial(_scaled, scale=1)
+        with self.room_for(decoder, whole):
+            upright = _upright(decoder, whole, in_layers=True)
+            profile = decoder.profile() if upright.is_in_own_colors else None
+            return Layers(*upright[:2], profile, decoder.deep_digest, digest_of_hidden(decoder.image))
 
 
 @contextmanager
-def _opened(data: bytes, name: str, shrink: Callable[[Size], Size]) -> Iterator[tuple[str, Reader]]:
-    with _naming(name, "file"):
-        format = format_of(data)
-    with forks.postponed(), _naming(name, f"{format} file"):
-        reader = open_as(format, data)
-        with _room_for(reader, shrink):
-            yield format, reader
-
-
-@contextmanager
-def _room_for(reader: Reader, shrink: Callable[[Size], Size]) -> Iterator[None]:
+def _room_for(decoder: Decoder, shrink: Callable[[Size], Size]) -> Iterator[None]:
     """Wait for the memory that decoding takes, and free it afterwards."""
-    _check_size(*reader.size)
-    size = shrink(reader.size)
-    drafted = reader.draft(size)
-    with budget.reserve(reader.cost() + cost_of_shrinking(drafted, size)), closing(reader):
+    check_size(*decoder.size)
+    size = shrink(decoder.size)
+    drafted = decoder.draft(size)
+    with budget.reserve(decoder.cost() + cost_of_shrinking(drafted, size)), closing(decoder):
         try:
             yield
         except Exception as error:
@@ -171,7 +192,7 @@ def _naming(name: str, kind: str) -> Iterator[None]:
         raise PictureError(f"{name} is a damaged {kind}: {cause}", "damaged") from None
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if width < 1 or height < 1:
         raise PictureError("has no pixels", "empty")
     # Each row and column also has a cost of its own, which rules in a picture one pixel wide.
@@ -195,50 +216,57 @@ def _large_size(size: Size) -> Size:
     return _scaled(size, math.sqrt(LARGE_PIXELS / (size[0] * size[1])))
 
 
-def _digest_of_pixels(reader: Reader) -> bytes:
-    image = reader.image
-    digest = hashlib.sha256(f"{image.mode} {image.size} {image.getpalette()} {_orientation(reader)}".encode())
+def _digest_of_pixels(decoder: Decoder) -> bytes:
+    image = decoder.image
+    digest = hashlib.sha256(
+        f"{image.mode} {image.size} {image.getpalette()} {_orientation(decoder)}".encode()
+    )
     for meaning in ("icc_profile", "transparency"):
         if image.info.get(meaning) not in (None, b""):
             digest.update(repr(image.info[meaning]).encode())
-    if not image.info.get("icc_profile") and reader.profile():
+    if not image.info.get("icc_profile") and decoder.profile():
         digest.update(
             repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
         )
-    if isinstance(reader, ArrayReader):  # whose image has only 8 bits
-        digest.update(reader.deep_digest)
+    if isinstance(decoder, ArrayDecoder):  # whose image has only 8 bits
+        digest.update(decoder.deep_digest)
     for band in bands(image):
         digest.update(band.tobytes())
     return digest.digest()
 
 
 def _upright(
-    reader: Reader,
+    decoder: Decoder,
     shrink: Callable[[Size], Size],
     in_layers: bool = False,
     resize: Resize = resized_by_pillow,
 ) -> _Upright:
     """A picture that is only shown is resized by Pillow, so that it never waits for a kernel to compile."""
-    reader.load()
-    size, orientation = reader.size, _orientation(reader)
-    laid_on = partial(shrunk, reader.image, shrink(size), reader.box, resize, reader.levels)
-    small, opacity = laid_on("white"), opacity_of(reader.image, size if in_layers else _fitted(size))
+    decoder.load()
+    size, orientation = decoder.size, _orientation(decoder)
+    laid_on = partial(shrunk, decoder.image, shrink(size), decoder.box, resize, decoder.levels)
+    small, opacity = laid_on("white"), opacity_of(decoder.image, size if in_layers else _fitted(size))
     if opacity and not in_layers and needs_black(small, opacity):
         small = laid_on("black")
     is_in_own_colors = in_layers and small.mode == "RGB"
-    small = small if is_in_own_colors else in_srgb(small, reader.profile())
+    small = small if is_in_own_colors else in_srgb(small, decoder.profile())
     if (turn := _TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size, is_in_own_colors)
 
 
-def _coding(reader: Reader, format: str = "") -> Coding:
-    return coding_of(reader, format, _TO_UPRIGHT.get(_orientation(reader)))
+def _coding(decoder: Decoder, format: str = "") -> Coding:
+    return coding_of(decoder, format, turn_of(decoder))
 
 
-def _orientation(reader: Reader) -> int:
+def turn_of(decoder: Decoder) -> Image.Transpose | None:
+    """What sets a decoder's image upright."""
+    return _TO_UPRIGHT.get(_orientation(decoder))
+
+
+def _orientation(decoder: Decoder) -> int:
     try:
-        orientation = None if reader.turns_itself else reader.exif().get(ExifTags.Base.Orientation)
+        orientation = None if decoder.turns_itself else decoder.exif().get(ExifTags.Base.Orientation)
         return int(orientation) if orientation is not None and orientation in _TO_UPRIGHT else 1
     except Exception:  # a damaged tag is no reason to refuse the pixels
         return 1

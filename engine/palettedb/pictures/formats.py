@@ -6,20 +6,20 @@ from functools import cache
 from typing import cast
 
 from palettedb import forks
-from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.decoders.base import Decoder
 from palettedb_core.errors import PictureError
 
-# A reader's module, and the libraries behind it, are imported when its format first turns up.
-_READERS = {
-    "JPEG": ("jpeg", "JpegReader"),
-    "PNG": ("png", "PngReader"),
-    "WebP": ("webp", "WebpReader"),
-    "AVIF": ("heif", "AvifReader"),
-    "GIF": ("bitmaps", "GifReader"),
-    "TIFF": ("tiff", "TiffReader"),
-    "BMP": ("bitmaps", "BmpReader"),
-    "HEIC": ("heif", "HeicReader"),
-    "JPEG XL": ("jpeg_xl", "JpegXlReader"),
+# A decoder's module, and the libraries behind it, are imported when its format first turns up.
+_DECODERS = {
+    "JPEG": ("jpeg", "JpegDecoder"),
+    "PNG": ("png", "PngDecoder"),
+    "WebP": ("webp", "WebpDecoder"),
+    "AVIF": ("heif", "AvifDecoder"),
+    "GIF": ("gif", "GifDecoder"),
+    "TIFF": ("tiff", "TiffDecoder"),
+    "BMP": ("bmp", "BmpDecoder"),
+    "HEIC": ("heif", "HeicDecoder"),
+    "JPEG XL": ("jpeg_xl", "JpegXlDecoder"),
 }
 RAW, VIDEO = "camera RAW", "video"
 # The first that matches the start of a file names it.
@@ -87,9 +87,9 @@ def format_of(data: bytes) -> str:
     name = signature_of(data)
     if name == "TIFF" and _is_raw(data):
         name = RAW
-    if name in _READERS:
+    if name in _DECODERS:
         return name
-    supported = f"the supported formats are {', '.join(_READERS)}"
+    supported = f"the supported formats are {', '.join(_DECODERS)}"
     if name is None:
         raise PictureError(f"is not a picture; {supported}", "not_a_picture")
     raise PictureError(f"is in an unsupported format, {name}; {supported}", "unsupported_format")
@@ -97,14 +97,14 @@ def format_of(data: bytes) -> str:
 
 @forks.postponed()
 def _is_raw(tiff: bytes) -> bool:
-    from palettedb.pictures.readers.tiff_pages import is_raw
+    from palettedb.pictures.decoders.tiff_pages import is_raw
 
     return is_raw(tiff)
 
 
-def open_as(format: str, data: bytes) -> Reader:
+def open_as(format: str, data: bytes) -> Decoder:
     """Read a file's header."""
-    module, reader = _READERS[format]
+    module, decoder = _DECODERS[format]
     return cast(
-        Reader, getattr(importlib.import_module(f"palettedb.pictures.readers.{module}"), reader)(data)
+        Decoder, getattr(importlib.import_module(f"palettedb.pictures.decoders.{module}"), decoder)(data)
     )

@@ -10,8 +10,8 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from palettedb import forks
+from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.formats import format_of, open_as
-from palettedb.pictures.readers.base import Reader
 
 _Tag = ExifTags.Base
 _EXIF_DATES = (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized)
@@ -43,9 +43,9 @@ class Capture:
 def capture_of(data: bytes) -> Capture:
     """Of a file's bytes. It never raises: a file that cannot be read says nothing."""
     with forks.postponed(), suppress(Exception):
-        reader = open_as(format_of(data), data)
-        exif = reader.exif()
-        taken = next(filter(None, map(_iso_date, _stated_dates(reader, exif))), "")
+        decoder = open_as(format_of(data), data)
+        exif = decoder.exif()
+        taken = next(filter(None, map(_iso_date, _stated_dates(decoder, exif))), "")
         return Capture(taken, *camera_in(exif))
     return Capture()
 
@@ -82,18 +82,18 @@ def _exposure_tags(exif: Image.Exif) -> Mapping[int, Any]:
     return exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
 
 
-def _stated_dates(reader: Reader, exif: Image.Exif) -> Iterator[object]:
+def _stated_dates(decoder: Decoder, exif: Image.Exif) -> Iterator[object]:
     """The surest first. A damaged place does not hide the others."""
     with suppress(Exception):
         yield from map(exif.get_ifd(ExifTags.IFD.Exif).get, _EXIF_DATES)
     with suppress(Exception):
         yield from map(exif.get, _EXIF_DATES)  # where TIFF/EP puts them
     with suppress(Exception):
-        packet = xmp.encode() if isinstance(xmp := reader.xmp(), str) else xmp
+        packet = xmp.encode() if isinstance(xmp := decoder.xmp(), str) else xmp
         if isinstance(packet, bytes):
             yield from (found[1] for pattern in _XMP_DATES if (found := pattern.search(packet)))
     with suppress(Exception):
-        notes = reader.iptc()
+        notes = decoder.iptc()
         yield f"{_text(notes.get(_IPTC_DAY))} {_text(notes.get(_IPTC_TIME))}"
     with suppress(Exception):
         yield exif.get(_Tag.DateTime)  # an editor overwrites it, but some phones write no other

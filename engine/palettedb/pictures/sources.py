@@ -1,9 +1,11 @@
 """An image argument, taken from its caller at once and decoded later on any thread."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from palettedb.pictures.decoding import decode, decode_file
+from palettedb.pictures.frames import Frame, frames_of
 from palettedb.pictures.picture import Picture
 from palettedb_core.errors import PictureError
 from palettedb_core.inputs import name_of, read_file
@@ -41,7 +43,15 @@ class Source:
         self._digest = self._digest or hashlib.sha256(self.content).digest()
         return self._digest
 
+    def frames(self) -> Iterator[Frame]:
+        """Each showing of each frame or page, in order. A still has one."""
+        if isinstance(self.content, bytes):
+            yield from frames_of(self.content, self.digest(), self.name)
+        else:
+            yield Frame(0, self.picture(), 0, 0, 0)
+
     def picture(self) -> Picture:
+        """The first picture alone."""
         if isinstance(self.content, PictureError):
             raise PictureError(self.content.message, self.content.reason)  # a new one makes no cycle
         if isinstance(self.content, Picture):

@@ -6,7 +6,7 @@ import struct
 from palettedb.library.holdings import fields
 from palettedb.library.holdings.kinds import Holdings, Kind, gaps, unknown
 from palettedb.library.holdings.trailers import trailer
-from palettedb.pictures.readers.bitmaps import BmpReader
+from palettedb.pictures.decoders.bmp import BmpDecoder
 
 _IMAGE, _EXTENSION, _END = b",", b"!", b";"
 _CONTROL, _COMMENT, _LOOPING = b"\xf9", b"\xfe", b"NETSCAPE2.0"
@@ -48,8 +48,8 @@ def of_bmp(data: bytes) -> Holdings:
     start, header, width, height, _, bits, packing, length, _, _, colors = struct.unpack_from(
         "<IIiiHHIIiiI", data, 10
     )
-    reader = BmpReader(data)
-    if header < _INFO_HEADER or not reader.image.mode:
+    decoder = BmpDecoder(data)
+    if header < _INFO_HEADER or not decoder.image.mode:
         raise NotImplementedError("its header is OS/2's, or its samples may be deep")
     if packing not in _RUN_LENGTHS:
         length = (width * bits + 31) // 32 * 4 * abs(height)
@@ -58,12 +58,12 @@ def of_bmp(data: bytes) -> Holdings:
         (0, _FILE_HEADER + header + masks + 4 * (colors or (2**bits if bits <= 8 else 0))),
         (start, length),
     ]
-    if isinstance(icc := reader.profile(), bytes):
+    if isinstance(icc := decoder.profile(), bytes):
         yield from fields.profile(icc)
         spans.append((data.find(icc), len(icc)))
     if (
         bits == 32
-        and reader.image.mode == "RGB"
+        and decoder.image.mode == "RGB"
         and len(set(fourth := data[start + 3 : start + length : 4])) > 1
     ):
         yield unknown("fourth channel", fourth)  # which some programs take for opacity

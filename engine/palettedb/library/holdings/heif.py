@@ -14,7 +14,7 @@ from palettedb.library.holdings import fields, tags, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, gaps, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.color_spaces import profile_of_codes
-from palettedb.pictures.readers.boxes import boxes, children
+from palettedb.pictures.decoders.boxes import boxes, children
 
 _TABLES = (b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"idat")
 _STORES = (b"mdat", b"free", b"skip")

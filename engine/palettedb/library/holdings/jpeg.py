@@ -9,7 +9,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from palettedb.library.holdings import fields, tags, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
-from palettedb.pictures.readers.jpeg import END_OF_IMAGE, FRAMES, SCAN, segments
+from palettedb.pictures.decoders.jpeg import END_OF_IMAGE, FRAMES, SCAN, segments
 
 _CODING = {*range(0xC0, 0xD0), SCAN, 0xDB, 0xDD}  # frames, scans, tables and the restart interval
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE

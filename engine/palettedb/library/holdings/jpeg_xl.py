@@ -2,8 +2,8 @@
 
 from palettedb.library.holdings import fields, tags, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
-from palettedb.pictures.readers.boxes import children
-from palettedb.pictures.readers.jpeg_xl import JpegXlReader, is_one_plain_frame, unpacked
+from palettedb.pictures.decoders.boxes import children
+from palettedb.pictures.decoders.jpeg_xl import JpegXlDecoder, is_one_plain_frame, unpacked
 
 _BOXES = 100
 _BARE = b"\xff\x0a"
@@ -23,7 +23,7 @@ def of_jpeg_xl(data: bytes) -> Holdings:
         yield unknown("trailer", data[end:])
     if not is_one_plain_frame(codestream := b"".join(parts)):
         yield unknown("codestream", codestream)
-    yield from fields.profile(JpegXlReader(data).profile())
+    yield from fields.profile(JpegXlDecoder(data).profile())
 
 
 def _box(kind: bytes, content: bytes) -> Holdings:

@@ -8,7 +8,7 @@ from palettedb.pictures.formats import format_of
 from palettedb.pictures.picture import Coding
 
 _HOLDINGS = 10_000
-# As with the readers, a module is imported when its format first turns up.
+# As with the decoders, a module is imported when its format first turns up.
 _PARSERS = {
     "JPEG": ("jpeg", "of_jpeg"),
     "PNG": ("png", "of_png"),

@@ -9,7 +9,7 @@ from palettedb.library.holdings import fields, tags, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
-from palettedb.pictures.readers.png import TEXTS, chunks
+from palettedb.pictures.decoders.png import TEXTS, chunks
 
 _CODING = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"sRGB", b"sBIT", b"bKGD", b"pHYs", b"tIME", b"iDOT")
 _FRAMES = (b"acTL", b"fcTL", b"fdAT")

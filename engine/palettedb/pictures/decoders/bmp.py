@@ -1,4 +1,4 @@
-"""GIF and BMP."""
+"""BMP."""
 
 import io
 import struct
@@ -6,33 +6,15 @@ import struct
 import numpy as np
 from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
-from PIL.GifImagePlugin import GifImageFile
 
-from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.samples import to_bytes
 
 _BIT_FIELDS = (3, 6)
 _V5_HEADER, _EMBEDDED_PROFILE = b"\x7c\0\0\0", b"DEBM"
 
 
-class GifReader(Reader):
-    """It does not count as lossless, since it has only 256 colours."""
-
-    bytes_per_pixel = 3
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__(GifImageFile(io.BytesIO(data)))
-        self._data = data
-
-    def load(self) -> None:
-        try:  # on a file of its own, since a failed search for the second frame would spoil the first
-            self.has_more_frames = GifImageFile(io.BytesIO(self._data)).is_animated
-        except (IndexError, OSError, ValueError, struct.error):
-            self.has_more_frames = self.is_damaged = True
-        super().load()
-
-
-class BmpReader(Reader):
+class BmpDecoder(Decoder):
     is_lossless = True
 
     def __init__(self, data: bytes) -> None:

@@ -2,21 +2,21 @@
 
 from PIL import Image
 
-from palettedb.pictures.readers.base import Reader
+from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.samples import Samples, check_is_picture, seen_bytes, white_of_array
 
 # An image that was opened from a file may not have been decoded yet.
 _BYTES_PER_PIXEL_OF_PLUGIN = {"WEBP": 16, "AVIF": 18, "HEIF": 12, "JPEG2000": 20}
 
 
-class ImageReader(Reader):
+class ImageDecoder(Decoder):
     def __init__(self, image: Image.Image) -> None:
         super().__init__(image)
         is_loaded = image._im is not None
         self.bytes_per_pixel = 0 if is_loaded else _BYTES_PER_PIXEL_OF_PLUGIN.get(image.format or "", 4)
 
 
-class ArrayReader(Reader):
+class ArrayDecoder(Decoder):
     bytes_per_pixel = 8
 
     def __init__(self, array: Samples) -> None:

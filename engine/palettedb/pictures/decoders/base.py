@@ -20,10 +20,10 @@ from palettedb.pictures.shrinking import bands
 from palettedb.pictures.stretching import Levels, may_be_faint, used_levels
 
 
-class Reader:
+class Decoder:
     """Making one reads a header and no pixels. As it stands, this reads an image that Pillow has opened.
 
-    Readers open files with one plugin of Pillow's, and not with `Image.open`, whose limit on pixels and
+    Decoders open files with one plugin of Pillow's, and not with `Image.open`, whose limit on pixels and
     list of plugins belong to the whole process.
     """
 
@@ -35,6 +35,8 @@ class Reader:
     levels = Levels(0, 65535)  # of an `image` in mode I or F
     stretched_to: Levels | None = None  # in a deep picture that would be too faint to see
     has_more_frames = False
+    duration: float | None = None  # of a frame of an animation, in milliseconds. None for a still or a page
+    is_from_palette = False  # its colours were a palette's, whatever the mode of `image`
     is_lossless = False
     is_damaged = False
     deep_digest = b""  # of its samples, where they say more than 8 bits can
@@ -43,6 +45,13 @@ class Reader:
 
     def __init__(self, image: Image.Image) -> None:
         self.image, self.size = image, image.size
+
+    def frames(self) -> Iterator["Decoder"]:
+        """A decoder for each frame or page of its file, made without reading pixels.
+
+        Those that have a `duration` may build on one another, so each of them is loaded, in order.
+        """
+        yield self
 
     def draft(self, size: Size) -> Size:
         """Learn that `size` is enough, and give the size that `load` will make."""
@@ -118,3 +127,48 @@ class Reader:
     def close(self) -> None:
         """Free the pixels."""
         vars(self).pop("image", None)
+
+
+class FrameDecoder(Decoder):
+    """One frame of an animation, in the colours and with the EXIF of its `file`, which is never loaded.
+
+    `read` gives (row, column, channel) of grey or RGB, with any alpha after it.
+    """
+
+    def __init__(self, file: Decoder, size: Size, duration: float, read: Callable[[], Samples]) -> None:
+        self._file, self.size, self.duration, self._read = file, size, duration, read
+        self.turns_itself, self.is_from_palette = file.turns_itself, file.is_from_palette
+        self.is_lossless, self.bytes_per_pixel = file.is_lossless, file.bytes_per_pixel
+
+    def load(self) -> None:
+        samples = self._read()
+        if samples.dtype != np.uint8:
+            self._note_depth(samples, 65535)
+            samples, self.stretched_to = seen_bytes(samples, 65535)
+        self.image = image_of_bytes(samples, "RGB", "A")
+
+    def profile(self) -> object:
+        return self._file.profile()
+
+    def exif(self) -> Image.Exif:
+        return self._file.exif()
+
+
+class SpoiltPage(Decoder):
+    """A page whose header cannot be read. It keeps the pages after it at their numbers."""
+
+    size = (1, 1)
+
+    def __init__(self, cause: Exception) -> None:
+        self._cause = type(cause) if isinstance(cause, NotImplementedError) else ValueError, str(cause)
+
+    def load(self) -> None:
+        raise self._cause[0](self._cause[1])
+
+
+def page_from(open: Callable[[], Decoder]) -> Decoder:
+    """The decoder that `open` gives, or one that fails when it is loaded."""
+    try:
+        return open()
+    except Exception as error:
+        return SpoiltPage(error)

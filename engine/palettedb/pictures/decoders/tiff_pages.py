@@ -2,6 +2,7 @@
 
 import io
 import logging
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -29,7 +30,7 @@ def quietly() -> Iterator[None]:
         _is_quiet.reset(token)
 
 
-def pages_of(stream: io.BytesIO) -> list[TiffPage]:
+def first_pages(stream: io.BytesIO) -> list[TiffPage]:
     """The first pages, each followed by those that hang from it.
 
     They refer to one another, so the file's bytes outlive them unless `stream` is closed.
@@ -46,6 +47,47 @@ def pages_of(stream: io.BytesIO) -> list[TiffPage]:
     return pages
 
 
+def has_unseen_pages(pages: list[TiffPage]) -> bool:
+    """Whether the file goes on after its `first_pages`, or would but for a cut or a spoilt page."""
+    chain = [page for page in pages if not page.is_subifd]
+    return bool(_offset_after(chain[-1].parent, chain[-1].offset)) or any(
+        len(page.subifds or ()) > _PAGES_SEEN for page in chain
+    )
+
+
+def all_pages(file: TiffFile) -> Iterator[TiffPage | None]:
+    """Every page, each followed by those that hang from it, with None for one that is cut or spoilt."""
+    offset, seen = file.pages.first.offset, set[int]()
+    while offset and offset not in seen:
+        seen.add(offset)
+        yield (page := _page_at(file, offset, (len(seen) - 1,)))
+        if page:
+            for number, child in enumerate(page.subifds or ()):
+                yield _page_at(file, child, (len(seen) - 1, number))
+        offset = _offset_after(file, offset)
+
+
+@quietly()
+def _page_at(file: TiffFile, offset: int, index: tuple[int, ...]) -> TiffPage | None:
+    try:
+        file.filehandle.seek(offset)
+        return TiffPage(file, index)
+    except Exception:
+        return None
+
+
+def _offset_after(file: TiffFile, offset: int) -> int:
+    """Where the page after the one at `offset` starts. 0 if there is none, or the file is cut."""
+    layout, stream = file.tiff, file.filehandle
+    try:
+        stream.seek(offset)
+        (tags,) = struct.unpack(layout.tagnoformat, stream.read(layout.tagnosize))
+        stream.seek(offset + layout.tagnosize + tags * layout.tagsize)
+        return int(struct.unpack(layout.offsetformat, stream.read(layout.offsetsize))[0])
+    except (struct.error, OverflowError):
+        return 0
+
+
 def pictures_among(pages: list[TiffPage]) -> list[TiffPage]:
     return [page for page in pages if page.imagewidth and not (page.is_reduced or page.is_mask)]
 
@@ -55,7 +97,7 @@ def is_raw(data: bytes) -> bool:
     """Most RAW files are TIFFs whose first page is only a preview. `data` may be just a file's start."""
     stream = io.BytesIO(data)
     try:
-        pages = pages_of(stream)
+        pages = first_pages(stream)
         return any(map(_is_of_sensor, pages)) or (
             _MAKE in pages[0].tags and _has_only_previews(pages, len(data))
         )

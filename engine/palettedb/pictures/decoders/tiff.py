@@ -1,9 +1,13 @@
-"""The first picture of a TIFF."""
+"""TIFF, of one page or several."""
 
 import io
 import math
+import struct
 import weakref
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
+from functools import cache, partial
 
 import imagecodecs
 import numpy as np
@@ -11,8 +15,14 @@ from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT, TIFF, TiffPage
 
-from palettedb.pictures.readers.base import Reader
-from palettedb.pictures.readers.tiff_pages import pages_of, pictures_among, quietly
+from palettedb.pictures.decoders.base import Decoder, SpoiltPage, page_from
+from palettedb.pictures.decoders.tiff_pages import (
+    all_pages,
+    first_pages,
+    has_unseen_pages,
+    pictures_among,
+    quietly,
+)
 from palettedb.pictures.samples import (
     Samples,
     extremes,
@@ -22,6 +32,8 @@ from palettedb.pictures.samples import (
     to_bytes,
     usual_white,
 )
+from palettedb_core import limits
+from palettedb_core.errors import PictureError
 
 _MODES: dict[int, str] = {
     PHOTOMETRIC.MINISWHITE: "L",
@@ -32,33 +44,58 @@ _MODES: dict[int, str] = {
 _ALPHAS: dict[int, str] = {EXTRASAMPLE.ASSOCALPHA: "a", EXTRASAMPLE.UNASSALPHA: "A"}
 _BRIGHTEST_HIGHLIGHT = 32  # in multiples of white. Floats beyond it are on another scale
 _GDAL_NODATA = 42113
+_PAGES_FOR_A_PICTURE = 4  # with its previews and mask
 _CLASSIC = (1, 2, 3, 4, 5, 8, 32771, 32773, 32809, 32946)  # none, fax, LZW, Deflate and run lengths
 _PILLOW_COMPRESSIONS = (*_CLASSIC, COMPRESSION.OJPEG, COMPRESSION.JPEG)
 _LOSSLESS = (*_CLASSIC, COMPRESSION.LZMA, COMPRESSION.ZSTD, COMPRESSION.PNG)
 
 
-class TiffReader(Reader):
+class TiffDecoder(Decoder):
     """Pillow reads the everyday kinds, and misreads or refuses deep and planar ones, which tifffile reads."""
 
     @quietly()
     def __init__(self, data: bytes) -> None:
         stream = io.BytesIO(data)
         weakref.finalize(self, stream.close)
-        pages = pages_of(stream)
+        pages = first_pages(stream)
         pictures = pictures_among(pages) or pages[:1]
         if not (pictures and pictures[0].imagewidth):
             raise ValueError("it has no page")
-        self._data, self._page = data, (page := pictures[0])
-        self._profile = page.iccprofile
+        self._data, self._first = data, pictures[0]
+        self.has_more_frames = len(pictures) > 1 or _depth(pictures[0]) > 1 or has_unseen_pages(pages)
+        self._turn_to(pictures[0])
+
+    def frames(self) -> Iterator[Decoder]:
+        has_picture = False
+        for count, page in enumerate(all_pages(self._first.parent)):
+            if count > _PAGES_FOR_A_PICTURE * limits.FRAMES:
+                raise PictureError("has more previews and masks than pictures may have", "too_large")
+            if page is None:
+                yield SpoiltPage(ValueError("a page is cut or spoilt"))
+            elif pictures_among([page]):
+                has_picture, stack = True, cache(partial(_stack, page, depth := _depth(page)))
+                for plane in range(depth):
+                    yield page_from(partial(self._of_page, page, stack if depth > 1 else None, plane))
+        if not has_picture:
+            yield self._of_page(self._first, None, 0)
+
+    def _of_page(self, page: TiffPage, stack: Callable[[], Samples] | None, plane: int) -> Decoder:
+        decoder = copy(self)
+        decoder._turn_to(page, stack, plane)
+        return decoder
+
+    @quietly()
+    def _turn_to(self, page: TiffPage, stack: Callable[[], Samples] | None = None, plane: int = 0) -> None:
+        """Read the header of a page. `stack` gives all its planes, if `plane` is one of several."""
+        self._page, self._stack, self._plane, self._profile = page, stack, plane, page.iccprofile
         self.size = (page.imagewidth, page.imagelength)
-        stacked = (page.parent.imagej_metadata or {}).get("images", 1) if page.is_imagej else page.imagedepth
-        self.has_more_frames = len(pictures) > 1 or stacked > 1
         self.is_lossless = page.compression in _LOSSLESS
-        self._is_everyday = False
-        if _is_everyday(page):
+        self._is_everyday = self.turns_itself = False
+        if _is_everyday(page) and not stack:
             with suppress(SyntaxError, OSError, ValueError, KeyError):
-                self.image = TiffImageFile(io.BytesIO(data))
-                self.image.seek(page.index)
+                self.image = TiffImageFile(
+                    _StartingAt(self._data, page) if page.index else io.BytesIO(self._data)
+                )
                 self._is_everyday = self.turns_itself = True
 
     @quietly()
@@ -70,7 +107,10 @@ class TiffReader(Reader):
             is_turned = page.tags.valueof(ExifTags.Base.Orientation, 1) != 1
             per_pixel = (4 if page.samplesperpixel > 1 else 1) * (1 + is_turned)
             return int(per_pixel * pixels + (0 if page.compression == COMPRESSION.NONE else 2 * piece))
-        return int(page.size * sample_bytes + max(2 * piece, 8 * pixels))
+        return int(
+            page.size * sample_bytes * (_depth(page) if self._stack and page.is_imagej else 1)
+            + max(2 * piece, 8 * pixels)
+        )
 
     @quietly()
     def load(self) -> None:
@@ -91,6 +131,8 @@ class TiffReader(Reader):
             raise NotImplementedError("its samples are complex, or of an unusual depth")
         if _mode_of(page) or page.photometric == PHOTOMETRIC.PALETTE:
             self.image = self._from_samples()
+        elif self._stack:
+            raise NotImplementedError(f"it is a stack whose colours are {page.photometric!r}")
         else:
             self.image = self._from_libtiff()
 
@@ -114,7 +156,7 @@ class TiffReader(Reader):
 
     def _from_samples(self) -> Image.Image:
         page = self._page
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+        planes = (self._stack() if self._stack else page.asarray(squeeze=False, maxworkers=1))[:, self._plane]
         samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
         if page.photometric == PHOTOMETRIC.PALETTE:
             colors = np.asarray(page.colormap).T
@@ -170,6 +212,40 @@ class TiffReader(Reader):
                 f"its colours are {self._page.photometric!r}, and it is stored on its side"
             )
         return image_of_bytes(samples, "RGB", "a")
+
+
+class _StartingAt(io.BytesIO):
+    """A TIFF whose header names a later page as its first. Pillow would read every page before that one."""
+
+    def __init__(self, data: bytes, page: TiffPage) -> None:
+        super().__init__(data)
+        layout = page.parent.tiff
+        self._header = data[: layout.offsetsize] + struct.pack(layout.offsetformat, page.offset)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        at, content = self.tell(), super().read(size)
+        header = self._header[at : at + len(content)]
+        return header + content[len(header) :] if header else content
+
+
+@quietly()
+def _depth(page: TiffPage) -> int:
+    """How many pictures a page holds. ImageJ may put a whole stack behind its only page."""
+    if page.is_imagej and page.is_final and not page.parent.pages.is_multipage:
+        stated = (page.parent.imagej_metadata or {}).get("images", 1)
+        held = (page.parent.filehandle.size - page.dataoffsets[0]) // max(1, page.nbytes)
+        return max(1, min(stated, held)) if isinstance(stated, int) else 1
+    return max(1, page.imagedepth)
+
+
+def _stack(page: TiffPage, depth: int) -> Samples:
+    """The pictures of a page, as (separate channel, picture, row, column, channel)."""
+    if page.imagedepth > 1:
+        return page.asarray(squeeze=False, maxworkers=1)
+    assert page.dtype
+    page.parent.filehandle.seek(page.dataoffsets[0])
+    samples = page.parent.filehandle.read_array(page.parent.byteorder + page.dtype.char, depth * page.size)
+    return samples.reshape(depth, *page.shaped)[:, :, 0].swapaxes(0, 1)
 
 
 def _mode_of(page: TiffPage) -> str:

@@ -1,21 +1,25 @@
-"""JPEG XL, and the first frame of an animated one."""
+"""JPEG XL, still or animated."""
 
 import ctypes
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cache
 
 import imagecodecs
 import numpy as np
 from PIL import Image
 
-from palettedb.pictures.readers.base import Reader
-from palettedb.pictures.readers.boxes import boxes
-from palettedb.pictures.samples import image_of_bytes, seen_bytes
+from palettedb.pictures.decoders.base import Decoder
+from palettedb.pictures.decoders.boxes import boxes
+from palettedb.pictures.samples import Samples, image_of_bytes, seen_bytes
 
 _SUCCESS, _NEEDS_BUFFER, _COLOR_ENCODING, _FRAME, _FULL_IMAGE = 0, 5, 0x100, 0x400, 0x1000
 _PROFILE_OF_PIXELS = 1
+_TYPES = {1: (np.uint8, 2), 2: (np.uint16, 3), 4: (np.float32, 0)}  # by a sample's bytes, with libjxl's code
+_DEPTH_OF_FILE = 1
+_NEXT_PAGE = 2**32 - 1  # in place of a duration
 _NOTE_BYTES = 2**20
 
 
@@ -27,7 +31,8 @@ class _BasicInfo(ctypes.Structure):
         ("width", ctypes.c_uint32),
         ("height", ctypes.c_uint32),
         ("bits", ctypes.c_uint32),
-        ("_exponent_and_light", ctypes.c_uint32 * 5),
+        ("exponent_bits", ctypes.c_uint32),
+        ("_light", ctypes.c_uint32 * 4),
         ("keeps_color_space", ctypes.c_uint32),
         ("has_preview", ctypes.c_uint32),
         ("has_animation", ctypes.c_uint32),
@@ -36,12 +41,26 @@ class _BasicInfo(ctypes.Structure):
         ("extra_channels", ctypes.c_uint32),
         ("alpha_bits", ctypes.c_uint32 * 2),
         ("is_premultiplied", ctypes.c_uint32),
-        ("_rest", ctypes.c_uint32 * 64),
+        ("_preview_size", ctypes.c_uint32 * 2),
+        ("ticks_per_second", ctypes.c_uint32 * 2),  # a numerator and a denominator
+        ("_rest", ctypes.c_uint32 * 60),
     )
 
 
-class JpegXlReader(Reader):
+class _PixelFormat(ctypes.Structure):
+    """libjxl's JxlPixelFormat."""
+
+    _fields_ = (
+        ("channels", ctypes.c_uint32),
+        ("type", ctypes.c_int),
+        ("_native_order", ctypes.c_int),
+        ("_alignment", ctypes.c_size_t),
+    )
+
+
+class JpegXlDecoder(Decoder):
     turns_itself = True
+    _stream: Iterator[Samples] | None = None  # which the frames of an animation share
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -55,9 +74,25 @@ class JpegXlReader(Reader):
         # Most files take half of this, but the header does not tell which hold each channel as floats.
         self.bytes_per_pixel = (info.colors + info.extra_channels) * (sample_bytes + 4)
 
+    def frames(self) -> Iterator[Decoder]:
+        stream, (ticks, seconds) = _frames(self._data, self._info), self._info.ticks_per_second
+        for duration in _durations(self._data):
+            frame = copy(self)
+            frame._stream, frame.duration = stream, 1000 * (duration % _NEXT_PAGE) * seconds / ticks
+            frame.bytes_per_pixel *= 3  # libjxl keeps the frames that later ones are drawn over
+            yield frame
+
     def load(self) -> None:
-        info, samples = self._info, imagecodecs.jpegxl_decode(self._data, index=0)
-        if info.colors == 1 and samples.ndim == 3 and info.extra_channels and not info.alpha_bits[0]:
+        info = self._info
+        samples = next(self._stream, None) if self._stream else imagecodecs.jpegxl_decode(self._data, index=0)
+        if samples is None:
+            raise EOFError("a frame is cut or spoilt")
+        if (
+            info.colors == 1
+            and info.extra_channels
+            and not (info.alpha_bits[0] or self._stream)
+            and samples.ndim == 3
+        ):
             samples = samples[0]  # the other planes are such things as depth
         if info.bits != 8:
             white = 1 if samples.dtype.kind == "f" else 2**info.bits - 1
@@ -96,13 +131,13 @@ def _libjxl() -> ctypes.CDLL:
 
 
 @contextmanager
-def _decoder(data: bytes, events: int) -> Iterator[ctypes.c_void_p]:
+def _decoder(data: bytes, events: int, in_layers: bool = True) -> Iterator[ctypes.c_void_p]:
     jxl = _libjxl()
     if not (decoder := ctypes.c_void_p(jxl.JxlDecoderCreate(None))):
         raise MemoryError
     try:
         jxl.JxlDecoderSubscribeEvents(decoder, events)
-        jxl.JxlDecoderSetCoalescing(decoder, 0)  # so that each layer is a frame
+        jxl.JxlDecoderSetCoalescing(decoder, not in_layers)
         jxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
         yield decoder
     finally:
@@ -120,6 +155,34 @@ def _header(data: bytes) -> tuple[_BasicInfo, bytes]:
         profile = ctypes.create_string_buffer(length.value)
         jxl.JxlDecoderGetColorAsICCProfile(decoder, _PROFILE_OF_PIXELS, profile, length)
         return info, profile.raw
+
+
+def _durations(data: bytes) -> Iterator[int]:
+    """The ticks of each frame that is shown, and 0 for a cut or spoilt rest. It decodes no pixel."""
+    jxl, header = _libjxl(), (ctypes.c_uint32 * 64)()  # a JxlFrameHeader, which starts with them
+    with _decoder(data, _FRAME, in_layers=False) as decoder:
+        while (status := jxl.JxlDecoderProcessInput(decoder)) == _FRAME:
+            jxl.JxlDecoderGetFrameHeader(decoder, header)
+            yield header[0]
+    if status != _SUCCESS:
+        yield 0
+
+
+def _frames(data: bytes, info: _BasicInfo) -> Iterator[Samples]:
+    """Each frame that is shown, as (row, column, channel). imagecodecs would start again for every one."""
+    jxl, channels = _libjxl(), info.colors + bool(info.alpha_bits[0])
+    sample_type, code = _TYPES[4 if info.exponent_bits or info.bits > 16 else (info.bits + 7) // 8]
+    layout = ctypes.byref(_PixelFormat(channels, code))
+    with _decoder(data, _FULL_IMAGE, in_layers=False) as decoder:
+        while jxl.JxlDecoderProcessInput(decoder) == _NEEDS_BUFFER:
+            samples: Samples = np.empty((info.height, info.width, channels), sample_type)
+            buffer = ctypes.c_void_p(samples.ctypes.data), ctypes.c_size_t(samples.nbytes)
+            jxl.JxlDecoderSetImageOutBuffer(decoder, layout, *buffer)
+            if samples.dtype.kind == "u":
+                jxl.JxlDecoderSetImageOutBitDepth(decoder, (ctypes.c_uint32 * 3)(_DEPTH_OF_FILE))
+            if jxl.JxlDecoderProcessInput(decoder) != _FULL_IMAGE:
+                return
+            yield samples
 
 
 def is_one_plain_frame(codestream: bytes) -> bool:

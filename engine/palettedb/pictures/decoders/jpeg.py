@@ -1,4 +1,4 @@
-"""JPEG, and the first picture of an MPO."""
+"""JPEG, and the views of an MPO."""
 
 import io
 import re
@@ -6,26 +6,28 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import cast
 
 from PIL import Image
 from PIL.IptcImagePlugin import getiptcinfo
 from PIL.JpegImagePlugin import JpegImageFile
 
+from palettedb.pictures.decoders.base import Decoder, page_from
 from palettedb.pictures.picture import Size
-from palettedb.pictures.readers.base import Reader
 from palettedb.pictures.shrinking import bands
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 SCAN, END_OF_IMAGE, _END = 0xDA, 0xD9, b"\xff\xd9"
 FRAMES = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE, _ARITHMETIC = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC9, 0xCA)
+_VIEWS = ("Multi-Frame", "Baseline")  # the kinds of picture in an MPO that are not derived from another
+_MAP_LABEL = re.compile(rb"Container:Directory|hdr-gain-map|iso:ts:21496|AuxiliaryImageType|depthmap")
 _LOOKAHEAD_BYTES = 8  # how far libjpeg reads past the last code
 _FILLER = (128, (128, 128, 128))  # what it makes of pixels that are missing
 
 
-class JpegReader(Reader):
+class JpegDecoder(Decoder):
     def __init__(self, data: bytes) -> None:
         kind, frame, scan, self._scan_start = _header(data)
         if frame and (kind not in _SEQUENTIAL + _PROGRESSIVE or frame[0] == 12):
@@ -44,7 +46,13 @@ class JpegReader(Reader):
         if file.quantization:
             steps = file.quantization[min(file.quantization)]
             self.jpeg_quality, self.jpeg_steps = _quality(sum(steps)), zlib.crc32(struct.pack("<64H", *steps))
-        self.has_more_frames = _has_other_views(file)
+        self._other_views = _other_views(file, data)
+        self.has_more_frames = bool(self._other_views)
+
+    def frames(self) -> Iterator[Decoder]:
+        yield self
+        for view in self._other_views:
+            yield page_from(partial(JpegDecoder, self._data[view]))
 
     def draft(self, size: Size) -> Size:
         if size != self.size and (drafted := self.image.draft(None, size)):
@@ -119,11 +127,24 @@ def _checksum(data: bytes) -> list[int]:
     return [zlib.crc32(band.tobytes()) for band in bands(JpegImageFile(io.BytesIO(data)))]
 
 
-def _has_other_views(file: JpegImageFile) -> bool:
-    """As a stereo camera writes. The previews, gain maps and depth maps of an MPO show the same view."""
+def _other_views(file: JpegImageFile, data: bytes) -> list[slice]:
+    """Where an MPO holds its later views. Previews, gain maps and depth maps show the first again."""
+    views = []
     with suppress(Exception):  # a damaged index is no reason to refuse the pixels
-        entries = (file._getmp() or {}).get(0xB002, [])
-        return sum(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries) > 1
+        for entry in (file._getmp() or {}).get(0xB002, [])[1:]:
+            start, kind = file.info["mpoffset"] + entry["DataOffset"], entry["Attribute"]["MPType"]
+            view = slice(start, start + entry["Size"])
+            if kind.startswith(_VIEWS) or (kind == "Undefined" and _is_peer(file, data[view])):
+                views.append(view)
+    return views
+
+
+def _is_peer(first: JpegImageFile, data: bytes) -> bool:
+    """Whether a picture of no stated kind is a view. A phone's maps are small, grey or labelled."""
+    with suppress(Exception):
+        other = JpegImageFile(io.BytesIO(data))
+        notes = b"".join(content for _, content in first.applist + other.applist)
+        return (other.size, other.mode) == (first.size, first.mode) and not _MAP_LABEL.search(notes)
     return False
 
 

@@ -1,1 +1,0 @@
-"""One reader for each format: what its header says, what decoding it costs, and its pixels."""
