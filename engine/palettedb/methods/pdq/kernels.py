@@ -99,15 +99,15 @@ def rows_within(
                 if _fold_distance(own, np.uint64(row), fold) <= farthest and allowed[starts[segment] + row]:
                     distance = 0
                     for word in range(4):
-                        distance += np.int64(popcount(stored[row, word] ^ words[word]))
+                        distance += popcount(stored[row, word] ^ words[word])
                     keys[count] = distance << 32 | starts[segment] + row
                     count += distance <= farthest
     return keys[:count].copy()
 
 
 @inlined_kernel
-def _any_within(folds: Array, first: int, fold: Array, farthest: int) -> bool:
-    is_near = False
+def _any_within(folds: Array, first: int, fold: Array, farthest: int) -> np.bool_:
+    is_near = np.bool_(False)
     for row in range(_BLOCK):
         is_near |= _fold_distance(folds, np.uint64(first + row), fold) <= np.int32(farthest)
     return is_near
