@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from PIL import ImageOps
 
 import palettedb
-from palettedb_cli.compiling import NOTICE
+from palettedb_cli.compile_notice import NOTICE
 from palettedb_cli.main import run
 from palettedb_core import Item
 from palettedb_server.server import Server

@@ -8,7 +8,7 @@ _LARGE_BYTES = 4 * 2**20
 
 
 def return_large_blocks() -> None:
-    """Once it has seen large blocks, glibc keeps up to 64 MiB of them for each thread, unless told not to."""
+    """Have glibc free large blocks, of which it would keep up to 64 MiB for each thread."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)

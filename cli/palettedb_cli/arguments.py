@@ -35,7 +35,7 @@ _ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:\S+:\d+,)?(?:[\w.-]*|\[[\w:.]+\]):\
 
 
 def local_folder(name: str, remedy: str) -> Path:
-    """A mistyped address must not become a new folder, and take the pictures meant for a server."""
+    """A folder argument as a path. An address is refused, lest it become a new folder."""
     if not name:
         raise InvalidArgumentError(f"the folder's name is empty: {remedy}")
     if _ADDRESS.fullmatch(name) and not os.path.isdir(name):
@@ -52,7 +52,7 @@ def open_database(
     as_stored: bool = False,
     scratch: Path | None = None,
 ) -> Iterator[PaletteDB]:
-    """Opening a folder for writing migrates an earlier release's.
+    """The database in a folder or at an address. To open an earlier release's for writing migrates it.
 
     With `readonly`, a copy in `scratch` is migrated instead. With `as_stored`, nothing is, and only `info`,
     `check` and `backup` may be called.
@@ -64,9 +64,9 @@ def open_database(
 
     folder = local_folder(location, "DB is a folder, or a server written as grpc://host:port")
 
-    from palettedb_cli.compiling import announcing_compiles
+    from palettedb_cli.compile_notice import compile_notice
 
-    with announcing_compiles():
+    with compile_notice():
         opened: AbstractContextManager[Database]
         if as_stored:
             opened = _as_stored(folder)
@@ -119,8 +119,8 @@ def _note_earlier_release(folder: Path, so: str) -> None:
 
 
 @contextmanager
-def needing_postgres() -> Iterator[None]:
-    """Around an import of the cluster."""
+def postgres_required() -> Iterator[None]:
+    """Turns a failed import of psycopg into an error that names the extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -130,7 +130,7 @@ def needing_postgres() -> Iterator[None]:
 
 
 def json_object(texts: list[str] | None, option: str) -> dict[str, Any] | None:
-    """The option is declared as a list, since of a plain one only the last would count."""
+    """The JSON object given to an option, or None. It is declared as a list, so that a repeat is seen."""
     if not texts:
         return None
     if len(texts) > 1:

@@ -22,7 +22,7 @@ _NOT_LEFT_ALONE = re.compile(
 
 
 def check_target(file: Path | None, as_json: bool) -> None:
-    """Before the work, which may be long. A forgotten name would make the next argument the file."""
+    """Check --csv before any long work. A forgotten name would make the next argument the file."""
     if file is None:
         return
     if as_json:
@@ -34,7 +34,7 @@ def check_target(file: Path | None, as_json: bool) -> None:
 
 
 def write_csv(file: Path, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-    """The byte-order mark is how Excel knows UTF-8."""
+    """Write rows to a file, or to stdout for -, with the byte-order mark by which Excel knows UTF-8."""
     with nullcontext(sys.stdout) if str(file) == "-" else file.open("w", encoding="utf-8", newline="") as out:
         out.write("\ufeff")
         csv.writer(out).writerow(headings)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from palettedb_cli import folders, reading
+from palettedb_cli import folders, picture_files
 from palettedb_cli.csv_output import write_csv
 from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
 from palettedb_core.batches import batched
@@ -20,9 +20,11 @@ _NO_PICTURES = ("hidden", "not_a_picture")
 def search_folder(
     folder: Path, location: str, search: Callable[[list[str]], list[Hits | PictureError]]
 ) -> dict[str, Hits]:
-    """By each file's path within the folder. What was not searched is named, since it may be a leak."""
+    """Each picture's hits, by its path in the folder. What was not searched is named, as a likely leak."""
     failed: list[Failure] = []
-    files = list(reading.pictures(folders.walk(folders.Source(folder, ""), location, failed.append), failed))
+    files = list(
+        picture_files.pictures(folders.walk(folders.Source(folder, ""), location, failed.append), failed)
+    )
     answers: dict[str, Hits] = {}
     with progress_bar() as show:
         for batch in batched(files, most=64):

@@ -27,9 +27,10 @@ class Source(NamedTuple):
     prefix: str
 
 
-class Seen(NamedTuple):
-    """`origin` is the folder that holds it, since under one root a prefix can give two files one id.
+class FoundFile(NamedTuple):
+    """A file that a walk or a catalogue names.
 
+    `origin` is the folder that holds it, since under one root a prefix can give two files one id.
     `stamp` is empty if the file could not be looked at.
     """
 
@@ -40,7 +41,7 @@ class Seen(NamedTuple):
     inode: int
 
 
-class Known(NamedTuple):
+class StoredStamps(NamedTuple):
     """The stored stamps by id, and the ids that a walk took out of them as unchanged."""
 
     stamps: dict[str, str]
@@ -62,18 +63,18 @@ def id_start(prefix: str) -> str:
     return f"{as_text(prefix).rstrip('/')}/" if prefix else ""
 
 
-def seen_at(id: str, path: str, origin: str) -> Seen:
+def found_at(id: str, path: str, origin: str) -> FoundFile:
     try:
         status, folder = os.stat(path), as_text(os.path.realpath(os.path.dirname(path)))
     except (OSError, ValueError):
-        return Seen(id, path, origin, "", 0)
-    return Seen(id, path, origin, stamp_of(status, folder_mark(folder)), status.st_ino)
+        return FoundFile(id, path, origin, "", 0)
+    return FoundFile(id, path, origin, stamp_of(status, folder_mark(folder)), status.st_ino)
 
 
 def walk(
-    source: Source, database: str, passed_over: Callable[[Failure], None], known: Known | None = None
-) -> Iterator[Seen]:
-    """In name order, without the database, what is hidden, bins, thumbnails and links to folders.
+    source: Source, database: str, passed_over: Callable[[Failure], None], known: StoredStamps | None = None
+) -> Iterator[FoundFile]:
+    """A source's files in name order, but for the database, hidden ones, bins, thumbnails and linked folders.
 
     A file in a folder that has its `known` stamp is only noted there.
     """
@@ -83,7 +84,7 @@ def walk(
 
     if not source.path.is_dir():
         if not _is_database_file(path := str(source.path)):
-            yield seen_at(
+            yield found_at(
                 source.prefix + as_text(source.path.name), path, as_text(source.path.parent.resolve())
             )
         return
@@ -91,7 +92,7 @@ def walk(
     while waiting:
         folder, start = waiting.pop()
         try:
-            files, subfolders = _listed(folder, start, pass_over, known or Known({}, []))
+            files, subfolders = _listed(folder, start, pass_over, known or StoredStamps({}, []))
         except OSError as error:
             pass_over(folder, "unreadable", f"cannot be read: {error.strerror}")
             continue
@@ -112,8 +113,8 @@ def walk(
 
 
 def _listed(
-    folder: str, start: str, pass_over: Callable[[str, str, str], None], known: Known
-) -> tuple[list[Seen], list[str]]:
+    folder: str, start: str, pass_over: Callable[[str, str, str], None], known: StoredStamps
+) -> tuple[list[FoundFile], list[str]]:
     """A folder's files, and the names of its sub-folders. A rerun spends most of its time in this loop."""
     origin, within = as_text(os.path.realpath(folder)), os.path.join(folder, "")
     mark, files, subfolders = folder_mark(origin), [], []
@@ -140,13 +141,13 @@ def _listed(
             elif name in _DATABASE_FILES or (entry.is_symlink() and _is_database_file(path)):
                 continue
             elif name.isascii() or (text := as_text(name)) == name:
-                files.append(Seen(id, path, origin, stamp, inode))
+                files.append(FoundFile(id, path, origin, stamp, inode))
             elif os.path.lexists(within + text):
                 pass_over(
                     path, "same_name", "is not UTF-8, and its escaped name is another file's; rename it"
                 )
             else:
-                files.append(Seen(start + text, path, origin, stamp, inode))
+                files.append(FoundFile(start + text, path, origin, stamp, inode))
     finally:
         os.close(descriptor)
     return sorted(files, key=itemgetter(0)), sorted(subfolders)

@@ -22,7 +22,7 @@ _WORDS = {name: f"the keeper {words}" for name, words in REASONS.items()} | {"ch
 
 
 def write(review: "Review", outcomes: "Sequence[Outcome] | None", as_json: bool, csv: Path | None) -> None:
-    """`outcomes` is None unless there was a move."""
+    """Print or save the groups. `outcomes` is None unless there was a move."""
     fates = {each.spare.id: (each.to, each.problem) for each in outcomes or ()}
 
     def fate(member: Member) -> dict[str, str]:
@@ -90,15 +90,15 @@ def note_left_out(review: "Review") -> None:
         note(f"Left out {counted(len(review.left_out), 'file')} ({causes}). Run `index --prune` to catch up.")
 
 
-def tell_of_dropped(review: "Review", listed: "Sequence[Listed]", is_data: bool) -> None:
-    """The spares of an earlier list that are none now."""
+def print_dropped(review: "Review", listed: "Sequence[Listed]", is_data: bool) -> None:
+    """Name the spares of an earlier list that are none now."""
     changed = "stays, since the files, the records or the choices have changed"
     for path in sorted({each.path for each in listed} - {spare.path for _, spare in review.pairs()}):
         fate = changed if os.path.lexists(on_disk(path)) else "is no longer there"
         (note if is_data else say)(f"The reviewed list has {path}, which {fate}.")
 
 
-def sum_up(
+def print_summary(
     review: "Review", outcomes: "Sequence[Outcome]", folder: Path, dry_run: bool, is_data: bool
 ) -> None:
     tell = note if is_data else say

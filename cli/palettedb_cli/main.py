@@ -10,20 +10,20 @@ from collections.abc import Sequence
 
 import typer
 
-from palettedb_cli import (
-    browsing,
-    catalog,
-    compiling,
-    copying,
+from palettedb_cli.allocator import return_large_blocks
+from palettedb_cli.commands import (
+    collections,
+    compile,
+    copy,
     demo,
     duplicates,
-    indexing,
+    index,
     maintenance,
-    searching,
-    serving,
-    tuning,
+    query,
+    serve,
+    tune,
+    ui,
 )
-from palettedb_cli.allocator import return_large_blocks
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -35,26 +35,26 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    indexing.index,
-    searching.query,
-    searching.colors,
+    index.index,
+    query.query,
+    query.colors,
     duplicates.duplicates,
     duplicates.choose,
     duplicates.restore,
-    tuning.tune,
-    tuning.eval,
+    tune.tune,
+    tune.eval,
     maintenance.info,
     maintenance.delete,
     maintenance.backup,
-    copying.copy,
+    copy.copy,
     maintenance.compact,
     maintenance.check,
     maintenance.upgrade,
-    serving.serve,
-    catalog.collections,
-    browsing.ui,
+    serve.serve,
+    collections.collections,
+    ui.ui,
     demo.demo,
-    compiling.compile,
+    compile.compile,
 ):
     app.command()(command)
 

@@ -40,7 +40,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """One line a row, however narrow the terminal, so that an id can be copied whole."""
+    """Print aligned columns. No row wraps, so that an id can be copied whole."""
     from rich.cells import cell_len
 
     lines = [[plain(cell) for cell in row] for row in (headings, *rows)]
@@ -52,7 +52,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 @contextmanager
 def progress_bar_if_needed() -> Iterator[OnProgress]:
-    """For work that there seldom is: nothing shows until it reports."""
+    """A progress bar that appears only at the first report."""
     with ExitStack() as stack:
         bar = cache(lambda: stack.enter_context(progress_bar()))
         yield lambda progress: bar()(progress)

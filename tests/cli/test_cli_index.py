@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from palettedb_cli.compiling import NOTICE
+from palettedb_cli.compile_notice import NOTICE
 from pictures import encoded, jpeg, photo
 from serving import COMMAND, environment, fill, wait_until
 

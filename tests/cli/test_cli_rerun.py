@@ -11,7 +11,7 @@ from PIL import ImageOps
 
 from benchmarks.library.versions import with_exif
 from palettedb.library import facts
-from palettedb_cli import reading
+from palettedb_cli import picture_files
 from palettedb_core import Item, Move, disk, files
 from pictures import encoded, jpeg, synthetic
 from serving import fill
@@ -45,9 +45,9 @@ def test_only_a_file_whose_size_or_times_changed_is_read(cli, db, location, phot
     (photos / "a.jpg").write_bytes(edited := jpeg(0)[:-9] + b"\0" + jpeg(0)[-8:])
     os.utime(photos / "a.jpg", ns=(before.st_atime_ns, before.st_mtime_ns))
     os.utime(photos / "b.jpg")
-    opened, read = [], reading.read_file
+    opened, read = [], picture_files.read_file
     monkeypatch.setattr(
-        reading, "read_file", lambda path: opened.append(os.path.basename(path)) or read(path)
+        picture_files, "read_file", lambda path: opened.append(os.path.basename(path)) or read(path)
     )
     monkeypatch.setattr(disk, "digest_of", opened.append)
     assert edited != jpeg(0)

@@ -30,8 +30,8 @@ import subprocess
 from pathlib import Path
 from palettedb_cli.aside.drives import folder_inodes
 from palettedb_cli.aside.journal import Entry, Journal
-from palettedb_cli.aside.moving import move
-from palettedb_cli.aside.restoring import restore_all
+from palettedb_cli.aside.safe_move import move
+from palettedb_cli.aside.restore import restore_all
 def shell(line):
     subprocess.run(line, shell=True, check=True)
 def problems():

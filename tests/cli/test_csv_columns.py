@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palettedb_cli import csv_columns
+from palettedb_cli.catalogue.columns import refuse_rounded_codes, typed_columns
 from palettedb_core import InvalidArgumentError
 
 DAYS = [
@@ -21,8 +21,8 @@ TIMES = st.datetimes(datetime(1969, 1, 1), datetime(2029, 12, 31), timezones=st.
 
 def read(cells, name="c"):
     places = dict.fromkeys(cells, "line 2")
-    csv_columns.refuse_rounded_codes(name, places)
-    column = csv_columns.typed({name: places}, ",")[name]
+    refuse_rounded_codes(name, places)
+    column = typed_columns({name: places}, ",")[name]
     return column.kind, [column.values.get(cell) for cell in cells]
 
 

@@ -9,7 +9,7 @@ from palettedb_core.files import on_disk
 
 
 def folder_inodes(file: Path) -> tuple[int, ...]:
-    """Of the folders above a file, up to its drive's mount point."""
+    """The inodes of the folders above a file, up to its drive's mount point."""
     below = len(list(takewhile(lambda folder: not folder.is_mount(), file.parents)))
     return tuple(folder.stat().st_ino for folder in list(file.parents)[: below + 1])
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from palettedb_cli.aside.moving import sync
+from palettedb_cli.aside.safe_move import sync
 from palettedb_core.disk import JOURNAL
 from palettedb_core.errors import BusyError, InvalidArgumentError
 from palettedb_core.records import Metadata
@@ -18,8 +18,9 @@ _SIDECAR_ENDINGS = (".xmp", ".aae", ".json", ".pp3", ".dop", ".on1", ".arp", ".t
 
 
 class Entry(NamedTuple):
-    """`source` is absolute, and was on `device`. `target` is within the folder, which may itself be moved.
+    """One file's move.
 
+    `source` is absolute, and was on `device`. `target` is within the folder, which may itself be moved.
     A companion follows its picture. `inodes` are those of the folders above `source`, up to its mount point.
     """
 
@@ -85,7 +86,7 @@ class Journal:
         raise InvalidArgumentError(f"{self.path}, line {number}: not a move that palettedb wrote")
 
     def add(self, entries: Sequence[Entry], metadata: Metadata) -> None:
-        """The picture's `metadata` is for people, as the keeper's own values win where both have a field."""
+        """Append the moves of a picture and its companions. `metadata` is only for people to read."""
         lines = [
             entry._asdict() | ({} if entry.is_companion else {"metadata": metadata}) for entry in entries
         ]

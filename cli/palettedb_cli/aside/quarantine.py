@@ -12,9 +12,9 @@ from palettedb.duplicates.objections import as_indexed, objection_of_files
 from palettedb.duplicates.review import Review
 from palettedb_cli.aside.drives import folder_inodes
 from palettedb_cli.aside.journal import Entry, Journal
-from palettedb_cli.aside.moving import make_folder, move
-from palettedb_cli.aside.restoring import restore_set
-from palettedb_cli.inheritance import Inheritance
+from palettedb_cli.aside.restore import restore_set
+from palettedb_cli.aside.safe_move import make_folder, move
+from palettedb_cli.metadata_merge import MetadataMerger
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.disk import JOURNAL, digest_of
 from palettedb_core.errors import InvalidArgumentError, PictureError
@@ -23,7 +23,7 @@ from palettedb_core.results import Member
 
 
 class Outcome(NamedTuple):
-    """`to` is empty if the spare stayed, and `problem` says why."""
+    """What became of a spare. `to` is empty if it stayed, and `problem` says why."""
 
     spare: Member
     to: str = ""
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 def check_folder(folder: Path) -> Path:
-    """A walk leaves out a folder with a journal, which must not hide pictures that were never set aside."""
+    """The resolved --move-to folder. It may hold no other files, since a walk will leave it out."""
     if os.path.lexists(folder) and not folder.is_dir():
         raise InvalidArgumentError(f"{folder} is not a folder")
     is_in_use = folder.is_dir() and not (folder / JOURNAL).exists()
@@ -43,10 +43,10 @@ def check_folder(folder: Path) -> Path:
 
 
 class Quarantine:
-    """The folder takes the shape of the library, from the deepest folder that holds every group."""
+    """The folder for spares. It mirrors the library, from the deepest folder that holds every group."""
 
-    def __init__(self, review: Review, inheritance: Inheritance, folder: Path, dry_run: bool) -> None:
-        self._pairs, self._inheritance = list(review.pairs()), inheritance
+    def __init__(self, review: Review, merger: MetadataMerger, folder: Path, dry_run: bool) -> None:
+        self._pairs, self._merger = list(review.pairs()), merger
         self._folder, self._dry_run, self._journal = folder, dry_run, Journal(folder)
         folders = [os.path.dirname(on_disk(each.path)) for pair in self._pairs for each in pair]
         self._root = os.path.commonpath([each for each in folders if os.path.isabs(each)] or ["/"])
@@ -73,7 +73,7 @@ class Quarantine:
         companions = self._beside.leaving_with(picture, self._gone)
         if new := [path for path in companions if as_text(path) not in self._listed]:
             return Outcome(spare, problem=f"its companion {as_text(new[0].name)} was not listed")
-        if not self._dry_run and (problem := self._inheritance.pass_on(keeper, spare)):
+        if not self._dry_run and (problem := self._merger.merge(keeper, spare)):
             return Outcome(spare, problem=problem, is_error=True)
         sources = [picture, *companions]
         targets = self._free_names([os.path.relpath(path, self._root) for path in sources])
@@ -100,7 +100,7 @@ class Quarantine:
         return "" if list(map(file_at, paths)) == before else "one of the two changed during the check"
 
     def _move(self, keeper: Member, spare: Member, sources: list[Path], targets: list[str]) -> None:
-        """All of them or none."""
+        """Move a spare and its companions: all of them or none."""
         device, inodes = sources[0].stat().st_dev, folder_inodes(sources[0])
         entries = [
             Entry(
@@ -114,7 +114,7 @@ class Quarantine:
             )
             for source, target in zip(sources, targets, strict=True)
         ]
-        self._journal.add(entries, self._inheritance.metadata_of(spare))
+        self._journal.add(entries, self._merger.metadata_of(spare))
         try:
             for source, target in zip(sources, targets, strict=True):
                 move(source, self._folder / target)
@@ -124,7 +124,7 @@ class Quarantine:
             raise
 
     def _free_names(self, names: list[str]) -> list[str]:
-        """Where one is taken, all go under a numbered folder, so that a sidecar keeps its picture's name."""
+        """The names, all under a numbered folder if one is taken, so that a sidecar keeps its picture's."""
         choices = ([name if number == 1 else f"{number}/{name}" for name in names] for number in count(1))
         free = next(each for each in choices if not any(map(self._is_taken, each)))
         self._taken.update(free)

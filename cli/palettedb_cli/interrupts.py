@@ -9,7 +9,7 @@ from palettedb_core.cancellation import cancellable
 
 @contextmanager
 def cancelled_by_ctrl_c() -> Iterator[None]:
-    """The first Ctrl-C stops between files, so that the summary is exact. A second one does not wait."""
+    """A scope that Ctrl-C cancels between files, for an exact summary. A second press does not wait."""
     pressed = False
 
     def on_press(number: int, frame: object) -> None:

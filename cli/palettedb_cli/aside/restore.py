@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from palettedb_cli.aside.drives import is_mounted
 from palettedb_cli.aside.journal import Entry, Journal
-from palettedb_cli.aside.moving import move, partial_of, sync
+from palettedb_cli.aside.safe_move import move, partial_of, sync
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.disk import digest_of, nearest_folder
 from palettedb_core.errors import NotFoundError
@@ -21,7 +21,7 @@ class Restored(NamedTuple):
 
 
 def restore_all(folder: Path, dry_run: bool) -> Iterator[Restored]:
-    """The last move first. The journal goes once nothing that it names is left in the folder."""
+    """Undo a folder's moves, the last first. The journal goes once nothing that it names is left."""
     if not (journal := Journal(folder)).path.is_file():
         raise NotFoundError(f"nothing is set aside in {folder}: it has no {journal.path.name}")
     with journal.locked():
@@ -43,7 +43,7 @@ def restore_all(folder: Path, dry_run: bool) -> Iterator[Restored]:
             journal.path.unlink()
 
 
-def reunite(folder: Path) -> None:
+def undo_partial_moves(folder: Path) -> None:
     """Put back each picture that a killed run parted from a companion, so that they can go together."""
     if not (journal := Journal(folder)).path.is_file():
         return
@@ -59,7 +59,7 @@ def reunite(folder: Path) -> None:
 
 
 def restore_set(entries: Sequence[Entry], folder: Path, dry_run: bool) -> list[Restored]:
-    """A picture and its companions come back together, or wait together. The picture is the last to move."""
+    """Put back a picture and its companions, all or none. The picture is the last to move."""
     places = [(entry, Path(entry.source), folder / entry.target) for entry in reversed(entries)]
     for _, home, aside in () if dry_run else places:
         for partial in filter(os.path.lexists, map(partial_of, (aside, home))):

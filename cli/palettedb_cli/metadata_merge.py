@@ -25,7 +25,7 @@ _COPIES = 100  # of a missing file, among which its keeper is looked for
 
 
 class Merge(NamedTuple):
-    """Of the record of a missing file into its keeper's. `problem` says why it failed."""
+    """A merge of a missing file's metadata into its keeper's. `problem` says why it failed."""
 
     id: str
     into: str
@@ -47,8 +47,8 @@ def _as_list(value: Value) -> list[Scalar]:
     return [value] if isinstance(value, str | int | float) else list(value)
 
 
-class Inheritance:
-    """`writable` opens the database for writing, which is asked only if there is something to pass on."""
+class MetadataMerger:
+    """Merges spares' metadata into their keepers'. `writable` opens the database once that is needed."""
 
     def __init__(self, db: PaletteDB, review: "Review", writable: Callable[[], PaletteDB]) -> None:
         self._metadata: dict[str, dict[str, Value]] = {}
@@ -61,8 +61,8 @@ class Inheritance:
     def metadata_of(self, member: Member) -> Metadata:
         return self._metadata[member.id]
 
-    def pass_on(self, keeper: Member, spare: Member) -> str:
-        """Why it could not be done, or nothing. To repeat it changes nothing."""
+    def merge(self, keeper: Member, spare: Member) -> str:
+        """Merge one spare's metadata, and give the problem or "". To repeat it changes nothing."""
         if not lacking(self.metadata_of(keeper), self.metadata_of(spare)):
             return ""
         return _merge(self._writable, keeper, self.metadata_of(spare))
@@ -82,8 +82,8 @@ def _merge(writable: Callable[[], PaletteDB], keeper: Member, metadata: Metadata
 
 
 def merge_missing(db: PaletteDB, missing: Sequence[StoredFile]) -> Iterator[Merge]:
-    """Each into the best file that is left of its group at `same`, so the user's choices hold."""
-    gone, metadata, heirs = {each.id for each in missing}, {}, dict[str, Metadata]()
+    """Merge each missing file's metadata into that of the best file left in its group at `same`."""
+    gone, metadata, successors = {each.id for each in missing}, {}, dict[str, Metadata]()
     for stored in missing:
         checkpoint()
         with unless_damaged():
@@ -92,31 +92,31 @@ def merge_missing(db: PaletteDB, missing: Sequence[StoredFile]) -> Iterator[Merg
                 copies = {hit.id: hit.metadata for hit in hits if hit.path and hit.id not in gone}
                 if any(lacking(fields, record.metadata) for fields in copies.values()):
                     metadata[stored.id] = record.metadata
-                    heirs |= copies
-    unfit, _ = disk.unfit(each for some in batched(heirs) for each in db.files(some))
-    if not (heirs := {id: fields for id, fields in heirs.items() if id not in unfit}):
+                    successors |= copies
+    unfit, _ = disk.unfit(each for some in batched(successors) for each in db.files(some))
+    if not (successors := {id: fields for id, fields in successors.items() if id not in unfit}):
         return
     due = [each for each in missing if each.id in metadata]
     for moves in batched(_unmarked(due)):
         db.move(moves)
-    groups = db.duplicates(only=[*metadata, *heirs], as_indexed=True)
-    for id, heir in _heir_of_each(groups, heirs).items():
-        if id in metadata and lacking(heirs[heir.id], metadata[id]):
-            yield Merge(id, heir.id, _merge(lambda: db, heir, metadata[id]))
+    groups = db.duplicates(only=[*metadata, *successors], as_indexed=True)
+    for id, successor in _successor_of_each(groups, successors).items():
+        if id in metadata and lacking(successors[successor.id], metadata[id]):
+            yield Merge(id, successor.id, _merge(lambda: db, successor, metadata[id]))
 
 
-def _heir_of_each(groups: Sequence[DuplicateGroup], heirs: Container[str]) -> dict[str, Member]:
-    """By id. The keeper of a group that has none may be staying in one that has."""
+def _successor_of_each(groups: Sequence[DuplicateGroup], successors: Container[str]) -> dict[str, Member]:
+    """By id, the member that takes its metadata. A group with none may have its keeper in another."""
     found: dict[str, Member] = {}
     for group in (*groups, *groups):
         members = (*group.members, *group.staying)
-        if heir := next((each for each in members if each.id in heirs), found.get(group.keeper)):
-            found |= {each.id: heir for each in members if each.id not in found}
+        if successor := next((each for each in members if each.id in successors), found.get(group.keeper)):
+            found |= {each.id: successor for each in members if each.id not in found}
     return found
 
 
 def _unmarked(missing: Sequence[StoredFile]) -> Iterator[Move]:
-    """A record that an earlier run marked as missing would join no group."""
+    """Moves that clear the mark of missing files, with which a record would join no group."""
     for each in missing:
         if each.file and each.file.is_missing:
             yield Move(each.id, each.digest, each.id, each.origin, replace(each.file, is_missing=False))

@@ -54,7 +54,7 @@ def rounded_code(column: str, cells: Collection[str]) -> str | None:
 
 
 def _is_measured(cell: str) -> bool:
-    """No code has a fraction, a sign or an exponent."""
+    """Whether a cell is a number with a fraction, a sign or an exponent, which no code has."""
     return bool(readings([cell])) and not cell.isdecimal()
 
 

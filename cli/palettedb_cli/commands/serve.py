@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palettedb_cli.arguments import local_folder, needing_postgres
+from palettedb_cli.arguments import local_folder, postgres_required
 from palettedb_cli.connections import tls_files
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
@@ -112,7 +112,7 @@ def serve(
     if postgres is None:
         opening = sub_folders(folder, open_collections, idle) if collections else one_database(folder)
     else:
-        with needing_postgres():
+        with postgres_required():
             from palettedb_cluster.node import Role
             from palettedb_cluster.serving import member
             from palettedb_cluster.shards import Shard

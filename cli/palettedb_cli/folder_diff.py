@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from palettedb_cli.folders import Known, Seen, Source, walk
-from palettedb_cli.inheritance import Merge, merge_missing
+from palettedb_cli.folders import FoundFile, Source, StoredStamps, walk
+from palettedb_cli.metadata_merge import Merge, merge_missing
 from palettedb_core import disk, limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.batches import batched
@@ -20,18 +20,21 @@ from palettedb_core.records import Failure, Item
 
 class Moved(NamedTuple):
     stored: StoredFile
-    to: Seen
+    to: FoundFile
 
 
-class Survey:
-    """`fresh` files have to be read. `unreachable` records may only be on a drive that is not there."""
+class FolderDiff:
+    """How some folders differ from their records.
+
+    `fresh` files have to be read. `unreachable` records may only be on a drive that is not there.
+    """
 
     def __init__(
         self, db: PaletteDB, sources: Sequence[Source], location: str, passed_over: Callable[[Failure], None]
     ) -> None:
         self._db, self._sources, self._location = db, sources, location
         self._roots = [(_root(source), source.prefix) for source in sources if source.path.is_dir()]
-        self.fresh: list[Seen] = []
+        self.fresh: list[FoundFile] = []
         self.unchanged: list[str] = []
         self.moved: list[Moved] = []
         self.missing: list[StoredFile] = []
@@ -47,7 +50,7 @@ class Survey:
                 singles = db.files(filter(_fits, (file.id for file in walk(source, location, passed_over))))
                 self._unseen |= {each.id: each.file.stamp for each in singles if each.file}
         self._known_count = len(self._unseen)
-        known = Known(self._unseen, self.unchanged)
+        known = StoredStamps(self._unseen, self.unchanged)
         for file in (file for source in sources for file in walk(source, location, passed_over, known)):
             if self._unseen.pop(file.id, None) == file.stamp != "":
                 self.unchanged.append(file.id)
@@ -55,18 +58,18 @@ class Survey:
                 checkpoint()
                 self.fresh.append(file)
 
-    def files(self) -> Iterator[Seen]:
+    def files(self) -> Iterator[FoundFile]:
         for source in self._sources:
             yield from walk(source, self._location, lambda failure: None)
 
-    def trace(self, thorough: bool) -> None:
+    def find_moves(self, thorough: bool) -> None:
         """Find what became of the records whose files were not seen. `thorough` also finds older moves."""
         if not (self._roots and (self.fresh or self._unseen or thorough)):
             return
         fresh = {file.id: file for file in self.fresh}
         rewritten = self._db.files(filter(_fits, fresh)) if self._db.count() else []
         is_worth_a_scan = (self.fresh or thorough) and self._db.count() > self._known_count
-        strays = self._strays(rewritten, fresh) if is_worth_a_scan else []
+        foreign = self._from_other_folders(rewritten, fresh) if is_worth_a_scan else []
         own = [each for each in self._db.files(self._unseen) if self._root_of(each) is not None]
         left_out = disk.LeftOut()
         binned = [each for each in own if self._is_binned(each, left_out)]
@@ -77,7 +80,7 @@ class Survey:
         ]
         drives = disk.Drives(present)
         removed = {each.id for each in absent if drives.was_removed(each)}
-        self._match(absent, removed, strays, rewritten)
+        self._match(absent, removed, foreign, rewritten)
         # A root with none of its files is another drive at the same place, or none.
         with_root = (each for each in rewritten if each.file and each.file.inode == fresh[each.id].inode)
         inhabited = set(map(self._root_of, (*present, *with_root, *(old for old, _ in self.moved))))
@@ -103,7 +106,9 @@ class Survey:
     def _is_binned(self, stored: StoredFile, left_out: disk.LeftOut) -> bool:
         return left_out.holds(stored.origin) and not left_out.holds(self._root_of(stored) or "/")
 
-    def _strays(self, rewritten: list[StoredFile], fresh: dict[str, Seen]) -> list[StoredFile]:
+    def _from_other_folders(
+        self, rewritten: list[StoredFile], fresh: dict[str, FoundFile]
+    ) -> list[StoredFile]:
         """Records from other folders, whose files may have come here. A renamed root is not one."""
         for stored in rewritten[:1] if len(self._sources) == 1 else ():
             (_, prefix), path = self._roots[0], disk.path_of(stored)
@@ -123,20 +128,20 @@ class Survey:
         self,
         absent: list[StoredFile],
         removed: set[str],
-        strays: list[StoredFile],
+        foreign: list[StoredFile],
         rewritten: list[StoredFile],
     ) -> None:
-        """A file has moved to where its inode is, or if it was `removed`, to a new file with its bytes."""
+        """Fill `moved`: a file went where its inode is, or if `removed`, to a new file with its bytes."""
         by_inode, digest_of = defaultdict(list), cache(disk.digest_of)
         digests = {each.id: each.digest for each in rewritten}
-        inodes = {each.file.inode for each in (*absent, *strays, *rewritten) if each.file}
-        for file in self.files() if absent or strays else self.fresh:
+        inodes = {each.file.inode for each in (*absent, *foreign, *rewritten) if each.file}
+        for file in self.files() if absent or foreign else self.fresh:
             if file.inode in inodes:
                 by_inode[file.inode].append(file)
         found: dict[str, Moved] = {}
         claimed = set(self.unchanged)
 
-        def claim(stored: StoredFile, places: Iterable[Seen]) -> bool:
+        def claim(stored: StoredFile, places: Iterable[FoundFile]) -> bool:
             checkpoint()
             name, is_link = stored.id.rpartition("/")[2], bool(stored.file and stored.file.is_link)
             for file in sorted(places, key=lambda file: (file.id in claimed, not file.id.endswith(name))):
@@ -151,7 +156,7 @@ class Survey:
             return all(file.id != stored.id for file in places) and claim(stored, places)
 
         copied = [each for each in absent if not by_its_inode(each) and each.id in removed]
-        for each in (*strays, *(each for each in rewritten if self._root_of(each) is not None)):
+        for each in (*foreign, *(each for each in rewritten if self._root_of(each) is not None)):
             by_its_inode(each)
         by_digest, sizes = defaultdict(list), {each.file_size for each in copied}
         for file in self.fresh:
@@ -208,7 +213,7 @@ class Survey:
         self.unchanged += arrived
         self.fresh = [file for file in self.fresh if file.id not in arrived]
 
-    def mark(self) -> None:
+    def mark_stale(self) -> None:
         """Keep the records of files that left, but out of any group of duplicates.
 
         A moved one takes the inode of its new place, by which a later run finds it without reading. If
@@ -238,9 +243,9 @@ def _root(source: Source) -> str:
     return as_text(os.path.realpath(source.path)).rstrip("/")
 
 
-def _file(seen: Seen) -> File:
-    """With the stamp from before it was read, so that a change since then shows."""
-    return replace(file_at(seen.path) or File(as_text(os.path.abspath(seen.path))), stamp=seen.stamp)
+def _file(found: FoundFile) -> File:
+    """The File to record, with the stamp from before it was read, so that a change since then shows."""
+    return replace(file_at(found.path) or File(as_text(os.path.abspath(found.path))), stamp=found.stamp)
 
 
 def _is_walked(stored: StoredFile) -> bool:

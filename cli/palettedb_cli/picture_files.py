@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from palettedb_cli.folders import Seen
+from palettedb_cli.folders import FoundFile
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
@@ -18,8 +18,8 @@ from palettedb_core.records import Failure, Item
 _HEAD_BYTES = 4096
 
 
-def pictures(files: Iterable[Seen], passed_over: list[Failure]) -> Iterator[Seen]:
-    """Judge each file by its first bytes, so that videos and archives are neither read nor uploaded."""
+def pictures(files: Iterable[FoundFile], passed_over: list[Failure]) -> Iterator[FoundFile]:
+    """The files whose first bytes are a picture's, so that no video or archive is read or uploaded."""
     from palettedb.pictures.formats import format_of
 
     for file in files:
@@ -38,30 +38,32 @@ def pictures(files: Iterable[Seen], passed_over: list[Failure]) -> Iterator[Seen
             yield file
 
 
-def item_of(db: PaletteDB, seen: Seen, fields: Mapping[str, Any], is_listed: bool) -> Item | Failure:
-    """With the date taken and the camera, unless the user has corrected them since.
+def item_of(db: PaletteDB, found: FoundFile, fields: Mapping[str, Any], is_listed: bool) -> Item | Failure:
+    """A file as an item, with the date taken and the camera unless the user has corrected them since.
 
     An id that `is_listed` in a catalogue keeps its fields when it gets another file, but not those two.
     """
     from palettedb.pictures.headers import capture_of
 
-    file = file_at(seen.path)
+    file = file_at(found.path)
     try:
-        data = read_file(seen.path) or b""
+        data = read_file(found.path) or b""
     except PictureError as error:
-        return Failure(seen.id, error.reason, error.message)
+        return Failure(found.id, error.reason, error.message)
     capture = capture_of(data)
     has_make = capture.model.lower().startswith(capture.make.lower().partition(" ")[0])
     camera = capture.model if has_make else f"{capture.make} {capture.model}".strip()
-    told: dict[str, str | None] = {
+    headers: dict[str, str | None] = {
         name: value for name, value in (("taken", capture.taken), ("camera", camera)) if value
     }
     with unless_damaged():
-        stored = db.get(seen.id) if (told or is_listed) and len(seen.id.encode()) <= limits.ID_BYTES else None
+        stored = (
+            db.get(found.id) if (headers or is_listed) and len(found.id.encode()) <= limits.ID_BYTES else None
+        )
         if stored and stored.digest == hashlib.sha256(data).hexdigest():
-            told = {name: value for name, value in told.items() if name not in stored.metadata}
+            headers = {name: value for name, value in headers.items() if name not in stored.metadata}
         elif stored and file and stored.path not in ("", file.path):
-            told = {"taken": None, "camera": None} | told
+            headers = {"taken": None, "camera": None} | headers
     content = io.BytesIO(data)
-    content.name = seen.path
-    return Item(seen.id, content, {**told, **fields}, seen.origin, file)
+    content.name = found.path
+    return Item(found.id, content, {**headers, **fields}, found.origin, file)

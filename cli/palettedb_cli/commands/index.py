@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 import typer
 
-from palettedb_cli import folders, reading
+from palettedb_cli import folders, picture_files
 from palettedb_cli.arguments import AsJson, Location, json_object, open_database
+from palettedb_cli.catalogue.reader import read_catalogue
 from palettedb_cli.companions import note_companions
-from palettedb_cli.csv_input import read_catalogue
-from palettedb_cli.interrupting import cancelled_by_ctrl_c
+from palettedb_cli.folder_diff import FolderDiff
+from palettedb_cli.interrupts import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, print_json, progress_bar, say
-from palettedb_cli.rerun import Survey
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import CancelledError, InvalidArgumentError, unless_damaged
@@ -83,7 +83,7 @@ def index(
     compared_with = json_object(among, "--among")
     skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
-    report, survey, left_alone, interrupted = IndexReport(), None, 0, False
+    report, diff, left_alone, interrupted = IndexReport(), None, 0, False
 
     def fields_of(id: str) -> Mapping[str, Any]:
         return {**catalogue.fields[id], **fields} if catalogue else fields
@@ -101,8 +101,8 @@ def index(
                 if catalogue:
                     files, left_alone = _due_in_catalogue(db, catalogue.files, fields_of)
                 else:
-                    survey = Survey(db, sources, location, passed_over.append)
-                    files, left_alone = _due_in_folders(db, survey, prune, fields)
+                    diff = FolderDiff(db, sources, location, passed_over.append)
+                    files, left_alone = _due_in_folders(db, diff, prune, fields)
                 if skip_level:  # no file is to be skipped for a link to it
                     files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
@@ -115,7 +115,7 @@ def index(
                     replace_other_origins=replace_others,
                     progress=committed,
                 )
-                note_companions(db, _beside_others(survey, files, passed_over, prune))
+                note_companions(db, _ids_with_neighbours(diff, files, passed_over, prune))
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
     report = IndexReport(
@@ -123,14 +123,14 @@ def index(
         left_alone + report.unchanged,
         passed_over + report.failed,
         report.skipped,
-        report.replaced + (survey.replaced if survey else 0),
+        report.replaced + (diff.replaced if diff else 0),
     )
-    departures = _departures(None if interrupted else survey)
+    changes = _file_changes(None if interrupted else diff)
     if as_json:
-        print_json(asdict(report) | departures | {"pruned": prune and not interrupted})
+        print_json(asdict(report) | changes | {"pruned": prune and not interrupted})
     else:
-        _sum_up(report, interrupted)
-        _tell_of_departures(departures, prune, bool(survey and survey.has_stale_records))
+        _print_summary(report, interrupted)
+        _print_file_changes(changes, prune, bool(diff and diff.has_stale_records))
         if catalogue and catalogue.kinds:
             say(f"Columns: {', '.join(f'{name} ({kind})' for name, kind in catalogue.kinds.items())}.")
     if interrupted:
@@ -140,9 +140,9 @@ def index(
 
 
 def _due_in_catalogue(
-    db: PaletteDB, files: Sequence[folders.Seen], fields_of: Callable[[str], Mapping[str, Any]]
-) -> tuple[list[folders.Seen], int]:
-    """The files to index, and how many need nothing."""
+    db: PaletteDB, files: Sequence[folders.FoundFile], fields_of: Callable[[str], Mapping[str, Any]]
+) -> tuple[list[folders.FoundFile], int]:
+    """The catalogue's files that have to be indexed, and how many need nothing."""
     stamps = db.stamps(files[0].origin)
     due = [
         file
@@ -153,30 +153,30 @@ def _due_in_catalogue(
 
 
 def _due_in_folders(
-    db: PaletteDB, survey: Survey, prune: bool, fields: Mapping[str, Any]
-) -> tuple[list[folders.Seen], int]:
-    survey.trace(thorough=prune)
+    db: PaletteDB, diff: FolderDiff, prune: bool, fields: Mapping[str, Any]
+) -> tuple[list[folders.FoundFile], int]:
+    diff.find_moves(thorough=prune)
     if prune:
-        survey.prune()
+        diff.prune()
     else:
-        survey.mark()
-    lacking = {id for id in survey.unchanged if not _has_fields(db, id, fields)} if fields else set()
-    seen = set(survey.fresh)
-    again = [file for file in (survey.files() if lacking else ()) if file.id in lacking and file not in seen]
-    return again + survey.fresh, len(survey.unchanged) - len(lacking)
+        diff.mark_stale()
+    lacking = {id for id in diff.unchanged if not _has_fields(db, id, fields)} if fields else set()
+    seen = set(diff.fresh)
+    again = [file for file in (diff.files() if lacking else ()) if file.id in lacking and file not in seen]
+    return again + diff.fresh, len(diff.unchanged) - len(lacking)
 
 
-def _beside_others(
-    survey: Survey | None, files: Sequence[folders.Seen], passed_over: Sequence[Failure], prune: bool
+def _ids_with_neighbours(
+    diff: FolderDiff | None, files: Sequence[folders.FoundFile], passed_over: Sequence[Failure], prune: bool
 ) -> list[str]:
     """The ids whose companions may have changed. Only a prune looks where none is left."""
     ids = [file.id for file in files]
-    if not survey:
+    if not diff:
         return ids
     places = {failure.id.rpartition("/")[0] for failure in passed_over}
     if not (prune or places):
         return []
-    return [id for id in (*ids, *survey.unchanged) if prune or id.rpartition("/")[0] in places]
+    return [id for id in (*ids, *diff.unchanged) if prune or id.rpartition("/")[0] in places]
 
 
 def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:
@@ -190,46 +190,44 @@ def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:
 
 def _items(
     db: PaletteDB,
-    files: Sequence[folders.Seen],
+    files: Sequence[folders.FoundFile],
     fields_of: Callable[[str], Mapping[str, Any]],
     passed_over: list[Failure],
     are_listed: bool,
 ) -> Iterator[Item]:
-    for file in reading.pictures(files, passed_over):
-        if isinstance(item := reading.item_of(db, file, fields_of(file.id), are_listed), Failure):
+    for file in picture_files.pictures(files, passed_over):
+        if isinstance(item := picture_files.item_of(db, file, fields_of(file.id), are_listed), Failure):
             passed_over.append(item)
         else:
             yield item
 
 
-def _departures(survey: Survey | None) -> dict[str, list[Any]]:
-    moved, missing, unreachable = (
-        (survey.moved, survey.missing, survey.unreachable) if survey else ([], [], [])
-    )
+def _file_changes(diff: FolderDiff | None) -> dict[str, list[Any]]:
+    moved, missing, unreachable = (diff.moved, diff.missing, diff.unreachable) if diff else ([], [], [])
     return {
         "moved": [{"id": old.id, "to": to.id} for old, to in moved],
         "missing": [each.id for each in missing],
         "unreachable": [each.id for each in unreachable],
-        "merged": [each._asdict() for each in (survey.merges if survey else ())],
+        "merged": [each._asdict() for each in (diff.merges if diff else ())],
     }
 
 
-def _tell_of_departures(departures: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
-    moved = [f"{each['id']} is now {each['to']}" for each in departures["moved"]]
-    merged = [f"{each['id']} into {each['into']}" for each in departures["merged"] if not each["problem"]]
-    unmerged = [f"{each['id']}: {each['problem']}" for each in departures["merged"] if each["problem"]]
+def _print_file_changes(changes: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
+    moved = [f"{each['id']} is now {each['to']}" for each in changes["moved"]]
+    merged = [f"{each['id']} into {each['into']}" for each in changes["merged"] if not each["problem"]]
+    unmerged = [f"{each['id']}: {each['problem']}" for each in changes["merged"] if each["problem"]]
     kinds = (
         (moved, "Followed {} that moved:" if pruned else "{} moved:"),
-        (departures["missing"], "Dropped the records of {} now missing:" if pruned else "{} missing:"),
+        (changes["missing"], "Dropped the records of {} now missing:" if pruned else "{} missing:"),
         (merged, "Merged the metadata of {} into that of a copy:"),
         (unmerged, "Kept the records of {} now missing:"),
-        (departures["unreachable"], "Kept the records of {} whose folder is empty, unmounted or unreadable:"),
+        (changes["unreachable"], "Kept the records of {} whose folder is empty, unmounted or unreadable:"),
     )
     for lines, heading in kinds:
         if lines:
             say(heading.format(counted(len(lines), "file")))
             _list_some(lines)
-    if can_prune and (moved or departures["missing"]):
+    if can_prune and (moved or changes["missing"]):
         say("Add --prune to follow the moves and drop the records of missing files.")
 
 
@@ -240,7 +238,7 @@ def _list_some(lines: Sequence[str]) -> None:
         say(f"  and {len(lines) - _EXAMPLES:,} more, which --json lists")
 
 
-def _sum_up(report: IndexReport, interrupted: bool) -> None:
+def _print_summary(report: IndexReport, interrupted: bool) -> None:
     say(f"Indexed {counted(report.indexed - report.unchanged, 'picture')}; {report.unchanged:,} unchanged.")
     if report.replaced:
         say(f"Replaced {counted(report.replaced, 'different picture')} of the same id.")

@@ -25,8 +25,8 @@ _POLL_SECONDS = 0.1
 _MOST_OPEN, _IDLE_SECONDS = 8, 300.0
 
 
-class _Shown(NamedTuple):
-    """`warm_up` is set where the kernels run in this process."""
+class _PageSource(NamedTuple):
+    """What the page shows. `warm_up` is set where the kernels run in this process."""
 
     source: "PaletteDB | Collections"
     location: str
@@ -58,13 +58,13 @@ def ui(
 
 
 @contextmanager
-def _folder(location: str) -> Iterator[_Shown]:
+def _folder(location: str) -> Iterator[_PageSource]:
     with open_database(location) as db:
-        yield _Shown(db, os.path.abspath(location), warm_up=cast("Database", db).warm_up)
+        yield _PageSource(db, os.path.abspath(location), warm_up=cast("Database", db).warm_up)
 
 
 @contextmanager
-def _sub_folders(location: str) -> Iterator[_Shown]:
+def _sub_folders(location: str) -> Iterator[_PageSource]:
     from palettedb_server.process import sub_folders
 
     root = local_folder(location, "--collections takes a folder that holds databases")
@@ -73,11 +73,11 @@ def _sub_folders(location: str) -> Iterator[_Shown]:
     with sub_folders(root, _MOST_OPEN, _IDLE_SECONDS) as served:
         if not (names := served.collections.names()):
             raise NotFoundError(f"no sub-folder of {location} is a database")
-        yield _Shown(served.collections, os.path.abspath(location), names[0], served.warm_up)
+        yield _PageSource(served.collections, os.path.abspath(location), names[0], served.warm_up)
 
 
 @contextmanager
-def _server(location: str) -> Iterator[_Shown]:
+def _server(location: str) -> Iterator[_PageSource]:
     from palettedb_server.web.remote import RemoteCollections
 
     scheme, _, rest = location.partition("://")
@@ -87,11 +87,11 @@ def _server(location: str) -> Iterator[_Shown]:
         first = named.removesuffix("/") or next(iter(remote.names()), "")
         with remote.use(first) as db:
             db.count()  # a wrong address, name or token is an error here rather than on the page
-        yield _Shown(remote, address, first)
+        yield _PageSource(remote, address, first)
 
 
 def _watch_for_stop() -> Callable[[], bool]:
-    """A flag rather than KeyboardInterrupt, which could land anywhere inside the kernel compiler."""
+    """A test for a stop signal. KeyboardInterrupt could land anywhere inside the kernel compiler."""
     received: list[int] = []
 
     def on_signal(number: int, frame: object) -> None:

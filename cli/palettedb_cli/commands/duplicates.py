@@ -12,9 +12,9 @@ import typer
 
 from palettedb_cli import group_output
 from palettedb_cli.arguments import AsJson, Filter, Location, json_object, open_database
-from palettedb_cli.aside.restoring import restore_all, reunite
+from palettedb_cli.aside.restore import restore_all, undo_partial_moves
 from palettedb_cli.csv_output import CsvFile, check_target
-from palettedb_cli.interrupting import cancelled_by_ctrl_c
+from palettedb_cli.interrupts import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, note, progress_bar, say
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import CancelledError, InvalidArgumentError, NotFoundError
@@ -63,7 +63,7 @@ def duplicates(
     """List groups of copies, each with the file to keep and why. Deletes nothing."""
     from palettedb.duplicates.review import read_list, review
     from palettedb_cli.aside.quarantine import Outcome, Quarantine, check_folder
-    from palettedb_cli.inheritance import Inheritance
+    from palettedb_cli.metadata_merge import MetadataMerger
 
     checked, matching = check_verified_level(level), json_object(where, "--where")
     check_target(csv, as_json)
@@ -71,7 +71,7 @@ def duplicates(
         raise InvalidArgumentError("--dry-run and --yes go with --move-to")
     folder, listed = move_to and check_folder(move_to), read_list(reviewed) if reviewed else None
     if folder and not dry_run:
-        reunite(folder)
+        undo_partial_moves(folder)
     outcomes: list[Outcome] = []
     interrupted, is_data = False, as_json or str(csv) == "-"
     with ExitStack() as stack:
@@ -90,22 +90,24 @@ def duplicates(
             found = found.with_companions() if folder and as_indexed else found
             found = found if listed is None else found.within(listed)
             writable = cache(lambda: stack.enter_context(open_database(location)))
-            quarantine = folder and Quarantine(found, Inheritance(db, found, writable), folder, dry_run)
+            quarantine = folder and Quarantine(found, MetadataMerger(db, found, writable), folder, dry_run)
         group_output.note_left_out(found)
         if quarantine:
             if not (admits(SAME, checked) or dry_run or yes):
                 _ask(found.groups, checked)
-            outcomes, interrupted = _gathered(quarantine.fill(), "setting aside", len(list(found.pairs())))
+            outcomes, interrupted = _run_with_progress(
+                quarantine.fill(), "setting aside", len(list(found.pairs()))
+            )
     group_output.write(found, outcomes if folder else None, as_json, csv)
-    group_output.tell_of_dropped(found, listed or (), is_data)
+    group_output.print_dropped(found, listed or (), is_data)
     if folder:
-        group_output.sum_up(found, outcomes, folder, dry_run, is_data)
+        group_output.print_summary(found, outcomes, folder, dry_run, is_data)
     if interrupted or any(outcome.is_error for outcome in outcomes):
         raise typer.Exit(130 if interrupted else 1)
 
 
 def _folders(db: PaletteDB, folders: Iterable[Path]) -> list[str]:
-    """A mistyped folder would protect nothing. One that is not on this machine may be the start of ids."""
+    """Folder options as paths or starts of ids. One that is neither is refused: it would protect nothing."""
     names = []
     for folder in folders:
         name = as_text(folder)
@@ -130,7 +132,7 @@ def _ask(groups: Sequence[DuplicateGroup], level: str) -> None:
         raise InvalidArgumentError("nothing was moved; see them with --dry-run, and agree with --yes")
 
 
-def _gathered(steps: Iterable[T], stage: str, total: int) -> tuple[list[T], bool]:
+def _run_with_progress(steps: Iterable[T], stage: str, total: int) -> tuple[list[T], bool]:
     """What was done, and whether Ctrl-C stopped it."""
     done: list[T] = []
     try:
@@ -165,7 +167,7 @@ def restore(
     dry_run: DryRun = False,
 ) -> None:
     """Put back the files that were set aside in a folder. Overwrites nothing."""
-    done, interrupted = _gathered(restore_all(folder, dry_run), "restoring", 0)
+    done, interrupted = _run_with_progress(restore_all(folder, dry_run), "restoring", 0)
     problems = [each for each in done if each.problem]
     for path, problem in problems:
         say(f"Cannot restore {path}: {problem}.")

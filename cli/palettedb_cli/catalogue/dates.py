@@ -50,7 +50,7 @@ _OTHERS = [
 ]
 
 
-class Doubt(ValueError):
+class DateError(ValueError):
     """Why a cell of a column of dates cannot be stored as one. `cause` goes on from the cell."""
 
     def __init__(self, cell: str, cause: str) -> None:
@@ -66,39 +66,39 @@ class _Date(NamedTuple):
 
 
 def is_date(cell: str) -> bool:
-    """Whether it looks like one, though it may not be readable."""
+    """Whether a cell looks like a date, though it may not be readable."""
     return _date(cell) is not None
 
 
 def read_dates(cells: Sequence[str]) -> dict[str, str] | None:
-    """By cell, or None for a column that is not of dates. Raises `Doubt`."""
+    """Each cell's ISO text, or None for a column that is not of dates. Raises `DateError`."""
     dates = {cell: date for cell in cells if (date := _date(cell))}
     if 2 * len(dates) < len(cells) or not any(date.readings or date.doubt for date in dates.values()):
         return None
     if odd := [cell for cell in cells if cell not in dates]:
         if all(time_in(cell) or cell in date.readings.values() for cell, date in dates.items()):
             return None  # ISO text is in order as it stands
-        raise Doubt(odd[0], "is not a date, as other cells are")
+        raise DateError(odd[0], "is not a date, as other cells are")
     orders, settling = ["dmy", "mdy", "ymd"], ""
     for cell, date in dates.items():
         if not date.readings:
-            raise Doubt(cell, date.doubt or "is no day or time of the calendar")
+            raise DateError(cell, date.doubt or "is no day or time of the calendar")
         if not (fitting := [order for order in orders if order in date.readings]):
-            raise Doubt(cell, f"has its day and month in another order than {settling}")
+            raise DateError(cell, f"has its day and month in another order than {settling}")
         orders, settling = fitting, settling if fitting == orders else cell
     first, *others = ({cell: date.readings[order] for cell, date in dates.items()} for order in orders)
     for order, other in zip(orders[1:], others, strict=True):
         # Nearly any day passes for a short year, so that order counts only if it brings the years closer.
         if order != "ymd" or _years(other) < _years(first):
             for cell in (cell for cell in cells if first[cell] != other[cell]):
-                raise Doubt(
+                raise DateError(
                     cell, f"may be {'day or month first' if order == 'mdy' else 'year first or last'}"
                 )
     for cell, date in dates.items():
         if date.doubt and orders[0] != "ymd":
-            raise Doubt(cell, date.doubt)
+            raise DateError(cell, date.doubt)
     if all(date.may_be_version for date in dates.values()):
-        raise Doubt(cells[0], "may be a date or a version")
+        raise DateError(cells[0], "may be a date or a version")
     return first
 
 
@@ -159,7 +159,7 @@ def _century(year: str) -> str:
 
 
 def _iso(year: str, month: int, day: str, clock: str) -> str:
-    """Empty if there is no such time."""
+    """The ISO text of a date and a clock, or "" if there is no such time."""
     century = "" if len(year) == 4 else "20" if int(year) < _CENTURY_UNKNOWN.stop else "19"
     text = f"{century}{year}-{month:02}-{int(day):02}{clock}"
     return text if time_in(text) else ""

@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from palettedb_cli.arguments import local_folder
+from palettedb_cli.commands.query import print_hits
 from palettedb_cli.output import counted, say
-from palettedb_cli.searching import print_hits
 from palettedb_core.errors import NotFoundError
 from palettedb_core.records import Item
 
@@ -50,11 +50,11 @@ def demo(
 
     import palettedb
     import palettedb_client
-    from palettedb_cli.compiling import announcing_compiles
+    from palettedb_cli.compile_notice import compile_notice
     from palettedb_server.server import Server
     from palettedb_server.settings import Settings
 
-    with palettedb.open(folder) as db, announcing_compiles():
+    with palettedb.open(folder) as db, compile_notice():
         report = db.index(Item(name, photos / name, {"source": "scikit-image"}, "demo") for name in _PHOTOS)
         say(f"Indexed {counted(report.indexed, 'photo')} into {location}.")
         for failure in report.failed:

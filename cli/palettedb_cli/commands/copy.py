@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from palettedb_cli.arguments import local_folder, needing_postgres, open_database
+from palettedb_cli.arguments import local_folder, open_database, postgres_required
 from palettedb_cli.connections import connect_to
 from palettedb_cli.output import counted, progress_bar, say
 from palettedb_core.api import OnProgress
@@ -32,7 +32,7 @@ def copy(
         raise InvalidArgumentError("--collection names one in PostgreSQL, and neither side is postgresql://")
     with progress_bar() as show:
         if _is_postgres(destination):
-            with needing_postgres():
+            with postgres_required():
                 from palettedb_cluster.transfer import copy_in
 
             with _as_folder(source, name, Path(tempfile.gettempdir()), show) as db:
@@ -56,7 +56,7 @@ def _is_postgres(location: str) -> bool:
 @contextmanager
 def _as_folder(source: str, name: str, scratch: Path, show: OnProgress) -> Iterator["Database"]:
     if _is_postgres(source):
-        with needing_postgres():
+        with postgres_required():
             from palettedb_cluster.transfer import copied_out
 
         with copied_out(source, name, scratch, show) as gathered:

@@ -10,11 +10,11 @@ from palettedb_core.disk import digest_of
 
 
 def move(source: Path, target: Path) -> None:
-    """Raises FileExistsError rather than overwrite."""
+    """Move a file, on one drive or between two. Raises FileExistsError rather than overwrite."""
     make_folder(target.parent)
     before = _state(source)
     try:
-        _name(source, target)
+        _link(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
@@ -42,8 +42,8 @@ def _state(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _name(source: Path, target: Path) -> None:
-    """A hard link cannot replace a file, as a rename would. Where there are none, the old name is gone."""
+def _link(source: Path, target: Path) -> None:
+    """Give a file a second name by a hard link, which cannot overwrite. Without links, rename it."""
     try:
         os.link(source, target)
     except OSError as error:
@@ -65,7 +65,7 @@ def _copy(source: Path, target: Path) -> None:
             os.fsync(new.fileno())
         if (digest := digest_of(partial)) is None or digest != digest_of(source):
             raise OSError(errno.EIO, "the copy differs from the file")
-        _name(partial, target)
+        _link(partial, target)
     finally:
         partial.unlink(missing_ok=True)
 

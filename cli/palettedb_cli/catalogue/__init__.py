@@ -1,0 +1,1 @@
+"""Catalogues: records in CSV, as `index --csv` reads them and `export` writes them."""
