@@ -19,6 +19,7 @@ from palettedb_cli.main import run
 last, watched, steps = int(sys.argv[1]), sys.argv[2], 0
 if sys.argv[3] == "duplicates":
     import joblib, palettedb.library.fullsize as fullsize
+    fullsize.WholeFile.__getstate__ = lambda file: {"data": file.data}  # all that joblib hashes
     fullsize.loss = joblib.Memory(sys.argv[4] + " compared", verbose=0).cache(fullsize.loss)
 def step():
     global steps

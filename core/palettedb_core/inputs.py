@@ -1,7 +1,9 @@
 """Reads the file behind an image argument, within the limit on its size."""
 
+import io
 import os
 import stat
+from contextlib import suppress
 from typing import IO, Any, cast
 
 from palettedb_core import limits
@@ -10,6 +12,7 @@ from palettedb_core.records import ImageInput
 
 _CHUNK_BYTES = 2**20
 _LOCK_FILES = ("lock.mdb", ".mdb-lock")
+_FORMATS_OF_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "HEIF", "TIFF")  # Pillow counts an MPO's gain map too
 
 
 def name_of(image: object, fallback: str = "the picture") -> str:
@@ -21,7 +24,8 @@ def name_of(image: object, fallback: str = "the picture") -> str:
 def read_file(image: ImageInput, name: str = "") -> bytes | None:
     """The bytes of a path, bytes or a binary file object; None for a PIL image or an array.
 
-    A file object that can seek is read from its start. Errors call the image `name`, if one is given.
+    A file object that can seek is read from its start. A PIL image of several frames stands for its file
+    until it is loaded or moved to another frame. Errors call the image `name`, if one is given.
     """
     try:
         if isinstance(image, bytes | bytearray | memoryview):
@@ -32,7 +36,7 @@ def read_file(image: ImageInput, name: str = "") -> bytes | None:
         if hasattr(image, "read"):
             return _read_stream(cast(IO[Any], image))
         if hasattr(type(image), "__array_interface__"):  # on an instance, Pillow would copy the pixels
-            return None
+            return _file_of_frames(image)
         raise PictureError(
             f"is a {type(image).__name__}, not a path, bytes, a file object, a PIL image or an array",
             "not_a_picture",
@@ -42,6 +46,25 @@ def read_file(image: ImageInput, name: str = "") -> bytes | None:
     except Exception as error:  # a member of an archive, or a download, fails with errors of its own
         cause = getattr(error, "strerror", None) or ascii(str(error)[:200] or type(error).__name__)[1:-1]
         raise PictureError(f"{name or name_of(image)} cannot be read: {cause}", "unreadable") from None
+
+
+def _file_of_frames(image: Any) -> bytes | None:
+    """The bytes behind a PIL image of several frames that is as `Image.open` left it, and it is left so."""
+    format, file = getattr(image, "format", None), getattr(image, "fp", None)
+    if format not in _FORMATS_OF_FRAMES or file is None or image._im is not None or image.tell():
+        return None
+    if getattr(file, "closed", False):  # decoding it will say so
+        return None
+    if format != "GIF" and not getattr(image, "is_animated", False):
+        return None
+    position = file.tell()
+    try:
+        data = _read_stream(file)
+    finally:
+        file.seek(position)
+    with suppress(Exception):  # a GIF looks for its second frame, and one that fails is spoilt for good
+        return data if format != "GIF" or type(image)(io.BytesIO(data)).is_animated else None
+    return data
 
 
 def _check_size(size: int) -> None:

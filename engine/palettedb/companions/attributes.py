@@ -11,7 +11,7 @@ _NOTES = ("xdg.tags", "xdg.comment", "baloo.rating", "kMDItemUserTags", "kMDItem
 
 
 def notes_on(path: Path) -> frozenset[str]:
-    """Each after its kind and a colon. Python reads them on Linux alone, and not every drive has them."""
+    """A file's notes, each after its kind and a colon. They are read on Linux, if the drive has them."""
     with suppress(OSError):
         if hasattr(os, "listxattr"):
             listed = (name for name in os.listxattr(path) if any(note in name for note in _NOTES))

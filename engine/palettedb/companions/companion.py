@@ -25,7 +25,7 @@ def holds(companions: Iterable[Companion]) -> frozenset[str]:
 
 
 def marks(companions: Iterable[Companion]) -> tuple[str, ...]:
-    """As `holds`, for a record: one short checksum a file, from which no position can be worked out."""
+    """What a record keeps of `holds`: one short checksum a file, from which no position can be worked out."""
     said = ((each.kind, "\n".join(sorted(each.statements))) for each in companions if each.statements)
     return tuple(sorted({f"{kind}:{hashlib.sha256(text.encode()).hexdigest()[:8]}" for kind, text in said}))
 

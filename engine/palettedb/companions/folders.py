@@ -14,14 +14,14 @@ _FOLDERS = 4096  # whose listings are remembered
 
 
 class Companions:
-    """For one pass over a library. A folder is listed once, and may raise OSError."""
+    """Finds companions, for one pass over a library. A folder is listed once, and may raise OSError."""
 
     def __init__(self) -> None:
         self._followers = lru_cache(_FOLDERS)(partial(_by_key, names.followed_keys))
         self._owners = lru_cache(_FOLDERS // 16)(partial(_by_key, names.own_keys))  # many keys a file
 
     def of(self, picture: Path) -> list[Companion]:
-        """With those of its film and its RAW file."""
+        """The companions of a picture, with those of its film and its RAW file."""
         followers, found = self._followers(picture.parent), dict[str, Companion]()
         for owner in (owners := [picture.name]):
             for name in sorted({name for key in names.own_keys(owner) for name in followers.get(key, ())}):

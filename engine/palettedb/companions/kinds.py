@@ -36,7 +36,7 @@ def is_picture(path: Path) -> bool:
 
 
 def as_companion(path: Path, owner: str) -> Companion | None:
-    """Of a file whose name shares a key with that of `owner`."""
+    """The companion, if any, that a file is whose name shares a key with that of `owner`."""
     _, ending = names.split(path.name)
     if not path.is_file() or ending == "mdb":  # to open a database's lock file would drop its locks
         return None

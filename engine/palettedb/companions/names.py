@@ -61,17 +61,17 @@ def followed_keys(name: str) -> set[str]:
 
 
 def names_in_full(name: str, picture: str) -> bool:
-    """Of two that share a key: whether it has a form that only a sidecar has, such as `a.jpg.txt`."""
+    """Whether a name that shares a key has a form that only a sidecar has, such as `a.jpg.txt`."""
     return folded(name).startswith((f"{folded(picture)}.", "._")) or _is_supplement(name)
 
 
 def is_path_of(text: str, picture: str) -> bool:
-    """On whichever system it was written."""
+    """Whether a text is the path of that file, on whichever system it was written."""
     return folded(text.replace("\\", "/").rpartition("/")[2]) == folded(picture)
 
 
 def is_takeout_of(sidecar: str, title: str, picture: str) -> bool:
-    """Of two that share a key. Long names that begin alike are told apart by the `title` in the sidecar."""
+    """Whether a sidecar that shares a key is Takeout's for the picture. Its `title` parts long names."""
     subject, number = _takeout_subject(split(sidecar)[0])
     if len(subject) < _SHORTEST_CUT:
         return True
@@ -105,14 +105,14 @@ def _numbered(stem: str) -> tuple[str, str]:
 
 
 def _as_uploaded(name: str) -> tuple[str, str]:
-    """`IMG-edited(1).jpg` is the second `img.jpg`."""
+    """The name that a file was uploaded under: `IMG-edited(1).jpg` is the second `img.jpg`."""
     stem, ending = split(name)
     stem, number = _numbered(stem)
     return f"{_TAKEOUT_EDIT.sub('', stem)}.{ending}", number
 
 
 def _takeout_subject(stem: str) -> tuple[str, str]:
-    """`img.jpg.supplemental-metada(1)` is about the second `img.jpg`."""
+    """The name that a sidecar is about: `img.jpg.supplemental-metada(1)` is about the second `img.jpg`."""
     stem, number = _numbered(stem)
     start, dot, end = stem.rpartition(".")
     return (start if dot and _SUPPLEMENT.startswith(end) else stem), number

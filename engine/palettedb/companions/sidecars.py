@@ -28,7 +28,7 @@ _TAKEOUT_BOOKKEEPING = ("title", "url", "imageViews", "googlePhotosOrigin", "app
 
 
 class Sidecar(NamedTuple):
-    """`kind` is empty unless it is of a known program. Other JSON or XML has only its `values`, as text.
+    """What a sidecar says. `kind` is empty for JSON or XML of no known program, which has only `values`.
 
     Takeout's one value is its picture's name.
     """
@@ -64,7 +64,7 @@ def _json_values(value: Any) -> Iterator[str]:
 
 
 def _of_takeout(name: str, value: Any) -> Iterator[str]:
-    """It writes zeros for no position, and each time once more in the account's language."""
+    """The values of a Takeout sidecar, which has zeros for no position, and each time twice."""
     if isinstance(value, dict):
         value = {"timestamp": value["timestamp"]} if value.keys() == {"timestamp", "formatted"} else value
         value = {key: part for key, part in value.items() if part}

@@ -10,7 +10,7 @@ from palettedb.companions.folders import Companions
 from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Relate
 from palettedb.duplicates.objections import Indexed, objection_of_files, quality_of_file
-from palettedb.duplicates.rivals import Candidate
+from palettedb.duplicates.rivals import StoredRival
 from palettedb.library import facts
 from palettedb.library.holdings.kinds import UNREAD
 from palettedb.pictures.picture import LARGE_PIXELS
@@ -24,7 +24,7 @@ from palettedb_core.results import Member
 _TIES = ("protected", "file_size", "name", "overall")
 
 
-class Evidence:
+class FileEvidence:
     """What is known of some candidates: their records and, unless `as_indexed`, their files that are here."""
 
     def __init__(self, as_indexed: bool) -> None:
@@ -32,8 +32,8 @@ class Evidence:
         self._here: set[str] = set()
         self._beside: dict[str, frozenset[str]] = {}
 
-    def informed(self, rivals: Sequence[Candidate]) -> list[Candidate]:
-        """With their companions among what they hold, and measured at full size if the index could not."""
+    def informed(self, rivals: Sequence[StoredRival]) -> list[StoredRival]:
+        """The rivals with their companions as holdings, and measured at full size if the index could not."""
         if not self.as_indexed:
             stored = [facts.stored_file(each.record) for each in rivals if each.path]
             self._here |= {each.id for each in stored} - disk.unfit(stored)[0].keys()
@@ -47,7 +47,7 @@ class Evidence:
                 return [replace(each, quality=next(qualities)) for each in rivals]
         return rivals
 
-    def _held_beside(self, candidate: Candidate) -> frozenset[str]:
+    def _held_beside(self, candidate: StoredRival) -> frozenset[str]:
         held = frozenset(file.companions if (file := facts.file_of(candidate.record)) else ())
         if candidate.id in self._here:
             with suppress(OSError):
@@ -57,7 +57,7 @@ class Evidence:
         return held
 
     def objection(
-        self, keeper: Candidate, spare: Candidate, pair: tuple[Member, Member], relate: Relate
+        self, keeper: StoredRival, spare: StoredRival, pair: tuple[Member, Member], relate: Relate
     ) -> str:
         """Why the spare stays, or nothing. `pair` is the same two as members."""
         found = self._objection(keeper, spare, pair, relate)
@@ -67,7 +67,7 @@ class Evidence:
         return found
 
     def _objection(
-        self, keeper: Candidate, spare: Candidate, pair: tuple[Member, Member], relate: Relate
+        self, keeper: StoredRival, spare: StoredRival, pair: tuple[Member, Member], relate: Relate
     ) -> str:
         are_here = {keeper.id, spare.id} <= self._here
         if keeper.path and keeper.id not in self._here and spare.id in self._here:

@@ -46,7 +46,7 @@ Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
 
 
 def best(rivals: Sequence[Rival], relate: Relate) -> Rival:
-    """The tests have tolerances and so may run in a circle, so an early loser meets the later winner too."""
+    """The rival to keep. The tests may run in a circle, so an early loser meets the later winner too."""
     winner, beaten = rivals[0], {rivals[0]}
     for rival in (*rivals, *rivals):
         if rival not in beaten and _verdict(rival, winner, relate)[1] > 0:
@@ -140,7 +140,7 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
 
 
 def _is_exported(file: Quality, source: Quality, sharper: float) -> bool:
-    """From a phone's original. A conversion the other way is smoother than its JPEG, or has its traces."""
+    """Whether `file` is from a phone's original. A conversion the other way is smoother, or has traces."""
     is_from_phone = source.format in PHONE_FORMATS and source.has_exif and source.worst == source.saved_at
     return is_from_phone and file.format not in PHONE_FORMATS and sharper < _NOISE_DECIBELS
 

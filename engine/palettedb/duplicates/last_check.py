@@ -10,13 +10,16 @@ from functools import partial
 from typing import TypeAlias, TypeVar
 
 from palettedb.companions.folders import Companions
-from palettedb.duplicates.objections import is_enlarged, objection_of_files
+from palettedb.duplicates.objections import is_enlarged, objection_of_files, one_keeper
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress
+from palettedb_core.batches import batched
 from palettedb_core.errors import PictureError
 from palettedb_core.records import Progress
 from palettedb_core.relations import IDENTICAL
 from palettedb_core.results import DuplicateGroup, Member
+
+_SPARES_A_TASK = 8  # of one keeper, so that a large group still has every core
 
 T = TypeVar("T")
 Ask: TypeAlias = Callable[..., list[DuplicateGroup]]
@@ -29,7 +32,7 @@ def _less_objections(groups: list[DuplicateGroup], progress: OnProgress) -> list
 
 
 def less(group: DuplicateGroup, objection: Callable[[Member, Member], str]) -> DuplicateGroup:
-    """With the spares that are objected to as staying."""
+    """The group, with the spares that are objected to as staying."""
     keeper, *spares = group.members
     judged = [replace(each, stays_because=objection(keeper, each)) for each in spares]
     members = (keeper, *(each for each in judged if not each.stays_because))
@@ -40,7 +43,7 @@ def less(group: DuplicateGroup, objection: Callable[[Member, Member], str]) -> D
 def checked(
     groups: list[DuplicateGroup], ask: Ask, prefer: Sequence[str], progress: OnProgress
 ) -> list[DuplicateGroup]:
-    """A large original is kept before its enlargement, and a copy that stays is the keeper of its twins."""
+    """The groups as files tell: originals go before enlargements, and a copy that stays keeps twins."""
     members = {each.id: each for group in groups for each in (*group.members, *group.staying)}
     if originals := [id for id, is_so in _of_each_spare(_is_original, groups, progress).items() if is_so]:
         originals.sort(key=lambda id: -members[id].width * members[id].height)
@@ -61,13 +64,22 @@ def checked(
 def _of_each_spare(
     check: Callable[[Member, Member], T], groups: list[DuplicateGroup], progress: OnProgress
 ) -> dict[str, T]:
-    """By the spare's id, where it and its keeper have files. It runs on every core."""
-    pairs = [(group.members[0], each) for group in groups for each in group.members[1:]]
-    pairs, found = [(keeper, spare) for keeper, spare in pairs if keeper.path and spare.path], {}
-    with closing(ordered_map(lambda pair: check(*pair), pairs)) as results:
-        for (_, spare), result in zip(pairs, results, strict=True):
-            found[spare.id] = result
-            progress(Progress("checking", len(found), len(pairs)))
+    """What `check` says, on every core, of each spare that has a file as its keeper does. By id."""
+    tasks = [
+        (keeper, some)
+        for keeper, *spares in (group.members for group in groups)
+        for some in batched([each for each in spares if keeper.path and each.path], most=_SPARES_A_TASK)
+    ]
+
+    @one_keeper()
+    def run(task: tuple[Member, Sequence[Member]]) -> dict[str, T]:
+        return {spare.id: check(task[0], spare) for spare in task[1]}
+
+    found, count = dict[str, T](), sum(len(some) for _, some in tasks)
+    with closing(ordered_map(run, tasks)) as results:
+        for result in results:
+            found |= result
+            progress(Progress("checking", len(found), count))
     return found
 
 
@@ -78,7 +90,7 @@ def _is_original(keeper: Member, spare: Member) -> bool:
 
 
 def _unpreferred(group: DuplicateGroup, earlier: Mapping[str, str]) -> DuplicateGroup:
-    """No user preferred its keeper, so no check is overruled. `earlier` has the first reasons, by id."""
+    """The group without the reason "preferred" where no user gave it. `earlier` has the first ones."""
 
     def restated(member: Member) -> Member:
         if member.reason != "preferred" or (reason := earlier.get(member.id)) == "preferred":

@@ -29,7 +29,7 @@ class Surround(NamedTuple):
 
 
 def surrounds(query: Pixels, stored: Pixels, corners: tuple[Point, ...]) -> tuple[Surround, Surround]:
-    """Of each. `corners` are the stored picture's in the query."""
+    """The surround of the query and of the stored picture, whose `corners` in the query are given."""
     square = np.array([[0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], float)
     to_query = np.linalg.lstsq(square, np.column_stack([corners, np.ones(4)]))[0]
     return _surround(query, np.linalg.pinv(to_query)), _surround(stored, to_query)
@@ -70,7 +70,7 @@ def _grown(mask: Array, by: int) -> Array:
 
 
 def soundness(first: Pixels, second: Pixels) -> float:
-    """Of two that show one frame: positive if the second looks broken, and negative if the first does.
+    """Positive if the second of two thumbnails of one view looks broken, and negative if the first does.
 
     A broken file is right up to a row, and blank, discoloured or shifted after it, which leaves a seam.
     Where the two agree exactly up to there, even a slight error counts.

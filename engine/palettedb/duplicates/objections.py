@@ -2,12 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from palettedb.companions import attributes, companion
 from palettedb.companions.folders import Companions
+from palettedb.cores import cores
 from palettedb.duplicates import keepers
 from palettedb.library import fullsize
 from palettedb.library.quality import Quality
@@ -23,7 +27,7 @@ from palettedb_core.results import Member
 _PACKAGES = (".photoslibrary", ".aplibrary", ".photolibrary")  # whose program alone may change them
 _USERS_WORD = ("chosen", "preferred")
 _REMEMBERED = 2**16  # so that to ask again after a choice decodes nothing
-_BYTES_TO_MEASURE, _BYTES_TO_COMPARE = 16, 24  # at the peak, for each pixel of each file
+_BYTES_TO_KEEP, _BYTES_TO_MEASURE, _BYTES_TO_COMPARE = 8, 16, 24  # at the peak, for each pixel of each file
 
 
 class Indexed(NamedTuple):
@@ -36,6 +40,19 @@ class Indexed(NamedTuple):
     @classmethod
     def of(cls, member: Member) -> Self:
         return cls(member.path, member.digest, member.width * member.height)
+
+
+_decoded: ContextVar[dict[Indexed, WholeFile] | None] = ContextVar("decoded", default=None)
+
+
+@contextmanager
+def one_keeper() -> Iterator[None]:
+    """A block that checks the spares of one keeper, which is then decoded only once."""
+    token = _decoded.set({})
+    try:
+        yield
+    finally:
+        _decoded.reset(token)
 
 
 def objection_of_files(keeper: Member, spare: Member, beside: Companions) -> str:
@@ -81,17 +98,27 @@ def as_indexed(path: str, digest: str, name: str) -> bytes:
 
 @lru_cache(_REMEMBERED)
 def quality_of_file(file: Indexed) -> Quality:
-    """At its full size. Raises PictureError unless it is as indexed."""
+    """A file's quality at its full size. Raises PictureError unless it is as indexed."""
     with budget.hold(_BYTES_TO_MEASURE * file.pixels):
-        whole = WholeFile.of(as_indexed(file.path, file.digest, "it"), file.path)
+        whole = WholeFile(as_indexed(file.path, file.digest, "it"), file.path)
         return whole.quality(whole.layers.on_white)
+
+
+def _keeper_file(keeper: Indexed) -> WholeFile:
+    """The keeper's file, as `one_keeper` has it. No budget counts it between checks, so a huge one goes."""
+    decoded = _decoded.get()
+    if decoded is None or _BYTES_TO_KEEP * keeper.pixels * cores() > budget.decode_memory():
+        decoded = {}
+    if keeper not in decoded:
+        decoded[keeper] = WholeFile(as_indexed(keeper.path, keeper.digest, "the keeper"), "the keeper")
+    return decoded[keeper]
 
 
 @lru_cache(_REMEMBERED)
 def _loss(keeper: Indexed, spare: Indexed, relation: Relation, is_users_word: bool) -> str:
     with budget.hold(_BYTES_TO_COMPARE * (keeper.pixels + spare.pixels)):
-        kept = as_indexed(keeper.path, keeper.digest, "the keeper")
-        given_up = as_indexed(spare.path, spare.digest, "it")
+        kept = _keeper_file(keeper)
+        given_up = WholeFile(as_indexed(spare.path, spare.digest, "it"), "it")
         if relation == SAME:
             return fullsize.loss(kept, given_up, of_quality=not is_users_word) or ""
         return fullsize.loss_beside_pixels(kept, given_up) or ""

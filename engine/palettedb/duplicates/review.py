@@ -35,8 +35,9 @@ class Listed(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Review:
-    """`companions` has, by a spare's id, the paths of the files that would leave with it.
+    """Groups of duplicates, with what the files on this machine add to them.
 
+    `companions` has, by a spare's id, the paths of the files that would leave with it.
     `left_out` says by path how a file is not as indexed. With `is_elsewhere`, none is on this machine.
     `aliases` has by path the ids of a file that has several.
     """
@@ -52,7 +53,7 @@ class Review:
         return ((group.members[0], spare) for group in self.groups for spare in group.members[1:])
 
     def less(self, objection: Callable[[Member, Member], str]) -> Self:
-        """With the spares that are objected to as staying."""
+        """The review, with the spares that are objected to as staying."""
         return replace(self, groups=[last_check.less(group, objection) for group in self.groups])
 
     def with_companions(self) -> Self:
@@ -71,7 +72,7 @@ class Review:
         ]
 
     def within(self, listed: Sequence[Listed]) -> Self:
-        """With only the spares that an earlier list has too, with the same keepers and companions."""
+        """The review with only the spares that an earlier list has too, with their keepers and companions."""
         seen = {each[:4] for each in listed}
         seen_beside = {path for each in listed for path in each.companions}
 

@@ -14,7 +14,7 @@ from palettedb_storage import Stored
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Candidate(Rival):
+class StoredRival(Rival):
     """One file on disk, under the first of its ids. `content` is the number that `Pairs` gives its bytes."""
 
     record: Stored
@@ -26,19 +26,19 @@ class Candidate(Rival):
     def path(self) -> str:
         return str(facts.shown(self.record)["path"])
 
-    def marks(self, other: "Candidate") -> frozenset[str]:
-        """What a user says of a picture holds for its identical copies too."""
+    def marks(self, other: "StoredRival") -> frozenset[str]:
+        """The tokens that may part it from `other`. What a user says holds for identical copies too."""
         return self.apart if other.content == self.content else self.apart_by_content
 
 
-class Candidates:
+class StoredRivals:
     def __init__(self, pairs: Pairs, prefer: Sequence[str], protect: Sequence[str]) -> None:
         self._pairs = pairs
         self._preferred = [{folder.rstrip("/")} for folder in prefer]
         self._protected = {folder.rstrip("/") for folder in protect}
 
-    def of(self, content: int) -> list[Candidate]:
-        """Links and missing files are none, and a file's several ids are one."""
+    def of(self, content: int) -> list[StoredRival]:
+        """A content's rivals. Links and missing files are none, and a file's several ids are one."""
         records = sorted(self._pairs.records(content), key=lambda record: record.id)
         marks = _tokens(records)
         by_file: dict[object, list[Stored]] = {}
@@ -52,13 +52,13 @@ class Candidates:
         candidates = (self._candidate(names, content, marks) for names in by_file.values())
         return [candidate for candidate in candidates if candidate]
 
-    def _candidate(self, names: list[Stored], content: int, marks: frozenset[str]) -> Candidate | None:
+    def _candidate(self, names: list[Stored], content: int, marks: frozenset[str]) -> StoredRival | None:
         real = [record for record in names if not ((file := facts.file_of(record)) and file.is_link)]
         if not real:
             return None
         record = max(real, key=lambda each: (_chosen(each), self._preference(each)))
         is_linked_to = len(real) < len(names)
-        return Candidate(
+        return StoredRival(
             record.id,
             record.width,
             record.height,

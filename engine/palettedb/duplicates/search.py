@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from palettedb.collection.collection import Collection
-from palettedb.duplicates.evidence import Evidence
-from palettedb.duplicates.grouping import Grouping
+from palettedb.duplicates.evidence import FileEvidence
+from palettedb.duplicates.groups import Grouping
 from palettedb.duplicates.pairs import Pairs
-from palettedb.duplicates.rivals import Candidates
+from palettedb.duplicates.rivals import StoredRivals
 from palettedb.progress import reporter
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.relations import Relation
@@ -44,6 +44,6 @@ def find(
             for done, found in enumerate(results, 1):
                 links += found
                 compared(min(done * _STRIDE, pairs.count), pairs.count)
-        grouping = Grouping(pairs, links, Candidates(pairs, prefer, protect), Evidence(as_indexed))
+        grouping = Grouping(pairs, links, StoredRivals(pairs, prefer, protect), FileEvidence(as_indexed))
         groups = grouping.groups(overruled, reporter("grouping", progress))
     return sorted(groups, key=lambda group: (-len(group.ids), group.keeper))

@@ -46,7 +46,7 @@ _COLOR_LIMITS = (_Limit(3.5, 8.0, 0.33), _Limit(2.0, 2.5, 0.11), _Limit(1.5, 1.8
 
 
 class _Blocks(NamedTuple):
-    """Of one channel, by block: its errors, the range of the keeper, and that of the spare."""
+    """One channel's errors by block, with the range of the keeper and that of the spare in each."""
 
     peaks: Pixels
     means: Array
@@ -65,7 +65,7 @@ def at_one_size(first: Image.Image, second: Image.Image) -> tuple[Image.Image, I
 
 
 def are_mostly_equal(first: Image.Image, second: Image.Image) -> bool:
-    """As a JPEG is to a PNG of it, so that no coding explains the rest."""
+    """Whether two images are as near as a JPEG and a PNG of it, so that no coding explains the rest."""
     if first.size != second.size:
         return False
     equal = ImageChops.difference(first, second).convert("L").histogram()[0]
@@ -73,13 +73,13 @@ def are_mostly_equal(first: Image.Image, second: Image.Image) -> bool:
 
 
 def unequal_place(keeper: Image.Image, spare: Image.Image, is_rounded: bool) -> Place | None:
-    """Of two that should be equal, but for one shade if one `is_rounded` from the other."""
+    """A pixel where two images differ, by more than one shade if one `is_rounded` from the other."""
     errors = np.asarray(ImageChops.difference(keeper, spare)).max(axis=2)
     return _worst(errors, spare) if errors.max() > is_rounded else None
 
 
 def changed_place(keeper: Image.Image, spare: Image.Image, loss: float, of_detail: bool) -> Place | None:
-    """At the spare's size, since that is all that can be lost. `loss` is that of the coarser coding.
+    """A pixel where two images differ at the spare's size by more than `loss`, that of the coarser coding.
 
     Without `of_detail`, a larger spare may have finer texture than the keeper is large enough for.
     """
@@ -103,7 +103,7 @@ def _thumbnail_planes(image: Image.Image) -> Array:
 
 
 def _compared(keeper: Image.Image, spare: Image.Image) -> list[_Blocks]:
-    """For luminance, and the blue and the red difference."""
+    """The blocks of luminance, and of the blue and the red difference."""
     planes = zip(keeper.convert("YCbCr").split(), spare.convert("YCbCr").split(), strict=True)
     return [_blocks(*pair, is_color=bool(channel)) for channel, pair in enumerate(planes)]
 

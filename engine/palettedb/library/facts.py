@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from palettedb.library.holdings.inventory import kinds_in
 from palettedb.library.holdings.kinds import UNREAD
-from palettedb.library.holdings.listing import kinds_in
 from palettedb.library.quality import Quality
 from palettedb.pictures.picture import Picture
 from palettedb_core.files import File, StoredFile

@@ -6,47 +6,41 @@ from PIL import Image
 
 from palettedb.library.differences import Place, are_mostly_equal, at_one_size, changed_place, unequal_place
 from palettedb.library.generations import is_better
+from palettedb.library.holdings.inventory import kinds_in, kinds_only_in
 from palettedb.library.holdings.kinds import Kind
-from palettedb.library.holdings.listing import kinds_in, kinds_only_in
 from palettedb.library.whole_file import WholeFile
 from palettedb.methods.copies.judging.explanation import explanation_of
 from palettedb.methods.copies.judging.rendition import Rendition
-from palettedb.pictures.decoding import decode
 
 _SLACK_PIXELS = 1.5  # by which rounding may change a shape
 _NOT_OF_AN_EDIT = {Kind.FILM, Kind.PICTURE, Kind.POSITION, Kind.CAPTION, Kind.KEYWORDS, Kind.RATING}
 
 
-def loss(keeper: bytes, spare: bytes, *, of_quality: bool = True) -> str | None:
+def loss(keeper: WholeFile, spare: WholeFile, *, of_quality: bool = True) -> str | None:
     """What would go with the spare, in words, or None. Raises PictureError if either cannot be read.
 
     Without `of_quality`, only content counts, and a better file may go.
     """
-    if keeper.startswith(spare):
+    if keeper.data.startswith(spare.data):
         return None
-    kept, given_up = WholeFile.of(keeper, "the keeper"), WholeFile.of(spare, "it")
-    if kept.original.has_more_frames or given_up.original.has_more_frames:
+    if keeper.original.has_more_frames or spare.original.has_more_frames:
         return "a file of several frames or pages goes only if it is identical"
-    keepers_own, its_own = kinds_only_in(keeper, spare)
-    for own, file, other in ((keepers_own, kept, given_up), (its_own, given_up, kept)):
+    keepers_own, its_own = kinds_only_in(keeper.data, spare.data)
+    for own, file, other in ((keepers_own, keeper, spare), (its_own, spare, keeper)):
         own |= {Kind.DEPTH} if file.layers.deep_digest not in (b"", other.layers.deep_digest) else set()
-    lost = f"the keeper lacks its {_listed(its_own)}" if its_own else _in_pixels(kept, given_up, of_quality)
+    lost = f"the keeper lacks its {_listed(its_own)}" if its_own else _in_pixels(keeper, spare, of_quality)
     if lost and (keepers_own := keepers_own - its_own):
         return f"{lost}, and it lacks the keeper's {_listed(keepers_own)}"
     return lost
 
 
-def loss_beside_pixels(keeper: bytes, spare: bytes) -> str | None:
-    """As `loss`, where the user gives up a picture that visibly differs, and what an edit changes with it."""
-    ours, theirs = _kinds(keeper, "the keeper"), _kinds(spare, "it")
-    lost = (theirs - ours) | (kinds_only_in(keeper, spare)[1] & _NOT_OF_AN_EDIT)
+def loss_beside_pixels(keeper: WholeFile, spare: WholeFile) -> str | None:
+    """What would go with a spare that visibly differs, besides its pixels and what an edit changes."""
+    ours, theirs = (kinds_in(each.data, each.original.coding) for each in (keeper, spare))
+    lost = (theirs - ours) | (kinds_only_in(keeper.data, spare.data)[1] & _NOT_OF_AN_EDIT)
+    if spare.original.has_more_frames and not keeper.data.startswith(spare.data):
+        lost.add(Kind.PICTURE)
     return f"the keeper lacks its {_listed(lost)}" if lost else None
-
-
-def _kinds(data: bytes, name: str) -> set[Kind]:
-    original = decode(data, name).original
-    assert original
-    return kinds_in(data, original.coding)
 
 
 def _listed(kinds: Collection[Kind]) -> str:

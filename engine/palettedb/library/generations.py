@@ -19,7 +19,7 @@ _SAVED_AGAIN = 0.2  # of the error between a JPEG and its source
 
 
 def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown: Image.Image) -> bool:
-    """`shown` and `other_shown` are the two on one ground."""
+    """Whether `file` has something that `other` lost. `shown` and `other_shown` are the two on one ground."""
     ours, theirs = file.quality(shown), other.quality(other_shown)
     detail, larger_by = detail_of(ours.spectrum, theirs.spectrum), max(shown.size) - max(other_shown.size)
     if larger_by > _SLACK_PIXELS:
@@ -49,13 +49,13 @@ def is_better(file: WholeFile, other: WholeFile, shown: Image.Image, other_shown
 
 
 def _may_be_source(shades: Image.Image, quality: int, error: float) -> bool:
-    """Where a turn or a profile has come between: it has no trace of the JPEG, and is one save away."""
+    """Whether it has no trace of the JPEG and is one save away, as where a turn or a profile came between."""
     on_grid = change_by_saving(shades, quality)
     return error < _ONE_SAVE * on_grid and on_grid > _UNSETTLED * change_by_saving(shades, quality, shift=4)
 
 
 def _is_source(shades: Image.Image, jpeg: WholeFile, jpeg_shades: Image.Image) -> bool:
-    """Saved with a JPEG's own steps, its source gives that JPEG again. A copy of it does not."""
+    """Whether `shades`, saved with a JPEG's own steps, gives that JPEG again, as only its source does."""
     steps = JpegImageFile(io.BytesIO(jpeg.data)).quantization
     again = as_jpeg(shades, qtables=[steps[min(steps)]])
     return squared_error(again, jpeg_shades) < _SAVED_AGAIN * squared_error(shades, jpeg_shades)

@@ -30,7 +30,7 @@ _ENLARGEMENT = np.array(
 
 @dataclass(frozen=True, slots=True)
 class Quality:
-    """The defaults are those of a record that was stored without it.
+    """A file's compression, detail and flags. The defaults are those of a record stored without them.
 
     `saved_at` is the file's own JPEG quality, and `worst` that of an earlier JPEG, if one has left traces.
     `spectrum` is the energy above each of _BAND_EDGES, as far as the picture was measured.
@@ -48,7 +48,7 @@ class Quality:
 
     @classmethod
     def of(cls, picture: Picture, luminance: Pixels | None = None) -> Self:
-        """`luminance` is the picture at full size, if that is at hand."""
+        """The quality of a decoded picture. `luminance` is that at full size, if it is at hand."""
         if not (original := picture.original):
             return cls()
         plane = original.large if luminance is None else luminance
@@ -78,7 +78,7 @@ class Quality:
         return self.was_resized and other.has_exif and not other.was_resized
 
     def odds_of_being_later(self, other: "Quality") -> float:
-        """Their log, by its form alone: a camera writes EXIF, and no lossy WebP."""
+        """The log odds that it was made from `other`, by its form: a camera writes EXIF, and no WebP."""
         ours, theirs = (
             (it.format == "WebP" and it.saved_at < LOSSLESS) - it.has_exif for it in (self, other)
         )
@@ -103,7 +103,7 @@ class Quality:
 
 
 def spectrum_of(plane: Pixels) -> bytes:
-    """Its frequencies are counted across the picture, so that two sizes of it can be compared."""
+    """A plane's energy above each of _BAND_EDGES, a byte each, comparable between two sizes of it."""
     edges = _BAND_EDGES[max(plane.shape) / 2 > _BAND_EDGES]
     energy = np.full(len(edges), 1e-9)
     for are_columns in (False, True):
@@ -114,25 +114,25 @@ def spectrum_of(plane: Pixels) -> bytes:
     return bytes(steps.round().clip(0, 255).astype(np.uint8))
 
 
-class Detail(NamedTuple):
-    """Of the larger of two pictures, against the smaller."""
+class DetailGain(NamedTuple):
+    """The fine detail of the larger of two pictures, against the smaller's."""
 
     gain: float  # in decibels, of the finest detail that the smaller holds
     enlargement: float  # the log of the odds that it was made from the smaller
 
 
-def detail_of(larger: bytes, smaller: bytes) -> Detail | None:
-    """Any resampling weakens the finest detail, so whichever was made from the other has less of it."""
+def detail_of(larger: bytes, smaller: bytes) -> DetailGain | None:
+    """The detail of one spectrum against another. Resampling weakens it, so a copy has less."""
     if (band := min(len(larger), len(smaller)) - 3) < 0:
         return None
     gain = (larger[band] - smaller[band]) / _STEPS_A_DECIBEL
     if (terms := enlargement_terms(larger, smaller)) is None:
-        return Detail(gain, _ODDS_A_DECIBEL * (_ENLARGED_GAIN - gain))
-    return Detail(gain, float((_ENLARGEMENT @ terms).min()))
+        return DetailGain(gain, _ODDS_A_DECIBEL * (_ENLARGED_GAIN - gain))
+    return DetailGain(gain, float((_ENLARGEMENT @ terms).min()))
 
 
 def enlargement_terms(larger: bytes, smaller: bytes) -> list[float] | None:
-    """In decibels, and a constant. None for tiny pictures, and unless the larger has a band more."""
+    """The terms that _ENLARGEMENT weighs. None for tiny pictures, and unless the larger has a band more."""
     if not _COARSE_BAND <= (top := len(smaller)) < len(larger):
         return None
     ours, theirs = (np.frombuffer(each, np.uint8) / _STEPS_A_DECIBEL for each in (larger, smaller))

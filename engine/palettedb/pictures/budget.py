@@ -99,7 +99,7 @@ def reserve(size: int) -> Iterator[None]:
 
 @contextmanager
 def hold(size: int) -> Iterator[None]:
-    """For work on whole decoded pictures, which has as much again. Work that needs more runs alone."""
+    """Wait for `size` bytes of a second budget, for work on whole pictures. Larger work runs alone."""
     checkpoint()
     budget = decode_memory()
     with forks.postponed(), _held.lend(min(size, budget), budget):

@@ -2,8 +2,8 @@
 
 from PIL import Image
 
-from palettedb.pictures.checksums import digest_of_samples
 from palettedb.pictures.decoders.base import Decoder
+from palettedb.pictures.digests import digest_of_samples
 from palettedb.pictures.headers import moment_in
 from palettedb.pictures.jpeg_traces import last_quality
 from palettedb.pictures.picture import Coding
@@ -13,7 +13,7 @@ _FEWEST_IN_A_PALETTE, _MOST_IN_A_PALETTE = 16, 256  # a picture of fewer colours
 
 
 def coding_of(decoder: Decoder, format: str, turn: Image.Transpose | None) -> Coding:
-    """Of a loaded decoder. Pixels in memory have no `format`."""
+    """How a loaded decoder's picture was coded. Pixels in memory have no `format`."""
     image, taken = decoder.image, moment_in(decoder.exif())
     levels = decoder.stretched_to or (0, 0)
     if not (decoder.is_lossless or format in ("", "GIF")):

@@ -13,7 +13,7 @@ from PIL import Image
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
-Levels: TypeAlias = NDArray[np.float64]
+Signal: TypeAlias = NDArray[np.float64]
 Points: TypeAlias = tuple[float, ...]  # the x and y of white, red, green and blue
 
 log = logging.getLogger("palettedb.pictures")
@@ -30,28 +30,28 @@ _GAMMAS = (0.1, 10)  # beyond these, the writer has mistaken the unit
 _REFERENCE_NITS = 203  # the white of paper in an HDR picture (BT.2408). What is brighter is clipped
 
 
-def _srgb_light(signal: Levels) -> Levels:
+def _srgb_light(signal: Signal) -> Signal:
     return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
-def _pq_light(signal: Levels) -> Levels:
+def _pq_light(signal: Signal) -> Signal:
     root = signal ** (32 / 2523)
     ratio = np.maximum(root - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * root)
     return np.asarray(10_000 / _REFERENCE_NITS * ratio ** (8192 / 1305))
 
 
-def _hlg_light(signal: Levels) -> Levels:
-    """As a display of 1,000 nits shows it."""
+def _hlg_light(signal: Signal) -> Signal:
+    """The light of an HLG signal, as a display of 1,000 nits shows it."""
     upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     return np.asarray(1000 / _REFERENCE_NITS * np.where(signal <= 0.5, signal**2 / 3, upper) ** 1.2)
 
 
 # Viewers show the curves of ordinary video, and unspecified ones, as that of sRGB.
-_CURVES_BY_CODE: dict[int, Callable[[Levels], Levels]] = {8: np.asarray, 16: _pq_light, 18: _hlg_light}
+_CURVES_BY_CODE: dict[int, Callable[[Signal], Signal]] = {8: np.asarray, 16: _pq_light, 18: _hlg_light}
 
 
 def stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:
-    """For the `nclx` tag, or a PNG's `gAMA` and `cHRM`, in an image's `info`. None stands for sRGB."""
+    """The ICC profile for the `nclx`, or `gAMA` and `cHRM`, in an image's `info`. None stands for sRGB."""
     is_grey = mode[0] in "1LIF" and mode != "LAB"
     if tag := info.get("nclx_profile"):
         return profile_of_codes(tag["color_primaries"], tag["transfer_characteristics"], is_grey)
@@ -62,7 +62,7 @@ def stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:
 
 
 def profile_of_codes(primaries: int, transfer: int, is_grey: bool) -> bytes | None:
-    """For the code points of H.273, which HEIC, AVIF and PNG use. None stands for sRGB."""
+    """The ICC profile for the code points of H.273, which HEIC, AVIF and PNG use. None stands for sRGB."""
     if primaries not in _POINTS_BY_CODE and transfer not in _CURVES_BY_CODE:
         return None
     curve = _CURVES_BY_CODE.get(transfer, _srgb_light)
@@ -70,7 +70,7 @@ def profile_of_codes(primaries: int, transfer: int, is_grey: bool) -> bytes | No
 
 
 def _profile_of_gamma(points: Points, gamma: float, is_grey: bool) -> bytes | None:
-    """For samples that are light to the power `gamma`. Writers say 1 / 2.2 when they mean sRGB."""
+    """The ICC profile of samples that are light to the power `gamma`. Writers say 1 / 2.2 for sRGB."""
     is_srgb_curve = abs(gamma * 2.2 - 1) < 0.05
     if is_srgb_curve and np.allclose(points, _SRGB_POINTS, atol=0.01):
         return None
@@ -78,7 +78,7 @@ def _profile_of_gamma(points: Points, gamma: float, is_grey: bool) -> bytes | No
 
 
 @lru_cache(maxsize=8)
-def _profile(points: Points, curve: Callable[[Levels], Levels] | float, is_grey: bool) -> bytes | None:
+def _profile(points: Points, curve: Callable[[Signal], Signal] | float, is_grey: bool) -> bytes | None:
     import imagecodecs
 
     signal = np.linspace(0, 1, 1021)  # each of the 256 levels is a node
@@ -95,7 +95,7 @@ def _profile(points: Points, curve: Callable[[Levels], Levels] | float, is_grey:
 
 
 def in_srgb(image: Image.Image, profile: object) -> Image.Image:
-    """From mode L, RGB or CMYK to mode RGB."""
+    """An image in mode L, RGB or CMYK and the colours of an ICC `profile`, as sRGB in mode RGB."""
     if isinstance(profile, bytes) and profile and (transform := _transform(profile, image.mode)):
         return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
@@ -103,7 +103,7 @@ def in_srgb(image: Image.Image, profile: object) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
-    """None for sRGB itself, and for a profile that is damaged or for another mode, which viewers ignore."""
+    """The conversion to sRGB. None for sRGB, and for a damaged or unfit profile, which viewers ignore."""
     from PIL import ImageCms
 
     try:

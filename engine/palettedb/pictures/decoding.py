@@ -15,18 +15,17 @@ from PIL import ExifTags, Image
 from palettedb import forks
 from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
-from palettedb.pictures.checksums import digest_of_hidden
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
 from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.decoders.memory import ArrayDecoder, ImageDecoder
+from palettedb.pictures.digests import digest_of_hidden, digest_of_image
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.grounds import needs_black
 from palettedb.pictures.headers import camera_in, states_other_size
 from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
-from palettedb.pictures.shrinking import (
+from palettedb.pictures.resize import (
     Resize,
-    bands,
     cost_of_shrinking,
     opacity_of,
     packed,
@@ -39,7 +38,7 @@ from palettedb_core.errors import PaletteDBError, PictureError
 from palettedb_core.inputs import name_of, read_file
 from palettedb_core.records import ImageInput
 
-_TO_UPRIGHT = {
+TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -70,9 +69,8 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         decoder = ImageDecoder(image) if isinstance(image, Image.Image) else ArrayDecoder(np.asarray(image))
         with _room_for(decoder, _large_size):
             upright = _upright(decoder, _large_size, resize=resized)
-            return Picture(
-                Original(*_planes(upright), _coding(decoder)), *upright.size, _digest_of_pixels(decoder)
-            )
+            original = Original(*_planes(upright), _coding(decoder), orientation=_orientation(decoder))
+            return Picture(original, *upright.size, digest_of_image(decoder, original.orientation))
 
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
@@ -106,13 +104,8 @@ class Layers(NamedTuple):
     hidden_digest: bytes
 
 
-def decode_layers(data: bytes, name: str) -> Layers:
-    file = OpenFile(data, name)
-    return file.layers(file.decoder)
-
-
 class OpenFile:
-    """A file whose header has been read. Its methods take its `decoder`, or that of one of its frames."""
+    """A file whose header has been read. A method's `decoder` is its own, or that of one of its frames."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name, self._size = name, len(data)
@@ -147,11 +140,13 @@ class OpenFile:
                 has_camera_exif=any(camera),
                 was_resized=states_other_size(decoder.exif(), upright.size),
                 is_damaged=decoder.is_damaged,
+                orientation=_orientation(decoder),
             )
         return Picture(original, *upright.size, digest)
 
-    def layers(self, decoder: Decoder) -> Layers:
-        whole = partial(_scaled, scale=1)
+    def layers(self) -> Layers:
+        """The first picture at its full size."""
+        decoder, whole = self.decoder, partial(_scaled, scale=1)
         with self.room_for(decoder, whole):
             upright = _upright(decoder, whole, in_layers=True)
             profile = decoder.profile() if upright.is_in_own_colors else None
@@ -216,25 +211,6 @@ def _large_size(size: Size) -> Size:
     return _scaled(size, math.sqrt(LARGE_PIXELS / (size[0] * size[1])))
 
 
-def _digest_of_pixels(decoder: Decoder) -> bytes:
-    image = decoder.image
-    digest = hashlib.sha256(
-        f"{image.mode} {image.size} {image.getpalette()} {_orientation(decoder)}".encode()
-    )
-    for meaning in ("icc_profile", "transparency"):
-        if image.info.get(meaning) not in (None, b""):
-            digest.update(repr(image.info[meaning]).encode())
-    if not image.info.get("icc_profile") and decoder.profile():
-        digest.update(
-            repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
-        )
-    if isinstance(decoder, ArrayDecoder):  # whose image has only 8 bits
-        digest.update(decoder.deep_digest)
-    for band in bands(image):
-        digest.update(band.tobytes())
-    return digest.digest()
-
-
 def _upright(
     decoder: Decoder,
     shrink: Callable[[Size], Size],
@@ -250,7 +226,7 @@ def _upright(
         small = laid_on("black")
     is_in_own_colors = in_layers and small.mode == "RGB"
     small = small if is_in_own_colors else in_srgb(small, decoder.profile())
-    if (turn := _TO_UPRIGHT.get(orientation)) is not None:
+    if (turn := TO_UPRIGHT.get(orientation)) is not None:
         small, opacity = small.transpose(turn), opacity and opacity.transpose(turn)
     return _Upright(small, opacity, size[::-1] if orientation >= 5 else size, is_in_own_colors)
 
@@ -261,13 +237,13 @@ def _coding(decoder: Decoder, format: str = "") -> Coding:
 
 def turn_of(decoder: Decoder) -> Image.Transpose | None:
     """What sets a decoder's image upright."""
-    return _TO_UPRIGHT.get(_orientation(decoder))
+    return TO_UPRIGHT.get(_orientation(decoder))
 
 
 def _orientation(decoder: Decoder) -> int:
     try:
         orientation = None if decoder.turns_itself else decoder.exif().get(ExifTags.Base.Orientation)
-        return int(orientation) if orientation is not None and orientation in _TO_UPRIGHT else 1
+        return int(orientation) if orientation is not None and orientation in TO_UPRIGHT else 1
     except Exception:  # a damaged tag is no reason to refuse the pixels
         return 1
 

@@ -102,6 +102,11 @@ def _is_raw(tiff: bytes) -> bool:
     return is_raw(tiff)
 
 
+def module_of(format: str) -> str:
+    """The name of a supported format's module, here among the decoders and among the library's holdings."""
+    return _DECODERS[format][0]
+
+
 def open_as(format: str, data: bytes) -> Decoder:
     """Read a file's header."""
     module, decoder = _DECODERS[format]

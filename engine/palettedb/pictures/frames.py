@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from palettedb.pictures.checksums import digest_of_frame
 from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.decoding import OpenFile, check_size, turn_of
+from palettedb.pictures.digests import digest_of_frame
 from palettedb.pictures.picture import Picture
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint

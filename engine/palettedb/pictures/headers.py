@@ -41,7 +41,7 @@ class Capture:
 
 
 def capture_of(data: bytes) -> Capture:
-    """Of a file's bytes. It never raises: a file that cannot be read says nothing."""
+    """The date and the camera that a file's bytes state. A file that cannot be read says nothing."""
     with forks.postponed(), suppress(Exception):
         decoder = open_as(format_of(data), data)
         exif = decoder.exif()
@@ -59,7 +59,7 @@ def camera_in(exif: Image.Exif) -> tuple[str, str]:
 
 
 def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
-    """As it does after a program that resizes a picture and copies its EXIF."""
+    """Whether EXIF states another size, as after a program that resizes a picture and copies its EXIF."""
     with suppress(Exception):
         tags = _exposure_tags(exif)
         return 0 < int(max(tags[_Tag.ExifImageWidth], tags[_Tag.ExifImageHeight])) != max(size)
@@ -67,7 +67,7 @@ def states_other_size(exif: Image.Exif, size: tuple[int, int]) -> bool:
 
 
 def moment_in(exif: Image.Exif) -> tuple[int, int]:
-    """As `Coding.taken`, with 0 for what is not stated. Of the dates, only this one survives an export."""
+    """The moment of exposure as in `Coding.taken`, or zeros. Of the dates, only it survives an export."""
     with suppress(Exception):
         tags = _exposure_tags(exif)
         if "T" in (stated := _iso_date(tags.get(_Tag.DateTimeOriginal))):
@@ -78,7 +78,7 @@ def moment_in(exif: Image.Exif) -> tuple[int, int]:
 
 
 def _exposure_tags(exif: Image.Exif) -> Mapping[int, Any]:
-    """They have a directory of their own, except in TIFF/EP."""
+    """The tags about the exposure, which have a directory of their own except in TIFF/EP."""
     return exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else exif
 
 
@@ -106,7 +106,7 @@ def _text(value: object) -> str:
 
 
 def _iso_date(value: object) -> str:
-    """Empty for a clock that was never set, which writes zeros, blanks or the start of 1970."""
+    """A stated date in ISO form. Empty for a clock never set, which writes zeros, blanks or 1970."""
     if parts := _DATE.match(_text(value)):
         year, month, day, hour, minute, second = map(int, parts.groups("0"))
         with suppress(ValueError):

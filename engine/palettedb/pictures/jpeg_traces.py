@@ -55,7 +55,7 @@ def _is_settled(shades: Image.Image, quality: int, share: float, shifts: tuple[i
 
 
 def _agreement(plane: NDArray[np.uint8]) -> Array:
-    """With each of _QUALITIES, up to 1."""
+    """How well the coefficients agree with the steps of each of _QUALITIES, up to 1."""
     on_step, counted = summed_by_coefficient(plane, _BASIS, _step_tables()).reshape(2, -1)
     agreement: Array = on_step / np.maximum(counted, _LEAST_COEFFICIENTS)
     return agreement
@@ -80,7 +80,7 @@ def change_by_saving(shades: Image.Image, quality: int, shift: int = 0) -> float
 
 @cache
 def _step_tables() -> NDArray[np.float32]:
-    """By frequency and size of a coefficient: how near a step of each quality it is, and if it counts."""
+    """How near a step of each quality a coefficient is, and if it counts, by its frequency and size."""
     tables = [as_jpeg(Image.new("L", (1, 1)), quality=each).quantization[0] for each in _QUALITIES.tolist()]
     steps = np.array(tables, np.float32).T[_FREQUENCIES, None, :]
     sizes = np.arange(LARGEST_COEFFICIENT + 1, dtype=np.float32)[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from palettedb.pictures.stretching import Levels, used_levels
+from palettedb.pictures.levels import Levels, used_levels
 from palettedb_core.errors import PictureError
 
 Samples: TypeAlias = NDArray[Any]
@@ -18,7 +18,7 @@ _ON_A_LEVEL = 1e-3  # of a shade; a step of 16 bits is four times that
 
 
 def check_is_picture(array: Samples) -> None:
-    """Of an array that a caller gave as an image."""
+    """Raise a PictureError unless an array that a caller gave as an image can be pixels."""
     what = f"is an array of {array.dtype} with shape {array.shape}"
     if (
         not (array.ndim == 2 or (array.ndim == 3 and 1 <= array.shape[2] <= 4))
@@ -40,7 +40,7 @@ def check_is_picture(array: Samples) -> None:
 
 
 def white_of_array(array: Samples) -> float:
-    """Of an array that a caller gave as an image."""
+    """The value of white in an array that a caller gave as an image."""
     if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
         return float(np.iinfo(array.dtype).max)
     return usual_white(extremes(row_bands(array))[1], array.dtype.kind in "bf")
@@ -63,7 +63,7 @@ def are_bytes(bands: Iterable[Samples], white: float) -> bool:
 
 
 def deep_digest(bands: Callable[[], Iterable[Samples]], white: float) -> bytes:
-    """Of samples that say more than 8 bits can, whatever their type. Empty for any others."""
+    """A digest of samples that say more than 8 bits can, whatever their type. Empty for any others."""
     if are_bytes(bands(), white):
         return b""
     digest = hashlib.sha256()
@@ -74,7 +74,7 @@ def deep_digest(bands: Callable[[], Iterable[Samples]], white: float) -> bytes:
 
 
 def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], Levels | None]:
-    """Of grey or RGB with any alpha after it, and the levels that they were stretched to, if so."""
+    """Grey or RGB samples, with any alpha, as uint8 (row, column, channel), and any levels of a stretch."""
     samples = np.atleast_3d(samples)
     count = 3 if samples.shape[2] >= 3 else 1
     alpha = samples[..., count] if samples.shape[2] > count else None
@@ -86,7 +86,7 @@ def seen_bytes(samples: Samples, white: float) -> tuple[NDArray[np.uint8], Level
 
 
 def image_of_bytes(samples: NDArray[np.uint8], colors: str, alpha: str = "") -> Image.Image:
-    """In the mode `colors` + `alpha`, as far as the array has channels for that, since decoders differ."""
+    """An image of uint8 (row, column, channel) in mode `colors` + `alpha`, as far as it has channels."""
     samples = np.atleast_3d(samples)
     mode = colors if samples.shape[2] >= Image.getmodebands(colors) else "L"
     mode += alpha if samples.shape[2] > Image.getmodebands(mode) else ""

@@ -17,7 +17,7 @@ _AHEAD_BYTES = 128 * 2**20
 
 @dataclass(slots=True)
 class Source:
-    """Once a generator moves on it may close its file or reuse its array, so neither is kept."""
+    """An image's bytes, Picture or error. Its file or array may be reused, so neither is kept."""
 
     name: str
     content: bytes | Picture | PictureError
@@ -33,7 +33,7 @@ class Source:
             return cls(name, PictureError(error.message, error.reason))  # without the frames that it holds
 
     def share(self) -> float:
-        """Its part of what may wait in memory for a thread."""
+        """The part that this takes of what may wait in memory for a thread, from 0 to 1."""
         size = len(self.content) if isinstance(self.content, bytes) else 0
         return 1 / _AHEAD_PICTURES + size / _AHEAD_BYTES
 

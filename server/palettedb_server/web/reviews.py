@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from palettedb.duplicates.grouping import APART
+from palettedb.duplicates.groups import APART
 from palettedb.duplicates.review import Review, encoded, review
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.files import on_disk

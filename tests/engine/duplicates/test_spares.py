@@ -17,13 +17,13 @@ from benchmarks.library import cameras
 from benchmarks.library.versions import camera_exif, with_exif
 from benchmarks.pictures import opened
 from extras import EXTRAS, FORMATS, GPS, Tag, exif, saved, segment, with_bits
+from losses import loss, loss_beside_pixels
 from palettedb import Item
 from palettedb.library import facts, fullsize
-from palettedb.library.fullsize import loss
-from palettedb.library.holdings.listing import holdings_of
+from palettedb.library.holdings.inventory import holdings_of
 from palettedb.pictures import budget
 from palettedb.pictures.color_spaces import profile_of_codes
-from palettedb.pictures.decoding import decode, decode_whole
+from palettedb.pictures.decoding import OpenFile, decode, decode_whole
 from palettedb_core.cancellation import cancellable
 from palettedb_core.errors import CancelledError
 from pictures import encoded, photo, synthetic
@@ -340,8 +340,8 @@ def test_further_pages_of_its_own_keep_even_an_edited_copy(decide, format):
 
 
 def test_so_does_a_kind_of_thing_that_an_earlier_record_did_not_list():
-    assert fullsize.loss_beside_pixels(JPEG, saved(PHOTO, "PNG")) is None
-    assert "bits of depth" in fullsize.loss_beside_pixels(JPEG, with_bits(PHOTO, "TIFF", Random(0)))
+    assert loss_beside_pixels(JPEG, saved(PHOTO, "PNG")) is None
+    assert "bits of depth" in loss_beside_pixels(JPEG, with_bits(PHOTO, "TIFF", Random(0)))
 
 
 TWO_GROUPS = {
@@ -376,3 +376,13 @@ def test_records_whose_files_have_gone_or_never_were_are_grouped_as_they_are(dec
     db.delete(list(TWO_GROUPS))
     db.index(Item(name, file) for name, file in TWO_GROUPS.items())
     assert decide({})[0] == TWO_SPARES
+
+
+def test_a_keeper_is_decoded_once_for_all_its_spares(decide, monkeypatch):
+    files = {
+        f"{quality}.jpg": saved(photo("rocket", 200), "JPEG", quality=quality) for quality in (95, 80, 70, 60)
+    }
+    names, layers = [], OpenFile.layers
+    monkeypatch.setattr(OpenFile, "layers", lambda file: names.append(file.name) or layers(file))
+    assert decide(files)[0] == {"80.jpg", "70.jpg", "60.jpg"}
+    assert sorted(names) == ["it", "it", "it", "the keeper"]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from palettedb.kernels.resizing import grey_of, resized_plane, rgb_of
-from palettedb.pictures.shrinking import packed, resized, resized_by_pillow
+from palettedb.pictures.resize import packed, resized, resized_by_pillow
 from samples import floats, seeds
 
 sizes = st.tuples(st.integers(1, 150), st.integers(1, 150))

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from benchmarks.library.clutter import invoice, resaved
 from benchmarks.pictures import opened
-from palettedb.library.fullsize import loss
+from losses import loss
 from pictures import COLOR_PHOTOS, encoded, photo, solid
 
 

@@ -11,8 +11,8 @@ import tifffile
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from decoded import GREY, PICTURE, error
+from losses import loss
 from palettedb import Item
-from palettedb.library.fullsize import loss
 from palettedb.pictures.decoding import decode, decode_to_show
 from pictures import encoded, solid
 

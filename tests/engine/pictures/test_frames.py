@@ -116,6 +116,21 @@ def test_a_still_is_one_frame_that_is_its_picture(format):
     assert frame.picture.original.coding == picture.original.coding
 
 
+@pytest.mark.parametrize("format", [*TIMED, "TIFF"])
+def test_a_pil_image_stands_for_all_its_frames_until_it_is_loaded_or_moved(format):
+    image = Image.open(io.BytesIO(file := animation([A, B, C], format)))
+    assert timeline(image) == timeline(file) and shows(image, [A, B, C], LOSSY)
+    assert image.tell() == 0 and image.tobytes() == Image.open(io.BytesIO(file)).tobytes()
+    assert shows(image, [A], LOSSY)
+    (moved := Image.open(io.BytesIO(file))).seek(1)
+    assert shows(moved, [B], LOSSY)
+
+
+def test_a_pil_image_of_one_frame_keeps_the_digest_of_its_pixels():
+    opened = Image.open(io.BytesIO(encoded(A, "GIF")))
+    assert decode(opened).digest == decode(opened.copy()).digest
+
+
 @pytest.mark.parametrize("disposal", [0, 1, 2, 3])
 def test_a_gif_is_disposed_of_as_browsers_do(disposal):
     first, second = (each.crop((0, 0, 40, 30)).quantize() for each in (B, C))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import pillow_heif
 
-from palettedb.library.holdings import fields, tags, xmp
+from palettedb.library.holdings import fields, tiff, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, gaps, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.color_spaces import profile_of_codes
@@ -102,7 +102,7 @@ def _role(auxiliary: bytes) -> bytes:
 
 def _item(kind: bytes, content: bytes) -> Holdings:
     if kind == b"Exif":
-        yield from tags.of_exif_box(content)
+        yield from tiff.of_exif_box(content)
     elif kind == b"application/rdf+xml":
         yield from xmp.of_packet(content)
     else:

@@ -6,7 +6,7 @@ from PIL import Image
 from PIL.IptcImagePlugin import getiptcinfo
 from PIL.JpegImagePlugin import JpegImageFile
 
-from palettedb.library.holdings import fields, tags, xmp
+from palettedb.library.holdings import fields, tiff, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.decoders.jpeg import END_OF_IMAGE, FRAMES, SCAN, segments
@@ -54,7 +54,7 @@ def of_jpeg(data: bytes) -> Holdings:
 
 def _segment(marker: int, content: bytes) -> Holdings:
     if marker == _APP1 and content.startswith(b"Exif\0\0"):
-        yield from tags.of_exif(content)
+        yield from tiff.of_exif(content)
     elif marker == _APP1 and content.startswith(_XMP):
         yield from xmp.of_packet(content[len(_XMP) :])
     elif marker == _APP13 and content.startswith(_PHOTOSHOP):

@@ -1,6 +1,6 @@
 """The boxes of a JPEG XL, and what its codestream has besides one frame."""
 
-from palettedb.library.holdings import fields, tags, xmp
+from palettedb.library.holdings import fields, tiff, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.pictures.decoders.boxes import children
 from palettedb.pictures.decoders.jpeg_xl import JpegXlDecoder, is_one_plain_frame, unpacked
@@ -8,7 +8,7 @@ from palettedb.pictures.decoders.jpeg_xl import JpegXlDecoder, is_one_plain_fram
 _BOXES = 100
 _BARE = b"\xff\x0a"
 _CODING = {(b"JXL ", 4), (b"ftyp", 12), (b"jxll", 1)}  # with their lengths
-_PARSERS = {b"Exif": tags.of_exif_box, b"xml ": xmp.of_packet}
+_PARSERS = {b"Exif": tiff.of_exif_box, b"xml ": xmp.of_packet}
 
 
 def of_jpeg_xl(data: bytes) -> Holdings:

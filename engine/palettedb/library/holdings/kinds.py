@@ -61,7 +61,7 @@ def or_whole(parsed: Holdings, name: str, content: bytes) -> Holdings:
 
 
 def at_most(count: int, parts: Iterable[_Part]) -> Iterator[_Part]:
-    """Each part takes time and may inflate, so a file with more is not listed."""
+    """The parts, or an error if there are too many to list, since each takes time and may inflate."""
     for number, part in enumerate(parts):
         if number == count:
             raise ValueError("it has too many parts")

@@ -5,7 +5,7 @@ import zlib
 
 from PIL.PngImagePlugin import PngStream
 
-from palettedb.library.holdings import fields, tags, xmp
+from palettedb.library.holdings import fields, tiff, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, at_most, or_whole, unknown
 from palettedb.library.holdings.trailers import trailer
 from palettedb.pictures.color_spaces import profile_of_codes, stated_profile
@@ -27,7 +27,7 @@ def of_png(data: bytes) -> Holdings:
 
 def _chunk(kind: bytes, content: bytes) -> Holdings:
     if kind == b"eXIf":
-        yield from tags.of_exif(content)
+        yield from tiff.of_exif(content)
     elif kind in TEXTS:
         ((key, text),) = _parsed(kind, content).im_text.items()
         if kind == b"zTXt" and not text:

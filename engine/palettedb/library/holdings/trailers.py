@@ -8,7 +8,7 @@ _PADDING = b"\0\xff\r\n"  # to the end of a memory card's block, or after an upl
 
 
 def trailer(content: bytes) -> Holdings:
-    """It counts unless it is padding. Its signature only gives it a name."""
+    """The holding in the bytes after a picture, unless they are padding. A signature only names it."""
     if content.strip(_PADDING):
         name = signature_of(content) or signature_of(content.lstrip(b"\0"))
         yield unknown("trailer", content, _KINDS.get(name or "", Kind.UNKNOWN))

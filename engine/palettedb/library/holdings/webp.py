@@ -1,10 +1,10 @@
 """The chunks of a WebP."""
 
-from palettedb.library.holdings import fields, tags, xmp
+from palettedb.library.holdings import fields, tiff, xmp
 from palettedb.library.holdings.kinds import Holdings, Kind, unknown
 from palettedb.library.holdings.trailers import trailer
 
-_PARSERS = {b"EXIF": tags.of_exif, b"XMP ": xmp.of_packet, b"ICCP": fields.profile}
+_PARSERS = {b"EXIF": tiff.of_exif, b"XMP ": xmp.of_packet, b"ICCP": fields.profile}
 _ROLES = {b"VP8X": "header", b"ALPH": "opacity", b"VP8 ": "pixels", b"VP8L": "pixels"}
 
 

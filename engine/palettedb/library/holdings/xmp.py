@@ -46,7 +46,7 @@ def _holdings(packet: bytes) -> Holdings:
 
 
 def properties(packet: bytes) -> Iterator[tuple[str, str]]:
-    """Each one's qualified name and value. It raises if the packet has anything else."""
+    """The qualified name and value of each property. It raises if the packet has anything else."""
     parser = XMLParser(target=_PlainTree())
     parser.feed(packet.rstrip(b"\0"))
     root = parser.close()
@@ -59,7 +59,7 @@ def properties(packet: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _values(element: Element) -> list[str]:
-    """Each keyword or translation is a value of its own, so a keeper may have more of them."""
+    """The values of a property. Each keyword or translation is one, so a keeper may have more of them."""
     if len(element) == 1 and not element.attrib:
         array = element[0]
         if array.tag in _SETS or (array.tag == f"{_RDF}Seq" and len(array) < 2):

@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image
 
 from palettedb.pictures.color_spaces import stated_profile
+from palettedb.pictures.levels import Levels, may_be_faint, used_levels
 from palettedb.pictures.picture import Box, Size
+from palettedb.pictures.resize import bands
 from palettedb.pictures.samples import (
     Samples,
     deep_digest,
@@ -16,12 +18,10 @@ from palettedb.pictures.samples import (
     seen_bytes,
     usual_white,
 )
-from palettedb.pictures.shrinking import bands
-from palettedb.pictures.stretching import Levels, may_be_faint, used_levels
 
 
 class Decoder:
-    """Making one reads a header and no pixels. As it stands, this reads an image that Pillow has opened.
+    """Reads one picture of a file. Making one reads a header and no pixels. This base reads a Pillow image.
 
     Decoders open files with one plugin of Pillow's, and not with `Image.open`, whose limit on pixels and
     list of plugins belong to the whole process.
@@ -85,7 +85,7 @@ class Decoder:
             self.deep_digest = deep_digest(lambda: row_bands(samples), white)
 
     def _stretch_deep(self, read: Callable[[], Samples], white: float) -> None:
-        """For a loaded `image` that Pillow has cut to 8 bits, too few if it is faint or lossless."""
+        """Read the deep samples of an `image` that Pillow cut to 8 bits, if it is faint or lossless."""
         info = self.image.info
         is_faint = "transparency" not in info and may_be_faint(
             lambda: (np.atleast_3d(np.asarray(band))[..., :3] for band in bands(self.image))

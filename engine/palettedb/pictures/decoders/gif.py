@@ -24,7 +24,7 @@ _MOST_CODE_BITS = 11
 
 
 class GifDecoder(Decoder):
-    """It does not count as lossless, since it has only 256 colours.
+    """Reads a GIF, which does not count as lossless, since it has only 256 colours.
 
     Pillow reads the first frame. It disposes of later ones otherwise than browsers do, and stops at a
     spoilt one, so they are drawn here.

@@ -27,7 +27,7 @@ _BYTES_OF_ALL_COPIES = 256 * 2**20  # each picture of an AVIF is read from a cop
 
 
 class HeicDecoder(Decoder):
-    """Its primary picture. libheif does not count thumbnails, depth maps and gain maps."""
+    """Reads a HEIC's primary picture. Thumbnails, depth maps and gain maps are no further pictures."""
 
     turns_itself = True
 
@@ -87,7 +87,7 @@ class _LaterPicture(Decoder):
 
 
 class AvifDecoder(Decoder):
-    """Pillow's plugin drops the crop and the code points of the colour space, so libheif reads those."""
+    """Reads an AVIF. Pillow's plugin drops the crop and the colour space's codes, so libheif reads those."""
 
     _index = 0  # in its sequence
 
@@ -166,7 +166,7 @@ def _bytes_per_pixel(info: Mapping[Any, Any], mode: str) -> float:
 
 
 def _crop(data: bytes, coded: tuple[int, int], shown: tuple[int, int]) -> tuple[int, int, int, int] | None:
-    """Of the file's clean apertures, the one of the size that libheif gives for the main picture."""
+    """The box of the clean aperture that has the size that libheif gives for the main picture."""
     for aperture in boxes(data, b"meta", b"iprp", b"ipco", b"clap"):
         fractions = list(struct.iter_unpack(">ii", aperture)) if len(aperture) == 32 else []
         if not (fractions and all(denominator for _, denominator in fractions)):

@@ -15,7 +15,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from palettedb.pictures.decoders.base import Decoder, page_from
 from palettedb.pictures.picture import Size
-from palettedb.pictures.shrinking import bands
+from palettedb.pictures.resize import bands
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 SCAN, END_OF_IMAGE, _END = 0xDA, 0xD9, b"\xff\xd9"
@@ -90,7 +90,7 @@ class JpegDecoder(Decoder):
         return False
 
     def _has_every_scan(self) -> bool:
-        """Each coefficient reaches its last bit, and no pixel depends on what follows the last byte."""
+        """Whether each coefficient reaches its last bit, and no pixel depends on missing bytes."""
         finished = set()
         for marker, scan, _, _ in segments(self._data):
             if marker == SCAN and not scan[-1] & 15:
@@ -103,7 +103,7 @@ class JpegDecoder(Decoder):
 
 
 def segments(data: bytes) -> Iterator[tuple[int, bytes, int, int]]:
-    """The marker, the content, the start and the end of each."""
+    """The marker, the content, the start and the end of each segment of a JPEG."""
     at = 2
     while found := _MARKER.search(data, at):
         marker, start, at = found[0][1], *found.span()

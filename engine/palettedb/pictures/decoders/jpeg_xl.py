@@ -145,7 +145,7 @@ def _decoder(data: bytes, events: int, in_layers: bool = True) -> Iterator[ctype
 
 
 def _header(data: bytes) -> tuple[_BasicInfo, bytes]:
-    """With the ICC profile of the decoded samples, which for a lossy file may not be the original's."""
+    """A file's header, and the ICC profile of its decoded samples, which may not be the original's."""
     jxl, info, length = _libjxl(), _BasicInfo(), ctypes.c_size_t()
     with _decoder(data, _COLOR_ENCODING) as decoder:
         if jxl.JxlDecoderProcessInput(decoder) != _COLOR_ENCODING:
@@ -186,7 +186,7 @@ def _frames(data: bytes, info: _BasicInfo) -> Iterator[Samples]:
 
 
 def is_one_plain_frame(codestream: bytes) -> bool:
-    """Without layers, a preview, channels other than opacity, or bytes after its end. It decodes no pixel."""
+    """Whether it has no layers, preview, channels other than opacity, or bytes after its end."""
     jxl, (info, _) = _libjxl(), _header(codestream)
     if info.has_preview or info.extra_channels > bool(info.alpha_bits[0]):
         return False
@@ -198,5 +198,5 @@ def is_one_plain_frame(codestream: bytes) -> bool:
 
 
 def unpacked(content: bytes) -> bytes:
-    """Of a compressed box."""
+    """The content of a box that is compressed with Brotli."""
     return bytes(imagecodecs.brotli_decode(content, out=_NOTE_BYTES))

@@ -26,7 +26,7 @@ _DISPOSALS = {1: Disposal.CLEAR, 2: Disposal.RESTORE}
 
 
 class PngDecoder(Decoder):
-    """Pillow refuses a whole file for one long or spoilt note, so it is given only those that matter."""
+    """Reads a PNG. Pillow refuses a file for one long or spoilt note, so it gets only those that matter."""
 
     is_lossless = True
 
@@ -65,7 +65,7 @@ class PngDecoder(Decoder):
         return frames_of_patches(self, self._patches(), sample_type, is_grey=not colors & 2)
 
     def _patches(self) -> Iterator[Patch]:
-        """Pillow blends sheer pixels wrongly, and stops at a spoilt frame, so each is read as a PNG."""
+        """What each frame draws. Pillow blends sheer pixels wrongly, and stops at a spoilt frame."""
         tables, pieces = b"", list[memoryview]()
         # A default image that is no part of the animation has no control chunk.
         control = _CONTROL.pack(*self.size, 0, 0, 0, 0, 1, 0)
@@ -120,7 +120,7 @@ class PngDecoder(Decoder):
 
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
-    """The kind, start and end of each whole one."""
+    """The kind, start and end of each whole chunk of a PNG."""
     at, kind = 8, b""
     while kind != b"IEND" and (end := at + 12 + int.from_bytes(data[at : at + 4])) <= len(data):
         if not (kind := data[at + 4 : at + 8]).isalpha():

@@ -51,7 +51,7 @@ _LOSSLESS = (*_CLASSIC, COMPRESSION.LZMA, COMPRESSION.ZSTD, COMPRESSION.PNG)
 
 
 class TiffDecoder(Decoder):
-    """Pillow reads the everyday kinds, and misreads or refuses deep and planar ones, which tifffile reads."""
+    """Reads a TIFF's page. Pillow reads the everyday kinds, and tifffile the deep and planar ones."""
 
     @quietly()
     def __init__(self, data: bytes) -> None:
@@ -201,7 +201,7 @@ class TiffDecoder(Decoder):
         return 0, full if kind != "f" and greatest > full / 256 + 255 else usual_white(greatest, kind == "f")
 
     def _from_libtiff(self) -> Image.Image:
-        """Such as YCbCr, Lab and LogLuv. libtiff flips a picture as its tag says, but does not turn it."""
+        """A page in YCbCr, Lab or LogLuv. libtiff flips it as its tag says, but does not turn it."""
         try:
             samples = imagecodecs.tiff_decode(self._data, index=self._page.index, asrgb=True)
         except (imagecodecs.TiffError, ValueError) as error:
@@ -249,7 +249,7 @@ def _stack(page: TiffPage, depth: int) -> Samples:
 
 
 def _mode_of(page: TiffPage) -> str:
-    """Of the samples that tifffile gives, or empty for colours that are left to libtiff."""
+    """Pillow's mode for the samples that tifffile gives, or empty for colours that are left to libtiff."""
     is_jpeg = page.compression == COMPRESSION.JPEG and page.photometric == PHOTOMETRIC.YCBCR
     if is_jpeg and not page.extrasamples:  # whether imagecodecs' libtiff flips these depends on its release
         return "YCbCr" if page.planarconfig == PLANARCONFIG.SEPARATE else "RGB"

@@ -94,7 +94,7 @@ def pictures_among(pages: list[TiffPage]) -> list[TiffPage]:
 
 @quietly()
 def is_raw(data: bytes) -> bool:
-    """Most RAW files are TIFFs whose first page is only a preview. `data` may be just a file's start."""
+    """Whether a TIFF, or its start, is a camera's RAW file, whose first page is only a preview."""
     stream = io.BytesIO(data)
     try:
         pages = first_pages(stream)

@@ -13,7 +13,7 @@ from palettedb.pictures.samples import Samples, image_of_bytes
 
 
 class WebpDecoder(Decoder):
-    """Pillow reads a still picture as an animation, in twice to four times the memory."""
+    """Reads a WebP. Pillow reads a still as an animation, in twice to four times the memory."""
 
     def __init__(self, data: bytes) -> None:
         super().__init__(file := WebPImageFile(io.BytesIO(data)))

@@ -13,7 +13,7 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import ExtraFeature
 from palettedb.methods.copies.describing.sketch import sketch_of
-from palettedb.pictures.checksums import DIGEST_BYTES
+from palettedb.pictures.digests import DIGEST_BYTES
 from palettedb.pictures.picture import Coding, Original, Picture, Size
 
 TINY_SIDE = 96

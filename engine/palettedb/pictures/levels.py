@@ -27,7 +27,7 @@ class Levels(NamedTuple):
 
 
 def used_levels(strips: Callable[[], Iterable[NDArray[Any]]], white: float) -> Levels | None:
-    """Those that make a faint picture visible. None for any other.
+    """The levels that make a faint picture visible. None for any other.
 
     They move in coarse steps, so that a resized copy gets the same ones although its extremes differ.
     """

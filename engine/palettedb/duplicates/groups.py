@@ -13,10 +13,11 @@ from dataclasses import replace
 from typing import cast
 
 from palettedb.duplicates import keepers
-from palettedb.duplicates.evidence import Evidence
+from palettedb.duplicates.evidence import FileEvidence
 from palettedb.duplicates.keepers import Rival
+from palettedb.duplicates.objections import one_keeper
 from palettedb.duplicates.pairs import Link, Pairs
-from palettedb.duplicates.rivals import Candidate, Candidates
+from palettedb.duplicates.rivals import StoredRival, StoredRivals
 from palettedb.library import facts
 from palettedb.threads import ordered_map
 from palettedb_core.relations import IDENTICAL, LOOKALIKE, RELATIONS, SAME, Relation, admits
@@ -30,7 +31,7 @@ _OVERRULED = (APART, _CHOSEN, _PROTECTED)
 
 class Grouping:
     def __init__(
-        self, pairs: Pairs, links: Iterable[Link], candidates: Candidates, evidence: Evidence
+        self, pairs: Pairs, links: Iterable[Link], candidates: StoredRivals, evidence: FileEvidence
     ) -> None:
         self._pairs, self._candidates, self._evidence = pairs, candidates, evidence
         self._found: dict[tuple[int, int], Relation] = {}
@@ -43,7 +44,7 @@ class Grouping:
             self._linked[copy].add(content)
 
     def groups(self, overruled: bool, progress: Callable[[int, int], None]) -> list[DuplicateGroup]:
-        """With `overruled`, copies that are protected or set apart are listed as staying too."""
+        """Every group. With `overruled`, copies that are protected or set apart are listed as staying too."""
         groups: list[DuplicateGroup] = []
         seeds = sorted({*self._linked, *self._pairs.repeated()}, key=self._popularity)
         foreseen = [] if self._evidence.as_indexed else list(filter(self._leads, seeds))
@@ -62,13 +63,13 @@ class Grouping:
         return bool(linked) and min((seed, *linked), key=self._popularity) == seed
 
     def _check_ahead(self, seed: int) -> None:
-        """Groups are formed in turn, but the checks of their files run ahead, and are remembered."""
+        """Check the files of a likely group. These checks run ahead of the groups, and are remembered."""
         rivals = [
             each for content in (seed, *sorted(self._linked[seed])) for each in self._candidates.of(content)
         ]
         if sum(bool(each.path) for each in rivals) > 1:
             rivals = self._evidence.informed(rivals)
-            self._copies(cast(Candidate, keepers.best(rivals, self._relate)), rivals)
+            self._copies(cast(StoredRival, keepers.best(rivals, self._relate)), rivals)
 
     def _popularity(self, content: int) -> tuple[int, int]:
         return -len(self._linked.get(content, ())), content
@@ -79,7 +80,7 @@ class Grouping:
         rivals = own + [each for content in self._gathered(seed) for each in self._candidates.of(content)]
         rivals = self._evidence.informed(rivals) if rivals[1:] else rivals
         while len(rivals := [each for each in rivals if each.path not in self._paths]) > 1:
-            keeper = cast(Candidate, keepers.best(rivals, self._relate))
+            keeper = cast(StoredRival, keepers.best(rivals, self._relate))
             copies = self._copies(keeper, rivals)
             spares = [each for each, member in copies.items() if not member.stays_because]
             held = [each for each, member in copies.items() if member.stays_because not in ("", *_OVERRULED)]
@@ -98,7 +99,7 @@ class Grouping:
             )
 
     def _gathered(self, seed: int) -> list[int]:
-        """One search finds a dozen copies at most, so a large group is reached through its members."""
+        """The seed's copies. One search finds a dozen at most, so the rest are reached through them."""
         gathered, seen, waiting = [], {seed}, deque(sorted(self._linked[seed], key=self._popularity))
         while waiting:
             if (content := waiting.popleft()) not in seen and content not in self._grouped:
@@ -110,9 +111,10 @@ class Grouping:
                 waiting += [link.copy for link in self._pairs.links_beyond(seed, seen | self._grouped)]
         return gathered
 
-    def _copies(self, keeper: Candidate, rivals: list[Candidate]) -> dict[Candidate, Member]:
+    @one_keeper()
+    def _copies(self, keeper: StoredRival, rivals: list[StoredRival]) -> dict[StoredRival, Member]:
         """The keeper's spares, and its copies that stay."""
-        copies: dict[Candidate, Member] = {}
+        copies: dict[StoredRival, Member] = {}
         witnesses: list[int] = []
         paths = {keeper.path}  # an old record of an edited file has the path of the new one
         marked, first = [keeper], _member(keeper, IDENTICAL, "")
@@ -149,7 +151,7 @@ class Grouping:
         return found.relation if (found := self._pairs.judged(content, other)) else LOOKALIKE
 
     def _line_up(self, content: int, other: int) -> bool:
-        """Two halves of a picture are each a copy of it, but nothing to one another."""
+        """Whether two contents overlap. Two halves of a picture are copies of it, but not of each other."""
         is_linked = other in self._linked[content]
         return (
             is_linked
@@ -158,7 +160,7 @@ class Grouping:
         )
 
     def _relate(self, first: Rival, second: Rival) -> tuple[Relation, Match | None]:
-        content, other = cast(Candidate, first).content, cast(Candidate, second).content
+        content, other = cast(StoredRival, first).content, cast(StoredRival, second).content
         if content == other:
             return IDENTICAL, None
         if admits(SAME, self._pairs.level) or self._found.get((content, other)) == SAME:
@@ -168,7 +170,7 @@ class Grouping:
 
 
 def _told_once(groups: list[DuplicateGroup], overruled: bool) -> Iterator[DuplicateGroup]:
-    """A copy that stays may have met several keepers, and be the spare of one."""
+    """The groups with each copy listed once, since one that stays may meet several keepers, or be a spare."""
     spares = {id for group in groups for id in group.ids[1:]}
     told, leading = set(spares), {group.keeper for group in groups if group.ids[1:]}
 
@@ -185,7 +187,7 @@ def _told_once(groups: list[DuplicateGroup], overruled: bool) -> Iterator[Duplic
             yield replace(group, staying=staying)
 
 
-def _member(candidate: Candidate, relation: Relation, reason: str) -> Member:
+def _member(candidate: StoredRival, relation: Relation, reason: str) -> Member:
     return Member(
         candidate.id,
         relation,

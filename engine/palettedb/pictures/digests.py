@@ -1,4 +1,4 @@
-"""A digest of a picture's pixels that does not depend on the format that holds them."""
+"""Digests of pixels. Records hold the first two, so what goes into those must never change."""
 
 import hashlib
 
@@ -6,9 +6,10 @@ import numpy as np
 from PIL import Image
 
 from palettedb.pictures.decoders.base import Decoder
+from palettedb.pictures.decoders.memory import ArrayDecoder
+from palettedb.pictures.levels import Levels
+from palettedb.pictures.resize import bands
 from palettedb.pictures.samples import to_bytes
-from palettedb.pictures.shrinking import bands
-from palettedb.pictures.stretching import Levels
 
 _BAND_PIXELS = 2**19
 _Turn = Image.Transpose
@@ -18,8 +19,26 @@ _FROM_THE_END = (_Turn.FLIP_TOP_BOTTOM, _Turn.ROTATE_180, _Turn.TRANSVERSE, _Tur
 DIGEST_BYTES = 16
 
 
+def digest_of_image(decoder: Decoder, orientation: int) -> bytes:
+    """The SHA-256 of an image given in memory, in place of a file's. Its mode, profile and turn all count."""
+    image = decoder.image
+    digest = hashlib.sha256(f"{image.mode} {image.size} {image.getpalette()} {orientation}".encode())
+    for meaning in ("icc_profile", "transparency"):
+        if image.info.get(meaning) not in (None, b""):
+            digest.update(repr(image.info[meaning]).encode())
+    if not image.info.get("icc_profile") and decoder.profile():
+        digest.update(
+            repr([image.info.get(name) for name in ("nclx_profile", "gamma", "chromaticity")]).encode()
+        )
+    if isinstance(decoder, ArrayDecoder):  # whose image has only 8 bits
+        digest.update(decoder.deep_digest)
+    for band in bands(image):
+        digest.update(band.tobytes())
+    return digest.digest()
+
+
 def digest_of_samples(decoder: Decoder, turn: Image.Transpose | None) -> bytes:
-    """As `turn` sets it upright. A colour profile does not count, nor what is invisible."""
+    """A digest of the upright pixels, equal in any format. No profile counts, nor what is invisible."""
     image = decoder.image
     across, down = image.size[::-1] if turn in _FROM_COLUMNS else image.size
     digest = hashlib.sha256(b"%d %d" % (across, down) + decoder.deep_digest)
@@ -40,7 +59,7 @@ def digest_of_frame(decoder: Decoder, turn: Image.Transpose | None) -> bytes:
 
 
 def digest_of_hidden(image: Image.Image) -> bytes:
-    """Of the colours where it is wholly clear. Empty if they are all one."""
+    """A digest of an image's colours where it is wholly clear. Empty if they are all one."""
     if image.mode not in ("RGBA", "LA"):
         return b""
     digest, colors = hashlib.sha256(), set()

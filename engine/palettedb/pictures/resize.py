@@ -8,9 +8,9 @@ from PIL import Image
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resizing import resized_pixels
+from palettedb.pictures.levels import Levels
 from palettedb.pictures.picture import Box, Size
 from palettedb.pictures.samples import to_bytes
-from palettedb.pictures.stretching import Levels
 
 Resize: TypeAlias = Callable[[Image.Image, Size, Box | None], Image.Image]
 
@@ -88,7 +88,7 @@ def _opaque(image: Image.Image, levels: Levels, ground: str) -> Image.Image:
 
 
 def opacity_of(image: Image.Image, size: Size) -> Image.Image | None:
-    """Shrunk to `size`. None where all of it is opaque."""
+    """An image's alpha, shrunk to `size`. None where all of it is opaque."""
     if image.mode[0] in "IF" or not image.has_transparency_data:
         return None
     narrow, top = Image.new("L", (size[0], image.height)), 0

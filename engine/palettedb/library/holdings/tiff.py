@@ -78,7 +78,7 @@ def of_exif(block: bytes) -> Holdings:
 
 
 def of_exif_box(content: bytes) -> Holdings:
-    """As HEIF and JPEG XL keep it, after an offset."""
+    """The holdings of EXIF as HEIF and JPEG XL keep it, after an offset."""
     start = 4 + int.from_bytes(content[:4])
     if content[4:start] not in (b"", b"Exif\0\0"):
         yield unknown("EXIF", content[:start])
