@@ -1,20 +1,39 @@
-"""Generate the gRPC stubs from protos/, or with --check fail if the committed ones are stale."""
+"""Generate the gRPC stubs and the asyncio client's types, or with --check fail if they are stale."""
 
 import argparse
+import ast
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROTOS = ROOT / "protos"
 STUBS = ROOT / "client"
+API = ROOT / "core" / "palettedb_core" / "api.py"
+
+
+def async_verbs() -> str:
+    """A stub with the verbs of api.py as coroutines, for editors and type checkers."""
+    _, *statements = ast.parse(API.read_text()).body
+    methods = [each for it in statements if isinstance(it, ast.ClassDef) for each in it.body[1:]]
+    lines = [
+        "# Generated from palettedb_core/api.py by `make generate`. Do not edit.",
+        "from collections.abc import AsyncIterator",
+        *(ast.unparse(each) for each in statements if not isinstance(each, ast.ClassDef | ast.Expr)),
+        "\nclass AsyncVerbs:",
+    ]
+    for method in filter(ast.get_docstring, methods):  # `close` and the like are the client's own
+        source = ast.unparse(method).replace("-> Iterator[", "-> AsyncIterator[")
+        lines.append(textwrap.indent(source if "-> AsyncIterator[" in source else f"async {source}", "    "))
+    return "\n".join(lines) + "\n"
 
 
 def generate(folder: Path) -> list[Path]:
-    """Run protoc into `folder`, and list what it wrote."""
+    """Write everything into `folder`, and list the files."""
     plugins = Path(sysconfig.get_path("scripts"))
     subprocess.run(
         [
@@ -26,6 +45,8 @@ def generate(folder: Path) -> list[Path]:
         ],
         check=True,
     )
+    (folder / "palettedb_client").mkdir()
+    (folder / "palettedb_client" / "async_verbs.pyi").write_text(async_verbs())
     return sorted(path.relative_to(folder) for path in folder.rglob("*.py*"))
 
 

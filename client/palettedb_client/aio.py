@@ -3,25 +3,29 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
-from typing import Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import catalog, jobs, library, reads, writes
 from palettedb_client.blocking import Client
+from palettedb_client.operations import steps_of
 from palettedb_client.settings import Options, Settings, parse_settings
-from palettedb_client.steps import Pause, Send, Steps, Work, call
-from palettedb_core.api import Where
+from palettedb_client.steps import Pause, Send, Steps, Work
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
-from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+from palettedb_proto.verbs import VERBS, Verb
+
+if TYPE_CHECKING:  # the type system cannot turn a protocol's methods into coroutines, so a stub is generated
+    from palettedb_client.async_verbs import AsyncVerbs
+else:
+    AsyncVerbs = object
 
 T = TypeVar("T")
 
 
-class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Catalog):
+class AsyncClient(AsyncVerbs):
     """The methods of `Client` as coroutines. Cancelling a task stops its work on the server.
 
     Files are read, and the iterables of `index` and `query_batch` are consumed, on worker threads.
@@ -43,27 +47,6 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
             self._channels[target] = channel, PaletteDBStub(channel)
         return self._channels[target][1]
 
-    @staticmethod
-    def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
-        @wraps(steps)
-        async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> Any:
-            return with_thumbnails(await self._run(steps(self, *args, **kwargs)), self._thumbnail_now)
-
-        return method
-
-    def ids(self, where: Where | None = None, *, after: str | None = None) -> AsyncIterator[str]:
-        """Yield ids in a stable order, starting past `after`, a page at a time."""
-        return self._ids(reads.listing(where, after))
-
-    async def _ids(self, request: pb.ListIdsRequest) -> AsyncIterator[str]:
-        while True:
-            page = await self._run(call(self._settings, "ListIds", request))
-            for id in page.ids:
-                yield id
-            if not page.more:
-                return
-            request.after = page.ids[-1]
-
     async def close(self) -> None:
         self._closed = True
         for channel, _ in list(self._channels.values()):
@@ -79,7 +62,7 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
         """For a notebook, which cannot await what it displays."""
         if self._closed:
             raise StorageError("the connection is closed", "closed")
-        with Client(self._settings) as client:
+        with Client(self._settings) as client:  # type: ignore[abstract]
             return client.thumbnail(id)
 
     async def _run(self, steps: Steps[T]) -> T:
@@ -119,6 +102,30 @@ class AsyncClient(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalo
             raise wire.error_of(error, self._settings.address) from None
         finally:
             answer.cancel()
+
+
+def _method_of(verb: Verb) -> Callable[..., Any]:
+    async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> Any:
+        result = await self._run(steps_of(self._settings, verb, *args, **kwargs))
+        return with_thumbnails(result, self._thumbnail_now)
+
+    def ids(self: AsyncClient, /, *args: Any, **kwargs: Any) -> AsyncIterator[str]:
+        return pages(self, verb.bind(*args, **kwargs))  # a mistake raises at the call
+
+    async def pages(self: AsyncClient, arguments: dict[str, Any]) -> AsyncIterator[str]:
+        while True:
+            page = await method(self, **arguments)
+            for id in page.ids:
+                yield id
+            if not page.more:
+                return
+            arguments["after"] = page.ids[-1]
+
+    return wraps(verb.function)(ids if verb.name == "ids" else method)
+
+
+for _verb in VERBS.values():
+    setattr(AsyncClient, _verb.name, _method_of(_verb))
 
 
 def connect_async(address: str, **options: Unpack[Options]) -> AsyncClient:

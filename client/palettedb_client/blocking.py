@@ -7,20 +7,20 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client import catalog, jobs, library, reads, writes
+from palettedb_client.operations import steps_of
 from palettedb_client.settings import Options, Settings, parse_settings
-from palettedb_client.steps import Pause, Send, Steps, Work, call
-from palettedb_core.api import Where
+from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_core.api import Catalog, PaletteDB
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
-from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.v1.palettedb_pb2_grpc import PaletteDBStub
+from palettedb_proto.verbs import VERBS, Verb
 
 T = TypeVar("T")
 
 
-class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Catalog):
+class Client(PaletteDB, Catalog):
     """A connection to a server, with the methods of an embedded database. Share it among threads."""
 
     def __init__(self, settings: Settings) -> None:
@@ -40,26 +40,6 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
             if self._channels.setdefault(target, (channel, PaletteDBStub(channel)))[0] is not channel:
                 channel.close()
         return self._channels[target][1]
-
-    @staticmethod
-    def _method(steps: Callable[..., Steps[Any]]) -> Callable[..., Any]:
-        @wraps(steps)
-        def method(self: Client, /, *args: Any, **kwargs: Any) -> Any:
-            return with_thumbnails(self._run(steps(self, *args, **kwargs)), self.thumbnail)
-
-        return method
-
-    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
-        """Yield ids in a stable order, starting past `after`, a page at a time."""
-        return self._ids(reads.listing(where, after))
-
-    def _ids(self, request: pb.ListIdsRequest) -> Iterator[str]:
-        while True:
-            page = self._run(call(self._settings, "ListIds", request))
-            yield from page.ids
-            if not page.more:
-                return
-            request.after = page.ids[-1]
 
     def close(self) -> None:
         self._closed = True
@@ -109,9 +89,31 @@ class Client(reads.Reads, writes.Writes, jobs.Jobs, library.Library, catalog.Cat
             raise wire.error_of(error, self._settings.address) from None
 
 
+def _method_of(verb: Verb) -> Callable[..., Any]:
+    def method(self: Client, /, *args: Any, **kwargs: Any) -> Any:
+        return with_thumbnails(self._run(steps_of(self._settings, verb, *args, **kwargs)), self.thumbnail)
+
+    def ids(self: Client, /, *args: Any, **kwargs: Any) -> Iterator[str]:
+        return pages(self, verb.bind(*args, **kwargs))  # a mistake raises at the call
+
+    def pages(self: Client, arguments: dict[str, Any]) -> Iterator[str]:
+        while True:
+            page = method(self, **arguments)
+            yield from page.ids
+            if not page.more:
+                return
+            arguments["after"] = page.ids[-1]
+
+    return wraps(verb.function)(ids if verb.name == "ids" else method)
+
+
+for _verb in VERBS.values():
+    setattr(Client, _verb.name, _method_of(_verb))
+
+
 def connect(address: str, **options: Unpack[Options]) -> Client:
     """A client for the server at `host:port`. It connects on its first call, and again when it must.
 
     Given the servers of a cluster as `a:port,b:port`, it spreads its calls over those that are healthy.
     """
-    return Client(parse_settings(address, options))
+    return Client(parse_settings(address, options))  # type: ignore[abstract]  # mypy misses the setattr

@@ -1,16 +1,17 @@
-"""Any image argument as a message. PIL images and arrays go as their pixels, through their own methods."""
+"""Image arguments and labels as messages. A PIL image or an array goes as its pixels."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from palettedb_client.steps import Steps, work
-from palettedb_core import limits
-from palettedb_core.errors import PictureError
+from palettedb_core import limits, validation
+from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.inputs import name_of, read_file
-from palettedb_core.records import ImageInput
+from palettedb_core.records import Failure, ImageInput
+from palettedb_core.tuning import Label
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.values import text
 
@@ -80,3 +81,39 @@ def _array(array: Any) -> pb.Array:
         )
     _check_size(array.nbytes)
     return pb.Array(type=layout["typestr"], shape=layout["shape"], data=array.tobytes())
+
+
+def labels_message(labels: Iterable[Label]) -> tuple[pb.LabelList, tuple[Failure, ...]]:
+    """The labels as a message, and a failure for each whose picture could not be read."""
+    message = pb.LabelList()
+    unread: list[Failure] = []
+    size = 0
+    before = object()
+    for number, label in enumerate(labels, 1):
+        if number > limits.LABELS:
+            raise LimitError(f"there are more labels than the limit of {limits.LABELS}")
+        if not isinstance(label, Label):
+            raise InvalidArgumentError(f"labels must be Label objects, not {validation.brief(label)}")
+        validation.check_subject(label.image, label.like)
+        try:
+            image = None if label.image is None else message_of(label.image)
+        except PictureError as error:
+            name = os.fspath(label.image) if isinstance(label.image, str | os.PathLike) else f"label {number}"
+            unread.append(Failure(name, error.reason, error.message))
+            continue
+        repeats, before = label.relevant is before, label.relevant
+        size += message.labels.add(
+            image=image,
+            like=label.like,
+            relevant=None if repeats else validation.check_ids(label.relevant),
+            relevant_as_before=repeats,
+            group=validation.check_text(label.group, "a label's group", limits.ID_BYTES),
+        ).ByteSize()
+        if size > limits.FILE_BYTES:
+            raise LimitError(
+                f"the labels' pictures pass the {limits.FILE_BYTES >> 20} MiB that one request holds: "
+                "shrink them, or index them and name them with like="
+            )
+    if unread and not message.labels:
+        raise InvalidArgumentError(f"no label can be used: {unread[0].message}")
+    return message, tuple(unread)

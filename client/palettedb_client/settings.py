@@ -47,11 +47,13 @@ class Options(TypedDict, total=False):
     timeout: float | None
     """Seconds for each request, with its retries. The default is 60; None waits for ever."""
     job_timeout: float | None
-    """The same for tune, reset_tuning, evaluate, duplicates, check and backup. The default is None."""
+    """The same for long calls, such as tune, add_feature and backup. The default is None."""
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """A client's address and options, checked, with the state that its calls share."""
+
     address: str
     target: Target
     credentials: grpc.ChannelCredentials | None

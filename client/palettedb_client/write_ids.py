@@ -5,19 +5,15 @@ import os
 import secrets
 import threading
 
-from google.protobuf.descriptor_pb2 import MethodOptions
-
 from palettedb_core.attempts import WRITE_HEADER, WriteId
 from palettedb_proto import wire
 
-_WRITES = frozenset(
-    method.name
-    for method in wire.SERVICE.methods
-    if method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS and not method.server_streaming
-)
+_WRITES = {rpc.name for rpc in wire.SERVICE.methods if not (wire.only_reads(rpc) or rpc.server_streaming)}
 
 
 class WriteIds:
+    """The source of one client's `palettedb-write` headers."""
+
     def __init__(self) -> None:
         self._clients: dict[int, str] = {}  # by process, since a forked child goes on from the same numbers
         self._numbers, self._epoch = itertools.count(), 0

@@ -1,36 +1,51 @@
-"""Between palettedb's dataclasses and its messages, by the names of their fields.
+"""Between Python's values and the fields of messages, by their names and type hints.
 
 So a new field needs a line in its dataclass and one in the .proto file, and none here. A mapping travels
 as a map or, where its order matters, as a repeated message of two fields: the key and the value.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from functools import cache, partial
-from types import NoneType, UnionType
-from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from operator import attrgetter
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from palettedb_core.options import OPTION_NAMES, QueryOptions
-from palettedb_core.records import Metadata
+from palettedb_core.api import Colors
+from palettedb_core.arguments import is_optional
+from palettedb_core.records import GivenMetadata
 from palettedb_core.results import Hit, Hits
 from palettedb_proto import values
+from palettedb_proto.v1 import palettedb_pb2 as pb
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
-_Write: TypeAlias = Callable[[Any, str, Any], object]  # a message, a field's name, and its value
-_Read: TypeAlias = Callable[[Any, str], Any]
+# protobuf refuses some of numpy's scalars, and text that UTF-8 cannot hold.
+_SCALARS: dict[int, Callable[[Any], Any]] = {
+    FieldDescriptor.TYPE_BOOL: bool,
+    FieldDescriptor.TYPE_DOUBLE: float,
+    FieldDescriptor.TYPE_BYTES: bytes,
+    FieldDescriptor.TYPE_STRING: values.text,
+}
+
+
+class Codec(NamedTuple):
+    """How one field travels: `write(message, value)` sets it, and `read(message)` gives the value back."""
+
+    write: Callable[[Any, Any], object]
+    read: Callable[[Any], Any]
 
 
 def fill(message: M, record: object) -> M:
     """Copy a dataclass or a named tuple into a message."""
     message.SetInParent()
     kind: type = type(record)
-    for name, write, _ in _plan(kind, message.DESCRIPTOR):
+    for name, (write, _) in _codecs(kind, message.DESCRIPTOR):
         if (value := getattr(record, name)) is not None:
-            write(message, name, value)
+            write(message, value)
     return message
 
 
@@ -41,85 +56,82 @@ def fill_all(messages: Any, records: Iterable[object]) -> None:
 
 
 def read(kind: type[T], message: Message) -> T:
-    plan = _plan(kind, message.DESCRIPTOR)  # type: ignore[arg-type]
-    return kind(*[read_field(message, name) for name, _, read_field in plan])
-
-
-def read_all(kind: type[T], messages: Iterable[Message]) -> tuple[T, ...]:
-    return tuple([read(kind, message) for message in messages])
-
-
-def hits_from(messages: Iterable[Message]) -> Hits:
-    return Hits(read_all(Hit, messages))
-
-
-def options_to(options: QueryOptions, request: M) -> M:
-    for name, value in options.keywords().items():
-        if name == "where":
-            values.set_filter(request, name, value)
-        elif value is not None:
-            setattr(request, name, value)
-    return request
-
-
-def given(request: Message, names: Sequence[str] = OPTION_NAMES) -> dict[str, Any]:
-    """Those of these fields that a request sets, as keyword arguments. The database has the defaults."""
-    return {
-        field.name: values.filter_from(value) if field.message_type else value
-        for field, value in request.ListFields()
-        if field.name in names
-    }
+    """A dataclass or a named tuple from a message."""
+    codecs = _codecs(kind, message.DESCRIPTOR)  # type: ignore[arg-type]
+    return kind(*[codec.read(message) for _, codec in codecs])
 
 
 @cache
-def _plan(kind: type, descriptor: Any) -> list[tuple[str, _Write, _Read]]:
-    """Worked out once for a class. It fails if the message lacks one of the fields."""
-    hints = get_type_hints(kind).items()
-    return [(name, *_codec(hint, descriptor.fields_by_name[name])) for name, hint in hints]
+def _codecs(kind: Any, descriptor: Any) -> list[tuple[str, Codec]]:
+    """It fails if the message lacks one of the fields. An `optional` one that is absent has its default."""
+    codecs = []
+    for name, hint in get_type_hints(kind).items():
+        codec = codec_of(hint, field := descriptor.fields_by_name[name])
+        if field.has_presence and hint in (bool, int):
+            codec = _or_else(kind.__dataclass_fields__[name].default, codec, name)
+        codecs.append((name, codec))
+    return codecs
 
 
-def _codec(hint: Any, field: Any) -> tuple[_Write, _Read]:
+def codec_of(hint: Any, field: Any) -> Codec:
+    """The codec for values of a type hint in a field. None is never written, but stands for an absent one."""
+    origin, parts, kind, name = get_origin(hint), get_args(hint), field.message_type, field.name
+    if origin is Annotated:
+        return codec_of(parts[0], field)
+    if is_optional(hint):
+        codec = codec_of(parts[0], field)
+        return _or_else(None, codec, name) if field.has_presence else codec
+    if kind is None:
+        plain = _SCALARS.get(field.type, int)
+        if field.is_repeated:
+            container = tuple if origin is tuple else list
+            return _in_place(name, lambda repeated, each: repeated.extend(map(plain, each)), container)
+        return Codec(lambda message, value: setattr(message, name, plain(value)), attrgetter(name))
+    if origin in (Mapping, dict) and not kind.GetOptions().map_entry and field.is_repeated:
+        return _entries(name, parts[1], *kind.fields)
+    return _in_place(name, *_message_codec(hint, kind))
+
+
+def _message_codec(hint: Any, kind: Any) -> tuple[Callable[[Any, Any], object], Callable[[Any], Any]]:
+    """How to write and read the content of a field that holds messages."""
     origin, parts = get_origin(hint), get_args(hint)
-    if hint == Metadata:
-        return _inside(lambda map, metadata: values.metadata_to(metadata, map), values.metadata_from)
-    if origin in (Union, UnionType) and NoneType in parts:
-        write, read_set = _codec(parts[0], field)
-        return write, lambda message, name: read_set(message, name) if message.HasField(name) else None
-    if origin is Mapping and field.message_type.GetOptions().map_entry:
-        return _inside(lambda map, mapping: map.update(mapping), lambda map: dict(sorted(map.items())))
-    if origin is Mapping:
-        return _entries(parts[1], *field.message_type.fields)
-    if origin is tuple and field.message_type:
-        return _inside(fill_all, partial(read_all, parts[0]))
-    if origin is tuple:
-        plain = _plain(parts[0])
-        return _inside(lambda repeated, each: repeated.extend(map(plain, each)), tuple)
+    if kind is pb.Filter.DESCRIPTOR:
+        return lambda message, where: values.where_to(where, message), values.filter_from
+    if kind is pb.FeatureList.DESCRIPTOR:
+        return lambda message, names: message.CopyFrom(pb.FeatureList(names=names)), lambda it: [*it.names]
+    if hint == Colors:
+        return lambda messages, colors: values.colors_to(colors, messages), values.colors_from
+    if kind.GetOptions().map_entry and kind.fields_by_name["value"].message_type:
+        read_map = values.given_metadata_from if hint == GivenMetadata else values.metadata_from
+        return lambda map, metadata: values.metadata_to(metadata, map), read_map
+    if kind.GetOptions().map_entry:
+        return lambda map, mapping: map.update(mapping), lambda map: dict(sorted(map.items()))
+    if kind in (pb.Image.DESCRIPTOR, pb.LabelList.DESCRIPTOR):  # each end has its own code for pictures
+        return lambda message, given: message.CopyFrom(given), lambda message: message
     if is_dataclass(hint) or hasattr(hint, "_fields"):
-        return _inside(fill, partial(read, hint))
-    plain = _plain(hint)
-    return lambda message, name, value: setattr(message, name, plain(value)), getattr
+        return fill, partial(read, hint)
+    # An Iterable is read lazily, so that one past its limit is refused before it is all converted.
+    container, element = (Hits, Hit) if hint is Hits else (iter if origin is Iterable else origin, parts[0])
+    return fill_all, lambda messages: container(read(element, message) for message in messages)
 
 
-def _inside(write: Callable[[Any, Any], object], read: Callable[[Any], Any]) -> tuple[_Write, _Read]:
+def _or_else(default: object, codec: Codec, name: str) -> Codec:
+    return Codec(codec.write, lambda message: codec.read(message) if message.HasField(name) else default)
+
+
+def _in_place(name: str, write: Callable[[Any, Any], object], read: Callable[[Any], Any]) -> Codec:
     """For a field that is changed in place, and not assigned."""
-    return (
-        lambda message, name, value: write(getattr(message, name), value),
-        lambda message, name: read(getattr(message, name)),
+    return Codec(
+        lambda message, value: write(getattr(message, name), value),
+        lambda message: read(getattr(message, name)),
     )
 
 
-def _entries(hint: Any, key_field: Any, value_field: Any) -> tuple[_Write, _Read]:
-    write_value, read_value = _codec(hint, value_field)
-    key, value = key_field.name, value_field.name
+def _entries(name: str, hint: Any, key_field: Any, value_field: Any) -> Codec:
+    key, codec = key_field.name, codec_of(hint, value_field)
 
     def write(entries: Any, mapping: Mapping[str, Any]) -> None:
-        for name, each in mapping.items():
-            write_value(entries.add(**{key: values.text(name)}), value, each)
+        for each, value in mapping.items():
+            codec.write(entries.add(**{key: values.text(each)}), value)
 
-    return _inside(write, lambda entries: {getattr(each, key): read_value(each, value) for each in entries})
-
-
-def _plain(hint: Any) -> Callable[[Any], Any]:
-    """protobuf refuses some of numpy's scalars, and text that UTF-8 cannot hold."""
-    plain: Callable[[Any], Any] = hint if hint in (bool, int, float, bytes) else values.text
-    return plain
+    return _in_place(name, write, lambda entries: {getattr(each, key): codec.read(each) for each in entries})

@@ -1,22 +1,25 @@
-"""Metadata and filters as messages: `x_to` fills a message, and `x_from` reads one.
+"""Metadata, filters and colours as messages: `x_to` fills a message, and `x_from` reads one.
 
 They must be valid before they are written. What is read is validated by the database.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from google.protobuf.internal.containers import MessageMap
 
-from palettedb_core import filters
-from palettedb_core.api import Where
+from palettedb_core import limits
+from palettedb_core.api import Colors, Where
 from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.records import GivenMetadata
 from palettedb_core.scalars import plain
+from palettedb_core.validation import brief, check_text
 from palettedb_proto.v1 import palettedb_pb2 as pb
 
 FILTER_BYTES = 4 * 2**20
 
+_METADATA_BYTES = 8 * limits.METADATA_BYTES  # no value takes eight times its JSON in a message
 _LIST_OPERATORS = {"in": "one_of", "nin": "none_of"}
 _LIST_FIELDS = {field: operator for operator, field in _LIST_OPERATORS.items()}
 
@@ -66,24 +69,40 @@ def metadata_from(message: MessageMap[str, pb.Value]) -> dict[str, Any]:
     return {key: _value_from(message[key]) for key in sorted(message)}
 
 
-def set_filter(request: Any, field: str, where: Where | None) -> None:
-    if where:
-        where_to(where, getattr(request, field))
+def given_metadata_from(message: MessageMap[str, pb.Value]) -> dict[str, Any]:
+    """A caller's metadata. What is far past the limit is refused here: to convert it would take long."""
+    if (
+        len(message) > limits.METADATA_BYTES
+        or sum(it.ByteSize() for it in message.values()) > _METADATA_BYTES
+    ):
+        raise LimitError(f"metadata is larger than the limit of {limits.METADATA_BYTES} bytes as JSON")
+    return metadata_from(message)
+
+
+def colors_to(colors: Colors, messages: Any) -> None:
+    if not isinstance(colors, Iterable):
+        raise InvalidArgumentError("colors must be a list of CSS colours, or a mapping of them to shares")
+    for color in [colors] if isinstance(colors, str) else colors:
+        name = check_text(color, "a colour", limits.ID_BYTES)
+        share: object = colors[name] if isinstance(colors, Mapping) else None
+        if isinstance(share, bool) or not isinstance(share, Real | None):
+            raise InvalidArgumentError(f"the share of {brief(name)} must be a number from 0 to 1")
+        messages.add(color=name, share=None if share is None else float(share))
+
+
+def colors_from(messages: Sequence[pb.ColorShare]) -> Colors:
+    if not any(part.HasField("share") for part in messages):
+        return [part.color for part in messages]
+    shares = {part.color: part.share if part.HasField("share") else None for part in messages}
+    if len(shares) < len(messages):
+        raise InvalidArgumentError("a colour is given twice")
+    return shares
 
 
 def filter_from(message: pb.Filter) -> Where:
     if message.ByteSize() > FILTER_BYTES:
         raise LimitError(f"the filter is larger than the limit of {FILTER_BYTES >> 20} MiB")
     return where_from(message)
-
-
-def filter_of(where: Where | None) -> pb.Filter | None:
-    """Checks it first."""
-    if where is None:
-        return None
-    filters.parse(where)
-    where_to(where, message := pb.Filter())
-    return message
 
 
 def where_to(where: Where, message: pb.Filter) -> None:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import grpc
+from google.protobuf.descriptor_pb2 import MethodOptions
 
 from palettedb_core import errors, limits
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -54,6 +55,16 @@ _KIND_OF_CODE = {code: kind for kind, code in _CODE_OF_KIND.items()} | {
     _Code.RESOURCE_EXHAUSTED: errors.LimitError,
     _Code.PERMISSION_DENIED: errors.AccessError,
 }
+
+
+def only_reads(rpc: Any) -> bool:
+    """Whether a call of the service has no side effects, so that a read-only token may make it."""
+    return bool(rpc.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS)
+
+
+def check_batch_hits(pictures: int, k: int) -> None:
+    if pictures * k > BATCH_HITS:
+        raise errors.LimitError(f"a batch may ask for {BATCH_HITS} hits in all: send fewer pictures")
 
 
 def status_of(error: errors.PaletteDBError) -> tuple[grpc.StatusCode, str, tuple[tuple[str, str], ...]]:

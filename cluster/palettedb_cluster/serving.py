@@ -61,7 +61,9 @@ class _Named(Collections):
     def names(self) -> list[str]:
         return sorted(head.name for head, _ in catalog.heads(self._postgres, has_names=True))
 
-    def create(self, name: str) -> None:
+    def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> None:
+        if features is not None or not thumbnails:
+            raise InvalidArgumentError("a cluster's collections have the default features and thumbnails")
         if not catalog.create(self._postgres, name):
             raise InvalidArgumentError(f"the collection {brief(name)} already exists", ALREADY_EXISTS)
 

@@ -1,9 +1,17 @@
-"""The one interface of an embedded database and of a connection to a server."""
+"""The verbs of an embedded database and of a connection to a server.
+
+The SDK's two clients, the gRPC service and the HTTP routes are all made from these signatures, with the
+checks that their types carry. A verb needs a call of the same name in the .proto file, whose request has a
+field for each parameter.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, Protocol, Self, TypeAlias, Unpack
+from typing import Annotated, Protocol, Self, TypeAlias, Unpack
 
+from palettedb_core import limits, validation
+from palettedb_core.arguments import Bounded, CollectionName, FeatureName, Id, Ids, K, MethodName, Score, Seed
+from palettedb_core.arguments import Where as Where
 from palettedb_core.errors import PictureError
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.options import (
@@ -30,9 +38,8 @@ from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 
-Where: TypeAlias = Mapping[str, Any]
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
-Folders: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
+Folders: TypeAlias = Annotated[str | PathLike[str] | Iterable[str | PathLike[str]], validation.check_folders]
 OnProgress: TypeAlias = Callable[[Progress], None]
 """Called often during long work. Raising from it stops the work, and the exception propagates."""
 
@@ -62,13 +69,13 @@ class PaletteDB(Protocol):
     def query(
         self,
         image: ImageInput | None = None,
-        k: int = DEFAULT_K,
-        method: str = DEFAULT_METHOD,
+        k: K = DEFAULT_K,
+        method: MethodName = DEFAULT_METHOD,
         where: Where | None = None,
-        min_score: float | None = None,
+        min_score: Score | None = None,
         *,
-        like: str | None = None,
-        pdq: str | None = None,
+        like: Id | None = None,
+        pdq: Annotated[str, validation.check_pdq] | None = None,
         **options: Unpack[QueryKeywords],
     ) -> Hits:
         """Search by a picture, by a PDQ hash, or by the stored picture `like`."""
@@ -77,10 +84,10 @@ class PaletteDB(Protocol):
     def query_batch(
         self,
         images: Iterable[ImageInput],
-        k: int = DEFAULT_K,
-        method: str = DEFAULT_METHOD,
+        k: K = DEFAULT_K,
+        method: MethodName = DEFAULT_METHOD,
         where: Where | None = None,
-        min_score: float | None = None,
+        min_score: Score | None = None,
         **options: Unpack[QueryKeywords],
     ) -> list[Hits | PictureError]:
         """Search by many pictures. One that cannot be read has its error in place of its hits."""
@@ -89,7 +96,7 @@ class PaletteDB(Protocol):
     def query_colors(
         self,
         colors: Colors,
-        k: int = DEFAULT_K,
+        k: K = DEFAULT_K,
         where: Where | None = None,
         *,
         ignore_background: bool = False,
@@ -108,12 +115,12 @@ class PaletteDB(Protocol):
     def duplicates(
         self,
         where: Where | None = None,
-        level: Relation = DEFAULT_LEVEL,
+        level: Annotated[Relation, validation.check_verified_level] = DEFAULT_LEVEL,
         *,
         prefer: Folders = (),
         protect: Folders = (),
-        exclude: str | Iterable[str] = (),
-        only: str | Iterable[str] = (),
+        exclude: Ids = (),
+        only: Ids = (),
         overruled: bool = False,
         as_indexed: bool = False,
         progress: OnProgress | None = None,
@@ -130,10 +137,10 @@ class PaletteDB(Protocol):
     def choose(
         self,
         *,
-        keep: str | Iterable[str] = (),
-        apart: Iterable[str] = (),
-        forget: str | Iterable[str] = (),
-        unkeep: str | Iterable[str] = (),
+        keep: Ids = (),
+        apart: Ids = (),
+        forget: Ids = (),
+        unkeep: Ids = (),
     ) -> None:
         """Tell `duplicates` of keepers, and of pictures that are not duplicates.
 
@@ -141,65 +148,65 @@ class PaletteDB(Protocol):
         """
         ...
 
-    def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
+    def files(self, ids: Ids) -> list[StoredFile]:
         """What these records know of their files. Unknown ids are left out."""
         ...
 
-    def stamps(self, folder: str) -> dict[str, str]:
+    def stamps(self, folder: Annotated[str, validation.check_origin]) -> dict[str, str]:
         """By id, the stamp of each record whose origin is in a folder; empty if the file must be read."""
         ...
 
-    def move(self, moves: Iterable[Move]) -> int:
+    def move(self, moves: Annotated[Iterable[Move], validation.check_moves]) -> int:
         """Give records new ids and files in one commit, keeping all else, and say how many moved."""
         ...
 
     def tune(
         self,
-        method: str = DEFAULT_METHOD,
+        method: MethodName = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
         refit_palette: bool = False,
-        generations: int = DEFAULT_GENERATIONS,
-        samples: int = DEFAULT_SAMPLES,
-        seed: int = 0,
+        generations: Annotated[int, Bounded("generations", 0, limits.TUNE_GENERATIONS)] = DEFAULT_GENERATIONS,
+        samples: Annotated[int, Bounded("samples", 2, limits.TUNE_SAMPLES)] = DEFAULT_SAMPLES,
+        seed: Seed = 0,
         dry_run: bool = False,
         progress: OnProgress | None = None,
     ) -> TuneResult:
         """Search for better parameters, and store them if they win on held-out labels."""
         ...
 
-    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
+    def reset_tuning(self, method: MethodName | None = None, *, progress: OnProgress | None = None) -> None:
         """Restore one method's default parameters, or all of them and the built-in palettes."""
         ...
 
     def evaluate(
         self,
-        method: str = DEFAULT_METHOD,
+        method: MethodName = DEFAULT_METHOD,
         labels: Iterable[Label] | None = None,
         *,
-        samples: int = DEFAULT_SAMPLES,
-        seed: int = 0,
+        samples: Annotated[int, Bounded("samples", 1, limits.TUNE_SAMPLES)] = DEFAULT_SAMPLES,
+        seed: Seed = 0,
         progress: OnProgress | None = None,
     ) -> Evaluation:
         """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
         ...
 
-    def get(self, id: str) -> Record | None:
+    def get(self, id: Id) -> Record | None:
         """The stored record, or None."""
         ...
 
-    def thumbnail(self, id: str, at: float | None = None) -> bytes:
+    def thumbnail(self, id: Id, at: Annotated[float, validation.check_at] | None = None) -> bytes:
         """A small upright sRGB JPEG of the first frame, or of the one nearest a time in seconds or a page.
 
         Raises NotFoundError for an unknown id, and for a record that has none.
         """
         ...
 
-    def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
+    def set_metadata(self, id: Id, metadata: Annotated[GivenMetadata, validation.check_metadata]) -> None:
         """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
         ...
 
-    def update_metadata(self, id: str, changes: GivenMetadata) -> None:
+    def update_metadata(self, id: Id, changes: Annotated[GivenMetadata, validation.check_changes]) -> None:
         """Set these fields and keep the rest, atomically. None removes a field."""
         ...
 
@@ -211,7 +218,7 @@ class PaletteDB(Protocol):
         """How many pictures are stored, or match the filter."""
         ...
 
-    def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
+    def ids(self, where: Where | None = None, *, after: Id | None = None) -> Iterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""
         ...
 
@@ -223,11 +230,11 @@ class PaletteDB(Protocol):
         """Size, format, features and tuning."""
         ...
 
-    def add_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+    def add_feature(self, name: FeatureName, *, progress: OnProgress | None = None) -> None:
         """Give the collection a feature, and fill it in from the thumbnails while searches go on."""
         ...
 
-    def drop_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+    def drop_feature(self, name: FeatureName, *, progress: OnProgress | None = None) -> None:
         """Take a feature out of every record, while searches go on."""
         ...
 
@@ -248,3 +255,27 @@ class PaletteDB(Protocol):
     def __enter__(self) -> Self: ...
 
     def __exit__(self, *exception: object) -> None: ...
+
+
+class Catalog(Protocol):
+    """The verbs for a server's collections. They work whichever collection a client is for."""
+
+    def collections(self) -> list[str]:
+        """The names of the collections that the token may use, sorted."""
+        ...
+
+    def create_collection(
+        self,
+        name: CollectionName,
+        features: Annotated[str | Iterable[str], validation.check_features] | None = None,
+        thumbnails: bool = True,
+    ) -> None:
+        """Make an empty collection. Without `thumbnails` it keeps nothing viewable, ever.
+
+        A name that is in use fails with the reason `already_exists`.
+        """
+        ...
+
+    def drop_collection(self, name: CollectionName) -> None:
+        """Remove a collection with all its pictures. Raises NotFoundError for an unknown name."""
+        ...

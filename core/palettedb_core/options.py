@@ -1,14 +1,14 @@
 """A query's options: one checked value, from the API to the method.
 
-An option is a field of QueryOptions, a key of QueryKeywords, and a field of the same name in the query
-messages. The SDK, the server and the HTTP API carry it by that name.
+An option is a field of QueryOptions with its check, a key of QueryKeywords, and a field of the same name
+in the query messages. The SDK, the server and the HTTP API carry it by that name.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict, get_type_hints
 
-from palettedb_core import filters, limits, validation
+from palettedb_core import limits, validation
+from palettedb_core.arguments import Bounded, K, MethodName, Score, Where, checker
 from palettedb_core.relations import Relation
 
 DEFAULT_K = 10
@@ -34,28 +34,18 @@ class QueryKeywords(TypedDict, total=False):
 class QueryOptions:
     """Whether `method` exists is left to the engine, since a server may know more than its client."""
 
-    k: int = DEFAULT_K
-    method: str = DEFAULT_METHOD
-    where: Mapping[str, Any] | None = None
-    min_score: float | None = None
+    k: K = DEFAULT_K
+    method: MethodName = DEFAULT_METHOD
+    where: Where | None = None
+    min_score: Score | None = None
     exact: bool = False
-    level: Relation | None = None
-    group_by: str | None = None
-    offset: int = 0
+    level: Annotated[Relation, validation.check_level] | None = None
+    group_by: Annotated[str, validation.check_field] | None = None
+    offset: Annotated[int, Bounded("offset", 0, limits.OFFSET)] = 0
 
     def __post_init__(self) -> None:
-        filters.parse(self.where)
-        checked = {
-            "k": validation.check_k(self.k),
-            "method": validation.check_method_name(self.method),
-            "min_score": validation.check_min_score(self.min_score),
-            "exact": bool(self.exact),
-            "level": None if self.level is None else validation.check_level(self.level),
-            "group_by": None if self.group_by is None else validation.check_field(self.group_by),
-            "offset": validation.check_count(self.offset, "offset", limits.OFFSET, least=0),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        for name, check in _CHECKS.items():
+            object.__setattr__(self, name, check(getattr(self, name)))
 
     def keywords(self) -> dict[str, Any]:
         """As the arguments of `query` or `query_batch`."""
@@ -63,3 +53,4 @@ class QueryOptions:
 
 
 OPTION_NAMES = tuple(field.name for field in fields(QueryOptions))
+_CHECKS = {name: checker(hint) for name, hint in get_type_hints(QueryOptions, include_extras=True).items()}

@@ -236,10 +236,6 @@ def check_count(value: object, what: str, limit: int, least: int = 1) -> int:
     return int(value)
 
 
-def check_k(k: object) -> int:
-    return check_count(k, "k", limits.K)
-
-
 def check_min_score(min_score: Any) -> float | None:
     if min_score is None:
         return None

@@ -38,7 +38,7 @@ class Collections(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def create(self, name: str) -> None: ...
+    def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> None: ...
 
     @abstractmethod
     def drop(self, name: str) -> None: ...
@@ -74,7 +74,7 @@ class SingleDatabase(Collections):
     def names(self) -> list[str]:
         return []
 
-    def create(self, name: str) -> NoReturn:
+    def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> NoReturn:
         raise InvalidArgumentError("this server has one database; start it with --collections to have more")
 
     def drop(self, name: str) -> NoReturn:

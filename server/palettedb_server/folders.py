@@ -96,13 +96,17 @@ class FolderCollections(Collections):
     def names(self) -> list[str]:
         return sorted(name for name in os.listdir(self._root) if self._is_database(name))
 
-    def create(self, name: str) -> None:
+    def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> None:
         with self._held(name) as entry, entry.lock:
             folder = self._root / name
             if folder.is_symlink() or (folder / DATA_FILE).exists():
                 raise InvalidArgumentError(f"the collection {brief(name)} already exists", ALREADY_EXISTS)
             entry.close()  # if its folder was removed behind the server's back
-            entry.db = palettedb.open(folder)
+            entry.db = (
+                palettedb.open(folder)
+                if features is None and thumbnails
+                else palettedb.open(folder, features=features, thumbnails=thumbnails)
+            )
 
     def drop(self, name: str) -> None:
         with self._held(name) as entry:

@@ -1,8 +1,9 @@
-"""Turns an Image message back into the argument that the caller gave the SDK."""
+"""Turns Image and Label messages back into the arguments that the caller gave the SDK."""
 
 import io
 import math
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image, ImageMode
@@ -10,6 +11,7 @@ from PIL import Image, ImageMode
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import ImageInput
+from palettedb_core.tuning import Label
 from palettedb_proto.v1 import palettedb_pb2 as pb
 
 _ORIENTATION = 0x0112
@@ -34,6 +36,14 @@ def image_from(message: pb.Image) -> ImageInput:
     file = _NamedFile(message.file)
     file.name = message.name
     return file
+
+
+def labels_from(message: pb.LabelList) -> Iterator[Label]:
+    relevant: tuple[str, ...] = ()
+    for label in message.labels:
+        relevant = relevant if label.relevant_as_before else tuple(label.relevant)
+        image = image_from(label.image) if label.HasField("image") else None
+        yield Label(relevant, image, label.like if label.HasField("like") else None, label.group)
 
 
 def _bitmap(bitmap: pb.Bitmap) -> ImageInput:

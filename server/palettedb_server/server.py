@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 
 import grpc
-from google.protobuf.descriptor_pb2 import MethodOptions
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
@@ -18,7 +17,7 @@ from palettedb_server import accounts, health, ports
 from palettedb_server.collections import Collections, served
 from palettedb_server.endpoint import Endpoint
 from palettedb_server.gate import CallKind, Gate
-from palettedb_server.service import Send, Service
+from palettedb_server.service import Send, handler_of
 from palettedb_server.settings import Settings
 from palettedb_server.tls import Certificate
 
@@ -128,12 +127,11 @@ class Server:
     def _add_service(self) -> None:
         handlers = {}
         for method in wire.SERVICE.methods:
-            name, streams = method.name, method.server_streaming
-            reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
+            name, streams, reads = method.name, method.server_streaming, wire.only_reads(method)
             kind = CallKind(name, self.gate.lanes.choose(reads=reads, streams=streams), reads)
             endpoint = Endpoint(self.gate, kind)
             handler = endpoint.streaming if streams else endpoint.unary
-            handlers[name] = handler(getattr(Service, name), getattr(pb, method.input_type.name))
+            handlers[name] = handler(handler_of(method), getattr(pb, method.input_type.name))
         self._register(wire.SERVICE.full_name, handlers)
 
     def _add_reflection(self) -> None:

@@ -144,7 +144,7 @@ def nested(depth):
 
 
 MISTAKES = {
-    "no picture": (lambda db: db.query(), InvalidArgumentError, "either a picture or like"),
+    "no picture": (lambda db: db.query(), InvalidArgumentError, "either a picture, pdq"),
     "two subjects": (lambda db: db.query(jpeg(0), like="a"), InvalidArgumentError, "either a picture"),
     "k of zero": (lambda db: db.query(jpeg(0), k=0), InvalidArgumentError, "k must be"),
     "huge k": (lambda db: db.query(jpeg(0), k=limits.K + 1), LimitError, "limit of 1000"),

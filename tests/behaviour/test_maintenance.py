@@ -122,8 +122,8 @@ def test_a_collection_that_another_process_has_open_is_not_dropped(tmp_path):
 
 def test_a_killed_remote_backup_leaves_nothing_that_the_next_does_not_remove(db, tmp_path):
     script = """
-import os, sys, palettedb_client, palettedb_client.jobs
-palettedb_client.jobs._publish = lambda *_: os._exit(9)
+import os, sys, palettedb_client, palettedb_client.backup
+palettedb_client.backup._publish = lambda *_: os._exit(9)
 palettedb_client.connect(sys.argv[1]).backup(sys.argv[2])
 """
     db.index(items(3))

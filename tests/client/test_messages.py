@@ -1,5 +1,6 @@
 """Dataclasses and options survive their messages, field for field."""
 
+from contextlib import suppress
 from dataclasses import fields
 from typing import get_type_hints
 
@@ -26,22 +27,28 @@ from palettedb_core import (
     Match,
     Member,
     Metrics,
+    PagePair,
     Point,
     Progress,
     Record,
     Skipped,
+    Span,
     TuneResult,
 )
+from palettedb_core.arguments import checker
 from palettedb_core.options import OPTION_NAMES, QueryKeywords, QueryOptions
-from palettedb_proto import convert, values
+from palettedb_proto import convert, values, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.verbs import VERBS
 
 BOX, METRICS = Box(0, 0.25, 0.5, 1), Metrics(3, 0.1, 0.2, 0.3, 0.4)
 MATCH = Match(True, True, -90, BOX, Box(0, 0, 0, 0), (Point(-1, 0), Point(0, 0)), (BOX, BOX))
 FAILURE = Failure("a", "damaged", "cut short")
 EXAMPLES = [
     (pb.Hit, Hit("a", 0.5, True, {"n": [1, "x"], "on": True}, MATCH, "same")),
-    (pb.Hit, Hit("a", 0, False, {})),
+    (pb.Hit, Hit("a", 0, False, {}, spans=(Span(0, 0.5, 1, 1.5),), pages=(PagePair(2, 1),))),
+    (pb.Record, Record("a", {}, 0, 0, "", pdq="0f" * 32, frames=3)),
+    (pb.InfoResponse, Info(1, 2, 3, 4, 5, True, {}, 0, (), ("pdq",), False, {"pdq": 2}, 7)),
     (pb.CompareResponse, Comparison(0.5, False, MATCH, "related")),
     (pb.ItemResult, Skipped("a", "b", "identical")),
     (pb.DuplicateGroup, DuplicateGroup(("a",), (Member("a", "identical", 3, 4, 2**33),))),
@@ -84,13 +91,46 @@ def test_any_metadata_survives_a_message(metadata):
     assert repr(values.metadata_from(sent(item).metadata)) == repr(dict(sorted(metadata.items())))
 
 
-@pytest.mark.parametrize("kind", [pb.QueryRequest, pb.QueryBatchRequest])
-def test_every_option_travels(kind):
+def test_what_an_older_server_does_not_send_has_its_default():
+    assert convert.read(Info, pb.InfoResponse()).thumbnails and convert.read(Record, pb.Record()).frames == 1
+    assert not convert.read(Info, pb.InfoResponse(thumbnails=False)).thumbnails
+
+
+@pytest.mark.parametrize("name", ["query", "query_batch"])
+def test_every_option_travels(name):
     options = QueryOptions(3, "copies", {"n": {"eq": 1}}, 0.0, True, "same", "listing", 20)
     assert all(getattr(options, field.name) != field.default for field in fields(options))
     for each in (options, QueryOptions()):
-        assert QueryOptions(**convert.given(sent(convert.options_to(each, kind())))) == each
-    assert QueryOptions(**convert.given(kind())) == QueryOptions()
+        request = sent(VERBS[name].request(each.keywords()))
+        assert QueryOptions(**VERBS[name].arguments(request, without="images")) == each
+
+
+@pytest.mark.parametrize("verb", VERBS.values(), ids=VERBS)
+def test_no_argument_is_lost_on_its_way(verb):
+    """A field without presence cannot tell a zero, a false or an empty string from the default."""
+    for name, parameter in verb.sent.items():
+        field = verb.rpc.input_type.fields_by_name[name]
+        if field.is_repeated or field.message_type or parameter.default is parameter.empty:
+            continue
+        with suppress(InvalidArgumentError):
+            zero = checker(parameter.annotation)(field.default_value)
+            assert field.has_presence or zero == parameter.default, name
+
+
+def test_every_call_of_the_service_is_a_verb_s():
+    calls = {rpc.name for rpc in wire.SERVICE.methods}
+    assert calls - {verb.rpc.name for verb in VERBS.values()} == {"FindUnchanged"}
+
+
+@pytest.mark.parametrize("features", [None, [], ["pdq", "copies"]])
+def test_no_features_differ_from_the_default_ones(features):
+    verb = VERBS["create_collection"]
+    request = sent(verb.request(verb.bind("a", features, thumbnails=False)))
+    assert {"features": None} | verb.arguments(request) == {
+        "name": "a",
+        "features": features,
+        "thumbnails": False,
+    }
 
 
 def test_the_typed_keywords_are_the_options_that_have_no_position():

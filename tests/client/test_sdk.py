@@ -41,13 +41,23 @@ def client(server):
         yield client
 
 
-def test_the_three_apis_take_the_same_arguments(db):
+def test_the_embedded_database_takes_the_declared_arguments(db):
     def arguments(owner, verb):
         parameters = list(inspect.signature(getattr(owner, verb)).parameters.values())[1:]
         return [(parameter.name, parameter.kind, parameter.default) for parameter in parameters]
 
-    for owner in (type(db), palettedb_client.Client, palettedb_client.AsyncClient):
-        assert {v: arguments(owner, v) for v in VERBS} == {v: arguments(PaletteDB, v) for v in VERBS}
+    assert {v: arguments(type(db), v) for v in VERBS} == {v: arguments(PaletteDB, v) for v in VERBS}
+
+
+def test_a_client_s_method_has_its_verb_s_help_and_refuses_an_unknown_argument(client):
+    for owner in (palettedb_client.Client, palettedb_client.AsyncClient):
+        assert (owner.tune.__doc__, inspect.signature(owner.tune)) == (
+            PaletteDB.tune.__doc__,
+            inspect.signature(PaletteDB.tune),
+        )
+    assert inspect.iscoroutinefunction(palettedb_client.AsyncClient.tune)
+    with pytest.raises(TypeError, match=r"query\(\) got an unexpected keyword argument 'wher'"):
+        client.query(like="a", wher={"n": 1})
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2 * batches.BATCH_BYTES))))
@@ -92,8 +102,8 @@ def test_the_server_decides_which_methods_exist(db, client, monkeypatch):
         "reset_tuning": lambda: client.reset_tuning("newer"),
     }
 
-    def newer(*arguments, **options):
-        raise BusyError(f"the server ran {options.get('method') or arguments[0]}")
+    def newer(*arguments, method, **options):
+        raise BusyError(f"the server ran {method}")
 
     for verb, call in calls.items():
         monkeypatch.setattr(db, verb, newer)
@@ -163,7 +173,7 @@ def test_a_call_that_gives_up_in_the_queue_never_runs(db, monkeypatch):
 
 
 def failing(error, calls):
-    def call(*arguments):
+    def call(**arguments):
         calls.append(arguments)
         raise error
 
@@ -197,9 +207,9 @@ def test_a_call_cut_off_by_a_restart_is_repeated_only_if_that_is_safe(
     db.index(items(1))
     original, calls, cut = getattr(db, verb), [], threading.Event()
 
-    def unanswered(argument):
-        calls.append(argument)
-        result = original(argument)
+    def unanswered(**arguments):
+        calls.append(arguments)
+        result = original(**arguments)
         cut.wait(0.5)
         return result
 

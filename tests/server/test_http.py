@@ -1,10 +1,10 @@
 """JSON over HTTP."""
 
-import inspect
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import IncompleteRead
 
 import pytest
 from openapi_schema_validator import validate as validate_answer
@@ -12,16 +12,17 @@ from openapi_spec_validator import validate
 
 import palettedb
 import palettedb_client
-from palettedb_core import BusyError, Item, limits
-from palettedb_core.api import PaletteDB
+from palettedb_core import BusyError, File, Item, limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.options import OPTION_NAMES
+from palettedb_proto.verbs import VERBS
 from palettedb_server import admission
 from palettedb_server.access import Tokens
+from palettedb_server.http import exchange
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
-from serving import Http, wait_until
+from serving import Http, fill, wait_until
 
 
 @pytest.fixture
@@ -101,36 +102,69 @@ def test_an_answer_has_what_python_works_out(shown, edited_cat):
     assert schemas["Hit"]["properties"].keys() == hits[0].keys()
 
 
-ON_GRPC_ALONE = {
-    "query_batch",
-    "compare",
-    "evaluate",
-    "check",
-    "backup",
-    "compact",
-    "files",
-    "stamps",
-    "move",
-}
-IN_THE_BODY = {"self", "image", "items", "changes", "progress"}
-
-
-def test_the_routes_take_every_option_of_the_python_api(http):
+def test_every_verb_has_a_route_with_its_options(http):
     paths = http("GET", "/v1/openapi.json").json["paths"]
     taken = {
-        operation["operationId"].lower(): {each["name"] for each in operation["parameters"]}
+        operation["operationId"]: {each["name"] for each in operation["parameters"]}
         for operations in paths.values()
         for operation in operations.values()
     }
-    taken |= {"ids": taken["listids"], "delete": taken["delete"] | {"ids"}}  # it is `id`, repeated
-    taken["setmetadata"] |= {"metadata"}  # its body
-    verbs = {name for name in vars(PaletteDB) if name[0] != "_"} - ON_GRPC_ALONE - {"close"}
-    assert "duplicates" in verbs
-    for verb in verbs:
-        options = inspect.signature(getattr(PaletteDB, verb)).parameters.keys() - IN_THE_BODY
-        if "options" in options:
-            options = options - {"options"} | {*OPTION_NAMES}
-        assert options <= taken[verb.replace("_", "")], verb
+    in_the_body = {"image", "images", "a", "b", "items", "metadata", "changes"}
+    for verb in VERBS.values():
+        assert verb.sent.keys() - in_the_body - taken[verb.rpc.name] == (
+            {"ids"} if verb.name == "delete" else set()
+        )
+    assert "destination" not in taken["Backup"] and "as_indexed" not in taken["Duplicates"]
+
+
+def events(answer):
+    return [json.loads(line) for line in answer.body.splitlines()]
+
+
+def test_the_jobs_of_an_operator(http, db):
+    db.index(items(3))
+    db.delete("p00002")
+    assert events(http("POST", "/v1/check"))[-1] == {"result": {"records": 2, "problems": []}}
+    assert events(http("POST", "/v1/compact"))[-1] == {"result": None}
+    labels = [{"like": "p00000", "relevant": ["p00001"]}]
+    *progress, last = events(http("POST", "/v1/evaluate", labels=labels, method="similar"))
+    assert last["result"]["overall"]["acc_at_1"] == 1 and all("progress" in each for each in progress)
+
+
+def test_a_record_is_moved_to_a_new_id_and_file(http, db):
+    db.index([Item("a", jpeg(1), origin="/card", file=File("/card/a.jpg", "stamp"))])
+    (stored,) = http("GET", "/v1/files?ids=a&ids=never").json["files"]
+    assert (stored["digest"], stored["file"]["path"]) == (db.get("a").digest, "/card/a.jpg")
+    assert events(http("POST", "/v1/stamps", folder="/card")) == [{"result": db.stamps("/card")}]
+    move = {"id": "a", "digest": stored["digest"], "new_id": "b", "origin": "/", "file": {"path": "/b.jpg"}}
+    assert http("POST", "/v1/move", moves=[move]).json == {"moved": 1}
+    assert (list(db.ids()), db.get("b").path) == (["b"], "/b.jpg")
+
+
+def test_a_downloaded_backup_opens(http, db, tmp_path, monkeypatch):
+    monkeypatch.setattr(exchange, "_CHUNK_BYTES", 4096)
+    db.index(items(3))
+    answer = http("POST", "/v1/backup")
+    assert answer.headers["Content-Length"] == str(len(answer.body))
+    with palettedb.open(fill(tmp_path / "copy", {"data.mdb": answer.body})) as copy:
+        assert (copy.check().problems, list(copy.ids())) == ((), list(db.ids()))
+
+
+def test_a_download_waits_for_its_reader_and_one_cut_short_shows_it(server, http, db, monkeypatch):
+    def large(folder):
+        with (folder / "data.mdb").open("wb") as file:
+            file.truncate(2**30)
+
+    monkeypatch.setattr(db, "backup", large)
+    with closing(http.connect()) as connection:
+        connection.request("POST", "/v1/backup")
+        response = connection.getresponse()
+        assert response.read(2**20) == bytes(2**20) and server.gate.lanes.jobs.admitted == 1
+        server._http.begin_stop(0)
+        wait_until(server.gate.lanes.are_idle)
+        with pytest.raises(IncompleteRead) as caught:
+            response.read()
+    assert len(caught.value.partial) < 2**26 and not any(caught.value.partial)
 
 
 def test_duplicates_prefers_protects_and_excludes(http, db):
@@ -148,7 +182,7 @@ def test_duplicates_prefers_protects_and_excludes(http, db):
 
 
 def test_tune_takes_labels_and_a_seed(http, db, monkeypatch):
-    monkeypatch.setattr(db, "tune", lambda method, labels, seed, **rest: [labels, seed])
+    monkeypatch.setattr(db, "tune", lambda labels, seed, **rest: [labels, seed])
     answer = http("POST", "/v1/tune", labels=[{"like": "a", "relevant": ["b"]}], seed=7).json
     assert answer["result"] == [[{"relevant": ["b"], "image": None, "like": "a", "group": ""}], 7]
 
@@ -210,6 +244,12 @@ def test_a_record_from_upload_to_delete(http, db):
         ),
         ("GET", "/v1/count", {"where": {"n": 1}}, 400, "takes no body"),
         ("GET", "/v1/record?id=%ff", None, 400, "UTF-8"),
+        ("POST", "/v1/compare", jpeg(1), 400, "needs a form with the files a and b"),
+        ("POST", "/v1/compare?a=/a.jpg&b=/b.jpg", None, 400, "unknown parameter 'a'"),
+        ("POST", "/v1/query?image=/a.jpg", None, 400, "unknown parameter 'image'"),
+        ("POST", "/v1/backup?destination=/copy", None, 400, "unknown parameter 'destination'"),
+        ("POST", '/v1/move?moves=[{"id":"moon"}]', None, 400, "Field required"),
+        ("POST", "/v1/index?id=a", None, 400, "empty file"),
         ("GET", "/v1/record", None, 400, "needs the parameter id"),
         ("POST", "/v1/index?id=a", b"<html>", 400, "not a picture"),
         ("POST", "/v1/delete", None, 400, "either ids or where"),

@@ -17,9 +17,7 @@ from palettedb_server.http import lingering_close
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import items, jpeg
-from serving import Http, wait_until
-
-FORM = {"Content-Type": "multipart/form-data; boundary=edge"}
+from serving import FORM, Http, form, wait_until
 
 
 @pytest.fixture
@@ -75,12 +73,6 @@ def test_a_connection_is_kept_for_longer_than_balancers_keep_theirs(server, http
     assert http("POST", "/v1/query", jpeg(1)).headers["Connection"] is None
 
 
-def form(*parts, end=b"--edge--\r\n"):
-    """Each part is what follows `name=` in its header, and its content."""
-    head = "--edge\r\nContent-Disposition: form-data; name={}\r\n\r\n"
-    return b"".join(head.format(name).encode() + content + b"\r\n" for name, content in parts) + end
-
-
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_curl_s_forms(server, db, tmp_path):
     def curl(path, *fields):
@@ -95,6 +87,18 @@ def test_curl_s_forms(server, db, tmp_path):
     assert [hit["id"] for hit in curl("/v1/query?k=2", "file=@a.jpg")["hits"]] == ["p00001", "é"]
     assert [hit["id"] for hit in curl("/v1/query", "image=<a.jpg", "where=@where.json")["hits"]] == ["p00002"]
     assert "-F image=@FILE" in curl("/v1/query", "image=a.jpg")["message"]
+
+
+def test_compare_and_a_batch_take_their_pictures_in_a_form(http, db):
+    db.index(items(3))
+    for b, relation in ((jpeg(1), "identical"), (jpeg(2), db.compare(jpeg(1), jpeg(2)).relation)):
+        assert http("POST", "/v1/compare", form(("b", b), ("a", jpeg(1))), FORM).json["relation"] == relation
+    files = [('"images"; filename="a"', each) for each in (jpeg(2), b"<html>", jpeg(0))]
+    results = http("POST", "/v1/query-batch", form(*files, ("k", b"1")), FORM).json["results"]
+    assert [[hit["id"] for hit in each["hits"]] for each in results] == [["p00002"], [], ["p00000"]]
+    assert [each["error"] and each["error"]["reason"] for each in results] == [None, "not_a_picture", None]
+    too_many = http("POST", "/v1/query-batch", form(*files * 7), FORM, k=1000)
+    assert (too_many.status, too_many.json["reason"]) == (400, "limit_exceeded")
 
 
 def test_a_bare_picture_is_read_whatever_its_type(http):

@@ -15,12 +15,14 @@ from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import jpeg
-from serving import Http
+from serving import FORM, Http, form
 
 ADMIN, READER, TENANT = "admin-1", "reader-2", "tenant-3"
 TOKENS = Tokens([ADMIN, f"{TENANT} collections=mine"], [READER])
 # They need a read-write token, though these requests of theirs change nothing.
 HARMLESS_WRITES = {"FindUnchanged", "Tune"}
+FEATURES = {"AddFeature": "pdq", "DropFeature": "csd"}  # their `name` is no collection's
+MOVE = {"id": "a", "digest": sha256(jpeg(1)).hexdigest(), "new_id": "a", "origin": "", "file": {"path": "/c"}}
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +47,11 @@ def state(server):
 
     def restore():
         for name, client in clients.items():
+            if name in admin.collections() and (set(client.info().features) & {"pdq", "csd"}) != {"csd"}:
+                admin.drop_collection(name)
             if name not in admin.collections():
                 admin.create_collection(name)
-            client.index([Item("a", jpeg(1), {"owner": name})])
+            client.index([Item("a", jpeg(1), {"owner": name}), Item("c", jpeg(3))])
         for name in set(admin.collections()) - set(clients):
             admin.drop_collection(name)
 
@@ -66,10 +70,9 @@ def grpc_calls(server, channel):
 
     def caller(method):
         def call(token, collection, name):
-            known = {"id": "a", "ids": ["a"], "name": name, "image": image, "a": image, "b": image}
+            known = {"id": "a", "ids": ["a"], "image": image, "a": image, "b": image}
             known |= {"images": [image], "items": [{"id": "b", "image": image}], "colors": [{"color": "red"}]}
-            move = {"id": "a", "digest": sha256(jpeg(1)).hexdigest(), "new_id": "a", "file": {"path": "/c"}}
-            known |= {"keep": ["a"], "moves": [move]}
+            known |= {"keep": ["a"], "moves": [MOVE], "name": FEATURES.get(method.name, name)}
             known |= {
                 "metadata": changes,
                 "changes": changes,
@@ -104,7 +107,10 @@ def http_calls(server, channel):
             known = {
                 "id": "a",
                 "keep": "a",
-                "name": name,
+                "ids": "a",
+                "moves": [MOVE],
+                "folder": "/",
+                "name": FEATURES.get(operation["operationId"], name),
                 "colors": ["red"],
                 "method": "gmrf",
                 "samples": 2,
@@ -115,7 +121,10 @@ def http_calls(server, channel):
             }
             content = operation.get("requestBody", {}).get("content", {})
             body = {"seen": True} if "application/json" in content else jpeg(2) if content else None
-            answer = Http(server.http_url, token)(method.upper(), path, body, collection=collection, **given)
+            headers = FORM if operation["operationId"] == "Compare" else None
+            body = form(("a", body), ("b", body)) if headers else body
+            http = Http(server.http_url, token)
+            answer = http(method.upper(), path, body, headers, collection=collection, **given)
             return "OK" if answer.status < 300 else json.loads(answer.body)["reason"], repr(answer.body)
 
         return call

@@ -23,6 +23,7 @@ from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 
 COMMAND = (sys.executable, "-m", "palettedb_cli")
+FORM = {"Content-Type": "multipart/form-data; boundary=edge"}
 SIDES = ("embedded", "grpc", "asyncio")
 
 
@@ -168,6 +169,12 @@ class Http:
             )
             response = connection.getresponse()
             return Answer(response.status, response.headers, response.read())
+
+
+def form(*parts, end=b"--edge--\r\n"):
+    """Each part is what follows `name=` in its header, and its content."""
+    head = "--edge\r\nContent-Disposition: form-data; name={}\r\n\r\n"
+    return b"".join(head.format(name).encode() + content + b"\r\n" for name, content in parts) + end
 
 
 class SlowCall:

@@ -3,8 +3,9 @@
 import asyncio
 import concurrent.futures
 import io
-from collections.abc import Callable
-from typing import Any
+import os
+from collections.abc import Callable, Coroutine
+from typing import IO, Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -12,15 +13,19 @@ from starlette.types import Receive, Scope, Send
 
 from palettedb_core import limits
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting
+from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import CancelledError, LimitError, PaletteDBError, PictureError
 from palettedb_proto import wire
 from palettedb_server.context import RequestContext
 from palettedb_server.gate import CallKind, Gate
 from palettedb_server.http import forms, responses
-from palettedb_server.http.route import COLLECTION, Route, split_query
+from palettedb_server.http.route import COLLECTION, Download, Route, split_query
 from palettedb_server.idempotency import IdempotencyCache
 from palettedb_server.progress import throttled
 
+T = TypeVar("T")
+
+_CHUNK_BYTES = 2**20
 _JSON_BYTES = 8 * limits.METADATA_BYTES  # room for spaces and escapes
 _POLL_SECONDS = 0.1
 
@@ -64,8 +69,9 @@ class _Exchange:
         self.authorization = request.headers.get("Authorization", "")
         self.collection = self._query.get(COLLECTION, [""])[0]
         self._loop = asyncio.get_running_loop()
-        self._parts: asyncio.Queue[Response | bytes | None] = asyncio.Queue()  # an answer, or lines and None
-        self._has_lines = self._is_over = False
+        self._parts: asyncio.Queue[Response | bytes | None] = asyncio.Queue()  # an answer, or parts and None
+        self._headers = {"Content-Type": responses.NDJSON}  # of an answer in parts
+        self._has_parts = self._is_over = self._is_cut_short = False
         self._watcher: asyncio.Task[None] | None = None
 
     def is_active(self) -> bool:
@@ -86,47 +92,63 @@ class _Exchange:
         try:
             last = gate.serve(kind, self, self._receive, self._run)
         except PaletteDBError as error:
-            problem = responses.Problem(error.reason, error.message)
-            last = responses.encoded({"error": problem}) if self._has_lines else responses.failure(error)
+            last = responses.failure(error)
+            if self._has_parts:
+                self._is_cut_short = route.returns is Download
+                problem = responses.Problem(error.reason, error.message)
+                last = None if self._is_cut_short else responses.encoded({"error": problem})
         self._put(last)
         self._put(None)
 
-    def _receive(self) -> bytes:
-        reading = asyncio.run_coroutine_threadsafe(self._read_body(), self._loop)
-        while not concurrent.futures.wait([reading], _POLL_SECONDS).done:
+    def _wait_for(self, step: Coroutine[Any, Any, T], late: str) -> T:
+        future = asyncio.run_coroutine_threadsafe(step, self._loop)
+        while not concurrent.futures.wait([future], _POLL_SECONDS).done:
             if not self.is_active():
-                reading.cancel()
-                raise CancelledError("the request did not arrive in time")
-        body = reading.result()
-        if body is None:
+                future.cancel()
+                raise CancelledError(late)
+        return future.result()
+
+    def _receive(self) -> bytes:
+        if (body := self._wait_for(self._read_body(), "the request did not arrive in time")) is None:
             raise self._too_large()
         return body
 
     def _run(self, body: bytes, context: RequestContext) -> Response | bytes:
-        arguments = self._route.arguments(self._query, body, self._request.headers.get("Content-Type", ""))
-        if not self._route.streams:
-            if (
-                write := None
-                if self._route.reads
-                else WriteId.parse(self._request.headers.get(WRITE_HEADER, ""))
-            ):
-                others = {name: each for name, each in arguments.items() if name != "picture"}
-                stated = self._route.name.encode(), ascii(others).encode(), arguments.get("picture", b"")
-                write = context.scoped(write, *stated)
-            with attempting(Attempt(write)):
-                return self._writes.once(
-                    write,
-                    lambda: responses.success(self._route.function(context, **arguments), self._request),
-                )
-        progress = throttled(lambda progress: self._put(responses.encoded({"progress": progress})))
-        return responses.encoded({"result": self._route.function(context, progress=progress, **arguments)})
+        route, headers = self._route, self._request.headers
+        arguments = route.arguments(self._query, body, headers.get("Content-Type", ""))
+        if route.reports_progress:
+            arguments["progress"] = throttled(lambda it: self._put(responses.encoded({"progress": it})))
+        if route.returns is Download:
+            return self._send_file(route.function(context, **arguments))
+        if route.streams:
+            return responses.encoded({"result": route.function(context, **arguments)})
+        if write := None if route.reads else WriteId.parse(headers.get(WRITE_HEADER, "")):
+            others = {name: each for name, each in arguments.items() if name not in route.uploads}
+            files = (arguments.get(name, b"") for name in route.uploads)
+            write = context.scoped(write, route.name.encode(), ascii(others).encode(), *files)
+        with attempting(Attempt(write)):
+            return self._writes.once(
+                write, lambda: responses.success(route.function(context, **arguments), self._request)
+            )
+
+    def _send_file(self, file: IO[bytes]) -> bytes:
+        """No faster than the client reads. The stated length shows it a download that was cut short."""
+        self._headers = {
+            "Content-Type": responses.BINARY,
+            "Content-Length": str(os.fstat(file.fileno()).st_size),
+        }
+        while chunk := file.read(_CHUNK_BYTES):
+            checkpoint()
+            self._put(chunk)
+            self._wait_for(self._parts.join(), "the download was not read in time")
+        return b""
 
     def _put(self, part: Response | bytes | None) -> None:
-        self._has_lines |= isinstance(part, bytes)
+        self._has_parts |= isinstance(part, bytes)
         self._loop.call_soon_threadsafe(self._parts.put_nowait, part)
 
     def _too_large(self) -> PaletteDBError:
-        if "picture" in self._route.hints:
+        if self._route.uploads:
             return PictureError(
                 f"the picture is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large"
             )
@@ -136,9 +158,9 @@ class _Exchange:
 
     async def _read_body(self) -> bytes | None:
         """None if it is past the limit."""
-        limit = limits.FILE_BYTES if "picture" in self._route.hints else _JSON_BYTES
+        limit = limits.FILE_BYTES if self._route.uploads else _JSON_BYTES
         content_type = self._request.headers.get("Content-Type", "")
-        if "picture" in self._route.hints and forms.MEDIA_TYPE in content_type:
+        if self._route.uploads and forms.MEDIA_TYPE in content_type:
             limit += _JSON_BYTES
         if int(self._request.headers.get("Content-Length", 0)) > limit:
             return None
@@ -164,12 +186,14 @@ class _Exchange:
         try:
             if isinstance(part, Response):
                 return await part(self._request.scope, self._request.receive, send)
-            headers = [(b"content-type", responses.NDJSON.encode())]
+            headers = [(name.lower().encode(), value.encode()) for name, value in self._headers.items()]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             while part is not None:
                 await send({"type": "http.response.body", "body": part, "more_body": True})
+                self._parts.task_done()
                 part = await self._parts.get()
-            await send({"type": "http.response.body"})
+            if not self._is_cut_short:  # or else uvicorn closes the connection
+                await send({"type": "http.response.body"})
         finally:
             self.cancel()
             if self._watcher:

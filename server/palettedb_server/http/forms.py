@@ -1,7 +1,7 @@
 """Reads a multipart form, as `curl -F` and a browser's FormData send one."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from python_multipart.exceptions import FormParserError
@@ -10,13 +10,14 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from palettedb_core.errors import InvalidArgumentError, LimitError
 
 MEDIA_TYPE = "multipart/form-data"
-PICTURE = "image"
 _MOST_PARTS = 64
 _FIELD_BYTES = 512 * 2**10  # as for the address
 
 
 class Form(NamedTuple):
-    picture: bytes
+    """Its files by the name of their parameter, and its other parts as names and texts."""
+
+    uploads: dict[str, list[bytes]]
     fields: list[tuple[str, str]]
 
 
@@ -31,25 +32,23 @@ def is_form(content_type: str, body: bytes) -> bool:
     return content_type.lower().startswith(MEDIA_TYPE) and body.startswith((b"--", b"\r\n--"))
 
 
-def read(content_type: str, body: bytes, parameters: Collection[str]) -> Form:
-    """The picture is the part `image`, or a file under any other name that is not a parameter's."""
-    pictures, fields = [], []
+def read(content_type: str, body: bytes, uploads: Sequence[str], parameters: Collection[str]) -> Form:
+    """A file under a name that is neither an upload's nor a parameter's counts as the first upload."""
+    form = Form({}, [])
     for part in _parts(content_type, body):
         name = part.name.decode(errors="replace")
-        if name == PICTURE and not part.is_file and part.content and part.content.isascii():
-            raise InvalidArgumentError(f"the form's {PICTURE} is text; with curl, write -F {PICTURE}=@FILE")
-        if name == PICTURE or (part.is_file and name not in parameters):
-            pictures.append(part.content)
+        if name in uploads and not part.is_file and part.content and part.content.isascii():
+            raise InvalidArgumentError(f"the form's {name} is text; with curl, write -F {name}=@FILE")
+        if name in uploads or (part.is_file and name not in parameters):
+            form.uploads.setdefault(name if name in uploads else uploads[0], []).append(part.content)
         elif len(part.content) > _FIELD_BYTES:
             raise LimitError(f"a form's field is larger than the limit of {_FIELD_BYTES >> 10} KiB")
         else:
             try:
-                fields.append((name, part.content.decode("utf-8-sig" if part.is_file else "utf-8")))
+                form.fields.append((name, part.content.decode("utf-8-sig" if part.is_file else "utf-8")))
             except UnicodeDecodeError:
                 raise InvalidArgumentError("a form's field is not valid UTF-8") from None
-    if len(pictures) > 1:
-        raise InvalidArgumentError(f"the form has {len(pictures)} pictures; send one in each request")
-    return Form(pictures[0] if pictures else b"", fields)
+    return form
 
 
 def _parts(content_type: str, body: bytes) -> list[_Part]:
@@ -71,6 +70,7 @@ def _parts(content_type: str, body: bytes) -> list[_Part]:
 
     try:
         boundary = parse_options_header(content_type)[1].get(b"boundary")
+        # No picture may reach the disk, where the collection keeps none.
         in_memory = {"MAX_MEMORY_FILE_SIZE": math.inf}
         parser = FormParser(
             MEDIA_TYPE, on_field, on_file, lambda: ends.append(None), boundary, config=in_memory

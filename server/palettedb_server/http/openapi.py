@@ -1,35 +1,26 @@
-"""The OpenAPI description, made from the routes' own signatures."""
+"""The OpenAPI description of some routes."""
 
-import inspect
-from dataclasses import MISSING
-from functools import cache
+from collections.abc import Iterable
 from types import NoneType
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from palettedb_core import limits
+from palettedb_core import validation
+from palettedb_core.arguments import Bounded
 from palettedb_core.records import Progress
-from palettedb_server.context import RequestContext
 from palettedb_server.http import forms
-from palettedb_server.http.records import PAGE
-from palettedb_server.http.responses import NDJSON, Problem, properties_of
-from palettedb_server.http.route import COLLECTION, ROUTES, Jpeg, Parameter, Route, route
+from palettedb_server.http.responses import BINARY, NDJSON, Problem, properties_of
+from palettedb_server.http.route import COLLECTION, REQUIRED, Download, Parameter, Route
 
 Json: TypeAlias = dict[str, Any]
 
-_NAME = {"pattern": "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"}
-# By parameter, what the database checks besides its type.
-_BOUNDS: dict[str, Json] = {
-    **{name: {"minLength": 1} for name in ("id", "like", "keep", "apart", "forget", "unkeep")},
-    **{name: {"minLength": 1} for name in ("prefer", "protect", "exclude", "only", "group_by", "method")},
-    "k": {"minimum": 1, "maximum": limits.K},
-    "offset": {"minimum": 0, "maximum": limits.OFFSET},
-    "limit": {"minimum": 1, "maximum": PAGE},
-    "generations": {"minimum": 0, "maximum": limits.TUNE_GENERATIONS},
-    "samples": {"minimum": 2, "maximum": limits.TUNE_SAMPLES},
-    "colors": {"minItems": 1, "minProperties": 1},
+_NOT_EMPTY = (validation.check_id, validation.check_ids, validation.check_folders, validation.check_field)
+_BOUNDS_OF_CHECK: dict[Any, Json] = {
+    **{check: {"minLength": 1} for check in (*_NOT_EMPTY, validation.check_method_name)},
+    validation.check_collection: {"pattern": "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"},
+    validation.check_pdq: {"pattern": "^[0-9a-fA-F]{64}$"},
 }
 _COLLECTION = {
     "name": COLLECTION,
@@ -37,21 +28,14 @@ _COLLECTION = {
     "description": "Needed where the server has collections.",
     "schema": {"type": "string"},
 }
-_FORM = {"schema": {"type": "object", "properties": {forms.PICTURE: {"type": "string", "format": "binary"}}}}
+_FILE = {"type": "string", "format": "binary"}
 _EVENTS = "One event a line: any number with `progress`, then one with `result` or `error`."
 
 
-@route("GET", "/v1/openapi.json", "OpenApi", reads=True)
-def openapi(context: RequestContext) -> Json:
-    """This description."""
-    return _description()
-
-
-@cache
-def _description() -> Json:
+def describe(routes: Iterable[Route]) -> Json:
     writer = _Writer()
     paths: Json = {}
-    for each in ROUTES:
+    for each in routes:
         paths.setdefault(each.path, {})[each.method.lower()] = writer.operation(each)
     return {
         "openapi": "3.1.0",
@@ -80,30 +64,38 @@ class _Writer:
         problem = {"description": "What went wrong.", "content": self._content(Problem)}
         operation = {
             "operationId": route.name,
-            "description": inspect.getdoc(route.function),
+            "description": route.description,
             "security": [{"token": ["read" if route.reads else "write"]}],
-            "parameters": [*(self._parameter(route, it) for it in route.parameters.values()), _COLLECTION],
+            "parameters": [*map(self._parameter, route.parameters.values()), _COLLECTION],
             "responses": self._success(route) | {"default": problem},
         }
-        if "picture" in route.hints:
-            operation["requestBody"] = {"content": {"application/octet-stream": {}, forms.MEDIA_TYPE: _FORM}}
-        elif "body" in route.hints:
-            operation["requestBody"] = {"required": True, "content": self._content(route.hints["body"])}
+        if route.uploads:
+            many = {"type": "array", "items": _FILE}
+            files = {
+                name: many if it.annotation == list[bytes] else _FILE for name, it in route.uploads.items()
+            }
+            form = {"schema": {"type": "object", "properties": files}}
+            operation["requestBody"] = {"content": {BINARY: {}, forms.MEDIA_TYPE: form}}
+        elif route.body:
+            operation["requestBody"] = {"required": True, "content": self._content(Json)}
         return operation
 
-    def _parameter(self, route: Route, parameter: Parameter) -> Json:
-        schema = self._schema(parameter.adapter)
-        bounds = _NAME if route.path == "/v1/collections" else _BOUNDS.get(parameter.name, {})
+    def _parameter(self, parameter: Parameter) -> Json:
+        schema, check = self._schema(parameter.adapter), parameter.check
+        bounds = _BOUNDS_OF_CHECK.get(check, {})
+        if isinstance(check, Bounded):
+            bounds = {"minimum": check.least, "maximum": check.most}
         (schema["items"] if parameter.repeats else schema).update(bounds)
-        if parameter.default not in (MISSING, None):
+        if parameter.default not in (REQUIRED, None):
             schema["default"] = list(parameter.default) if parameter.repeats else parameter.default
-        described = {"name": parameter.name, "in": "query", "required": parameter.default is MISSING}
+        described = {"name": parameter.name, "in": "query", "required": parameter.default is REQUIRED}
         if parameter.takes_text or parameter.repeats or schema.get("type") in ("integer", "boolean"):
             return described | {"schema": schema}
         return described | {"content": {"application/json": {"schema": schema}}}
 
     def _success(self, route: Route) -> Json:
-        result = route.hints["return"]
+        if (result := route.returns) is Download:
+            return {"200": {"description": "The file.", "content": {BINARY: {}}}}
         if route.streams:
             parts = {"progress": Progress, "result": result, "error": Problem}
             properties = {name: self._schema(TypeAdapter(hint)) for name, hint in parts.items()}
@@ -111,7 +103,7 @@ class _Writer:
             return {"200": {"description": _EVENTS, "content": {NDJSON: {"schema": event}}}}
         if result is NoneType:
             return {"204": {"description": "Done."}}
-        content = {"image/jpeg": {}} if result is Jpeg else self._content(result)
+        content = {"image/jpeg": {}} if result is bytes else self._content(result)
         return {"200": {"description": "The answer.", "content": content}}
 
     def _content(self, hint: Any) -> Json:

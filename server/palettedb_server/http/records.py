@@ -1,30 +1,20 @@
-"""The routes that read, store and remove records. An id may hold any character, so it is a parameter."""
+"""How HTTP differs from Python in the verbs that store and read records."""
 
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import Any
+from typing import Annotated, Any
 
 from palettedb_core.api import PaletteDB, Where
+from palettedb_core.arguments import Bounded, Id, Ids
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
-from palettedb_core.records import IndexReport, Info, Item, Record, Scalar
-from palettedb_core.relations import Relation
-from palettedb_core.validation import brief, check_count
+from palettedb_core.records import IndexReport, Item, Record
+from palettedb_core.validation import brief, check_pdq
 from palettedb_server.context import RequestContext
-from palettedb_server.http.route import Jpeg, Picture, route
+from palettedb_server.http.route import Download
 
-PAGE = 1000
+_LIMIT = Bounded("limit", 1, 1000)
 _ORDERED_LETTERS = 100  # very long ids are in order only by their beginnings
-
-
-@dataclass(frozen=True, slots=True)
-class Counted:
-    count: int
-
-
-@dataclass(frozen=True, slots=True)
-class Deleted:
-    deleted: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,85 +25,53 @@ class Page:
     more: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Fields:
-    fields: dict[str, list[Scalar]]
-
-
-@route("POST", "/v1/index", "Index")
 def index(
     context: RequestContext,
-    picture: Picture,
-    id: str,
+    id: Id,
+    image: bytes | None = None,
+    description: bytes | None = None,
+    pdq: Annotated[str, check_pdq] | None = None,
     metadata: dict[str, Any] | None = None,
     origin: str = "",
-    skip_copies: bool | Relation = False,
-    among: Where | None = None,
-    merge_metadata: bool = False,
-    replace_other_origins: bool = False,
+    **options: Any,
 ) -> IndexReport:
-    """Store the picture in the body. With `skip_copies`, only if it has no copy that matches `among`."""
+    """Here a request holds one item, and its failure is the request's."""
+    if image is None and description is None and pdq is None:
+        image = b""  # an empty file, which the error then says
     report = context.db.index(
-        [Item(id, picture, metadata, origin)],
-        skip_copies=skip_copies,
-        among=among,
-        merge_metadata=merge_metadata,
-        replace_other_origins=replace_other_origins,
+        [Item(id, image, metadata, origin, pdq=pdq, description=description)], **options
     )
     for failure in report.failed:
         raise InvalidArgumentError(failure.message, failure.reason)
     return report
 
 
-@route("PUT", "/v1/metadata", "SetMetadata")
-def set_metadata(context: RequestContext, body: dict[str, Any], id: str) -> None:
-    """Replace a picture's metadata."""
-    context.db.set_metadata(id, body)
+def delete(context: RequestContext, id: Ids = (), **options: Any) -> int:
+    return context.db.delete(id or None, **options)
 
 
-@route("PATCH", "/v1/metadata", "UpdateMetadata")
-def update_metadata(context: RequestContext, body: dict[str, Any], id: str) -> None:
-    """Set these fields and keep the rest, atomically. Null removes a field."""
-    context.db.update_metadata(id, body)
-
-
-@route("POST", "/v1/delete", "Delete")
-def delete(context: RequestContext, id: tuple[str, ...] = (), where: Where | None = None) -> Deleted:
-    """Remove the pictures that each `id` names, or those that match a filter with a condition."""
-    return Deleted(context.db.delete(id or None, where=where))
-
-
-@route("GET", "/v1/record", "Get", reads=True)
-def record(context: RequestContext, id: str) -> Record:
-    """A stored record."""
+def get(context: RequestContext, id: Id) -> Record:
+    """Here an unknown id is an error."""
     if (found := context.db.get(id)) is None:
         raise NotFoundError(f"no picture has the id {brief(id)}")
     return found
 
 
-@route("GET", "/v1/thumbnail", "Thumbnail", reads=True)
-def thumbnail(context: RequestContext, id: str) -> Jpeg:
-    """A stored thumbnail."""
-    return Jpeg(context.db.thumbnail(id))
+def backup(context: RequestContext) -> Download:
+    """Here the answer is the copy. Saved as `data.mdb` in a new folder, it opens as it is."""
+    return context.backup()
 
 
-@route("GET", "/v1/count", "Count", reads=True)
-def count(context: RequestContext, where: Where | None = None) -> Counted:
-    """How many pictures are stored, or match the filter."""
-    return Counted(context.db.count(where))
-
-
-@route("GET", "/v1/ids", "ListIds", reads=True)
 def ids(
     context: RequestContext,
     where: Where | None = None,
-    after: str | None = None,
+    after: Id | None = None,
     start: str = "",
     before: str | None = None,
-    limit: int = PAGE,
+    limit: Annotated[int, _LIMIT] = _LIMIT.most,
 ) -> Page:
-    """Up to `limit` ids: past the id `after`, from `start` on, or the last ones `before` an id."""
-    limit = check_count(limit, "limit", PAGE)
+    """Here a page has up to `limit` ids: past `after`, from `start` on, or the last ones `before` an id."""
+    limit = _LIMIT(limit)
     if before is not None:
         if after is not None or start:
             raise InvalidArgumentError("before goes with neither after nor start")
@@ -135,27 +93,3 @@ def _last_before(db: PaletteDB, where: Where | None, id: str, count: int) -> lis
         if len(last) == count:
             break
     return list(last)
-
-
-@route("GET", "/v1/fields", "Fields", reads=True)
-def fields(context: RequestContext) -> Fields:
-    """By metadata field, the least and the greatest value of each type that it holds."""
-    return Fields(context.db.fields())
-
-
-@route("POST", "/v1/choose", "Choose")
-def choose(
-    context: RequestContext,
-    keep: tuple[str, ...] = (),
-    apart: tuple[str, ...] = (),
-    forget: tuple[str, ...] = (),
-    unkeep: tuple[str, ...] = (),
-) -> None:
-    """Tell `duplicates` of keepers, and of pictures that are not duplicates. `forget` comes first."""
-    context.db.choose(keep=keep, apart=apart, forget=forget, unkeep=unkeep)
-
-
-@route("GET", "/v1/info", "Info", reads=True)
-def info(context: RequestContext) -> Info:
-    """Size, format and tuning."""
-    return context.db.info()

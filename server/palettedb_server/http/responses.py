@@ -14,6 +14,7 @@ from palettedb_core import errors
 from palettedb_proto import wire
 
 NDJSON = "application/x-ndjson"
+BINARY = "application/octet-stream"
 
 _STATUS_OF_REASON = {
     "permission_denied": 403,

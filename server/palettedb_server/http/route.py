@@ -1,55 +1,65 @@
-"""A route is a typed function. Its signature says how to read a request, and what OpenAPI says of it."""
+"""A route: how to read a request for a typed function, which is mostly a verb of `palettedb_core.api`."""
 
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields
-from typing import Annotated, Any, Literal, NewType, TypeVar, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, is_dataclass, make_dataclass
+from types import GenericAlias, NoneType
+from typing import IO, Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
 
-from palettedb_core import strict_json
+from palettedb_core import strict_json, validation
+from palettedb_core.arguments import check_of
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.options import QueryOptions
+from palettedb_core.records import GivenMetadata, ImageInput
+from palettedb_core.results import Hit, Hits
 from palettedb_core.validation import brief
+from palettedb_proto.verbs import VERBS, parameters_of
+from palettedb_server.context import RequestContext
 from palettedb_server.http import forms
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-Picture = NewType("Picture", bytes)
-"""The bytes of a picture's file, as a request's body."""
-Jpeg = NewType("Jpeg", bytes)
-"""An answer that is a picture."""
-
-Strings = Annotated[tuple[str, ...], "or a JSON list"]
-"""A parameter that is given once for each string, or as a JSON list of them."""
+Download: TypeAlias = IO[bytes]
+"""A result that is sent as a file."""
 
 COLLECTION = "collection"
-ROUTES: list["Route"] = []
+REQUIRED = inspect.Parameter.empty
+
+_UPLOADS = (bytes, bytes | None, list[bytes], ImageInput)  # so no string reaches a database as a path
+_LISTS = (validation.check_ids, validation.check_folders, validation.check_features)
+_CHOICES = (Annotated, get_origin(int | None), get_origin(Literal[0] | None))
+_OBJECT = TypeAdapter(dict[str, Any])
 
 
 class Parameter:
-    """One name in the query string. A string is given as it is, and anything else as JSON."""
+    """One name in the query string. A string is given as it is, and anything else as JSON.
 
-    def __init__(self, name: str, hint: Any, default: Any = MISSING) -> None:
-        self.name, self.default = name, default
+    A list of strings `repeats`, once for each. Where it `takes_lists`, a value may be a JSON list of them.
+    """
+
+    def __init__(self, declared: inspect.Parameter, takes_lists: bool) -> None:
+        self.name, self.default, hint = declared.name, declared.default, declared.annotation
+        self.check = check_of(hint)
+        self.repeats, self._takes_lists = self.check in _LISTS, takes_lists
+        if self.repeats:
+            hint = list[str]
+        elif get_origin(_bare(hint)) is Iterable:  # which pydantic would check only as it is read
+            hint = GenericAlias(list, get_args(_bare(hint)))
         self.adapter: TypeAdapter[Any] = TypeAdapter(hint)
-        self.repeats = hint in (tuple[str, ...], Strings)
-        self._takes_lists = hint == Strings
         self.takes_text = _takes_text(hint)
 
     def read(self, given: list[str]) -> Any:
         if self.repeats:
-            return tuple(each for text in given for each in self._listed(text))
+            return [each for text in given for each in self._listed(text)]
         if len(given) > 1:
             raise InvalidArgumentError(f"{self.name} is given more than once")
         return self._value(given[0], self.takes_text)
 
-    def _listed(self, text: str) -> tuple[str, ...]:
+    def _listed(self, text: str) -> list[str]:
         is_list = self._takes_lists and re.match(r"""\s*\[\s*["'\]]""", text)
-        return tuple(self._value(text, may_be_text=False)) if is_list else (text,)
+        return list(self._value(text, may_be_text=False)) if is_list else [text]
 
     def _value(self, text: str, may_be_text: bool) -> Any:
         readers: list[Callable[..., Any]] = [self.adapter.validate_python] if may_be_text else []
@@ -67,39 +77,42 @@ class Parameter:
         return value
 
 
+def _bare(hint: Any) -> Any:
+    return get_args(hint)[0] if get_origin(hint) is Annotated else hint
+
+
 def _takes_text(hint: Any) -> bool:
     if hint is str or get_origin(hint) is Literal:
         return True
     return get_origin(hint) in _CHOICES and any(map(_takes_text, get_args(hint)))
 
 
-_CHOICES = (Annotated, get_origin(int | None), get_origin(Literal[0] | None))
-
-
 @dataclass(frozen=True, slots=True)
 class Route:
-    """`function` takes the context, and then by name any of these.
+    """`function` takes a RequestContext, and by name the `parameters`, the `uploads` and the `body`.
 
-    `picture` or `body` is the request's body, as a file or as JSON. `options` gathers the fields of
-    QueryOptions. `progress` makes the answer a stream of events. Any other name is a Parameter.
+    An upload is a file in a form, and the first may be the whole request. `body` names a JSON object that is.
+    One that `streams` runs as a job, and answers with lines of JSON or a Download.
     """
 
     method: str
     path: str
     name: str  # in the log and the metrics
     reads: bool
+    streams: bool
+    reports_progress: bool
     function: Callable[..., Any]
-    hints: dict[str, Any]
+    description: str
     parameters: dict[str, Parameter]
-
-    @property
-    def streams(self) -> bool:
-        return "progress" in self.hints
+    uploads: dict[str, inspect.Parameter]
+    body: str | None
+    returns: Any
 
     def arguments(self, query: dict[str, list[str]], body: bytes, content_type: str) -> dict[str, Any]:
         """Nothing is passed over: a misspelt or misplaced filter must not match everything."""
-        if "picture" in self.hints and forms.is_form(content_type, body):
-            body, given = forms.read(content_type, body, self.parameters)
+        files = {name: [body] for name in list(self.uploads)[:1] if body}
+        if self.uploads and forms.is_form(content_type, body):
+            files, given = forms.read(content_type, body, list(self.uploads), self.parameters)
             for name, value in given:
                 if name == COLLECTION:  # access is decided before the body is read
                     raise InvalidArgumentError(f"{COLLECTION} goes in the address, and not in the form")
@@ -111,21 +124,29 @@ class Route:
         for name, parameter in self.parameters.items():
             if name in query:
                 arguments[name] = parameter.read(query[name])
-            elif parameter.default is MISSING:
+            elif parameter.default is REQUIRED:
                 raise InvalidArgumentError(f"{self.path} needs the parameter {name}")
-        if "options" in self.hints:
-            names = [field.name for field in fields(QueryOptions) if field.name in arguments]
-            arguments["options"] = QueryOptions(**{name: arguments.pop(name) for name in names})
-        if "picture" in self.hints:
-            arguments["picture"] = body
-        elif "body" in self.hints:
-            arguments["body"] = _json_body(body)
-        elif body:
+        if self.body:
+            arguments[self.body] = _json_body(body)
+        elif body and not self.uploads:
             raise InvalidArgumentError(f"{self.path} takes no body; its parameters go in the address")
+        return arguments | self._uploaded(files)
+
+    def _uploaded(self, files: Mapping[str, list[bytes]]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        for name, upload in self.uploads.items():
+            given = files.get(name, [])
+            if upload.annotation == list[bytes]:
+                arguments[name] = given
+            elif len(given) > 1:
+                raise InvalidArgumentError(f"the form has {len(given)} pictures as {name}, which takes one")
+            elif given:
+                arguments[name] = given[0]
+            elif upload.default is REQUIRED:
+                raise InvalidArgumentError(
+                    f"{self.path} needs a form with the files {' and '.join(self.uploads)}"
+                )
         return arguments
-
-
-_OBJECT = TypeAdapter(dict[str, Any])
 
 
 def _json_body(body: bytes) -> dict[str, Any]:
@@ -147,23 +168,68 @@ def split_query(query: bytes) -> dict[str, list[str]]:
     return dict(values)
 
 
-def route_of(function: Callable[..., Any], method: str, path: str, name: str, *, reads: bool) -> Route:
-    hints, parameters = get_type_hints(function, include_extras=True), []
-    for each in list(inspect.signature(function).parameters.values())[1:]:
-        if each.name == "options":
-            kinds = get_type_hints(QueryOptions)
-            parameters += [Parameter(it.name, kinds[it.name], it.default) for it in fields(QueryOptions)]
-        elif each.name not in ("picture", "body", "progress"):
-            default = MISSING if each.default is each.empty else each.default
-            parameters.append(Parameter(each.name, hints[each.name], default))
-    return Route(method, path, name, reads, function, hints, {it.name: it for it in parameters})
+def route_of(function: Callable[..., Any], at: str, name: str, *, reads: bool) -> Route:
+    """The route `at`, such as "GET /v1/count", for a function that is no verb."""
+    declared, returns = parameters_of(function), get_type_hints(function)["return"]
+    return _route(function, at, name, reads, "progress" in declared, declared, returns, [function])
 
 
-def route(method: str, path: str, name: str, *, reads: bool = False) -> Callable[[F], F]:
-    """Unless it says that it only `reads`, a route needs a read-write token."""
+def verb_route(
+    name: str,
+    adapter: Callable[..., Any] | None = None,
+    *,
+    at: str = "",
+    replacing: Collection[str] = (),
+    key: str = "",
+    takes_lists: bool = False,
+) -> Route:
+    """The route of a verb, with the parameters that gRPC carries.
 
-    def register(function: F) -> F:
-        ROUTES.append(route_of(function, method, path, name, reads=reads))
-        return function
+    An `adapter` runs in the verb's place. Its own parameters are added, `replacing` some of the verb's, and
+    it takes the rest as `**options`. A result that is no JSON object is put in one under `key`, which by
+    default is the name of its field in gRPC.
+    """
+    verb = VERBS[name]
+    declared = {it: each for it, each in verb.parameters.items() if it in verb.sent or it == "progress"}
+    declared = {it: each for it, each in declared.items() if it not in replacing}
+    declared |= parameters_of(adapter) if adapter else {}
+    returns = get_type_hints(adapter)["return"] if adapter else verb.returns
+    returns = list[Hit] if returns is Hits else returns
+    if is_wrapped := not (verb.streams or is_dataclass(returns) or returns in (NoneType, bytes)):
+        returns = make_dataclass(verb.rpc.output_type.name, [(key or verb.result_field.name, returns)])
 
-    return register
+    def function(context: RequestContext, /, **arguments: Any) -> Any:
+        result = adapter(context, **arguments) if adapter else context.call(name, **arguments)
+        return returns(result) if is_wrapped else result
+
+    is_lookup = verb.reads and not (
+        verb.streams or any(it.annotation in _UPLOADS for it in declared.values())
+    )
+    at = at or f"{'GET' if is_lookup else 'POST'} /v1/{name.replace('_', '-')}"
+    documented = [verb.function, *filter(None, [adapter])]
+    return _route(
+        function, at, verb.rpc.name, verb.reads, verb.streams, declared, returns, documented, takes_lists
+    )
+
+
+def _route(
+    function: Callable[..., Any],
+    at: str,
+    name: str,
+    reads: bool,
+    streams: bool,
+    declared: dict[str, inspect.Parameter],
+    returns: Any,
+    documented: list[Callable[..., Any]],
+    takes_lists: bool = False,
+) -> Route:
+    uploads = {it: each for it, each in declared.items() if each.annotation in _UPLOADS}
+    body = next((it for it, each in declared.items() if _bare(each.annotation) == GivenMetadata), None)
+    named = (each for it, each in declared.items() if it not in (*uploads, body, "progress"))
+    parameters = {each.name: Parameter(each, takes_lists) for each in named}
+    description = "\n\n".join(filter(None, map(inspect.getdoc, documented)))
+    method, path = at.split()
+    reports = "progress" in declared
+    return Route(
+        method, path, name, reads, streams, reports, function, description, parameters, uploads, body, returns
+    )

@@ -1,71 +1,59 @@
-"""The routes that search, and that look at a picture."""
+"""How HTTP differs from Python in the verbs that search, and that look at a picture."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from palettedb_core.api import Where
-from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.options import DEFAULT_K, QueryOptions
+from palettedb_core.arguments import Id
+from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.options import QueryOptions
 from palettedb_core.records import ColorShare
-from palettedb_core.results import Box, Hit
+from palettedb_core.results import Box, Hit, Hits
 from palettedb_core.validation import brief
+from palettedb_proto import wire
 from palettedb_server.context import RequestContext
 from palettedb_server.http import previews
-from palettedb_server.http.route import Jpeg, Picture, route
+from palettedb_server.http.responses import Problem
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    """Hits, best first."""
+class BatchResult:
+    """One picture's hits, or why it could not be read."""
 
     hits: list[Hit]
+    error: Problem | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Palette:
-    """The main colours, largest share first."""
-
-    colors: tuple[ColorShare, ...]
-
-
-@route("POST", "/v1/query", "Query", reads=True)
 def query(
     context: RequestContext,
-    picture: Picture,
-    options: QueryOptions,
-    like: str | None = None,
+    image: bytes = b"",
+    like: Id | None = None,
     box: Box | None = None,
-) -> Found:
-    """Search by the picture in the body or by the stored one `like`, or by the part of either in `box`."""
-    db = context.db
-    if like is not None and box is None and not picture:
-        return Found(db.query(like=like, **options.keywords()))
-    return Found(db.query(_subject(context, picture, like, box), **options.keywords()))
+    **options: Any,
+) -> Hits:
+    """With `box`, the search is by that part of the picture, given or stored."""
+    if not image and box is None and (like is not None or options.get("pdq") is not None):
+        return context.db.query(like=like, **options)
+    return context.db.query(_subject(context, image, like, box), **options)
 
 
-@route("POST", "/v1/query-colors", "QueryColors", reads=True)
-def query_colors(
-    context: RequestContext,
-    colors: dict[str, float | None] | list[str],
-    k: int = DEFAULT_K,
-    where: Where | None = None,
-    ignore_background: bool = False,
-) -> Found:
-    """Find pictures with about these shares of these colours: a family such as "blue", or a CSS shade."""
-    return Found(context.db.query_colors(colors, k, where, ignore_background=ignore_background))
+def query_batch(context: RequestContext, images: list[bytes], **options: Any) -> list[BatchResult]:
+    wire.check_batch_hits(len(images), QueryOptions(**options).k)
+    return [
+        BatchResult([], Problem(it.reason, it.message)) if isinstance(it, PictureError) else BatchResult(it)
+        for it in context.db.query_batch(images, **options)
+    ]
 
 
-@route("POST", "/v1/colors", "Colors", reads=True)
 def colors(
-    context: RequestContext, picture: Picture, like: str | None = None, box: Box | None = None
-) -> Palette:
-    """The main colours of a picture, which is named as in a query."""
-    return Palette(context.db.colors(_subject(context, picture, like, box)))
+    context: RequestContext, image: bytes = b"", like: Id | None = None, box: Box | None = None
+) -> tuple[ColorShare, ...]:
+    """The picture is named as in a query."""
+    return context.db.colors(_subject(context, image, like, box))
 
 
-@route("POST", "/v1/preview", "Preview", reads=True)
-def preview(context: RequestContext, picture: Picture, name: str = "") -> Jpeg:
+def preview(context: RequestContext, image: bytes = b"", name: str = "") -> bytes:
     """The picture in the body as a JPEG, upright and in sRGB. An error calls it `name`."""
-    return Jpeg(previews.preview(picture, brief(name) if name else "the picture"))
+    return previews.preview(image, brief(name) if name else "the picture")
 
 
 def _subject(context: RequestContext, picture: bytes, like: str | None, box: Box | None) -> bytes:

@@ -19,11 +19,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from palettedb_proto import wire
 from palettedb_server.gate import Gate
-from palettedb_server.http import catalog, jobs, openapi, records, responses, searches  # noqa: F401 - their routes
+from palettedb_server.http import responses
 from palettedb_server.http.exchange import Endpoints
 from palettedb_server.http.guard import OriginGuard
 from palettedb_server.http.lingering_close import LingeringClose
-from palettedb_server.http.route import ROUTES, Route
+from palettedb_server.http.route import Route
+from palettedb_server.http.routes import ROUTES
 from palettedb_server.idempotency import IdempotencyCache
 
 _HEAD_BYTES = 512 * 2**10  # the address holds filters and metadata

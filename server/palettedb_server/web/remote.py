@@ -28,8 +28,8 @@ class RemoteCollections(Collections):
     def names(self) -> list[str]:
         return self._client("").collections()
 
-    def create(self, name: str) -> None:
-        self._client("").create_collection(name)
+    def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> None:
+        self._client("").create_collection(name, features, thumbnails)
 
     def drop(self, name: str) -> None:
         self._client("").drop_collection(name)

@@ -71,7 +71,7 @@ class Site:
             raise UnavailableError(f"{error}; choose another --port") from None
         gate = Gate(served(source), settings)
         # Unlike a server's calls this one opens files, with the rights of whoever started the page.
-        calls = [route_of(self._reviews.make, "POST", "/v1/review", "Review", reads=True)]
+        calls = [route_of(self._reviews.make, "POST /v1/review", "Review", reads=True)]
         self._server = HttpServer(
             gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
         )

@@ -17,7 +17,7 @@ from driving import Held
 from palettedb_cli.main import run
 from palettedb_core import Item, limits
 from palettedb_server.folders import FolderCollections
-from palettedb_server.http.route import ROUTES
+from palettedb_server.http.routes import ROUTES
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_server.web.site import Site

@@ -1,0 +1,134 @@
+# Generated from palettedb_core/api.py by `make generate`. Do not edit.
+from collections.abc import AsyncIterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Annotated, Protocol, Self, TypeAlias, Unpack
+from palettedb_core import limits, validation
+from palettedb_core.arguments import Bounded, CollectionName, FeatureName, Id, Ids, K, MethodName, Score, Seed
+from palettedb_core.arguments import Where as Where
+from palettedb_core.errors import PictureError
+from palettedb_core.files import Move, StoredFile
+from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_K, DEFAULT_METHOD, DEFAULT_SAMPLES, QueryKeywords
+from palettedb_core.records import CheckReport, ColorShare, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
+from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.tuning import Evaluation, Label, TuneResult
+Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
+Folders: TypeAlias = Annotated[str | PathLike[str] | Iterable[str | PathLike[str]], validation.check_folders]
+OnProgress: TypeAlias = Callable[[Progress], None]
+
+class AsyncVerbs:
+    async def index(self, items: Iterable[Item | Failure], *, skip_copies: bool | Relation=False, among: Where | None=None, merge_metadata: bool=False, replace_other_origins: bool=False, progress: Callable[[IndexReport], None] | None=None) -> IndexReport:
+        """Add or replace pictures. A bad item fails alone; `progress` sees the report after each commit.
+
+            `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
+            matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
+            metadata is merged into the stored, as by `update_metadata`, if its picture is the stored one or
+            an edit of it. A Failure, as `describe` gives, is only reported.
+            """
+        ...
+    async def query(self, image: ImageInput | None=None, k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, *, like: Id | None=None, pdq: Annotated[str, validation.check_pdq] | None=None, **options: Unpack[QueryKeywords]) -> Hits:
+        """Search by a picture, by a PDQ hash, or by the stored picture `like`."""
+        ...
+    async def query_batch(self, images: Iterable[ImageInput], k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, **options: Unpack[QueryKeywords]) -> list[Hits | PictureError]:
+        """Search by many pictures. One that cannot be read has its error in place of its hits."""
+        ...
+    async def query_colors(self, colors: Colors, k: K=DEFAULT_K, where: Where | None=None, *, ignore_background: bool=False) -> Hits:
+        """Find pictures with about these shares of these colours: a family such as "blue", or a CSS shade."""
+        ...
+    async def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
+        """Judge two pictures as an `auto` query for `a` would judge a stored `b`."""
+        ...
+    async def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
+        """The main colours of a picture that need not be stored, largest share first."""
+        ...
+    async def duplicates(self, where: Where | None=None, level: Annotated[Relation, validation.check_verified_level]=DEFAULT_LEVEL, *, prefer: Folders=(), protect: Folders=(), exclude: Ids=(), only: Ids=(), overruled: bool=False, as_indexed: bool=False, progress: OnProgress | None=None) -> list[DuplicateGroup]:
+        """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
+
+            A keeper is taken from the first folder in `prefer` that has one, and nothing in `protect` is a spare.
+            The ids in `exclude` take no part, and if `only` has any, no others do. With `overruled`, a copy that
+            is protected or set apart is listed as staying. An embedded database also asks the files themselves,
+            unless `as_indexed`. A server never does.
+            """
+        ...
+    async def choose(self, *, keep: Ids=(), apart: Ids=(), forget: Ids=(), unkeep: Ids=()) -> None:
+        """Tell `duplicates` of keepers, and of pictures that are not duplicates.
+
+            First, `forget` drops all earlier choices for its pictures, and `unkeep` only that of a keeper.
+            """
+        ...
+    async def files(self, ids: Ids) -> list[StoredFile]:
+        """What these records know of their files. Unknown ids are left out."""
+        ...
+    async def stamps(self, folder: Annotated[str, validation.check_origin]) -> dict[str, str]:
+        """By id, the stamp of each record whose origin is in a folder; empty if the file must be read."""
+        ...
+    async def move(self, moves: Annotated[Iterable[Move], validation.check_moves]) -> int:
+        """Give records new ids and files in one commit, keeping all else, and say how many moved."""
+        ...
+    async def tune(self, method: MethodName=DEFAULT_METHOD, labels: Iterable[Label] | None=None, *, refit_palette: bool=False, generations: Annotated[int, Bounded('generations', 0, limits.TUNE_GENERATIONS)]=DEFAULT_GENERATIONS, samples: Annotated[int, Bounded('samples', 2, limits.TUNE_SAMPLES)]=DEFAULT_SAMPLES, seed: Seed=0, dry_run: bool=False, progress: OnProgress | None=None) -> TuneResult:
+        """Search for better parameters, and store them if they win on held-out labels."""
+        ...
+    async def reset_tuning(self, method: MethodName | None=None, *, progress: OnProgress | None=None) -> None:
+        """Restore one method's default parameters, or all of them and the built-in palettes."""
+        ...
+    async def evaluate(self, method: MethodName=DEFAULT_METHOD, labels: Iterable[Label] | None=None, *, samples: Annotated[int, Bounded('samples', 1, limits.TUNE_SAMPLES)]=DEFAULT_SAMPLES, seed: Seed=0, progress: OnProgress | None=None) -> Evaluation:
+        """Measure a method on labels, or on `samples` edited copies of stored thumbnails."""
+        ...
+    async def get(self, id: Id) -> Record | None:
+        """The stored record, or None."""
+        ...
+    async def thumbnail(self, id: Id, at: Annotated[float, validation.check_at] | None=None) -> bytes:
+        """A small upright sRGB JPEG of the first frame, or of the one nearest a time in seconds or a page.
+
+            Raises NotFoundError for an unknown id, and for a record that has none.
+            """
+        ...
+    async def set_metadata(self, id: Id, metadata: Annotated[GivenMetadata, validation.check_metadata]) -> None:
+        """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
+        ...
+    async def update_metadata(self, id: Id, changes: Annotated[GivenMetadata, validation.check_changes]) -> None:
+        """Set these fields and keep the rest, atomically. None removes a field."""
+        ...
+    async def delete(self, ids: str | Iterable[str] | None=None, *, where: Where | None=None) -> int:
+        """Remove these pictures, or those that match a filter, and say how many there were."""
+        ...
+    async def count(self, where: Where | None=None) -> int:
+        """How many pictures are stored, or match the filter."""
+        ...
+    def ids(self, where: Where | None=None, *, after: Id | None=None) -> AsyncIterator[str]:
+        """Yield ids in a stable order, starting past `after`, a page at a time."""
+        ...
+    async def fields(self) -> dict[str, list[Scalar]]:
+        """By metadata field, the least and the greatest value of each type that it holds."""
+        ...
+    async def info(self) -> Info:
+        """Size, format, features and tuning."""
+        ...
+    async def add_feature(self, name: FeatureName, *, progress: OnProgress | None=None) -> None:
+        """Give the collection a feature, and fill it in from the thumbnails while searches go on."""
+        ...
+    async def drop_feature(self, name: FeatureName, *, progress: OnProgress | None=None) -> None:
+        """Take a feature out of every record, while searches go on."""
+        ...
+    async def check(self, *, progress: OnProgress | None=None) -> CheckReport:
+        """Read everything, and report what is inconsistent."""
+        ...
+    async def backup(self, destination: str | PathLike[str]) -> None:
+        """Write a compact, consistent copy to a new folder on the caller's machine."""
+        ...
+    async def compact(self, *, progress: OnProgress | None=None) -> None:
+        """Rewrite the file without its free space, leaving nothing of deleted or replaced pictures."""
+        ...
+    async def collections(self) -> list[str]:
+        """The names of the collections that the token may use, sorted."""
+        ...
+    async def create_collection(self, name: CollectionName, features: Annotated[str | Iterable[str], validation.check_features] | None=None, thumbnails: bool=True) -> None:
+        """Make an empty collection. Without `thumbnails` it keeps nothing viewable, ever.
+
+            A name that is in use fails with the reason `already_exists`.
+            """
+        ...
+    async def drop_collection(self, name: CollectionName) -> None:
+        """Remove a collection with all its pictures. Raises NotFoundError for an unknown name."""
+        ...

@@ -1,0 +1,110 @@
+"""The SDK's `index`: it cuts the items into requests, and sends no file that the server holds as given."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from palettedb_client.pictures import message_of
+from palettedb_client.settings import Settings
+from palettedb_client.steps import Steps, call, work
+from palettedb_core import validation
+from palettedb_core.batches import batched
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.inputs import name_of
+from palettedb_core.records import Failure, IndexReport, Item, Skipped
+from palettedb_core.relations import Relation
+from palettedb_proto import convert, values
+from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_proto.verbs import Verb
+
+
+class _Upload(NamedTuple):
+    id: str
+    item: pb.Item
+    digest: str | None  # of the file, where that decides all that is stored
+
+
+def index(
+    settings: Settings,
+    verb: Verb,
+    items: Iterable[Item | Failure],
+    skip_copies: bool | Relation = False,
+    progress: Callable[[IndexReport], None] | None = None,
+    **options: Any,
+) -> Steps[IndexReport]:
+    if not isinstance(items, Iterable):
+        raise InvalidArgumentError("index takes a list or other iterable of Item objects")
+    level = validation.check_skip_copies(skip_copies, options.get("among"))
+    batches = batched(
+        map(_prepare, items),
+        size=lambda entry: entry.item.ByteSize() if isinstance(entry, _Upload) else 0,
+        key=lambda entry: entry.id,
+    )
+    report = IndexReport()
+    while batch := (yield from work(lambda: next(batches, None))):
+        uploads = [entry for entry in batch if isinstance(entry, _Upload)]
+        request = verb.request(options)
+        request.skip_copies, request.skip_level = bool(level), level or ""
+        unchanged = yield from _find_unchanged(settings, uploads, request.merge_metadata)
+        request.items.extend(upload.item for upload in uploads if upload.id not in unchanged)
+        response = (yield from call(settings, "Index", request)) if request.items else pb.IndexResponse()
+        _add(report, batch, unchanged, response)
+        if progress:
+            progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
+    if report == IndexReport():  # the caller may take what it has read as stored, so that must be durable
+        yield from call(settings, "FindUnchanged", pb.FindUnchangedRequest())
+    return report
+
+
+def _prepare(given: Item | Failure) -> _Upload | Failure:
+    if isinstance(given, Failure):
+        return given
+    try:
+        item = validation.check_item(given)
+        name = name_of(item.image, f"the picture of {validation.brief(item.id)}")
+        image = None if item.image is None else message_of(item.image, name)
+    except InvalidArgumentError as error:
+        if not isinstance(given, Item):
+            raise
+        id = given.id if isinstance(given.id, str) else validation.brief(given.id)
+        return Failure(id, error.reason, error.message)
+    message = pb.Item(id=item.id, image=image, origin=item.origin, pdq=item.pdq, description=item.description)
+    values.metadata_to(item.metadata or {}, message.metadata)
+    if item.file:
+        convert.fill(message.file, item.file)
+    is_file_alone = message.image.HasField("file") and item.pdq is None
+    return _Upload(
+        item.id, message, hashlib.sha256(message.image.file).hexdigest() if is_file_alone else None
+    )
+
+
+def _find_unchanged(settings: Settings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:
+    request = pb.FindUnchangedRequest(merge_metadata=merging)
+    for id, item, digest in uploads:
+        if digest:
+            file = item.file if item.HasField("file") else None
+            request.candidates.add(
+                id=id, digest=digest, origin=item.origin, metadata=item.metadata, file=file
+            )
+    return set((yield from call(settings, "FindUnchanged", request)).ids) if request.candidates else set()
+
+
+def _add(
+    report: IndexReport, batch: list[_Upload | Failure], unchanged: set[str], response: pb.IndexResponse
+) -> None:
+    report.indexed += len(unchanged)
+    report.unchanged += len(unchanged) + response.unchanged
+    report.replaced += response.replaced
+    results = iter(response.results)
+    for entry in batch:
+        if isinstance(entry, Failure):
+            report.failed.append(entry)
+        elif entry.id not in unchanged:
+            result = next(results)
+            if result.stored:
+                report.indexed += 1
+            elif result.copy_of:
+                report.skipped.append(convert.read(Skipped, result))
+            else:
+                report.failed.append(convert.read(Failure, result.failure))
