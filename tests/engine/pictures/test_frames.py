@@ -196,6 +196,13 @@ def test_a_heic_sequence_is_read_after_its_cover():
     assert shows(file, [A, A, B, C], LOSSY)
 
 
+def test_the_film_that_follows_a_motion_photo_is_no_sequence():
+    (frame,) = frames(
+        animation([A], "HEIC") + animation([B, C], "HEIC sequence").replace(b"meta", b"free", 1)
+    )
+    assert not frame.picture.original.is_damaged
+
+
 def test_the_primary_picture_of_a_heic_comes_first():
     assert shows(
         animation([A, B.resize((64, 80)), C], "HEIC", primary_index=2), [C, A, B.resize((64, 80))], LOSSY
@@ -274,6 +281,11 @@ def test_a_cut_animation_keeps_all_that_is_left_of_it(format):
     assert np.array_equal(kept[1].shrunk, B)
     assert np.array_equal(kept[2].shrunk[0], np.asarray(C)[0])
     assert not np.array_equal(kept[2].shrunk, C)
+
+
+def test_stray_bytes_in_a_gif_hide_no_frame():
+    first, second = (gif(A.size, (each.quantize(), (0, 0), 0, None), trailer=b"") for each in (A, B))
+    assert shows(first + b"\7;\7" + second[13:] + b";", [A, B])
 
 
 def spoilt_in_the_middle(format):

@@ -44,9 +44,14 @@ class GifDecoder(Decoder):
     def _patches(self) -> Iterator[Patch]:
         data, control, count, has_strayed = self._data, bytes(4), 0, False
         at = 13 + len(shared_palette := _palette(data, 13, data[10]))
-        while (found := _BLOCK.search(data, at)) and found[0] != b";":
+        while found := _BLOCK.search(data, at):
             has_strayed |= found.start() > at
             at = found.start()
+            if found[0] == b";":  # which among stray bytes may be no trailer
+                if not has_strayed or (at := data.find(_CONTROL, at)) < 0:
+                    break
+                self.is_damaged = True
+                continue
             if found[0] == b"!":
                 control = data[at + 3 : at + 7] if data.startswith(_CONTROL, at) else control
                 at = _after_sub_blocks(data, at + 2)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.pictures.decoders.boxes import boxes
+from palettedb.pictures.decoders.boxes import boxes, children
 from palettedb.pictures.picture import Size
 from palettedb.pictures.samples import Samples
 from palettedb_core import limits
@@ -29,8 +29,9 @@ class Track(NamedTuple):
 
 
 def tracks_of(data: bytes) -> Iterator[Track]:
-    """The tracks of pictures, without those of previews, alpha or depth."""
-    for track in boxes(data, b"moov", b"trak"):
+    """The tracks of pictures, but not of previews, alpha, depth or a film that follows the file."""
+    starts = [end - len(content) - 8 for kind, content, end in children(data) if kind == b"ftyp"]
+    for track in boxes(memoryview(data)[: starts[1] if starts[1:] else None], b"moov", b"trak"):
         if bytes(_box(track, b"mdia", b"hdlr")[8:12]) in (b"pict", b"vide") and not _box(
             track, b"tref", b"thmb"
         ):
