@@ -70,7 +70,9 @@ export const spelled = (metadata) =>
   Object.entries(metadata).map(([field, value]) => [field, [value].flat().join(", ")]);
 
 export const sizeOf = ({ width, height, format, file_size }) =>
-  [`${width} × ${height}`, format, file_size && bytes(file_size)].filter(Boolean).join(" · ");
+  [width ? `${width} × ${height}` : "A hash alone", format, file_size && bytes(file_size)]
+    .filter(Boolean)
+    .join(" · ");
 
 export function facts(record) {
   const file = record.path ? [["File", record.path]] : [];

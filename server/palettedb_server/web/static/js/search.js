@@ -39,11 +39,18 @@ function showSubject(subject) {
     delete canvas.dataset.fault;
     byId("query-palette").replaceChildren();
   }
-  panel.style.setProperty("--ratio", subject.width / subject.height);
+  panel.style.setProperty("--ratio", subject.width / subject.height || 1);
   byId("query-name").textContent = subject.name;
   byId("query-facts").replaceChildren(...(subject.record ? [facts(subject.record)] : []));
   panel.hidden = false;
 }
+
+/** A collection without the feature has none to give. */
+const colorsOf = (part, signal, body) =>
+  post("colors", part, signal, body).catch((error) => {
+    if (error.reason !== "missing_feature") throw error;
+    return { colors: [] };
+  });
 
 async function ask(args, { box, method }, k, signal) {
   const subject = await subjectOf(args, signal).catch((error) => {
@@ -66,7 +73,7 @@ async function ask(args, { box, method }, k, signal) {
     return { hits: hits.filter(({ id }) => id !== itself).slice(0, count), seconds };
   }
   const { hits, seconds } = await others(k, where());
-  const { colors } = itself ? subject : await post("colors", part, signal, body);
+  const { colors } = itself ? subject : await colorsOf(part, signal, body);
   byId("query-palette").replaceChildren(bar(colors));
   const query = { ...subject, box, method, colors };
   const isCut = hits.length >= Math.min(k, status.limits.k - 1);

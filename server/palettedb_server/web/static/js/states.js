@@ -15,6 +15,8 @@ const ADVICE = {
   overloaded: "The server is busy. Try again in a moment.",
   busy: "Try again when the other work has finished.",
   not_found: "It may have been deleted. Choose another.",
+  missing_feature: "This collection cannot be searched in this way.",
+  no_thumbnail: "Only a record with a thumbnail can be searched by a part.",
   permission_denied: "Start “palettedb ui” with a read-write token in PALETTEDB_TOKEN.",
   unauthenticated: "Start “palettedb ui” with the server's token in PALETTEDB_TOKEN.",
   invalid_argument: "Change the settings, then try again.",

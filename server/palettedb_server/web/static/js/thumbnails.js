@@ -5,6 +5,7 @@ import { version } from "./connection.js";
 
 const AT_ONCE = 4; // of a browser's six connections, so that a search never waits behind them
 const REMEMBERED = 1500;
+const FAULTS = { not_found: "No longer stored", no_thumbnail: "No thumbnail" };
 
 const known = new Map(); // by id: its `url`, the server's `tag`, and the `version` at which that held
 const waiting = new Set();
@@ -51,7 +52,7 @@ async function load(image) {
   } catch (error) {
     forget(image.dataset.id);
     image.removeAttribute("src");
-    frame.fault = error.reason === "not_found" ? "No longer stored" : error.message;
+    frame.fault = FAULTS[error.reason] ?? error.message;
   }
 }
 
