@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 import grpc
 
 from palettedb_client.blocking import Client
-from palettedb_client.operations import steps_of
+from palettedb_client.operations import page, steps_of
 from palettedb_client.settings import Options, Settings, parse_settings
 from palettedb_client.steps import Pause, Send, Steps, Work
 from palettedb_core.errors import StorageError
@@ -109,19 +109,16 @@ def _method_of(verb: Verb) -> Callable[..., Any]:
         result = await self._run(steps_of(self._settings, verb, *args, **kwargs))
         return with_thumbnails(result, self._thumbnail_now)
 
-    def ids(self: AsyncClient, /, *args: Any, **kwargs: Any) -> AsyncIterator[str]:
+    def iterate(self: AsyncClient, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         return pages(self, verb.bind(*args, **kwargs))  # a mistake raises at the call
 
-    async def pages(self: AsyncClient, arguments: dict[str, Any]) -> AsyncIterator[str]:
-        while True:
-            page = await method(self, **arguments)
-            for id in page.ids:
-                yield id
-            if not page.more:
-                return
-            arguments["after"] = page.ids[-1]
+    async def pages(self: AsyncClient, arguments: dict[str, Any], more: bool = True) -> AsyncIterator[Any]:
+        while more:
+            found, more = await self._run(page(self._settings, verb, arguments))
+            for each in found:
+                yield each
 
-    return wraps(verb.function)(ids if verb.name == "ids" else method)
+    return wraps(verb.function)(iterate if verb.is_paged else method)
 
 
 for _verb in VERBS.values():

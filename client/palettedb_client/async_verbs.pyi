@@ -99,6 +99,9 @@ class AsyncVerbs:
     def ids(self, where: Where | None=None, *, after: Id | None=None) -> AsyncIterator[str]:
         """Yield ids in a stable order, starting past `after`, a page at a time."""
         ...
+    def records(self, where: Where | None=None, *, after: Id | None=None) -> AsyncIterator[Record]:
+        """Yield whole records as `ids` yields their ids."""
+        ...
     async def fields(self) -> dict[str, list[Scalar]]:
         """By metadata field, the least and the greatest value of each type that it holds."""
         ...

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from palettedb_client.operations import steps_of
+from palettedb_client.operations import page, steps_of
 from palettedb_client.settings import Options, Settings, parse_settings
 from palettedb_client.steps import Pause, Send, Steps, Work
 from palettedb_core.api import Catalog, PaletteDB
@@ -93,18 +93,15 @@ def _method_of(verb: Verb) -> Callable[..., Any]:
     def method(self: Client, /, *args: Any, **kwargs: Any) -> Any:
         return with_thumbnails(self._run(steps_of(self._settings, verb, *args, **kwargs)), self.thumbnail)
 
-    def ids(self: Client, /, *args: Any, **kwargs: Any) -> Iterator[str]:
+    def iterate(self: Client, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
         return pages(self, verb.bind(*args, **kwargs))  # a mistake raises at the call
 
-    def pages(self: Client, arguments: dict[str, Any]) -> Iterator[str]:
-        while True:
-            page = method(self, **arguments)
-            yield from page.ids
-            if not page.more:
-                return
-            arguments["after"] = page.ids[-1]
+    def pages(self: Client, arguments: dict[str, Any], more: bool = True) -> Iterator[Any]:
+        while more:
+            found, more = self._run(page(self._settings, verb, arguments))
+            yield from found
 
-    return wraps(verb.function)(ids if verb.name == "ids" else method)
+    return wraps(verb.function)(iterate if verb.is_paged else method)
 
 
 for _verb in VERBS.values():

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from palettedb_client.pictures import message_of
 from palettedb_client.settings import Settings
 from palettedb_client.steps import Steps, call, work
-from palettedb_core import validation
-from palettedb_core.batches import batched
+from palettedb_core import limits, validation
+from palettedb_core.batches import BATCH_BYTES, BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.inputs import name_of
 from palettedb_core.records import Failure, IndexReport, Item, Skipped
@@ -36,11 +36,7 @@ def index(
     if not isinstance(items, Iterable):
         raise InvalidArgumentError("index takes a list or other iterable of Item objects")
     level = validation.check_skip_copies(skip_copies, options.get("among"))
-    batches = batched(
-        map(_prepare, items),
-        size=lambda entry: entry.item.ByteSize() if isinstance(entry, _Upload) else 0,
-        key=lambda entry: entry.id,
-    )
+    batches = batched(map(_prepare, items), _weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
     report = IndexReport()
     while batch := (yield from work(lambda: next(batches, None))):
         uploads = [entry for entry in batch if isinstance(entry, _Upload)]
@@ -77,6 +73,14 @@ def _prepare(given: Item | Failure) -> _Upload | Failure:
     return _Upload(
         item.id, message, hashlib.sha256(message.image.file).hexdigest() if is_file_alone else None
     )
+
+
+def _weight(entry: _Upload | Failure) -> int:
+    """Bytes, but so many for a picture that at most BATCH_ITEMS go together. Bare hashes fill a request."""
+    if isinstance(entry, Failure):
+        return 0
+    is_hash = not (entry.item.HasField("image") or entry.item.HasField("description"))
+    return max(entry.item.ByteSize(), 0 if is_hash else BATCH_BYTES // BATCH_ITEMS)
 
 
 def _find_unchanged(settings: Settings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:

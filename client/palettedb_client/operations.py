@@ -100,9 +100,13 @@ def _with_labels(
     return replace(result, failed=unread + result.failed)
 
 
-def ids(settings: Settings, verb: Verb, **arguments: Any) -> Steps[pb.ListIdsResponse]:
-    """One page. The clients make an iterator of it."""
-    return call(settings, verb.rpc.name, verb.request(arguments))
+def page(settings: Settings, verb: Verb, arguments: dict[str, Any]) -> Steps[tuple[list[Any], bool]]:
+    """One page of ids or records, and whether more follow. It moves `after` on, in the checked arguments."""
+    response = yield from call(settings, verb.rpc.name, verb.request(arguments))
+    found = verb.result(response)
+    if response.more:
+        arguments["after"] = getattr(found[-1], "id", found[-1])
+    return found, response.more
 
 
 def files(settings: Settings, verb: Verb, ids: list[str]) -> Steps[list[StoredFile]]:
@@ -143,7 +147,7 @@ def _change_collections(what: str, settings: Settings, verb: Verb, **arguments: 
 
 
 _OPERATIONS: dict[str, Callable[..., Steps[Any]]] = {
-    **{each.__name__: each for each in (index, query, query_batch, ids, files, stamps, delete, backup)},
+    **{each.__name__: each for each in (index, query, query_batch, files, stamps, delete, backup)},
     "tune": _with_labels,
     "evaluate": _with_labels,
     "create_collection": partial(_change_collections, "the creation"),

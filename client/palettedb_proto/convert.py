@@ -30,6 +30,8 @@ _SCALARS: dict[int, Callable[[Any], Any]] = {
     FieldDescriptor.TYPE_BYTES: bytes,
     FieldDescriptor.TYPE_STRING: values.text,
 }
+# An Iterable of messages is read lazily, so that one past its limit is refused before it is all converted.
+_CONTAINERS: dict[Any, Callable[[Any], Any]] = {tuple: tuple, Iterable: iter}
 
 
 class Codec(NamedTuple):
@@ -110,8 +112,7 @@ def _message_codec(hint: Any, kind: Any) -> tuple[Callable[[Any, Any], object], 
         return lambda message, given: message.CopyFrom(given), lambda message: message
     if is_dataclass(hint) or hasattr(hint, "_fields"):
         return fill, partial(read, hint)
-    # An Iterable is read lazily, so that one past its limit is refused before it is all converted.
-    container, element = (Hits, Hit) if hint is Hits else (iter if origin is Iterable else origin, parts[0])
+    container, element = (Hits, Hit) if hint is Hits else (_CONTAINERS.get(origin, list), parts[0])
     return fill_all, lambda messages: container(read(element, message) for message in messages)
 
 

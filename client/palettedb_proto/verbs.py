@@ -1,10 +1,10 @@
 """Joins each verb of `palettedb_core.api` to its call in the .proto file."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
-from typing import Any, Unpack, get_type_hints
+from typing import Any, Unpack, get_origin, get_type_hints
 
 from palettedb_core.api import Catalog, PaletteDB
 from palettedb_core.arguments import checker
@@ -12,7 +12,7 @@ from palettedb_core.options import QueryKeywords, QueryOptions
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 
-_RPC_NAMES = {"ids": "ListIds", "collections": "ListCollections"}  # the rest are the verb's in CamelCase
+_LISTINGS = ("ids", "records", "collections")  # their calls' names begin with List
 _NEVER_SENT = ("progress", "destination", "as_indexed")  # they concern the caller's process or disk
 
 
@@ -36,11 +36,14 @@ class Verb:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.name = function, function.__name__
-        self.rpc = wire.SERVICE.methods_by_name[_RPC_NAMES.get(self.name, self.name.title().replace("_", ""))]
+        rpc_name = ("List" if self.name in _LISTINGS else "") + self.name.title().replace("_", "")
+        self.rpc = wire.SERVICE.methods_by_name[rpc_name]
         self.reads, self.streams = wire.only_reads(self.rpc), bool(self.rpc.server_streaming)
         self.parameters = parameters_of(function)
         self.sent = {name: each for name, each in self.parameters.items() if name not in _NEVER_SENT}
         self.returns = get_type_hints(function)["return"]
+        self.is_paged = get_origin(self.returns) is Iterator
+        """Whether a call gives one page of the result, and says if there is `more`."""
         self.request_type = getattr(pb, self.rpc.input_type.name)
         self.response_type = getattr(pb, self.rpc.output_type.name)
         is_whole_response = is_dataclass(self.returns) and not self.streams

@@ -222,6 +222,10 @@ class PaletteDB(Protocol):
         """Yield ids in a stable order, starting past `after`, a page at a time."""
         ...
 
+    def records(self, where: Where | None = None, *, after: Id | None = None) -> Iterator[Record]:
+        """Yield whole records as `ids` yields their ids."""
+        ...
+
     def fields(self) -> dict[str, list[Scalar]]:
         """By metadata field, the least and the greatest value of each type that it holds."""
         ...

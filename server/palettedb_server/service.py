@@ -25,6 +25,7 @@ from palettedb_server.progress import throttled
 Send = Callable[[Any], None]
 
 _PAGE = 1000
+_PAGE_BYTES = 4 * 2**20 - 2**10  # what gRPC's clients accept by default
 _CHUNK_BYTES = 2**20
 _READERS: dict[type, Callable[[Any], Any]] = {pb.Image: image_from, pb.LabelList: labels_from}
 
@@ -34,11 +35,13 @@ def handler_of(rpc: Any) -> Callable[..., Any]:
     if rpc.name in vars(Service):
         return vars(Service)[rpc.name]  # type: ignore[no-any-return]
     (verb,) = (each for each in VERBS.values() if each.rpc is rpc)
-    return partial(Service.stream if verb.streams else Service.answer, verb=verb)
+    return partial(
+        Service.stream if verb.streams else Service.page if verb.is_paged else Service.answer, verb=verb
+    )
 
 
 class Service:
-    """Made for one call. A method with the name of a call takes the place of `answer` or `stream`."""
+    """Made for one call. A method with the name of a call takes the place of the first three."""
 
     def __init__(self, context: RequestContext) -> None:
         self._context = context
@@ -49,6 +52,14 @@ class Service:
 
     def answer(self, request: Any, verb: Verb) -> Any:
         return verb.response(self._call(verb, request))
+
+    def page(self, request: Any, verb: Verb) -> Any:
+        size = min(request.page_size or _PAGE, _PAGE)
+        found = list(islice(self._call(verb, request), size + 1))
+        while (response := verb.response(found[:size])).ByteSize() > _PAGE_BYTES and size > 1:
+            size //= 2
+        response.more = len(found) > size
+        return response
 
     def stream(self, request: Any, send: Send, verb: Verb) -> None:
         """Sends progress, and then the result if there is one. A list goes in pages."""
@@ -152,11 +163,6 @@ class Service:
     def Files(self, request: pb.FilesRequest) -> Any:
         _check_batch(request.ids, "ids")
         return self.answer(request, VERBS["files"])
-
-    def ListIds(self, request: pb.ListIdsRequest) -> pb.ListIdsResponse:
-        size = min(request.page_size or _PAGE, _PAGE)
-        ids = list(islice(self._call(VERBS["ids"], request), size + 1))
-        return pb.ListIdsResponse(ids=ids[:size], more=len(ids) > size)
 
     def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
         return pb.ListCollectionsResponse(names=self._context.collections(), has_schemas=True)

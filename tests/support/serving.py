@@ -66,16 +66,11 @@ class Awaited:
         self._client = self._runner.run(connect())
 
     def __getattr__(self, name):
+        async def finished(answer):
+            return iter([each async for each in answer]) if hasattr(answer, "__aiter__") else await answer
+
         method = getattr(self._client, name)
-        return lambda *arguments, **options: self._runner.run(method(*arguments, **options))
-
-    def ids(self, *arguments, **options):
-        ids = self._client.ids(*arguments, **options)
-
-        async def listed():
-            return [id async for id in ids]
-
-        return iter(self._runner.run(listed()))
+        return lambda *arguments, **options: self._runner.run(finished(method(*arguments, **options)))
 
     def close(self):
         self._runner.run(self._client.close())

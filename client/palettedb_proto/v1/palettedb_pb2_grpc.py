@@ -149,6 +149,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsResponse.FromString,
                 _registered_method=True)
+        self.ListRecords = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/ListRecords',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsResponse.FromString,
+                _registered_method=True)
         self.Info = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/Info',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.InfoRequest.SerializeToString,
@@ -362,6 +367,13 @@ class PaletteDBServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListRecords(self, request, context):
+        """Lists whole records in the same way. A page may have fewer than were asked for, to stay under 4 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Info(self, request, context):
         """Reports size, format, features and tuning.
         """
@@ -543,6 +555,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.ListIds,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsResponse.SerializeToString,
+            ),
+            'ListRecords': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRecords,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsResponse.SerializeToString,
             ),
             'Info': grpc.unary_unary_rpc_method_handler(
                     servicer.Info,
@@ -1211,6 +1228,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/ListIds',
             palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.ListIdsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/ListRecords',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ListRecordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

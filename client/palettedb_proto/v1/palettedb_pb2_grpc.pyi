@@ -92,6 +92,8 @@ class PaletteDBStub:
     """Names the metadata fields of all the records, with the range of each."""
     ListIds: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]
     """Lists ids in a stable order, a page at a time."""
+    ListRecords: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ListRecordsRequest, _palettedb_pb2.ListRecordsResponse]
+    """Lists whole records in the same way. A page may have fewer than were asked for, to stay under 4 MiB."""
     Info: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]
     """Reports size, format, features and tuning."""
     AddFeature: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]
@@ -166,6 +168,8 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Names the metadata fields of all the records, with the range of each."""
     ListIds: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ListIdsRequest, _palettedb_pb2.ListIdsResponse]  # type: ignore[assignment]
     """Lists ids in a stable order, a page at a time."""
+    ListRecords: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ListRecordsRequest, _palettedb_pb2.ListRecordsResponse]  # type: ignore[assignment]
+    """Lists whole records in the same way. A page may have fewer than were asked for, to stay under 4 MiB."""
     Info: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.InfoRequest, _palettedb_pb2.InfoResponse]  # type: ignore[assignment]
     """Reports size, format, features and tuning."""
     AddFeature: _aio.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]  # type: ignore[assignment]
@@ -375,6 +379,14 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.ListIdsResponse, _abc.Awaitable[_palettedb_pb2.ListIdsResponse]]:
         """Lists ids in a stable order, a page at a time."""
+
+    @_abc_1.abstractmethod
+    def ListRecords(
+        self,
+        request: _palettedb_pb2.ListRecordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.ListRecordsResponse, _abc.Awaitable[_palettedb_pb2.ListRecordsResponse]]:
+        """Lists whole records in the same way. A page may have fewer than were asked for, to stay under 4 MiB."""
 
     @_abc_1.abstractmethod
     def Info(

@@ -19,7 +19,8 @@ from palettedb_proto import wire
 from palettedb_server.context import RequestContext
 from palettedb_server.gate import CallKind, Gate
 from palettedb_server.http import forms, responses
-from palettedb_server.http.route import COLLECTION, Download, Route, split_query
+from palettedb_server.http.parameters import COLLECTION, split_query
+from palettedb_server.http.route import Download, Route
 from palettedb_server.idempotency import IdempotencyCache
 from palettedb_server.progress import throttled
 

@@ -1,5 +1,6 @@
 """The OpenAPI description of some routes."""
 
+import inspect
 from collections.abc import Iterable
 from types import NoneType
 from typing import Any, TypeAlias
@@ -11,8 +12,9 @@ from palettedb_core import validation
 from palettedb_core.arguments import Bounded
 from palettedb_core.records import Progress
 from palettedb_server.http import forms
+from palettedb_server.http.parameters import COLLECTION, REQUIRED, Parameter
 from palettedb_server.http.responses import BINARY, NDJSON, Problem, properties_of
-from palettedb_server.http.route import COLLECTION, REQUIRED, Download, Parameter, Route
+from palettedb_server.http.route import Download, Route
 
 Json: TypeAlias = dict[str, Any]
 
@@ -64,7 +66,7 @@ class _Writer:
         problem = {"description": "What went wrong.", "content": self._content(Problem)}
         operation = {
             "operationId": route.name,
-            "description": route.description,
+            "description": inspect.getdoc(route.function),
             "security": [{"token": ["read" if route.reads else "write"]}],
             "parameters": [*map(self._parameter, route.parameters.values()), _COLLECTION],
             "responses": self._success(route) | {"default": problem},

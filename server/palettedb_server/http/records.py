@@ -25,6 +25,14 @@ class Page:
     more: bool
 
 
+@dataclass(frozen=True, slots=True)
+class RecordPage:
+    """Records in the order of their ids. If there are `more`, ask again with the last id as `after`."""
+
+    records: list[Record]
+    more: bool
+
+
 def index(
     context: RequestContext,
     id: Id,
@@ -60,6 +68,14 @@ def get(context: RequestContext, id: Id) -> Record:
 def backup(context: RequestContext) -> Download:
     """Here the answer is the copy. Saved as `data.mdb` in a new folder, it opens as it is."""
     return context.backup()
+
+
+def records(
+    context: RequestContext, limit: Annotated[int, _LIMIT] = _LIMIT.most, **options: Any
+) -> RecordPage:
+    """Here a page has up to `limit` records."""
+    page = list(islice(context.db.records(**options), _LIMIT(limit) + 1))
+    return RecordPage(page[:limit], len(page) > limit)
 
 
 def ids(

@@ -1,18 +1,12 @@
 """A route: how to read a request for a typed function, which is mostly a verb of `palettedb_core.api`."""
 
 import inspect
-import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, is_dataclass, make_dataclass
-from types import GenericAlias, NoneType
-from typing import IO, Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
-from urllib.parse import parse_qsl
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import is_dataclass, make_dataclass
+from types import NoneType
+from typing import IO, Any, TypeAlias, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
-
-from palettedb_core import strict_json, validation
-from palettedb_core.arguments import check_of
+from palettedb_core import strict_json
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import GivenMetadata, ImageInput
 from palettedb_core.results import Hit, Hits
@@ -20,93 +14,45 @@ from palettedb_core.validation import brief
 from palettedb_proto.verbs import VERBS, parameters_of
 from palettedb_server.context import RequestContext
 from palettedb_server.http import forms
+from palettedb_server.http.parameters import COLLECTION, REQUIRED, Parameter, unannotated
 
 Download: TypeAlias = IO[bytes]
 """A result that is sent as a file."""
 
-COLLECTION = "collection"
-REQUIRED = inspect.Parameter.empty
-
 _UPLOADS = (bytes, bytes | None, list[bytes], ImageInput)  # so no string reaches a database as a path
-_LISTS = (validation.check_ids, validation.check_folders, validation.check_features)
-_CHOICES = (Annotated, get_origin(int | None), get_origin(Literal[0] | None))
-_OBJECT = TypeAdapter(dict[str, Any])
 
 
-class Parameter:
-    """One name in the query string. A string is given as it is, and anything else as JSON.
-
-    A list of strings `repeats`, once for each. Where it `takes_lists`, a value may be a JSON list of them.
-    """
-
-    def __init__(self, declared: inspect.Parameter, takes_lists: bool) -> None:
-        self.name, self.default, hint = declared.name, declared.default, declared.annotation
-        self.check = check_of(hint)
-        self.repeats, self._takes_lists = self.check in _LISTS, takes_lists
-        if self.repeats:
-            hint = list[str]
-        elif get_origin(_bare(hint)) is Iterable:  # which pydantic would check only as it is read
-            hint = GenericAlias(list, get_args(_bare(hint)))
-        self.adapter: TypeAdapter[Any] = TypeAdapter(hint)
-        self.takes_text = _takes_text(hint)
-
-    def read(self, given: list[str]) -> Any:
-        if self.repeats:
-            return [each for text in given for each in self._listed(text)]
-        if len(given) > 1:
-            raise InvalidArgumentError(f"{self.name} is given more than once")
-        return self._value(given[0], self.takes_text)
-
-    def _listed(self, text: str) -> list[str]:
-        is_list = self._takes_lists and re.match(r"""\s*\[\s*["'\]]""", text)
-        return list(self._value(text, may_be_text=False)) if is_list else [text]
-
-    def _value(self, text: str, may_be_text: bool) -> Any:
-        readers: list[Callable[..., Any]] = [self.adapter.validate_python] if may_be_text else []
-        mistakes: list[Any] = []
-        for reader in (*readers, self._from_json):
-            try:
-                return reader(text, strict=True)
-            except ValidationError as error:
-                mistakes.append(error.errors()[-1]["msg"])
-        raise InvalidArgumentError(f"{self.name} cannot be {brief(text)}: {mistakes[0]}")
-
-    def _from_json(self, text: str, *, strict: bool) -> Any:
-        value = self.adapter.validate_json(text, strict=strict, extra="forbid")
-        strict_json.loads(text, self.name)  # pydantic keeps the last of a repeated key
-        return value
-
-
-def _bare(hint: Any) -> Any:
-    return get_args(hint)[0] if get_origin(hint) is Annotated else hint
-
-
-def _takes_text(hint: Any) -> bool:
-    if hint is str or get_origin(hint) is Literal:
-        return True
-    return get_origin(hint) in _CHOICES and any(map(_takes_text, get_args(hint)))
-
-
-@dataclass(frozen=True, slots=True)
 class Route:
-    """`function` takes a RequestContext, and by name the `parameters`, the `uploads` and the `body`.
+    """Serves a function of a RequestContext and of arguments by name, `at` such as "GET /v1/count".
 
-    An upload is a file in a form, and the first may be the whole request. `body` names a JSON object that is.
-    One that `streams` runs as a job, and answers with lines of JSON or a Download.
+    By their hints, those arguments are `uploads`, which are a form's files or else the whole request, a JSON
+    object as the `body`, or `parameters`. `name` is for the log and the metrics. A route that `streams`
+    runs as a job, and answers with lines of JSON or a Download.
     """
 
-    method: str
-    path: str
-    name: str  # in the log and the metrics
-    reads: bool
-    streams: bool
-    reports_progress: bool
-    function: Callable[..., Any]
-    description: str
-    parameters: dict[str, Parameter]
-    uploads: dict[str, inspect.Parameter]
-    body: str | None
-    returns: Any
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        at: str,
+        name: str,
+        *,
+        reads: bool,
+        streams: bool = False,
+        declared: Mapping[str, inspect.Parameter] | None = None,
+        takes_lists: bool = False,
+    ) -> None:
+        declared = parameters_of(function) if declared is None else declared
+        self.method, self.path = at.split()
+        self.function, self.name, self.reads, self.streams = function, name, reads, streams
+        self.returns, self.reports_progress = get_type_hints(function)["return"], "progress" in declared
+        self.uploads = {it: each for it, each in declared.items() if each.annotation in _UPLOADS}
+        self.body = next(
+            (it for it, each in declared.items() if unannotated(each.annotation) == GivenMetadata), None
+        )
+        others = (*self.uploads, self.body, "progress")
+        self.parameters = {
+            it: Parameter(each, takes_lists) for it, each in declared.items() if it not in others
+        }
 
     def arguments(self, query: dict[str, list[str]], body: bytes, content_type: str) -> dict[str, Any]:
         """Nothing is passed over: a misspelt or misplaced filter must not match everything."""
@@ -150,28 +96,9 @@ class Route:
 
 
 def _json_body(body: bytes) -> dict[str, Any]:
-    try:
-        return _OBJECT.validate_python(strict_json.loads(body, "the body"))
-    except ValidationError as error:
-        raise InvalidArgumentError(f"the body must be a JSON object: {error.errors()[0]['msg']}") from None
-
-
-def split_query(query: bytes) -> dict[str, list[str]]:
-    values = defaultdict(list)
-    try:
-        for name, value in parse_qsl(query.decode(), keep_blank_values=True, errors="strict"):
-            values[name].append(value)
-    except UnicodeDecodeError:
-        raise InvalidArgumentError("the address is not valid UTF-8") from None
-    if len(values.get(COLLECTION, ())) > 1:
-        raise InvalidArgumentError(f"{COLLECTION} is given more than once")
-    return dict(values)
-
-
-def route_of(function: Callable[..., Any], at: str, name: str, *, reads: bool) -> Route:
-    """The route `at`, such as "GET /v1/count", for a function that is no verb."""
-    declared, returns = parameters_of(function), get_type_hints(function)["return"]
-    return _route(function, at, name, reads, "progress" in declared, declared, returns, [function])
+    if not isinstance(value := strict_json.loads(body, "the body"), dict):
+        raise InvalidArgumentError("the body must be a JSON object")
+    return value
 
 
 def verb_route(
@@ -190,8 +117,8 @@ def verb_route(
     default is the name of its field in gRPC.
     """
     verb = VERBS[name]
-    declared = {it: each for it, each in verb.parameters.items() if it in verb.sent or it == "progress"}
-    declared = {it: each for it, each in declared.items() if it not in replacing}
+    kept = {*verb.sent, "progress"} - {*replacing}
+    declared = {it: each for it, each in verb.parameters.items() if it in kept}
     declared |= parameters_of(adapter) if adapter else {}
     returns = get_type_hints(adapter)["return"] if adapter else verb.returns
     returns = list[Hit] if returns is Hits else returns
@@ -202,34 +129,17 @@ def verb_route(
         result = adapter(context, **arguments) if adapter else context.call(name, **arguments)
         return returns(result) if is_wrapped else result
 
-    is_lookup = verb.reads and not (
-        verb.streams or any(it.annotation in _UPLOADS for it in declared.values())
-    )
-    at = at or f"{'GET' if is_lookup else 'POST'} /v1/{name.replace('_', '-')}"
-    documented = [verb.function, *filter(None, [adapter])]
-    return _route(
-        function, at, verb.rpc.name, verb.reads, verb.streams, declared, returns, documented, takes_lists
-    )
-
-
-def _route(
-    function: Callable[..., Any],
-    at: str,
-    name: str,
-    reads: bool,
-    streams: bool,
-    declared: dict[str, inspect.Parameter],
-    returns: Any,
-    documented: list[Callable[..., Any]],
-    takes_lists: bool = False,
-) -> Route:
-    uploads = {it: each for it, each in declared.items() if each.annotation in _UPLOADS}
-    body = next((it for it, each in declared.items() if _bare(each.annotation) == GivenMetadata), None)
-    named = (each for it, each in declared.items() if it not in (*uploads, body, "progress"))
-    parameters = {each.name: Parameter(each, takes_lists) for each in named}
-    description = "\n\n".join(filter(None, map(inspect.getdoc, documented)))
-    method, path = at.split()
-    reports = "progress" in declared
+    function.__doc__ = "\n\n".join(inspect.getdoc(it) or "" for it in (verb.function, adapter) if it).strip()
+    function.__annotations__["return"] = returns
+    has_uploads = any(each.annotation in _UPLOADS for each in declared.values())
+    method = "GET" if verb.reads and not (verb.streams or has_uploads) else "POST"
+    at = at or f"{method} /v1/{name.replace('_', '-')}"
     return Route(
-        method, path, name, reads, streams, reports, function, description, parameters, uploads, body, returns
+        function,
+        at,
+        verb.rpc.name,
+        reads=verb.reads,
+        streams=verb.streams,
+        declared=declared,
+        takes_lists=takes_lists,
     )

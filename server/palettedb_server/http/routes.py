@@ -8,7 +8,7 @@ from functools import cache
 from palettedb_proto.verbs import VERBS
 from palettedb_server.context import RequestContext
 from palettedb_server.http import labels, openapi, records, searches
-from palettedb_server.http.route import route_of, verb_route
+from palettedb_server.http.route import Route, verb_route
 
 
 def description(context: RequestContext) -> openapi.Json:
@@ -29,6 +29,7 @@ ROUTES = [
     verb_route("colors", searches.colors),
     verb_route("get", records.get, at="GET /v1/record"),
     verb_route("ids", records.ids),
+    verb_route("records", records.records),
     verb_route("set_metadata", at="PUT /v1/metadata"),
     verb_route("update_metadata", at="PATCH /v1/metadata"),
     verb_route("delete", records.delete, replacing=("ids",)),
@@ -39,7 +40,7 @@ ROUTES = [
     verb_route("collections", key="collections"),
     verb_route("create_collection", at="POST /v1/collections", takes_lists=True),
     verb_route("drop_collection", at="DELETE /v1/collections"),
-    route_of(searches.preview, "POST /v1/preview", "Preview", reads=True),
-    route_of(description, "GET /v1/openapi.json", "OpenApi", reads=True),
+    Route(searches.preview, "POST /v1/preview", "Preview", reads=True),
+    Route(description, "GET /v1/openapi.json", "OpenApi", reads=True),
 ]
 ROUTES += [verb_route(name) for name, verb in VERBS.items() if all(it.name != verb.rpc.name for it in ROUTES)]

@@ -23,8 +23,7 @@ from palettedb_server import ports
 from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
 from palettedb_server.gate import Gate
-from palettedb_server.http import responses
-from palettedb_server.http.route import route_of
+from palettedb_server.http import responses, route
 from palettedb_server.http.server import HttpServer
 from palettedb_server.settings import Settings
 from palettedb_server.web.blob_cache import BlobCache
@@ -71,7 +70,7 @@ class Site:
             raise UnavailableError(f"{error}; choose another --port") from None
         gate = Gate(served(source), settings)
         # Unlike a server's calls this one opens files, with the rights of whoever started the page.
-        calls = [route_of(self._reviews.make, "POST /v1/review", "Review", reads=True)]
+        calls = [route.Route(self._reviews.make, "POST /v1/review", "Review", reads=True, streams=True)]
         self._server = HttpServer(
             gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
         )
