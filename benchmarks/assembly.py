@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from palettedb.collection.palettes import built_in
 from palettedb.collection.warm_up import WarmUp
-from palettedb.kernels.dispatching import Dispatcher
+from palettedb.kernels.dispatcher import Dispatcher
 
 HOT = (
     *("_mix_bytes", "_mix_floats", "blur", "interpolate", "_hessian", "_add_peaks", "_directions"),

@@ -22,10 +22,10 @@ from skimage.color import rgb2lab
 import palettedb
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.kernels.segments import SEGMENT_ROWS
 from palettedb.methods.colors import COLORS, feature, parse, scoring
 from palettedb.methods.colors.families import FAMILIES, belonging
-from palettedb.methods.colors.kernels.scoring import WORST_WEIGHT
+from palettedb.methods.colors.kernels.misses import WORST_WEIGHT
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb.pictures.decoding import decode
 

@@ -20,7 +20,7 @@ from benchmarks.folders import files_in
 from benchmarks.peers import Hashes, Pdq, PHash
 from benchmarks.pictures import as_jpeg
 from palettedb.evaluation.edits import EDITS
-from palettedb.methods.copies.judging import verdict
+from palettedb.methods.copies.verification import verdict
 from palettedb.pictures.decoding import decode_whole
 from palettedb_core.relations import admits
 

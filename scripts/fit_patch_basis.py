@@ -3,7 +3,7 @@
     python scripts/fit_patch_basis.py FOLDER
 
 Each picture is zoomed, turned, toned and compressed, and the keypoints that survive give pairs of
-patches. The projection keeps the directions in which patches differ most between spots and least
+patches. The projection keeps the directions in which patches differ most between keypoints and least
 within a pair (linear discriminant analysis). Stored codes depend on it: raise `CopyFeature.version`
 with any new one. docs/fitting.md has the inputs of the committed file.
 """
@@ -17,10 +17,10 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.copies.describing import hamming
-from palettedb.methods.copies.describing.descriptors import BITS, gradient_histograms
-from palettedb.methods.copies.describing.keypoints import PATCH, find_keypoints
-from palettedb.methods.copies.describing.working import working_plane
+from palettedb.methods.copies.features import hamming
+from palettedb.methods.copies.features.descriptors import BITS, gradient_histograms
+from palettedb.methods.copies.features.keypoints import PATCH, find_keypoints
+from palettedb.methods.copies.features.working_plane import working_plane
 from palettedb.pictures.decoding import decode
 
 ROUNDS = 3
@@ -46,13 +46,13 @@ def patch_pairs(original: Image.Image, rng: random.Random) -> tuple[Array, Array
     copy.save(saved, "JPEG", quality=rng.choice((15, 30, 60, 90)))
 
     before, after = (working_plane(decode(image).pixels) for image in (original, saved.getvalue()))
-    spots, patches = find_keypoints(before, 80, 0.5, False)
+    keypoints, patches = find_keypoints(before, 80, 0.5, False)
     moved, moved_patches = find_keypoints(after, 160, 1.0, True)
     shrink, grow = before.shape[1] / original.width, size[0] / after.shape[1]
     places = (moved[:, :2] * grow @ linear.T + shift) * shrink
-    near = np.linalg.norm(spots[:, None, :2] - places, axis=2) < 0.8 * spots[:, 2:3]
-    same_size = np.abs(np.log(spots[:, 2:3] / (moved[:, 2] * grow * shrink))) < 0.25
-    same_direction = np.cos(spots[:, 3:] - moved[:, 3] - angle) > 0.93
+    near = np.linalg.norm(keypoints[:, None, :2] - places, axis=2) < 0.8 * keypoints[:, 2:3]
+    same_size = np.abs(np.log(keypoints[:, 2:3] / (moved[:, 2] * grow * shrink))) < 0.25
+    same_direction = np.cos(keypoints[:, 3:] - moved[:, 3] - angle) > 0.93
     first, second = np.nonzero(near & same_size & same_direction)
     return patches[first], moved_patches[second]
 

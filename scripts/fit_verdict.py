@@ -33,8 +33,8 @@ from verdict_queries import (
     reversed_edits,
 )
 
-from palettedb.methods.copies.judging.terms import FAVOURABLE
-from palettedb.methods.copies.judging.verdict import TABLE_FILE, rectified
+from palettedb.methods.copies.verification.terms import FAVOURABLE
+from palettedb.methods.copies.verification.verdict import TABLE_FILE, rectified
 
 NETWORKS, UNITS, STEPS = 10, 20, 800  # the margin is the mean of so many networks
 SHRINKAGE = 1e-5

@@ -11,13 +11,18 @@ from palettedb.collection.schema import extras_of
 from palettedb.indexes.view import View
 from palettedb.methods.base import view_of
 from palettedb.methods.copies import COPY_FEATURE
-from palettedb.methods.copies.aligning.candidates import align, candidates
-from palettedb.methods.copies.judging.inspection import Inspected, inspect_candidate
-from palettedb.methods.copies.judging.rendition import Renditions
-from palettedb.methods.copies.judging.terms import print_terms, terms
-from palettedb.methods.copies.judging.verifying import CONVINCING_KEYPOINTS, LAYOUT_WEIGHT, worth_inspecting
-from palettedb.methods.copies.shortlisting.shortlist import close_shortlist, detail_shortlist, shortlist
-from palettedb.methods.copies.subject import Subject
+from palettedb.methods.copies.alignment.candidates import align, candidates
+from palettedb.methods.copies.query_picture import QueryPicture
+from palettedb.methods.copies.retrieval.shortlist import close_shortlist, region_shortlist, shortlist
+from palettedb.methods.copies.verification.decoded_picture import DecodedPictures
+from palettedb.methods.copies.verification.inspection import Inspection, inspect_candidate
+from palettedb.methods.copies.verification.terms import print_terms, terms
+from palettedb.methods.copies.verification.verify import (
+    CONVINCING_KEYPOINTS,
+    LAYOUT_WEIGHT,
+    REGION_LAYOUT_WEIGHT,
+    worth_inspecting,
+)
 from palettedb.pictures.decoding import decode
 
 INSPECTED, CLOSELY_INSPECTED = 5, 3  # candidates of each query, and one more for each further source
@@ -45,18 +50,19 @@ def view_of_files(files: Sequence[bytes]) -> View:
     return view_of(rows, [COPY_FEATURE], {}, thumbnails.__getitem__, extras.__getitem__)
 
 
-def inspections(query: Query, view: View, is_close: bool) -> Iterator[Inspected]:
-    subject, stored = Subject(decode(query.file)), Renditions(view)
+def inspections(query: Query, view: View, is_close: bool) -> Iterator[Inspection]:
+    subject, stored = QueryPicture(decode(query.file)), DecodedPictures(view)
     looks = [(subject.described, subject.shown, shortlist(subject.described, view, 10), 0.0, INSPECTED)]
     if query.kind == "detail":
-        listed = detail_shortlist(subject.as_detail, view, 10)
-        looks = [(subject.as_detail, subject.shown, listed, 0.0, DETAILS_INSPECTED)]
+        listed = region_shortlist(subject.as_region, view, 10)
+        looks = [(subject.as_region, subject.shown, listed, 0.0, DETAILS_INSPECTED)]
     elif is_close:
         listed = close_shortlist(subject.closely[0], view, 10)
         looks.append((*subject.closely, listed, CONVINCING_KEYPOINTS, CLOSELY_INSPECTED + len(query.sources)))
+    layout_weight = REGION_LAYOUT_WEIGHT if query.kind == "detail" else LAYOUT_WEIGHT
     for described, shown, positions, least, most in looks:
         choose = np.setdiff1d if query.kind == "itself" else np.union1d
-        ranked = candidates(described, view, choose(positions, query.sources), LAYOUT_WEIGHT)
+        ranked = candidates(described, view, choose(positions, query.sources), layout_weight)
         for candidate in islice((each for each in ranked if each.keypoints >= least), most):
             aligned = align(described, view, candidate)
             if aligned and worth_inspecting(aligned):

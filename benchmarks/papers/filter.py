@@ -22,7 +22,7 @@ from benchmarks.folders import paths_in
 from benchmarks.papers.pairs import edited
 from palettedb.collection.palettes import built_in
 from palettedb.evaluation.edits import EDITS
-from palettedb.indexes.pruning import contenders
+from palettedb.indexes.lower_bounds import contenders
 from palettedb.indexes.view import View
 from palettedb.methods.base import Palettes, QueryFrame, view_of
 from palettedb.methods.csd import CSD, CSD_METHODS, CsdMethod

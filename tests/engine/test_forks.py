@@ -55,10 +55,10 @@ os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
 
 CASES = {
     "importing numba": "pause_at('<module>', 'numba/core/types/__init__.py'); work = warm_up",
-    "loading a kernel": "pause_at('_load', 'dispatching.py'); work = warm_up",
+    "loading a kernel": "pause_at('_load', 'dispatcher.py'); work = warm_up",
     "opening a database": "pause_at('__init__', 'environment.py'); work = warm_up",
     "compiling a kernel": """
-from palettedb.kernels.dispatching import Dispatcher
+from palettedb.kernels.dispatcher import Dispatcher
 from palettedb.kernels.cache import KernelCache
 KernelCache.save = lambda *_: None
 os.environ["PALETTEDB_CORES"] = "1"

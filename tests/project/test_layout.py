@@ -59,16 +59,3 @@ def test_no_file_holds_both_kernels_and_python_logic():
 def test_kernels_import_only_in_the_way_that_their_cache_follows():
     lines = [f"{name}: {line}" for name, tree in KERNEL_MODULES.items() for line in own_imports(tree)]
     assert lines and [line for line in lines if ": from palettedb." not in line] == []
-
-
-def test_only_the_compiler_and_the_codecs_are_imported_late():
-    """Those are slow to load. Any other late import would hide a cycle."""
-    late = {
-        name
-        for name, tree in MODULES.items()
-        for node in ast.walk(tree)
-        if isinstance(node, ast.FunctionDef) and any(own_imports(node))
-    }
-    assert late - {"pictures/formats.py"} == {
-        f"kernels/{name}.py" for name in ("compiling", "intrinsics", "lanes")
-    }

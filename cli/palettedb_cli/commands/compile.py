@@ -13,8 +13,8 @@ def compile(
     ] = False,
 ) -> None:
     """Compile every kernel now, as for a container image, so that no later run waits."""
-    from palettedb.compiling_ahead import compile_for
     from palettedb.kernels import targets
+    from palettedb.precompile import compile_for
 
     chosen = ([] if native else targets.families(targets.own())) or [targets.own()]
     with progress_bar() as show:

@@ -39,8 +39,8 @@ class Indexer:
         self._generation = records.generation()
         self._report = IndexReport()
 
+    @helpers.expecting_indexing()
     def run(self, items: Iterable[Item]) -> IndexReport:
-        helpers.expect_indexing()
         taken: Iterable[tuple[Item, Source] | Failure] = map(_take, items)
         if isinstance(items, list | tuple) and len(items) == 1:
             taken = list(taken)  # one picture needs no threads

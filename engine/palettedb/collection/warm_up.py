@@ -13,7 +13,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Method, Palettes, QueryFrame, view_of
-from palettedb.methods.copies import warming
+from palettedb.methods.copies.warm_up import STEPS
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
@@ -49,7 +49,7 @@ class WarmUp:
                 lambda: extras_of(self._pictures[0]),
                 *(partial(build_blank, feature) for feature in features),
             ],
-            [partial(self._search, auto), *(partial(self._verify, step) for step in warming.STEPS)],
+            [partial(self._search, auto), *(partial(self._verify, step) for step in STEPS)],
             [
                 *(partial(self._search, method) for method in registry.METHODS.values() if method != auto),
                 self._search_colors,

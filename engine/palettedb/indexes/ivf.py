@@ -27,9 +27,9 @@ from palettedb.indexes.ivf_kernels import (
 )
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import SEGMENT_ROWS
 from palettedb.kernels.heaps import smallest
-from palettedb.kernels.intrinsics import LANES
+from palettedb.kernels.segments import SEGMENT_ROWS
+from palettedb.kernels.widths import BYTE_LANES
 
 CELL_ROWS = 100  # in a full segment; a smaller one has smaller cells, so that they are not too wide
 SINGLE_CELL_ROWS = 1024  # a segment up to this size is not clustered, and is always read whole
@@ -75,7 +75,9 @@ def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> t
     """
     if not 1 <= len(queries) <= MAX_QUERIES:
         raise ValueError(f"expected 1 to {MAX_QUERIES} queries, not {len(queries)}")
-    queries = np.array(queries, np.int8, order="C") if queries.shape[1] % LANES == 0 else _padded(queries)
+    queries = (
+        np.array(queries, np.int8, order="C") if queries.shape[1] % BYTE_LANES == 0 else _padded(queries)
+    )
     if view.count <= max(budget, count):
         tables = view.segments.table(f"{name}.vectors"), view.segments.table(f"{name}.slots")
         keys = smallest(
@@ -88,7 +90,7 @@ def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> t
 
 
 def _padded(vectors: Array) -> Array:
-    padded = np.zeros((len(vectors), -(-vectors.shape[1] // LANES) * LANES), np.int8)
+    padded = np.zeros((len(vectors), -(-vectors.shape[1] // BYTE_LANES) * BYTE_LANES), np.int8)
     padded[:, : vectors.shape[1]] = vectors
     return padded
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.gathering import SEGMENT_ROWS, segment_of
 from palettedb.kernels.heaps import emptied, empty_heap, replace_largest
 from palettedb.kernels.intrinsics import carray, pointer, popcount, prefetch, squared_distance
+from palettedb.kernels.segments import SEGMENT_ROWS, segment_of
 
 MAX_QUERIES = 32
 _SMALL_DISCOUNT = 0.25  # the most, as a part of the distance to the segment's nearest centre
@@ -16,6 +16,7 @@ FAR = 2**31 - 1
 
 @kernel
 def assign(vectors: Array, centres: Array, stride: int, cell_of: Array) -> None:
+    """Set `cell_of` to the nearest int8 centre (cell, dims) of every `stride`-th vector (row, dims)."""
     dims, first_vector, first_centre = (
         vectors.shape[1],
         np.int64(vectors.ctypes.data),
@@ -31,6 +32,7 @@ def assign(vectors: Array, centres: Array, stride: int, cell_of: Array) -> None:
 
 @kernel
 def move_centres(vectors: Array, centres: Array, stride: int, cell_of: Array) -> None:
+    """Move each centre to the mean of its cell, among every `stride`-th vector. An empty cell's stays."""
     sums, sizes = np.zeros(centres.shape, np.int32), np.zeros(len(centres), np.int32)
     for row in range(0, len(vectors), stride):
         total, vector = sums[cell_of[row]], vectors[row]
@@ -211,7 +213,7 @@ def _prefetch_vector(address: int, dims: int) -> None:
 
 @kernel
 def measure_rows(vectors: Array, slots: Array, starts: Array, positions: Array, queries: Array) -> Array:
-    """For ascending positions: `least distance << 32 | position`."""
+    """`distance << 32 | position` of the rows at ascending positions, each to its nearest int8 query."""
     n, dims = queries.shape
     keys, segment = np.empty(len(positions), np.int64), 0
     for i in range(len(positions)):

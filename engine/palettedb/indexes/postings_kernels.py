@@ -6,22 +6,23 @@ import numpy as np
 from numpy import uint32, uint64
 
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
-from palettedb.kernels.intrinsics import SIGNATURE_LANES, carray, near_signatures, pointer, popcount, prefetch
+from palettedb.kernels.intrinsics import carray, near_signatures, pointer, popcount, prefetch
+from palettedb.kernels.widths import SIGNATURE_LANES
 
 WORD_BITS, SIGNATURE_BITS = 16, 32  # a smaller segment has shorter words
 ROW_MASK, MIRRORED_BIT, TAG_SHIFT = 2**15 - 1, 15, 16  # of a posting
-PROBE_SHIFT, MERIT_SHIFT = 32, 55  # a match is a posting, with these above it
+PROBE_SHIFT, SCORE_SHIFT = 32, 55  # a match is a posting, with these above it
 # The columns of a probe. A bit's weight is its bit of ONCE, and two for its bit of TWICE.
 CODE, FLIPS, ONCE, TWICE, ALLOWANCE, LONGEST, KEYPOINT, MIRRORED = range(8)
-MERIT_STEPS = 4  # to a unit of distance. A match's merit is what it leaves of its probe's allowance.
+SCORE_STEPS = 4  # to a unit of distance. A match's score is what it leaves of its probe's allowance.
 LONGEST_LIST = 2048  # most longer ones are of plain corners and dots, which say little
 
 _TOP = uint64(63)
 _USUAL_LENGTH = 64  # of a full segment's lists
-_LENGTH_COST = 0.95 * MERIT_STEPS  # for each unit of the log of a list's length
+_LENGTH_COST = 0.95 * SCORE_STEPS  # for each unit of the log of a list's length
 _LENGTH_COSTS = np.rint(_LENGTH_COST * np.log1p(np.arange(LONGEST_LIST + 1))).astype(np.uint8)
 _POPULAR = 4  # near entries in a sample, if a list is long with the very keypoint that is sought
-_MOST_MERIT = 255
+_MOST_SCORE = 255
 _RUN = 64  # signatures whose nearness makes one mask
 _AHEAD = 8  # probes between a prefetch and its use
 
@@ -53,7 +54,7 @@ def invert_codes(
 
 @kernel
 def _is_popular(address: int, length: int, signature: np.uint64, mask: np.uint64, farthest: int) -> bool:
-    """Goes by the list's start, its middle and its end."""
+    """Whether a long list is full of signatures near this one, going by its start, middle and end."""
     near = 0
     for part in range(3):
         first = part * (length - SIGNATURE_LANES) // 2
@@ -71,27 +72,27 @@ def _doubled(found: Array) -> Array:
 
 @borrowing_kernel
 def _is_allowed(posting: np.int64, allowed: Array) -> bool:
-    """The lists may be unverified, so a row may be past the segment's end."""
+    """Whether a posting's row is allowed. The lists may be unverified, so it may be past the end."""
     row = int(posting & ROW_MASK)
     return bool(allowed[uint64(min(row, len(allowed) - 1))] & (row < len(allowed)))
 
 
 @kernel
-def _thinned(found: Array, entries: Array, allowed: Array, crowd: int) -> int:
-    """Moves the `crowd` best of one probe's allowed matches to the front, and counts them."""
-    tally = np.zeros(_MOST_MERIT + 1, np.int32)
+def _thinned(found: Array, entries: Array, allowed: Array, max_matches: int) -> int:
+    """Moves the `max_matches` best of one probe's allowed matches to the front, and counts them."""
+    tally = np.zeros(_MOST_SCORE + 1, np.int32)
     for match in found:
-        tally[match >> MERIT_SHIFT] += _is_allowed(np.int64(entries[uint32(match)]), allowed)
-    limit, level = _MOST_MERIT, crowd
+        tally[match >> SCORE_SHIFT] += _is_allowed(np.int64(entries[uint32(match)]), allowed)
+    limit, level = _MOST_SCORE, max_matches
     while limit and tally[limit] < level:
         limit, level = limit - 1, level - tally[limit]
     kept = 0
     for match in found:
-        merit = match >> MERIT_SHIFT
+        score = match >> SCORE_SHIFT
         if _is_allowed(np.int64(entries[uint32(match)]), allowed) and (
-            merit > limit or (merit == limit and level > 0)
+            score > limit or (score == limit and level > 0)
         ):
-            level -= merit == limit
+            level -= score == limit
             found[kept], kept = match, kept + 1
     return kept
 
@@ -111,7 +112,7 @@ def _listed(ends: Array, bits: int, probes: Array, waiting: Array) -> int:
 
 @borrowing_kernel
 def _scan(
-    ends: Array, entries: Array, allowed: Array, probes: Array, crowd: int, waiting: Array, found: Array
+    ends: Array, entries: Array, allowed: Array, probes: Array, max_matches: int, waiting: Array, found: Array
 ) -> int:
     """Writes one segment's matches, with their postings' places, and counts them. -1 if they do not fit.
 
@@ -133,7 +134,7 @@ def _scan(
         once, twice = uint32(probes[p, ONCE] >> shift), uint32(probes[p, TWICE] >> shift)
         signature, mask = uint64(uint32(probes[p, CODE] >> shift)), uint64(twice) << uint64(32) | once
         allowance = probes[p, ALLOWANCE] + fullness - _LENGTH_COSTS[uint64(min(length, LONGEST_LIST))]
-        farthest, before = allowance // MERIT_STEPS, count
+        farthest, before = allowance // SCORE_STEPS, count
         if length > LONGEST_LIST and not _is_popular(base + 4 * first, length, signature, mask, farthest):
             continue
         if count + length > len(found):
@@ -149,12 +150,12 @@ def _scan(
                 near &= near - uint64(1)
                 differing = uint64(entries[uint64(at)]) ^ signature
                 distance = popcount(differing & uint64(once)) + 2 * popcount(differing & uint64(twice))
-                merit = min(allowance - MERIT_STEPS * distance, _MOST_MERIT)
+                score = min(allowance - SCORE_STEPS * distance, _MOST_SCORE)
                 prefetch(base + 4 * (at + length))
-                found[uint64(count)] = merit << MERIT_SHIFT | p << PROBE_SHIFT | at + length
+                found[uint64(count)] = score << SCORE_SHIFT | p << PROBE_SHIFT | at + length
                 count += 1
-        if count - before > crowd:
-            count = before + _thinned(found[before:count], entries, allowed, crowd)
+        if count - before > max_matches:
+            count = before + _thinned(found[before:count], entries, allowed, max_matches)
     return count
 
 
@@ -171,18 +172,21 @@ def _with_postings(found: Array, entries: Array, allowed: Array) -> int:
 
 @kernel
 def near_entries(
-    word_starts: Array, lists: Array, starts: Array, allowed: Array, probes: Array, crowd: int
+    word_starts: Array, lists: Array, starts: Array, allowed: Array, probes: Array, max_matches: int
 ) -> tuple[Array, Array]:
-    """The matches, and where each segment's begin."""
+    """The int64 matches of (probe, column) probes, and where each segment's begin.
+
+    `word_starts` and `lists` are the `Segments.table` of what `invert_codes` gave.
+    """
     found, bounds = np.empty(1 << 15, np.int64), np.zeros(len(lists) + 1, np.int64)
     waiting = np.zeros((len(probes) + _AHEAD + 1, 3), np.int64)
     for segment in range(len(lists)):
         ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
         entries = carray(pointer(lists[segment, 0]), lists[segment, 1], uint32)
         own, first = allowed[starts[segment] : starts[segment + 1]], bounds[segment]
-        count = _scan(ends, entries, own, probes, crowd, waiting, found[first:])
+        count = _scan(ends, entries, own, probes, max_matches, waiting, found[first:])
         while count < 0:
             found = _doubled(found)
-            count = _scan(ends, entries, own, probes, crowd, waiting, found[first:])
+            count = _scan(ends, entries, own, probes, max_matches, waiting, found[first:])
         bounds[segment + 1] = first + _with_postings(found[first : first + count], entries, own)
     return found[: bounds[-1]], bounds

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import gather_rows
+from palettedb.kernels.segments import gather_rows
 
 
 class Segments:

@@ -21,7 +21,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.serialize import dumps
 
 from palettedb.kernels import helpers, targets
 from palettedb.kernels.trust import UntrustedError, require_trusted
@@ -49,7 +48,7 @@ def _may_use(folder: Path) -> bool:
     try:
         require_trusted(folder)
     except UntrustedError as error:
-        _warn_once(_NOT_USED, folder, error.filename)
+        warn_once(_NOT_USED, folder, error.filename)
         return False
     except OSError:
         pass
@@ -57,7 +56,7 @@ def _may_use(folder: Path) -> bool:
 
 
 @cache
-def _warn_once(message: str, *arguments: object) -> None:
+def warn_once(message: str, *arguments: object) -> None:
     log.warning(message, *arguments)
 
 
@@ -67,7 +66,7 @@ def _payload(file: Path) -> bytes | None:
         require_trusted(file)
         content = file.read_bytes()
     except UntrustedError:
-        _warn_once(_NOT_USED, f"some files of {file.parent}", "them")
+        warn_once(_NOT_USED, f"some files of {file.parent}", "them")
         return None
     except OSError:
         return None
@@ -111,10 +110,10 @@ class KernelCache:
         log.info("compiling %s", self._kernel)
 
     def give_up(self, cause: str) -> None:
-        _warn_once(NOT_KEPT, f"{self._kernel}: {cause}")
+        warn_once(NOT_KEPT, f"{self._kernel}: {cause}")
 
-    def save(self, signature: Any, compiled: object) -> None:
-        payload, name = dumps(compiled), self._file_name(signature, targets.own())
+    def save(self, signature: Any, payload: bytes) -> None:
+        name = self._file_name(signature, targets.own())
         cause = "other accounts can write to every folder for them"
         for folder in folders():
             partial = folder / f"{self._prefix}{uuid.uuid4().hex}.partial"
@@ -128,7 +127,7 @@ class KernelCache:
                 cause = f"{folder}: {error.strerror}"
                 with suppress(OSError):
                     partial.unlink()
-        _warn_once(NOT_KEPT, cause)
+        warn_once(NOT_KEPT, cause)
 
     def _remove_outdated(self, folder: Path) -> None:
         for file in folder.glob(f"{self._kernel}-*"):

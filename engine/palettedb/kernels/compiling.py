@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from functools import partial, update_wrapper
+from importlib import import_module
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
 
 from palettedb import forks
+from palettedb.kernels.numba_version import is_tested
 from palettedb.kernels.sources import source_key
 
 Array: TypeAlias = NDArray[Any]
@@ -47,9 +49,7 @@ class Kernel(Deferred):
         source = source_key(Path(function.__code__.co_filename))
 
         def make(is_inner: bool) -> Any:
-            from palettedb.kernels.dispatching import Dispatcher
-
-            return Dispatcher(_with_callees(function), source, is_inner, **_OPTIONS, **options)
+            return _compiler()(_with_callees(function), source, is_inner, **_OPTIONS, **options)
 
         super().__init__(partial(make, False))
         self._inner = Deferred(partial(make, True))
@@ -57,6 +57,21 @@ class Kernel(Deferred):
 
     def for_kernels(self) -> Any:
         return self._inner.made()
+
+
+def _compiler() -> Callable[..., Any]:
+    if is_tested():
+        from palettedb.kernels.dispatcher import Dispatcher
+
+        return Dispatcher
+    from palettedb.kernels.plain_njit import compiled
+
+    return compiled
+
+
+def intrinsic(code: Callable[[], ModuleType], name: str) -> Deferred:
+    """Stands for the function of that name in a module that emits LLVM's code, which `code` imports."""
+    return Deferred(lambda: import_module("numba.extending").intrinsic(getattr(code(), name)))
 
 
 def _with_callees(function: Callable[..., Any]) -> Callable[..., Any]:

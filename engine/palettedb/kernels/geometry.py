@@ -9,6 +9,7 @@ from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 
 @kernel
 def compose(outer: Array, inner: Array) -> Array:
+    """The 3 x 3 transform that applies `inner` and then `outer`."""
     out = np.zeros((3, 3))
     for i in range(3):
         for j in range(3):
@@ -19,6 +20,7 @@ def compose(outer: Array, inner: Array) -> Array:
 
 @kernel
 def invert(transform: Array) -> Array:
+    """The inverse of a 3 x 3 transform."""
     out, determinant = np.empty((3, 3)), 0.0
     for i in range(3):
         for j in range(3):
@@ -33,7 +35,7 @@ def invert(transform: Array) -> Array:
 
 @borrowing_kernel
 def overwrite(target: Array, transform: Array) -> None:
-    """`target[:] = transform`, which takes numba seconds to compile."""
+    """Copy one 3 x 3 transform into another. `target[:] = transform` takes numba seconds to compile."""
     for i in range(3):
         for j in range(3):
             target[i, j] = transform[i, j]
@@ -41,6 +43,7 @@ def overwrite(target: Array, transform: Array) -> None:
 
 @borrowing_kernel
 def move(transform: Array, x: float, y: float) -> tuple[float, float]:
+    """Where a 3 x 3 transform takes the point (x, y)."""
     scale = 1 / (transform[2, 0] * x + transform[2, 1] * y + transform[2, 2])
     return (
         (transform[0, 0] * x + transform[0, 1] * y + transform[0, 2]) * scale,
@@ -89,7 +92,8 @@ def solve(system: Array) -> None:
 
 
 @kernel
-def frame_of(left: float, top: float, right: float, bottom: float) -> Array:
-    frame = np.zeros((3, 3))
-    frame[0, 0], frame[0, 2], frame[1, 1], frame[1, 2], frame[2, 2] = right - left, left, bottom - top, top, 1
-    return frame
+def box_transform(left: float, top: float, right: float, bottom: float) -> Array:
+    """The 3 x 3 transform from the unit square to a box."""
+    out = np.zeros((3, 3))
+    out[0, 0], out[0, 2], out[1, 1], out[1, 2], out[2, 2] = right - left, left, bottom - top, top, 1
+    return out

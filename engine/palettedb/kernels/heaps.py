@@ -10,6 +10,7 @@ _NONE = 2**63 - 1
 
 @kernel
 def empty_heap(size: int) -> Array:
+    """An int64 max-heap with room for `size` keys, and a last item that is no key."""
     heap = np.empty(size + 1, np.int64)
     for i in range(size):
         heap[i] = _NONE
@@ -19,6 +20,7 @@ def empty_heap(size: int) -> Array:
 
 @borrowing_kernel
 def replace_largest(heap: Array, key: int) -> None:
+    """Put a key in place of the largest in a heap."""
     parent, child, one = uint64(0), uint64(1), uint64(1)
     while child < uint64(len(heap) - 1):
         child += uint64(heap[child + one] > heap[child])
@@ -31,7 +33,7 @@ def replace_largest(heap: Array, key: int) -> None:
 
 @kernel
 def emptied(heap: Array) -> Array:
-    """Its keys, from the smallest."""
+    """A heap's int64 keys in ascending order. The heap is used up."""
     keys, count = np.empty(len(heap) - 1, np.int64), 0
     for i in range(len(keys) - 1, -1, -1):
         keys[i], count = heap[0], count + (heap[0] != _NONE)
@@ -41,7 +43,7 @@ def emptied(heap: Array) -> Array:
 
 @kernel
 def smallest(keys: Array, count: int) -> Array:
-    """In order."""
+    """The `count` smallest of some int64 keys, or all if they are fewer, in ascending order."""
     heap = empty_heap(min(count, len(keys)))
     for key in keys:
         if key < heap[0]:

@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import IO
@@ -18,13 +19,17 @@ from palettedb.kernels.trust import require_trusted
 _MOST = 8  # more would only wait for one another's kernels
 _BYTES_EACH = 2**30  # several times what one takes, to leave room for the caller's own work
 _PACKAGES = ("palettedb", "palettedb_core", "palettedb_storage")
-_task = "searching"
+_task = ContextVar("task", default="searching")
 
 
-def expect_indexing() -> None:
-    """Helpers that start later will take the kernels for that before those of a search."""
-    global _task
-    _task = "indexing"
+@contextmanager
+def expecting_indexing() -> Iterator[None]:
+    """Helpers that start within this block take the kernels for indexing before those of a search."""
+    token = _task.set("indexing")
+    try:
+        yield
+    finally:
+        _task.reset(token)
 
 
 def how_many() -> int:
@@ -54,9 +59,9 @@ def _import_path() -> list[str]:
 
 @forks.postponed()  # a child would keep the ends of the pipes that are about to be closed
 def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "subprocess.Popen[str]":
-    """One of `count` runs of `palettedb.compiling_ahead`. It ends when its input closes, as at our exit."""
+    """One of `count` runs of `palettedb.precompile`. It ends when its input closes, as at our exit."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "palettedb.compiling_ahead", task, str(number), str(count)],
+        [sys.executable, "-P", "-m", "palettedb.precompile", task, str(number), str(count)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -76,14 +81,14 @@ def start(folder: Path) -> None:
     """Gets help with what a usual query needs, or indexing. The caller does without it where it fails."""
     if how_many() > 1 and Path(sys.executable or "").name.startswith("python"):  # not one that embeds it
         with suppress(RuntimeError):
-            threading.Thread(target=_supervise, args=[folder], daemon=True).start()
+            threading.Thread(target=_supervise, args=[folder, _task.get()], daemon=True).start()
 
 
-def _supervise(folder: Path) -> None:
+def _supervise(folder: Path, task: str) -> None:
     """Of several processes that start together, only one gets helpers."""
     with suppress(OSError), lock_file(folder / "helpers.lock") as lock, ExitStack() as stack:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         count = how_many()
-        for helper in [stack.enter_context(spawn(_task, number, count, {})) for number in range(1, count)]:
+        for helper in [stack.enter_context(spawn(task, number, count, {})) for number in range(1, count)]:
             assert helper.stdout
             helper.stdout.read()

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.types.containers import UniTuple
+from numba import config, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from palettedb.kernels.lanes import WIDTH
+from palettedb.kernels import targets
+from palettedb.kernels.widths import FLOAT_LANES as WIDTH
 
 _FLOATS, _FLAGS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX, _WORD = ir.IntType(64), ir.IntType(32)
 _WORDS = ir.VectorType(_WORD, WIDTH)
 
 
-class LanesType(types.Type):
+class LanesType(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("Lanes")
 
@@ -132,7 +133,7 @@ def flanks(_: Any, before: Any, middle: Any, after: Any) -> Any:
         sums = [builder.fadd(slid(arguments[:2], WIDTH - n), slid(arguments[1:], n)) for n in (1, 2, 3, 4)]
         return context.make_tuple(builder, signature.return_type, sums)
 
-    return UniTuple(_LANES, 4)(_LANES, _LANES, _LANES), emit
+    return types.UniTuple(_LANES, 4)(_LANES, _LANES, _LANES), emit
 
 
 def _is_plane(array: Any) -> bool:
@@ -142,7 +143,7 @@ def _is_plane(array: Any) -> bool:
 def _place(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: Any) -> Any:
     """The address of so many items."""
     fields = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
+    if config.BOUNDSCHECK:
         for each in (index, builder.add(index, builder.sub(count, _INDEX(1)))):
             cgutils.do_boundscheck(context, builder, each, fields.nitems)
     return builder.gep(fields.data, [index], inbounds=True)
@@ -159,7 +160,7 @@ def _span(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[A
     flags = builder.icmp_signed(
         "<", _WORDS(list(range(WIDTH))), _repeated(builder, builder.trunc(count, _WORD))
     )
-    has_cheap_masks = "+avx512f" in context.codegen().magic_tuple()[2]
+    has_cheap_masks = "+avx512f" in targets.own().features
     return place, flags, cgutils.false_bit if has_cheap_masks else is_whole
 
 
@@ -206,7 +207,7 @@ def neighbours(_: Any, array: Any, indexes: Any) -> Any:
         halves = [builder.shuffle_vector(both, both, _WORDS(list(range(n, 2 * WIDTH, 2)))) for n in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
-    return (UniTuple(_LANES, 2)(array, _LANES), emit) if _is_plane(array) else None
+    return (types.UniTuple(_LANES, 2)(array, _LANES), emit) if _is_plane(array) else None
 
 
 def transpose_block(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:

@@ -5,9 +5,11 @@ compiler's own loops are unrolled for long arrays, and leave a short vector to s
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 
-from palettedb.kernels.intrinsics import LANES, SIGNATURE_LANES
+from palettedb.kernels.numba_version import is_tested
+from palettedb.kernels.widths import BYTE_LANES, SIGNATURE_LANES
 
 
 def pointer(_: Any, address: Any) -> Any:
@@ -35,7 +37,7 @@ def prefetch(_: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
-def _lanes(bits: int, count: int = LANES) -> Any:
+def _lanes(bits: int, count: int = BYTE_LANES) -> Any:
     return ir.VectorType(ir.IntType(bits), count)
 
 
@@ -47,15 +49,15 @@ def _load(builder: Any, address: Any, offset: Any) -> Any:
 def squared_distance(_: Any, first: Any, second: Any, length: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         *addresses, end = arguments
-        sums = _lanes(32, LANES // 2)
+        sums = _lanes(32, BYTE_LANES // 2)
         total = cgutils.alloca_once_value(builder, sums(None))
-        with cgutils.for_range_slice(builder, end.type(0), end, end.type(LANES)) as (offset, _):
+        with cgutils.for_range_slice(builder, end.type(0), end, end.type(BYTE_LANES)) as (offset, _):
             a, b = (builder.sext(_load(builder, address, offset), _lanes(16)) for address in addresses)
             difference = builder.sext(builder.sub(a, b), _lanes(32))
             squares = builder.mul(difference, difference)
             # Adding neighbours is the pattern that becomes one multiply-add instruction.
             even, odd = (
-                builder.shuffle_vector(squares, squares, sums(list(range(first, LANES, 2))))
+                builder.shuffle_vector(squares, squares, sums(list(range(first, BYTE_LANES, 2))))
                 for first in (0, 1)
             )
             builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
@@ -95,7 +97,8 @@ def near_signatures(_: Any, address: Any, signature: Any, mask: Any, farthest: A
 
 def prefer_wide_vectors(_: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.function.attributes.update(['"prefer-vector-width"="512"'])
+        if is_tested():  # it goes round llvmlite's list of known attributes
+            builder.function.attributes.update(['"prefer-vector-width"="512"'])
         return context.get_dummy_value()
 
     return types.void(), emit

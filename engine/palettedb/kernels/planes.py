@@ -21,7 +21,7 @@ _BAND = 40  # rows that are blurred down and then across, while they are in the 
 
 @kernel
 def luminance(pixels: Array) -> Array:
-    """Rec. 601 luma, 0 to 255: what a conversion to greyscale keeps."""
+    """The plane of Rec. 601 luma, from 0 to 255, of uint8 (row, column, RGB)."""
     out = np.empty(pixels.shape[:2], float32)
     source, target = pixels.reshape(-1), out.reshape(-1)
     for i in range(uint64(len(target))):
@@ -33,6 +33,7 @@ def luminance(pixels: Array) -> Array:
 
 @kernel
 def as_floats(plane: Array) -> Array:
+    """A uint8 plane as float32."""
     out = np.empty(plane.shape, float32)
     source, target = plane.reshape(-1), out.reshape(-1)
     for i in range(uint64(len(target))):
@@ -42,6 +43,7 @@ def as_floats(plane: Array) -> Array:
 
 @kernel
 def count_below(plane: Array, shade: float) -> int:
+    """How many of a plane's pixels are darker than a shade."""
     count = 0
     for value in plane.reshape(-1):
         count += value < float32(shade)
@@ -50,7 +52,7 @@ def count_below(plane: Array, shade: float) -> int:
 
 @kernel
 def blur(plane: Array, sigma: float) -> Array:
-    """A nine-tap Gaussian, for sigma up to 2, with the edges repeated."""
+    """A plane under a nine-tap Gaussian, for sigma up to 2, with the edges repeated."""
     height, width = plane.shape
     ratio = math.exp(-0.5 / (sigma * sigma))
     whole = 1 + 2 * (ratio + ratio**4 + ratio**9 + ratio**16)
@@ -83,7 +85,7 @@ def blur(plane: Array, sigma: float) -> Array:
 
 @kernel
 def halve(plane: Array) -> Array:
-    """The means of 2 x 2 blocks. An odd last row or column is kept."""
+    """The means of a plane's 2 x 2 blocks. An odd last row or column is kept."""
     height, width = plane.shape
     out = np.empty(((height + 1) // 2, (width + 1) // 2), float32)
     for y in range(out.shape[0]):
@@ -158,7 +160,7 @@ def resample(plane: Array, transform: Array, rows: int, columns: int) -> Array:
 
 @kernel
 def _level(spacing: float, most: float) -> int:
-    """The first in which samples so far apart are no more than `most` pixels apart."""
+    """The first mip level in which samples `spacing` apart are no more than `most` pixels apart."""
     level = 0
     while level < MIP_LEVELS - 1 and spacing > most * (1 << level):
         level += 1

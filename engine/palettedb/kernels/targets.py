@@ -5,7 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from llvmlite import binding
-from numba.core import codegen, config
+from numba import config
+
+from palettedb.kernels.numba_version import is_tested
 
 
 class Target(NamedTuple):
@@ -25,15 +27,27 @@ _AVX512 = f"{_AVX2},+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl,+avx512vnni
 _X86_FAMILIES = (Target("x86-64-v4", _AVX512), Target("x86-64-v3", _AVX2))
 
 
+def _host_features() -> str:
+    try:
+        features = binding.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot tell on every system
+        return ""
+    if not config.ENABLE_AVX:
+        features.update({name: False for name in features if name.startswith("avx")})
+    return str(features.flatten())
+
+
 @cache
 def own() -> Target:
     """What this process compiles for."""
-    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    features = _host_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     return Target(config.CPU_NAME or binding.get_host_cpu_name(), features)
 
 
 def families(member: Target) -> list[Target]:
-    """Those whose code a processor can run."""
+    """Those whose code a processor can run, and would take: numba's own cache has no families."""
+    if not is_tested():
+        return []
     if platform.machine() != "x86_64":
         return [Target("generic", "")]
     features = set(member.features.split(","))

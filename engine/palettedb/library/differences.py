@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.copies.judging.coloring import ycbcr
-from palettedb.methods.copies.judging.tone import tone_strain
+from palettedb.methods.copies.verification.tone import normalized_tone_residual
+from palettedb.methods.copies.verification.ycbcr import ycbcr
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Pixels
 from palettedb_core.cancellation import checkpoint
 
@@ -94,7 +94,7 @@ def changed_place(keeper: Image.Image, spare: Image.Image, loss: float, of_detai
         _against_contrast(coarse, loss),
     ]
     worst = max(strains, key=np.max)
-    is_toned = tone_strain(_thumbnail_planes(resized), _thumbnail_planes(spare), loss) > 1
+    is_toned = normalized_tone_residual(_thumbnail_planes(resized), _thumbnail_planes(spare), loss) > 1
     return _worst(worst, spare) if worst.max() > 1 or is_toned else None
 
 

@@ -9,8 +9,8 @@ from palettedb.library.generations import is_better
 from palettedb.library.holdings.inventory import kinds_in, kinds_only_in
 from palettedb.library.holdings.kinds import Kind
 from palettedb.library.whole_file import WholeFile
-from palettedb.methods.copies.judging.explanation import explanation_of
-from palettedb.methods.copies.judging.rendition import Rendition
+from palettedb.methods.copies.verification.decoded_picture import DecodedPicture
+from palettedb.methods.copies.verification.explanation import explanation_of
 
 _SLACK_PIXELS = 1.5  # by which rounding may change a shape
 _NOT_OF_AN_EDIT = {Kind.FILM, Kind.PICTURE, Kind.POSITION, Kind.CAPTION, Kind.KEYWORDS, Kind.RATING}
@@ -65,7 +65,7 @@ def _in_pixels(keeper: WholeFile, spare: WholeFile, of_quality: bool) -> str | N
     is_palette_copy = spare.original.format == "GIF" and ours.has_many_colors
     are_exact = bool(ours.samples_digest and theirs.samples_digest) and not is_palette_copy
     is_rounded = bool(kept.opacity) != bool(given_up.opacity) or ours.is_deep != theirs.is_deep
-    coding_loss = explanation_of(Rendition.of(keeper.picture), Rendition.of(spare.picture)).loss
+    coding_loss = explanation_of(DecodedPicture.of(keeper.picture), DecodedPicture.of(spare.picture)).loss
 
     def place(pair: tuple[Image.Image, Image.Image]) -> Place | None:
         if are_exact and (exact := at_one_size(*pair)):

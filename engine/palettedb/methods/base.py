@@ -9,7 +9,7 @@ import numpy as np
 
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.kernels.segments import SEGMENT_ROWS
 from palettedb.pictures.picture import Original, Picture, Size
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import LOOKALIKE, Relation, is_copy

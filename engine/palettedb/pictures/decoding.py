@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from palettedb import forks
-from palettedb.kernels.resizing import grey_of, resized_pixels, rgb_of
+from palettedb.kernels.resize import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb

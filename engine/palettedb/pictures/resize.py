@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.resizing import resized_pixels
+from palettedb.kernels.resize import resized_pixels
 from palettedb.pictures.levels import Levels
 from palettedb.pictures.picture import Box, Size
 from palettedb.pictures.samples import to_bytes

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from palettedb.methods.copies.judging.agreement import agreement
-from palettedb.methods.copies.judging.boxes import boxes_around
-from palettedb.methods.copies.judging.coloring import ycbcr
-from palettedb.methods.copies.judging.residuals import residual
+from palettedb.methods.copies.verification.agreement import agreement
+from palettedb.methods.copies.verification.boxes import boxes_around
+from palettedb.methods.copies.verification.residuals import residual
+from palettedb.methods.copies.verification.ycbcr import ycbcr
 from samples import floats, gaussian, noise, planes, seeds, shapes, texture
 
 WHOLE = np.ones((120, 160), np.float32)

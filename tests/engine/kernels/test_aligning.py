@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
 
-from palettedb.kernels.geometry import frame_of
+from palettedb.kernels.geometry import box_transform
 from palettedb.kernels.planes import mips_of
-from palettedb.methods.copies.aligning.flow import bend, bent_points
-from palettedb.methods.copies.aligning.refinement import (
+from palettedb.methods.copies.alignment.flow import bend, bent_points
+from palettedb.methods.copies.alignment.refinement import (
     LEAST_FIT,
-    Side,
+    PlacedMips,
     best_fit,
     contrast,
     correlation,
@@ -19,7 +19,7 @@ from palettedb.methods.copies.aligning.refinement import (
     shared_grid,
     slopes,
 )
-from palettedb.methods.copies.describing.feature import COPY_FEATURE
+from palettedb.methods.copies.features.feature import COPY_FEATURE
 from palettedb.pictures.decoding import decode
 from samples import (
     bilinear,
@@ -39,7 +39,7 @@ from samples import (
 
 
 def side(plane):
-    return Side(mips_of(plane), np.eye(3), np.array([0.0, 0.0, *plane.shape[::-1]]))
+    return PlacedMips(mips_of(plane), np.eye(3), np.array([0.0, 0.0, *plane.shape[::-1]]))
 
 
 def worst_gap(first, second):
@@ -108,7 +108,7 @@ def test_an_absurd_transform_shares_nothing(transform):
 @pytest.mark.parametrize("seed", range(10))
 def test_refinement_recovers_a_homography_under_another_tone(seed):
     plane, truth = texture(seed), homography(seed, 0.5)
-    query, start = side(0.6 * warped(plane, truth) + 30), truth @ frame_of(1.5, -1.0, 2.5, 0.0)
+    query, start = side(0.6 * warped(plane, truth) + 30), truth @ box_transform(1.5, -1.0, 2.5, 0.0)
     found, score = refine(side(plane), query, start, 4096.0, 1.0, 6, 8)
     assert worst_gap(found, truth) < 0.4 and score > 0.9
 
@@ -122,7 +122,7 @@ def test_refinement_of_any_planes_gives_a_correlation(stored, query, seed):
 def test_the_right_hypothesis_is_refined_against_a_map_and_a_stranger_does_not_fit():
     plane, truth = texture(0, sigma=5), homography(0, 0.4)
     row = COPY_FEATURE.describe(decode(plane.astype(np.uint8)), {})
-    hypotheses = np.array([frame_of(40.0, 25.0, 41.0, 26.0), truth @ frame_of(2.0, 2.0, 3.0, 3.0)])
+    hypotheses = np.array([box_transform(40.0, 25.0, 41.0, 26.0), truth @ box_transform(2.0, 2.0, 3.0, 3.0)])
 
     def aligned(query):
         stored = mapped_side(row["copies.outline"], row["copies.map"])

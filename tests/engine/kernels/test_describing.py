@@ -6,14 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import fft, ndimage
 
-from palettedb.kernels.geometry import frame_of
+from palettedb.kernels.geometry import box_transform
 from palettedb.kernels.planes import mips_of
-from palettedb.methods.copies.describing import hamming
-from palettedb.methods.copies.describing.descriptors import embed, gradient_histograms
-from palettedb.methods.copies.describing.frames import likely_frames, oriented
-from palettedb.methods.copies.describing.keypoints import PATCH, _hessian, _vertex, find_keypoints
-from palettedb.methods.copies.describing.layout import LENGTH, layout_code, shrunk
-from palettedb.methods.copies.describing.margins import canvas_outline, smallest_rectangle, trimmed_boxes
+from palettedb.methods.copies.features import hamming
+from palettedb.methods.copies.features.crops import likely_crops, oriented
+from palettedb.methods.copies.features.descriptors import embed, gradient_histograms
+from palettedb.methods.copies.features.keypoints import PATCH, _hessian, _vertex, find_keypoints
+from palettedb.methods.copies.features.layout import LENGTH, layout_code, shrunk
+from palettedb.methods.copies.features.margins import canvas_outline, smallest_rectangle, trimmed_boxes
 from samples import bilinear, centres, floats, gradient, moved, noise, planes, seeds, shapes, texture
 
 
@@ -34,20 +34,20 @@ def test_the_vertex_of_a_parabola_is_found(top):
 def test_a_blob_is_found_at_its_place_and_size(x, y, sigma, height):
     xs, ys = centres(120, 160)
     plane = floats(128 + height * np.exp(-((xs - x) ** 2 + (ys - y) ** 2) / (2 * sigma**2)))
-    spot = find_keypoints(plane, 80, 0.5, False)[0][0]
-    assert_allclose(spot[:2], (x, y), atol=0.1 * sigma)
-    assert spot[2] == pytest.approx(sigma, rel=0.15)
+    keypoint = find_keypoints(plane, 80, 0.5, False)[0][0]
+    assert_allclose(keypoint[:2], (x, y), atol=0.1 * sigma)
+    assert keypoint[2] == pytest.approx(sigma, rel=0.15)
 
 
 def test_keypoints_turn_with_the_picture_and_their_patches_stay():
     plane = texture(0)
-    spots, patches = find_keypoints(plane, 80, 0.5, False)
+    keypoints, patches = find_keypoints(plane, 80, 0.5, False)
     turned, turned_patches = find_keypoints(floats(np.rot90(plane)), 80, 0.5, False)
-    gaps = np.hypot(spots[:, 1:2] - turned[:, 0], 160 - spots[:, :1] - turned[:, 1])
-    gaps += np.abs(spots[:, 2:3] - turned[:, 2])
+    gaps = np.hypot(keypoints[:, 1:2] - turned[:, 0], 160 - keypoints[:, :1] - turned[:, 1])
+    gaps += np.abs(keypoints[:, 2:3] - turned[:, 2])
     first, second = np.nonzero(gaps < 0.01)
     assert len(first) > 75
-    assert np.median(np.cos(spots[first, 3] - turned[second, 3] - np.pi / 2)) > 0.999
+    assert np.median(np.cos(keypoints[first, 3] - turned[second, 3] - np.pi / 2)) > 0.999
     assert np.median(np.abs(patches[first] - turned_patches[second])) < 0.5
 
 
@@ -68,10 +68,10 @@ def test_a_patch_is_the_plane_around_its_spot_with_its_main_gradient_along_x():
 
 @given(planes(2, 70), st.integers(1, 30), st.booleans())
 def test_keypoints_lie_within_any_plane(plane, most, rivals):
-    spots, patches = find_keypoints(plane, most, 1.0, rivals)
-    assert len(spots) == len(patches) <= most
-    assert ((spots[:, :2] > 0) & (spots[:, :2] < plane.shape[::-1])).all()
-    assert np.isfinite(spots).all() and np.isfinite(patches).all()
+    keypoints, patches = find_keypoints(plane, most, 1.0, rivals)
+    assert len(keypoints) == len(patches) <= most
+    assert ((keypoints[:, :2] > 0) & (keypoints[:, :2] < plane.shape[::-1])).all()
+    assert np.isfinite(keypoints).all() and np.isfinite(patches).all()
 
 
 def test_a_flat_plane_has_no_keypoints():
@@ -116,13 +116,13 @@ def test_a_shrunk_frame_holds_its_block_means(seed, shape):
     rows, columns = shape
     plane = noise(seed, (4 * rows + 8, 4 * columns + 8))
     expected = plane[4:-4, 4:-4].reshape(rows, 4, columns, 4).mean(axis=(1, 3))
-    frame = frame_of(4.0, 4.0, 4.0 * columns + 4, 4.0 * rows + 4)
+    frame = box_transform(4.0, 4.0, 4.0 * columns + 4, 4.0 * rows + 4)
     assert_allclose(shrunk(mips_of(plane), frame, rows, columns), expected, atol=1e-2)
 
 
 @given(seeds)
 def test_the_layout_code_is_an_evened_out_dct(seed):
-    mips, frame = mips_of(texture(seed, (45, 61))), frame_of(0.0, 0.0, 61.0, 45.0)
+    mips, frame = mips_of(texture(seed, (45, 61))), box_transform(0.0, 0.0, 61.0, 45.0)
     down, across = np.indices((8, 8))
     spectrum = fft.dctn(shrunk(mips, frame, 16, 16))[:8, :8] * np.hypot(down, across) ** 0.5
     spectrum = np.sign(spectrum) * np.abs(spectrum * np.where(down * across, 1, 0.7)) ** 0.7
@@ -132,13 +132,13 @@ def test_the_layout_code_is_an_evened_out_dct(seed):
 
 @given(shapes(2))
 def test_a_flat_picture_has_a_layout_code_of_zeros(shape):
-    frame = frame_of(0.0, 0.0, float(shape[1]), float(shape[0]))
+    frame = box_transform(0.0, 0.0, float(shape[1]), float(shape[0]))
     assert not layout_code(mips_of(floats(np.full(shape, 200))), frame).any()
 
 
 def test_each_orientation_has_the_code_of_its_own_frame():
     mips = mips_of(texture(3))
-    frames, codes = oriented(mips, frame_of(10.0, 20.0, 150.0, 100.0)[None])
+    frames, codes = oriented(mips, box_transform(10.0, 20.0, 150.0, 100.0)[None])
     assert len(np.unique(codes, axis=0)) == 8
     assert_allclose(codes, [layout_code(mips, frame) for frame in frames], atol=1)
 
@@ -177,6 +177,6 @@ def test_the_smallest_rectangle_around_a_turned_one_is_itself(degrees, width, he
 def test_a_picture_turned_on_a_canvas_is_among_the_likely_frames():
     picture = Image.fromarray(noise(0, (70, 100), 0, 150).astype(np.uint8))
     plane = floats(picture.rotate(-20, expand=True, fillcolor=255))
-    frame = likely_frames(plane, trimmed_boxes(plane))[-2]
+    frame = likely_crops(plane, trimmed_boxes(plane))[-2]
     assert_allclose(np.hypot(frame[0, :2], frame[1, :2]), (100, 70), atol=2)
     assert np.degrees(np.arctan2(frame[1, 0], frame[0, 0])) == pytest.approx(20, abs=1)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
 
-from palettedb.methods.copies.judging.differences import (
+from palettedb.methods.copies.verification.differences import (
     BINS,
     color_bins,
     mismatch,
@@ -15,7 +15,7 @@ from palettedb.methods.copies.judging.differences import (
     richness,
     shading,
 )
-from palettedb.methods.copies.judging.symbols import find_spot
+from palettedb.methods.copies.verification.symbols import find_spot
 from samples import centres, floats, gaussian, gradient, noise, seeds, shapes, texture
 
 SHAPE = 48, 64

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from palettedb.kernels.geometry import (
+    box_transform,
     compose,
-    frame_of,
     invert,
     local_shape,
     move,
@@ -14,7 +14,7 @@ from palettedb.kernels.geometry import (
     solve,
 )
 from palettedb.kernels.heaps import smallest
-from palettedb.kernels.sorting import descending
+from palettedb.kernels.sort import descending
 from samples import homography, moved, noise, seeds
 
 transforms, places = st.builds(homography, seeds), st.floats(0, 160)
@@ -59,7 +59,7 @@ def test_solve_agrees_with_lapack(seed, size, sides):
 
 
 def test_a_frame_takes_the_unit_square_to_its_box():
-    assert_allclose(moved(frame_of(3.0, 5.0, 40.0, 20.0), [0, 1], [0, 1]), [[3, 40], [5, 20]])
+    assert_allclose(moved(box_transform(3.0, 5.0, 40.0, 20.0), [0, 1], [0, 1]), [[3, 40], [5, 20]])
 
 
 @given(seeds, st.integers(0, 400), st.sampled_from([2, 20, 10**6]))

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import palettedb
-from palettedb.kernels.dispatching import Dispatcher
+from palettedb.kernels.dispatcher import Dispatcher
 from pictures import items
 
 MODULES = {
@@ -109,10 +109,12 @@ def test_an_unwritable_installation_keeps_its_kernels_in_the_users_cache(package
     assert [run(package), run(package)] == [(22, True), (22, False)]
 
 
+EXITING_PICKLE = b"cos\n_exit\n(I3\ntR."  # it ends the process that loads it
+
+
 def plant(folder):
-    """Put in each file's place a pickle that ends the process which loads it."""
-    payload = b"cos\n_exit\n(I3\ntR."
-    assert [file.write_bytes(hashlib.sha256(payload).digest() + payload) for file in folder.glob("*.nbc")]
+    content = hashlib.sha256(EXITING_PICKLE).digest() + EXITING_PICKLE
+    assert [file.write_bytes(content) for file in folder.glob("*.nbc")]
 
 
 @pytest.mark.parametrize("opened", ["chosen", "chosen/palettedb"])
@@ -147,6 +149,53 @@ def test_with_no_safe_folder_kernels_work_and_are_not_kept(package, tmp_path):
 def test_what_is_kept_under_an_open_umask_is_used_again(package, tmp_path):
     options = {"after_import": "import os; os.umask(0)", "chosen": tmp_path / "new" / "folders"}
     assert [run(package, **options), run(package, **options)] == [(22, True), (22, False)]
+
+
+# With this numba, importing the compiler's extensions would fail.
+UNTESTED = """
+import numba, sys
+numba.__version__, sys.modules["palettedb.kernels.dispatcher"] = "99.0.0", None
+"""
+
+
+def test_an_untested_numba_keeps_kernels_until_a_callee_changes(package):
+    assert [run(package, UNTESTED), run(package, UNTESTED)] == [(22, True), (22, False)]
+    (package / "constants.py").write_text("STEP = 2\n")
+    assert run(package, UNTESTED) == (24, True)
+
+
+@pytest.mark.parametrize("opened", ["__pycache__", "__pycache__/*.nbc"])
+def test_an_untested_numba_loads_nothing_that_others_can_write_to(package, opened):
+    assert run(package, UNTESTED) == (22, True)
+    (file,), (path,) = package.glob("__pycache__/*.nbc"), package.glob(opened)
+    file.write_bytes(EXITING_PICKLE)
+    path.chmod(0o777)
+    assert run(package, UNTESTED, warnings=1) == (22, True)
+
+
+def test_an_untested_numba_replaces_a_cut_file(package):
+    assert run(package, UNTESTED) == (22, True)
+    (file,) = package.glob("__pycache__/*.nbc")
+    file.write_bytes(file.read_bytes()[:100])
+    assert [run(package, UNTESTED) for _ in range(3)] == [(22, False), (22, True), (22, False)]
+
+
+def test_an_untested_numba_does_without_a_full_disk(package):
+    full = f"{UNTESTED}import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(package, full, warnings=1) == (22, True)
+
+
+def test_an_untested_numba_runs_the_kernels_that_use_explicit_vectors(package):
+    checks = """
+import numpy as np
+from palettedb.kernels.planes import blur
+from palettedb.kernels.segments import gather_rows
+assert np.allclose(blur(np.full((5, 21), 7, np.float32), 1.0), 7)
+column, out = np.arange(12, dtype=np.uint8).reshape(4, 3), np.empty((2, 3), np.uint8)
+gather_rows(np.array([[column.ctypes.data, 4]]), np.array([0, 4]), np.array([3, 1]), out)
+assert out.tolist() == [[9, 10, 11], [3, 4, 5]]
+"""
+    assert run(package, UNTESTED + checks) == (22, True)
 
 
 def tripled(value):

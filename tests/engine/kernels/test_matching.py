@@ -7,39 +7,41 @@ from hypothesis import strategies as st
 
 from palettedb.indexes import postings
 from palettedb.indexes import postings_kernels as lists
-from palettedb.indexes.probing import probes_of
-from palettedb.indexes.scanning import rows_within
+from palettedb.indexes.flat_scan import rows_within
+from palettedb.indexes.multiprobe import probes_of
 from palettedb.indexes.view import Segments, View
-from palettedb.methods.copies.aligning.ransac import HYPOTHESES, propose
-from palettedb.methods.copies.describing import hamming
-from palettedb.methods.copies.describing.columns import (
+from palettedb.methods.copies.alignment.ransac import HYPOTHESES, propose
+from palettedb.methods.copies.features import hamming
+from palettedb.methods.copies.features.columns import (
     KEYPOINT_COUNT,
     KEYPOINTS,
     PLACE_STEPS,
     SIZE_STEPS,
 )
-from palettedb.methods.copies.describing.feature import describe_query
-from palettedb.methods.copies.shortlisting.shortlist import by_keypoints
-from palettedb.methods.copies.shortlisting.voting import tags_of
+from palettedb.methods.copies.features.feature import describe_query
+from palettedb.methods.copies.features.keypoint_formats import posting_tags
+from palettedb.methods.copies.retrieval.shortlist import by_keypoints
 from palettedb.pictures.decoding import decode
 from samples import floats, homography, moved, seeds, texture
 
 MIRROR = hamming.basis().mirror_bits
-EVERYTHING = postings.Reach(probes=10**6, slack=0.0, crowd=10**6)
+EVERYTHING = postings.ProbeLimits(probes=10**6, slack=0.0, max_matches=10**6)
 
 
 def random_codes(random, shape):
     return random.integers(0, 2**64, shape, np.uint64)
 
 
-def random_spots(random, shape):
+def random_keypoints(random, shape):
     return random.integers((20, 20, 64, 0), (220, 160, 128, 256), (*shape, 4)).astype(np.uint8)
 
 
-def view_over(codes, spots=None, allowed=None, rows=40):
-    """Without spots, a keypoint's tag is its number."""
+def view_over(codes, keypoints=None, allowed=None, rows=40):
+    """Where no keypoints are given, each one's tag is its number."""
     tags = (
-        np.tile(np.arange(KEYPOINTS, dtype=np.uint16), (len(codes), 1)) if spots is None else tags_of(spots)
+        np.tile(np.arange(KEYPOINTS, dtype=np.uint16), (len(codes), 1))
+        if keypoints is None
+        else posting_tags(keypoints)
     )
     parts = [slice(start, start + rows) for start in range(0, len(codes), rows)]
     arrays = [postings.build(codes[at], tags[at], np.full(len(codes[at]), KEYPOINTS), MIRROR) for at in parts]
@@ -53,10 +55,10 @@ def sure_of(codes):
     return floats(6.0 * bits - 3), codes, np.zeros(len(codes), np.uint64)
 
 
-def matched(view, coefficients, codes, crowd=10**6, probes=10**6):
+def matched(view, coefficients, codes, max_matches=10**6, probes=10**6):
     """(position, the query's keypoint, the stored one's tag, mirrored) of each match."""
     probes = probes_of(coefficients, codes, floats(np.zeros(len(codes))), MIRROR, probes, 0.0)
-    found, bounds = postings.matches(view, probes, crowd)
+    found, bounds = postings.matches(view, probes, max_matches)
     asked = probes[found >> lists.PROBE_SHIFT & 0xFFFF]
     positions = np.repeat(view.segments.starts[:-1], np.diff(bounds)) + (found & lists.ROW_MASK)
     mirrored = asked[:, lists.MIRRORED] ^ found >> lists.MIRRORED_BIT & 1
@@ -69,11 +71,11 @@ def matched(view, coefficients, codes, crowd=10**6, probes=10**6):
 def test_the_postings_find_each_planted_code_plain_or_mirrored(seed, count):
     random = np.random.default_rng(seed)
     codes, allowed = random_codes(random, (count, KEYPOINTS)), random.random(count) < 0.7
-    rows, spots, mirrored = random.integers(0, (count, KEYPOINTS, 2), (30, 3)).T
+    rows, keypoints, mirrored = random.integers(0, (count, KEYPOINTS, 2), (30, 3)).T
     noise = np.uint64(0b101 << 34)  # two bits of the signature, however long the words are
-    asked = codes[rows, spots] ^ (mirrored.astype(np.uint64) * MIRROR) ^ noise
+    asked = codes[rows, keypoints] ^ (mirrored.astype(np.uint64) * MIRROR) ^ noise
     found = matched(view_over(codes, allowed=allowed), *sure_of(asked)[:2])
-    expected = {(rows[n], n, spots[n], mirrored[n]) for n in range(30) if allowed[rows[n]]}
+    expected = {(rows[n], n, keypoints[n], mirrored[n]) for n in range(30) if allowed[rows[n]]}
     assert expected <= set(found)
     assert all(allowed[each[0]] for each in found) and len(found) < 2 * len(expected) + 10
 
@@ -93,18 +95,18 @@ def test_a_crowded_list_gives_its_nearest_allowed_entries(rows):
     codes = np.tile(random_codes(np.random.default_rng(0), KEYPOINTS), (rows, 1))
     asked, allowed = codes[0, :1].copy(), np.arange(rows) >= 100
     codes[:-10] ^= np.uint64(1 << 30)
-    found = matched(view_over(codes, allowed=allowed, rows=rows), *sure_of(asked)[:2], crowd=15)
+    found = matched(view_over(codes, allowed=allowed, rows=rows), *sure_of(asked)[:2], max_matches=15)
     assert sorted(each[0] for each in found) == [*range(100, 105), *range(rows - 10, rows)]
 
 
-def seen_through(transform, codes, spots):
+def seen_through(transform, codes, keypoints):
     """A query whose keypoints are the stored ones, moved."""
-    xs, ys = spots[:, :2].T / PLACE_STEPS
+    xs, ys = keypoints[:, :2].T / PLACE_STEPS
     turn, zoom = np.arctan2(transform[1, 0], transform[0, 0]), np.linalg.det(transform[:2, :2]) ** 0.5
-    sizes, angles = zoom * 2 ** (spots[:, 2] / SIZE_STEPS), spots[:, 3] * np.pi / 128 + turn
+    sizes, angles = zoom * 2 ** (keypoints[:, 2] / SIZE_STEPS), keypoints[:, 3] * np.pi / 128 + turn
     coefficients, codes, sure = sure_of(codes.copy())
     return describe_query(decode(texture(0).astype(np.uint8)))._replace(
-        spots=floats(np.column_stack([*moved(transform, xs, ys), sizes, angles])),
+        keypoints=floats(np.column_stack([*moved(transform, xs, ys), sizes, angles])),
         coefficients=coefficients,
         codes=codes,
         sure=sure,
@@ -116,23 +118,23 @@ def seen_through(transform, codes, spots):
 @given(seeds)
 def test_a_few_keypoints_in_order_outvote_many_that_are_scattered(seed):
     random = np.random.default_rng(seed)
-    codes, spots = random_codes(random, (60, KEYPOINTS)), random_spots(random, (60, KEYPOINTS))
-    query = seen_through(homography(seed, 0.3), codes[50, :40], spots[50, :40])
+    codes, keypoints = random_codes(random, (60, KEYPOINTS)), random_keypoints(random, (60, KEYPOINTS))
+    query = seen_through(homography(seed, 0.3), codes[50, :40], keypoints[50, :40])
     codes[7, :40], codes[50, 12:40] = codes[50, :40], random_codes(random, 28)
-    assert by_keypoints(query, view_over(codes, spots), 2, EVERYTHING).tolist() == [50, 7]
+    assert by_keypoints(query, view_over(codes, keypoints), 2, EVERYTHING).tolist() == [50, 7]
 
 
 @settings(max_examples=20)
 @given(seeds)
 def test_ransac_recovers_a_homography_among_outliers(seed):
     random, truth = np.random.default_rng(seed), homography(seed)
-    codes, spots = random_codes(random, (1, KEYPOINTS)), random_spots(random, (1, KEYPOINTS))
-    query = seen_through(truth, codes[0, :60], spots[0, :60])
-    spots[0, :60:2] = random_spots(random, (30,))
+    codes, keypoints = random_codes(random, (1, KEYPOINTS)), random_keypoints(random, (1, KEYPOINTS))
+    query = seen_through(truth, codes[0, :60], keypoints[0, :60])
+    keypoints[0, :60:2] = random_keypoints(random, (30,))
     outline = np.array([[0, 0, 160, 120, 160, 120, 28, 36, 0]], np.uint8)
     outline[0, KEYPOINT_COUNT] = KEYPOINTS
     transforms, confidence = np.zeros((HYPOTHESES, 3, 3)), np.zeros(HYPOTHESES, np.float32)
-    propose(query, MIRROR, outline[0], np.zeros(64, np.int8), codes[0], spots[0], transforms, confidence)
+    propose(query, MIRROR, outline[0], np.zeros(64, np.int8), codes[0], keypoints[0], transforms, confidence)
     points = np.array([20.0, 140, 140, 20]), np.array([20.0, 20, 100, 100])
     assert np.abs(np.subtract(moved(transforms[0], *points), moved(truth, *points))).max() < 1
     assert confidence[0] == pytest.approx(30, abs=2)
@@ -154,12 +156,12 @@ def test_a_flat_scan_lists_the_rows_within_a_distance(seed, count):
 @given(seeds)
 def test_damaged_lists_give_no_row_that_is_not_there(seed):
     random = np.random.default_rng(seed)
-    codes, spots = random_codes(random, (60, KEYPOINTS)), random_spots(random, (60, KEYPOINTS))
-    view = view_over(codes, spots)
+    codes, keypoints = random_codes(random, (60, KEYPOINTS)), random_keypoints(random, (60, KEYPOINTS))
+    view = view_over(codes, keypoints)
     for segment in view.segments.arrays:
         entries = segment["copies.word_lists"]
         entries[::2] = random.integers(0, 2**32, len(entries[::2]))
-    found = by_keypoints(seen_through(np.eye(3), codes[50], spots[50]), view, 100, EVERYTHING)
+    found = by_keypoints(seen_through(np.eye(3), codes[50], keypoints[50]), view, 100, EVERYTHING)
     assert 50 in found and set(found) <= set(range(60))
 
 

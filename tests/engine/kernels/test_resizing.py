@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from palettedb.kernels.resizing import grey_of, resized_plane, rgb_of
+from palettedb.kernels.resize import grey_of, resized_plane, rgb_of
 from palettedb.pictures.resize import packed, resized, resized_by_pillow
 from samples import floats, seeds
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palettedb.methods.copies.describing.tiles import TILE, bold_contrast, code_tiles, paint_tiles
+from palettedb.methods.copies.features.tiles import TILE, bold_contrast, code_tiles, paint_tiles
 from samples import noise, seeds, shapes
 
 

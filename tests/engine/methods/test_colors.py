@@ -7,9 +7,10 @@ from skimage.color import rgb2lab
 
 from palettedb import InvalidArgumentError, Item, LimitError
 from palettedb.indexes.view import Segments, View
-from palettedb.methods.colors import COLORS, feature, main_colors, parse, scoring, search
+from palettedb.methods.colors import COLORS, feature, main_colors, parse, search
 from palettedb.methods.colors.families import FAMILIES
-from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
+from palettedb.methods.colors.kernels.summary import ENTRIES, WHOLE
+from palettedb.methods.colors.score import scores as exact_scores
 from palettedb.methods.colors.shortlist import shortlist
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb.methods.palette import lab_of
@@ -276,7 +277,7 @@ def test_the_index_finds_what_scoring_every_row_does(crowd, words, share, ignore
     for n in range(12):
         colors = [*rng.choice(list(FAMILIES), words, False), *map(hexed, rng.integers(256, size=(3, 3)))]
         wanted = parse(dict.fromkeys(colors[: n % 3 + 1], 0.3 if n % 2 else None))
-        exact = scoring.scores(view.segments, positions, wanted, ignore_background)
+        exact = exact_scores(view.segments, positions, wanted, ignore_background)
         found = search(wanted, view, 10, ignore_background)
         assert len(found) >= 10
         assert {(hit.position, hit.score) for hit in found} <= set(zip(positions, exact, strict=True))

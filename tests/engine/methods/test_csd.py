@@ -7,7 +7,7 @@ from PIL import Image
 import pictures
 from benchmarks.papers.baselines import histogram
 from palettedb.collection.palettes import built_in
-from palettedb.indexes.pruning import contenders
+from palettedb.indexes.lower_bounds import contenders
 from palettedb.kernels.raster import raster
 from palettedb.methods import base
 from palettedb.methods.base import QueryFrame, view_of

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from palettedb.methods.base import QueryFrame, view_of
-from palettedb.methods.copies.describing.detail import DETAIL
-from palettedb.methods.copies.describing.provenance import PROVENANCE
+from palettedb.methods.copies.features.detail import DETAIL
+from palettedb.methods.copies.features.provenance import PROVENANCE
 from palettedb.methods.pdq import PDQ, PDQ_FEATURE, given, hex_of
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture

@@ -9,7 +9,7 @@ from palettedb.collection.palettes import built_in
 from palettedb.indexes.view import Segments, View
 from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.similar import SIMILAR, SIMILAR_FEATURE, method
-from palettedb.methods.similar.kernels.projecting import DIMS, LENGTH, PART_DIMS
+from palettedb.methods.similar.kernels.projection import DIMS, LENGTH, PART_DIMS
 from palettedb.methods.similar.method import VECTOR
 from palettedb.pictures.decoding import decode
 from palettedb_core.options import QueryOptions

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, leading
-from palettedb.methods.copies import searching
-from palettedb.methods.copies.judging.judged import LOOKALIKE_SCALE, found_among
 from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES
+from palettedb.methods.copies.search import find_copies
+from palettedb.methods.copies.verification.judgement import LOOKALIKE_SCALE, found_among
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import RELATED, admits
@@ -25,13 +25,13 @@ class Auto(Method):
             return COPIES.search(query, view, k, weights, options)
         lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), weights, options)
         suggested = [each.position for each in lookalikes]
-        results = searching.search(query.picture, view, k, weights, RELATED, options.exact, suggested)
+        results = find_copies(query.picture, view, k, weights, RELATED, options.exact, suggested)
         return _merged(found_among(results, weights), lookalikes, k)
 
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         lookalikes = SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
         suggested = [each.position for each in lookalikes(self.defaults())]
-        results = searching.search(query.picture, view, k, LENIENT, RELATED, suggested=suggested)
+        results = find_copies(query.picture, view, k, LENIENT, RELATED, suggested=suggested)
         return lambda weights: _merged(found_among(results, weights), lookalikes(weights), k)
 
 

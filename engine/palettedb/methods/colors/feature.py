@@ -8,8 +8,9 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Found, Palettes, best
-from palettedb.methods.colors import index, scoring
-from palettedb.methods.colors.kernels.clustering import ENTRIES
+from palettedb.methods.colors import index
+from palettedb.methods.colors.kernels.summary import ENTRIES
+from palettedb.methods.colors.score import scores
 from palettedb.methods.colors.shortlist import shortlist
 from palettedb.methods.colors.summary import SUMMARY, summarise
 from palettedb.methods.colors.wanted import Wanted
@@ -42,4 +43,4 @@ def search(wanted: Wanted, view: View, k: int, ignore_background: bool) -> list[
         positions = np.flatnonzero(view.allowed)
     else:
         positions = shortlist(view, wanted, ignore_background, SHORTLIST + 10 * k)
-    return best(positions, scoring.scores(view.segments, positions, wanted, ignore_background), k)
+    return best(positions, scores(view.segments, positions, wanted, ignore_background), k)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.colors.kernels.clustering import WHOLE
-from palettedb.methods.colors.kernels.merging import merged_entries
+from palettedb.methods.colors.kernels.main_colors import merged_entries
+from palettedb.methods.colors.kernels.summary import WHOLE
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb_core.records import ColorShare
 

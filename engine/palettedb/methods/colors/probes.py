@@ -11,8 +11,8 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.methods.colors import index
 from palettedb.methods.colors.kernels.index import add_pull
+from palettedb.methods.colors.kernels.misses import RADIUS_WEIGHTS
 from palettedb.methods.colors.kernels.probes import WEIGHT_UNIT, in_integers, regression
-from palettedb.methods.colors.kernels.scoring import RADIUS_WEIGHTS
 from palettedb.methods.colors.wanted import Wanted
 from palettedb.methods.palette import lab_of
 

@@ -5,7 +5,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.colors import index
 from palettedb.methods.colors.kernels.scan import scan
 from palettedb.methods.colors.probes import probes
-from palettedb.methods.colors.scoring import family_tables, miss_terms
+from palettedb.methods.colors.score import family_tables, miss_terms
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb.methods.colors.wanted import Wanted
 

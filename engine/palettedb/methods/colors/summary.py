@@ -2,7 +2,7 @@
 
 from palettedb.kernels.cielab import to_lab
 from palettedb.kernels.compiling import Array
-from palettedb.methods.colors.kernels.clustering import (
+from palettedb.methods.colors.kernels.summary import (
     cluster,
     find_background,
     sample_pixels,

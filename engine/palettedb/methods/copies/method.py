@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, leading
-from palettedb.methods.copies import searching
-from palettedb.methods.copies.judging import verdict
-from palettedb.methods.copies.judging.judged import Judged, found_among
+from palettedb.methods.copies.search import find_copies
+from palettedb.methods.copies.verification import verdict
+from palettedb.methods.copies.verification.judgement import Judgement, found_among
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import EDITED, Relation, admits
@@ -23,7 +23,7 @@ class Copies(Method):
     parameters = verdict.PARAMETERS
     verifies = True
     furthest: ClassVar[Relation] = EDITED
-    may_be_detail: ClassVar[bool] = False
+    may_be_region: ClassVar[bool] = False
 
     def search(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
@@ -39,16 +39,16 @@ class Copies(Method):
 
     def _judged(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions
-    ) -> list[Judged]:
+    ) -> list[Judgement]:
         level, suggested = self._level(options), []
         if admits(level, EDITED):
             lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), SIMILAR.defaults())
             suggested = [each.position for each in lookalikes]
-        return searching.search(
-            query.picture, view, k, weights, level, options.exact, suggested, self.may_be_detail
+        return find_copies(
+            query.picture, view, k, weights, level, options.exact, suggested, self.may_be_region
         )
 
-    def _hits(self, results: list[Judged], weights: Weights, k: int, options: QueryOptions) -> list[Found]:
+    def _hits(self, results: list[Judgement], weights: Weights, k: int, options: QueryOptions) -> list[Found]:
         level = self._level(options)
         return leading([each for each in found_among(results, weights) if admits(level, each.relation)], k)
 

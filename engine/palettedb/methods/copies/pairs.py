@@ -7,26 +7,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from palettedb.indexes import ivf
-from palettedb.indexes.postings import Reach
+from palettedb.indexes.postings import ProbeLimits
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.gathering import SEGMENT_ROWS
+from palettedb.kernels.segments import SEGMENT_ROWS
 from palettedb.methods.base import Found, Weights
 from palettedb.methods.copies import same
-from palettedb.methods.copies.describing.feature import COPY_FEATURE
-from palettedb.methods.copies.judging.judged import found_among
-from palettedb.methods.copies.judging.verifying import EXHAUSTIVE, Effort
-from palettedb.methods.copies.searching import Judging
-from palettedb.methods.copies.shortlisting.shortlist import by_keypoints, by_layout
-from palettedb.methods.copies.subject import Subject
+from palettedb.methods.copies.features.feature import COPY_FEATURE
+from palettedb.methods.copies.query_picture import QueryPicture
+from palettedb.methods.copies.retrieval.shortlist import by_keypoints, by_layout
+from palettedb.methods.copies.search import CopySearch
+from palettedb.methods.copies.verification.judgement import found_among
+from palettedb.methods.copies.verification.verify import EXHAUSTIVE, SearchLimits
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import EDITED, Relation, admits
 
 # A pair has two chances, one from each side, so each search can be shorter than a query's.
 _BY_LAYOUT, _LAYOUT_BUDGET = 9, 8000
-_BY_KEYPOINTS, _REACH = 15, Reach(probes=600, slack=-1.0, crowd=32)
-_EFFORT = Effort(copies=12, misses=4, rejections=2)
+_BY_KEYPOINTS, _PROBES = 15, ProbeLimits(probes=600, slack=-1.0, max_matches=32)
+_LIMITS = SearchLimits(copies=12, misses=4, rejections=2)
 _FEW = 4  # rows, which are all judged to the end
 _SAME_COLUMNS = ("copies.frame", "identity.size")
 _EDITED_COLUMNS = ("copies.outline", "copies.codes", "copies.spots", "copies.layout")
@@ -39,7 +39,7 @@ class PairSearch:
     view: View
     weights: Weights
     level: Relation
-    _last: Subject | None = None
+    _last: QueryPicture | None = None
 
     def index(self, positions: Array) -> View:
         """Shortlists over these rows of the view. Its row i stands for `positions[i]`."""
@@ -59,32 +59,34 @@ class PairSearch:
     def near_row(self, position: int, index: View) -> Array:
         """The rows of the index that could be `same` as a row of the view, which may itself be among them."""
         code, size = (self.view.segments.gather(name, np.array([position]))[0] for name in _SAME_COLUMNS)
-        return same.could_be_same(index, same.near_frames(index, code, same.CANDIDATES), code, *size.tolist())
+        return same.could_be_same(
+            index, same.near_layouts(index, code, same.CANDIDATES), code, *size.tolist()
+        )
 
     def near(self, picture: Picture, index: View) -> Array:
         """The rows of the index that are worth judging at the level."""
-        subject = self._subject(picture)
-        rows = same.near_frames(index, subject.frame, same.CANDIDATES)
+        query = self._query(picture)
+        rows = same.near_layouts(index, query.layout, same.CANDIDATES)
         if not admits(self.level, EDITED):
-            return same.could_be_same(index, rows, subject.frame, picture.width, picture.height)
+            return same.could_be_same(index, rows, query.layout, picture.width, picture.height)
         lists = [rows]
-        for each in filter(None, (subject, subject.on_black)):
+        for each in filter(None, (query, query.on_other_ground)):
             lists.append(by_layout(each.described, index, _BY_LAYOUT, _LAYOUT_BUDGET))
-            lists.append(by_keypoints(each.described, index, _BY_KEYPOINTS, _REACH))
+            lists.append(by_keypoints(each.described, index, _BY_KEYPOINTS, _PROBES))
         return np.unique(np.concatenate(lists))
 
     def judge(self, picture: Picture, positions: Array) -> list[Found]:
         """Those of the view's rows that have a relation within the level, as a query would judge them."""
-        effort, asked = EXHAUSTIVE if len(positions) <= _FEW else _EFFORT, set(positions.tolist())
-        judging = Judging(self._subject(picture), self.view, self.weights, self.level, effort)
-        judging.look(positions)
-        found = found_among(judging.results(), self.weights)
+        limits, asked = EXHAUSTIVE if len(positions) <= _FEW else _LIMITS, set(positions.tolist())
+        copy_search = CopySearch(self._query(picture), self.view, self.weights, self.level, limits)
+        copy_search.look(positions)
+        found = found_among(copy_search.results(), self.weights)
         return [each for each in found if each.position in asked and admits(self.level, each.relation)]
 
-    def _subject(self, picture: Picture) -> Subject:
+    def _query(self, picture: Picture) -> QueryPicture:
         last = self._last
         if last is None or last.picture is not picture:
-            last = self._last = Subject(picture)
+            last = self._last = QueryPicture(picture)
         return last
 
 

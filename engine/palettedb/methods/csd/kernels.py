@@ -31,6 +31,7 @@ def compare(own_counts: Array, own: Array, counts: Array, measures: Array) -> tu
 
 @strict_kernel
 def add_terms(gaps: Array, rearranged: Array, shares: Array, r2: float, weight: float) -> Array:
+    """The distance of each row, from the (row, colour) results of `compare` and a table of share terms."""
     out = np.zeros(len(gaps))
     for row in range(len(gaps)):
         for color in range(COLORS):
@@ -44,6 +45,7 @@ def add_terms(gaps: Array, rearranged: Array, shares: Array, r2: float, weight: 
 def fill_share_terms(
     table: Array, starts: Array, allowed: Array, own: Array, power: Array, out: Array
 ) -> None:
+    """Fill float32 `out` with each position's sum of share terms, or infinity where it is not allowed."""
     for segment in range(len(table)):
         counts = carray(pointer(table[segment, 0]), (table[segment, 1], COLORS), np.uint16)
         wanted, bounds = allowed[starts[segment] :], out[starts[segment] :]

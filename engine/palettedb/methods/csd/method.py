@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from palettedb.indexes.pruning import REHEARSAL_ROWS, contenders, powers
+from palettedb.indexes.lower_bounds import REHEARSAL_ROWS, contenders, powers
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import COLORS

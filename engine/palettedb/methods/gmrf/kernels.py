@@ -45,7 +45,10 @@ def _rough_power(share: np.float32, exponent: np.float32) -> np.float32:
 
 @kernel
 def fill_bounds(table: Array, starts: Array, allowed: Array, own: Array, r1: np.float32, out: Array) -> None:
-    """A power mean is at least its least term, and that is at least the gap between the two envelopes."""
+    """Fill float32 `out` with a lower bound on each position's distance, or infinity if not allowed.
+
+    A power mean is at least its least term, and that is at least the gap between the two envelopes.
+    """
     scale = np.float32(1 / (ENVELOPE_STEPS * _FULL_THETA * _MOST_OVERSHOOT))
     counts, least, greatest = own[0], own[1], own[2]
     for segment in range(len(table)):
@@ -68,6 +71,7 @@ def fill_bounds(table: Array, starts: Array, allowed: Array, own: Array, r1: np.
 
 @kernel
 def block_means(planes: Array) -> Array:
+    """float32 (RGB, block): the mean of every 4 x 4 block of uint8 (RGB, side, side)."""
     side = planes.shape[1]
     across = side - 3
     means = np.empty((3, across * across), np.float32)
@@ -138,6 +142,7 @@ def sum_by_color(planes: Array, labels: Array) -> tuple[Array, Array]:
 
 @kernel
 def outline(counts: Array, theta: Array) -> Array:
+    """uint16 (3, COLORS): the block counts, and the least and the greatest theta summed over the channels."""
     out = np.empty((3, COLORS), np.uint16)
     for color in range(COLORS):
         least, greatest = 0.0, 0.0

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from palettedb.indexes.pruning import REHEARSAL_ROWS, contenders, powers
+from palettedb.indexes.lower_bounds import REHEARSAL_ROWS, contenders, powers
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import USUAL, Found, Method, Parameter, QueryFrame, Weights, best

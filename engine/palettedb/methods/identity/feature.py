@@ -8,7 +8,7 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
-from palettedb.methods.identity.kernels import ROW_BITS, digests_at, rows_with_digest
+from palettedb.methods.identity.kernels import ROW_BITS, rows_with_digest
 from palettedb.pictures.picture import Picture
 
 
@@ -57,7 +57,7 @@ def distinct_files(view: View, positions: Array) -> dict[int, bytes]:
     """The first of these rows from each file, with the first 16 bytes of its digest."""
     if not len(positions):
         return {}
-    digests = digests_at(view.segments.table("identity.digest"), view.segments.starts, positions).tobytes()
+    digests = view.segments.gather("identity.digest", positions).tobytes()
     firsts: dict[bytes, int] = {}
     for at, position in zip(range(0, len(digests), 16), positions.tolist(), strict=True):
         firsts.setdefault(digests[at : at + 16], position)

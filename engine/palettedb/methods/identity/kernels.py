@@ -3,7 +3,6 @@
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.gathering import row_address
 from palettedb.kernels.intrinsics import carray, pointer
 
 ROW_BITS = 16  # the low bits of a key hold its row, and the rest are a digest's
@@ -33,12 +32,3 @@ def rows_with_digest(
             positions[count] = starts[segment] + row
             count += allowed[starts[segment] + row] and digest[0] == low and digest[1] == high
     return positions[:count]
-
-
-@kernel
-def digests_at(digests: Array, starts: Array, positions: Array) -> Array:
-    out = np.empty(2 * len(positions), np.uint64)
-    for i in range(len(positions)):
-        digest = carray(pointer(row_address(digests, starts, positions[i], 16)), 2, np.uint64)
-        out[2 * i], out[2 * i + 1] = digest[0], digest[1]
-    return out

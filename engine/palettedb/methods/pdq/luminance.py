@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.copies.describing.detail import Detail, detail_of
-from palettedb.methods.copies.describing.provenance import provenance_of
-from palettedb.methods.copies.describing.tiles import paint_tiles
+from palettedb.methods.copies.features.detail import Detail, detail_of
+from palettedb.methods.copies.features.provenance import provenance_of
+from palettedb.methods.copies.features.tiles import paint_tiles
 from palettedb.pictures.grounds import lies_on_black
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Picture
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, best
-from palettedb.methods.copies.judging.judged import EDITED_SCORES, LOOKALIKE_SCALE
+from palettedb.methods.copies.verification.judgement import EDITED_SCORES, LOOKALIKE_SCALE
 from palettedb.methods.pdq.feature import PDQ_FEATURE, folded
 from palettedb.methods.pdq.hashes import GOOD_QUALITY
 from palettedb.methods.pdq.kernels import rows_within

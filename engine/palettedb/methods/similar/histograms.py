@@ -5,7 +5,7 @@ import numpy as np
 from palettedb.kernels.cielab import to_lab
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import raster
-from palettedb.methods.similar.kernels.counting import (
+from palettedb.methods.similar.kernels.histograms import (
     BANDS,
     HALF,
     ROUGHNESS_LEVELS,

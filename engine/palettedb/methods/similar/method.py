@@ -20,9 +20,10 @@ from palettedb.methods.base import (
     Weights,
     best,
 )
-from palettedb.methods.similar import fitting, vector
+from palettedb.methods.similar import vector
+from palettedb.methods.similar.fit import fitted_arrays
 from palettedb.methods.similar.histograms import histograms
-from palettedb.methods.similar.kernels.projecting import (
+from palettedb.methods.similar.kernels.projection import (
     DIMS,
     codes_of,
     part_distances,
@@ -57,7 +58,7 @@ class SimilarFeature(Feature):
         return ivf.build(CELLS, codes_of(vectors, vector.STORED_STRETCH, palettes[vector.CODE_AXES]))
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
-        return fitting.fit([picture.pixels for picture in pictures], seed)
+        return fitted_arrays([picture.pixels for picture in pictures], seed)
 
 
 SIMILAR_FEATURE = SimilarFeature()

@@ -6,7 +6,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes
-from palettedb.methods.similar.kernels.projecting import DIMS, PART_DIMS, project
+from palettedb.methods.similar.kernels.projection import DIMS, PART_DIMS, project
 
 PALETTE = "similar.palette"
 CODE_AXES = "similar.code_axes"

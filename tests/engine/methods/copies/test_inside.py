@@ -10,7 +10,7 @@ import palettedb
 from benchmarks.composites import collage, pasted
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
-from palettedb.methods.copies import searching
+from palettedb.methods.copies import search
 from pictures import encoded, items, photo, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "camera", "coins")
@@ -101,7 +101,7 @@ def test_storing_more_takes_no_copy_out_of_an_answer_with_room(db, seed):
 
 def test_a_full_answer_or_the_level_same_takes_no_closer_look(library, monkeypatch):
     looks = []
-    monkeypatch.setattr(searching.Judging, "look_closely", lambda *_: looks.append(1))
+    monkeypatch.setattr(search.CopySearch, "look_closely", lambda *_: looks.append(1))
     crop = EDITS["crop"](photo("coffee"), Random(0))
     assert library.query(crop, k=1)[0].is_copy
     assert not library.query(crop, level="same")

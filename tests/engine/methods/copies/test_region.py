@@ -7,7 +7,7 @@ from PIL import ImageOps
 import palettedb
 from benchmarks.regions import detail, intersection_over_union
 from palettedb import Item
-from palettedb.methods.copies.shortlisting import shortlist
+from palettedb.methods.copies.retrieval import shortlist
 from pictures import encoded, items, photo, photos, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "motorcycle_left", "coins", "ihc")

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 import palettedb
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
-from palettedb.methods.copies.judging.terms import FAVOURABLE
-from palettedb.methods.copies.judging.verdict import _table
+from palettedb.methods.copies.verification.terms import FAVOURABLE
+from palettedb.methods.copies.verification.verdict import _table
 from palettedb_core.relations import RELATIONS
 from pictures import encoded, items, photo, photos, synthetic
 

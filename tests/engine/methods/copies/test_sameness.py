@@ -12,8 +12,8 @@ from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
 import palettedb
 from palettedb import Item
-from palettedb.methods.copies.describing.provenance import PROVENANCE, provenance_of, unpack
-from palettedb.methods.copies.describing.sketch import gaps_between, sketch_of
+from palettedb.methods.copies.features.provenance import PROVENANCE, provenance_of, unpack
+from palettedb.methods.copies.features.sketch import gaps_between, sketch_of
 from palettedb.pictures.decoding import decode
 from pictures import encoded, items, photo, synthetic
 
@@ -236,7 +236,8 @@ def test_a_record_that_lacks_its_provenance_is_still_the_same_unless_it_is_tiny(
 def test_a_record_keeps_all_of_a_file_s_provenance(size, format):
     picture = decode(encoded(photo("coffee").resize(size), format))
     made, stored = provenance_of(picture), unpack(PROVENANCE.extra(picture))
-    assert made[:2] == stored[:2] and np.array_equal(made.samples, stored.samples)
+    assert (made.coding, made.size) == (stored.coding, stored.size)
+    assert np.array_equal(made.samples, stored.samples)
 
 
 @given(shape=st.tuples(st.integers(150, 600), st.integers(150, 1500)), sigma=st.integers(2, 12))

@@ -4,7 +4,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.intrinsics import carray, pointer
-from palettedb.methods.colors.kernels.clustering import ENTRIES
+from palettedb.methods.colors.kernels.summary import ENTRIES
 
 SIDE = 64  # cells along each channel of a family's table
 FULL = 255

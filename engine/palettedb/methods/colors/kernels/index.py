@@ -4,7 +4,7 @@ import numpy as np
 
 from palettedb.kernels.cielab import to_lab
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
+from palettedb.methods.colors.kernels.summary import ENTRIES, WHOLE
 
 LEVELS = 15
 LAB_ZERO = 64
@@ -25,6 +25,7 @@ def add_pull(totals: Array, anchors: Array, x: np.float32, y: np.float32, z: np.
 
 @kernel
 def index_columns(summaries: Array, anchors: Array) -> tuple[Array, Array]:
+    """A segment's `colors.near` and `colors.background`, from uint8 (row, 4, ENTRIES) summaries."""
     half = (len(summaries) + 1) // 2
     near, background = np.zeros((anchors.shape[1], half), np.uint8), np.empty((4, len(summaries)), np.uint8)
     totals = np.empty(len(near), np.float32)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.methods.colors.kernels.clustering import WHOLE
 from palettedb.methods.colors.kernels.index import LAB_ZERO, LEVELS
-from palettedb.methods.colors.kernels.scoring import RADII, WORST_WEIGHT, nearness
+from palettedb.methods.colors.kernels.misses import RADII, WORST_WEIGHT, nearness
+from palettedb.methods.colors.kernels.summary import WHOLE
 
 WEIGHT_UNIT = 64
 COARSE_UNIT = LEVELS**2 * WEIGHT_UNIT >> 7  # a whole picture, in a sum of columns cut down to a byte

@@ -7,11 +7,11 @@ The scan keeps to 16-bit integers, to get twice the lanes of float32.
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.gathering import SEGMENT_ROWS
 from palettedb.kernels.intrinsics import carray, pointer, popcount, prefer_wide_vectors
-from palettedb.methods.colors.kernels.clustering import ENTRIES, WHOLE
+from palettedb.kernels.segments import SEGMENT_ROWS
+from palettedb.methods.colors.kernels.misses import family_misses
 from palettedb.methods.colors.kernels.probes import COARSE_UNIT, MISS_UNIT
-from palettedb.methods.colors.kernels.scoring import family_misses
+from palettedb.methods.colors.kernels.summary import ENTRIES, WHOLE
 
 _I = np.int16
 _MOST = 2**14  # more than any row's misses add up to
@@ -34,6 +34,11 @@ def scan(
     first_entry: int,
     count: int,
 ) -> Array:
+    """The positions of the `count` allowed rows whose estimated miss is least.
+
+    `near`, `background` and `summaries` are `Segments.table`s. The next four are by probe, from `probes`, and
+    `tables` and `terms` are by family.
+    """
     prefer_wide_vectors()
     kept, tally = np.empty(len(allowed), np.int64), np.zeros(_MOST + 1, np.int32)
     misses, fronts = np.empty((2, _HALF), np.int16), np.empty((2, _HALF), np.int16)

@@ -1,0 +1,83 @@
+"""From shortlisted rows to candidates, each with the transform that best lines it up with the query."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
+from palettedb.kernels.planes import mips_of
+from palettedb.kernels.sort import descending
+from palettedb.methods.copies.alignment.in_place import (
+    TOO_SMALL_A_PART,
+    fit_to_map,
+    fit_to_plane,
+    propose_for_rows,
+)
+from palettedb.methods.copies.alignment.refinement import LEAST_FIT
+from palettedb.methods.copies.features import hamming
+from palettedb.methods.copies.features.columns import DescribedQuery
+from palettedb.methods.copies.features.working_plane import working_plane
+from palettedb.pictures.thumbnails import decode_thumbnail
+from palettedb_core.cancellation import checkpoint
+
+_CHUNK = 4096  # candidates between two chances to cancel
+
+
+class Candidate(NamedTuple):
+    """A stored picture, with hypotheses at the transform from it to the query."""
+
+    position: int
+    outline: Array
+    hypotheses: Array
+    confidence: Array
+    keypoints: float  # about how many agree on one transform
+    most_keypoints: float  # that could agree
+    layout: float  # the confidence of the best layout, up to 10
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    """A candidate whose stored map lines up with the query."""
+
+    candidate: Candidate
+    transform: Array
+    fit: float
+
+
+def candidates(
+    described: DescribedQuery, view: View, positions: Array, layout_weight: float
+) -> Iterator[Candidate]:
+    """The rows for which there is any hypothesis, most promising first."""
+    if not len(positions):
+        return
+    table, starts, mirror_bits = view.segments.table, view.segments.starts, hamming.basis().mirror_bits
+    tables = table("copies.outline"), table("copies.layout"), table("copies.codes"), table("copies.spots")
+    parts = []
+    for start in range(0, len(positions), _CHUNK):
+        checkpoint()
+        chunk = positions[start : start + _CHUNK]
+        parts.append(propose_for_rows(described, mirror_bits, tables, starts, chunk, layout_weight))
+    whole = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    outlines, hypotheses, confidence, measures, promise = whole
+    for i in descending(promise).tolist():
+        if not promise.item(i):
+            return
+        yield Candidate(positions.item(i), outlines[i], hypotheses[i], confidence[i], *measures[i].tolist())
+
+
+def align(described: DescribedQuery, view: View, candidate: Candidate) -> Alignment | None:
+    """Refine a candidate's hypotheses, or give None if none fits.
+
+    They are fitted to the stored map or, where the query would cover too few of its cells, to the thumbnail.
+    """
+    given = candidate.outline, described.mips, described.boxes, candidate.hypotheses, candidate.confidence
+    transform, fit = fit_to_map(
+        view.segments.table("copies.map"), view.segments.starts, candidate.position, *given
+    )
+    if fit == TOO_SMALL_A_PART:
+        plane = working_plane(decode_thumbnail(view.thumbnail(candidate.position)))
+        transform, fit = fit_to_plane(mips_of(plane), *given)
+    return Alignment(candidate, transform, fit) if fit >= LEAST_FIT else None

@@ -1,0 +1,105 @@
+"""`detail`: what a thumbnail cannot show and `same` needs. It is made from the original.
+
+Every picture gets a header. Fine print adds tiles at up to LARGE_PIXELS, and transparency its opacity.
+"""
+
+import struct
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from palettedb.kernels.compiling import Array
+from palettedb.methods.base import ExtraFeature
+from palettedb.methods.copies.features.tiles import TILE, code_tiles
+from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture, Size
+
+# Rows and columns of the large plane and of the opacity, and whether more frames follow.
+_HEADER = struct.Struct("<IIBB?")
+_LEAST_ZOOM = 1.2  # up to this many pixels to one of the thumbnail's, that shows all there is
+_MOST_BYTES, _SURELY_FITTING = 26_000, 25_900  # compressed, and before that
+_NOTHING = np.zeros((0, 0), np.uint8)
+_SHRINKING = 0.85  # of each side, until the tiles fit
+_OPACITY_STEP = 17  # sixteen levels compress far better than 256
+_EFFORT = 4
+
+
+class Detail(NamedTuple):
+    """Fine print and opacity. `kept`, `ends` and `levels` are the coded tiles of a plane of `shape`."""
+
+    shape: tuple[int, int]
+    kept: Array
+    ends: Array
+    levels: Array
+    opacity: Array | None
+    has_more_frames: bool
+
+
+class DetailFeature(ExtraFeature):
+    name = "detail"
+
+    def packed(self, original: Original, size: Size) -> bytes:
+        detail, body = _fitted(original)
+        opacity_shape = (0, 0) if detail.opacity is None else detail.opacity.shape
+        header = _HEADER.pack(*detail.shape, *opacity_shape, detail.has_more_frames)
+        return header + (body or zlib.compress(_body(detail), _EFFORT))
+
+
+DETAIL = DetailFeature()
+
+
+def detail_of(picture: Picture) -> Detail | None:
+    """A picture's detail, the same from a file as from its record. None for a record that has none."""
+    if picture.original:
+        return _fitted(picture.original)[0]
+    extra = picture.extras.get(DETAIL.name)
+    return None if extra is None else unpack(extra)
+
+
+def _fitted(original: Original) -> tuple[Detail, bytes | None]:
+    """A detail that fits _MOST_BYTES, and its compressed body if it took that to see that it fits."""
+    large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else _NOTHING
+    opacity = None if original.opacity is None else coarse_opacity(original.opacity)
+    while True:
+        detail = Detail(large.shape, *code_tiles(large), opacity, original.has_more_frames)
+        if len(body := _body(detail)) < _SURELY_FITTING:
+            return detail, None
+        if len(body := zlib.compress(body, _EFFORT)) <= _MOST_BYTES:
+            return detail, body
+        assert large.size  # the opacity alone is far smaller
+        size = [max(1, round(side * _SHRINKING)) for side in large.shape[::-1]]
+        large = np.array(Image.fromarray(large).resize((size[0], size[1]), Image.Resampling.BILINEAR))
+
+
+def _body(detail: Detail) -> bytes:
+    opacity = b"" if detail.opacity is None else detail.opacity.tobytes()
+    return opacity + np.packbits(detail.kept).tobytes() + detail.ends.T.tobytes() + detail.levels.tobytes()
+
+
+def coarse_opacity(opacity: Array) -> Array:
+    coarse: Array = (np.rint(opacity / _OPACITY_STEP) * _OPACITY_STEP).astype(np.uint8)
+    return coarse
+
+
+def has_opacity(extra: bytes) -> bool:
+    return bool(_HEADER.unpack_from(extra)[2])
+
+
+def unpack(extra: bytes) -> Detail:
+    height, width, *opacity_shape, has_more_frames = _HEADER.unpack_from(extra)
+    body = np.frombuffer(bytearray(zlib.decompress(extra[_HEADER.size :])), np.uint8)
+    rows, columns = -(-height // TILE), -(-width // TILE)
+    first = opacity_shape[0] * opacity_shape[1]
+    last = first + (rows * columns + 7) // 8
+    opacity, bits, body = body[:first], body[first:last], body[last:]
+    kept = np.unpackbits(bits, count=rows * columns).view(bool).reshape(rows, columns)
+    count = int(np.count_nonzero(kept))
+    return Detail(
+        (height, width),
+        kept,
+        body[: 2 * count].reshape(2, count).T.copy(),
+        body[2 * count :].reshape(count, TILE * TILE // 2),
+        opacity.reshape(opacity_shape) if opacity.size else None,
+        has_more_frames,
+    )
