@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
 from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.copies.features.detail import DETAIL
@@ -46,7 +46,8 @@ def flipped(count):
 
 
 def search(query, rows, k=10):
-    found = PDQ.search(QueryFrame(None, {}, query), view_of(rows, [PDQ_FEATURE], {}, None), k, {})
+    frame = QueryFrame(None, {}, query) if isinstance(query, dict) else QueryFrame(decode(query), {})
+    found = PDQ.search(frame, view_of(rows, [PDQ_FEATURE], {}, None), k, {})
     return sorted(found, key=lambda hit: -hit.score)
 
 
@@ -122,6 +123,28 @@ def test_hashes_within_31_bits_are_edited_and_the_nearest_scores_most():
 def test_the_best_k_come_with_their_ties():
     found = search(given(HASH), [flipped(count) for count in (9, 5, 1, 5, 7)], k=2)
     assert {hit.position for hit in found} == {1, 2, 3}
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_turned_photo_finds_its_hash_both_upright_and_as_the_file_stores_it(orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    file = encoded(photo("coffee"), "PNG", exif=exif)
+    found = search(file, [row_of(photo("chelsea")), row_of(photo("coffee")), row_of(file)])
+    assert {(hit.position, hit.score) for hit in found} == {(1, 0.99), (2, 0.99)}
+
+
+def test_a_transparent_picture_finds_its_hash_on_either_ground_and_each_row_once():
+    cutout = photo("coffee", 150).convert("RGBA")
+    cutout.paste((0, 0, 0, 0), (0, 0, 60, 60))
+    on_white = Image.alpha_composite(Image.new("RGBA", cutout.size, "white"), cutout)
+    assert {hit.position for hit in search(cutout, [row_of(cutout.convert("RGB")), row_of(on_white)])} == {
+        0,
+        1,
+    }
+    cutout = photo("coffee", 150).convert("RGBA")
+    cutout.putpixel((0, 0), (0, 0, 0, 0))
+    assert [hit.score for hit in search(cutout, [row_of(cutout)])] == [0.99]
 
 
 def test_low_quality_on_either_side_makes_a_lookalike():

@@ -9,7 +9,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.pdq.hashes import GOOD_QUALITY, HASH_BYTES, Hash, hash_of, is_degenerate
 from palettedb.methods.pdq.kernels import FOLDS
-from palettedb.methods.pdq.luminance import luminance_of
+from palettedb.methods.pdq.luminance import luminance_of, unturned
 from palettedb.pictures.picture import Picture
 
 
@@ -30,6 +30,22 @@ class PdqFeature(Feature):
 
 
 PDQ_FEATURE = PdqFeature()
+
+
+def other_hashes(picture: Picture) -> list[dict[str, Array]]:
+    """The columns of each other hash under which a list may know a picture.
+
+    Meta's tools hash a file without turning it upright, and a transparent one may have been laid on white.
+    """
+    original, size = picture.original, (picture.width, picture.height)
+    if original is None or (original.orientation == 1 and original.opacity is None):
+        return []
+    shown, on_black = luminance_of(picture)
+    hashes = [] if on_black is None else [hash_of(shown, size)]
+    if original.orientation > 1:
+        plane = unturned(shown if on_black is None else on_black, original.orientation)
+        hashes.append(hash_of(plane, size[::-1] if original.orientation >= 5 else size))
+    return list(map(_row, hashes))
 
 
 def given(hex: str) -> dict[str, Array]:

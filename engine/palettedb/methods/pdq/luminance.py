@@ -7,6 +7,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.copies.features.detail import Detail, detail_of
 from palettedb.methods.copies.features.provenance import provenance_of
 from palettedb.methods.copies.features.tiles import paint_tiles
+from palettedb.pictures.decoding import TO_UPRIGHT
 from palettedb.pictures.grounds import lies_on_black
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Picture
 
@@ -27,6 +28,12 @@ def luminance_of(picture: Picture) -> tuple[Array, Array | None]:
     if opacity is None or lies_on_black(picture.rough_pixels, opacity):
         return plane, None
     return plane, _on_black(plane.astype(np.float32), opacity.astype(np.float32))
+
+
+def unturned(plane: Array, orientation: int) -> Array:
+    """An upright plane as a file of that EXIF orientation stores it."""
+    undoing = {6: 8, 8: 6}.get(orientation, orientation)  # any other undoes itself
+    return np.array(Image.fromarray(plane).transpose(TO_UPRIGHT[undoing]))
 
 
 def _on_black(plane: Array, opacity: Array) -> Array:
