@@ -9,8 +9,8 @@ import grpc
 
 from palettedb_client.blocking import Client
 from palettedb_client.operations import page, steps_of
-from palettedb_client.settings import Options, Settings, parse_settings
-from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_client.settings import ClientSettings, Options, parse_settings
+from palettedb_client.steps import LocalWork, Pause, Rpc, Steps
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
@@ -31,7 +31,7 @@ class AsyncClient(AsyncVerbs):
     Files are read, and the iterables of `index` and `query_batch` are consumed, on worker threads.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ClientSettings) -> None:
         self._settings = settings
         self._closed = False
         self._channels: dict[str, tuple[grpc.aio.Channel, Any]] = {}
@@ -79,10 +79,10 @@ class AsyncClient(AsyncVerbs):
             answer: T = done.value
             return answer
 
-    async def _take(self, step: Send | Pause | Work) -> Any:
+    async def _take(self, step: Rpc | Pause | LocalWork) -> Any:
         if self._closed:
             raise StorageError("the connection is closed", "closed")
-        if isinstance(step, Work):
+        if isinstance(step, LocalWork):
             return await asyncio.to_thread(step.function)
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from palettedb_client.settings import Settings
+from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, stream, work
 from palettedb_core.errors import InvalidArgumentError, StorageError
 from palettedb_proto import wire
@@ -20,7 +20,7 @@ from palettedb_proto.verbs import Verb
 _PARTIAL = f"{wire.DATA_FILE}.partial"
 
 
-def backup(settings: Settings, verb: Verb, destination: str | os.PathLike[str]) -> Steps[None]:
+def backup(settings: ClientSettings, verb: Verb, destination: str | os.PathLike[str]) -> Steps[None]:
     folder = Path(os.path.realpath(destination))
     digest = hashlib.sha256()
     try:

@@ -8,8 +8,8 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 
 from palettedb_client.operations import page, steps_of
-from palettedb_client.settings import Options, Settings, parse_settings
-from palettedb_client.steps import Pause, Send, Steps, Work
+from palettedb_client.settings import ClientSettings, Options, parse_settings
+from palettedb_client.steps import LocalWork, Pause, Rpc, Steps
 from palettedb_core.api import Catalog, PaletteDB
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
@@ -23,7 +23,7 @@ T = TypeVar("T")
 class Client(PaletteDB, Catalog):
     """A connection to a server, with the methods of an embedded database. Share it among threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ClientSettings) -> None:
         self._settings = settings
         self._closed = False
         self._channels: dict[str, tuple[grpc.Channel, PaletteDBStub]] = {}
@@ -66,10 +66,10 @@ class Client(PaletteDB, Catalog):
             answer: T = done.value
             return answer
 
-    def _take(self, step: Send | Pause | Work) -> Any:
+    def _take(self, step: Rpc | Pause | LocalWork) -> Any:
         if self._closed:
             raise StorageError("the connection is closed", "closed")
-        if isinstance(step, Work):
+        if isinstance(step, LocalWork):
             return step.function()
         if isinstance(step, Pause):
             return time.sleep(step.seconds)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from palettedb_client.pictures import message_of
-from palettedb_client.settings import Settings
+from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import limits, validation
 from palettedb_core.batches import BATCH_BYTES, BATCH_ITEMS, batched
@@ -26,7 +26,7 @@ class _Upload(NamedTuple):
 
 
 def index(
-    settings: Settings,
+    settings: ClientSettings,
     verb: Verb,
     items: Iterable[Item | Failure],
     skip_copies: bool | Relation = False,
@@ -83,7 +83,7 @@ def _weight(entry: _Upload | Failure) -> int:
     return max(entry.item.ByteSize(), 0 if is_hash else BATCH_BYTES // BATCH_ITEMS)
 
 
-def _find_unchanged(settings: Settings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:
+def _find_unchanged(settings: ClientSettings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:
     request = pb.FindUnchangedRequest(merge_metadata=merging)
     for id, item, digest in uploads:
         if digest:

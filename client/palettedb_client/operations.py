@@ -11,7 +11,7 @@ from typing import Any
 from palettedb_client.backup import backup
 from palettedb_client.ingest import index
 from palettedb_client.pictures import labels_message, load, message_of
-from palettedb_client.settings import Settings
+from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, call, once, stream, work
 from palettedb_core import filters, limits, validation
 from palettedb_core.api import OnProgress, Where
@@ -27,14 +27,14 @@ from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.verbs import VERBS, Verb
 
 
-def steps_of(settings: Settings, verb: Verb, /, *args: Any, **kwargs: Any) -> Steps[Any]:
+def steps_of(settings: ClientSettings, verb: Verb, /, *args: Any, **kwargs: Any) -> Steps[Any]:
     """The steps of a call of a client's method."""
     operation: Callable[..., Steps[Any]] = _OPERATIONS.get(verb.name, send)
     return operation(settings, verb, **verb.bind(*args, **kwargs))
 
 
 def send(
-    settings: Settings, verb: Verb, /, progress: OnProgress | None = None, **arguments: Any
+    settings: ClientSettings, verb: Verb, /, progress: OnProgress | None = None, **arguments: Any
 ) -> Steps[Any]:
     """One call with the arguments as its request. A unary one must be safe to repeat."""
     for name in verb.pictures:
@@ -55,13 +55,15 @@ def send(
     return verb.result(whole)
 
 
-def query(settings: Settings, verb: Verb, image: ImageInput | None = None, **options: Any) -> Steps[Hits]:
+def query(
+    settings: ClientSettings, verb: Verb, image: ImageInput | None = None, **options: Any
+) -> Steps[Hits]:
     validation.check_subject(image, options.get("like"), options.get("pdq"))
     return send(settings, verb, **options if image is None else options | {"image": image})
 
 
 def query_batch(
-    settings: Settings, verb: Verb, images: Iterable[ImageInput], **options: Any
+    settings: ClientSettings, verb: Verb, images: Iterable[ImageInput], **options: Any
 ) -> Steps[list[Hits | PictureError]]:
     validation.check_images(images)
     batches = batched(
@@ -92,7 +94,7 @@ def _answer(result: pb.QueryBatchResponse.Result) -> Hits | PictureError:
 
 
 def _with_labels(
-    settings: Settings, verb: Verb, labels: Iterable[Label] | None = None, **options: Any
+    settings: ClientSettings, verb: Verb, labels: Iterable[Label] | None = None, **options: Any
 ) -> Steps[Any]:
     """`tune` and `evaluate`, whose result also lists the labels that could not be read here."""
     message, unread = (None, ()) if labels is None else (yield from work(partial(labels_message, labels)))
@@ -100,7 +102,7 @@ def _with_labels(
     return replace(result, failed=unread + result.failed)
 
 
-def page(settings: Settings, verb: Verb, arguments: dict[str, Any]) -> Steps[tuple[list[Any], bool]]:
+def page(settings: ClientSettings, verb: Verb, arguments: dict[str, Any]) -> Steps[tuple[list[Any], bool]]:
     """One page of ids or records, and whether more follow. It moves `after` on, in the checked arguments."""
     response = yield from call(settings, verb.rpc.name, verb.request(arguments))
     found = verb.result(response)
@@ -109,20 +111,22 @@ def page(settings: Settings, verb: Verb, arguments: dict[str, Any]) -> Steps[tup
     return found, response.more
 
 
-def files(settings: Settings, verb: Verb, ids: list[str]) -> Steps[list[StoredFile]]:
+def files(settings: ClientSettings, verb: Verb, ids: list[str]) -> Steps[list[StoredFile]]:
     found: list[StoredFile] = []
     for part in _parts(ids):
         found += yield from send(settings, verb, ids=part)
     return found
 
 
-def stamps(settings: Settings, verb: Verb, folder: str) -> Steps[dict[str, str]]:
+def stamps(settings: ClientSettings, verb: Verb, folder: str) -> Steps[dict[str, str]]:
     whole = pb.StampsEvent()
     yield from stream(settings, verb.rpc.name, pb.StampsRequest(folder=folder), whole.MergeFrom)
     return dict(zip(whole.ids, whole.stamps, strict=True))
 
 
-def delete(settings: Settings, verb: Verb, ids: object = None, where: Where | None = None) -> Steps[int]:
+def delete(
+    settings: ClientSettings, verb: Verb, ids: object = None, where: Where | None = None
+) -> Steps[int]:
     """A delete whose answer was lost is not repeated, since the repeat would count none: it raises."""
     doomed = filters.check_deletion(ids, where)
     yield from call(settings, "Count", pb.CountRequest())  # this may be retried until it connects
@@ -137,7 +141,7 @@ def _parts(ids: list[str]) -> list[list[str]]:
     return [ids[start : start + limits.BATCH_ITEMS] for start in range(0, len(ids), limits.BATCH_ITEMS)]
 
 
-def _change_collections(what: str, settings: Settings, verb: Verb, **arguments: Any) -> Steps[None]:
+def _change_collections(what: str, settings: ClientSettings, verb: Verb, **arguments: Any) -> Steps[None]:
     # Unlike what follows it, this may be repeated until the server answers.
     listing = yield from call(settings, "ListCollections", pb.ListCollectionsRequest())
     has_schema = arguments.get("features") is not None or not arguments.get("thumbnails", True)

@@ -51,7 +51,7 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ClientSettings:
     """A client's address and options, checked, with the state that its calls share."""
 
     address: str
@@ -64,7 +64,7 @@ class Settings:
     write_ids: WriteIds = field(default_factory=WriteIds, repr=False)
 
 
-def parse_settings(address: str, options: Options) -> Settings:
+def parse_settings(address: str, options: Options) -> ClientSettings:
     """Check the address and the options, before anything is sent."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
@@ -105,7 +105,7 @@ def parse_settings(address: str, options: Options) -> Settings:
             "grpc.service_config": json.dumps(_BALANCED),
             "grpc.default_authority": target.first,
         }
-    return Settings(
+    return ClientSettings(
         address=",".join(wire.join_address(*each) for each in servers),
         target=target,
         credentials=grpc.ssl_channel_credentials(_read(ca), _read(key), _read(cert)) if secure else None,

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
-from palettedb_client.settings import Settings
+from palettedb_client.settings import ClientSettings
 from palettedb_core.errors import BusyError, DeadlineError, LimitError, PaletteDBError, UnavailableError
 from palettedb_proto import wire
 
@@ -26,7 +26,7 @@ _SHORTEST_ATTEMPT = 0.25  # with less time left, a repeat would only hide the ca
 
 
 @dataclass(slots=True)
-class Send:
+class Rpc:
     """One attempt at a call. A streaming one hands each event to `receive`, and gives the last."""
 
     method: str
@@ -39,60 +39,67 @@ class Send:
 
 @dataclass(slots=True)
 class Pause:
+    """A wait before a call is repeated."""
+
     seconds: float
 
 
 @dataclass(slots=True)
-class Work:
+class LocalWork:
     """Local work, such as reading a file, that must not run on an event loop."""
 
     function: Callable[[], Any]
 
 
-Steps: TypeAlias = Generator[Send | Pause | Work, Any, T]
+Steps: TypeAlias = Generator[Rpc | Pause | LocalWork, Any, T]
 
 
 def work(function: Callable[[], T]) -> Steps[T]:
-    result: T = yield Work(function)
+    result: T = yield LocalWork(function)
     return result
 
 
-def call(settings: Settings, method: str, request: Message) -> Steps[Any]:
+def call(settings: ClientSettings, method: str, request: Message) -> Steps[Any]:
     """A unary call that is safe to repeat."""
-    return _persist(settings, Send(method, request, settings.timeout), repeatable=True)
+    return _persist(settings, Rpc(method, request, settings.timeout), repeatable=True)
 
 
-def once(settings: Settings, method: str, request: Message, what: str) -> Steps[Any]:
+def once(settings: ClientSettings, method: str, request: Message, what: str) -> Steps[Any]:
     """A unary call that is sent again only if it is known not to have run."""
     try:
-        return (yield from _persist(settings, Send(method, request, settings.timeout), repeatable=False))
+        return (yield from _persist(settings, Rpc(method, request, settings.timeout), repeatable=False))
     except UnavailableError as error:
         raise UnavailableError(f"{what} may or may not have happened: {error}") from None
 
 
 def stream(
-    settings: Settings, method: str, request: Message, receive: Callable[[Any], None], *, blocks: bool = False
+    settings: ClientSettings,
+    method: str,
+    request: Message,
+    receive: Callable[[Any], None],
+    *,
+    blocks: bool = False,
 ) -> Steps[Any]:
     """A long call, which a lost connection ends rather than restarts."""
-    return _persist(settings, Send(method, request, settings.job_timeout, receive, blocks), repeatable=False)
+    return _persist(settings, Rpc(method, request, settings.job_timeout, receive, blocks), repeatable=False)
 
 
-def _persist(settings: Settings, send: Send, repeatable: bool) -> Steps[Any]:
-    if (size := send.request.ByteSize()) > wire.REQUEST_BYTES:
+def _persist(settings: ClientSettings, rpc: Rpc, repeatable: bool) -> Steps[Any]:
+    if (size := rpc.request.ByteSize()) > wire.REQUEST_BYTES:
         raise LimitError(f"the request takes {size:,} bytes, and a server accepts {wire.REQUEST_BYTES:,}")
-    deadline = None if send.timeout is None else time.monotonic() + send.timeout
+    deadline = None if rpc.timeout is None else time.monotonic() + rpc.timeout
     reconnects = itertools.count(1)
     longest, earlier = _FIRST_PAUSE, ""
-    number = settings.write_ids.number_for(send.method)
+    number = settings.write_ids.number_for(rpc.method)
     while True:
         try:
-            return (yield from _attempt(settings, send, number))
+            return (yield from _attempt(settings, rpc, number))
         except DeadlineError as error:
             raise DeadlineError(error.message + earlier) from None
         except (BusyError, UnavailableError) as error:
             lost, earlier = isinstance(error, UnavailableError), f"; before that, {error.message}"
             if lost and settings.target.are_several:
-                yield Work(settings.target.look_up)
+                yield LocalWork(settings.target.look_up)
             if not (
                 error.reason == wire.OVERLOADED or (lost and repeatable and next(reconnects) <= _RECONNECTS)
             ):
@@ -103,16 +110,16 @@ def _persist(settings: Settings, send: Send, repeatable: bool) -> Steps[Any]:
         yield Pause(pause)
         longest = min(2 * longest, _LONGEST_PAUSE)
         if deadline is not None:
-            send.timeout = deadline - time.monotonic()
+            rpc.timeout = deadline - time.monotonic()
 
 
-def _attempt(settings: Settings, send: Send, write_number: int | None) -> Steps[Any]:
+def _attempt(settings: ClientSettings, rpc: Rpc, write_number: int | None) -> Steps[Any]:
     if write_number is None:
-        send.headers = settings.headers
-        return (yield send)
-    send.headers = (*settings.headers, settings.write_ids.header(write_number))
+        rpc.headers = settings.headers
+        return (yield rpc)
+    rpc.headers = (*settings.headers, settings.write_ids.header(write_number))
     try:
-        return (yield send)
+        return (yield rpc)
     except BaseException as error:  # a cancelled task and Ctrl-C too
         if isinstance(error, UnavailableError | DeadlineError) or not isinstance(error, PaletteDBError):
             settings.write_ids.fence()

@@ -8,7 +8,10 @@ from palettedb_proto import wire
 
 
 class Target:
-    """gRPC takes a list only of IP addresses. So the names are looked up here, and again after a failure."""
+    """A channel's target, as its `name`.
+
+    gRPC takes a list only of IP addresses, so several names are looked up here, and again after a failure.
+    """
 
     def __init__(self, servers: Sequence[tuple[str, int]]) -> None:
         self._servers, self.are_several = servers, len(servers) > 1

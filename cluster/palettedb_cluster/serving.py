@@ -24,7 +24,7 @@ from palettedb_core.validation import brief
 from palettedb_proto.wire import ALREADY_EXISTS
 from palettedb_server.collections import Collections, GaugeSource, SingleDatabase, name_needed
 from palettedb_server.gate import CallKind
-from palettedb_server.process import Served
+from palettedb_server.process import Backend
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_storage import staging_folder
@@ -99,7 +99,7 @@ class _Servers(Collector):
 @contextmanager
 def member(
     folder: Path, url: str, role: Role, settings: Settings, advertise: str | None, tls: Options
-) -> Iterator[Served]:
+) -> Iterator[Backend]:
     """`tls` has the `ca`, `cert` and `key` with which it calls its peers."""
     if advertise is None and _is_wildcard(settings.host):
         raise InvalidArgumentError(f"with --host {settings.host}, --advertise must say where peers reach it")
@@ -135,7 +135,7 @@ def member(
 
     with closing(Node(folder, url, role)) as node:
         collections = _Named(node) if role.has_names else _Only(node)
-        yield Served(collections, warm_up, attach, node.is_healthy, lambda: node.peers.reload())
+        yield Backend(collections, warm_up, attach, node.is_healthy, lambda: node.peers.reload())
 
 
 def wait_until_ready(node: Node) -> int:

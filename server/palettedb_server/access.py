@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from palettedb_core.errors import AccessError, InvalidArgumentError
-from palettedb_server.token_lines import Listing, listing_of
+from palettedb_server.token_lines import TokenListing, listing_of
 
 NEEDS_COLLECTIONS = "a token is limited to collections, which needs --collections"
 
@@ -32,10 +32,10 @@ class Grant(NamedTuple):
 _EVERYTHING = Grant(writes=True)
 
 
-class Source(NamedTuple):
+class TokenSource(NamedTuple):
     """A file or a variable, and whether its tokens may write."""
 
-    listing: Listing
+    listing: TokenListing
     writes: bool
 
 
@@ -45,7 +45,7 @@ def _digest(token: str) -> bytes:
 
 
 class Tokens:
-    """Each is given as `TOKEN` or `TOKEN collections=shop,blog`.
+    """A server's bearer tokens, each given as `TOKEN` or `TOKEN collections=shop,blog`.
 
     It is true if calls need a token: whenever it has a source, even one that no longer lists any.
     """
@@ -57,17 +57,21 @@ class Tokens:
         """What a server of a cluster shows the others."""
         kinds = ((read_write, True), (read_only, False))
         self._take_all(
-            [Source(listing_of(("a token", it) for it in lines), writes) for lines, writes in kinds if lines]
+            [
+                TokenSource(listing_of(("a token", it) for it in lines), writes)
+                for lines, writes in kinds
+                if lines
+            ]
         )
 
     @classmethod
-    def of(cls, sources: Sequence[Source]) -> Self:
+    def of(cls, sources: Sequence[TokenSource]) -> Self:
         """For a start, which any mistake stops."""
         tokens = cls()
         tokens._take_all(sources)
         return tokens
 
-    def reloaded(self, sources: Sequence[Source], has_collections: bool) -> tuple["Tokens", list[str]]:
+    def reloaded(self, sources: Sequence[TokenSource], has_collections: bool) -> tuple["Tokens", list[str]]:
         """What the sources list now, less whatever a mistake puts in doubt, and those mistakes."""
         tokens = Tokens()
         return tokens, tokens._take(sources, self, has_collections)
@@ -92,11 +96,11 @@ class Tokens:
             raise AccessError("this token may only read", "permission_denied")
         return grant
 
-    def _take_all(self, sources: Sequence[Source]) -> None:
+    def _take_all(self, sources: Sequence[TokenSource]) -> None:
         if problems := self._take(sources, self, has_collections=True):
             raise InvalidArgumentError(problems[0])
 
-    def _take(self, sources: Sequence[Source], earlier: "Tokens", has_collections: bool) -> list[str]:
+    def _take(self, sources: Sequence[TokenSource], earlier: "Tokens", has_collections: bool) -> list[str]:
         problems = [problem for source in sources for problem in source.listing.problems]
         grants: dict[str, Grant] = {}
         doubted = set()

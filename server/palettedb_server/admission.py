@@ -20,6 +20,8 @@ UPLOAD_SECONDS = 30.0  # half the SDK's timeout, so that a call behind stalled o
 
 
 class Call(Protocol):
+    """A call as a lane sees it: it may be cancelled, and its caller may have left."""
+
     def is_active(self) -> bool: ...
 
     def cancel(self) -> object: ...

@@ -20,7 +20,10 @@ class GaugeSource(NamedTuple):
 
 
 class Collections(ABC):
-    """Any method may be called from any thread. Names are checked already; the empty one is "none given"."""
+    """The databases that a server serves, by name.
+
+    Any method may be called from any thread. Names are checked already, and the empty one is "none given".
+    """
 
     are_named: bool
     share_files = False

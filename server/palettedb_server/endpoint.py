@@ -19,6 +19,8 @@ from palettedb_server.service import Send, Service
 
 
 class _Caller:
+    """A gRPC call as the gate's `Caller`."""
+
     def __init__(self, rpc: grpc.ServicerContext) -> None:
         headers = dict(given := rpc.invocation_metadata())
         self.authorization = str(headers.get("authorization", ""))
@@ -46,10 +48,10 @@ class _Caller:
 
 
 class Endpoint:
-    """It is registered as if its requests came in a stream, which on the wire is the same.
+    """Makes the gRPC handler of one kind of call.
 
-    gRPC then leaves the body unread until it is asked for, so a call that is refused or still waiting
-    holds little memory.
+    It is registered as if its requests came in a stream, which on the wire is the same. gRPC then leaves the
+    body unread until it is asked for, so a call that is refused or still waiting holds little memory.
     """
 
     def __init__(self, gate: Gate, kind: CallKind) -> None:

@@ -1,4 +1,4 @@
-"""Shares a number of places among tenants, so that none can keep the others out."""
+"""Shares a number of permits among tenants, so that none can keep the others out."""
 
 import threading
 from collections import Counter, deque
@@ -17,6 +17,8 @@ class Tenant(NamedTuple):
 
 
 class _Pool:
+    """A number of permits, and how many of them each token holds."""
+
     def __init__(self, size: int) -> None:
         self.size = self.free = size
         self.by_token: Counter[bytes] = Counter()
@@ -36,7 +38,7 @@ class Permit:
 
 
 class FairSemaphore:
-    """`places` that any tenant may fill, and two reserves for when they are full.
+    """A semaphore of `places` that any tenant may fill, and two reserves for when they are full.
 
     One gives `firsts` places, each to a tenant that holds none. The other brings a tenant up to half of
     `places`. Without `firsts` there is neither. A freed place goes to the waiting tenant that holds least.

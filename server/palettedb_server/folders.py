@@ -43,9 +43,9 @@ class _Entry:
 
 
 class FolderCollections(Collections):
-    """At most `most_open` stay open, besides those that calls are using at the moment.
+    """The databases in the sub-folders of `root`.
 
-    Each takes 256 GiB of the 128 TiB that a process can address.
+    At most `most_open` stay open, besides those in use: each takes 256 GiB of a process's 128 TiB.
     """
 
     are_named = True

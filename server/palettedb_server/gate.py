@@ -17,7 +17,7 @@ from palettedb_core.errors import (
     StorageError,
 )
 from palettedb_proto import wire
-from palettedb_server.access import NEEDS_COLLECTIONS, Grant, Source
+from palettedb_server.access import NEEDS_COLLECTIONS, Grant, TokenSource
 from palettedb_server.admission import Call, Lane, Lanes
 from palettedb_server.collections import Collections
 from palettedb_server.context import RequestContext
@@ -25,7 +25,7 @@ from palettedb_server.fair_semaphore import Tenant
 from palettedb_server.idempotency import IdempotencyCache
 from palettedb_server.known_names import KnownNames
 from palettedb_server.settings import Settings
-from palettedb_server.telemetry import Metrics, log
+from palettedb_server.telemetry import ServerMetrics, log
 
 _NOTHING = Grant(writes=False, collections=frozenset())
 
@@ -40,6 +40,8 @@ class CallKind(NamedTuple):
 
 
 class Caller(Call, Protocol):
+    """A call with its `Authorization` header, the collection that it names, and its peer's address."""
+
     authorization: str
     collection: str
 
@@ -47,7 +49,10 @@ class Caller(Call, Protocol):
 
 
 class Gate:
-    """`check_peer` raises for a connection whose calls are refused, whatever their token."""
+    """The one way in for every call, with the tokens, lanes and metrics that all of them share.
+
+    `check_peer` raises for a connection whose calls are refused, whatever their token.
+    """
 
     def __init__(self, collections: Collections, settings: Settings) -> None:
         if settings.tokens.name_collections and not collections.are_named:
@@ -58,9 +63,9 @@ class Gate:
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
         self.lanes = Lanes(settings.workers, settings.queue, cores())
         self.writes: IdempotencyCache[bytes] = IdempotencyCache(len)
-        self.metrics = Metrics(collections, self.lanes.all)
+        self.metrics = ServerMetrics(collections, self.lanes.all)
 
-    def reload_tokens(self, sources: Sequence[Source]) -> list[str]:
+    def reload_tokens(self, sources: Sequence[TokenSource]) -> list[str]:
         """Cancels the calls whose token has lost a right, and gives the sources' mistakes."""
         tokens, problems = self.tokens.reloaded(sources, self._collections.are_named)
         with self._lock:

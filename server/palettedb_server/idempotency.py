@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.1
 
 
 class IdempotencyCache(Generic[T]):
-    """It remembers the latest epochs and answers. Across a cluster, PostgreSQL's receipts do the same."""
+    """The latest writes' answers by their ids, and each client's epoch. A cluster also keeps receipts."""
 
     def __init__(self, size_of: Callable[[T], int]) -> None:
         self._size_of = size_of

@@ -11,7 +11,7 @@ _PATIENCE_SECONDS = 1.0  # for another thread's listing, during which a call hol
 
 
 class KnownNames:
-    """Lists the collections again for a name that it lacks. Calls that ask together share one listing."""
+    """A cache of the collections' names. A miss lists them again, once for calls that ask together."""
 
     def __init__(self, collections: Collections) -> None:
         self._collections, self._lock = collections, threading.Lock()

@@ -18,7 +18,7 @@ from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, UnavailableError
 from palettedb_proto import wire
 from palettedb_server import ports
-from palettedb_server.access import Source
+from palettedb_server.access import TokenSource
 from palettedb_server.collections import Collections, SingleDatabase
 from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
@@ -28,8 +28,8 @@ from palettedb_server.telemetry import log
 _POLL_SECONDS = 0.1
 
 
-class Served(NamedTuple):
-    """`warm_up` makes the collections ready, and gives what to log about them."""
+class Backend(NamedTuple):
+    """What a server process serves, with its hooks. `warm_up` makes it ready, and gives what to log."""
 
     collections: Collections
     warm_up: Callable[[], dict[str, int]]
@@ -39,30 +39,30 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def one_database(folder: Path) -> Iterator[Served]:
+def one_database(folder: Path) -> Iterator[Backend]:
     def warm_up() -> dict[str, int]:
         db.warm_up()
         return {"pictures": db.count()}
 
     with palettedb.open(folder) as db:
-        yield Served(SingleDatabase(db, scratch=folder), warm_up)
+        yield Backend(SingleDatabase(db, scratch=folder), warm_up)
 
 
 @contextmanager
-def sub_folders(root: Path, most_open: int, idle_seconds: float) -> Iterator[Served]:
+def sub_folders(root: Path, most_open: int, idle_seconds: float) -> Iterator[Backend]:
     def warm_up() -> dict[str, int]:
         with tempfile.TemporaryDirectory() as scratch, palettedb.open(scratch) as db:
             db.warm_up()
         return {"collections": len(folders.names())}
 
     with FolderCollections(root, most_open, idle_seconds) as folders:
-        yield Served(folders, warm_up)
+        yield Backend(folders, warm_up)
 
 
 def run(
-    opening: AbstractContextManager[Served],
+    opening: AbstractContextManager[Backend],
     settings: Settings,
-    read_tokens: Callable[[], list[Source]],
+    read_tokens: Callable[[], list[TokenSource]],
     announce: Callable[[str], None],
 ) -> None:
     """Serve until SIGTERM or SIGINT; a second one ends the process at once. Call it on the main thread."""
@@ -78,21 +78,21 @@ def run(
         _log_reload("tokens", server.gate.reload_tokens(read_tokens()))
         if settings.tls_cert:
             _log_reload("certificate", server.reload_certificate())
-        served.reload()
+        backend.reload()
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_stop)
     signal.signal(signal.SIGHUP, lambda number, frame: hangups.append(number))
     with ExitStack() as stack:
         with suppress(CancelledError), cancellable(lambda: bool(stops)):
-            served = stack.enter_context(opening)
+            backend = stack.enter_context(opening)
             checkpoint()
-            server = stack.enter_context(Server(served.collections, settings, served.attach))
+            server = stack.enter_context(Server(backend.collections, settings, backend.attach))
             reloading = stack.enter_context(_on_hangups(hangups, reload))
-            _warm_up(served, server, settings, announce)
+            _warm_up(backend, server, settings, announce)
             was_healthy = True
             while not (stops or reloading.done()):
-                if (is_healthy := served.is_healthy()) != was_healthy:
+                if (is_healthy := backend.is_healthy()) != was_healthy:
                     server.set_healthy(was_healthy := is_healthy)
                     log.warning("healthy" if is_healthy else "unhealthy")
                 time.sleep(_POLL_SECONDS)
@@ -100,10 +100,10 @@ def run(
     log.info("stopped")
 
 
-def _warm_up(served: Served, server: Server, settings: Settings, announce: Callable[[str], None]) -> None:
+def _warm_up(backend: Backend, server: Server, settings: Settings, announce: Callable[[str], None]) -> None:
     metrics_url = _serve_metrics(server, settings)
     log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
-    facts = served.warm_up()
+    facts = backend.warm_up()
     server.set_healthy()
     log.info("serving", extra={"fields": {"address": server.address, **facts}})
     if metrics_url:

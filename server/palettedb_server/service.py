@@ -41,7 +41,10 @@ def handler_of(rpc: Any) -> Callable[..., Any]:
 
 
 class Service:
-    """Made for one call. A method with the name of a call takes the place of the first three."""
+    """The gRPC service, made anew for each call.
+
+    `answer`, `page` and `stream` serve any verb. A method with the name of a call takes their place.
+    """
 
     def __init__(self, context: RequestContext) -> None:
         self._context = context

@@ -16,10 +16,10 @@ def default_workers() -> int:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """`workers` searches run at once, and `queue` more wait for a turn before calls are refused.
+    """A server's addresses, protection and capacity.
 
-    `grace` is how many seconds a stop may take. With `http_port`, the same host also
-    serves JSON over HTTP.
+    `workers` searches run at once, and `queue` more wait for a turn before calls are refused. `grace` is how
+    many seconds a stop may take. With `http_port`, the same host also serves JSON over HTTP.
     """
 
     host: str = "127.0.0.1"

@@ -51,7 +51,9 @@ def _reading(read: Callable[[], float]) -> float:
         return math.nan
 
 
-class Metrics:
+class ServerMetrics:
+    """One server's Prometheus registry, with the figures of its calls, lanes and collections."""
+
     def __init__(self, collections: Collections, lanes: Iterable[Lane]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)

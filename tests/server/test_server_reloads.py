@@ -18,7 +18,7 @@ import palettedb_client
 from palettedb_core import AccessError, UnavailableError
 from palettedb_core.cancellation import checkpoint
 from palettedb_proto.v1 import palettedb_pb2 as pb
-from palettedb_server.access import Source, Tokens
+from palettedb_server.access import Tokens, TokenSource
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from palettedb_server.token_lines import listing_of
@@ -68,7 +68,7 @@ def test_sighup_is_heeded_while_the_server_warms_up():
     program = """
 import contextlib, os, signal, threading
 from palettedb_server.collections import SingleDatabase
-from palettedb_server.process import Served, run
+from palettedb_server.process import Backend, run
 from palettedb_server.settings import Settings
 
 def warm_up():
@@ -79,13 +79,13 @@ def warm_up():
 
 reloaded, nothing = threading.Event(), SingleDatabase(None)
 nothing.gauges = list
-run(contextlib.nullcontext(Served(nothing, warm_up, reload=reloaded.set)), Settings(port=0), list, print)
+run(contextlib.nullcontext(Backend(nothing, warm_up, reload=reloaded.set)), Settings(port=0), list, print)
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
 
 def listed(*lines, writes=True):
-    return Source(listing_of(("a test", line) for line in lines), writes)
+    return TokenSource(listing_of(("a test", line) for line in lines), writes)
 
 
 def test_calls_under_way_end_with_their_token(db, monkeypatch):

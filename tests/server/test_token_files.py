@@ -5,10 +5,10 @@ from random import Random
 import pytest
 
 from palettedb_core import AccessError, InvalidArgumentError
-from palettedb_server.access import Source, Tokens
+from palettedb_server.access import Tokens, TokenSource
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
-from palettedb_server.token_lines import Line, read_file
+from palettedb_server.token_lines import TokenLine, read_file
 
 BAD_LINES = [
     (" collections=blog", "is missing"),
@@ -50,7 +50,7 @@ BAD_LINES = [
 def test_a_bad_line_is_named_and_not_quoted(tmp_path, line, cause):
     (file := tmp_path / "tokens").write_text(f"root\n{line}\n")
     with pytest.raises(InvalidArgumentError, match=f"tokens, line 2: .*{cause}") as caught:
-        Tokens.of([Source(read_file(file), writes=True)])
+        Tokens.of([TokenSource(read_file(file), writes=True)])
     assert "hunter2" not in caught.value.message
 
 
@@ -66,7 +66,7 @@ def test_a_bad_line_is_named_and_not_quoted(tmp_path, line, cause):
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
     (file := tmp_path / "tokens").write_bytes(content)
-    assert read_file(file).checked() == [Line("cm9vdA+/=="), Line("shop", frozenset("ab"))]
+    assert read_file(file).checked() == [TokenLine("cm9vdA+/=="), TokenLine("shop", frozenset("ab"))]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
@@ -153,7 +153,7 @@ def test_any_run_of_reloads_leaves_what_a_plain_reference_says(tmp_path, seed):
     tokens, expected = Tokens(["a"]), {"a": (True, None)}
     for _ in range(150):
         files = {writes: write_at_random(random, tmp_path / str(writes)) for writes in (True, False)}
-        sources = [Source(read_file(tmp_path / str(writes)), writes) for writes in files]
+        sources = [TokenSource(read_file(tmp_path / str(writes)), writes) for writes in files]
         tokens, problems = tokens.reloaded(sources, has_collections)
         expected = reference(files, expected, has_collections)
         assert tokens and in_force(tokens) == expected

@@ -12,7 +12,7 @@ from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
-    from palettedb_server.access import Source
+    from palettedb_server.access import TokenSource
 
 
 def serve(
@@ -77,7 +77,7 @@ def serve(
     from palettedb_server.access import Tokens
     from palettedb_server.settings import Settings, default_workers
 
-    def tokens() -> "list[Source]":
+    def tokens() -> "list[TokenSource]":
         return [
             *_sources(token_file, "PALETTEDB_TOKEN", writes=True),
             *_sources(read_token_file, "PALETTEDB_READ_TOKEN", writes=False),
@@ -122,14 +122,14 @@ def serve(
     run(opening, settings, tokens, say)
 
 
-def _sources(file: Path | None, variable: str, *, writes: bool) -> "list[Source]":
-    from palettedb_server.access import Source
+def _sources(file: Path | None, variable: str, *, writes: bool) -> "list[TokenSource]":
+    from palettedb_server.access import TokenSource
     from palettedb_server.token_lines import listing_of, read_file
 
     named, line = file or _setting(f"{variable}_FILE"), _setting(variable)
     listings = [read_file(Path(named))] if named else []
     listings += [listing_of([(variable, line)])] if line else []
-    return [Source(listing, writes) for listing in listings]
+    return [TokenSource(listing, writes) for listing in listings]
 
 
 def _setting(variable: str) -> str | None:

@@ -31,7 +31,7 @@ _JSON_BYTES = 8 * limits.METADATA_BYTES  # room for spaces and escapes
 _POLL_SECONDS = 0.1
 
 
-class Endpoints:
+class PathApp:
     """The ASGI application of one path. `is_overdue` says that the server is stopping, and waits no more."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Endpoints:
 
 
 class _Exchange:
-    """The body stays unread, and so unsent, until the gate asks for it."""
+    """One request and its answer. The body stays unread, and so unsent, until the gate asks for it."""
 
     def __init__(
         self,

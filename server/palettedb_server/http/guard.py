@@ -31,7 +31,10 @@ _HEADERS = {
 
 
 class OriginGuard:
-    """`only_loopback_names` is for a server without tokens, which a page could reach by its own name."""
+    """Middleware that refuses other sites' requests, and adds the security headers.
+
+    `only_loopback_names` is for a server without tokens, which a page could reach by its own name.
+    """
 
     def __init__(self, app: ASGIApp, only_loopback_names: bool) -> None:
         self._app, self._only_loopback_names = app, only_loopback_names

@@ -16,9 +16,9 @@ _POLL_SECONDS = 1.0
 
 
 class LingeringClose:
-    """To close a connection with unread bytes resets it, and many clients read only after sending all.
+    """Middleware that sends an early answer at once, but ends it only with the request, or at a bound.
 
-    So the answer is sent at once, and is ended only when the body is, or a bound is reached.
+    To close a connection with unread bytes resets it, and many clients read only after sending all.
     """
 
     def __init__(self, app: ASGIApp, is_stopping: Callable[[], bool]) -> None:

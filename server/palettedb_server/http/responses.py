@@ -37,7 +37,7 @@ _HEADERS_OF_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """`reason` is stable, and `message` is for people."""
+    """An error as JSON. `reason` is stable, and `message` is for people."""
 
     reason: str
     message: str

@@ -20,7 +20,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from palettedb_proto import wire
 from palettedb_server.gate import Gate
 from palettedb_server.http import responses
-from palettedb_server.http.exchange import Endpoints
+from palettedb_server.http.exchange import PathApp
 from palettedb_server.http.guard import OriginGuard
 from palettedb_server.http.lingering_close import LingeringClose
 from palettedb_server.http.route import Route
@@ -121,7 +121,7 @@ class HttpServer:
 
     def _route(self, path: str, calls: Sequence[Route]) -> routing.Route:
         routes = [route for route in calls if route.path == path]
-        endpoints = Endpoints(
+        endpoints = PathApp(
             routes, self._gate, self._writes, self._pool, lambda: time.monotonic() > self._deadline
         )
         return routing.Route(path, endpoints, methods=list(endpoints.routes))

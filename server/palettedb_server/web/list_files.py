@@ -15,7 +15,7 @@ _FOLDERS = 8  # of an account's, one for each start of the page
 
 
 class ListFiles:
-    """In a temporary folder that only this account can open."""
+    """Writes lists of duplicates to a temporary folder that only this account can open."""
 
     def __init__(self) -> None:
         self._folder: Path | None = None

@@ -11,7 +11,7 @@ from palettedb_server.collections import Collections, GaugeSource
 
 
 class RemoteCollections(Collections):
-    """`connect` gives a client for a collection's name, or for none if that is empty."""
+    """Another server's collections. `connect` gives a client for a name, or for none if that is empty."""
 
     are_named = True
 

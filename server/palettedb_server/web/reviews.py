@@ -26,7 +26,7 @@ _WATCHED_GONE = 100  # enough to notice a restore
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`role` is keeper, spare, apart or stays."""
+    """One file of a card. Its `role` is keeper, spare, apart or stays."""
 
     file: Member
     role: str
@@ -35,13 +35,15 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Card:
+    """One group of duplicates on the page."""
+
     keeper: str
     rows: list[Row]
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
-    """`file` is empty if there are no groups."""
+class ShownReview:
+    """A list of duplicates as the page shows it. `file` holds it for the command, unless it has no groups."""
 
     name: str
     groups: list[Card]
@@ -52,10 +54,12 @@ class Shown:
 
 class _Kept(NamedTuple):
     review: Review
-    shown: Shown
+    shown: ShownReview
 
 
 class Reviews:
+    """Makes the page's lists of duplicates, and keeps the latest by name."""
+
     def __init__(self, is_remote: bool) -> None:
         self._is_remote, self._lock = is_remote, threading.Lock()
         self._kept: OrderedDict[str, _Kept] = OrderedDict()
@@ -69,7 +73,7 @@ class Reviews:
         level: Relation = DEFAULT_LEVEL,
         previous: str = "",
         around: str = "",
-    ) -> Shown:
+    ) -> ShownReview:
         """Files keep their places from the `previous` list. `around` renews that id's group alone."""
         before = self._kept.get(previous)
         only = _ids_around(around, before.review.groups) if before and around else set()
@@ -106,10 +110,10 @@ class Reviews:
         listed = (row.file.path for card in kept.shown.groups for row in card.rows if row.file.path)
         return kept.review.is_elsewhere or (all(map(_exists, listed)) and not any(map(_exists, gone)))
 
-    def _keep(self, found: Review, cards: list[Card]) -> Shown:
+    def _keep(self, found: Review, cards: list[Card]) -> ShownReview:
         with self._lock:
             file = self._files.write(encoded(found.listed())) if cards else ""
-            shown = Shown(os.urandom(8).hex(), cards, file, len(found.left_out), found.is_elsewhere)
+            shown = ShownReview(os.urandom(8).hex(), cards, file, len(found.left_out), found.is_elsewhere)
             self._kept[shown.name] = _Kept(found, shown)
             if len(self._kept) > _KEPT:
                 oldest = self._kept.popitem(last=False)[1].shown.file

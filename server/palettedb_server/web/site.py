@@ -53,15 +53,15 @@ class Site:
         collection: str = "",
     ) -> None:
         self._location, self._collection, self.preparing = location, collection, preparing
-        secret, shelf = secrets.token_hex(16), BlobCache()
+        secret, blobs = secrets.token_hex(16), BlobCache()
         self._tokens, self._reviews = Tokens([secret]), Reviews("://" in location)
         settings = Settings(workers=_WORKERS, tokens=self._tokens)
         extra = [
             Route("/", self._page),
             Route("/status", self._private(self._status)),
             Route("/reviewed", self._private(self._reviewed)),
-            Route("/shelf", self._private(shelf.get)),
-            Route("/shelf", self._private(shelf.put), methods=["PUT"]),
+            Route("/shelf", self._private(blobs.get)),
+            Route("/shelf", self._private(blobs.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ]
         try:
