@@ -16,7 +16,7 @@ _PEM_BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE---
 
 
 class Certificate:
-    """A server's TLS files, as last read. With a `client_ca`, only its `authorities`' clients are admitted."""
+    """A server's TLS files, as last read. With a `client_ca`, it admits its `authorities`' clients."""
 
     def __init__(self, cert: Path, key: Path, client_ca: Path | None) -> None:
         self._cert, self._key, self._client_ca = cert, key, client_ca
