@@ -22,7 +22,7 @@ def library(tmp_path_factory):
 
 @pytest.mark.parametrize("rows", [20, 2000])
 def test_a_detail_finds_its_photo_and_its_box(library, monkeypatch, rows):
-    monkeypatch.setattr(shortlist, "DETAIL_ROWS", rows)
+    monkeypatch.setattr(shortlist, "REGION_ROWS", rows)
     random, right = Random(0), 0
     for name in SUBJECTS * 4:
         file, box = detail(photo(name), random)
