@@ -100,9 +100,11 @@ def test_evaluating_and_tuning(shop):
     assert 0 < shop.evaluate().groups["crop"].acc_at_1 <= 1
     known = [Label(["sku-1", "sku-2"], image="photo.jpg"), Label(["sku-7"], like="sku-8", group="lamps")]
     known += [*labels.from_groups([["sku-7", "sku-8", "sku-9"]]), *labels.from_csv("labels.csv")]
+    untuned = shop.info().parameters["similar"]
     result = shop.tune("similar", known)
     assert result.before.queries == result.after.queries > 0
-    assert set(result.parameters) >= {"texture", "layout"} and result.applied in (True, False)
+    assert set(result.parameters) >= {"texture", "layout"}
+    assert shop.info().parameters["similar"] == (result.parameters if result.applied else untuned)
 
 
 def test_commands(shop, capsys):
