@@ -1,4 +1,4 @@
-"""Keypoints: keypoints whose place, size and direction follow the picture through a crop, zoom or turn.
+"""Keypoints: blobs whose place, size and direction follow the picture through a crop, zoom or turn.
 
 They are the peaks of the determinant of the Hessian in a Gaussian scale space (Lindeberg, 1998), and each
 takes its orientation from a histogram of gradients, as in SIFT (Lowe, 2004).

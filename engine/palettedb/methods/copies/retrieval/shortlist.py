@@ -27,7 +27,7 @@ _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
 _CLOSE_ROWS, _CLOSE_MAX_MATCHES = 24, 32
 REGION_ROWS, _REGION_PROBES = 500, ProbeLimits(probes=4000, slack=4.0, max_matches=64)
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
-# Past so many rows, chance matches max_matches true ones out unless the slack falls.
+# Past so many rows, chance matches crowd true ones out unless the slack falls.
 _FEW_ROWS, _TIGHTENING = 65_000, 0.75
 
 
