@@ -2,6 +2,7 @@
 
 from palettedb_storage.access import make_private_folder
 from palettedb_storage.backup import back_up, compact
+from palettedb_storage.blocks import Blocks
 from palettedb_storage.environment import MAP_SIZE, remove_database
 from palettedb_storage.factory import attach_store, open_store, open_store_as_stored
 from palettedb_storage.layout import FORMAT_VERSION, Entry, Stages, Stored
@@ -15,6 +16,7 @@ from palettedb_storage.writer import Writer
 __all__ = [
     "FORMAT_VERSION",
     "MAP_SIZE",
+    "Blocks",
     "Entry",
     "Features",
     "Generation",

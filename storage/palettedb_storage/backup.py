@@ -130,14 +130,14 @@ def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) ->
     Only the release that wrote them can build the indexes of earlier features. So such a copy has no
     indexes, and is marked as outdated, which makes any release build them before its first search.
     """
-    old, generation, ours = reader.revision.manifest, reader.generation, store.features.schema()
-    ours.refuse_newer(generation.schema)
+    old, generation = reader.revision.manifest, reader.generation
+    ours = store.features.current(generation.schema)
     is_rewritten = any(segment.dead and segment.live for segment in old.segments)
     has_indexes = not is_rewritten or ours.has_versions_of(generation.schema)
     if not has_indexes:
         generation = _outdated(generation)
     elif is_rewritten:
-        store.prepare()
+        store.prepare(generation.schema)
     manifest, format = replace(old, segments=[], staged=[], resumable=None), reader.format.of_copy()
     total = sum(map(reader.entries, _COPIED_TABLES))
 
@@ -174,9 +174,8 @@ def _outdated(generation: Generation) -> Generation:
     name = min(
         schema.features, key=lambda name: sum(schema.dtype[each].itemsize for each in schema.columns_of(name))
     )
-    return replace(
-        generation, schema=Schema(schema.features | {name: schema.features[name] | {"version": 0}})
-    )
+    features = schema.features | {name: schema.features[name] | {"version": 0}}
+    return replace(generation, schema=Schema(features, schema.thumbnails))
 
 
 def _copy_foreign_data(reader: Reader, target: LmdbEnvironment, folder: Path) -> None:

@@ -35,7 +35,7 @@ def open_store_as_stored(path: Path, features: Features) -> Store:
     store = Store(environment.open_folder(path, environment.MAP_SIZE, None, writable=False), features, True)
     try:
         with store.records() as records:
-            features.schema().refuse_newer(records.stored_schema())
+            features.current(records.stored_schema())
     except BaseException:
         store.close()
         raise
@@ -51,7 +51,7 @@ def _ready(store: Store, stages: Stages) -> Store:
         migration.migrate(store, stages)
         with store.records() as records:
             manifest = records.stored_manifest()
-            store.features.schema().refuse_newer(records.stored_schema())
+            store.features.current(records.stored_schema())
         if not store.is_readonly:
             store.tidy(manifest, merge=False)
             _remove_leftovers(store)
@@ -75,7 +75,7 @@ def _remove_leftovers(store: Store) -> None:
 
 
 def _initialise(features: Features, txn: Transaction, map: Map) -> None:
-    first = Generation(0, 0, features.schema(), features.first_palettes(), fitted=False, weights={})
+    first = features.first_generation()
     writer = Writer(txn, map, features, merge_policy.SIZES, Manifest(), first, may_build=False)
     writer.set_basis(first)
     writer.set_weights({})

@@ -7,7 +7,7 @@ from itertools import islice
 from palettedb_core.errors import StorageError
 from palettedb_core.records import CheckReport
 from palettedb_core.validation import brief
-from palettedb_storage import files, layout, terms
+from palettedb_storage import blocks, files, layout, terms
 from palettedb_storage.layout import SERIALS, Progress, number_of
 from palettedb_storage.manifest import Segment
 from palettedb_storage.reader import Reader
@@ -58,13 +58,17 @@ def _content_problems(reader: Reader, progress: Progress) -> Iterator[str]:
     if serials != sorted(set(serials)) or (serials and serials[-1] >= reader.revision.manifest.next_serial):
         yield "the rows are not in order of serial"
     chunks, with_extra = 0, dict.fromkeys(reader.revision.manifest.extras, 0)
-    is_counted = True
+    is_counted, owned, frames = True, list[int](), list[int]()
     for done, serial in enumerate(serials):
         if done % _STEP == 0:
             progress(done, len(serials))
         try:
-            if reader.serial(id := reader.id(serial)) != serial:
-                yield f"the id {brief(id)} does not lead to its record"
+            record, _, later = reader.record_value(serial)
+            owned += later
+            if not record.id:
+                frames.append(serial)
+            elif reader.serial(record.id) != serial:
+                yield f"the id {brief(record.id)} does not lead to its record"
             chunks += -(-len(reader.thumbnail(serial)) // layout.CHUNK_BYTES)
             for name, extra in reader.extras(serial).items():
                 chunks += len(layout.extra_spans(name, len(extra)))
@@ -74,6 +78,8 @@ def _content_problems(reader: Reader, progress: Progress) -> Iterator[str]:
             yield files.damage_in(error)
     if is_counted and with_extra != reader.revision.manifest.extras:
         yield "the manifest miscounts the extras"
+    if is_counted and sorted(owned) != frames:
+        yield "the later frames are not those that the records own"
     for table, expected in (("records", len(serials)), ("thumbnails", chunks)):
         if is_counted and (entries := reader.entries(table)) != expected:
             yield f"the table {table} has {entries} entries, and the rows call for {expected}"
@@ -94,7 +100,7 @@ def _array_problems(reader: Reader, progress: Callable[[], None]) -> Iterator[st
             reader.packed_array(key)
         except StorageError as error:
             yield files.damage_in(error)
-    expected = set().union(*names.values()) - {layout.DEAD}
+    expected = set().union(*names.values()) - {layout.DEAD, layout.BLOCKS}
     for group, found in names.items():
         for name in sorted(expected - found):
             yield f"segment {group} lacks the array {name!r}"
@@ -112,7 +118,11 @@ def _segment_problems(reader: Reader, segment: Segment) -> Iterator[str]:
         if (column.dtype, column.shape) != (kind.base, (segment.rows, *kind.shape)):
             yield f"the column {name} of segment {group} has the wrong shape"
     # A dead row's record is gone, so only the terms of the live ones can be made again.
-    rows = zip(serials.tolist(), live.tolist(), strict=True)
+    rows = list(zip(serials.tolist(), live.tolist(), strict=True))
+    listed = reader.stored_blocks(group)
+    later = (reader.record_value(serial).later if is_live else range(0) for serial, is_live in rows)
+    if listed[live[listed[:, 0]]].tolist() != blocks.listed(later).tolist():
+        yield f"the frames that segment {group} lists do not match its records"
     remade = terms.build(reader.metadata(serial) if is_live else {} for serial, is_live in rows)
     if terms.listed(remade.__getitem__, live) != terms.listed(stored, live):
         yield f"the filter terms of segment {group} do not match its records"

@@ -26,7 +26,7 @@ PREFIX = "palettedb."
 FORMAT, MANIFEST, GENERATION, ANCHOR = b"format", b"manifest", b"generation", b"anchor"
 MIGRATION = b"migration"
 # The arrays that a segment has besides those of the features.
-SERIALS, DEAD = "_serials", "_dead"
+SERIALS, DEAD, BLOCKS = "_serials", "_dead", "_blocks"
 
 ID_KEY_BYTES = 448
 # With its key and LMDB's own 10 bytes, a chunk is an eighth of a page. Whole values would waste a third.
@@ -57,7 +57,10 @@ class Tables(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """What is kept of a picture besides its thumbnail and its row. No filter sees `facts`."""
+    """What is kept of a picture besides its thumbnail and its row. No filter sees `facts`.
+
+    `frames` counts the rows that it owns. Each row after the first has one of these too, with no id.
+    """
 
     id: str
     metadata: Metadata
@@ -66,18 +69,23 @@ class Stored(NamedTuple):
     width: int
     height: int
     facts: Mapping[str, Value] = {}
+    frames: int = 1
 
 
 class Entry(NamedTuple):
-    """All of one picture. `row` is its columns, packed by `Schema.pack`.
+    """All of one record. `row` is the columns of its first frame, its *head*, packed by `Schema.pack`.
 
     `extras` are made from the original, so nothing can make them again. A picture may lack any.
+    `later` has its other frames. In their place, `later_of` may name a record that gives its own up to this
+    one, by being replaced or deleted in the same commit.
     """
 
     record: Stored
     thumbnail: bytes
     row: bytes
     extras: Mapping[str, bytes] = {}
+    later: tuple["Entry", ...] = ()
+    later_of: str = ""
 
 
 def with_checksum(key: bytes, value: bytes | memoryview) -> bytes:
@@ -158,24 +166,35 @@ def pack_json(value: object) -> bytes:
     return _to_json(value).encode()
 
 
-def pack_record(entry: Entry) -> bytes:
+def pack_record(entry: Entry, first_later: int = 0) -> bytes:
+    """`first_later` is the serial of its second frame, where it has one in a store."""
     record, thumbnail = entry.record, entry.thumbnail
     extras = {name: [len(extra), zlib.crc32(extra)] for name, extra in entry.extras.items()}
-    more = pack_json([dict(record.facts), extras]) if record.facts or extras else b""
+    block = [record.frames, first_later] if record.frames > 1 else []
+    more = pack_json([dict(record.facts), extras, *block]) if record.facts or extras or block else b""
     id, origin = record.id.encode(), record.origin.encode()
     sizes = record.width, record.height, zlib.crc32(thumbnail), len(id), len(origin)
     return _RECORD.pack(record.digest, *sizes) + id + origin + pack_json(record.metadata) + more
 
 
-def unpack_record(value: bytes) -> tuple[Stored, dict[str, list[int]]]:
-    """The record, and the length and checksum of each of its extras."""
+class RecordValue(NamedTuple):
+    """A record, the length and checksum of each of its extras, and the serials of its later frames."""
+
+    record: Stored
+    extras: dict[str, list[int]]
+    later: range
+
+
+def unpack_record(value: bytes) -> RecordValue:
     digest, width, height, _, id_bytes, origin_bytes = _RECORD.unpack_from(value)
     id_end = _RECORD.size + id_bytes
     origin_end = id_end + origin_bytes
     id, origin = value[_RECORD.size : id_end].decode(), value[id_end:origin_end].decode()
     metadata, end = _from_json(text := value[origin_end:].decode())
-    facts, extras = _from_json(text, end)[0] if end < len(text) else ({}, {})
-    return Stored(id, metadata, origin, digest, width, height, facts), extras
+    facts, extras, *block = _from_json(text, end)[0] if end < len(text) else ({}, {})
+    frames, first = block or (1, 0)
+    record = Stored(id, metadata, origin, digest, width, height, facts, frames)
+    return RecordValue(record, extras, range(first, first + frames - 1))
 
 
 def id_in_record(value: memoryview) -> str:

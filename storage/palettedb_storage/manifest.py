@@ -1,5 +1,6 @@
 """What a database says of itself: its segments, and the generation that gives their rows a meaning."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 import numpy as np
 
 from palettedb_core.errors import StorageError
+from palettedb_core.lazy import lazy
 from palettedb_storage.layout import Array, pack_json
 
 Columns: TypeAlias = Mapping[str, tuple[str, Sequence[int]]]
@@ -39,9 +41,13 @@ class Manifest:
     staged: list[int] = field(default_factory=list)  # the groups of a rebuild that has not switched
     extras: dict[str, int] = field(default_factory=dict)  # how many live records have each
     resumable: dict[str, Any] | None = None  # how far an upgrade has come, if `staged` is one's
+    later_frames: int = 0  # the live rows that are not a record's first
 
     def pack(self) -> bytes:
-        return pack_json({name: getattr(self, name) for name in self.__slots__})
+        stated = {name: getattr(self, name) for name in self.__slots__}
+        if not self.later_frames:  # a backup in an earlier format must not have the field
+            del stated["later_frames"]
+        return pack_json(stated)
 
     @classmethod
     def unpack(cls, value: bytes) -> Self:
@@ -53,10 +59,11 @@ class Manifest:
 class Schema:
     """Each feature's `version`, `columns` and whatever else its owner states, such as `made_from`.
 
-    A packed row is the columns end to end, in order of name.
+    A packed row is the columns end to end, in order of name. Without `thumbnails`, no entry has one.
     """
 
-    def __init__(self, features: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(self, features: Mapping[str, Mapping[str, Any]], thumbnails: bool = True) -> None:
+        self.thumbnails = thumbnails
         self.features: dict[str, dict[str, Any]] = json.loads(json.dumps(features))
         columns = sorted(column for each in self.features.values() for column in each["columns"].items())
         self.dtype = np.dtype([(name, dtype, tuple(shape)) for name, (dtype, shape) in columns])
@@ -66,6 +73,17 @@ class Schema:
     @classmethod
     def of(cls, features: Mapping[str, tuple[int, Columns]]) -> Self:
         return cls({name: {"version": v, "columns": dict(each)} for name, (v, each) in features.items()})
+
+    @classmethod
+    def from_stated(cls, stated: Mapping[str, Any]) -> Self:
+        return cls(stated["features"], stated.get("thumbnails", True))
+
+    def stated(self) -> dict[str, Any]:
+        """As the fields of a JSON object."""
+        return {"features": self.features} | ({} if self.thumbnails else {"thumbnails": False})
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Schema) and self.stated() == other.stated())
 
     def refuse_newer(self, stored: "Schema") -> None:
         """To rebuild without a stored feature, or to an earlier version of it, would lose data."""
@@ -96,7 +114,7 @@ class Schema:
         return {name: row[name][0, ...].copy() for name in self.names}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Generation:
     """`basis` is the group of the palettes. Rows made under one basis mean nothing under another."""
 
@@ -108,22 +126,34 @@ class Generation:
     weights: Mapping[str, Mapping[str, float]]
 
     def pack(self) -> bytes:
-        stated = {"basis": self.basis, "features": self.schema.features, "palettes": sorted(self.palettes)}
+        stated = {"basis": self.basis, **self.schema.stated(), "palettes": sorted(self.palettes)}
         return pack_json(stated | {"fitted": self.fitted, "weights": self.weights})
+
+    @lazy
+    def palettes_digest(self) -> str:
+        """The same in any database that has these palettes."""
+        digest = hashlib.sha256()
+        for name, palette in sorted(self.palettes.items()):
+            digest.update(name.encode() + palette.tobytes())
+        return digest.hexdigest()[:32]
 
 
 class Features(Protocol):
     """What the store needs from whoever knows the meaning of the columns. It asks as late as it can."""
 
-    def schema(self) -> Schema: ...
+    def first_generation(self) -> Generation:
+        """That of a new database."""
+        ...
 
-    def first_palettes(self) -> Mapping[str, Array]: ...
+    def current(self, stored: Schema) -> Schema:
+        """The same choice of features as this release has them. Raises if it is a later release's."""
+        ...
 
     def may_be_unverified(self, array: str) -> bool:
         """Whether a search reads little of a column or index array, and is safe whatever it holds."""
         ...
 
-    def prepare(self) -> None:
+    def prepare(self, feature: str) -> None:
         """Do whatever makes a first `build` slow. The store calls it outside the write lock."""
         ...
 

@@ -1,8 +1,8 @@
 """Brings an earlier format's file up to date in place, in commits that a later open carries on from.
 
 Format 2 adds a checksum to every value. So all that format 1 can verify is verified first, and a
-damaged file stays as it is. Format 3 changes no value: its records have another extra, which format 2
-could not make.
+damaged file stays as it is. Format 3 changes no value: it adds an extra, records of many rows, and a
+choice of features, none of which format 2 could have.
 """
 
 import json
@@ -52,8 +52,7 @@ def _renumber(store: Store) -> None:
     with store.read() as reader:
         if reader.format == CURRENT:
             return
-        store.features.schema().refuse_newer(reader.generation.schema)
-        require_room(reader, store.features.schema())  # for the upgrade that follows
+        require_room(reader, store.features.current(reader.generation.schema))  # for the upgrade that follows
     with store.records(write=True) as records:
         records.txn.put(FORMAT, b"%d" % CURRENT.number, db=records.tables.state)
 
@@ -71,8 +70,7 @@ def _add_checksums(store: Store, stages: Stages, is_begun: bool) -> None:
 
 def _begin(store: Store, stages: Stages) -> None:
     with store.read() as reader:
-        store.features.schema().refuse_newer(reader.generation.schema)
-        require_room(reader, store.features.schema(), ("ids", "records", "tail"))
+        require_room(reader, store.features.current(reader.generation.schema), ("ids", "records", "tail"))
         integrity.require_whole(reader, stages("checking"))
     with store.records(write=True) as old:
         manifest, new = old.stored_manifest(), Records(old.txn, old.map, _TWO)

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from palettedb_storage import layout
+from palettedb_storage import blocks, layout
+from palettedb_storage.blocks import Blocks
 from palettedb_storage.formats import CURRENT, Format
-from palettedb_storage.layout import SERIALS, Array, Entry, address_of
+from palettedb_storage.layout import BLOCKS, SERIALS, Array, Entry, address_of
 from palettedb_storage.manifest import Features
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.records import Records
@@ -54,6 +55,11 @@ class Reader(Records):
 
     def _load(self, part: Part, name: str) -> dict[str, Array]:
         schema = self.generation.schema
+        if name == BLOCKS and part.group is not None:
+            return {name: self.stored_blocks(part.group)}
+        if name == BLOCKS:
+            serials = self.array(part, SERIALS).tolist()
+            return {name: blocks.listed(self.record_value(serial).later for serial in serials)}
         if part.group is not None:
             if (skimmed := self._unverified_view(part.group, name)) is not None:
                 part.unverified.add(name)
@@ -112,6 +118,38 @@ class Reader(Records):
                 part.places[name] = address_of(array), len(array)
         return np.array([part.places[name] for part in parts], np.int64).reshape(-1, 2)
 
+    def flags(self, name: str) -> Array | None:
+        """A column of booleans at every position, or None if none is set. It is shared."""
+        revision = self.revision
+        if name not in revision.flags:
+            for part in revision.parts:
+                if name not in part.has_any:
+                    part.has_any[name] = bool(self.array(part, name).any())
+            is_any = any(part.has_any[name] for part in revision.parts)
+            columns = [self.array(part, name) for part in revision.parts if is_any]
+            revision.flags[name] = np.concatenate(columns) if is_any else None
+        return revision.flags[name]
+
+    def blocks(self) -> Blocks | None:
+        """None if every record has one row."""
+        revision = self.revision
+        if revision.blocks is None and revision.manifest.later_frames:
+            parts = zip(revision.parts, revision.bounds, strict=False)
+            found = np.concatenate([self.array(part, BLOCKS) + np.array([start, 0, 0]) for part, start in parts])
+            heads, firsts, lengths = found[revision.live[found[:, 0]]].T
+            if lengths.sum() != revision.manifest.later_frames:
+                raise self.damaged("the segments do not list the frames that the manifest counts")
+            revision.blocks = Blocks(heads, self._positions_of(firsts), lengths)
+        return revision.blocks
+
+    def _positions_of(self, serials: Array) -> Array:
+        revision, positions = self.revision, np.empty_like(serials)
+        numbers = np.searchsorted(revision.lasts, serials)
+        for number in np.unique(numbers).tolist():
+            own, column = numbers == number, self.array(revision.parts[number], SERIALS)
+            positions[own] = revision.bounds[number] + column.searchsorted(serials[own])
+        return positions
+
     def _locate(self, position: int) -> tuple[Part, int]:
         bounds = self.revision.bounds
         number = bisect_right(bounds, position) - 1
@@ -146,6 +184,21 @@ class Reader(Records):
             part.unverified.discard(name)
         return {name: column[row, ...].copy() for name, column in columns.items()}
 
+    def frame(self, serial: int) -> Entry:
+        """One row. If it is the head of many, a writer can `put` it back without the others."""
+        record, row = self.record(serial), self.generation.schema.pack(self.row(self.position_of(serial)))
+        later_of = record.id if record.frames > 1 else ""
+        return Entry(record, self.thumbnail(serial), row, self.extras(serial), later_of=later_of)
+
     def entry(self, serial: int) -> Entry:
-        row = self.generation.schema.pack(self.row(self.position_of(serial)))
-        return Entry(self.record(serial), self.thumbnail(serial), row, self.extras(serial))
+        """The whole record with this head."""
+        if not (head := self.frame(serial)).later_of:
+            return head
+        return head._replace(later=tuple(map(self.frame, self.record_value(serial).later)), later_of="")
+
+    def heads_since(self, serial: int = 0) -> list[int]:
+        """The serials of the records written from that one on, in order."""
+        first = self.position_of(serial)
+        live = first + np.flatnonzero(self.revision.live[first:])
+        serials = map(self.serial_at, live.tolist())
+        return list(filter(self.id, serials) if self.revision.manifest.later_frames else serials)

@@ -20,7 +20,7 @@ from palettedb_storage.store import Store
 from palettedb_storage.writer import Writer
 
 Remake: TypeAlias = Callable[[list[Entry]], Iterable[bytes]]
-"""The new packed rows of some entries, in order."""
+"""The new packed rows of some frames, in order."""
 
 _STEP = 256  # rows read in one transaction, since LMDB reuses no space while an old one is open
 _SAVES = 16  # a resumable rebuild stages its work at least this often, in no less than a step
@@ -50,7 +50,7 @@ def rebuild(
     A `resumable` one keeps what it has staged if it is stopped, for the next with the same generation.
     """
     store.require_writable()
-    store.prepare()
+    store.prepare(generation.schema)
     job = _Rebuild(store, generation, remake, resumable)
     try:
         for _ in range(_ROUNDS):
@@ -83,10 +83,8 @@ def rebuild(
 
 def _fingerprint(generation: Generation) -> str:
     """Of all that gives its rows their meaning."""
-    digest = hashlib.sha256(replace(generation, weights={}).pack())
-    for name in sorted(generation.palettes):
-        digest.update(generation.palettes[name].tobytes())
-    return digest.hexdigest()
+    stated = replace(generation, weights={}).pack()
+    return hashlib.sha256(stated + generation.palettes_digest.encode()).hexdigest()
 
 
 class _Rebuild:
@@ -98,7 +96,7 @@ class _Rebuild:
         self._rows = bytearray()
         self._size, self._aim = store.sizes[-1], _fingerprint(generation) if resumable else None
         with store.records() as records:
-            saved, count = records.stored_manifest().resumable, records.count()
+            saved, count = records.stored_manifest().resumable, records.entries("records")
         if resumable:
             self._size = min(self._size, max(_STEP, count // _SAVES))
         if saved and saved["aim"] == self._aim:
@@ -121,7 +119,7 @@ class _Rebuild:
             first, stop = reader.position_of(self.next_serial), reader.position_of(end)
             positions = first + np.flatnonzero(reader.revision.live[first:stop])[:room]
             serials = [reader.serial_at(position) for position in positions.tolist()]
-            entries = [reader.entry(serial) for serial in serials]
+            entries = [reader.frame(serial) for serial in serials]
         self._rows += b"".join(self._remake(entries))
         self._serials += serials
         self.done += len(serials)

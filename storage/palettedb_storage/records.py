@@ -15,9 +15,9 @@ from palettedb_core.errors import BusyError, StorageError
 from palettedb_core.lazy import lazy
 from palettedb_core.records import Metadata
 from palettedb_core.validation import brief
-from palettedb_storage import files, layout
+from palettedb_storage import blocks, files, layout
 from palettedb_storage.formats import CURRENT, Format
-from palettedb_storage.layout import Array, Stored, array_key, number_key, number_of
+from palettedb_storage.layout import Array, RecordValue, Stored, array_key, number_key, number_of
 from palettedb_storage.manifest import Generation, Manifest, Schema, Segment
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.pages import Pages
@@ -104,8 +104,11 @@ class Records:
         if not is_in_order:
             raise self.damaged("the table ids has a key out of order")
 
+    def record_value(self, serial: int) -> RecordValue:
+        return layout.unpack_record(bytes(self.value("records", number_key(serial))))
+
     def record(self, serial: int) -> Stored:
-        return layout.unpack_record(bytes(self.value("records", number_key(serial))))[0]
+        return self.record_value(serial).record
 
     def find(self, id: str) -> Stored | None:
         serial = self.serial(id)
@@ -118,7 +121,7 @@ class Records:
         return self.record(serial).metadata
 
     def first_facts(self, name: str) -> Iterator[tuple[str, str, str]]:
-        """Every record's id and origin, and this fact if it comes first and is text without escapes."""
+        """Every row's id and origin, and this fact if it comes first and is text without escapes."""
         opening = b'}[{%s:"' % layout.pack_json(name)
         self.pages.validate("records", b"")
         with self.txn.cursor(self.tables.records) as cursor:
@@ -132,17 +135,12 @@ class Records:
 
     def extra(self, serial: int, name: str) -> bytes | None:
         """None if the picture lacks it."""
-        stated = self._stated_extras(serial).get(name)
+        stated = self.record_value(serial).extras.get(name)
         return None if stated is None else self._extra(serial, name, *stated)
 
     def extras(self, serial: int) -> dict[str, bytes]:
-        return {name: self._extra(serial, name, *each) for name, each in self._stated_extras(serial).items()}
-
-    def extra_names(self, serial: int) -> list[str]:
-        return list(self._stated_extras(serial))
-
-    def _stated_extras(self, serial: int) -> dict[str, list[int]]:
-        return layout.unpack_record(bytes(self.value("records", number_key(serial))))[1]
+        stated = self.record_value(serial).extras
+        return {name: self._extra(serial, name, *each) for name, each in stated.items()}
 
     def _extra(self, serial: int, name: str, length: int, checksum: int) -> bytes:
         if length >= layout.PAGE_CHUNK_BYTES:  # LMDB would read past the file for a damaged length
@@ -162,9 +160,6 @@ class Records:
             raise self.damaged(f"the {what} of {brief(self.id(serial))} fails its checksum")
         return joined
 
-    def count_with_extra(self, name: str) -> int:
-        return self.stored_manifest().extras.get(name, 0)
-
     def stored_manifest(self) -> Manifest:
         return Manifest.unpack(bytes(self.value("state", layout.MANIFEST)))
 
@@ -182,6 +177,12 @@ class Records:
             return np.ones(segment.rows, bool)
         return np.unpackbits(~self.stored_array(segment.group, layout.DEAD), count=segment.rows).view(bool)
 
+    def stored_blocks(self, group: int) -> Array:
+        """As `blocks.listed` gave them, in serials. A segment of stills has no such array."""
+        if self.raw("arrays", array_key(group, layout.BLOCKS)) is None:
+            return blocks.listed(())
+        return self.stored_array(group, layout.BLOCKS).copy()
+
     def tail_count(self) -> int:
         return self.entries("tail")
 
@@ -192,11 +193,11 @@ class Records:
         return list(map(number_of, keys)), b"".join([self.value("tail", key) for key in keys])
 
     def stored_schema(self) -> Schema:
-        return Schema(json.loads(bytes(self.value("state", layout.GENERATION)))["features"])
+        return Schema.from_stated(json.loads(bytes(self.value("state", layout.GENERATION))))
 
     def stored_generation(self, number: int) -> Generation:
         stated = json.loads(bytes(self.value("state", layout.GENERATION)))
-        basis, schema = stated["basis"], Schema(stated["features"])
+        basis, schema = stated["basis"], Schema.from_stated(stated)
         palettes = {name: self.stored_array(basis, name).copy() for name in self._palette_names(stated)}
         return Generation(number, basis, schema, palettes, stated["fitted"], stated["weights"])
 

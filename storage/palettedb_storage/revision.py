@@ -10,6 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from palettedb_storage.blocks import Blocks
 from palettedb_storage.layout import Array
 from palettedb_storage.manifest import Generation
 from palettedb_storage.records import Records
@@ -24,6 +25,7 @@ class Part:
     arrays: dict[str, Array] = field(default_factory=dict, repr=False)  # the map may be gone by then
     places: dict[str, tuple[int, int]] = field(default_factory=dict)
     unverified: set[str] = field(default_factory=set)
+    has_any: dict[str, bool] = field(default_factory=dict)  # by the name of a column of flags
 
 
 @dataclass(slots=True)
@@ -63,10 +65,13 @@ class Revision:
             self.parts.append(Part(None, tail_rows))
         self.bounds = list(accumulate((part.rows for part in self.parts), initial=0))
         self.starts = np.array(self.bounds, np.int64)
-        self.count = self.bounds[-1] - sum(segment.dead for segment in manifest.segments)
+        self.live_rows = self.bounds[-1] - sum(segment.dead for segment in manifest.segments)
+        self.count = self.live_rows - manifest.later_frames
         if self.count != (ids := records.count()):
             raise records.damaged(f"the table ids has {ids} entries, and the rows call for {self.count}")
         self.tables: dict[str, Array] = {}
+        self.flags: dict[str, Array | None] = {}
+        self.blocks: Blocks | None = None
 
         self.live: Array = np.ones(self.bounds[-1], bool)
         # Rows only ever die, so a segment with as many dead rows has the same ones.

@@ -37,9 +37,9 @@ class Selector:
         self._latest: OrderedDict[str, _Selection] = OrderedDict()
 
     def allowed(self, reader: Reader, tree: Filter | None) -> tuple[Array, int]:
-        """A bool per position, true where the row is live and matches, and how many are. It is shared."""
+        """A bool per position, true in the rows of live records that match, and how many are. It is shared."""
         if tree is None:
-            return reader.revision.live, reader.revision.count
+            return reader.revision.live, reader.revision.live_rows
         key = repr(tree)
         selection = self._latest.get(key)
         if selection is None or selection.revision != reader.revision.manifest.revision:
@@ -51,10 +51,19 @@ class Selector:
                 self._latest.popitem(last=False)
         return selection.allowed, selection.allowed_count
 
+    def heads(self, reader: Reader, tree: Filter | None) -> Array:
+        """`allowed`, in each record's first row alone."""
+        allowed = self.allowed(reader, tree)[0]
+        return blocks.only_heads(allowed) if (blocks := reader.blocks()) else allowed
+
+    def count(self, reader: Reader, tree: Filter | None) -> int:
+        """How many records match."""
+        return reader.revision.count if tree is None else int(np.count_nonzero(self.heads(reader, tree)))
+
     def ids(self, reader: Reader, tree: Filter | None, after: str | None, limit: int) -> list[str]:
         """Up to `limit` matching ids in the order of their keys, starting past `after`."""
         past = b"" if after is None else id_key(after)
-        wanted = None if tree is None else reader.serials(self.allowed(reader, tree)[0])
+        wanted = None if tree is None else reader.serials(self.heads(reader, tree))
         if wanted is not None and len(wanted) <= _FEW_MATCHES:
             keyed = sorted((id_key(id), id) for id in map(reader.id, wanted.tolist()))
             return [id for key, id in keyed if key > past][:limit]
@@ -98,5 +107,7 @@ def _select(reader: Reader, match: terms.Matcher, earlier: _Selection | None) ->
     allowed = np.empty(len(revision.live), bool)
     np.logical_and(in_sealed, revision.live[:end], out=allowed[:end])
     allowed[end:] = list(in_tail.values())
+    if blocks := reader.blocks():
+        allowed = blocks.joined(allowed)
     count = int(np.count_nonzero(allowed))
     return _Selection(revision.manifest.revision, allowed, count, groups, in_sealed, in_tail)

@@ -15,7 +15,7 @@ from palettedb_storage import files, integrity, merge_policy
 from palettedb_storage.environment import Environment
 from palettedb_storage.formats import CURRENT, Format, format_of
 from palettedb_storage.layout import Progress
-from palettedb_storage.manifest import Features, Generation, Manifest
+from palettedb_storage.manifest import Features, Generation, Manifest, Schema
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.pages import FREE
 from palettedb_storage.reader import Reader
@@ -43,7 +43,8 @@ class Store:
         self._lock = threading.Lock()
         self._idle = threading.Condition(self._lock)
         self._users: list[int] = []  # the thread of each open transaction
-        self._is_closed = self._is_prepared = self._is_thorough = False
+        self._is_closed = self._is_thorough = False
+        self._prepared: set[str] = set()  # features
         self._readers_checked = time.monotonic()
 
     def close(self) -> None:
@@ -144,8 +145,14 @@ class Store:
             self.verify_all_reads()
         return report
 
+    def _is_ours(self, schema: Schema) -> bool:
+        try:
+            return schema == self.features.current(schema)
+        except StorageError:  # a later release's
+            return False
+
     def require_current(self, generation: Generation) -> None:
-        if generation.schema.features != self.features.schema().features:
+        if not self._is_ours(generation.schema):
             raise StorageError(
                 "another release of palettedb has rebuilt the database since it was opened; "
                 "use one release in every process",
@@ -162,11 +169,11 @@ class Store:
             generation = self._generation = records.stored_generation(manifest.generation)
         return generation
 
-    def prepare(self) -> None:
+    def prepare(self, schema: Schema) -> None:
         """Comes before any transaction that builds index arrays, so that nothing compiles under the lock."""
-        if not self._is_prepared:
-            self.features.prepare()
-            self._is_prepared = True
+        for feature in schema.features.keys() - self._prepared:
+            self.features.prepare(feature)
+            self._prepared.add(feature)
 
     @contextmanager
     def write(self, adding: int = 0) -> Iterator[Writer]:
@@ -174,11 +181,11 @@ class Store:
 
         `adding`, the most rows that it will put, can spare them a passage through the tail.
         """
-        if adding and not self._is_prepared:
+        if adding and not self._prepared:
             with self.records() as records:
                 may_seal = records.tail_count() + adding >= self.sizes[0]
             if may_seal:
-                self.prepare()
+                self.prepare(self.generation().schema)
         with self.commit() as writer:
             yield writer
         self.tidy(writer.manifest, merge=writer.has_changed, seal=writer.is_seal_due)
@@ -200,7 +207,8 @@ class Store:
             records.pages.validate(FREE)
         manifest = records.stored_manifest()
         generation = self._generation_of(records, manifest)
-        return Writer(txn, map, self.features, self.sizes, manifest, generation, self._is_prepared, format)
+        may_build = self._prepared.issuperset(generation.schema.features)
+        return Writer(txn, map, self.features, self.sizes, manifest, generation, may_build, format)
 
     def tidy(self, manifest: Manifest, merge: bool, seal: bool = False) -> None:
         try:
@@ -209,10 +217,11 @@ class Store:
                     if is_abandoned:
                         self.drop_staged()
             while merge and (seal or merge_policy.next_merge(manifest.segments, self.sizes)):
-                self.prepare()
+                if not self._is_ours(schema := self.generation().schema):
+                    return
+                self.prepare(schema)
                 with self.commit() as writer:
-                    manifest = writer.manifest
-                    merge = writer.generation.schema.features == self.features.schema().features
+                    manifest, merge = writer.manifest, writer.generation.schema == schema
                     if merge and seal:
                         writer.seal()
                     elif merge and (due := merge_policy.next_merge(manifest.segments, self.sizes)):

@@ -2,15 +2,16 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from palettedb_core.errors import unless_damaged
 from palettedb_core.records import Metadata
-from palettedb_storage import layout, terms
+from palettedb_storage import blocks, layout, terms
 from palettedb_storage.formats import CURRENT, Format
-from palettedb_storage.layout import DEAD, SERIALS, Array, Entry, array_key, number_key
+from palettedb_storage.layout import BLOCKS, DEAD, SERIALS, Array, Entry, array_key, number_key
 from palettedb_storage.manifest import Features, Generation, Manifest, Segment
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.merge_policy import Merge
@@ -41,17 +42,33 @@ class Writer(Records):
         self._features, self._sizes, self._may_build = features, sizes, may_build
         self._new_rows: dict[int, bytes] = {}
         self._dying: list[int] = []
+        self._orphans: dict[str, range] = {}  # blocks, by the id that their heads had
 
     def put(self, entry: Entry) -> None:
-        """Add or replace. The row must have been made under this generation's basis."""
-        if (old := self.serial(entry.record.id)) is not None:
-            self._forget(old)
+        """Add or replace. The rows must have been made under this generation's basis."""
+        record = entry.record
+        if (old := self.serial(record.id)) is not None:
+            self._forget_head(record.id, old)
+        if entry.later_of:
+            later = self._orphans.pop(entry.later_of)
+        else:
+            later = range(self.manifest.next_serial, self.manifest.next_serial + len(entry.later))
+            self.manifest.later_frames += len(later)
+            for frame in entry.later:
+                self._append(frame)
+        if len(later) != record.frames - 1:
+            raise ValueError("an entry does not have the frames that its record counts")
+        self.put_value("ids", layout.id_key(record.id), number_key(self._append(entry, later.start)))
+
+    def _append(self, entry: Entry, first_later: int = 0) -> int:
+        """One row, under the serial that it gives."""
+        if (entry.thumbnail or entry.extras) and not self.generation.schema.thumbnails:
+            raise ValueError("a collection without thumbnails was given one")
         serial = self.manifest.next_serial
         self.manifest.next_serial += 1
         self.has_changed = True
-        self.put_value("ids", layout.id_key(entry.record.id), number_key(serial))
         # Appending leaves full pages behind, where a plain put would leave them half empty.
-        self.put_value("records", number_key(serial), layout.pack_record(entry), append=True)
+        self.put_value("records", number_key(serial), layout.pack_record(entry, first_later), append=True)
         chunks = layout.chunks_of(serial, entry.thumbnail)
         for name, extra in sorted(entry.extras.items()):
             chunks += layout.chunks_of_extra(serial, name, extra)
@@ -60,14 +77,45 @@ class Writer(Records):
             if cursor.putmulti(chunks, append=True)[1] != len(chunks):
                 raise self.damaged("the table thumbnails has a key out of order")
         self._new_rows[serial] = entry.row
+        return serial
 
     def delete(self, id: str) -> bool:
         if (serial := self.serial(id)) is None:
             return False
         self._delete("ids", layout.id_key(id))
-        self._forget(serial)
+        self._forget_head(id, serial)
         self.has_changed = True
         return True
+
+    def _forget_head(self, id: str, serial: int) -> None:
+        """Its later frames wait until `finish`, for a `put` that takes them over."""
+        later = self._later_of(serial) if self.manifest.later_frames else range(0)
+        self._forget(serial)
+        if later is None:
+            self._forget_block(self._unowned_frames())
+        elif later and self._orphans.setdefault(id, later) != later:
+            self._forget_block(later)
+
+    def _later_of(self, serial: int) -> range | None:
+        """None if its record is damaged."""
+        with unless_damaged():
+            return self.record_value(serial).later
+        return None
+
+    def _unowned_frames(self) -> list[int]:
+        """It reads every record, which is the price of deleting a damaged one."""
+        frames, owned = set(), {serial for later in self._orphans.values() for serial in later}
+        for serial in map(layout.number_of, self.keys("records")):
+            with unless_damaged():
+                record, _, later = self.record_value(serial)
+                owned.update(later)
+                frames.update(() if record.id else [serial])
+        return sorted(frames - owned)
+
+    def _forget_block(self, later: Sequence[int]) -> None:
+        self.manifest.later_frames -= len(later)
+        for serial in later:
+            self._forget(serial)
 
     def _forget(self, serial: int) -> None:
         key = number_key(serial)
@@ -94,6 +142,8 @@ class Writer(Records):
         self.txn.drop(self.tables.tail, delete=False)
 
     def finish(self) -> None:
+        while self._orphans:
+            self._forget_block(self._orphans.popitem()[1])
         self._mark_dead()
         self._store_new_rows()
         self.manifest.revision += 1
@@ -160,14 +210,21 @@ class Writer(Records):
             self.put_arrays(group, columns)
             if columns and self._features:
                 self.put_arrays(group, self._features.build(feature, columns, generation.palettes))
-        term_arrays = terms.build(map(self._metadata_if_any, serials.tolist()))
+        later: list[range] = []
+        term_arrays = terms.build(self._metadata_of(serials.tolist(), later))
         self.put_arrays(group, {SERIALS: serials, **term_arrays})
+        if any(later):
+            self.put_arrays(group, {BLOCKS: blocks.listed(later)})
         term_bytes = sum(array.nbytes for array in term_arrays.values())
         return Segment(group, len(serials), 0, int(serials[-1]), term_bytes)
 
-    def _metadata_if_any(self, serial: int) -> Metadata:
-        """A rebuild's row may have died since it was read."""
-        return {} if self.raw("records", number_key(serial)) is None else self.metadata(serial)
+    def _metadata_of(self, serials: list[int], later: list[range]) -> Iterator[Metadata]:
+        """It adds each row's later frames to a list as it goes, so that a record is parsed once."""
+        for serial in serials:
+            is_dead = self.raw("records", number_key(serial)) is None  # a rebuild's row may have died
+            value = None if is_dead else self.record_value(serial)
+            later.append(value.later if value else range(0))
+            yield value.record.metadata if value else {}
 
     def merge(self, merge: Merge) -> None:
         sources = self.manifest.segments[merge.start : merge.stop]

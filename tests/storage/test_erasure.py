@@ -34,7 +34,7 @@ def marked(store, id, number):
     words = [chance.randbytes(8).hex() for _ in range(3)]
     digest, thumbnail, extra, wide = map(chance.randbytes, (32, 700, 5000, 64))
     secret = chance.getrandbits(62)
-    row = store.features.schema().pack({"plain.number": secret, "plain.wide": np.frombuffer(wide, "u1")})
+    row = store.features.schema.pack({"plain.number": secret, "plain.wide": np.frombuffer(wide, "u1")})
     record = Stored(id, {"address": words[0]}, words[1], digest, 4, 3, {"path": words[2]})
     marks = [*map(str.encode, words), digest, thumbnail[:16], extra[:16], extra[-16:], wide]
     marks += [value.to_bytes(8, "little") for value in (secret, 2 * secret)]

@@ -49,13 +49,35 @@ class AgainstADictionary(RuleBasedStateMachine):
 
     @rule(batch=batches, turn=st.booleans())
     def add(self, batch, turn):
-        entries = [
-            self.stores[0].features.entry(id, n, metadata, facts={"n": n} if n % 2 else {}, extras=extras(n))
-            for n, (id, metadata) in enumerate(batch, self.number)
-        ]
+        entries = [self.made(id, metadata) for id, metadata in batch]
         put(self.stores[turn], entries)
-        self.model |= {entry.record.id: (self.number + n, entry) for n, entry in enumerate(entries)}
-        self.number += len(entries)
+        self.model |= {entry.record.id: entry for entry in entries}
+
+    def made(self, id, metadata):
+        """Some have later frames, enough to span several segments."""
+        later = tuple(self.row("", {}) for _ in range((0, 0, 1, 0, 0, 11, 0)[self.number % 7]))
+        head = self.row(id, metadata)
+        return head._replace(record=head.record._replace(frames=1 + len(later)), later=later)
+
+    def row(self, id, metadata):
+        n = self.number = self.number + 1
+        return self.stores[0].features.entry(id, n, metadata, facts={"n": n} if n % 2 else {}, extras=extras(n))
+
+    @rule(pair=st.lists(ids, min_size=2, max_size=2, unique=True), metadata=filter_reference.metadata)
+    def swap_heads(self, pair, metadata):
+        """Each takes the other's id and new metadata, and keeps its own frames where they are."""
+        store, new_ids = self.stores[1], dict(zip(pair, pair[::-1], strict=True))
+        with store.read() as reader:
+            heads = {id: reader.frame(reader.serial(id)) for id in pair if id in self.model}
+            before = reader.revision.manifest.next_serial
+        whole = {id: self.model.pop(id) for id in heads}
+        with store.write() as writer:
+            assert all(map(writer.delete, heads))
+            for id, head in heads.items():
+                record = head.record._replace(id=new_ids[id], metadata=metadata)
+                writer.put(head._replace(record=record))
+                self.model[record.id] = whole[id]._replace(record=record)
+        assert writer.manifest.next_serial == before + len(heads)
 
     @rule(doomed=st.lists(ids, max_size=15), turn=st.booleans())
     def remove(self, doomed, turn):
@@ -100,11 +122,16 @@ class AgainstADictionary(RuleBasedStateMachine):
         assert problems(store) == []
         with store.read() as reader:
             assert reader.count() == reader.revision.count == len(self.model)
-            for id, (_, entry) in self.model.items():
+            for id, entry in self.model.items():
                 assert repr(reader.entry(reader.serial(id))) == repr(entry)
                 assert reader.extra(reader.serial(id), "fine") == entry.extras.get("fine")
-            assert reader.count_with_extra("fine") == sum("fine" in e.extras for _, e in self.model.values())
-            numbers = sorted(number for number, _ in self.model.values())
+            rows = {
+                serial: row
+                for id, entry in self.model.items()
+                for head in [reader.serial(id)]
+                for serial, row in zip([head, *reader.record_value(head).later], [entry, *entry.later], strict=True)
+            }
+            numbers = [store.features.schema.unpack(rows[each].row)["plain.number"] for each in sorted(rows)]
             if numbers:
                 live = reader.revision.live
                 assert column(reader, "plain.doubled")[live].tolist() == [2 * n for n in numbers]
@@ -113,10 +140,16 @@ class AgainstADictionary(RuleBasedStateMachine):
                 )
                 assert (np.mod(numbers, 251) == np.frombuffer(wide, np.uint8).reshape(-1, WIDE)[live].T).all()
             for where in self.wheres:
-                records = [entry.record for _, entry in self.model.values()]
+                records = [entry.record for entry in self.model.values()]
                 expected = [each.id for each in records if filter_reference.matches(where, each.metadata)]
                 listed = store.selector.ids(reader, filters.parse(where), None, 100)
                 assert listed == sorted(expected, key=layout.id_key)
+                assert store.selector.count(reader, filters.parse(where)) == len(expected)
+                allowed = np.flatnonzero(store.selector.allowed(reader, filters.parse(where))[0])
+                owners = reader.blocks().owners(allowed) if reader.blocks() else allowed
+                assert sorted(reader.id(reader.serial_at(at)) for at in owners.tolist()) == sorted(
+                    id for id in expected for _ in range(self.model[id].record.frames)
+                )
             assert store.selector.ids(reader, None, None, 100) == sorted(self.model, key=layout.id_key)
             assert merge_policy.next_merge(reader.revision.manifest.segments, SMALL) is None
 
@@ -180,7 +213,7 @@ def test_features_are_prepared_outside_the_write_lock_and_only_to_build(tmp_path
         store = open_store(tmp_path / "db", SMALL)
         build = store.features.build
 
-        def prepare():
+        def prepare(feature):
             with store.environment.map.lmdb.begin(write=True):  # raises inside another write
                 calls.append("prepare")
 

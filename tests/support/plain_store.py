@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 import palettedb_storage
-from palettedb_storage import MAP_SIZE, Entry, Schema, Stored
+from palettedb_storage import MAP_SIZE, Entry, Generation, Schema, Stored
 
 WIDE = 3000  # two rows of this make an array large enough to be read in place
 
@@ -15,18 +15,19 @@ class Numbers:
 
     def __init__(self, wide=WIDE):
         columns = {"plain.number": ("<i8", ()), "plain.wide": ("u1", (wide,))}
-        self._schema, self._wide = Schema.of({"plain": (1, columns)}), wide
+        self.schema, self._wide = Schema.of({"plain": (1, columns)}), wide
 
-    def schema(self):
-        return self._schema
+    def first_generation(self):
+        return Generation(0, 0, self.schema, {"plain.palette": np.arange(3)}, False, {})
 
-    def first_palettes(self):
-        return {"plain.palette": np.arange(3)}
+    def current(self, stored):
+        self.schema.refuse_newer(stored)
+        return self.schema
 
     def may_be_unverified(self, array):
         return array == "plain.wide"
 
-    def prepare(self):
+    def prepare(self, feature):
         pass
 
     def build(self, feature, columns, palettes):
@@ -36,7 +37,7 @@ class Numbers:
         row = {"plain.number": number, "plain.wide": np.full(self._wide, number % 251)}
         thumbnail = hashlib.shake_128(b"%d" % number).digest(thumbnail_bytes or 1 + number * 41 % 1500)
         record = Stored(id, metadata or {}, "", hashlib.sha256(thumbnail).digest(), 4, 3, facts or {})
-        return Entry(record, thumbnail, self._schema.pack(row), extras or {})
+        return Entry(record, thumbnail, self.schema.pack(row), extras or {})
 
 
 def open_store(path, sizes=None, wide=WIDE, map_size=MAP_SIZE, **options):
