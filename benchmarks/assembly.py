@@ -13,7 +13,6 @@ import sys
 from collections import Counter
 from tempfile import TemporaryDirectory
 
-from palettedb.collection.palettes import built_in
 from palettedb.collection.warm_up import WarmUp
 from palettedb.kernels.dispatcher import Dispatcher
 
@@ -30,7 +29,7 @@ _PACKED = re.compile(
 def main() -> None:
     with TemporaryDirectory() as folder:
         os.environ.update(NUMBA_CACHE_DIR=folder, PALETTEDB_CORES="1")
-        for steps in WarmUp(built_in()).stages()[:-1]:
+        for steps in WarmUp().stages()[:-1]:
             for step in steps:
                 step()
     found: dict[str, Counter] = {name: Counter() for name in HOT}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from verdict_queries import Query
 
-from palettedb.collection.schema import extras_of
+from palettedb.collection.rows import extras_of
 from palettedb.indexes.view import View
 from palettedb.methods.base import view_of
 from palettedb.methods.copies import COPY_FEATURE
@@ -23,6 +23,7 @@ from palettedb.methods.copies.verification.verify import (
     REGION_LAYOUT_WEIGHT,
     worth_inspecting,
 )
+from palettedb.methods.registry import FEATURES
 from palettedb.pictures.decoding import decode
 
 INSPECTED, CLOSELY_INSPECTED = 5, 3  # candidates of each query, and one more for each further source
@@ -46,7 +47,7 @@ def view_of_files(files: Sequence[bytes]) -> View:
     for picture in map(decode, files):
         thumbnails.append(picture.thumbnail)
         rows.append(COPY_FEATURE.describe(picture, {}))
-        extras.append(extras_of(picture))
+        extras.append(extras_of(picture, FEATURES))
     return view_of(rows, [COPY_FEATURE], {}, thumbnails.__getitem__, extras.__getitem__)
 
 

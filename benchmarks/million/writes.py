@@ -14,7 +14,8 @@ from benchmarks.million.setting import Setting, on_cores, table
 from benchmarks.million.work import milliseconds
 from palettedb import Item
 from palettedb.collection.palettes import built_in
-from palettedb.collection.schema import described, extras_of
+from palettedb.collection.rows import described, extras_of
+from palettedb.collection.schema import features_in, schema_of
 from palettedb.pictures.decoding import decode
 
 ADDED = 4096
@@ -35,10 +36,12 @@ def run(setting: Setting) -> None:
 
 
 def _singles(setting: Setting, db: palettedb.Database, scratch: str) -> None:
+    features = features_in(schema_of())
+
     def describe(file: bytes) -> None:
         picture = decode(file)
-        described(picture, built_in())
-        extras_of(picture)
+        described(picture, built_in(), features)
+        extras_of(picture, features)
 
     def commit(file: bytes) -> None:
         with bare.begin(write=True) as transaction:

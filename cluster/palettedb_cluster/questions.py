@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from palettedb.evaluation.sources import positions_of
+
 from palettedb.collection import searcher
 from palettedb.collection.collector import Collector
 from palettedb.collection.skip_copies import ClosestCopy, closest
 from palettedb.collection.snapshot import Snapshot
-from palettedb.evaluation.sources import positions_of
 from palettedb.methods.base import QueryFrame
 from palettedb.methods.colors import Wanted
 from palettedb.pictures.picture import Picture

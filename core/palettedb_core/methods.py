@@ -17,5 +17,6 @@ ABOUT = {
     "csd1": About("Colours, and how far each one spreads."),
     "csd2": About("Colours, and whether each is solid or speckled."),
     "csd3": About("Colours, and how each lies around its centre."),
+    "pdq": About("Pictures whose PDQ hashes are within the usual distance."),
 }
 METHODS = tuple(ABOUT)

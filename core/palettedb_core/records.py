@@ -97,7 +97,8 @@ class ColorShare:
 class Record:
     """A stored picture. The size is the original's, upright; `digest` is its file's SHA-256 in hex.
 
-    `has_detail` is false if it lacks some of what `same` needs, until its file is indexed again.
+    `has_detail` is false if it lacks some of what `same` needs, and `is_complete` if to index its file again
+    would add anything at all: that, its later frames, or a feature from the original.
     `path`, `file_size` and `format` are as in a hit. `frames` counts its distinct frames or pages, and the
     size, the colours and `pdq` are those of the first. A record of a hash alone has no size and no digest.
     """
@@ -115,6 +116,7 @@ class Record:
     format: str = ""
     pdq: str | None = None
     frames: int = 1
+    is_complete: bool = True
 
 
 @dataclass(frozen=True, slots=True)

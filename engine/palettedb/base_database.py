@@ -1,55 +1,70 @@
-"""What the embedded database and a cluster share of the public API."""
+"""The verbs of `palettedb_core.api.PaletteDB`, for the embedded database and a cluster alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
+from itertools import chain, islice
 from typing import Self, Unpack
 
-from palettedb.collection import edits, searcher
-from palettedb.collection.collection import filter_of
+from palettedb.collection import descriptions, edits, searcher
+from palettedb.collection.collection import Collection, filter_of
+from palettedb.collection.entries import picture_entry
 from palettedb.collection.ingest import Indexer
-from palettedb.collection.pending import Pending
+from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.skip_copies import BatchCheck, Settle
-from palettedb.library import records as library
-from palettedb.methods.colors import COLORS, Wanted, main_colors, parse
+from palettedb.collection.schema import known_feature, with_feature, without_feature
+from palettedb.collection.skip_copies import ClosestCopy, CopyCheck
+from palettedb.duplicates.search import find
+from palettedb.evaluation import evaluate
+from palettedb.evaluation.cases import listed
+from palettedb.evaluation.report import check_seed, method_named
+from palettedb.library import facts
+from palettedb.methods.colors import COLORS, main_colors, parse
 from palettedb.pictures.decoding import decode
-from palettedb.pictures.picture import Picture
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
-from palettedb_core import validation
-from palettedb_core.api import Colors, Where
+from palettedb.tuning import TuneOptions, reset, tune
+from palettedb_core import limits, validation
+from palettedb_core.api import Colors, Folders, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, PictureError
-from palettedb_core.files import Move
+from palettedb_core.errors import NotFoundError, PictureError
+from palettedb_core.files import Move, StoredFile
 from palettedb_core.options import (
+    DEFAULT_GENERATIONS,
     DEFAULT_K,
     DEFAULT_METHOD,
+    DEFAULT_SAMPLES,
     QueryKeywords,
     QueryOptions,
 )
 from palettedb_core.records import (
     ColorShare,
+    Failure,
     GivenMetadata,
     ImageInput,
     IndexReport,
     Item,
+    Record,
 )
-from palettedb_core.relations import Relation
-from palettedb_core.results import Comparison, Hits, with_thumbnails
+from palettedb_core.relations import DEFAULT_LEVEL, Relation
+from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
+from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
 
 _ID_PAGE = 1024
 
 
 class BaseDatabase(ABC):
-    """The verbs that are the same wherever the records are kept."""
+    """It checks arguments and calls one thing. A subclass says where the records are, and searches them."""
 
     _records: RecordStore
+    _has_the_files = False
+    """Whether the paths in its records are on this machine."""
 
     def index(
         self,
-        items: Iterable[Item],
+        items: Iterable[Item | Failure],
         *,
         skip_copies: bool | Relation = False,
         among: Where | None = None,
@@ -57,17 +72,20 @@ class BaseDatabase(ABC):
         replace_other_origins: bool = False,
         progress: Callable[[IndexReport], None] | None = None,
     ) -> IndexReport:
-        if not isinstance(items, Iterable):
-            raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
-        level = validation.check_skip_copies(skip_copies, among)
-        filter_of(among)
+        level, tree, checking = validation.check_skip_copies(skip_copies, among), filter_of(among), None
+        if level:
+            checking = partial(CopyCheck, self._records, partial(self._closest, level, among), level, tree)
         return Indexer(
             self._records,
-            checking=partial(self._copy_check, level, among) if level else None,
+            checking=checking,
             merge=bool(merge_metadata),
             replace_other_origins=bool(replace_other_origins),
             progress=progress,
         ).run(items)
+
+    def describe(self, items: Iterable[Item | Failure]) -> Iterator[Item | Failure]:
+        """As `palettedb.describe`, with this collection's features and palettes. It stores nothing."""
+        return descriptions.describe(items, self._records.generation())
 
     def query(
         self,
@@ -78,12 +96,18 @@ class BaseDatabase(ABC):
         min_score: float | None = None,
         *,
         like: str | None = None,
+        pdq: str | None = None,
         **options: Unpack[QueryKeywords],
     ) -> Hits:
-        validation.check_subject(image, like)
+        validation.check_subject(image, like, pdq)
         checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
-        subject = check_id(like) if image is None else decode(image)
-        return with_thumbnails(self._search(subject, checked), self.thumbnail)
+        query = (
+            Query(like=like and check_id(like))
+            if image is None
+            else Query.of_frames(Source.of(image).frames())
+        )
+        query = query if pdq is None else query.with_hash(validation.check_pdq(pdq))
+        return with_thumbnails(self._search(query, checked), self.thumbnail)
 
     def query_batch(
         self,
@@ -99,7 +123,7 @@ class BaseDatabase(ABC):
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return self._search(source.picture(), checked)
+                return self._search(Query.of_frames(source.frames()), checked)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
@@ -115,15 +139,103 @@ class BaseDatabase(ABC):
         *,
         ignore_background: bool = False,
     ) -> Hits:
-        wanted, options = parse(colors), QueryOptions(k, where=where)
-        hits = self._search_colors(wanted, bool(ignore_background), options)
-        return with_thumbnails(hits, self.thumbnail)
+        query = Query(colors=parse(colors), ignore_background=bool(ignore_background))
+        return with_thumbnails(self._search(query, QueryOptions(k, where=where)), self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        return searcher.compare(self._records.generation(), decode(a), decode(b))
+        query, generation = Query.of_frames(Source.of(a).frames()), self._records.generation()
+        return searcher.compare(
+            query, picture_entry(Source.of(b), generation, with_facts=False)[0], generation
+        )
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
-        return main_colors(COLORS.describe(decode(image), self._records.generation().palettes))
+        return main_colors(COLORS.describe(decode(image), {}))
+
+    def duplicates(
+        self,
+        where: Where | None = None,
+        level: Relation = DEFAULT_LEVEL,
+        *,
+        prefer: Folders = (),
+        protect: Folders = (),
+        exclude: str | Iterable[str] = (),
+        only: str | Iterable[str] = (),
+        overruled: bool = False,
+        as_indexed: bool = False,
+        progress: OnProgress | None = None,
+    ) -> list[DuplicateGroup]:
+        filter_of(where)
+        grouping = partial(
+            find,
+            level=validation.check_verified_level(level),
+            prefer=validation.check_folders(prefer),
+            protect=validation.check_folders(protect),
+            exclude=validation.check_ids(exclude),
+            only=validation.check_ids(only),
+            overruled=bool(overruled),
+            as_indexed=bool(as_indexed) or not self._has_the_files,
+        )
+        with self._whole(progress, where) as collection:
+            return grouping(collection, where, progress=progress)
+
+    def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
+        found = self._records.find(checked := validation.check_ids(ids))
+        return [facts.stored_file(found[id]) for id in checked if id in found]
+
+    def tune(
+        self,
+        method: str = DEFAULT_METHOD,
+        labels: Iterable[Label] | None = None,
+        *,
+        refit_palette: bool = False,
+        generations: int = DEFAULT_GENERATIONS,
+        samples: int = DEFAULT_SAMPLES,
+        seed: int = 0,
+        dry_run: bool = False,
+        progress: OnProgress | None = None,
+    ) -> TuneResult:
+        given = None if labels is None else listed(labels)
+        options = TuneOptions(method, bool(refit_palette), generations, samples, seed, bool(dry_run))
+        with self._to_tune(progress, given or ()) as collection:
+            return tune(collection, given, options, progress)
+
+    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
+        reset(self._records, method, progress)
+
+    def evaluate(
+        self,
+        method: str = DEFAULT_METHOD,
+        labels: Iterable[Label] | None = None,
+        *,
+        samples: int = DEFAULT_SAMPLES,
+        seed: int = 0,
+        progress: OnProgress | None = None,
+    ) -> Evaluation:
+        given, chosen = None if labels is None else listed(labels), method_named(method)
+        samples, seed = validation.check_count(samples, "samples", limits.TUNE_SAMPLES), check_seed(seed)
+        with self._whole(progress) as collection:
+            return evaluate(collection, chosen, given, samples, seed, progress)
+
+    def add_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+        self._records.change_schema(partial(with_feature, known_feature(name)), progress)
+
+    def drop_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
+        self._records.change_schema(partial(without_feature, known_feature(name)), progress)
+
+    def get(self, id: str) -> Record | None:
+        return next(iter(self._get_all([check_id(id)])), None)
+
+    def thumbnail(self, id: str, at: float | None = None) -> bytes:
+        if (thumbnail := self._thumbnail(check_id(id), validation.check_at(at))) is None:
+            raise searcher.unknown_id(id)
+        if not thumbnail:
+            why = (
+                "it is only a hash"
+                if self._records.generation().schema.thumbnails
+                else "this collection keeps none"
+            )
+            raise NotFoundError(f"{brief(id)} has no thumbnail, since {why}", "no_thumbnail")
+        return thumbnail
 
     def choose(
         self,
@@ -133,10 +245,10 @@ class BaseDatabase(ABC):
         forget: str | Iterable[str] = (),
         unkeep: str | Iterable[str] = (),
     ) -> None:
-        library.choose(self._records, *validation.check_choices(keep, apart, forget, unkeep))
+        edits.choose(self._records, *validation.check_choices(keep, apart, forget, unkeep))
 
     def move(self, moves: Iterable[Move]) -> int:
-        return library.move(self._records, validation.check_moves(moves))
+        return edits.move(self._records, validation.check_moves(moves))
 
     def set_metadata(self, id: str, metadata: GivenMetadata) -> None:
         id, checked = check_id(id), validation.check_metadata(metadata)
@@ -160,6 +272,10 @@ class BaseDatabase(ABC):
 
         return pages(None if after is None else check_id(after))
 
+    def records(self, where: Where | None = None, *, after: str | None = None) -> Iterator[Record]:
+        ids = self.ids(where, after=after)
+        return chain.from_iterable(map(self._get_all, iter(lambda: list(islice(ids, _ID_PAGE)), [])))
+
     def __enter__(self) -> Self:
         return self
 
@@ -170,18 +286,33 @@ class BaseDatabase(ABC):
     def id_page(self, where: Where | None, after: str | None, limit: int) -> list[str]: ...
 
     @abstractmethod
-    def thumbnail(self, id: str) -> bytes: ...
-
-    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
-    def _search(self, subject: Picture | str, options: QueryOptions) -> Hits: ...
+    def _get_all(self, ids: Sequence[str]) -> list[Record]:
+        """Those that are stored, in this order."""
 
     @abstractmethod
-    def _search_colors(self, wanted: Wanted, ignore_background: bool, options: QueryOptions) -> Hits: ...
+    def _thumbnail(self, id: str, at: float | None) -> bytes | None:
+        """None for an unknown id, and empty for a record that has none."""
 
     @abstractmethod
-    def _copy_check(
-        self, level: Relation, among: Where | None, batch: list[Pending], settle: Settle
-    ) -> BatchCheck: ...
+    def _search(self, query: Query, options: QueryOptions) -> Hits: ...
+
+    @abstractmethod
+    def _closest(
+        self, level: Relation, among: Where | None, query: Query, without: Iterable[str]
+    ) -> ClosestCopy | None:
+        """For `skip_copies`, among the records that match and have none of these ids."""
+
+    @abstractmethod
+    def _whole(
+        self, progress: OnProgress | None, where: Where | None = None
+    ) -> AbstractContextManager[Collection]:
+        """At least the records that match, in one store."""
+
+    @abstractmethod
+    def _to_tune(
+        self, progress: OnProgress | None, labels: Sequence[Label]
+    ) -> AbstractContextManager[Collection]:
+        """Enough of the records, with all that the labels name. What is stored in it, this database gets."""

@@ -2,44 +2,39 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from palettedb.base_database import BaseDatabase
-from palettedb.collection import edits, migration, schema, searcher, warm_up
+from palettedb.collection import descriptions, edits, lookups, migration, searcher, warm_up
 from palettedb.collection.collection import Collection, filter_of
-from palettedb.collection.pending import Pending
-from palettedb.collection.schema import Registry
-from palettedb.collection.skip_copies import BatchCheck, CopyCheck, Settle
-from palettedb.collection.weights import weights_of
-from palettedb.duplicates.search import find
-from palettedb.evaluation import evaluate
-from palettedb.library import records as library
-from palettedb.methods.colors import COLORS, Wanted
-from palettedb.pictures.picture import Picture
+from palettedb.collection.query import Query
+from palettedb.collection.schema import Choice, Registry, first_generation, schema_of
+from palettedb.collection.skip_copies import ClosestCopy, closest
+from palettedb.collection.timeline import Timeline
+from palettedb.methods import registry
+from palettedb.methods.colors import COLORS
 from palettedb.progress import reporter
-from palettedb.tuning import reset, tune
 from palettedb_core import filters, validation
-from palettedb_core.api import Folders, OnProgress, Where
+from palettedb_core.api import OnProgress, Where
+from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.files import StoredFile
-from palettedb_core.methods import METHODS
 from palettedb_core.options import (
-    DEFAULT_GENERATIONS,
-    DEFAULT_METHOD,
-    DEFAULT_SAMPLES,
     QueryOptions,
 )
 from palettedb_core.records import (
     CheckReport,
+    Failure,
     Info,
+    Item,
     Record,
     Scalar,
 )
-from palettedb_core.relations import DEFAULT_LEVEL, Relation
-from palettedb_core.results import DuplicateGroup, Hits
-from palettedb_core.tuning import Evaluation, Label, TuneResult
-from palettedb_core.validation import brief, check_id
+from palettedb_core.relations import Relation
+from palettedb_core.results import Hits
+from palettedb_core.tuning import Label
+from palettedb_core.validation import brief
 from palettedb_storage import (
     MAP_SIZE,
     LmdbEnvironment,
@@ -57,26 +52,50 @@ def open(
     create: bool = True,
     map_size: int = MAP_SIZE,
     *,
+    features: str | Iterable[str] | None = None,
+    thumbnails: bool | None = None,
     readonly: bool = False,
     progress: OnProgress | None = None,
 ) -> "Database":
     """Open the database in a folder. `map_size` is the most bytes that it may grow to.
 
+    A new one gets these `features`, and with `thumbnails=False` keeps nothing viewable. One that exists
+    must have whatever is asked for here.
+
     One that an earlier release wrote is migrated first, and `progress` hears of that. With `readonly`
     it is refused instead.
     """
     map_size = validation.check_count(map_size, "map_size", 2**47, least=2**20)
-    store = open_store(folder_of(path), Registry(), create, map_size, bool(readonly), _stages(progress))
-    return _upgraded(store, progress)
+    choice = Choice.checked(features, thumbnails)
+    store = open_store(folder_of(path), Registry(choice), create, map_size, bool(readonly), _stages(progress))
+    return _upgraded(store, choice, progress)
 
 
-def attach(env: LmdbEnvironment, *, progress: OnProgress | None = None) -> "Database":
+def attach(
+    env: LmdbEnvironment,
+    *,
+    features: str | Iterable[str] | None = None,
+    thumbnails: bool | None = None,
+    progress: OnProgress | None = None,
+) -> "Database":
     """Keep the index in an application's own open environment, which `close` then leaves open."""
-    return _upgraded(attach_store(env, Registry(), _stages(progress)), progress)
+    choice = Choice.checked(features, thumbnails)
+    return _upgraded(attach_store(env, Registry(choice), _stages(progress)), choice, progress)
 
 
-def _upgraded(store: Store, progress: OnProgress | None) -> "Database":
+def describe(
+    items: Iterable[Item | Failure], features: str | Iterable[str] | None = None, thumbnails: bool = True
+) -> Iterator[Item | Failure]:
+    """Decode and describe pictures with no database, for the `index` of a collection that was made so.
+
+    Each item comes back with a `description` in place of its image, or as a Failure. Both can be pickled.
+    """
+    return descriptions.describe(items, first_generation(schema_of(features, thumbnails)))
+
+
+def _upgraded(store: Store, choice: Choice, progress: OnProgress | None) -> "Database":
     try:
+        choice.require_met_by(store.generation().schema)
         migration.upgrade(store, progress)
     except BaseException:
         store.close()
@@ -91,103 +110,50 @@ def _stages(progress: OnProgress | None) -> Stages:
 class Database(BaseDatabase):
     """Every method may be called from any thread, and several processes may share a folder."""
 
+    _has_the_files = True
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._records = self.collection = Collection(store)
 
-    def _search(self, subject: Picture | str, options: QueryOptions) -> Hits:
-        return searcher.search(self.collection, subject, options)
+    def _search(self, query: Query, options: QueryOptions) -> Hits:
+        checkpoint()
+        with self.collection.snapshot(options.where) as snapshot:
+            return searcher.search(snapshot, query, options)
 
-    def _search_colors(self, wanted: Wanted, ignore_background: bool, options: QueryOptions) -> Hits:
-        return searcher.search_colors(self.collection, wanted, ignore_background, options)
+    def _closest(
+        self, level: Relation, among: Where | None, query: Query, without: Iterable[str]
+    ) -> ClosestCopy | None:
+        with self.collection.snapshot(among) as snapshot:
+            return closest(snapshot, snapshot.view.without(snapshot.positions(without)), query, level)
 
-    def _copy_check(
-        self, level: Relation, among: Where | None, batch: list[Pending], settle: Settle
-    ) -> BatchCheck:
-        return CopyCheck(self.collection, level, among, batch, settle)
+    def _whole(
+        self, progress: OnProgress | None, where: Where | None = None
+    ) -> AbstractContextManager[Collection]:
+        return nullcontext(self.collection)
 
-    def duplicates(
-        self,
-        where: Where | None = None,
-        level: Relation = DEFAULT_LEVEL,
-        *,
-        prefer: Folders = (),
-        protect: Folders = (),
-        exclude: str | Iterable[str] = (),
-        only: str | Iterable[str] = (),
-        overruled: bool = False,
-        as_indexed: bool = False,
-        progress: OnProgress | None = None,
-    ) -> list[DuplicateGroup]:
-        return find(
-            self.collection,
-            where,
-            validation.check_verified_level(level),
-            prefer=validation.check_folders(prefer),
-            protect=validation.check_folders(protect),
-            exclude=validation.check_ids(exclude),
-            only=validation.check_ids(only),
-            overruled=bool(overruled),
-            as_indexed=bool(as_indexed),
-            progress=progress,
-        )
-
-    def files(self, ids: str | Iterable[str]) -> list[StoredFile]:
-        return library.files(self.collection, validation.check_ids(ids))
+    def _to_tune(
+        self, progress: OnProgress | None, labels: Sequence[Label]
+    ) -> AbstractContextManager[Collection]:
+        return nullcontext(self.collection)
 
     def stamps(self, folder: str) -> dict[str, str]:
-        return library.stamps(self.collection, validation.check_origin(folder))
+        with self._store.read() as reader:
+            return lookups.stamps(reader, validation.check_origin(folder))
 
-    def tune(
-        self,
-        method: str = DEFAULT_METHOD,
-        labels: Iterable[Label] | None = None,
-        *,
-        refit_palette: bool = False,
-        generations: int = DEFAULT_GENERATIONS,
-        samples: int = DEFAULT_SAMPLES,
-        seed: int = 0,
-        dry_run: bool = False,
-        progress: OnProgress | None = None,
-    ) -> TuneResult:
-        return tune(
-            self.collection,
-            method,
-            labels,
-            refit_palette=refit_palette,
-            generations=generations,
-            samples=samples,
-            seed=seed,
-            dry_run=dry_run,
-            progress=progress,
-        )
-
-    def reset_tuning(self, method: str | None = None, *, progress: OnProgress | None = None) -> None:
-        reset(self.collection, method, progress)
-
-    def evaluate(
-        self,
-        method: str = DEFAULT_METHOD,
-        labels: Iterable[Label] | None = None,
-        *,
-        samples: int = DEFAULT_SAMPLES,
-        seed: int = 0,
-        progress: OnProgress | None = None,
-    ) -> Evaluation:
-        return evaluate(self.collection, method, labels, samples=samples, seed=seed, progress=progress)
-
-    def get(self, id: str) -> Record | None:
-        id = check_id(id)
+    def _get_all(self, ids: Sequence[str]) -> list[Record]:
         with self.collection.snapshot() as snapshot:
-            if (position := snapshot.position(id)) is None:
-                return None
-            row = snapshot.row(position, COLORS.columns)
-            return library.shown(snapshot.record(position), row, snapshot.has_detail(position))
+            schema = snapshot.generation.schema
+            columns, positions = lookups.shown_columns(schema), snapshot.positions(ids).tolist()
+            return [lookups.shown(snapshot.record(at), snapshot.row(at, columns), schema) for at in positions]
 
-    def thumbnail(self, id: str) -> bytes:
+    def _thumbnail(self, id: str, at: float | None) -> bytes | None:
         with self._store.records() as records:
-            if (serial := records.serial(check_id(id))) is None:
-                raise searcher.unknown_id(id)
+            if (serial := records.serial(id)) is None:
+                return None
+            if at is not None:
+                serials = [serial, *records.record_value(serial).later]
+                serial = serials[Timeline.of_rows(list(map(records.record, serials))).frame_at(at)]
             return records.thumbnail(serial)
 
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
@@ -196,7 +162,7 @@ class Database(BaseDatabase):
     def count(self, where: Where | None = None) -> int:
         tree = filter_of(where)
         with self._store.read() as reader:
-            return self._store.selector.allowed(reader, tree)[1]
+            return self._store.selector.count(reader, tree)
 
     def id_page(self, where: Where | None, after: str | None, limit: int) -> list[str]:
         with self._store.read() as reader:
@@ -208,19 +174,9 @@ class Database(BaseDatabase):
 
     def info(self) -> Info:
         with self._store.read() as reader:
-            generation, revision = reader.generation, reader.revision
-            with_detail = min(map(reader.count_with_extra, schema.REQUIRED_EXTRAS), default=revision.count)
-        parameters = {name: weights_of(generation, name) for name in METHODS}
-        return Info(
-            revision.count,
-            reader.format.number,
-            generation.number,
-            revision.manifest.revision,
-            self._store.disk_bytes(),
-            generation.fitted,
-            parameters,
-            revision.count - with_detail,
-        )
+            revision, shortfall = reader.revision, lookups.shortfall(reader)
+        counts = revision.count, reader.format.number, revision.manifest.revision, self._store.disk_bytes()
+        return lookups.info_of(reader.generation, shortfall, *counts)
 
     def check(self, *, progress: OnProgress | None = None) -> CheckReport:
         return self._store.check(reporter("checking", progress))
@@ -238,10 +194,13 @@ class Database(BaseDatabase):
     def warm_up(self) -> None:
         """Load or compile the kernels and map the arrays now, so that no caller waits for that."""
         self.verify_all_reads()
-        warm_up.run_kernels(self.collection.generation().palettes)
-        for method in METHODS:
-            self.query(warm_up.blocks(0), method=method)
-        self.query_colors(["navy"])
+        warm_up.run_kernels()
+        features = self.collection.generation().schema.features
+        for method in registry.METHODS.values():
+            if features.keys() & method.needs:
+                self.query(warm_up.blocks(0), method=method.name)
+        if COLORS.name in features:
+            self.query_colors(["navy"])
 
     def close(self) -> None:
         self._store.close()

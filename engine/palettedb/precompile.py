@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from itertools import count
 from subprocess import Popen
 
-from palettedb.collection.palettes import built_in
 from palettedb.collection.warm_up import WarmUp
 from palettedb.kernels import cache, helpers, targets
 from palettedb.kernels.numba_version import is_tested
@@ -24,7 +23,7 @@ _STEP_DONE = "step done\n"
 def compile_for(variables: list[dict[str, str]], progress: OnProgress | None = None) -> None:
     """Every kernel, for the target of each set of environment variables."""
     workers = helpers.how_many() if is_tested() else 1  # numba's own cache has no locks
-    steps = sum(map(len, WarmUp(built_in()).stages()))
+    steps = sum(map(len, WarmUp().stages()))
     cache.folders()  # warns of any that is passed over
     report, done = reporter("compiling", progress), count(1)
 
@@ -66,7 +65,7 @@ def _work(task: str, number: int, workers: int) -> None:
     gc.set_threshold(100_000)  # the compiler makes many objects, and the collector would walk them often
     if task == "all":
         del targets.usable()[1:]  # a family's code is not what was asked for
-    stages = WarmUp(built_in()).stages()
+    stages = WarmUp().stages()
     for steps in {"all": stages, "indexing": stages[:2], "searching": stages[1:2]}[task]:
         # The first process goes forwards, as a caller does. The others go backwards, from different places.
         start = len(steps) * (number - 1) // max(workers - 1, 1)

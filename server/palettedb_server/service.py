@@ -139,7 +139,7 @@ class Service:
             return False
         changes = values.given_metadata_from(given.metadata)
         wanted = validation.merge_metadata(stored.metadata if merging else {}, changes)
-        return stored.has_detail and same_metadata(stored.metadata, wanted)
+        return stored.is_complete and same_metadata(stored.metadata, wanted)
 
     @cached_property
     def _keeps_files(self) -> bool:

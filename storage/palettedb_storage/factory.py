@@ -6,7 +6,7 @@ from pathlib import Path
 
 from palettedb_storage import environment, files, merge_policy, migration, staging
 from palettedb_storage.layout import Progress, Stages
-from palettedb_storage.manifest import Features, Generation, Manifest
+from palettedb_storage.manifest import Features, Manifest
 from palettedb_storage.mapping import LmdbEnvironment, Map, Transaction
 from palettedb_storage.store import Store
 from palettedb_storage.writer import Writer

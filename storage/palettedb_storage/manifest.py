@@ -68,7 +68,7 @@ class Schema:
         columns = sorted(column for each in self.features.values() for column in each["columns"].items())
         self.dtype = np.dtype([(name, dtype, tuple(shape)) for name, (dtype, shape) in columns])
         self.names = [name for name, _ in columns]
-        self._types = [(name, np.dtype(dtype)) for name, (dtype, _) in columns]
+        self._types = [(name, self.dtype[name].base, bytes(self.dtype[name].itemsize)) for name in self.names]
 
     @classmethod
     def of(cls, features: Mapping[str, tuple[int, Columns]]) -> Self:
@@ -104,7 +104,13 @@ class Schema:
         return list(self.features[feature]["columns"])
 
     def pack(self, row: Mapping[str, Array]) -> bytes:
-        packed = b"".join([np.asarray(row[name], dtype).tobytes() for name, dtype in self._types])
+        """A column that is left out is zeros."""
+        packed = b"".join(
+            [
+                np.asarray(row[name], dtype).tobytes() if name in row else zeros
+                for name, dtype, zeros in self._types
+            ]
+        )
         if len(packed) != self.dtype.itemsize:
             raise ValueError("a row does not have the shapes that its features declare")
         return packed
@@ -136,6 +142,12 @@ class Generation:
         for name, palette in sorted(self.palettes.items()):
             digest.update(name.encode() + palette.tobytes())
         return digest.hexdigest()[:32]
+
+    @lazy
+    def digest(self) -> str:
+        """Of all that gives rows their meaning."""
+        stated = json.dumps([self.schema.stated(), self.palettes_digest], sort_keys=True)
+        return hashlib.sha256(stated.encode()).hexdigest()[:32]
 
 
 class Features(Protocol):

@@ -135,7 +135,9 @@ class Reader(Records):
         revision = self.revision
         if revision.blocks is None and revision.manifest.later_frames:
             parts = zip(revision.parts, revision.bounds, strict=False)
-            found = np.concatenate([self.array(part, BLOCKS) + np.array([start, 0, 0]) for part, start in parts])
+            found = np.concatenate(
+                [self.array(part, BLOCKS) + np.array([start, 0, 0]) for part, start in parts]
+            )
             heads, firsts, lengths = found[revision.live[found[:, 0]]].T
             if lengths.sum() != revision.manifest.later_frames:
                 raise self.damaged("the segments do not list the frames that the manifest counts")

@@ -4,10 +4,8 @@ Serials only rise, and nothing under a serial changes. So the rebuild walks them
 segments beside the old ones, and at the switch has only to mark the rows that died meanwhile.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -81,12 +79,6 @@ def rebuild(
         raise
 
 
-def _fingerprint(generation: Generation) -> str:
-    """Of all that gives its rows their meaning."""
-    stated = replace(generation, weights={}).pack()
-    return hashlib.sha256(stated + generation.palettes_digest.encode()).hexdigest()
-
-
 class _Rebuild:
     def __init__(self, store: Store, generation: Generation, remake: Remake, resumable: bool) -> None:
         self._store, self._generation, self._remake = store, generation, remake
@@ -94,7 +86,7 @@ class _Rebuild:
         self._segments: list[Segment] = []
         self._serials: list[int] = []
         self._rows = bytearray()
-        self._size, self._aim = store.sizes[-1], _fingerprint(generation) if resumable else None
+        self._size, self._aim = store.sizes[-1], generation.digest if resumable else None
         with store.records() as records:
             saved, count = records.stored_manifest().resumable, records.entries("records")
         if resumable:

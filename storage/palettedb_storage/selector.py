@@ -37,7 +37,7 @@ class Selector:
         self._latest: OrderedDict[str, _Selection] = OrderedDict()
 
     def allowed(self, reader: Reader, tree: Filter | None) -> tuple[Array, int]:
-        """A bool per position, true in the rows of live records that match, and how many are. It is shared."""
+        """A shared bool per position, true in the rows of live records that match, and how many are."""
         if tree is None:
             return reader.revision.live, reader.revision.live_rows
         key = repr(tree)

@@ -104,7 +104,7 @@ class Writer(Records):
 
     def _unowned_frames(self) -> list[int]:
         """It reads every record, which is the price of deleting a damaged one."""
-        frames, owned = set(), {serial for later in self._orphans.values() for serial in later}
+        frames, owned = set[int](), {serial for later in self._orphans.values() for serial in later}
         for serial in map(layout.number_of, self.keys("records")):
             with unless_damaged():
                 record, _, later = self.record_value(serial)

@@ -141,7 +141,7 @@ def test_under_the_lock_only_what_arrived_is_searched(db, meanwhile, monkeypatch
     meanwhile(lambda: db.index([Item("late", jpeg(9), {"live": True})]))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            skip_copies, "closest", lambda *given: searched.append(given[1].count) or original(*given)
+            skip_copies, "closest", lambda *given: searched.append(len(given[1].allowed)) or original(*given)
         )
         assert upload(db, "a") == []
     assert searched == [6, 1]

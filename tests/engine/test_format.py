@@ -24,6 +24,7 @@ from pictures import encoded, items, jpeg, photo, synthetic
 from plain_store import overwrite
 from processes import running
 
+METHODS = [name for name in palettedb.METHODS if name != "pdq"]  # whose feature they lack
 FORMATS = range(1, FORMAT_VERSION + 1)
 
 
@@ -57,7 +58,7 @@ def test_a_database_of_each_format_opens_whole(tmp_path, version):
         assert (db.info().palette_fitted, db.info().parameters["gmrf"]["r1"]) == (True, 1.25)
         assert list(db.ids({"n": {"lt": 5}, "even": {"ne": True}})) == ["p1", "p5"]
         assert list(db.ids({"tags": 2.5})) == ["Füße/写真 (1).jpg"]
-        for method in palettedb.METHODS:
+        for method in METHODS:
             assert [db.query(jpeg(n), 1, method)[0].id for n in (0, 12, 21)] == ["p0", "p12", "x" * 600]
         db.index(items(70, 100))
         assert db.delete([f"p{n}" for n in range(8)]) == 7
@@ -73,7 +74,7 @@ def test_edited_copies_find_the_pictures_of_each_format(tmp_path, version):
     with palettedb.open(tmp_path, create=False) as db:
         for id, image in originals.items():
             resaved = encoded(image.resize((image.width * 9 // 10, image.height * 9 // 10)), quality=70)
-            assert {db.query(resaved, 1, method)[0].id for method in palettedb.METHODS} == {id}
+            assert {db.query(resaved, 1, method)[0].id for method in METHODS} == {id}
             turned = ImageOps.crop(image.rotate(20, 3), image.height // 7)
             assert [hit.id for hit in db.query(turned, 1, "copies")] == [id]
 
@@ -205,7 +206,7 @@ def test_a_backup_keeps_each_format_and_nothing_of_its_deleted_pictures(tmp_path
 def test_a_later_release_s_backup_gives_this_one_the_same_answers(tmp_path, monkeypatch):
     def answers(folder):
         with palettedb.open(folder) as db:
-            hits = [db.query(jpeg(12), 5, method) for method in palettedb.METHODS]
+            hits = [db.query(jpeg(12), 5, method) for method in METHODS]
             return hits, db.query_colors(["navy"]), db.info().parameters, db.check()
 
     unpack(FORMAT_VERSION, tmp_path)
@@ -214,7 +215,6 @@ def test_a_later_release_s_backup_gives_this_one_the_same_answers(tmp_path, monk
     for feature in registry.FEATURES:
         monkeypatch.setattr(feature, "version", feature.version + 1)
         monkeypatch.setattr(feature, "build", None)  # its indexes would be of no use to this release
-    monkeypatch.setattr(registry, "FEATURES", registry.FEATURES[::-1])  # another key for the cached schema
     palettedb.backup(tmp_path, tmp_path / "copy")
     assert palettedb.info(tmp_path / "copy").format_version == FORMAT_VERSION
     assert palettedb.check(tmp_path / "copy").problems == () and (tmp_path / "data.mdb").read_bytes() == data
@@ -246,6 +246,7 @@ def test_an_unknown_or_later_feature_is_refused(tmp_path, version, name):
 
 class Width(Feature):
     name = "width"
+    part_of = "gmrf"
     columns: ClassVar = {"width.pixels": ("<u2", ())}
 
     def __init__(self, version, made_from):
@@ -276,6 +277,7 @@ def test_a_later_release_rebuilds_what_it_can_and_keeps_the_rest(tmp_path, monke
                 np.testing.assert_equal(db.collection.generation().palettes, palettes)
                 assert db.info().palette_fitted and db.info().parameters["gmrf"]["r1"] == 1.0
         assert [row.pop("width.pixels") for row, _ in after] == widths
+        assert [row.pop("width.absent") for row, _ in after] == [not width for width in widths]
         np.testing.assert_equal(after[0][0], before[0])
         assert after[0][1] == before[1]
         monkeypatch.undo()
@@ -290,7 +292,6 @@ def test_fitted_palettes_outlast_a_new_version_of_their_feature(db, tmp_path, mo
     db.index(items(3))
     for feature in registry.FEATURES:
         monkeypatch.setattr(feature, "version", feature.version + 1)
-    monkeypatch.setattr(registry, "FEATURES", registry.FEATURES[::-1])  # another key for the cached schema
     with palettedb.open(tmp_path / "db") as later:
         assert later.info().generation == db.info().generation == 3
         np.testing.assert_equal(later.collection.generation().palettes, palettes)

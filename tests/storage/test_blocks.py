@@ -57,6 +57,7 @@ def test_check_finds_a_damaged_later_frame(store, tmp_path):
 def test_packed_frames_come_back_whole():
     entry = film("a", 0, 5)
     frames = (entry._replace(later=()), *entry.later)
-    assert packing.unpack_frames(packed := packing.pack_frames(frames)) == frames
+    packed = packing.pack_frames(frames)
+    assert packing.unpack_frames(packed) == frames
     with pytest.raises(ValueError, match="thumbnail"):
         packing.unpack_frames(packed[:-1])

@@ -61,7 +61,9 @@ class AgainstADictionary(RuleBasedStateMachine):
 
     def row(self, id, metadata):
         n = self.number = self.number + 1
-        return self.stores[0].features.entry(id, n, metadata, facts={"n": n} if n % 2 else {}, extras=extras(n))
+        return self.stores[0].features.entry(
+            id, n, metadata, facts={"n": n} if n % 2 else {}, extras=extras(n)
+        )
 
     @rule(pair=st.lists(ids, min_size=2, max_size=2, unique=True), metadata=filter_reference.metadata)
     def swap_heads(self, pair, metadata):
@@ -129,7 +131,9 @@ class AgainstADictionary(RuleBasedStateMachine):
                 serial: row
                 for id, entry in self.model.items()
                 for head in [reader.serial(id)]
-                for serial, row in zip([head, *reader.record_value(head).later], [entry, *entry.later], strict=True)
+                for serial, row in zip(
+                    [head, *reader.record_value(head).later], [entry, *entry.later], strict=True
+                )
             }
             numbers = [store.features.schema.unpack(rows[each].row)["plain.number"] for each in sorted(rows)]
             if numbers:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palettedb.collection.schema import described
+from palettedb.collection.rows import described
 from palettedb.methods.palette import PALETTE
 from palettedb.methods.registry import FEATURES
 from palettedb.pictures.decoding import decode
@@ -18,6 +18,6 @@ def row_fits_palettes(db, id, file):
     """Whether the row is what the current palettes make of the file."""
     using = [feature for feature in FEATURES if feature.uses_palettes]
     with db.collection.snapshot() as snapshot:
-        stored = snapshot.query_like(snapshot.position(id))
+        (stored,) = snapshot.query_like(snapshot.position(id)).frames(snapshot.generation)
     row = described(decode(file), stored.palettes, using)
     return all(np.array_equal(row[name], stored.row[name]) for name in row)

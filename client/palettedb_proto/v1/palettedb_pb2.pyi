@@ -2327,6 +2327,7 @@ class Record(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     PDQ_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
+    IS_COMPLETE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
     """Of the original, upright. Zero for a record of a hash alone."""
@@ -2344,6 +2345,8 @@ class Record(_message.Message):
     """The PDQ hash of its first frame, in 64 hex digits."""
     frames: _builtins.int
     """How many distinct frames or pages it has. Absent: 1."""
+    is_complete: _builtins.bool
+    """False if to index its file again would add to it."""
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]: ...
     @_builtins.property
@@ -2366,17 +2369,22 @@ class Record(_message.Message):
         format: _builtins.str = ...,
         pdq: _builtins.str | None = ...,
         frames: _builtins.int | None = ...,
+        is_complete: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_pdq", b"_pdq", "frames", b"frames", "pdq", b"pdq"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_is_complete", b"_is_complete", "_pdq", b"_pdq", "frames", b"frames", "is_complete", b"is_complete", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_is_complete", b"_is_complete", "_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "is_complete", b"is_complete", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__frames: _TypeAlias = _typing.Literal["frames"]  # noqa: Y015
     _WhichOneofArgType__frames: _TypeAlias = _typing.Literal["_frames", b"_frames"]  # noqa: Y015
+    _WhichOneofReturnType__is_complete: _TypeAlias = _typing.Literal["is_complete"]  # noqa: Y015
+    _WhichOneofArgType__is_complete: _TypeAlias = _typing.Literal["_is_complete", b"_is_complete"]  # noqa: Y015
     _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
     _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__frames) -> _WhichOneofReturnType__frames | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__is_complete) -> _WhichOneofReturnType__is_complete | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
 

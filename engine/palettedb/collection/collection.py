@@ -1,27 +1,23 @@
 """The stored pictures under one generation at a time: snapshots to search, and the switch to the next."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from palettedb.collection.migration import remaker
-from palettedb.collection.record_store import Edit
-from palettedb.collection.schema import outdated
+from palettedb.collection.record_store import Arrivals, Edit
+from palettedb.collection.rows import require_kept
+from palettedb.collection.schema import first_generation
 from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import to_store
 from palettedb.methods.base import Palettes, Weights
 from palettedb.progress import reporter
-from palettedb.threads import ordered_map
 from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.errors import StorageError
-from palettedb_storage import Entry, Generation, Store, Stored, Writer
+from palettedb_storage import Entry, Generation, Schema, Store, Stored, Writer
 from palettedb_storage.rebuild import rebuild, sole_rebuilder
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def filter_of(where: Where | None) -> filters.Filter | None:
@@ -36,12 +32,9 @@ class _Edit:
     def find(self, id: str) -> Stored | None:
         return self._writer.find(id)
 
-    def extra_names(self, id: str) -> list[str]:
-        return [] if (serial := self._writer.serial(id)) is None else self._writer.extra_names(serial)
-
-    def entry(self, id: str) -> Entry | None:
+    def head(self, id: str) -> Entry | None:
         with self._store.read() as reader:
-            return None if (serial := reader.serial(id)) is None else reader.entry(serial)
+            return None if (serial := reader.serial(id)) is None else reader.frame(serial)
 
     def put(self, entry: Entry) -> None:
         self._writer.put(entry)
@@ -51,6 +44,8 @@ class _Edit:
 
 
 class Collection:
+    """The `RecordStore` of a folder."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._usable_basis: int | None = None
@@ -82,6 +77,20 @@ class Collection:
             self.require_usable(writer.generation)
             yield _Edit(self.store, writer)
 
+    def find(self, ids: Sequence[str]) -> dict[str, Stored]:
+        with self.store.records() as records:
+            return {id: record for id in ids if (record := records.find(id))}
+
+    def arrivals(self, since: int | None) -> Arrivals:
+        """A mark is the next serial."""
+        with self.store.records() as records:
+            mark = records.stored_manifest().next_serial
+        if since in (None, mark):
+            return Arrivals(mark, self.generation(), [])
+        with self.store.read() as reader:
+            entries = list(map(reader.entry, reader.heads_since(since or 0)))
+            return Arrivals(reader.revision.manifest.next_serial, reader.generation, entries)
+
     def entry(self, id: str) -> tuple[Entry, Generation] | None:
         with self.store.read() as reader:
             return (
@@ -96,10 +105,6 @@ class Collection:
         found = self.entry(id)
         return found if found and found[0].record.digest == digest else None
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-        """Ordered, lazy and on threads. If `function` uses a snapshot, close this before that ends."""
-        return ordered_map(function, items)
-
     def generation(self) -> Generation:
         self.require_usable(generation := self.store.generation())
         return generation
@@ -110,7 +115,6 @@ class Collection:
             self._usable_basis = generation.basis
 
     def store_weights(self, method: str, weights: Weights | None, tuned_from: Weights | None = None) -> None:
-        """None restores the defaults. See `to_store` for `tuned_from`."""
         with self.write() as writer:
             writer.set_weights(to_store({method: weights}, writer.generation, tuned_from))
 
@@ -121,14 +125,26 @@ class Collection:
         progress: OnProgress | None = None,
         tuned_from: Weights | None = None,
     ) -> None:
-        """Switch to these palettes, or the built-in ones, and these methods' weights, in one commit."""
         changes = partial(to_store, weights, tuned_from=tuned_from)
         with sole_rebuilder(self.store, wait=False):
             old = self.generation()
-            chosen = self.store.features.first_palettes() if palettes is None else palettes
+            chosen = first_generation(old.schema).palettes if palettes is None else palettes
             new = replace(old, palettes=chosen, fitted=palettes is not None)
-            if outdated(old, new) or new.fitted != old.fitted:
+            if new.digest != old.digest or new.fitted != old.fitted:
                 rebuild(self.store, new, changes, remaker(old, new), reporter("rebuilding", progress))
             else:
                 with self.write() as writer:
                     writer.set_weights(changes(writer.generation))
+
+    def change_schema(self, change: Callable[[Schema], Schema], progress: OnProgress | None) -> None:
+        with sole_rebuilder(self.store, wait=False):
+            old = self.generation()
+            if (new := replace(old, schema=change(old.schema))).schema == old.schema:
+                return
+            remake = remaker(old, new)
+
+            def remake_all_or_none(frames: list[Entry]) -> Iterable[bytes]:
+                require_kept(sum(not each.record.width for each in frames), new.schema)
+                return remake(frames)
+
+            rebuild(self.store, new, lambda _: {}, remake_all_or_none, reporter("rebuilding", progress))

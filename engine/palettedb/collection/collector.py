@@ -1,12 +1,12 @@
-"""Turns what a method finds into hits, by a query's level, least score, grouping, offset and k."""
+"""Turns the records that are found into hits, by a query's level, least score, grouping, offset and k."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
+from palettedb.collection.record_search import Search
 from palettedb.collection.snapshot import Snapshot
-from palettedb.indexes.view import View
 from palettedb.library import facts
 from palettedb.methods.base import Found
 from palettedb_core.cancellation import checkpoint
@@ -16,9 +16,6 @@ from palettedb_core.records import Metadata, Scalar
 from palettedb_core.relations import admits
 from palettedb_core.results import Hit, Hits
 from palettedb_core.times import time_in
-
-Search: TypeAlias = Callable[[View, int], list[Found]]
-"""Gives so many of a view's best rows, and any that tie with the last."""
 
 T = TypeVar("T")
 
@@ -43,7 +40,7 @@ class Collector:
 
     def leading(self, count: int, taken: Sequence[Scalar], without: Iterable[str]) -> list[Hit]:
         """One shard's share of a ranking for `page`."""
-        positions = [at for at in map(self.snapshot.position, without) if at is not None]
+        positions = self.snapshot.positions(without).tolist()
         return [_hit(self.snapshot, each) for each in islice(self._ranking(count, taken, positions), count)]
 
     def _ranking(self, count: int, taken: Sequence[Scalar], without: list[int]) -> Iterator[Found]:
@@ -110,4 +107,6 @@ def _hit(snapshot: Snapshot, found: Found) -> Hit:
         found.match,
         found.relation,
         **facts.shown(record),
+        spans=found.spans,
+        pages=found.pages,
     )

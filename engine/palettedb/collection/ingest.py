@@ -1,25 +1,28 @@
-"""The way in: pictures are described on threads, outside the write lock, and committed in batches."""
+"""The way in: items are described on threads, outside the write lock, and committed in batches."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 
+from palettedb.collection import entries
+from palettedb.collection.descriptions import described_entry
+from palettedb.collection.entries import Taken
 from palettedb.collection.pending import Pending
 from palettedb.collection.record_store import Edit, RecordStore
 from palettedb.collection.replacement import is_judged, is_same_picture
-from palettedb.collection.schema import described, extras_of, has_detail
-from palettedb.collection.skip_copies import BatchCheck, Settle
+from palettedb.collection.rows import is_complete
+from palettedb.collection.skip_copies import CopyCheck, Settle
 from palettedb.kernels import helpers
 from palettedb.library import facts
-from palettedb.pictures.sources import Source
+from palettedb.pictures.picture import Picture
 from palettedb.threads import ordered_map
 from palettedb_core.batches import BATCH_ITEMS, batched
-from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.errors import InvalidArgumentError, unless_damaged
 from palettedb_core.records import Failure, IndexReport, Item, same_metadata
-from palettedb_core.validation import brief, check_item, merge_metadata
-from palettedb_storage import Entry, Stored
+from palettedb_core.validation import brief, merge_metadata
+from palettedb_storage import Entry, Generation, Stored
 
-_CHECKED_ITEMS = 64  # in a commit with skip_copies, which may have to search again under the write lock
+_CHECKED_ITEMS = 64  # in a commit with skip_copies, each of which may meet new records under the write lock
 
 
 class Indexer:
@@ -29,7 +32,7 @@ class Indexer:
         self,
         records: RecordStore,
         *,
-        checking: Callable[[list[Pending], Settle], BatchCheck] | None,
+        checking: Callable[[list[Pending], Settle], CopyCheck] | None,
         merge: bool,
         replace_other_origins: bool,
         progress: Callable[[IndexReport], None] | None,
@@ -40,60 +43,56 @@ class Indexer:
         self._report = IndexReport()
 
     @helpers.expecting_indexing()
-    def run(self, items: Iterable[Item]) -> IndexReport:
-        taken: Iterable[tuple[Item, Source] | Failure] = map(_take, items)
-        if isinstance(items, list | tuple) and len(items) == 1:
-            taken = list(taken)  # one picture needs no threads
-        with closing(ordered_map(self._prepare, taken, _share)) as prepared:
+    def run(self, items: Iterable[Item | Failure]) -> IndexReport:
+        with closing(ordered_map(self._prepare, entries.take_all(items), entries.share_of)) as prepared:
             most = _CHECKED_ITEMS if self._checking else BATCH_ITEMS
-            for batch in batched(prepared, most=most, key=lambda each: each.id):
+            for batch in batched(prepared, _later_bytes, most, key=lambda each: each.id):
                 self._commit(batch)
         return self._report
 
-    def _prepare(self, taken: tuple[Item, Source] | Failure) -> Pending | Failure:
+    def _prepare(self, taken: Taken | Failure) -> Pending | Failure:
         if isinstance(taken, Failure):
             return taken
-        item, source = taken
+        item = taken.item
         try:
-            if known := self._known(item, source.digest()):
-                return known
-            picture = source.picture()
+            entry, generation, picture = self._described(taken)
+            if item.pdq and entry.record.width:
+                entry = entries.with_hash(entry, item.pdq, generation)
         except InvalidArgumentError as error:
             return Failure(item.id, error.reason, error.message)
-        generation = self._generation
-        data = source.content if isinstance(source.content, bytes) else None
-        known_of_it = facts.with_file(facts.of_picture(picture, data), item.file)
-        record = Stored(item.id, {}, item.origin, picture.digest, picture.width, picture.height, known_of_it)
-        thumbnail = picture.thumbnail  # before its pixels, which would otherwise be compressed for themselves
-        row = generation.schema.pack(described(picture, generation.palettes))
-        entry = Entry(record, thumbnail, row, extras_of(picture))
-        return Pending(entry, item.metadata or {}, generation, picture if self._checking else None)
-
-    def _known(self, item: Item, digest: bytes) -> Pending | None:
-        """The item as an entry without decoding it, if the same file is stored whole under its id."""
-        if (found := self._records.with_digest(item.id, digest)) is None:
-            return None
-        entry, generation = found
-        if not (facts.is_complete(entry.record.facts) and has_detail(entry.extras)):
-            return None
-        record = entry.record._replace(
-            origin=item.origin, facts=facts.with_file(entry.record.facts, item.file)
+        known = facts.with_file(entry.record.facts, item.file if entry.thumbnail else None)
+        entry = entry._replace(record=entry.record._replace(id=item.id, origin=item.origin, facts=known))
+        return Pending(
+            entry, item.metadata or {}, generation, picture if self._checking else None, bool(item.pdq)
         )
-        return Pending(entry._replace(record=record), item.metadata or {}, generation)
+
+    def _described(self, taken: Taken) -> tuple[Entry, Generation, Picture | None]:
+        """A file that is stored whole under its id is not decoded."""
+        (item, source), generation = taken, self._generation
+        if item.description is not None:
+            return described_entry(item.description, generation), generation, None
+        if source is None:
+            return entries.hash_entry(item.pdq or "", generation), generation, None
+        if (found := self._records.with_digest(item.id, source.digest())) and _is_whole(*found):
+            return *found, None
+        entry, picture = entries.picture_entry(source, generation)
+        return entry, generation, picture
 
     def _commit(self, batch: list[Pending | Failure]) -> None:
         pending = [each for each in batch if isinstance(each, Pending)]
         check = self._checking(pending, self._settle) if self._checking else None
-        if check:
-            check.update()
-            check.update()  # for what arrived during that search, which leaves less to do under the lock
-        with self._records.edit(ids := [each.id for each in pending]) as edit:
-            unjudged = self._unjudged(pending, edit)
-            done = None if unjudged else self._write(batch, edit, check)
-        if done is None:  # the commit's own lookup shows which ids are known, and judging needs no lock
+        done, may_wait = None, True
+        while done is None:
+            if check:
+                check.update(may_search=True)
+                check.update(may_search=True)  # what arrived meanwhile is then not left for the lock
+            with self._records.edit([each.id for each in pending]) as edit:
+                # The commit's own lookup shows which ids are known, and judging those needs no lock.
+                unjudged = self._unjudged(pending, edit) if may_wait else []
+                if not unjudged and (not check or check.update(may_search=False)):
+                    done = self._write(batch, edit, check)
             list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
-            with self._records.edit(ids) as edit:
-                done = self._write(batch, edit, check)
+            may_wait = False
         report = self._report
         report.indexed += done.indexed
         report.unchanged += done.unchanged
@@ -107,10 +106,8 @@ class Indexer:
         pairs = ((each, old) for each in pending if (old := edit.find(each.id)))
         return [pair for pair in pairs if not (is_judged(*pair) or self._is_barred(*pair))]
 
-    def _write(self, batch: list[Pending | Failure], edit: Edit, check: BatchCheck | None) -> IndexReport:
+    def _write(self, batch: list[Pending | Failure], edit: Edit, check: CopyCheck | None) -> IndexReport:
         self._generation, done = edit.generation, IndexReport()
-        if check:
-            check.update()
         for each in batch:
             if isinstance(each, Failure):
                 done.failed.append(each)
@@ -121,21 +118,36 @@ class Indexer:
         return done
 
     def _store(self, pending: Pending, edit: Edit, done: IndexReport) -> None:
-        old = edit.find(pending.id)
+        old, head, generation = edit.find(pending.id), None, edit.generation
+        try:
+            if pending.has_given_hash:
+                entries.require_hashes(generation)  # it may have been dropped since
+        except InvalidArgumentError as error:
+            return done.failed.append(Failure(pending.id, error.reason, error.message))
+        entry = pending.entry_under(generation)
+        if old and (old.digest == entry.record.digest or not entry.record.width):
+            with unless_damaged():
+                head = edit.head(old.id)
+        if (
+            head
+            and not entry.record.width
+            and entries.hash_of(head, generation) == entries.hash_of(entry, generation)
+        ):
+            # A picture's own hash says nothing new of it, and must not take its place.
+            origin = entry.record.origin or head.record.origin
+            entry = pending.entry = head._replace(record=head.record._replace(origin=origin))
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
         if old and not is_same_picture(self._records, pending, old):
             done.replaced += 1
-        is_as_given = (
-            old and old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata)
-        )
-        if is_as_given and has_detail(edit.extra_names(new.id)):
-            done.unchanged += 1
-            if old == new:
-                return
-        pending.move_to(edit.generation)
-        edit.put(pending.entry._replace(record=new))
+        if old and head and head.row == entry.row and old.frames == new.frames:
+            entry = head
+            if old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata):
+                done.unchanged += 1
+                if old == new:
+                    return None
+        return edit.put(entry._replace(record=new))
 
     def _settle(self, pending: Pending, old: Stored | None) -> Stored | Failure:
         """What an item is stored as, given the record that now has its id."""
@@ -164,19 +176,14 @@ class Indexer:
         return is_from_elsewhere and old.digest != new.digest and not self._replace_other_origins
 
 
-def _take(item: Item) -> tuple[Item, Source] | Failure:
-    try:
-        checked = check_item(item)
-    except InvalidArgumentError as error:
-        if not isinstance(item, Item):
-            raise
-        return Failure(item.id if isinstance(item.id, str) else brief(item.id), error.reason, error.message)
-    source = Source.of(checked.image, f"the picture of {brief(checked.id)}")
-    return Item(checked.id, b"", checked.metadata, checked.origin, checked.file), source
+def _is_whole(entry: Entry, generation: Generation) -> bool:
+    has_facts = facts.is_complete(entry.record.facts) or not generation.schema.thumbnails
+    return has_facts and is_complete(entry, generation.schema)
 
 
-def _share(taken: tuple[Item, Source] | Failure) -> float:
-    return 1 / BATCH_ITEMS if isinstance(taken, Failure) else taken[1].share()
+def _later_bytes(prepared: Pending | Failure) -> int:
+    later = () if isinstance(prepared, Failure) else prepared.entry.later
+    return sum(len(each.row) + len(each.thumbnail) + sum(map(len, each.extras.values())) for each in later)
 
 
 def _taken(old: Stored) -> Failure:

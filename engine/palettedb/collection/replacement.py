@@ -1,13 +1,16 @@
 """Whether a new file under a known id is an edit of the stored picture, or another picture."""
 
 from palettedb.collection.pending import Pending
+from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.schema import stored_picture
-from palettedb.collection.weights import weights_of
-from palettedb.methods import registry
-from palettedb.methods.base import QueryFrame, view_of
+from palettedb.collection.searcher import compare
+from palettedb.methods.copies import COPIES
+from palettedb.methods.pdq import PDQ_FEATURE
 from palettedb_core.errors import unless_damaged
+from palettedb_core.options import QueryOptions
 from palettedb_storage import Entry, Generation, Stored
+
+_COPIES = QueryOptions(method=COPIES.name)
 
 
 def is_judged(pending: Pending, old: Stored) -> bool:
@@ -22,9 +25,9 @@ def is_same_picture(records: RecordStore, pending: Pending, old: Stored) -> bool
             found = records.entry(old.id)  # outside the write lock, it may be a later one than `old`
         if found:
             entry, generation = found
-            pending.move_to(generation)
-            pairs = (pending.entry, entry), (entry, pending.entry)
-            pending.is_edit_of[entry.record.digest] = any(_finds(*pair, generation) for pair in pairs)
+            new = pending.entry_under(generation)
+            is_edit = _finds(new, entry, generation) or _finds(entry, new, generation)
+            pending.is_edit_of[entry.record.digest] = is_edit
         else:
             pending.is_edit_of[old.digest] = False
     return old.digest == pending.entry.record.digest or pending.is_edit_of.get(old.digest, False)
@@ -32,10 +35,6 @@ def is_same_picture(records: RecordStore, pending: Pending, old: Stored) -> bool
 
 def _finds(query: Entry, other: Entry, generation: Generation) -> bool:
     """Whether `like=` the one would find the other as a copy."""
-    palettes, unpack = generation.palettes, generation.schema.unpack
-    picture = stored_picture(query.record, query.thumbnail, query.extras)
-    view = view_of(
-        [unpack(other.row)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: other.extras
-    )
-    subject = QueryFrame(picture, palettes, dict(unpack(query.row)))
-    return bool(registry.METHODS["copies"].search(subject, view, 1, weights_of(generation, "copies")))
+    needed = COPIES.needs if query.record.width else [PDQ_FEATURE.name]
+    can_tell = any(name in generation.schema.features for name in needed)
+    return can_tell and compare(Query.of_entry(query, generation), other, generation, _COPIES).is_copy

@@ -1,31 +1,115 @@
-"""What is stored of each picture: the features as the store sees them, and making rows from pictures."""
+"""A collection's choice of features, as the data that its store keeps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 
 from palettedb.collection.palettes import built_in
 from palettedb.indexes.ivf import SINGLE_CELL_ROWS
-from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
-from palettedb.methods.base import Feature, Palettes
-from palettedb.pictures.picture import Picture
-from palettedb_storage import Entry, Generation, Schema, Stored
+from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.validation import brief, check_feature, check_features
+from palettedb_storage import Generation, Schema
 
-REQUIRED_EXTRAS = ("detail", "provenance")
-"""A record that lacks one of these is described again when its file is next indexed."""
+DEFAULT_FEATURES = ("copies", "similar", "colors", "gmrf", "csd")
+WITHOUT_THUMBNAILS = ("pdq",)
 
 
-@lru_cache(maxsize=1)
-def _schema_of(features: tuple[Feature, ...]) -> Schema:
-    return Schema(
-        {
-            each.name: {"version": each.version, "made_from": each.made_from, "columns": each.columns}
-            for each in features
-        }
+def absent_flag(feature: str) -> str:
+    """The column that is true where a row lacks a feature. The feature's other columns are then zeros."""
+    return f"{feature}.absent"
+
+
+def approximate_flag(feature: str) -> str:
+    """The column that is true where a thumbnail has stood in for the original."""
+    return f"{feature}.approximate"
+
+
+def _stated(feature: Feature) -> dict[str, object]:
+    flags = [absent_flag(feature.name), *[approximate_flag(feature.name)] * feature.thumbnail_will_do]
+    columns = {**feature.columns, **dict.fromkeys(flags, ("?", ()))}
+    return {"version": feature.version, "made_from": feature.made_from, "columns": columns}
+
+
+def _schema_of(names: Collection[str], thumbnails: bool) -> Schema:
+    chosen = (each for each in registry.FEATURES if each.public_name in (EVERY_COLLECTION, *names))
+    return _schema(tuple((each, each.version) for each in chosen), thumbnails)
+
+
+@lru_cache(64)
+def _schema(versioned: tuple[tuple[Feature, int], ...], thumbnails: bool) -> Schema:
+    return Schema({each.name: _stated(each) for each, _ in versioned}, thumbnails)
+
+
+def _public_names() -> list[str]:
+    names = dict.fromkeys([*DEFAULT_FEATURES, *(each.public_name for each in registry.FEATURES)])
+    return [name for name in names if name != EVERY_COLLECTION]
+
+
+def known_feature(name: object) -> str:
+    if (checked := check_feature(name)) not in (known := _public_names()):
+        raise InvalidArgumentError(f"unknown feature {brief(name)}; the features are {', '.join(known)}")
+    return checked
+
+
+def schema_of(features: Iterable[str] | None = None, thumbnails: bool = True) -> Schema:
+    """From the names that users know. None gives the default ones."""
+    if (given := check_features(features)) is None:
+        given = list(DEFAULT_FEATURES if thumbnails else WITHOUT_THUMBNAILS)
+    names = frozenset(map(known_feature, given))
+    viewable = [
+        each.public_name for each in registry.FEATURES if each.is_viewable and each.public_name in names
+    ]
+    if viewable and not thumbnails:
+        raise InvalidArgumentError(
+            f"the feature {viewable[0]} would show something of each picture, so a collection without "
+            "thumbnails cannot have it"
+        )
+    return _schema_of(names, bool(thumbnails))
+
+
+def features_in(schema: Schema) -> list[Feature]:
+    return [each for each in registry.FEATURES if each.name in schema.features]
+
+
+def names_in(schema: Schema) -> tuple[str, ...]:
+    """Its features, by the names that users know."""
+    return tuple(name for name in _public_names() if name in schema.features)
+
+
+def with_feature(name: str, schema: Schema) -> Schema:
+    return schema_of([*names_in(schema), name], schema.thumbnails)
+
+
+def without_feature(name: str, schema: Schema) -> Schema:
+    return schema_of(set(names_in(schema)) - {name}, schema.thumbnails)
+
+
+def require_any(schema: Schema, needed: Collection[str], by_what: str) -> None:
+    if any(name in schema.features for name in needed):
+        return
+    possible = [name for name in needed if schema.thumbnails or name in WITHOUT_THUMBNAILS]
+    advice = "a collection without thumbnails cannot have it"
+    if possible:
+        advice = f'add it with add_feature("{possible[0]}"), or `palettedb features DB --add {possible[0]}`'
+    raise InvalidArgumentError(
+        f"{by_what} needs the feature {' or '.join(needed)}, which this collection lacks; {advice}",
+        "missing_feature",
     )
+
+
+def first_generation(schema: Schema) -> Generation:
+    return Generation(0, 0, schema, built_in() if schema.thumbnails else {}, fitted=False, weights={})
+
+
+def current(stored: Schema) -> Schema:
+    """The same choice, as this release has it. Raises if the stored one is a later release's."""
+    _schema_of(_public_names(), True).refuse_newer(stored)
+    return _schema_of(names_in(stored), stored.thumbnails)
 
 
 @cache
@@ -36,74 +120,55 @@ def build_blank(feature: Feature) -> None:
     feature.build(blank, built_in())
 
 
-class Registry:
-    """The `Features` of a store."""
+@dataclass(frozen=True)
+class Choice:
+    """What the caller of `open` asked for. None takes a new collection's default, or an old one's own."""
+
+    features: list[str] | None = None
+    thumbnails: bool | None = None
+
+    @classmethod
+    def checked(cls, features: object, thumbnails: object) -> "Choice":
+        if not isinstance(thumbnails, bool | np.bool_ | None):  # "false" would keep them
+            raise InvalidArgumentError(f"thumbnails must be True or False, not {brief(thumbnails)}")
+        choice = cls(check_features(features), None if thumbnails is None else bool(thumbnails))
+        choice.schema()
+        return choice
 
     def schema(self) -> Schema:
-        return _schema_of(registry.FEATURES)
+        return schema_of(self.features, self.thumbnails is not False)
 
-    def first_palettes(self) -> Palettes:
-        return built_in()
+    def require_met_by(self, schema: Schema) -> None:
+        if self.thumbnails not in (None, schema.thumbnails):
+            raise InvalidArgumentError(
+                f"the collection was made with thumbnails={schema.thumbnails}, which cannot change; "
+                "make a new one"
+            )
+        for name in self.features or ():
+            require_any(schema, [name], "this call")
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The `Features` of a store. A new one gets those of `choice`."""
+
+    choice: Choice = Choice()
+
+    def first_generation(self) -> Generation:
+        return first_generation(self.choice.schema())
+
+    def current(self, stored: Schema) -> Schema:
+        return current(stored)
 
     def may_be_unverified(self, array: str) -> bool:
         return any(array in each.unverified for each in registry.FEATURES)
 
-    def prepare(self) -> None:
-        for feature in registry.FEATURES:
-            build_blank(feature)
+    def prepare(self, feature: str) -> None:
+        build_blank(_named(feature))
 
     def build(self, feature: str, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
-        return next(each for each in registry.FEATURES if each.name == feature).build(columns, palettes)
+        return _named(feature).build(columns, palettes)
 
 
-def described(
-    picture: Picture, palettes: Palettes, features: Iterable[Feature] | None = None
-) -> dict[str, Array]:
-    row: dict[str, Array] = {}
-    for feature in registry.FEATURES if features is None else features:
-        row |= feature.describe(picture, palettes)
-    return row
-
-
-def extras_of(picture: Picture) -> dict[str, bytes]:
-    return {each.name: extra for each in registry.FEATURES if (extra := each.extra(picture)) is not None}
-
-
-def has_detail(extras: Iterable[str]) -> bool:
-    return set(extras).issuperset(REQUIRED_EXTRAS)
-
-
-def extras_at(view: View, position: int) -> dict[str, bytes]:
-    names = (each.name for each in registry.FEATURES if each.made_from == "original")
-    return {name: extra for name in names if (extra := view.extra(position, name)) is not None}
-
-
-def stored_picture(record: Stored, thumbnail: bytes, extras: Mapping[str, bytes]) -> Picture:
-    """The picture as far as the database knows it."""
-    return Picture(thumbnail, record.width, record.height, record.digest, extras)
-
-
-def outdated(old: Generation, new: Generation) -> list[Feature]:
-    """The features whose columns under `old` are of no use under `new`, and can be made again."""
-    same_palettes = old.palettes.keys() == new.palettes.keys() and all(
-        np.array_equal(array, new.palettes[name]) for name, array in old.palettes.items()
-    )
-    return [
-        feature
-        for feature in registry.FEATURES
-        if feature.made_from == "thumbnail"
-        and (
-            old.schema.features.get(feature.name) != new.schema.features[feature.name]
-            or (feature.uses_palettes and not same_palettes)
-        )
-    ]
-
-
-def remade_row(entry: Entry, old: Generation, new: Generation, features: list[Feature]) -> bytes:
-    """An entry's row under `new`, with those features described again from its thumbnail.
-
-    A column that is new, and made from the original, is all zeros.
-    """
-    blank = new.schema.unpack(bytes(new.schema.dtype.itemsize))
-    remade = described(stored_picture(entry.record, entry.thumbnail, entry.extras), new.palettes, features)
-    return new.schema.pack(blank | old.schema.unpack(entry.row) | remade)
+def _named(name: str) -> Feature:
+    return next(each for each in registry.FEATURES if each.name == name)

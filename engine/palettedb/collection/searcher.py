@@ -1,60 +1,54 @@
-"""One search from start to end: of a collection, or of one picture that is not stored."""
+"""One search from start to end: of a collection, or of records in memory."""
 
-from palettedb.collection.collection import Collection
-from palettedb.collection.collector import Collector, Search
-from palettedb.collection.schema import described, extras_of
-from palettedb.collection.snapshot import Snapshot
-from palettedb.collection.weights import weights_of
-from palettedb.methods import colors, registry
-from palettedb.methods.base import QueryFrame, view_of
-from palettedb.pictures.picture import Picture
-from palettedb_core.cancellation import checkpoint
+from functools import partial
+
+from palettedb.collection.collector import Collector
+from palettedb.collection.query import Query
+from palettedb.collection.ranking import rank, rank_colors, require_answerable
+from palettedb.collection.record_search import RecordSearch, Search
+from palettedb.collection.snapshot import EntrySet, Searchable, Snapshot
+from palettedb.methods import registry
+from palettedb.methods.base import USUAL, Weights
 from palettedb_core.errors import NotFoundError
 from palettedb_core.options import QueryOptions
+from palettedb_core.relations import admits
 from palettedb_core.results import Comparison, Hits
 from palettedb_core.validation import brief
-from palettedb_storage import Generation
+from palettedb_storage import Entry, Generation
 
 
-def search(collection: Collection, subject: Picture | str, options: QueryOptions) -> Hits:
-    """For a picture, or for the one stored under an id."""
-    checkpoint()
-    with collection.snapshot(options.where) as snapshot:
-        if isinstance(subject, Picture):
-            query = QueryFrame(subject, snapshot.palettes)
-        elif (position := snapshot.position(subject)) is not None:
-            query = snapshot.query_like(position)
-        else:
-            raise unknown_id(subject)
-        like = subject if isinstance(subject, str) else None
-        return Collector(snapshot, for_query(snapshot, query, options), options, like).hits()
+def search(snapshot: Snapshot, query: Query, options: QueryOptions) -> Hits:
+    """A query `like` a stored id takes its pictures from this very snapshot."""
+    if (like := query.like) is not None:
+        if (position := snapshot.position(like)) is None:
+            raise unknown_id(like)
+        query = snapshot.query_like(position)
+    return Collector(snapshot, search_for(snapshot, query, options), options, like).hits()
 
 
-def for_query(snapshot: Snapshot, query: QueryFrame, options: QueryOptions) -> Search:
-    method, weights = registry.METHODS[options.method], snapshot.weights(options.method)
-    return lambda view, k: method.search(query, view, k, weights, options)
+def search_for(
+    records: Searchable, query: Query, options: QueryOptions, weights: Weights | None = None
+) -> Search:
+    """It gives one find a record, at its head. The weights are the stored ones, unless others are given."""
+    method = registry.METHODS[options.method]
+    require_answerable(records.generation.schema, method, query, options)
+    if query.colors is not None:
+        by_colors = partial(rank_colors, query.colors, query.ignore_background)
+        return RecordSearch(records, [by_colors], query.timeline, None)
+    weights = records.weights(method.name) if weights is None else weights
+    searches = [partial(rank, method, frame, weights, options) for frame in query.frames(records.generation)]
+    level = method.furthest if admits(options.level, method.furthest) else options.level
+    return RecordSearch(records, searches, query.timeline, level)
 
 
-def for_colors(wanted: colors.Wanted, ignore_background: bool) -> Search:
-    return lambda view, k: colors.search(wanted, view, k, ignore_background)
-
-
-def search_colors(
-    collection: Collection, wanted: colors.Wanted, ignore_background: bool, options: QueryOptions
-) -> Hits:
-    with collection.snapshot(options.where) as snapshot:
-        return Collector(snapshot, for_colors(wanted, ignore_background), options).hits()
-
-
-def compare(generation: Generation, query: Picture, other: Picture) -> Comparison:
-    palettes, extras = generation.palettes, extras_of(other)
-    view = view_of(
-        [described(other, palettes)], registry.FEATURES, palettes, lambda _: other.thumbnail, lambda _: extras
-    )
-    (found,) = registry.METHODS["auto"].search(
-        QueryFrame(query, palettes), view, 1, weights_of(generation, "auto")
-    )
-    return Comparison(float(found.score), found.is_copy, found.match, found.relation)
+def compare(query: Query, other: Entry, generation: Generation, options: QueryOptions = USUAL) -> Comparison:
+    """What a query would say of one record."""
+    records = EntrySet([other], generation)
+    for found in search_for(records, query, options)(records.view, 1):
+        return Comparison(
+            float(found.score), found.is_copy, found.match, found.relation, found.spans, found.pages
+        )
+    return Comparison(0.0, False)
 
 
 def unknown_id(id: str) -> NotFoundError:

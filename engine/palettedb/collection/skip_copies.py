@@ -1,31 +1,30 @@
 """Decides which pictures of a batch `skip_copies` leaves out.
 
-The search runs outside the write lock. It runs again under the lock, where it looks only at what has
-arrived since, and so the decision holds for the very state that the batch is committed to.
+The collection is searched outside the write lock. Under the lock, the batch meets only the records that have
+arrived since, in memory. So the decision holds for the very state that it is committed to, and the time
+under the lock does not grow with the collection.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.pending import Pending
-from palettedb.collection.snapshot import Snapshot
-from palettedb.collection.weights import weights_of
+from palettedb.collection.query import Query
+from palettedb.collection.record_store import RecordStore
+from palettedb.collection.searcher import search_for
+from palettedb.collection.snapshot import EntrySet, Searchable
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
-from palettedb.methods import registry
-from palettedb.methods.base import QueryFrame, view_of
-from palettedb_core.api import Where
+from palettedb.threads import ordered_map
+from palettedb_core.filters import Filter
 from palettedb_core.options import QueryOptions
 from palettedb_core.records import Failure, Metadata, Skipped
-from palettedb_core.relations import RELATIONS, Relation, admits
-from palettedb_storage import Generation, Stored, terms
+from palettedb_core.relations import RELATED, RELATIONS, Relation, admits
+from palettedb_storage import Entry, Generation, Stored, terms
 
 Settle: TypeAlias = Callable[[Pending, Stored | None], Stored | Failure]
 """What an item would be stored as, over an old record."""
@@ -41,140 +40,131 @@ class ClosestCopy(NamedTuple):
         return RELATIONS.index(self.relation), -self.score, self.id
 
 
+def options_at(level: Relation) -> QueryOptions:
+    return QueryOptions(method="auto" if level == RELATED else "copies", level=level)
+
+
+def closest(records: Searchable, view: View, query: Query, level: Relation) -> ClosestCopy | None:
+    """The closest record at the level. One whose file is missing makes no other a copy."""
+    search = search_for(records, query, options_at(level))
+    while view.count and (found := [each for each in search(view, 1) if admits(level, each.relation)]):
+        copies = (
+            ClosestCopy(record.id, record.digest, each.relation, float(each.score))
+            for each in found
+            if not facts.is_missing(record := records.record(each.position))
+        )
+        if best := min(copies, key=ClosestCopy.distance, default=None):
+            return best
+        view = view.without([each.position for each in found])
+    return None
+
+
 @dataclass(slots=True)
-class Search:
-    """How far one picture has been compared, with the stored pictures and with the batch's earlier ones."""
+class _Candidate:
+    """How far one item has been compared, with the stored records and with the batch's earlier items."""
 
     pending: Pending
-    seen_in_batch: Array
-    seen_serials: int = 0
+    is_searched: bool = False  # as of the check's mark
     stored: ClosestCopy | None = None
     earlier: ClosestCopy | None = None
+    seen_in_batch: set[str] = field(default_factory=set)
 
 
-def closest(
-    query: QueryFrame, view: View, generation: Generation, level: Relation, record_at: Callable[[int], Stored]
-) -> ClosestCopy | None:
-    """The closest picture at the level. One whose file is missing makes no other a copy."""
-    options = QueryOptions(method="copies", level=level)
-    name = "auto" if level == "related" else options.method  # which `copies` leaves out
-    method, weights = registry.METHODS[name], weights_of(generation, name)
-    found = method.search(query, view, options.k, weights, options) if view.count else []
-    admitted = ((record_at(each.position), each) for each in found if admits(level, each.relation))
-    originals = (
-        ClosestCopy(it.id, it.digest, each.relation, float(each.score))
-        for it, each in admitted
-        if not facts.is_missing(it)
-    )
-    return min(originals, key=ClosestCopy.distance, default=None)
+class CopyCheck:
+    """No id occurs twice in `batch`. `search` gives the closest stored copy that has none of some ids."""
 
-
-class BatchCheck(ABC):
-    """No id occurs twice in `batch`. A subclass compares it with the stored pictures."""
-
-    def __init__(
-        self, level: Relation, among: Where | None, batch: Sequence[Pending], settle: Settle
-    ) -> None:
-        self.level, self.among, self._settle = level, among, settle
-        self.searches = [Search(pending, np.zeros(len(batch), bool)) for pending in batch]
-        self._numbers = {pending.id: number for number, pending in enumerate(batch)}
-        self._batch_view: tuple[int, View] | None = None  # with the basis that it was made under
-        self.skipped: dict[str, Skipped] = {}
-
-    @abstractmethod
-    def update(self) -> None:
-        """Bring `skipped` up to the latest commit."""
-
-    def new_pictures(
-        self, generation: Generation, find: Callable[[str], Stored | None]
-    ) -> dict[int, Metadata]:
-        """By their numbers, the items that would add or replace a picture."""
-        new = {}
-        for number, search in enumerate(self.searches):
-            search.pending.move_to(generation)
-            record = self._settle(search.pending, old := find(search.pending.id))
-            if isinstance(record, Stored) and not (old and old.digest == record.digest):
-                new[number] = record.metadata
-        return new
-
-    def decide(self, new: dict[int, Metadata], generation: Generation) -> None:
-        """Call it once the search of each new picture has its `stored`."""
-        self.skipped, kept = {}, np.zeros(len(self.searches), bool)
-        for number, is_among in zip(new, self._are_among(list(new.values())), strict=True):
-            search = self.searches[number]
-            if original := search.stored or self._against_earlier(search, kept, generation):
-                self.skipped[search.pending.id] = Skipped(search.pending.id, original.id, original.relation)
-            else:
-                kept[number] = is_among
-
-    def _are_among(self, rows: list[Metadata]) -> Array:
-        if (tree := filter_of(self.among)) is None or not rows:
-            return np.ones(len(rows), bool)
-        return terms.matcher(tree)(terms.build(rows).__getitem__, len(rows))
-
-    def _against_earlier(self, search: Search, kept: Array, generation: Generation) -> ClosestCopy | None:
-        if search.earlier and not kept[self._numbers[search.earlier.id]]:
-            search.earlier, search.seen_in_batch[:] = None, False
-        if not search.earlier and (unseen := kept & ~search.seen_in_batch).any():
-            view = self._view_of_batch(generation).only(unseen)
-            search.earlier = closest(search.pending.query(), view, generation, self.level, self._record_at)
-            search.seen_in_batch |= unseen
-        return search.earlier
-
-    def _record_at(self, number: int) -> Stored:
-        return self.searches[number].pending.entry.record
-
-    def _view_of_batch(self, generation: Generation) -> View:
-        if self._batch_view is None or self._batch_view[0] != generation.basis:
-            entries = [search.pending.entry for search in self.searches]
-            view = view_of(
-                [generation.schema.unpack(entry.row) for entry in entries],
-                registry.FEATURES,
-                generation.palettes,
-                lambda at: entries[at].thumbnail,
-                lambda at: entries[at].extras,
-            )
-            self._batch_view = generation.basis, view
-        return self._batch_view[1]
-
-
-class CopyCheck(BatchCheck):
     def __init__(
         self,
-        collection: Collection,
+        records: RecordStore,
+        search: Callable[[Query, Collection[str]], ClosestCopy | None],
         level: Relation,
-        among: Where | None,
+        among: Filter | None,
         batch: Sequence[Pending],
         settle: Settle,
     ) -> None:
-        super().__init__(level, among, batch, settle)
-        self._collection = collection
-        self._revision: int | None = None
+        self._records, self._search, self._settle = records, search, settle
+        self._level, self._among = level, among
+        self._candidates = {pending.id: _Candidate(pending) for pending in batch}
+        self._mark: Any = None
+        self._batch: EntrySet | None = None
+        self.skipped: dict[str, Skipped] = {}
 
-    def update(self) -> None:
-        with self._collection.snapshot(self.among) as snapshot:
-            if snapshot.revision == self._revision:
-                return
-            new = self.new_pictures(snapshot.stored_generation, partial(_find, snapshot))
-            searches = [self.searches[number] for number in new]
-            replaced = (snapshot.position(search.pending.id) for search in searches)
-            view = snapshot.view.without([at for at in replaced if at is not None])
-            list(self._collection.map(lambda search: self._against_stored(search, snapshot, view), searches))
-            self.decide(new, snapshot.stored_generation)
-            self._revision = snapshot.revision
+    def update(self, may_search: bool) -> bool:
+        """Bring `skipped` up to the last commit. False if that takes a search of the whole collection."""
+        self._mark, generation, arrived = self._records.arrivals(self._mark)
+        originals = {each.stored.id for each in self._candidates.values() if each.stored}
+        stored = self._records.find(list(originals | self._candidates.keys()))
+        new = self._new_pictures(stored)
+        replaced = new.keys() & stored.keys()
+        usable = {
+            record.id: record.digest
+            for record in self._usable([stored[id] for id in originals & stored.keys()])
+        }
+        for id, each in self._candidates.items():
+            has_gone = each.stored and (
+                each.stored.id in replaced or usable.get(each.stored.id) != each.stored.digest
+            )
+            if has_gone or arrived is None or id not in new:
+                each.is_searched, each.stored = False, None
+        waiting = [self._candidates[id] for id in new if not self._candidates[id].stored]
+        if arrived := [each for each in arrived or () if each.record.id not in replaced]:
+            self._meet([each for each in waiting if each.is_searched], arrived, generation)
+        if unsearched := [each for each in waiting if not each.is_searched]:
+            if not may_search:
+                return False
+            found = ordered_map(lambda each: self._search(each.pending.query(), replaced), unsearched)
+            for each, copy in zip(unsearched, list(found), strict=True):
+                each.stored, each.is_searched = copy, True
+        self._decide(new, generation)
+        return True
 
-    def _against_stored(self, search: Search, snapshot: Snapshot, view: View) -> None:
-        if search.stored:
-            at = snapshot.position(search.stored.id)
-            if at is not None and view.allowed[at] and snapshot.record(at).digest == search.stored.digest:
-                return
-            search.seen_serials = 0  # its original has gone, and an older picture may be one too
-        if search.seen_serials:
-            view = view.only(snapshot.written_since(search.seen_serials))
-        query, generation = search.pending.query(), snapshot.stored_generation
-        search.stored = closest(query, view, generation, self.level, snapshot.record)
-        search.seen_serials = snapshot.next_serial
+    def _new_pictures(self, stored: dict[str, Stored]) -> dict[str, Metadata]:
+        """By id, the items that would add or replace a picture."""
+        new = {}
+        for id, each in self._candidates.items():
+            record = self._settle(each.pending, old := stored.get(id))
+            if isinstance(record, Stored) and not (old and old.digest == record.digest):
+                new[id] = record.metadata
+        return new
 
+    def _are_among(self, rows: list[Metadata]) -> Array:
+        if self._among is None or not rows:
+            return np.ones(len(rows), bool)
+        return terms.matcher(self._among)(terms.build(rows).__getitem__, len(rows))
 
-def _find(snapshot: Snapshot, id: str) -> Stored | None:
-    return None if (position := snapshot.position(id)) is None else snapshot.record(position)
+    def _usable(self, records: list[Stored]) -> list[Stored]:
+        pairs = zip(records, self._are_among([each.metadata for each in records]), strict=True)
+        return [record for record, is_among in pairs if is_among and not facts.is_missing(record)]
+
+    def _meet(self, candidates: list[_Candidate], arrived: list[Entry], generation: Generation) -> None:
+        usable = {record.id for record in self._usable([each.record for each in arrived])}
+        if candidates and usable:
+            records = EntrySet([each for each in arrived if each.record.id in usable], generation)
+            found = ordered_map(
+                lambda it: closest(records, records.view, it.pending.query(), self._level), candidates
+            )
+            for each, copy in zip(candidates, list(found), strict=True):
+                each.stored = copy
+
+    def _decide(self, new: dict[str, Metadata], generation: Generation) -> None:
+        self.skipped, kept = {}, set[str]()
+        for id, is_among in zip(new, self._are_among(list(new.values())), strict=True):
+            each = self._candidates[id]
+            if copy := each.stored or self._against_earlier(each, kept, generation):
+                self.skipped[id] = Skipped(id, copy.id, copy.relation)
+            elif is_among:
+                kept.add(id)
+
+    def _against_earlier(
+        self, each: _Candidate, kept: set[str], generation: Generation
+    ) -> ClosestCopy | None:
+        if each.earlier and each.earlier.id not in kept:
+            each.earlier, each.seen_in_batch = None, set()
+        if not each.earlier and (unseen := kept - each.seen_in_batch):
+            if self._batch is None or self._batch.generation.digest != generation.digest:
+                entries = [it.pending.entry_under(generation) for it in self._candidates.values()]
+                self._batch = EntrySet(entries, generation)
+            view = self._batch.view.at(self._batch.positions(unseen))
+            each.earlier = closest(self._batch, view, each.pending.query(), self._level)
+            each.seen_in_batch |= unseen
+        return each.earlier

@@ -1,19 +1,77 @@
-"""One consistent reading of a collection: what a method searches, and what turns its finds into hits."""
+"""Records that a search can read: one consistent reading of a collection, or some that are in memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from palettedb.collection.schema import extras_at, has_detail, stored_picture
+from palettedb.collection.query import Query
+from palettedb.collection.schema import absent_flag, features_in
+from palettedb.collection.timeline import Timeline
 from palettedb.collection.weights import weights_of
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import QueryFrame
+from palettedb.methods.base import Palettes, view_of
+from palettedb.methods.frames import FRAMES
 from palettedb.pictures.picture import Picture
 from palettedb_core.filters import Filter
-from palettedb_storage import Reader, Stored
+from palettedb_storage import Blocks, Entry, Generation, Reader, Stored
 from palettedb_storage.selector import Selector
+
+
+class Searchable(ABC):
+    """Rows by position. A record's position is that of its head."""
+
+    view: View
+    generation: Generation
+
+    @abstractmethod
+    def record(self, position: int) -> Stored: ...
+
+    @abstractmethod
+    def frame(self, position: int) -> Entry:
+        """A copy of one row, with its thumbnail and its extras."""
+
+    @abstractmethod
+    def position(self, id: str) -> int | None:
+        """Where a stored id is, whether or not the view allows it."""
+
+    @property
+    def palettes(self) -> Palettes:
+        return self.generation.palettes
+
+    def id(self, position: int) -> str:
+        return self.record(position).id
+
+    def weights(self, method: str) -> dict[str, float]:
+        return weights_of(self.generation, method)
+
+    def positions(self, ids: Iterable[str]) -> Array:
+        """Of those ids that are stored."""
+        return np.array([at for at in map(self.position, ids) if at is not None], np.int64)
+
+    def is_partial(self, head: int) -> bool:
+        """Whether a record is known by the first of its frames alone."""
+        lacks = self.view.lacks(FRAMES.name)
+        return lacks if isinstance(lacks, bool) else bool(lacks[head])
+
+    def timeline(self, head: int) -> Timeline:
+        rows = self.view.rows_of([head]).tolist()
+        return Timeline.of_rows(list(map(self.record, rows)), self.is_partial(head))
+
+    def query_like(self, head: int) -> Query:
+        """It holds copies, so it may outlive a snapshot."""
+        first, *later = map(self.frame, self.view.rows_of([head]).tolist())
+        return Query.of_entry(first._replace(later=tuple(later)), self.generation)
+
+
+class Snapshots(Protocol):
+    """Each query takes a snapshot of its own, because LMDB reuses no space while an old one is open."""
+
+    def snapshot(self) -> AbstractContextManager[Searchable]: ...
 
 
 class _Arrays(Mapping[str, Array]):
@@ -53,26 +111,26 @@ class _StoredSegments(Segments):
         return self._reader.table(name)
 
 
-class Snapshot:
+class Snapshot(Searchable):
     """Valid only inside `Collection.snapshot`, and so is its view, on any thread."""
 
     def __init__(self, reader: Reader, allowed: Array, count: int) -> None:
-        self._reader = reader
-        self.palettes = reader.generation.palettes
-        self.generation = reader.generation.number
-        self.stored_generation = reader.generation
-        self.revision = reader.revision.manifest.revision
-        self.next_serial = reader.revision.manifest.next_serial
+        self._reader, self.generation = reader, reader.generation
+
+        def lacks(feature: str) -> Array | bool:
+            if feature not in reader.generation.schema.features:
+                return True
+            return False if (flags := reader.flags(absent_flag(feature))) is None else flags
+
         self.view = View(
             _StoredSegments(reader),
             allowed,
             count,
             lambda at: reader.thumbnail(reader.serial_at(at)),
             lambda at, name: reader.extra(reader.serial_at(at), name),
+            lacks,
+            reader.blocks(),
         )
-
-    def weights(self, method: str) -> dict[str, float]:
-        return weights_of(self._reader.generation, method)
 
     def id(self, position: int) -> str:
         return self._reader.id(self._reader.serial_at(position))
@@ -80,30 +138,65 @@ class Snapshot:
     def record(self, position: int) -> Stored:
         return self._reader.record(self._reader.serial_at(position))
 
+    def frame(self, position: int) -> Entry:
+        return self._reader.frame(self._reader.serial_at(position))
+
     def position(self, id: str) -> int | None:
-        """Where a stored id is, whether or not the filter allows it."""
         serial = self._reader.serial(id)
         return None if serial is None else self._reader.position_of(serial)
-
-    def written_since(self, serial: int) -> Array:
-        """A bool per position, true for the rows written since a snapshot whose `next_serial` this was."""
-        return np.arange(len(self.view.allowed)) >= self._reader.position_of(serial)
 
     def matching(self, tree: Filter) -> Array:
         """A bool per position, for a filter that is used once."""
         return Selector().allowed(self._reader, tree)[0]
 
-    def has_detail(self, position: int) -> bool:
-        return has_detail(self._reader.extra_names(self._reader.serial_at(position)))
-
-    def row(self, position: int, names: Iterable[str] | None = None) -> dict[str, Array]:
-        """A copy of some or all of a row's columns."""
+    def row(self, position: int, names: Iterable[str]) -> dict[str, Array]:
+        """A copy of some of a row's columns."""
         return self._reader.row(position, names)
 
     def picture(self, position: int) -> Picture:
         """It holds copies, so it may outlive the snapshot."""
-        extras = extras_at(self.view, position)
-        return stored_picture(self.record(position), self.view.thumbnail(position), extras)
+        record, extras = self.record(position), self._reader.extras(self._reader.serial_at(position))
+        return Picture(self.view.thumbnail(position), record.width, record.height, record.digest, extras)
 
-    def query_like(self, position: int) -> QueryFrame:
-        return QueryFrame(self.picture(position), self.palettes, self.row(position))
+
+class EntrySet(Searchable):
+    """Entries in memory, with indexes of their own. Each head comes just before its later frames."""
+
+    def __init__(self, entries: Sequence[Entry], generation: Generation) -> None:
+        self.generation, schema = generation, generation.schema
+        self.frames = frames = [frame for entry in entries for frame in (entry, *entry.later)]
+        lengths = np.array([len(entry.later) for entry in entries], np.int64)
+        self.heads: Array = np.cumsum(lengths + 1) - lengths - 1
+        self._positions = {
+            entry.record.id: at for entry, at in zip(entries, self.heads.tolist(), strict=True)
+        }
+        rows = np.frombuffer(b"".join(frame.row for frame in frames), schema.dtype)
+
+        def lacks(feature: str) -> Array | bool:
+            if feature not in schema.features:
+                return True
+            return flags.copy() if (flags := rows[absent_flag(feature)]).any() else False
+
+        view = view_of(
+            rows,
+            features_in(schema),
+            generation.palettes,
+            lambda at: frames[at].thumbnail,
+            lambda at: frames[at].extras,
+        )
+        many = self.heads[lengths > 0]
+        blocks = Blocks(many, many + 1, lengths[lengths > 0]) if len(many) else None
+        self.view = replace(view, lacks=lacks, blocks=blocks)
+
+    def snapshot(self) -> AbstractContextManager[Self]:
+        """So that it reads like a collection too."""
+        return nullcontext(self)
+
+    def record(self, position: int) -> Stored:
+        return self.frames[position].record
+
+    def frame(self, position: int) -> Entry:
+        return self.frames[position]
+
+    def position(self, id: str) -> int | None:
+        return self._positions.get(id)

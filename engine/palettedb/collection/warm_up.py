@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from palettedb.collection.schema import build_blank, described, extras_of
+from palettedb.collection.palettes import built_in
+from palettedb.collection.rows import described, extras_of
+from palettedb.collection.schema import build_blank
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods import colors, registry
-from palettedb.methods.base import Method, Palettes, QueryFrame, view_of
+from palettedb.methods.base import Method, QueryFrame, view_of
 from palettedb.methods.copies.warm_up import STEPS
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
@@ -36,8 +38,8 @@ def blocks(seed: int) -> Image.Image:
 
 
 class WarmUp:
-    def __init__(self, palettes: Palettes) -> None:
-        self._palettes = palettes
+    def __init__(self) -> None:
+        self._palettes = built_in()
 
     def stages(self) -> list[list[Callable[[], object]]]:
         """For indexing, for a usual query, and for the rest. A stage's steps may run in any order."""
@@ -46,7 +48,7 @@ class WarmUp:
             [
                 lambda: facts.of_picture(self._pictures[0]),
                 *(partial(self._describe, number) for number in range(len(features))),
-                lambda: extras_of(self._pictures[0]),
+                lambda: extras_of(self._pictures[0], features),
                 *(partial(build_blank, feature) for feature in features),
             ],
             [partial(self._search, auto), *(partial(self._verify, step) for step in STEPS)],
@@ -62,10 +64,10 @@ class WarmUp:
 
     @lazy
     def _rows(self) -> list[dict[str, Array]]:
-        return [described(picture, self._palettes) for picture in self._pictures]
+        return [described(picture, self._palettes, registry.FEATURES) for picture in self._pictures]
 
     def _view(self, count: int) -> View:
-        pictures, extras = self._pictures, list(map(extras_of, self._pictures))
+        pictures, extras = self._pictures, [extras_of(each, registry.FEATURES) for each in self._pictures]
         return view_of(
             [self._rows[at % _PICTURES] for at in range(count)],
             registry.FEATURES,
@@ -86,8 +88,12 @@ class WarmUp:
         return replace(part, segments=segments, allowed=allowed, count=len(allowed))
 
     def _describe(self, number: int) -> None:
-        for picture in (self._pictures[0], decode(blocks(0).resize((60, 40)))):
-            registry.FEATURES[number].describe(picture, self._palettes)
+        feature, first = registry.FEATURES[number], self._pictures[0]
+        for picture in (first, decode(blocks(0).resize((60, 40)))):
+            feature.describe(picture, self._palettes)
+        if feature.thumbnail_will_do:
+            stored = replace(first, source=first.thumbnail, extras=extras_of(first, registry.FEATURES))
+            feature.describe(stored, self._palettes)
 
     def _verify(self, step: Callable[[Picture], None]) -> None:
         step(self._pictures[0])
@@ -104,8 +110,8 @@ class WarmUp:
         colors.main_colors(self._rows[0])
 
 
-def run_kernels(palettes: Palettes) -> None:
-    for steps in WarmUp(palettes).stages():
+def run_kernels() -> None:
+    for steps in WarmUp().stages():
         for step in steps:
             checkpoint()
             step()

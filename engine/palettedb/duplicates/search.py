@@ -9,6 +9,7 @@ from palettedb.duplicates.groups import Grouping
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import StoredRivals
 from palettedb.progress import reporter
+from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.relations import Relation
 from palettedb_core.results import DuplicateGroup
@@ -32,15 +33,15 @@ def find(
     """The largest groups first, then by their keepers' ids."""
     compared = reporter("comparing", progress)
     with collection.snapshot(where) as snapshot:
-        view = snapshot.view.without([at for at in map(snapshot.position, exclude) if at is not None])
-        view = view.at([at for at in map(snapshot.position, only) if at is not None]) if only else view
+        view = snapshot.view.without(snapshot.positions(exclude))
+        view = (view.at(snapshot.positions(only)) if only else view).heads()
         if view.count < 2:
             return []
         pairs = Pairs(snapshot, view, level)
         contents, links = range(pairs.count), []
         tasks = (contents[start : start + _STRIDE] for start in contents[::_STRIDE])
         compared(0, pairs.count)
-        with closing(collection.map(pairs.links_from, tasks)) as results:
+        with closing(ordered_map(pairs.links_from, tasks)) as results:
             for done, found in enumerate(results, 1):
                 links += found
                 compared(min(done * _STRIDE, pairs.count), pairs.count)

@@ -6,25 +6,27 @@ from itertools import islice
 from math import lcm
 from os import PathLike, fsdecode
 from random import Random
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
+from palettedb.collection.collection import Collection
+from palettedb.collection.query import Query
+from palettedb.collection.searcher import search_for
+from palettedb.collection.snapshot import Searchable, Snapshots
 from palettedb.evaluation.edits import EDITS
-from palettedb.evaluation.sources import Searchable, Snapshots
-from palettedb.methods.base import QueryFrame
-from palettedb.methods.registry import METHODS
+from palettedb.methods.copies import COPIES
+from palettedb.methods.identity import IDENTITY
 from palettedb.pictures.decoding import decode
-from palettedb.pictures.picture import Picture
+from palettedb.pictures.sources import Source
+from palettedb.threads import ordered_map
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
+from palettedb_core.options import QueryOptions
 from palettedb_core.records import Failure, ImageInput
+from palettedb_core.relations import IDENTICAL
 from palettedb_core.tuning import Label
-
-if TYPE_CHECKING:
-    from palettedb.collection.collection import Collection
 
 _MOST_TWINS = 100
 
@@ -39,15 +41,15 @@ class Case:
     name: str
     group: str
     relevant: frozenset[str]
-    picture: Picture | None = None
+    picture: Query | None = None
     like: str | None = None
     hidden: frozenset[str] = frozenset()
     made: bool = False
 
-    def query(self, reader: Searchable) -> QueryFrame | None:
+    def query(self, reader: Searchable) -> Query | None:
         """None if the stored query has been deleted meanwhile."""
         if self.picture is not None:
-            return QueryFrame(self.picture, reader.palettes)
+            return self.picture
         position = None if self.like is None else reader.position(self.like)
         return None if position is None else reader.query_like(position)
 
@@ -84,9 +86,7 @@ def listed(labels: Iterable[Label]) -> list[Label]:
     return found
 
 
-def labelled_cases(
-    collection: "Collection", labels: Sequence[Label], failed: list[Failure]
-) -> Iterator[Case]:
+def labelled_cases(collection: Collection, labels: Sequence[Label], failed: list[Failure]) -> Iterator[Case]:
     """A case for each usable label, decoded as it is needed. What cannot be used is added to `failed`."""
     known: dict[str, bool] = {}
     resolved: dict[int, frozenset[str]] = {}  # by identity, since a whole group shares one list
@@ -98,17 +98,17 @@ def labelled_cases(
             failed.extend(Failure(one, "not_found", f"{one!r} {role}") for one in unseen if not known[one])
         return frozenset(one for one in ids if known[one])
 
-    def read(numbered: tuple[int, Label]) -> tuple[Label, str, Picture | Failure | None]:
+    def read(numbered: tuple[int, Label]) -> tuple[Label, str, Query | Failure | None]:
         number, label = numbered
         if label.image is None:
             return label, label.like or "", None
         name = _name(label.image, number)
         try:
-            return label, name, decode(label.image, repr(name))
+            return label, name, Query.of_frames(Source.of(label.image, repr(name)).frames())
         except PictureError as error:
             return label, name, Failure(name, error.reason, error.message)
 
-    for label, name, picture in collection.map(read, enumerate(labels, 1)):
+    for label, name, picture in ordered_map(read, enumerate(labels, 1)):
         checkpoint()
         if isinstance(picture, Failure):
             failed.append(picture)
@@ -131,15 +131,18 @@ def _name(image: ImageInput, number: int) -> str:
 
 
 def sampled_ids(source: Snapshots, count: int, seed: int) -> list[str]:
-    """Up to `count` stored ids, in random order."""
+    """Up to `count` ids of stored pictures, in random order."""
     with source.snapshot() as reader:
-        live = np.flatnonzero(reader.view.allowed)
+        pictures = reader.view.heads().having(IDENTITY.name)
+        live = np.flatnonzero(pictures.allowed) if pictures else np.empty(0)
         chosen = Random(seed).sample(range(len(live)), min(count, len(live)))
         return [reader.id(int(live[index])) for index in chosen]
 
 
-def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, Iterator[Case]]:
+def made_cases(collection: Collection, samples: int, seed: int) -> tuple[int, Iterator[Case]]:
     """How many edited copies there will be, and the copies: each kind of edit in turn, on random pictures."""
+    if not collection.generation().schema.thumbnails:
+        raise InvalidArgumentError("this collection keeps no thumbnails to make edits of, so it needs labels")
     ids, kinds = sampled_ids(collection, samples, seed), list(EDITS)
     # Where pictures must be used again, each meets a kind of edit at most once.
     period = lcm(len(ids), len(kinds))
@@ -153,16 +156,17 @@ def made_cases(collection: "Collection", samples: int, seed: int) -> tuple[int, 
                 return None
             original = reader.query_like(position)
             twins = _twins(reader, original) - {id}
-        edited = EDITS[kind](Image.fromarray(original.picture.pixels), Random(f"{seed} {kind} {id}"))
-        return Case(id, kind, frozenset([id]), decode(edited), hidden=twins, made=True)
+        edited = EDITS[kind](Image.fromarray(original.pictures[0].pixels), Random(f"{seed} {kind} {id}"))
+        return Case(id, kind, frozenset([id]), Query((decode(edited),)), hidden=twins, made=True)
 
-    return len(plan), (case for case in collection.map(make, plan) if case)
+    return len(plan), (case for case in ordered_map(make, plan) if case)
 
 
-def _twins(reader: Searchable, original: QueryFrame) -> frozenset[str]:
+def _twins(reader: Searchable, original: Query) -> frozenset[str]:
     """Stored copies of a picture. To find one of them in its place is neither right nor wrong."""
-    copies = METHODS["copies"]
-    found = copies.search(original, reader.view, _MOST_TWINS, copies.defaults())
+    is_able = any(name in reader.generation.schema.features for name in COPIES.needs)
+    options = QueryOptions(method=COPIES.name, level=None if is_able else IDENTICAL)
+    found = search_for(reader, original, options, COPIES.defaults())(reader.view, _MOST_TWINS)
     return frozenset(reader.id(hit.position) for hit in found if hit.is_copy)
 
 

@@ -1,22 +1,27 @@
 """Running cases against a collection as a user's query would, and reporting by group."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from palettedb.collection.collection import Collection
-from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
+from palettedb.collection.schema import require_any
+from palettedb.collection.searcher import search_for
+from palettedb.collection.snapshot import Snapshots
+from palettedb.evaluation.cases import Case, labelled_cases, made_cases, nothing_usable
 from palettedb.evaluation.levels import matches_by_level
 from palettedb.evaluation.metrics import Outcome, summarise
-from palettedb.evaluation.sources import Snapshots, positions_of
 from palettedb.methods.base import Method, Weights
+from palettedb.methods.copies import COPIES
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
+from palettedb.threads import ordered_map
 from palettedb_core import limits
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.options import QueryOptions
 from palettedb_core.records import Failure, Progress
 from palettedb_core.relations import RELATIONS
 from palettedb_core.tuning import Evaluation, Label
@@ -27,37 +32,33 @@ DEPTH = 100  # or four times the number of relevant pictures, which is as far as
 
 def evaluate(
     collection: Collection,
-    method: str = "auto",
-    labels: Iterable[Label] | None = None,
-    *,
-    samples: int = 400,
-    seed: int = 0,
-    progress: OnProgress | None = None,
+    method: Method,
+    labels: Sequence[Label] | None,
+    samples: int,
+    seed: int,
+    progress: OnProgress | None,
 ) -> Evaluation:
     """Measure a method with its current weights on every label, or on `samples` edited thumbnails."""
-    chosen = method_named(method)
-    samples, seed = check_count(samples, "samples", limits.TUNE_SAMPLES), check_seed(seed)
-    given = None if labels is None else listed(labels)
-    weights = current_weights(collection, method)
+    weights = current_weights(collection, method.name)
     failed: list[Failure] = []
-    if given is None:
+    if labels is None:
         total, cases = made_cases(collection, samples, seed)
     else:
-        total, cases = len(given), labelled_cases(collection, given, failed)
+        total, cases = len(labels), labelled_cases(collection, labels, failed)
 
     groups: dict[str, list[Outcome]] = defaultdict(list)
-    for done, (case, outcome) in enumerate(run(collection, collection, chosen, weights, cases), 1):
+    for done, (case, outcome) in enumerate(run(collection, method, weights, cases), 1):
         groups[case.group].append(outcome)
         tell(progress, Progress("evaluating", done, total))
     if not groups:
         raise nothing_usable(failed)
     overall = summarise([outcome for outcomes in groups.values() for outcome in outcomes])
     by_group = {name: summarise(groups[name]) for name in sorted(groups) if name}
-    if not chosen.verifies:
-        return Evaluation(method, overall, by_group, tuple(failed))
+    if not (method.verifies and collection.generation().schema.features.keys() & COPIES.needs):
+        return Evaluation(method.name, overall, by_group, tuple(failed))
     relations = {name: _tally(groups[name]) for name in sorted(groups)}
     sampled, levels = matches_by_level(collection, samples, seed, progress)
-    return Evaluation(method, overall, by_group, tuple(failed), sampled, levels, relations)
+    return Evaluation(method.name, overall, by_group, tuple(failed), sampled, levels, relations)
 
 
 def _tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
@@ -66,10 +67,10 @@ def _tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
 
 
 def run(
-    collection: Collection, source: Snapshots, method: Method, weights: Weights, cases: Iterable[Case]
+    source: Snapshots, method: Method, weights: Weights, cases: Iterable[Case]
 ) -> Iterator[tuple[Case, Outcome]]:
-    """Search `source` on the collection's threads. A case whose pictures were deleted is passed over."""
-    searched = collection.map(lambda case: (case, _search(source, method, weights, case)), cases)
+    """Search `source` on every core. A case whose pictures were deleted is passed over."""
+    searched = ordered_map(lambda case: (case, _search(source, method, weights, case)), cases)
     return ((case, outcome) for case, outcome in searched if outcome)
 
 
@@ -77,14 +78,15 @@ def _search(source: Snapshots, method: Method, weights: Weights, case: Case) -> 
     relevant = case.relevant - case.hidden
     depth = min(max(DEPTH, 4 * len(relevant)), limits.K)
     with source.snapshot() as reader:
-        query, view = case.query(reader), reader.view.without(positions_of(reader, case.hidden))
+        query, view = case.query(reader), reader.view.without(reader.positions(case.hidden))
         if query is None or (relevant and all(reader.position(id) is None for id in relevant)):
             return None
-        found = method.search(query, view, depth, weights) if view.count else []
+        search = search_for(reader, query, QueryOptions(method=method.name), weights)
+        found = search(view, depth) if view.count else []
         hits = sorted((-hit.score, reader.id(hit.position), hit.relation, hit.position) for hit in found)
         if hits and case.like is None:
             # A query file that is itself stored does not count against the label, as with `like`.
-            itself = same_file(view, np.array([hit[3] for hit in hits]), query.picture.digest)
+            itself = same_file(view, np.array([hit[3] for hit in hits]), query.pictures[0].digest)
             hits = [hit for hit, same in zip(hits, itself, strict=True) if not same or hit[1] in relevant]
     return Outcome.of([(id in relevant, relation) for _, id, relation, _ in hits[:depth]], len(relevant))
 
@@ -92,7 +94,8 @@ def _search(source: Snapshots, method: Method, weights: Weights, case: Case) -> 
 def current_weights(collection: Collection, method: str) -> dict[str, float]:
     """The method's weights in a collection that has enough pictures to measure anything."""
     with collection.snapshot() as snapshot:
-        if (count := snapshot.view.count) < 2:
+        require_any(snapshot.generation.schema, METHODS[method].needs, f"the method {method}")
+        if (count := snapshot.view.heads().count) < 2:
             held = "holds only one picture" if count else "is empty"
             raise InvalidArgumentError(f"the database {held}: index at least two to measure or tune a search")
         return dict(snapshot.weights(method))

@@ -7,6 +7,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.segments import gather_rows
+from palettedb_storage import Blocks
 
 
 class Segments:
@@ -43,7 +44,8 @@ class View:
     """Valid only inside the read transaction that made it.
 
     `allowed` is a writable bool per position, true where the row is live and passes the filter;
-    `count` of them are true. Nothing changes it once the view exists.
+    `count` of them are true. Nothing changes it once the view exists. `lacks` says which rows lack a
+    feature: all, none, or those of a mask. There are `blocks` if any record has several rows.
     """
 
     segments: Segments
@@ -51,6 +53,8 @@ class View:
     count: int
     thumbnail: Callable[[int], bytes] = field(repr=False)
     extra: Callable[[int, str], bytes | None] = field(default=lambda position, name: None, repr=False)
+    lacks: Callable[[str], Array | bool] = field(default=lambda feature: False, repr=False)
+    blocks: Blocks | None = None
 
     def only(self, allowed: Array) -> "View":
         """The same snapshot with fewer rows allowed."""
@@ -58,15 +62,48 @@ class View:
         return replace(self, allowed=both, count=int(np.count_nonzero(both)))
 
     def at(self, positions: Array | list[int]) -> "View":
-        """The same snapshot with no rows allowed but these."""
+        """The same snapshot with no rows allowed but these, and the later frames of those that are heads."""
         wanted = np.zeros(len(self.allowed), bool)
-        wanted[positions] = True
+        wanted[self.rows_of(positions)] = True
         return self.only(wanted)
 
     def without(self, positions: Array | list[int]) -> "View":
-        """The same snapshot with these rows left out."""
+        """The same snapshot with these rows left out, and the later frames of those that are heads."""
         if not len(positions):
             return self
         kept = np.ones(len(self.allowed), bool)
-        kept[positions] = False
+        kept[self.rows_of(positions)] = False
         return self.only(kept)
+
+    def having(self, feature: str) -> "View | None":
+        """The rows that have a feature, if any do."""
+        lacks = self.lacks(feature)
+        return self._if_any(not lacks if isinstance(lacks, bool) else ~lacks)
+
+    def lacking(self, feature: str) -> "View | None":
+        """The rows that lack a feature, if any do."""
+        return self._if_any(self.lacks(feature))
+
+    def _if_any(self, wanted: Array | bool) -> "View | None":
+        if wanted is False:
+            return None
+        view = self if wanted is True else self.only(wanted)
+        return view if view.count else None
+
+    def heads(self) -> "View":
+        """Each record's first row alone."""
+        return self.only(self.blocks.only_heads(self.allowed)) if self.blocks else self
+
+    def stills(self) -> "View":
+        """The records of one row."""
+        return self.without(self.blocks.heads) if self.blocks else self
+
+    def rows_of(self, heads: Array | list[int]) -> Array:
+        """These positions, and then those of their later frames."""
+        heads = np.asarray(heads, np.int64)
+        return np.concatenate([heads, self.blocks.later(heads)]) if self.blocks else heads
+
+    def heads_of(self, positions: Array | list[int]) -> Array:
+        """The head of the record that each row is of."""
+        positions = np.asarray(positions, np.int64)
+        return self.blocks.owners(positions) if self.blocks else positions

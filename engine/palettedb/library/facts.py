@@ -15,6 +15,7 @@ Facts: TypeAlias = Mapping[str, Any]
 STAMP = "stamp"  # always the first fact, where a rerun finds it quickly
 CHOSEN = "chosen"  # when the user made it a keeper, in microseconds since 1970
 APART = "apart"  # random tokens: two records that share one are not duplicates
+OF_THE_PICTURE = ("format", "size", "quality", "holds")
 _OF_THE_FILE = (STAMP, "path", "inode", "link", "missing", "companions")
 
 
@@ -24,7 +25,7 @@ def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
         return {}
     quality = Quality.of(picture).pack()
     held = sorted(map(str, kinds_in(data, original.coding)))
-    return {"format": original.format, "size": original.file_size, "quality": quality, "holds": held}
+    return dict(zip(OF_THE_PICTURE, (original.format, original.file_size, quality, held), strict=True))
 
 
 def holds(facts: Facts) -> frozenset[str]:

@@ -13,7 +13,7 @@ from palettedb.kernels.segments import SEGMENT_ROWS
 from palettedb.pictures.picture import Original, Picture, Size
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import LOOKALIKE, Relation, is_copy
-from palettedb_core.results import Match
+from palettedb_core.results import Match, PagePair, Span
 
 Palettes: TypeAlias = Mapping[str, Array]
 """A generation's fitted arrays by name: palettes, and whatever is derived from them."""
@@ -21,12 +21,15 @@ Weights: TypeAlias = Mapping[str, float]
 
 
 USUAL = QueryOptions()
+EVERY_COLLECTION = "*"
 
 
 class Feature(ABC):
     """Something stored of a picture: fixed-size columns whose names start with `name`, an extra, or both."""
 
     name: ClassVar[str]
+    part_of: ClassVar[str] = ""
+    """The feature with which users choose it, if not by its own name, or EVERY_COLLECTION."""
     version: ClassVar[int] = 1
     """Raised when `describe`, `build` or a fitted file that they use changes, which calls for a rebuild."""
     made_from: ClassVar[Literal["thumbnail", "original"]] = "thumbnail"
@@ -36,6 +39,19 @@ class Feature(ABC):
     unverified: ClassVar[tuple[str, ...]] = ()
     """Arrays of which a search reads little, perhaps unverified. No kernel may trust an offset from one."""
     uses_palettes: ClassVar[bool] = False
+    thumbnail_will_do: ClassVar[bool] = False
+    """It is made from the original, but where it is added later, a thumbnail gives nearly the same."""
+    is_viewable: ClassVar[bool] = True
+    """It shows something of the picture, so a collection without thumbnails cannot have it."""
+
+    @property
+    def public_name(self) -> str:
+        return self.part_of or self.name
+
+    def can_describe(self, picture: Picture) -> bool:
+        """If not, the picture's row lacks this feature. A stored picture has at most a thumbnail."""
+        takes_thumbnail = self.made_from == "thumbnail" or self.thumbnail_will_do
+        return picture.original is not None or (takes_thumbnail and bool(picture.source))
 
     @abstractmethod
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
@@ -63,6 +79,9 @@ class ExtraFeature(Feature):
     made_from = "original"
     columns: ClassVar = {}
 
+    def can_describe(self, picture: Picture) -> bool:
+        return picture.original is not None or self.name in picture.extras
+
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         return {}
 
@@ -78,11 +97,14 @@ class ExtraFeature(Feature):
 
 @dataclass(slots=True)
 class QueryFrame:
-    """A picture being searched for. `row` holds its columns, stored or described on demand."""
+    """One picture of a query. `row` holds its columns, stored or described on demand."""
 
     picture: Picture
     palettes: Palettes
     row: dict[str, Array] = field(default_factory=dict)
+
+    def has(self, feature: Feature) -> bool:
+        return feature.columns.keys() <= self.row.keys() or feature.can_describe(self.picture)
 
     def described(self, feature: Feature) -> Mapping[str, Array]:
         if not feature.columns.keys() <= self.row.keys():
@@ -92,12 +114,14 @@ class QueryFrame:
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """A candidate hit, with a score from 0 to 1."""
+    """A candidate hit, with a score from 0 to 1. A method finds rows, and leaves the last two empty."""
 
     position: int
     score: float
     relation: Relation = LOOKALIKE
     match: Match | None = None
+    spans: tuple[Span, ...] = ()
+    pages: tuple[PagePair, ...] = ()
 
     @property
     def is_copy(self) -> bool:
@@ -118,6 +142,10 @@ class Method(ABC):
     """A way to rank stored pictures against a query."""
 
     name: str
+    needs: tuple[str, ...]
+    """A collection must have one of these features. With `pdq` among them, hashes stand in for the others."""
+    furthest: ClassVar[Relation] = LOOKALIKE
+    """The relation past which it gives no hit."""
     parameters: tuple[Parameter, ...] = ()
     verifies: bool = False
     parts: tuple["Method", ...] = ()
@@ -129,6 +157,7 @@ class Method(ABC):
     ) -> list[Found]:
         """The best k allowed rows and any that tie with the last, in any order. `view.count` is not 0.
 
+        Every allowed row has one of the features that it `needs`.
         The view has applied the filter, and the collector applies the other options afterwards. A method
         reads them only to save work, or to do more.
         """
@@ -165,13 +194,13 @@ def leading(found: list[Found], k: int) -> list[Found]:
 
 
 def view_of(
-    rows: Sequence[Mapping[str, Array]],
+    rows: Sequence[Mapping[str, Array]] | Array,
     features: Sequence[Feature],
     palettes: Palettes,
     thumbnail: Callable[[int], bytes],
     extras: Callable[[int], Mapping[str, bytes]] = lambda position: {},
 ) -> View:
-    """A view of described pictures that are not stored. Position i is `rows[i]`."""
+    """A view of described pictures that are not stored. Position i is `rows[i]`, a mapping or a record."""
     parts = [rows[start : start + SEGMENT_ROWS] for start in range(0, len(rows), SEGMENT_ROWS)]
     arrays = []
     for part in parts:
@@ -181,4 +210,12 @@ def view_of(
             segment |= columns | feature.build(columns, palettes)
         arrays.append(segment)
     segments, allowed = Segments(arrays, [len(part) for part in parts]), np.ones(len(rows), bool)
-    return View(segments, allowed, len(rows), thumbnail, lambda at, name: extras(at).get(name))
+    names = {feature.name for feature in features}
+    return View(
+        segments,
+        allowed,
+        len(rows),
+        thumbnail,
+        lambda at, name: extras(at).get(name),
+        lambda it: it not in names,
+    )

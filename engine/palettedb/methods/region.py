@@ -8,6 +8,7 @@ class Region(Copies):
     """It gives `related` pictures too, since a plain or tiny part is often too little to call a copy."""
 
     name = "region"
+    needs = ("copies",)
     parts = (COPIES,)
     furthest = RELATED
     may_be_region = True

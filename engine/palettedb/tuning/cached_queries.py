@@ -6,22 +6,24 @@ from random import Random
 
 import numpy as np
 
-from palettedb.collection.collection import Collection
+from palettedb.collection.ranking import seen_by
+from palettedb.collection.snapshot import EntrySet, Searchable, Snapshots
 from palettedb.evaluation.cases import Case
 from palettedb.evaluation.metrics import Outcome
-from palettedb.evaluation.sources import Searchable, Snapshots, positions_of
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found, QueryFrame, Weights
 from palettedb.methods.identity import same_file
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
-from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
+from palettedb.threads import ordered_map
+from palettedb.tuning.excerpt import first_frames
 from palettedb.tuning.fitness import Grid, merit
 from palettedb.tuning.genetic import BITS
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.records import Progress
+from palettedb_storage import Entry
 
 WHOLE_COLLECTION = 128  # up to here every query meets every row
 _RIVALS = 20  # under each probe
@@ -47,7 +49,6 @@ class CachedQueries:
 
     def __init__(
         self,
-        collection: Collection,
         source: Snapshots,
         grid: Grid,
         cases: Sequence[Case],
@@ -55,14 +56,15 @@ class CachedQueries:
         progress: OnProgress | None,
     ) -> None:
         self._method, self._probes = grid.method, _probes(grid, seed)
-        self._rows: dict[str, Row] = {}  # shared by the trials that meet them
+        self._rows: dict[str, Entry] = {}  # shared by the trials that meet them
         with source.snapshot() as reader:
-            self._whole = reader.view.count <= WHOLE_COLLECTION
+            heads = reader.view.heads()
+            self._whole = heads.count <= WHOLE_COLLECTION
             if self._whole:
-                source = Excerpt(copy_rows(reader, np.flatnonzero(reader.view.allowed)), reader.palettes)
+                source = EntrySet(first_frames(reader, np.flatnonzero(heads.allowed)), reader.generation)
         self._source = source
         self.trials: list[Trial] = []
-        for done, trial in enumerate(collection.map(self._prepare, cases), 1):
+        for done, trial in enumerate(ordered_map(self._prepare, cases), 1):
             self.trials += [trial] if trial else []
             tell(progress, Progress("preparing", done, len(cases)))
 
@@ -72,9 +74,15 @@ class CachedQueries:
 
     def _prepare(self, case: Case) -> Trial | None:
         with self._source.snapshot() as reader:
-            query, view = case.query(reader), reader.view.without(positions_of(reader, case.hidden))
-            relevant = positions_of(reader, sorted(case.relevant - case.hidden))
-            if query is None or not view.count or (case.relevant and not len(relevant)):
+            view = seen_by(self._method, reader.view.heads().without(reader.positions(case.hidden)))
+            whole, relevant = case.query(reader), reader.positions(sorted(case.relevant - case.hidden))
+            if (
+                whole is None
+                or view is None
+                or not (query := whole.frames(reader.generation)[0]).picture.source
+            ):
+                return None
+            if not len(relevant := relevant[view.allowed[relevant]]) and case.relevant:
                 return None
             if self._whole:
                 contenders = np.flatnonzero(view.allowed)
@@ -99,7 +107,7 @@ class CachedQueries:
     def _rivals(self, query: QueryFrame, view: View) -> Array:
         search = self._method.rehearse(query, view, _RIVALS)
         results = [search(weights) for weights in self._probes]
-        if self._method.verifies:
+        if self._method.verifies and view.having("similar"):
             # Lookalikes are what other weights would most likely mistake for copies.
             similar = METHODS["similar"]
             results.append(similar.search(query, view, _RIVALS, similar.defaults()))
@@ -107,8 +115,8 @@ class CachedQueries:
         return np.array([hit.position for found in leading for hit in found], np.int64)
 
     def _copied(self, reader: Searchable, positions: Array) -> View:
-        rows = [self._rows.setdefault(row.id, row) for row in copy_rows(reader, positions)]
-        return Excerpt(rows, reader.palettes).view
+        rows = [self._rows.setdefault(each.record.id, each) for each in first_frames(reader, positions)]
+        return EntrySet(rows, reader.generation).view
 
 
 def _probes(grid: Grid, seed: int) -> list[Weights]:

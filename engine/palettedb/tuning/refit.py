@@ -1,15 +1,18 @@
 """Fitting palettes to a collection's thumbnails, and trying them on a sample before anything is rebuilt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from palettedb.collection.collection import Collection
+from palettedb.collection.rows import moved, stored_picture
+from palettedb.collection.snapshot import EntrySet
 from palettedb.evaluation.cases import Case, sampled_ids
-from palettedb.evaluation.sources import positions_of
 from palettedb.methods.base import Palettes
 from palettedb.methods.registry import FEATURES
 from palettedb.progress import tell
-from palettedb.tuning.excerpt import Excerpt, Row, copy_rows
+from palettedb.threads import ordered_map
+from palettedb.tuning.excerpt import first_frames
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Progress
@@ -23,11 +26,10 @@ def fitted_palettes(collection: Collection, seed: int = 0, progress: OnProgress 
     """Every feature's palettes, fitted to a sample of the thumbnails. `Collection.refit` installs them."""
     ids = sampled_ids(collection, FITTED_PICTURES, seed)
     with collection.snapshot() as snapshot:
-        positions, palettes = positions_of(snapshot, ids), dict(snapshot.palettes)
+        positions, palettes = snapshot.positions(ids), dict(snapshot.palettes)
         if not len(positions):
             raise InvalidArgumentError("the database is empty, so there are no colours to fit a palette to")
-        rows = copy_rows(snapshot, positions)
-    pictures = list(collection.map(Row.picture, rows))
+        pictures = list(map(stored_picture, first_frames(snapshot, positions)))
     for done, feature in enumerate(FEATURES):
         tell(progress, Progress("fitting palettes", done, len(FEATURES)))
         palettes |= feature.fit(pictures, seed % 2**31)
@@ -40,7 +42,7 @@ def trial_collections(
     cases: Sequence[Case],
     seed: int,
     progress: OnProgress | None,
-) -> tuple[Excerpt, Excerpt]:
+) -> tuple[EntrySet, EntrySet]:
     """The same rows as they are, and as a refit would leave them: the cases' own among random others.
 
     The others are not picked for resembling a query, which would favour the palette that did not pick them.
@@ -50,9 +52,9 @@ def trial_collections(
         ids.update(islice(sorted(case.relevant - case.hidden), _KEPT_RELEVANT))
         ids.update(() if case.like is None else [case.like])
     with collection.snapshot() as snapshot:
-        before = Excerpt(copy_rows(snapshot, positions_of(snapshot, sorted(ids))), snapshot.palettes)
-    rebuilt = []
-    for row in collection.map(lambda row: row.under(palettes), before.rows):
-        rebuilt.append(row)
-        tell(progress, Progress("trying palettes", len(rebuilt), len(before.rows)))
-    return before, Excerpt(rebuilt, palettes)
+        entries, old = first_frames(snapshot, snapshot.positions(sorted(ids))), snapshot.generation
+    new, rebuilt = replace(old, palettes=palettes), []
+    for entry in ordered_map(lambda entry: moved(entry, old, new), entries):
+        rebuilt.append(entry)
+        tell(progress, Progress("trying palettes", len(rebuilt), len(entries)))
+    return EntrySet(entries, old), EntrySet(rebuilt, new)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from palettedb.collection.collection import Collection
-from palettedb.evaluation.cases import Case, labelled_cases, listed, made_cases, nothing_usable
+from palettedb.collection.record_store import RecordStore
+from palettedb.collection.schema import require_any
+from palettedb.collection.snapshot import Snapshots
+from palettedb.evaluation.cases import Case, labelled_cases, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.report import check_seed, current_weights, method_named, run
-from palettedb.evaluation.sources import Snapshots
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
@@ -29,41 +31,51 @@ _GUARD_EDITS = 200
 _FEWEST_SUBJECTS = 40  # with fewer, the two halves would be unlike collections
 
 
+@dataclass(frozen=True, slots=True)
+class TuneOptions:
+    """The arguments of the verb, checked."""
+
+    method: str
+    refit_palette: bool
+    generations: int
+    samples: int
+    seed: int
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        check_count(self.generations, "generations", limits.TUNE_GENERATIONS, least=0)
+        check_count(self.samples, "samples", limits.TUNE_SAMPLES, least=2)
+        check_seed(self.seed)
+        if not method_named(self.method).parameters and not self.refit_palette:
+            raise InvalidArgumentError(f"the method {self.method} has no parameters to tune")
+
+
 def tune(
-    collection: Collection,
-    method: str = "auto",
-    labels: Iterable[Label] | None = None,
-    *,
-    refit_palette: bool = False,
-    generations: int = 100,
-    samples: int = 400,
-    seed: int = 0,
-    dry_run: bool = False,
-    progress: OnProgress | None = None,
+    collection: Collection, given: list[Label] | None, options: TuneOptions, progress: OnProgress | None
 ) -> TuneResult:
     """Search for better weights, and store them if they win on held-out queries.
 
     A refit that was asked for is made unless it loses first places there; new weights must win under it.
     """
+    method, seed, dry_run = options.method, int(options.seed), options.dry_run
     chosen = method_named(method)
-    generations = check_count(generations, "generations", limits.TUNE_GENERATIONS, least=0)
-    samples, seed = check_count(samples, "samples", limits.TUNE_SAMPLES, least=2), check_seed(seed)
-    if not chosen.parameters and not refit_palette:
-        raise InvalidArgumentError(f"the method {method} has no parameters to tune")
-    given = None if labels is None else listed(labels)
     current = current_weights(collection, method)
+    if not (schema := collection.generation().schema).thumbnails:
+        raise InvalidArgumentError("this collection keeps no thumbnails, and hashes have nothing to tune")
+    if chosen.parameters:
+        require_any(schema, [name for name in chosen.needs if name != "pdq"], f"tuning {method}")
     failed: list[Failure] = []
-    training, held_out = _cases(collection, chosen, given, samples, seed, failed, progress)
+    training, held_out = _cases(collection, chosen, given, int(options.samples), seed, failed, progress)
 
     def judge(source: Snapshots, weights: Weights) -> _Verdict:
         outcomes = {}
-        for case, outcome in run(collection, source, chosen, weights, held_out):
+        for case, outcome in run(source, chosen, weights, held_out):
             outcomes[id(case)] = case.made, outcome
             tell(progress, Progress("judging", len(outcomes), len(held_out)))
         return _Verdict(outcomes, chosen.verifies, reports_made=given is None)
 
     source: Snapshots = collection
-    palettes = fitted_palettes(collection, seed, progress) if refit_palette else None
+    palettes = fitted_palettes(collection, seed, progress) if options.refit_palette else None
     if palettes is None:
         before = standing = judge(source, current)
     else:
@@ -73,7 +85,7 @@ def tune(
             palettes, source, standing = None, as_is, before
 
     grid = Grid(chosen, current, free_parameters(chosen, current, labelled=given is not None))
-    weights, curve = _search(collection, source, grid, training, generations, seed, progress)
+    weights, curve = _search(source, grid, training, int(options.generations), seed, progress)
     after = standing if weights == current else judge(source, weights)
     before, standing, after = (
         before.shared_with(after),
@@ -95,7 +107,7 @@ def tune(
     )
 
 
-def reset(collection: Collection, method: str | None = None, progress: OnProgress | None = None) -> None:
+def reset(collection: RecordStore, method: str | None = None, progress: OnProgress | None = None) -> None:
     """Restore one method's default weights, or all of them and the built-in palettes."""
     if method is not None:
         collection.store_weights(method_named(method).name, None)
@@ -150,7 +162,6 @@ def _deleted() -> BusyError:
 
 
 def _search(
-    collection: Collection,
     source: Snapshots,
     grid: Grid,
     training: Sequence[Case],
@@ -161,12 +172,10 @@ def _search(
     """The fittest weights, and the best fitness of each generation."""
     weights, curve = dict(grid.current), []
     if grid.free and generations:
-        rehearsal = CachedQueries(collection, source, grid, training, seed, progress)
-        if not any(trial.relevant for trial in rehearsal.trials):
+        queries = CachedQueries(source, grid, training, seed, progress)
+        if not any(trial.relevant for trial in queries.trials):
             raise _deleted()
-        for steps, fitness in GeneticSearch(grid.fitness(rehearsal.measure), grid.start, seed).run(
-            generations
-        ):
+        for steps, fitness in GeneticSearch(grid.fitness(queries.measure), grid.start, seed).run(generations):
             weights = grid.weights(steps)
             curve.append(max(fitness[0], 0.0))
             tell(progress, Progress("searching", len(curve), generations, curve[-1], weights))

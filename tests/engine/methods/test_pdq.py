@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageDraw
 
+from palettedb.collection.rows import NO_PICTURE
 from palettedb.methods.base import QueryFrame, view_of
 from palettedb.methods.copies.features.detail import DETAIL
 from palettedb.methods.copies.features.provenance import PROVENANCE
@@ -46,7 +47,7 @@ def flipped(count):
 
 
 def search(query, rows, k=10):
-    frame = QueryFrame(None, {}, query) if isinstance(query, dict) else QueryFrame(decode(query), {})
+    frame = QueryFrame(NO_PICTURE, {}, query) if isinstance(query, dict) else QueryFrame(decode(query), {})
     found = PDQ.search(frame, view_of(rows, [PDQ_FEATURE], {}, None), k, {})
     return sorted(found, key=lambda hit: -hit.score)
 

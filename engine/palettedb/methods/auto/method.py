@@ -14,6 +14,7 @@ from palettedb_core.relations import RELATED, admits
 
 class Auto(Method):
     name = "auto"
+    needs = ("copies", "similar", "pdq")
     parts = (COPIES, SIMILAR)
     parameters = COPIES.parameters + SIMILAR.parameters
     verifies = True
@@ -21,17 +22,23 @@ class Auto(Method):
     def search(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
+        verifiable, alike = view.having(COPIES.name), view.having(SIMILAR.name)
         if not admits(options.level, RELATED):
-            return COPIES.search(query, view, k, weights, options)
-        lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), weights, options)
+            return COPIES.search(query, verifiable, k, weights, options) if verifiable else []
+        lookalikes = SIMILAR.search(query, alike, max(k, LOOKALIKES), weights, options) if alike else []
+        if not verifiable:
+            return _merged([], lookalikes, k)
         suggested = [each.position for each in lookalikes]
-        results = find_copies(query.picture, view, k, weights, RELATED, options.exact, suggested)
+        results = find_copies(query.picture, verifiable, k, weights, RELATED, options.exact, suggested)
         return _merged(found_among(results, weights), lookalikes, k)
 
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
-        lookalikes = SIMILAR.rehearse(query, view, max(k, LOOKALIKES))
+        verifiable, alike = view.having(COPIES.name), view.having(SIMILAR.name)
+        lookalikes = SIMILAR.rehearse(query, alike, max(k, LOOKALIKES)) if alike else lambda weights: []
         suggested = [each.position for each in lookalikes(self.defaults())]
-        results = find_copies(query.picture, view, k, LENIENT, RELATED, suggested=suggested)
+        results = (
+            find_copies(query.picture, view, k, LENIENT, RELATED, suggested=suggested) if verifiable else []
+        )
         return lambda weights: _merged(found_among(results, weights), lookalikes(weights), k)
 
 

@@ -23,6 +23,7 @@ SHORTLIST = 2000  # summaries scored in a larger collection, besides ten for eac
 class ColorsFeature(Feature):
     name = "colors"
     made_from = "original"  # the thumbnail's JPEG would shift flat colours
+    thumbnail_will_do = True
     columns: ClassVar = {SUMMARY: ("u1", (4, ENTRIES))}
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:

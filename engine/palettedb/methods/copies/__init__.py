@@ -6,7 +6,7 @@ from palettedb.methods.copies.features.feature import COPY_FEATURE
 from palettedb.methods.copies.features.provenance import PROVENANCE
 from palettedb.methods.copies.method import COPIES
 
-__all__ = ["COPIES", "COPY_FEATURE"]
+__all__ = ["COPIES", "COPY_FEATURE", "DETAIL"]
 
 METHODS = (COPIES,)
 FEATURES = (COPY_FEATURE, DETAIL, BACKDROP, PROVENANCE)

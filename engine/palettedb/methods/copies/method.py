@@ -20,6 +20,7 @@ LENIENT = {parameter.name: parameter.default for parameter in verdict.PARAMETERS
 
 class Copies(Method):
     name = "copies"
+    needs: tuple[str, ...] = ("copies", "pdq")
     parameters = verdict.PARAMETERS
     verifies = True
     furthest: ClassVar[Relation] = EDITED
@@ -41,8 +42,8 @@ class Copies(Method):
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions
     ) -> list[Judgement]:
         level, suggested = self._level(options), []
-        if admits(level, EDITED):
-            lookalikes = SIMILAR.search(query, view, max(k, LOOKALIKES), SIMILAR.defaults())
+        if admits(level, EDITED) and (alike := view.having(SIMILAR.name)):
+            lookalikes = SIMILAR.search(query, alike, max(k, LOOKALIKES), SIMILAR.defaults())
             suggested = [each.position for each in lookalikes]
         return find_copies(
             query.picture, view, k, weights, level, options.exact, suggested, self.may_be_region

@@ -22,6 +22,8 @@ from palettedb_core.options import QueryOptions
 
 
 class CsdMethod(Method):
+    needs = ("csd",)
+
     def __init__(self, name: str, column: str, r1: float, r2: float, weight: float) -> None:
         self.name, self.column = name, column
         self.parameters = (

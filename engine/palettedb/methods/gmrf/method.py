@@ -21,6 +21,7 @@ from palettedb_core.options import QueryOptions
 
 class GmrfMethod(Method):
     name = "gmrf"
+    needs = ("gmrf",)
     parameters = (Parameter("r1", 1.65, 0.0, 2.0), Parameter("r2", 0.5, 0.0, 2.0))
 
     def accepts(self, weights: Weights) -> bool:

@@ -7,16 +7,21 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
 from palettedb.methods.identity.kernels import ROW_BITS, rows_with_digest
 from palettedb.pictures.picture import Picture
 
 
 class IdentityFeature(Feature):
     name = "identity"
+    part_of = EVERY_COLLECTION
     version = 2
     made_from = "original"
+    is_viewable = False
     columns: ClassVar = {"identity.digest": ("<u8", (2,)), "identity.size": ("<u4", (2,))}
+
+    def can_describe(self, picture: Picture) -> bool:
+        return bool(picture.digest)
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         return {

@@ -5,5 +5,5 @@ from palettedb.methods.pdq.method import PDQ
 
 __all__ = ["PDQ", "PDQ_FEATURE", "given", "hex_of"]
 
-METHODS = ()
-FEATURES = ()
+METHODS = (PDQ,)
+FEATURES = (PDQ_FEATURE,)

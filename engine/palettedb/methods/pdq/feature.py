@@ -16,6 +16,8 @@ from palettedb.pictures.picture import Picture
 class PdqFeature(Feature):
     name = "pdq"
     made_from = "original"
+    thumbnail_will_do = True
+    is_viewable = False
     columns: ClassVar = {"pdq.hash": ("u1", (HASH_BYTES,)), "pdq.quality": ("u1", ())}
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:

@@ -22,11 +22,12 @@ class PdqMethod(Method):
     """A match is `edited`, or a lookalike if either hash is of low quality."""
 
     name = "pdq"
+    needs = ("pdq",)
 
     def search(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
-        rows = [query.described(PDQ_FEATURE), *(other_hashes(query.picture) if query.picture else ())]
+        rows = [query.described(PDQ_FEATURE), *other_hashes(query.picture)]
         positions, scores = map(np.concatenate, zip(*(_matches(row, view) for row in rows), strict=True))
         if len(rows) > 1:
             order = np.argsort(-scores)

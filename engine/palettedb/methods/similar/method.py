@@ -68,6 +68,7 @@ class Similar(Method):
     """The score is ((1 + c) / 2)², where c is the weighted mean of the three parts' cosines."""
 
     name = "similar"
+    needs = ("similar",)
     parameters = (  # against colour, which weighs 1
         Parameter("texture", PART_WEIGHTS[1], 0.0, 2.0),
         Parameter("layout", PART_WEIGHTS[2], 0.0, 1.0),

@@ -29,9 +29,13 @@ class BackdropFeature(Feature):
     """The layout is zeros where `on_other_ground` gives nothing, and the index lists the others."""
 
     name = "backdrop"
+    part_of = "copies"
     made_from = "original"
     columns: ClassVar = {LAYOUT: ("i1", (layout.FREQUENCIES**2,))}
     unverified = (LAYOUT,)
+
+    def can_describe(self, picture: Picture) -> bool:
+        return bool(picture.source)
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         if (other := on_other_ground(picture)) is None:

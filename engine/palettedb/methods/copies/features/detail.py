@@ -38,6 +38,7 @@ class Detail(NamedTuple):
 
 class DetailFeature(ExtraFeature):
     name = "detail"
+    part_of = "copies"
 
     def packed(self, original: Original, size: Size) -> bytes:
         detail, body = _fitted(original)
@@ -82,12 +83,16 @@ def coarse_opacity(opacity: Array) -> Array:
     return coarse
 
 
+def has_more_frames(extra: bytes) -> bool:
+    return bool(_HEADER.unpack_from(extra)[-1])
+
+
 def has_opacity(extra: bytes) -> bool:
     return bool(_HEADER.unpack_from(extra)[2])
 
 
 def unpack(extra: bytes) -> Detail:
-    height, width, *opacity_shape, has_more_frames = _HEADER.unpack_from(extra)
+    height, width, *opacity_shape, has_more = _HEADER.unpack_from(extra)
     body = np.frombuffer(bytearray(zlib.decompress(extra[_HEADER.size :])), np.uint8)
     rows, columns = -(-height // TILE), -(-width // TILE)
     first = opacity_shape[0] * opacity_shape[1]
@@ -101,5 +106,5 @@ def unpack(extra: bytes) -> Detail:
         body[: 2 * count].reshape(2, count).T.copy(),
         body[2 * count :].reshape(count, TILE * TILE // 2),
         opacity.reshape(opacity_shape) if opacity.size else None,
-        has_more_frames,
+        has_more,
     )

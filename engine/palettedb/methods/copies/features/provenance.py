@@ -43,6 +43,7 @@ class Provenance:
 
 class ProvenanceFeature(ExtraFeature):
     name = "provenance"
+    part_of = "copies"
 
     def packed(self, original: Original, size: Size) -> bytes:
         made = _of_original(original, size)

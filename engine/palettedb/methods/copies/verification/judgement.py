@@ -13,7 +13,7 @@ from palettedb_core.results import Match
 # Each relation has a band of scores, so that the order by score is the order by relation.
 LOOKALIKE_SCALE = 0.79
 EDITED_SCORES, _SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
-_RELATED_SCORES, _REFILLED_SCORES = (0.791, 0.797), (0.797, 0.799)  # the second differ in print alone
+RELATED_SCORES, _REFILLED_SCORES = (0.791, 0.797), (0.797, 0.799)  # the second differ in print alone
 _SURE_MARGIN = 10
 
 
@@ -49,7 +49,7 @@ class Judgement:
             return Found(
                 self.position, _within(_REFILLED_SCORES, 1 - self.normalized_residual), RELATED, self.match
             )
-        return Found(self.position, _within(_RELATED_SCORES, 1 + certainty), RELATED, self.match)
+        return Found(self.position, _within(RELATED_SCORES, 1 + certainty), RELATED, self.match)
 
 
 def found_among(results: Iterable[Judgement], weights: Weights) -> list[Found]:

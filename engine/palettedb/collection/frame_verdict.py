@@ -1,0 +1,123 @@
+"""How two records stand to one another, from the pairs of their frames that match."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from palettedb.collection.timeline import Showing, Timeline
+from palettedb.methods.base import Found
+from palettedb.methods.copies.verification.judgement import EDITED_SCORES, LOOKALIKE_SCALE, RELATED_SCORES
+from palettedb_core.relations import EDITED, IDENTICAL, RELATED, SAME, admits
+from palettedb_core.results import PagePair, Span
+
+Pair: TypeAlias = tuple[int, int]  # a frame of the query, and a stored one
+Pairs: TypeAlias = Mapping[Pair, Found]
+
+_NEARLY_ALL = 0.75  # of the frames of the shorter one; a copy has more
+_TICK, _DRIFT = 10, 0.05  # by which a resave may change a showing: a GIF's milliseconds, or a share
+_JITTER = 250  # milliseconds, by which a span may skip in the stored record
+
+
+@dataclass(frozen=True, slots=True)
+class FrameVerdict:
+    """`judge` compares a pair of frames that no search has reached. The head is the verdict's position."""
+
+    query: Timeline
+    stored: Timeline
+    head: int
+    judge: Callable[[Pair], Found | None]
+
+    def of(self, pairs: Pairs) -> Found:
+        """There must be a pair."""
+        best = max(pairs.values(), key=lambda each: each.score)
+        if best.relation == IDENTICAL and self.query.frames != self.stored.frames:
+            return replace(best, position=self.head)  # one of them is known by its first frame alone
+        if whole := best if best.relation == IDENTICAL else self._same_throughout(pairs):
+            return self._placed(whole, list(zip(self.query.showings, self.stored.showings, strict=False)))
+        blank, its_blank = set(self.query.blank), set(self.stored.blank)
+        if not (
+            telling := {(q, s): it for (q, s), it in pairs.items() if q not in blank and s not in its_blank}
+        ):
+            return Found(self.head, min(best.score, LOOKALIKE_SCALE))
+        pair, best = max(telling.items(), key=lambda item: item[1].score)
+        if not best.is_copy:
+            return self._placed(best, list(self._aligned({pair: best})))
+        copies = {pair: each for pair, each in telling.items() if each.is_copy}
+        if (share := self._share(copies)) > _NEARLY_ALL:
+            best = replace(best, relation=EDITED, score=min(best.score, EDITED_SCORES[1]))
+        else:
+            low, high = RELATED_SCORES
+            best = replace(best, relation=RELATED, score=low + share * (high - low))
+        return self._placed(best, list(self._aligned(copies)))
+
+    def _same_throughout(self, pairs: Pairs) -> Found | None:
+        """The least alike pair, if both show the same frames in one order and for as long."""
+        query, stored = self.query, self.stored
+        if len(query.showings) != len(stored.showings) or query.is_partial or stored.is_partial:
+            return None
+        showings = list(zip(query.showings, stored.showings, strict=True))
+        if not all(map(_keep_pace, showings)) or not any(admits(SAME, it.relation) for it in pairs.values()):
+            return None
+        found = []
+        for pair in dict.fromkeys((ours.frame, its.frame) for ours, its in showings):
+            if not (each := pairs.get(pair) or self.judge(pair)) or not admits(SAME, each.relation):
+                return None
+            found.append(each)
+        return min(found, key=lambda each: each.score)
+
+    def _share(self, copies: Pairs) -> float:
+        """Of the shorter one's frames. A frame counts once, however many of the other's resemble it.
+
+        An edit changes every frame. So where some frames are the same, those that differ show other things.
+        """
+        if any(each.relation == SAME for each in copies.values()):
+            copies = {pair: it for pair, it in copies.items() if not (it.match and it.match.differences)}
+        matched = min(len({pair[side] for pair in copies}) for side in (0, 1))
+        return matched / min(_telling_frames(self.query), _telling_frames(self.stored))
+
+    def _aligned(self, pairs: Pairs) -> Iterator[tuple[Showing, Showing]]:
+        """Each showing of the query that matches, with a showing of its best stored frame."""
+        best = {ours: its for (ours, its), _ in sorted(pairs.items(), key=lambda item: item[1].score)}
+        showings, last = defaultdict(list), None
+        for each in self.stored.showings:
+            showings[each.frame].append(each)
+        for ours in self.query.showings:
+            if ours.frame in best and self.query.frames == 1:
+                yield from ((ours, each) for each in showings[best[ours.frame]])
+            elif ours.frame in best:
+                its = showings[best[ours.frame]]
+                yield ours, (last := next((each for each in its if not last or each > last), its[0]))
+
+    def _placed(self, found: Found, aligned: list[tuple[Showing, Showing]]) -> Found:
+        sides = self.query, self.stored
+        spans = _spans(aligned, self.query.has_times) if any(each.has_times for each in sides) else ()
+        pages = dict.fromkeys(PagePair(its.page or 1, ours.page or 1) for ours, its in aligned)
+        has_pages = any(each.has_pages for each in sides)
+        return replace(found, position=self.head, spans=spans, pages=tuple(pages) if has_pages else ())
+
+
+def _telling_frames(timeline: Timeline) -> float:
+    return math.inf if timeline.is_partial else timeline.frames - len(timeline.blank)
+
+
+def _keep_pace(showings: tuple[Showing, Showing]) -> bool:
+    ours, its = (each.end - each.start for each in showings)
+    return showings[0].page == showings[1].page and abs(ours - its) <= max(_TICK, _DRIFT * its)
+
+
+def _spans(aligned: list[tuple[Showing, Showing]], may_join: bool) -> tuple[Span, ...]:
+    """Showings that follow one another in the query, and nearly so in the stored record, are one span."""
+    spans: list[tuple[int, int, int, int]] = []
+    for ours, its in aligned:
+        start, end, query_start, query_end = spans[-1] if spans else (0, 0, 0, -1)
+        if (
+            may_join
+            and ours.start == query_end
+            and max(start, end - 2 * _JITTER) <= its.end <= (end + _JITTER + its.end - its.start)
+        ):
+            spans[-1] = min(start, its.start), max(end, its.end), query_start, ours.end
+        else:
+            spans.append((its.start, its.end, ours.start, ours.end))
+    return tuple(Span(*(time / 1000 for time in span)) for span in dict.fromkeys(spans))

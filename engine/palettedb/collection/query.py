@@ -1,0 +1,84 @@
+"""What a search is for, as one value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from palettedb.collection.rows import (
+    NO_PICTURE,
+    Columns,
+    described,
+    extras_of,
+    present_columns,
+    stored_picture,
+)
+from palettedb.collection.schema import absent_flag
+from palettedb.collection.timeline import STILL, Timeline, TimelineRecorder
+from palettedb.methods import pdq, registry
+from palettedb.methods.base import QueryFrame
+from palettedb.methods.colors import Wanted
+from palettedb.methods.frames import FRAMES
+from palettedb.pictures.frames import Frame
+from palettedb.pictures.picture import Picture
+from palettedb_storage import Entry, Generation
+
+_ORIGINALS_BYTES = 96 * 2**20  # frames past these are kept as a stored record keeps them
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Any of: the distinct `pictures` of a file, a hash, a stored id, and `colors`.
+
+    `columns` has what is known already of each picture's row, such as a given hash. If that came from a
+    record, `basis` is the digest of its generation.
+    """
+
+    pictures: tuple[Picture, ...] = (NO_PICTURE,)
+    columns: tuple[Columns, ...] = ({},)
+    timeline: Timeline = STILL
+    basis: str = ""
+    like: str | None = None
+    colors: Wanted | None = None
+    ignore_background: bool = False
+
+    @classmethod
+    def of_frames(cls, frames: Iterable[Frame]) -> Self:
+        recorder, held, pairs = TimelineRecorder(frames), 0, []
+        for picture in recorder:
+            held += picture.original.large.nbytes + 2 * picture.rough_pixels.nbytes if picture.original else 0
+            pairs.append((picture, {}) if held <= _ORIGINALS_BYTES else _without_original(picture))
+        pictures, columns = zip(*pairs, strict=True)
+        return cls(pictures, columns, recorder.timeline)
+
+    @classmethod
+    def of_entry(cls, entry: Entry, generation: Generation) -> Self:
+        """For a whole record, from its thumbnails and its rows."""
+        rows, schema = (entry, *entry.later), generation.schema
+        is_partial = bool(schema.unpack(entry.row)[absent_flag(FRAMES.name)])
+        return cls(
+            tuple(map(stored_picture, rows)),
+            tuple(present_columns(each, schema) for each in rows),
+            Timeline.of_rows([each.record for each in rows], is_partial),
+            generation.digest,
+        )
+
+    def with_hash(self, hex: str) -> Self:
+        """A PDQ hash, in place of its first picture's own."""
+        return replace(self, columns=({**self.columns[0], **pdq.given(hex)}, *self.columns[1:]))
+
+    def frames(self, generation: Generation) -> list[QueryFrame]:
+        """What a method searches for, under a generation."""
+        known = list(map(dict, self.columns))
+        if self.basis and self.basis != generation.digest:
+            stale = {
+                name for each in registry.FEATURES if each.made_from == "thumbnail" for name in each.columns
+            }
+            known = [{name: row[name] for name in row.keys() - stale} for row in known]
+        pairs = zip(self.pictures, known, strict=True)
+        return [QueryFrame(picture, generation.palettes, row) for picture, row in pairs]
+
+
+def _without_original(picture: Picture) -> tuple[Picture, Columns]:
+    extras = extras_of(picture, registry.FEATURES)
+    small = Picture(picture.thumbnail, picture.width, picture.height, picture.digest, extras)
+    return small, described(picture, {}, [pdq.PDQ_FEATURE])

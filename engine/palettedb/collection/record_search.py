@@ -1,0 +1,115 @@
+"""Searches for each frame of a query, and gives one find a record, however many rows either has."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from palettedb.collection.frame_verdict import FrameVerdict, Pair
+from palettedb.collection.snapshot import Searchable
+from palettedb.collection.timeline import STILL, Timeline
+from palettedb.indexes.view import View
+from palettedb.methods.base import Found, leading
+from palettedb_core.cancellation import checkpoint
+from palettedb_core.options import DEFAULT_K
+from palettedb_core.relations import IDENTICAL, LOOKALIKE, SAME, Relation, admits
+
+Search: TypeAlias = Callable[[View, int], list[Found]]
+"""Gives so many of a view's best rows, and any that tie with the last."""
+
+_COMPLETED = 4  # records past those asked for, whose frames are looked for one record at a time
+
+
+@dataclass(frozen=True, slots=True)
+class RecordSearch:
+    """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`."""
+
+    records: Searchable
+    searches: Sequence[Search]
+    timeline: Timeline
+    level: Relation | None
+
+    def __call__(self, view: View, k: int) -> list[Found]:
+        if self.timeline == STILL and view.blocks is None:
+            return self.searches[0](view, k)
+        if admits(SAME, self.level or LOOKALIKE) and self.timeline == STILL:
+            view = view.stills()
+        gathering = _Gathering(self, k)
+        for frame in range(1 if self.level == IDENTICAL else len(self.searches)):
+            gathering.search_frame(frame, view)
+            view = view.without([head for head in gathering.identical if view.allowed[head]])
+        return leading([each for each in gathering.verdicts(view) if admits(self.level, each.relation)], k)
+
+
+@dataclass(slots=True)
+class _Gathering:
+    """The pairs of frames that one search has found, by the head of their record."""
+
+    search: RecordSearch
+    k: int
+    pairs: dict[int, dict[Pair, Found]] = field(default_factory=lambda: defaultdict(dict))
+    identical: set[int] = field(default_factory=set)
+    crowded: list[int] = field(default_factory=list)  # frames that may match more records than were found
+
+    def search_frame(self, frame: int, view: View) -> None:
+        """One record's rows can fill an answer, so it asks again without those that it has found."""
+        seen: set[int] = set()
+        while view.count:
+            found = self._found(frame, view)
+            seen |= {head for head, _ in found}
+            of_many = [each for head, each in found if self._has_many(head)]
+            is_crowded = any(each.relation != LOOKALIKE for each in of_many)
+            if not of_many or (not is_crowded and len(self.pairs) >= self.k):
+                return
+            view = view.without(list(seen))
+            if is_crowded and len(seen) >= self._rows:  # those may all turn out further than a still is
+                self.crowded.append(frame)
+                self._found(frame, view.stills())
+                return
+
+    @property
+    def _rows(self) -> int:
+        """Never few for many frames, or a verdict would depend on k."""
+        return self.k if len(self.search.searches) == 1 else max(self.k, DEFAULT_K)
+
+    def _has_many(self, head: int) -> bool:
+        records = self.search.records
+        return len(records.view.rows_of([head])) > 1 or records.is_partial(head)
+
+    def _found(self, frame: int, view: View) -> list[tuple[int, Found]]:
+        """Searches once, and notes the pairs. It gives each row's head too."""
+        checkpoint()
+        found = self.search.searches[frame](view, self._rows) if view.count else []
+        heads = view.heads_of([each.position for each in found]).tolist()
+        for head, each in zip(heads, found, strict=True):
+            number = 0 if head == each.position else each.position - int(view.rows_of([head])[1]) + 1
+            self.pairs[head][frame, number] = each
+            self.identical.update([head] if each.relation == IDENTICAL else ())
+        return list(zip(heads, found, strict=True))
+
+    def verdicts(self, view: View) -> list[Found]:
+        best = {head: max(pairs.values(), key=lambda it: it.score) for head, pairs in self.pairs.items()}
+        least = sorted(each.score for each in best.values())[-self.k :][:1]
+        heads = [head for head, each in best.items() if each.relation != LOOKALIKE or [each.score] >= least]
+        verdicts = {head: self._verdict(head) for head in heads}
+        doubtful = [head for head in heads if best[head].is_copy and not verdicts[head].is_copy]
+        doubtful.sort(key=lambda head: (-verdicts[head].score, self.search.records.id(head)))
+        for head in doubtful[: self.k + _COMPLETED] if self.crowded else ():
+            own, matched = view.at([head]), {frame for frame, _ in self.pairs[head]}
+            for frame in set(self.crowded) - matched:
+                self._found(frame, own)
+            verdicts[head] = self._verdict(head)
+        return list(verdicts.values())
+
+    def _verdict(self, head: int) -> Found:
+        search, view = self.search, self.search.records.view
+
+        def judge(pair: Pair) -> Found | None:
+            one = np.arange(len(view.allowed)) == view.rows_of([head])[pair[1]]
+            return next(iter(search.searches[pair[0]](view.only(one), 1)), None)
+
+        if search.timeline == STILL and not self._has_many(head):
+            return self.pairs[head][0, 0]
+        return FrameVerdict(search.timeline, search.records.timeline(head), head, judge).of(self.pairs[head])

@@ -1,0 +1,111 @@
+"""Makes a frame's row and extras from its picture, and makes them again under another generation."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from palettedb.collection.schema import absent_flag, approximate_flag, features_in
+from palettedb.kernels.compiling import Array
+from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.pdq import PDQ_FEATURE
+from palettedb.pictures.picture import Picture
+from palettedb_core.errors import InvalidArgumentError
+from palettedb_storage import Entry, Generation, Schema, Stored
+
+Columns: TypeAlias = Mapping[str, Array]
+"""Some or all of one row, by column name."""
+
+NO_PICTURE = Picture(b"", 0, 0, b"")
+"""That of a record or a query that has only a hash."""
+
+
+def described(picture: Picture, palettes: Palettes, features: Iterable[Feature]) -> dict[str, Array]:
+    return {name: array for each in features for name, array in each.describe(picture, palettes).items()}
+
+
+def extras_of(picture: Picture, features: Iterable[Feature]) -> dict[str, bytes]:
+    return {each.name: extra for each in features if (extra := each.extra(picture)) is not None}
+
+
+def packed_row(picture: Picture, generation: Generation, known: Columns) -> bytes:
+    """With the `known` columns as they are. Other features are described, or else marked as absent."""
+    schema, row = generation.schema, dict(known)
+    for feature in features_in(schema):
+        if not known.keys().isdisjoint(schema.features[feature.name]["columns"]):
+            continue
+        if not feature.can_describe(picture):
+            row[absent_flag(feature.name)] = np.array(True)
+            continue
+        row |= feature.describe(picture, generation.palettes)
+        row[approximate_flag(feature.name)] = np.array(picture.original is None)
+    return schema.pack(row)
+
+
+def frame_entry(record: Stored, picture: Picture, generation: Generation, known: Columns) -> Entry:
+    """One row, with as much of its picture as the collection keeps."""
+    schema = generation.schema
+    # The thumbnail comes before its pixels, which would otherwise be compressed for themselves.
+    thumbnail = picture.thumbnail if schema.thumbnails else b""
+    row = packed_row(picture, generation, known)
+    return Entry(record, thumbnail, row, extras_of(picture, features_in(schema)))
+
+
+def stored_picture(entry: Entry) -> Picture:
+    """A frame's picture, as far as the database knows it."""
+    record = entry.record
+    digest = record.digest if record.width else b""
+    return Picture(entry.thumbnail, record.width, record.height, digest, entry.extras)
+
+
+def present_columns(entry: Entry, schema: Schema) -> dict[str, Array]:
+    """The columns of the features that a frame has."""
+    row = schema.unpack(entry.row)
+    features = (each for each in features_in(schema) if not row[absent_flag(each.name)])
+    return {name: row[name] for each in features for name in each.columns}
+
+
+def remade_row(entry: Entry, old: Schema, new: Generation, has_same_palettes: bool) -> bytes:
+    """A frame's row under `new`. What no longer holds, or is new, is described from its thumbnail."""
+    kept = old.unpack(entry.row)
+    for feature in features_in(new.schema):
+        if feature.made_from == "thumbnail" and (stated := old.features.get(feature.name)):
+            is_stale = stated["version"] != feature.version or (
+                feature.uses_palettes and not has_same_palettes
+            )
+            for name in stated["columns"] if is_stale else ():
+                del kept[name]
+    return packed_row(stored_picture(entry), new, kept)
+
+
+def remade(entry: Entry, old: Schema, new: Generation, has_same_palettes: bool) -> Entry:
+    """A record with all its rows under `new`."""
+    later = tuple(remade(each, old, new, has_same_palettes) for each in entry.later)
+    entry = entry._replace(row=remade_row(entry, old, new, has_same_palettes), later=later)
+    return entry if new.schema.thumbnails else entry._replace(thumbnail=b"", extras={})
+
+
+def moved(entry: Entry, old: Generation, new: Generation) -> Entry:
+    """`remade`, if the generations' rows differ."""
+    if old.digest == new.digest:
+        return entry
+    return remade(entry, old.schema, new, old.palettes_digest == new.palettes_digest)
+
+
+def shortfall_flags(schema: Schema) -> list[str]:
+    """The columns, any of which says that to index a picture's file again would add to its row."""
+    flags = (flag(name) for name in schema.features for flag in (absent_flag, approximate_flag))
+    return [flag for flag in flags if flag in schema.names]
+
+
+def is_complete(head: Entry, schema: Schema) -> bool:
+    row = np.frombuffer(head.row, schema.dtype)[0]
+    return not head.record.width or not any(row[flag] for flag in shortfall_flags(schema))
+
+
+def require_kept(hashes: int, schema: Schema) -> None:
+    """Refuses a schema under which the records that are only `hashes` would have nothing."""
+    if hashes and PDQ_FEATURE.name not in schema.features:
+        raise InvalidArgumentError(
+            "some records have only a hash, and would be left empty; delete them before dropping pdq"
+        )
