@@ -15,7 +15,7 @@ from palettedb_cli.output import note, progress_bar_if_needed
 from palettedb_core import strict_json
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, StorageError
-from palettedb_core.methods import METHODS
+from palettedb_core.methods import ABOUT
 
 if TYPE_CHECKING:
     from palettedb import Database
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Location = Annotated[
     str, typer.Argument(metavar="DB", help="A database folder, or grpc://host:port[/collection].")
 ]
-Method = Annotated[str, typer.Option("--method", "-m", help=f"One of {', '.join(METHODS)}.")]
+Method = Annotated[str, typer.Option("--method", "-m", help=f"One of {', '.join(ABOUT)}.")]
 Count = Annotated[int, typer.Option("-k", help="How many hits.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Filter = Annotated[

@@ -6,6 +6,7 @@ from typing import NamedTuple
 class About(NamedTuple):
     summary: str
     verifies: bool = False  # it aligns pictures, so its hits can be copies
+    is_optional: bool = False  # it needs a feature that a collection lacks by default
 
 
 ABOUT = {
@@ -17,6 +18,7 @@ ABOUT = {
     "csd1": About("Colours, and how far each one spreads."),
     "csd2": About("Colours, and whether each is solid or speckled."),
     "csd3": About("Colours, and how each lies around its centre."),
-    "pdq": About("Pictures whose PDQ hashes are within the usual distance."),
+    "pdq": About("Pictures whose PDQ hashes are within the usual distance.", is_optional=True),
 }
-METHODS = tuple(ABOUT)
+METHODS = tuple(name for name, about in ABOUT.items() if not about.is_optional)
+"""Those that a collection with the default features has."""

@@ -14,7 +14,7 @@ from typing import Any, cast
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.files import File, Move, as_text, file_at
-from palettedb_core.methods import METHODS
+from palettedb_core.methods import ABOUT
 from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
 from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
 from palettedb_core.scalars import is_list, plain
@@ -244,7 +244,7 @@ def check_min_score(min_score: Any) -> float | None:
     return float(min_score)
 
 
-def check_method(method: object, known: Iterable[str] = METHODS) -> str:
+def check_method(method: object, known: Iterable[str] = ABOUT) -> str:
     if not isinstance(method, str) or method not in known:
         raise InvalidArgumentError(f"unknown method {brief(method)}; the methods are {', '.join(known)}")
     return method

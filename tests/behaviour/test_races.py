@@ -135,13 +135,23 @@ def test_nothing_is_skipped_for_an_item_that_then_fails(db, meanwhile):
     assert ([each.reason for each in report.failed], report.skipped, report.indexed) == (["id_taken"], [], 1)
 
 
-def test_under_the_lock_only_what_arrived_is_searched(db, meanwhile, monkeypatch):
-    db.index([Item(str(n), jpeg(n), {"live": True}) for n in range(2, 8)])
-    searched, original = [], skip_copies.closest
-    meanwhile(lambda: db.index([Item("late", jpeg(9), {"live": True})]))
+@pytest.mark.parametrize("original_goes", [False, True])
+def test_under_the_lock_only_what_arrived_is_searched(db, meanwhile, original_goes):
+    db.index([Item(str(n), jpeg(n), {"live": True}) for n in range(2 - original_goes, 8)])
+    searched, search_for = [], skip_copies.search_for
+
+    def noted(records, *given):
+        with ThreadPoolExecutor(1) as other:  # the lock may be reentrant
+            searched.append((len(records.view.allowed), other.submit(is_locked).result()))
+        return search_for(records, *given)
+
+    def is_locked():
+        if is_free := db.collection.store.environment.writing.acquire(blocking=False):
+            db.collection.store.environment.writing.release()
+        return not is_free
+
+    meanwhile(lambda: (db.index([Item("late", jpeg(9), {"live": True})]), db.delete("1")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            skip_copies, "closest", lambda *given: searched.append(len(given[1].allowed)) or original(*given)
-        )
+        patch.setattr(skip_copies, "search_for", noted)
         assert upload(db, "a") == []
-    assert searched == [6, 1]
+    assert searched == ([(7, False), (7, False)] if original_goes else [(6, False), (1, True)])

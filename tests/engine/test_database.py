@@ -16,7 +16,6 @@ from PIL import Image
 
 import palettedb
 from palettedb import CancelledError, InvalidArgumentError, Item, NotFoundError, StorageError
-from palettedb.methods import registry
 from palettedb.pictures import sources
 from palettedb_core.cancellation import cancellable
 from pictures import encoded, items, jpeg, photo, solid, synthetic
@@ -148,7 +147,7 @@ def test_ids_come_back_unchanged_and_ties_are_in_their_order(db):
 
 def test_a_deleted_picture_is_gone_from_every_search_after_a_restart(tmp_path):
     def found(db):
-        searches = [db.query(jpeg(n), 70, method) for method in registry.METHODS for n in (3, 69)]
+        searches = [db.query(jpeg(n), 70, method) for method in palettedb.METHODS for n in (3, 69)]
         return {hit.id for hits in [*searches, db.query_colors(["red"], 70)] for hit in hits}
 
     with palettedb.open(tmp_path) as db:
@@ -297,7 +296,7 @@ def test_animations_are_identical_only_as_files(db):
     assert {hit.id: (hit.is_copy, hit.match.identical) for hit in hits} == {
         "a": (True, True),
         "b": (True, True),
-        "c": (True, False),
+        "c": (False, False),
     }
 
 

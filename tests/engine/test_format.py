@@ -15,7 +15,7 @@ from PIL import ImageOps
 import palettedb
 from make_format_fixture import PHOTOS, contents, fitted_files
 from palette_changes import rolled, row_fits_palettes
-from palettedb import StorageError
+from palettedb import METHODS, StorageError
 from palettedb.methods import registry
 from palettedb.methods.base import Feature
 from palettedb_storage import FORMAT_VERSION, formats, layout
@@ -24,7 +24,6 @@ from pictures import encoded, items, jpeg, photo, synthetic
 from plain_store import overwrite
 from processes import running
 
-METHODS = [name for name in palettedb.METHODS if name != "pdq"]  # whose feature they lack
 FORMATS = range(1, FORMAT_VERSION + 1)
 
 

@@ -21,17 +21,17 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "db"
 
 
-def test_skimmed_arrays_give_the_answers_of_verified_ones(folder):
+def test_unverified_arrays_give_the_answers_of_verified_ones(folder):
     query = synthetic(3).rotate(10)
     with palettedb.open(folder) as db:
-        skimmed = [db.query(query, method=method) for method in registry.METHODS]
+        unverified = [db.query(query, method=method) for method in palettedb.METHODS]
         with db.collection.snapshot() as snapshot:
             part, *_ = snapshot._reader.revision.parts
             assert {"copies.word_lists", "copies.codes", "similar.vector"} <= part.unverified
             assert not part.unverified & {"copies.word_starts", "copies.outline", "identity.digest"}
         db.verify_all_reads()
-        assert skimmed == [db.query(query, method=method) for method in registry.METHODS]
-        assert skimmed[0][0].id == "p00003"
+        assert unverified == [db.query(query, method=method) for method in palettedb.METHODS]
+        assert unverified[0][0].id == "p00003"
 
 
 def extent_of(folder, name):
@@ -47,7 +47,7 @@ def overwrite(folder, offset, content):
 
 
 @pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.unverified])
-def test_noise_in_a_skimmed_array_crashes_no_search_and_check_finds_it(folder, name):
+def test_noise_in_an_unverified_array_crashes_no_search_and_check_finds_it(folder, name):
     offset, length = extent_of(folder, name)
     noise = np.random.default_rng(0).bytes(length - layout.ARRAY_HEADER_BYTES - layout.CHECKSUM_BYTES)
     overwrite(folder, offset + layout.ARRAY_HEADER_BYTES, noise)
