@@ -102,11 +102,7 @@ class FolderCollections(Collections):
             if folder.is_symlink() or (folder / DATA_FILE).exists():
                 raise InvalidArgumentError(f"the collection {brief(name)} already exists", ALREADY_EXISTS)
             entry.close()  # if its folder was removed behind the server's back
-            entry.db = (
-                palettedb.open(folder)
-                if features is None and thumbnails
-                else palettedb.open(folder, features=features, thumbnails=thumbnails)
-            )
+            entry.db = palettedb.open(folder, features=features, thumbnails=thumbnails)
 
     def drop(self, name: str) -> None:
         with self._held(name) as entry:

@@ -71,12 +71,12 @@ def test_an_empty_value_does_not_remove_a_field(db, stub):
     assert "n" in db.get("p00000").metadata
 
 
-def test_a_record_that_lacks_detail_is_not_unchanged(db, stub, monkeypatch):
+def test_an_incomplete_record_is_not_unchanged(db, stub, monkeypatch):
     db.index([palettedb_client.Item("a", jpeg(1))])
     record = db.get("a")
     request = pb.FindUnchangedRequest(candidates=[{"id": "a", "digest": record.digest}])
-    for has_detail, unchanged in ((True, ["a"]), (False, [])):
-        monkeypatch.setattr(db, "get", lambda id, has=has_detail: replace(record, has_detail=has))
+    for is_complete, unchanged in ((True, ["a"]), (False, [])):
+        monkeypatch.setattr(db, "get", lambda id, has=is_complete: replace(record, is_complete=has))
         assert stub.FindUnchanged(request).ids == unchanged
 
 
