@@ -6,16 +6,18 @@ import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from palettedb_cli.compile_notice import compile_notice
 from palettedb_cli.connections import connect_to
 from palettedb_cli.output import note, progress_bar_if_needed
 from palettedb_core import strict_json
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import InvalidArgumentError, StorageError
+from palettedb_core.errors import InvalidArgumentError, NotFoundError, StorageError
 from palettedb_core.methods import ABOUT
+from palettedb_core.records import Info
 
 if TYPE_CHECKING:
     from palettedb import Database
@@ -30,8 +32,31 @@ Filter = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="JSON", help='A filter, such as \'{"price": {"lte": 100}}\'.'),
 ]
+Features = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help="Of a new database.  [default: copies,similar,colors,gmrf,csd]"),
+]
+NoThumbnails = Annotated[
+    bool, typer.Option("--no-thumbnails", help="A new database keeps nothing viewable, only PDQ hashes.")
+]
 
+_NOT_AN_ADDRESS = "DB is a folder, or a server written as grpc://host:port"
 _ADDRESS = re.compile(r".*://.*|grpcs?:.*|(?:\S+:\d+,)?(?:[\w.-]*|\[[\w:.]+\]):\d+(?:/[\w.-]*)?")
+
+
+class Schema(NamedTuple):
+    """What a new collection is to keep, and an existing one must. None leaves it open."""
+
+    features: list[str] | None = None
+    thumbnails: bool | None = None
+
+    @classmethod
+    def of(cls, features: list[str] | None, no_thumbnails: bool) -> "Schema":
+        names = [name.strip() for given in features or () for name in given.split(",")]
+        return cls(names or None, False if no_thumbnails else None)
+
+
+ANY_SCHEMA = Schema()
 
 
 def local_folder(name: str, remedy: str) -> Path:
@@ -47,7 +72,7 @@ def local_folder(name: str, remedy: str) -> Path:
 def open_database(
     location: str,
     *,
-    create: bool = False,
+    create: Schema | None = None,
     readonly: bool = False,
     as_stored: bool = False,
     scratch: Path | None = None,
@@ -55,16 +80,16 @@ def open_database(
     """The database in a folder or at an address. To open an earlier release's for writing migrates it.
 
     With `readonly`, a copy in `scratch` is migrated instead. With `as_stored`, nothing is, and only `info`,
-    `check` and `backup` may be called.
+    `check` and `backup` may be called. With `create`, a folder that holds none gets one of that schema.
     """
     if "://" in location:
         with connect_to(location) as client:
+            if create and create != ANY_SCHEMA:
+                _require_schema(client.info(), create)
             yield client
         return
 
-    folder = local_folder(location, "DB is a folder, or a server written as grpc://host:port")
-
-    from palettedb_cli.compile_notice import compile_notice
+    folder = local_folder(location, _NOT_AN_ADDRESS)
 
     with compile_notice():
         opened: AbstractContextManager[Database]
@@ -78,11 +103,46 @@ def open_database(
             yield db
 
 
-def _for_writing(folder: Path, create: bool) -> "Database":
+def _require_schema(facts: Info, wanted: Schema) -> None:
+    """A server's collection exists already, so the options can only be checked."""
+    if wanted.thumbnails is False and facts.thumbnails:
+        raise InvalidArgumentError(
+            "the collection keeps thumbnails; make another with `palettedb collections --create NAME "
+            "--no-thumbnails`, or start its server on a new folder with --no-thumbnails"
+        )
+    for name in wanted.features or ():
+        if name not in facts.features:
+            raise missing_feature(name)
+
+
+def missing_feature(name: str) -> InvalidArgumentError:
+    command = shlex.join(["palettedb", "add-feature", "DB", name])
+    return InvalidArgumentError(
+        f"the collection lacks the feature {name}: run `{command}`", "missing_feature"
+    )
+
+
+def stored_features(location: str) -> tuple[str, ...] | None:
+    """A database's features, without migrating it. None where a folder holds none yet."""
+    if "://" in location:
+        with connect_to(location) as client:
+            return client.info().features
+
+    import palettedb
+
+    try:
+        return palettedb.info(local_folder(location, _NOT_AN_ADDRESS)).features
+    except NotFoundError:
+        return None
+
+
+def _for_writing(folder: Path, create: Schema | None) -> "Database":
     import palettedb
 
     with progress_bar_if_needed() as show:
-        return palettedb.open(folder, create=create, progress=show)
+        return palettedb.open(
+            folder, create=create is not None, progress=show, **(create or ANY_SCHEMA)._asdict()
+        )
 
 
 @contextmanager

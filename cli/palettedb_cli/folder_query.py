@@ -1,5 +1,6 @@
 """Searches for every picture in a folder, as when one data set may have leaked into another."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -7,13 +8,14 @@ from typing import Any
 
 from palettedb_cli import folders, picture_files
 from palettedb_cli.csv_output import write_csv
+from palettedb_cli.frame_output import frame_objects, frame_words
 from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
 from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.records import Failure, Progress
 from palettedb_core.results import Hit, Hits
 
-_COLUMNS = ("id", "relation", "score", "path", "file_size", "format")
+_COLUMNS = ("id", "relation", "score", "path", "file_size", "format", "spans", "pages")
 _NO_PICTURES = ("hidden", "not_a_picture")
 
 
@@ -48,16 +50,19 @@ def print_answers(answers: dict[str, Hits], as_object: Callable[[Hit], dict[str,
             [{"query": name, "hits": list(map(as_object, hits))} for name, hits in answers.items()]
         )
     rows = [
-        (name, hit.id, hit.relation, f"{hit.score:.3f}") for name, hits in answers.items() for hit in hits
+        (name, hit.id, hit.relation, f"{hit.score:.3f}", ", ".join(frame_words(hit)))
+        for name, hits in answers.items()
+        for hit in hits
     ]
     if rows:
-        print_table(("File", "Stored id", "Relation", "Score"), rows)
+        print_table(("File", "Stored id", "Relation", "Score", "Frames" * any(row[-1] for row in rows)), rows)
     say(f"{sum(map(bool, answers.values())):,} of {counted(len(answers), 'picture')} had a hit.")
 
 
 def write_answers(file: Path, answers: dict[str, Hits]) -> None:
     def row(name: str, hit: Hit) -> Sequence[str | float]:
-        fields = asdict(hit) | {"score": round(hit.score, 4)}
+        frames = {column: json.dumps(parts) if parts else "" for column, parts in frame_objects(hit).items()}
+        fields = asdict(hit) | {"score": round(hit.score, 4)} | frames
         return name, *(fields[column] for column in _COLUMNS)
 
     write_csv(file, ("query", *_COLUMNS), (row(name, hit) for name, hits in answers.items() for hit in hits))

@@ -39,12 +39,14 @@ class Backend(NamedTuple):
 
 
 @contextmanager
-def one_database(folder: Path) -> Iterator[Backend]:
+def one_database(
+    folder: Path, features: list[str] | None = None, thumbnails: bool | None = None
+) -> Iterator[Backend]:
     def warm_up() -> dict[str, int]:
         db.warm_up()
         return {"pictures": db.count()}
 
-    with palettedb.open(folder) as db:
+    with palettedb.open(folder, features=features, thumbnails=thumbnails) as db:
         yield Backend(SingleDatabase(db, scratch=folder), warm_up)
 
 

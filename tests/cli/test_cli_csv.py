@@ -64,7 +64,7 @@ def test_a_rerun_takes_changed_cells_and_keeps_other_fields(cli, db, location, c
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("sku,file\n1,a.jpg\n", "no header row with the columns id and path"),
+        ("sku,file\n1,a.jpg\n", "no header row with the columns id and path, or pdq"),
         (PLAIN + "007,img/b.jpg\n", "line 4: the id '007' is on an earlier, different row"),
         (PLAIN + "8,\n", "line 4: the path cell is empty"),
         ("id;path;price\n1;img/a.jpg;1.200\n", "line 2: 1.200 in the column 'price' may be"),

@@ -8,12 +8,13 @@ from typing import NamedTuple, TypeAlias
 from palettedb_cli.catalogue import numbers
 from palettedb_cli.catalogue.dates import DateError, is_date, read_dates
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Scalar
+from palettedb_core.records import Scalar, Value
 from palettedb_core.validation import brief
 
 CellLocations: TypeAlias = Mapping[str, str]
 """A column's distinct cells, each with where it is."""
 
+_SAMPLED = 1000
 _TRUTHS = {"true": True, "false": False}
 _NO_VALUE = re.compile(r"n/?a|<na>|na[nt]|null|-|#[a-z/0]+[!?]?", re.IGNORECASE)
 
@@ -22,7 +23,7 @@ class Column(NamedTuple):
     """A column's type in words, and the value of each cell's text. A cell that is not there has none."""
 
     kind: str
-    values: Mapping[str, Scalar]
+    values: Mapping[str, Value | None]
 
 
 def text_column(cells: Iterable[str], kind: str = "text") -> Column:
@@ -51,13 +52,20 @@ def typed_columns(columns: Mapping[str, CellLocations], delimiter: str) -> dict[
             readings = {".": readings["."]}
         if readings and numbers.has_one_currency(cells):
             result[name] = Column("number", _only(readings, name, places))
-        elif dates := _dates(cells, name, places):
-            result[name] = Column("date", dates)
         elif cells and all(cell.lower() in _TRUTHS for cell in cells):
             result[name] = Column("true or false", {cell: _TRUTHS[cell.lower()] for cell in cells})
+        elif _is_plain_text(cells):
+            result[name] = text_column(places)
+        elif dates := _dates(cells, name, places):
+            result[name] = Column("date", dates)
         else:
             result[name] = text_column(places, _why_text(cells))
     return result
+
+
+def _is_plain_text(cells: list[str]) -> bool:
+    """Whether a sample has no number and no date. To parse a million cells would take a minute."""
+    return not any(numbers.readings([cell]) or is_date(cell) for cell in cells[:: 1 + len(cells) // _SAMPLED])
 
 
 def _only(
@@ -72,8 +80,8 @@ def _only(
 def _dates(cells: list[str], name: str, places: CellLocations) -> dict[str, str] | None:
     try:
         return read_dates(cells)
-    except DateError as doubt:
-        raise _refusal(name, places, doubt.cell, f"{doubt.cause}. Write dates like 2024-01-31") from None
+    except DateError as error:
+        raise _refusal(name, places, error.cell, f"{error.cause}. Write dates like 2024-01-31") from None
 
 
 def _why_text(cells: list[str]) -> str:

@@ -1,40 +1,40 @@
 """palettedb index"""
 
 import os
-import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from palettedb_cli import folders, picture_files
-from palettedb_cli.arguments import AsJson, Location, json_object, open_database
-from palettedb_cli.catalogue.reader import read_catalogue
+from palettedb_cli.arguments import (
+    AsJson,
+    Features,
+    Location,
+    NoThumbnails,
+    Schema,
+    json_object,
+    missing_feature,
+    open_database,
+    stored_features,
+)
+from palettedb_cli.catalogue.changes import Due, due_in_catalogue, has_fields, stored_record
+from palettedb_cli.catalogue.reader import Catalogue, needs_hashes, open_table, read_catalogue
 from palettedb_cli.companions import note_companions
 from palettedb_cli.folder_diff import FolderDiff
+from palettedb_cli.index_output import ID_TAKEN, file_changes, print_file_changes, print_summary
 from palettedb_cli.interrupts import cancelled_by_ctrl_c
-from palettedb_cli.output import counted, print_json, progress_bar, say
+from palettedb_cli.output import note, print_json, progress_bar, say
 from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import CancelledError, InvalidArgumentError, unless_damaged
-from palettedb_core.records import Failure, IndexReport, Item, Progress, same_metadata
-from palettedb_core.validation import check_changes, check_skip_copies, merge_metadata
-
-_ID_TAKEN = "id_taken"
-_EXAMPLES = 5
-_HEADINGS = {
-    "not_a_picture": "not a picture",
-    "unsupported_format": "unsupported format",
-    "too_large": "too large",
-    "linked_folder": "link to a folder",
-    "bin": "recycle bin",
-    "thumbnails": "folder of thumbnails",
-    "set_aside": "folder of files set aside",
-    _ID_TAKEN: "id taken by a different picture from another folder",
-}
+from palettedb_core.errors import CancelledError, InvalidArgumentError
+from palettedb_core.files import as_text
+from palettedb_core.records import Failure, IndexReport, Item, Progress
+from palettedb_core.validation import check_changes, check_skip_copies
 
 
 def index(
@@ -50,7 +50,7 @@ def index(
         bool, typer.Option("--prune", help="Follow moved files, and drop the records of removed ones.")
     ] = False,
     csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A catalogue with id, path and metadata columns.")
+        Path | None, typer.Option(metavar="FILE", help="A catalogue: id, path or pdq, and metadata.")
     ] = None,
     text: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column of --csv as text.")
@@ -65,6 +65,8 @@ def index(
     replace_others: Annotated[
         bool, typer.Option("--replace", help="Replace pictures of the same id from other folders.")
     ] = False,
+    features: Features = None,
+    no_thumbnails: NoThumbnails = False,
     as_json: AsJson = False,
 ) -> None:
     """Add the pictures in some folders. A rerun skips unchanged files, and reports moved and missing ones.
@@ -78,92 +80,130 @@ def index(
     if (level or among) and not skip_copies:
         raise InvalidArgumentError("--level and --among go with --skip-copies")
     sources = folders.sources(paths or (), prefix)
-    catalogue = csv and read_catalogue(csv, prefix, text or ())
+    schema = Schema.of(features, no_thumbnails)
+    catalogue, schema = _catalogue(csv, prefix, text or (), location, schema) if csv else (None, schema)
     fields = check_changes(json_object(metadata, "--metadata"))
     compared_with = json_object(among, "--among")
     skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
-    report, diff, left_alone, interrupted = IndexReport(), None, 0, False
+    report, diff, due, edited, interrupted = IndexReport(), None, Due([], 0), 0, False
 
     def fields_of(id: str) -> Mapping[str, Any]:
-        return {**catalogue.fields[id], **fields} if catalogue else fields
+        return {**catalogue.fields(id), **fields} if catalogue else fields
 
-    with open_database(location, create=True) as db, progress_bar() as show:
+    with open_database(location, create=schema) as db, progress_bar() as show:
 
         def committed(so_far: IndexReport) -> None:
             nonlocal report
-            report = so_far
+            report, total = so_far, len(due.files) + len(due.hashes)
             done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over) - hidden
-            show(Progress("indexing", min(done, len(files)), len(files)))
+            show(Progress("indexing", min(done, total), total))
 
+        records_files = db.info().thumbnails
+        if prune and not records_files:
+            raise InvalidArgumentError(
+                "a collection without thumbnails records no files for --prune to follow: use `delete`"
+            )
         try:
             with cancelled_by_ctrl_c():
                 if catalogue:
-                    files, left_alone = _due_in_catalogue(db, catalogue.files, fields_of)
-                else:
+                    due = due_in_catalogue(db, catalogue, fields)
+                elif records_files:
                     diff = FolderDiff(db, sources, location, passed_over.append)
-                    files, left_alone = _due_in_folders(db, diff, prune, fields)
+                    due = _due_in_folders(db, diff, prune, fields)
+                else:  # each file is read, and its digest shows whether it has changed
+                    walks = (folders.walk(source, location, passed_over.append) for source in sources)
+                    due = Due(list(chain.from_iterable(walks)), 0)
                 if skip_level:  # no file is to be skipped for a link to it
-                    files.sort(key=lambda file: os.path.islink(file.path))
+                    due.files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
+                for id in due.edits:
+                    checkpoint()
+                    db.update_metadata(id, fields_of(id))
+                    edited += 1
                 report = db.index(
-                    _items(db, files, fields_of, passed_over, bool(catalogue)),
+                    _items(db, due, catalogue, fields_of, passed_over),
                     skip_copies=skip_level or False,
                     among=compared_with,
                     merge_metadata=True,
                     replace_other_origins=replace_others,
                     progress=committed,
                 )
-                note_companions(db, _ids_with_neighbours(diff, files, passed_over, prune))
+                if records_files:
+                    note_companions(db, _ids_with_neighbours(diff, due.files, passed_over, prune))
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
     report = IndexReport(
-        left_alone + report.indexed,
-        left_alone + report.unchanged,
+        due.unchanged + edited + report.indexed,
+        due.unchanged + report.unchanged,
         passed_over + report.failed,
         report.skipped,
         report.replaced + (diff.replaced if diff else 0),
     )
-    changes = _file_changes(None if interrupted else diff)
+    changes = file_changes(None if interrupted else diff)
     if as_json:
         print_json(asdict(report) | changes | {"pruned": prune and not interrupted})
     else:
-        _print_summary(report, interrupted)
-        _print_file_changes(changes, prune, bool(diff and diff.has_stale_records))
-        if catalogue and catalogue.kinds:
-            say(f"Columns: {', '.join(f'{name} ({kind})' for name, kind in catalogue.kinds.items())}.")
+        has_bare_hashes = catalogue and not all(row.path for row in catalogue.rows.values())
+        print_summary(report, interrupted, "record" if has_bare_hashes else "picture")
+        print_file_changes(changes, prune, bool(diff and diff.has_stale_records))
+        if catalogue and catalogue.columns:
+            say(f"Columns: {', '.join(f'{name} ({it.kind})' for name, it in catalogue.columns.items())}.")
     if interrupted:
         raise typer.Exit(130)
-    if not (report.indexed or report.skipped) or any(f.reason == _ID_TAKEN for f in report.failed):
+    if not (report.indexed or report.skipped) or any(f.reason == ID_TAKEN for f in report.failed):
         raise typer.Exit(1)
 
 
-def _due_in_catalogue(
-    db: PaletteDB, files: Sequence[folders.FoundFile], fields_of: Callable[[str], Mapping[str, Any]]
-) -> tuple[list[folders.FoundFile], int]:
-    """The catalogue's files that have to be indexed, and how many need nothing."""
-    stamps = db.stamps(files[0].origin)
-    due = [
-        file
-        for file in files
-        if not (stamps.get(file.id) == file.stamp != "" and _has_fields(db, file.id, fields_of(file.id)))
-    ]
-    return due, len(files) - len(due)
+def _catalogue(
+    path: Path, prefix: str, texts: Sequence[str], location: str, schema: Schema
+) -> tuple[Catalogue, Schema]:
+    """A catalogue, and the schema for it: a new database gets `pdq` if some rows have only a hash.
+
+    Where every row has a picture and the collection lacks the feature, a pdq column is metadata.
+    """
+    table = open_table(path)
+    read = partial(read_catalogue, table, prefix, texts)
+    if "pdq" not in table.columns:
+        return read(with_hashes=False), schema
+    if "pdq" in map(str.lower, texts):
+        if needs_hashes(table):
+            raise InvalidArgumentError("with --text pdq, each row needs an id and a path")
+        return read(with_hashes=False), schema
+    stored = stored_features(location)
+    if "pdq" in (stored or schema.features or ()) or (stored is None and schema.thumbnails is False):
+        return read(with_hashes=True), schema
+    if not needs_hashes(table):
+        note("The pdq column is kept as metadata. To match by its hashes, the collection needs that feature.")
+        return read(with_hashes=False), schema
+    if stored is not None:
+        raise missing_feature("pdq")
+    if schema.features:
+        raise InvalidArgumentError(f"{path} has rows with only a hash, so --features needs pdq")
+
+    from palettedb.collection.schema import DEFAULT_FEATURES
+
+    # A feature takes its room in every record, which for a bare hash would be thousands of idle bytes.
+    catalogue = read(with_hashes=True)
+    features = [*(DEFAULT_FEATURES if any(row.path for row in catalogue.rows.values()) else ()), "pdq"]
+    note(f"The new database's features: {', '.join(features)}. `add-feature` adds others.")
+    return catalogue, Schema(features)
 
 
-def _due_in_folders(
-    db: PaletteDB, diff: FolderDiff, prune: bool, fields: Mapping[str, Any]
-) -> tuple[list[folders.FoundFile], int]:
+def _due_in_folders(db: PaletteDB, diff: FolderDiff, prune: bool, fields: Mapping[str, Any]) -> Due:
+    """The files that are new, changed or without the `fields`, once the records follow those that left."""
     diff.find_moves(thorough=prune)
     if prune:
         diff.prune()
     else:
         diff.mark_stale()
-    lacking = {id for id in diff.unchanged if not _has_fields(db, id, fields)} if fields else set()
+    lacking = {
+        id for id in (diff.unchanged if fields else ()) if not has_fields(stored_record(db, id), fields)
+    }
     seen = set(diff.fresh)
     again = [file for file in (diff.files() if lacking else ()) if file.id in lacking and file not in seen]
-    return again + diff.fresh, len(diff.unchanged) - len(lacking)
+    return Due(again + diff.fresh, len(diff.unchanged) - len(lacking))
 
 
 def _ids_with_neighbours(
@@ -179,95 +219,21 @@ def _ids_with_neighbours(
     return [id for id in (*ids, *diff.unchanged) if prune or id.rpartition("/")[0] in places]
 
 
-def _has_fields(db: PaletteDB, id: str, fields: Mapping[str, Any]) -> bool:
-    checkpoint()
-    with unless_damaged():
-        if record := db.get(id):
-            stored = {name: record.metadata.get(name) for name in fields}
-            return same_metadata(merge_metadata({}, stored), merge_metadata({}, fields))
-    return False
-
-
 def _items(
     db: PaletteDB,
-    files: Sequence[folders.FoundFile],
+    due: Due,
+    catalogue: Catalogue | None,
     fields_of: Callable[[str], Mapping[str, Any]],
     passed_over: list[Failure],
-    are_listed: bool,
 ) -> Iterator[Item]:
-    for file in picture_files.pictures(files, passed_over):
-        if isinstance(item := picture_files.item_of(db, file, fields_of(file.id), are_listed), Failure):
+    for file in picture_files.pictures(due.files, passed_over):
+        item = picture_files.item_of(db, file, fields_of(file.id), is_listed=catalogue is not None)
+        if isinstance(item, Failure):
             passed_over.append(item)
         else:
-            yield item
-
-
-def _file_changes(diff: FolderDiff | None) -> dict[str, list[Any]]:
-    moved, missing, unreachable = (diff.moved, diff.missing, diff.unreachable) if diff else ([], [], [])
-    return {
-        "moved": [{"id": old.id, "to": to.id} for old, to in moved],
-        "missing": [each.id for each in missing],
-        "unreachable": [each.id for each in unreachable],
-        "merged": [each._asdict() for each in (diff.merges if diff else ())],
-    }
-
-
-def _print_file_changes(changes: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
-    moved = [f"{each['id']} is now {each['to']}" for each in changes["moved"]]
-    merged = [f"{each['id']} into {each['into']}" for each in changes["merged"] if not each["problem"]]
-    unmerged = [f"{each['id']}: {each['problem']}" for each in changes["merged"] if each["problem"]]
-    kinds = (
-        (moved, "Followed {} that moved:" if pruned else "{} moved:"),
-        (changes["missing"], "Dropped the records of {} now missing:" if pruned else "{} missing:"),
-        (merged, "Merged the metadata of {} into that of a copy:"),
-        (unmerged, "Kept the records of {} now missing:"),
-        (changes["unreachable"], "Kept the records of {} whose folder is empty, unmounted or unreadable:"),
-    )
-    for lines, heading in kinds:
-        if lines:
-            say(heading.format(counted(len(lines), "file")))
-            _list_some(lines)
-    if can_prune and (moved or changes["missing"]):
-        say("Add --prune to follow the moves and drop the records of missing files.")
-
-
-def _list_some(lines: Sequence[str]) -> None:
-    for line in lines[:_EXAMPLES]:
-        say(f"  {line}")
-    if len(lines) > _EXAMPLES:
-        say(f"  and {len(lines) - _EXAMPLES:,} more, which --json lists")
-
-
-def _print_summary(report: IndexReport, interrupted: bool) -> None:
-    say(f"Indexed {counted(report.indexed - report.unchanged, 'picture')}; {report.unchanged:,} unchanged.")
-    if report.replaced:
-        say(f"Replaced {counted(report.replaced, 'different picture')} of the same id.")
-    if report.skipped:
-        say(f"Skipped {len(report.skipped):,} as copies:")
-        for skipped in report.skipped:
-            say(f"  {skipped.id} is a copy of {skipped.copy_of}")
-    by_reason = defaultdict(list)
-    for failure in report.failed:
-        by_reason[failure.reason].append(failure)
-    for reason, failures in sorted(by_reason.items()):
-        heading = f"Skipped {len(failures):,}, {_HEADINGS.get(reason, reason.replace('_', ' '))}"
-        if reason in ("not_a_picture", "unsupported_format"):
-            kinds = Counter(map(_kind, failures)).most_common(4 * _EXAMPLES)
-            heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})"
-        say(f"{heading}:")
-        is_by_kind = reason in ("not_a_picture", "unsupported_format")
-        _list_some([failure.id if is_by_kind else failure.message for failure in failures])
-    if _ID_TAKEN in by_reason:
-        say(
-            "To keep both, index this folder with --prefix NAME. To overwrite the stored ones, add --replace."
-        )
-    if interrupted:
-        say("Interrupted. Run the same command again to resume.")
-    elif not (report.indexed or report.skipped or _ID_TAKEN in by_reason):
-        say("No picture was indexed.")
-
-
-def _kind(failure: Failure) -> str:
-    """The format that the decoder recognised, or else the file's extension."""
-    named = re.search(r"unsupported format, ([\w ]+);[^;]*$", failure.message)
-    return named[1] if named else Path(failure.id).suffix.lower() or "with no extension"
+            yield replace(item, pdq=catalogue.rows[file.id].pdq) if catalogue else item
+    if catalogue:
+        # The file and not its folder, so that two partners' lists do not overwrite each other's ids.
+        origin = as_text(catalogue.path.resolve())
+        for id in due.hashes:
+            yield Item(id, None, fields_of(id), origin, pdq=catalogue.rows[id].pdq)

@@ -12,17 +12,23 @@ from palettedb_core.files import as_text
 
 
 def info(location: Location, as_json: AsJson = False) -> None:
-    """Show a database's size, format and tuning."""
+    """Show a database's size, format, features and tuning."""
     with open_database(location, as_stored=True) as db:
         facts = db.info()
     if as_json:
         return print_json(asdict(facts))
     say(f"{counted(facts.count, 'picture')}, {facts.disk_bytes / 1e6:,.1f} MB on disk")
     say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
+    say(f"Features: {', '.join(facts.features)}{'' if facts.thumbnails else '; no thumbnails'}")
     say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
     if facts.lacking_detail:
         lacking = counted(facts.lacking_detail, "picture")
         say(f"Without the fine detail that `same` needs: {lacking}. Index their files again to add it.")
+    for feature, count in facts.lacking.items():
+        say(f"Without the feature {feature}: {counted(count, 'record')}")
+    if facts.lacking_frames:
+        lacking = counted(facts.lacking_frames, "animation")
+        say(f"Known by the first frame or page alone: {lacking}. Index their files again to add the rest.")
     for method, parameters in facts.parameters.items():
         if parameters:
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")

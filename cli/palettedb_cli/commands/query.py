@@ -13,6 +13,7 @@ import typer
 from palettedb_cli import folder_query
 from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
 from palettedb_cli.csv_output import CsvFile, check_target
+from palettedb_cli.frame_output import frame_objects, frame_words
 from palettedb_cli.output import counted, print_json, print_table, say
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.files import as_text
@@ -33,6 +34,7 @@ def query(
     k: Count = DEFAULT_K,
     method: Method = DEFAULT_METHOD,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Search by a stored picture.")] = None,
+    pdq: Annotated[str | None, typer.Option(metavar="HASH", help="Search by a PDQ hash.")] = None,
     where: Filter = None,
     min_score: Annotated[float | None, typer.Option(help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Skip whatever is approximate.")] = False,
@@ -51,11 +53,13 @@ def query(
     For a folder, find the copies of each picture in it.
     """
     check_target(csv, as_json)
-    if (image is None) == (like is None):
-        raise InvalidArgumentError("give either IMAGE or --like ID")
+    if (image is None and pdq is None) == (like is None):
+        raise InvalidArgumentError("give either IMAGE or --like ID or --pdq HASH; a hash may go with IMAGE")
     if image == "-" and sys.stdin is None:
         raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
     folder = Path(image) if image and image != "-" and os.path.isdir(image) else None
+    if folder and pdq is not None:
+        raise InvalidArgumentError("--pdq goes with one picture, not with a folder")
     if folder and method in ABOUT and ABOUT[method].verifies:
         level = level or EDITED  # every picture has lookalikes, which would bury the copies
     asked = k, method, json_object(where, "--where"), min_score
@@ -67,9 +71,13 @@ def query(
             )
         else:
             hits = db.query(
-                sys.stdin.buffer if image == "-" else image, *asked, like=like and as_text(like), **options
+                sys.stdin.buffer if image == "-" else image,
+                *asked,
+                like=like and as_text(like),
+                pdq=pdq,
+                **options,
             )
-            answers = {as_text(image or like or ""): hits}
+            answers = {as_text(image or like or pdq or ""): hits}
     if csv:
         folder_query.write_answers(csv, answers)
     elif folder:
@@ -146,11 +154,12 @@ def print_hits(hits: Hits, as_json: bool = False) -> None:
 
 
 def _as_object(hit: Hit) -> dict[str, Any]:
-    return {**asdict(hit), "box": hit.box}
+    return {**asdict(hit), "box": hit.box, **frame_objects(hit)}
 
 
 def _how(hit: Hit) -> str:
-    words = []
+    """Where and how a hit matches, in words."""
+    words = frame_words(hit)
     if match := hit.match:
         is_flipped = match.mirrored and abs(match.angle) > _UPSIDE_DOWN
         turn = round(match.angle - is_flipped * math.copysign(180, match.angle))

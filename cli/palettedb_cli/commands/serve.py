@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palettedb_cli.arguments import local_folder, postgres_required
+from palettedb_cli.arguments import (
+    ANY_SCHEMA,
+    Features,
+    NoThumbnails,
+    Schema,
+    local_folder,
+    postgres_required,
+)
 from palettedb_cli.connections import tls_files
 from palettedb_cli.output import say
 from palettedb_core.errors import InvalidArgumentError
@@ -20,6 +27,8 @@ def serve(
     collections: Annotated[
         bool, typer.Option("--collections", help="Serve each sub-folder of DB as a named collection.")
     ] = False,
+    features: Features = None,
+    no_thumbnails: NoThumbnails = False,
     postgres: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Join the cluster there. DB then holds only disposable copies."),
@@ -86,6 +95,12 @@ def serve(
     folder = local_folder(location, "serve takes a database folder, and listens at --host and --port")
     if postgres is None and (shard is not None or advertise is not None or stale):
         raise InvalidArgumentError("--shard, --advertise and --stale need --postgres")
+    if (schema := Schema.of(features, no_thumbnails)) != ANY_SCHEMA and collections:
+        raise InvalidArgumentError(
+            "each collection has its own features: give them to `collections --create`"
+        )
+    if schema != ANY_SCHEMA and postgres is not None:
+        raise InvalidArgumentError("in a cluster, choose features with `collections --create` or `copy`")
     settings = Settings(
         host=host,
         port=port,
@@ -110,7 +125,9 @@ def serve(
     budget.decode_memory()  # a bad setting stops the start, and not the first call
     log_as_json(log_level)
     if postgres is None:
-        opening = sub_folders(folder, open_collections, idle) if collections else one_database(folder)
+        opening = (
+            sub_folders(folder, open_collections, idle) if collections else one_database(folder, *schema)
+        )
     else:
         with postgres_required():
             from palettedb_cluster.node import Role

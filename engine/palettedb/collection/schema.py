@@ -95,7 +95,7 @@ def require_any(schema: Schema, needed: Collection[str], by_what: str) -> None:
     possible = [name for name in needed if schema.thumbnails or name in WITHOUT_THUMBNAILS]
     advice = "a collection without thumbnails cannot have it"
     if possible:
-        advice = f'add it with add_feature("{possible[0]}"), or `palettedb features DB --add {possible[0]}`'
+        advice = f'add it with add_feature("{possible[0]}"), or `palettedb add-feature DB {possible[0]}`'
     raise InvalidArgumentError(
         f"{by_what} needs the feature {' or '.join(needed)}, which this collection lacks; {advice}",
         "missing_feature",

@@ -106,10 +106,10 @@ def rows_within(
 
 
 @inlined_kernel
-def _any_within(folds: Array, first: int, fold: Array, farthest: int) -> np.bool_:
-    is_near = np.bool_(False)
+def _any_within(folds: Array, first: int, fold: Array, farthest: int) -> bool:
+    is_near = False
     for row in range(_BLOCK):
-        is_near |= _fold_distance(folds, np.uint64(first + row), fold) <= np.int32(farthest)
+        is_near |= bool(_fold_distance(folds, np.uint64(first + row), fold) <= np.int32(farthest))
     return is_near
 
 
