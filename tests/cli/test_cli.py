@@ -1,6 +1,7 @@
 """The commands besides `index` and `serve`."""
 
 import json
+import lzma
 import os
 import shutil
 import subprocess
@@ -15,8 +16,9 @@ from palettedb.kernels import targets
 from palettedb_core import Evaluation, Item, Metrics
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from paths import FIXTURES
 from pictures import encoded, items, jpeg, photo, solid
-from serving import COMMAND, environment
+from serving import COMMAND, environment, fill
 
 
 @pytest.fixture
@@ -91,15 +93,18 @@ def test_duplicates(cli, gallery_folder):
     assert [(group["keeper"], group["ids"]) for group in groups] == [("coffee", ["coffee", "coffee, small"])]
 
 
-def test_delete_by_a_filter_and_the_count_of_records_that_lack_detail(cli, db, tmp_path):
+def test_delete_by_a_filter(cli, db, tmp_path):
     db.index(items(3))
     assert "no condition" in cli("delete", tmp_path / "db", "--where", "{}").err
     assert "either ids or --where" in cli("delete", tmp_path / "db").err
     assert cli("delete", tmp_path / "db", "--where", '{"even": true}').out == "Deleted 2 pictures.\n"
-    assert "fine detail" not in cli("info", tmp_path / "db").out
-    with db.collection.write() as writer, db.collection.store.read() as reader:
-        writer.put(reader.entry(reader.serial("p00001"))._replace(extras={}))
-    assert "1 picture. Index their files again" in cli("info", tmp_path / "db").out
+
+
+def test_info_says_what_an_earlier_releases_records_lack(cli, gallery_folder, tmp_path):
+    assert "again" not in cli("info", gallery_folder).out
+    old = fill(tmp_path / "old", {"data.mdb": lzma.decompress((FIXTURES / "format-1.mdb.xz").read_bytes())})
+    said, facts = cli("info", old).out, palettedb.info(old)
+    assert f"`same` needs: {facts.count} pictures. Index their files again" in said
 
 
 def test_eval_prints_relations_and_levels(cli, gallery_folder, monkeypatch):

@@ -11,37 +11,11 @@ from palettedb_cli.catalogue.reader import open_table, read_catalogue
 from palettedb_cli.catalogue.writer import write_catalogue
 
 HASH = "8c629e779a663698b9a33866c026726c21a679f61eb6e1f8c79ba7e23c8299e0"
-AWKWARD = [
-    *(
-        "007",
-        "12",
-        "1,5",
-        "1.500",
-        "=1+1",
-        "-",
-        "n/a",
-        "TRUE",
-        "'",
-        "'tis",
-        " a ",
-        "a\r\nb",
-        "a\nb",
-        '"',
-        "[1]",
-    ),
-    *(
-        "31-Jan",
-        "2024-01-31",
-        "2024-01-31T10:00:00",
-        "01/02/2024",
-        "4.00638E+12",
-        "id",
-        "PDQ",
-        "path",
-        "a:json",
-    ),
-]
-TEXTS = st.sampled_from(AWKWARD) | st.text(max_size=4)
+AWKWARD = (
+    "007|12|1,5|1.500|=1+1|-|n/a|TRUE|'|'tis| a |a\r\nb|a\nb|\"|[1]|31-Jan|2024-01-31|2024-01-31T10:00:00|"
+    "01/02/2024|4.00638E+12|id|PDQ|path|a:json"
+)
+TEXTS = st.sampled_from(AWKWARD.split("|")) | st.text(max_size=4)
 NUMBERS = st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False)
 SCALARS = TEXTS | NUMBERS | st.booleans()
 KINDS = st.sampled_from([TEXTS, NUMBERS, st.booleans(), SCALARS, st.lists(SCALARS, max_size=2)])

@@ -6,10 +6,11 @@ import pytest
 
 import palettedb
 from palettedb_core import Item
+from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import PHOTO_FOLDER, encoded, jpeg, photo
-from serving import fill
+from serving import ServerProcess, fill
 
 # By pdqhash, of scikit-image's photos.
 COFFEE = "8c629e779a663698b9a33866c026726c21a679f61eb6e1f8c79ba7e23c8299e0"
@@ -131,7 +132,7 @@ def test_an_export_reads_back_to_the_same_records(cli, blocklist, tmp_path):
 
 
 def test_an_edited_export_changes_metadata_and_keeps_the_pictures(cli, db, location, tmp_path):
-    db.index([Item("a", jpeg(0), {"room": "hall"}), Item("b", jpeg(1))])
+    db.index([Item("a", jpeg(0), {"room": "hall"}, "/photos"), Item("b", jpeg(1))])
     file = tmp_path / "out.csv"
     assert (
         "Without a hash: 2 records. Run `palettedb add-feature" in cli("export", location, "--csv", file).err
@@ -141,6 +142,7 @@ def test_an_edited_export_changes_metadata_and_keeps_the_pictures(cli, db, locat
     file.write_bytes(file.read_bytes().replace(b"hall", b"attic"))
     assert "Indexed 1 record; 1 unchanged." in cli("index", location, "--csv", file).out
     assert (db.get("a").metadata, db.query(jpeg(0), k=1)[0].relation) == ({"room": "attic"}, "identical")
+    assert db.get("a").origin == "/photos"
 
 
 def test_a_row_with_a_picture_keeps_its_own_hash_if_it_has_one(cli, blocklist, listed, tmp_path):
@@ -208,3 +210,16 @@ def test_a_feature_is_added_and_dropped(cli, db, location):
     assert "Without the feature copies: 1 record" in cli("info", location).out
     assert "gmrf" not in cli("drop-feature", location, "gmrf").out
     assert set(json.loads(cli("info", location, "--json").out)["features"]) == DEFAULT - {"gmrf"} | {"pdq"}
+
+
+def test_a_server_makes_its_collections_with_the_schema_that_is_asked_for(cli, tmp_path):
+    with ServerProcess(tmp_path / "one", "--no-thumbnails") as server:
+        assert "Features: pdq; no thumbnails" in cli("info", server.url).out
+    assert "collections --create" in cli("serve", tmp_path / "many", "--collections", "--no-thumbnails").err
+    with FolderCollections(tmp_path / "many", 4, 60) as folders, Server(folders, Settings(port=0)) as server:
+        address = f"grpc://{server.address}"
+        cli("collections", address, "--create", "list", "--no-thumbnails")
+        cli("collections", address, "--create", "shop", "--features", "colors,pdq")
+        assert "Features: pdq; no thumbnails" in cli("info", f"{address}/list").out
+        assert "Features: colors, pdq\n" in cli("info", f"{address}/shop").out
+        assert "go with --create" in cli("collections", address, "--no-thumbnails").err

@@ -15,16 +15,11 @@ _RECORDS_A_LOOKUP = 20  # about so many are paged through in the time of one `ge
 
 
 class Due(NamedTuple):
-    """What a run has to write, and how many records need nothing.
-
-    `hashes` are the ids of rows with no path. In `edits` are those whose record has that hash already: only
-    its metadata changes, so that it keeps its picture.
-    """
+    """What a run has to index, and how many records need nothing. `hashes` are ids of rows with no path."""
 
     files: list[FoundFile]
     unchanged: int
     hashes: tuple[str, ...] = ()
-    edits: tuple[str, ...] = ()
 
 
 def due_in_catalogue(db: PaletteDB, catalogue: Catalogue, fields: Mapping[str, Any]) -> Due:
@@ -32,19 +27,14 @@ def due_in_catalogue(db: PaletteDB, catalogue: Catalogue, fields: Mapping[str, A
     rows, files = catalogue.rows, catalogue.files()
     stamps = db.stamps(files[0].origin) if files else {}
     touched = {file.id for file in files if not stamps.get(file.id) == file.stamp != ""}
-    unchanged, edits = set(), set()
+    unchanged = set()
     for record in _records(db, rows.keys() - touched):
         checkpoint()
-        row = rows[record.id]
-        if row.pdq not in (None, record.pdq):
-            continue
-        if has_fields(record, {**catalogue.fields(record.id), **fields}):
+        has_hash = rows[record.id].pdq in (None, record.pdq)
+        if has_hash and has_fields(record, {**catalogue.fields(record.id), **fields}):
             unchanged.add(record.id)
-        elif record.digest and not row.path:
-            edits.add(record.id)
-    hashes = (id for id, row in rows.items() if not (row.path or id in unchanged or id in edits))
-    due = [file for file in files if file.id not in unchanged]
-    return Due(due, len(unchanged), tuple(hashes), tuple(sorted(edits)))
+    hashes = tuple(id for id, row in rows.items() if not (row.path or id in unchanged))
+    return Due([file for file in files if file.id not in unchanged], len(unchanged), hashes)
 
 
 def _records(db: PaletteDB, ids: set[str]) -> Iterable[Record]:

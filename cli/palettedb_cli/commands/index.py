@@ -30,7 +30,6 @@ from palettedb_cli.index_output import ID_TAKEN, file_changes, print_file_change
 from palettedb_cli.interrupts import cancelled_by_ctrl_c
 from palettedb_cli.output import note, print_json, progress_bar, say
 from palettedb_core.api import PaletteDB
-from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import CancelledError, InvalidArgumentError
 from palettedb_core.files import as_text
 from palettedb_core.records import Failure, IndexReport, Item, Progress
@@ -86,7 +85,7 @@ def index(
     compared_with = json_object(among, "--among")
     skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
-    report, diff, due, edited, interrupted = IndexReport(), None, Due([], 0), 0, False
+    report, diff, due, interrupted = IndexReport(), None, Due([], 0), False
 
     def fields_of(id: str) -> Mapping[str, Any]:
         return {**catalogue.fields(id), **fields} if catalogue else fields
@@ -118,10 +117,6 @@ def index(
                     due.files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
-                for id in due.edits:
-                    checkpoint()
-                    db.update_metadata(id, fields_of(id))
-                    edited += 1
                 report = db.index(
                     _items(db, due, catalogue, fields_of, passed_over),
                     skip_copies=skip_level or False,
@@ -135,7 +130,7 @@ def index(
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
     report = IndexReport(
-        due.unchanged + edited + report.indexed,
+        due.unchanged + report.indexed,
         due.unchanged + report.unchanged,
         passed_over + report.failed,
         report.skipped,

@@ -91,7 +91,8 @@ class Indexer:
                 unjudged = self._unjudged(pending, edit) if may_wait else []
                 if not unjudged and (not check or check.update(may_search=False)):
                     done = self._write(batch, edit, check)
-            list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
+            if unjudged:  # after a commit, a cancellation must wait for the report
+                list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
             may_wait = False
         report = self._report
         report.indexed += done.indexed
@@ -134,7 +135,7 @@ class Indexer:
             and entries.hash_of(head, generation) == entries.hash_of(entry, generation)
         ):
             # A picture's own hash says nothing new of it, and must not take its place.
-            origin = entry.record.origin or head.record.origin
+            origin = head.record.origin if head.record.width else entry.record.origin or head.record.origin
             entry = pending.entry = head._replace(record=head.record._replace(origin=origin))
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
