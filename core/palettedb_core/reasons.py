@@ -4,6 +4,7 @@ REASONS = {
     "chosen": "you chose it",
     "undamaged": "is undamaged",
     "preferred": "is in a preferred folder",
+    "frames": "has more frames or pages",
     "whole": "shows more of the picture",
     "unframed": "has nothing added around it",
     "color": "is in colour",

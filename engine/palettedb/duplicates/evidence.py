@@ -18,7 +18,7 @@ from palettedb_core import disk
 from palettedb_core.errors import PictureError
 from palettedb_core.files import on_disk
 from palettedb_core.reasons import REASONS
-from palettedb_core.relations import SAME
+from palettedb_core.relations import SAME, Relation, admits
 from palettedb_core.results import Member
 
 _TIES = ("protected", "file_size", "name", "overall")
@@ -72,6 +72,8 @@ class FileEvidence:
         are_here = {keeper.id, spare.id} <= self._here
         if keeper.path and keeper.id not in self._here and spare.id in self._here:
             return "the keeper's file is no longer as it was indexed"
+        if found := _in_frames(keeper, spare, pair[1].relation):
+            return found
         if are_here and (found := objection_of_files(*pair, self._companions)):
             return found
         if lacking := self._beside[spare.id] - self._beside[keeper.id]:
@@ -84,6 +86,20 @@ class FileEvidence:
         if pair[1].reason == "holds" and (merit := keepers.reason(bare[0], bare[1], relate)) not in _TIES:
             return f"it {REASONS[merit]}"
         return ""
+
+
+def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation) -> str:
+    """Why a copy that is not `same` stays, by the frames of the two, or nothing."""
+    if admits(SAME, relation):
+        return ""
+    if spare.frames > 1:
+        return "it may have frames or pages that the keeper lacks"
+    if spare.width and not keeper.width:
+        return "the keeper has only a hash"
+    # As a photo is, of which a slideshow or a burst's animation was made.
+    if keeper.frames > 1 and spare.width * spare.height > keeper.smallest_frame():
+        return "it is larger than the keeper's frames"
+    return ""
 
 
 def _kinds(held: frozenset[str]) -> set[str]:

@@ -196,7 +196,7 @@ def _member(candidate: StoredRival, relation: Relation, reason: str) -> Member:
         **facts.shown(candidate.record),
         reason=reason,
         is_protected=candidate.is_protected,
-        digest=candidate.record.digest.hex(),
+        digest=candidate.record.digest.hex() if candidate.width else "",
         is_chosen=bool(candidate.chosen),
         is_apart=bool(candidate.apart),
     )

@@ -13,7 +13,7 @@ from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
 from palettedb_core.results import Match
 
-_MORE_SCENE, _MORE_FRAME = 0.05, 0.03  # of the area that the two share
+_MORE_SCENE, _MORE_BORDER = 0.05, 0.03  # of the area that the two share
 _CORNER_SLACK = 0.02
 _GREY_SHARE = 0.3  # of the other's colourfulness
 _SAME_SIZE = 0.01
@@ -26,7 +26,7 @@ _NOISE_DECIBELS, _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.0, 1.5, 6.0
 class Rival:
     """A file that might be kept. `chosen` is when the user chose it, and `preference` is higher if better.
 
-    `holds` names what it has besides its pixels, such as "position".
+    `holds` names what it has besides its pixels, such as "position". `pixels` gives its thumbnail, if any.
     """
 
     id: str
@@ -34,11 +34,12 @@ class Rival:
     height: int
     file_size: int
     quality: Quality
-    pixels: Callable[[], Pixels]
+    pixels: Callable[[], Pixels | None]
     chosen: int = 0
     preference: int = 0
     is_protected: bool = False
     holds: frozenset[str] = frozenset()
+    frames: int = 1
 
 
 Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
@@ -72,12 +73,16 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     yield "chosen", a.chosen - b.chosen
     yield "undamaged", b.quality.is_damaged - a.quality.is_damaged
     yield "preferred", a.preference - b.preference
+    yield "frames", a.frames - b.frames
     relation, match = relate(a, b)
-    if relation != IDENTICAL:
-        yield from _of_content(a, b, relation, match)
+    first, second = (None, None) if relation == IDENTICAL else (a.pixels(), b.pixels())
+    if first is None or second is None:
+        yield "pixels", a.width * a.height - b.width * b.height
+    elif a.frames == 1 or admits(SAME, relation):  # or their first frames may show different things
+        yield from _of_content(first, second, relation, match)
     yield "holds", _more(a, b, but=MINOR)
-    if relation != IDENTICAL:
-        yield from _of_quality(a, b)
+    if first is not None and second is not None:
+        yield from _of_quality(a, b, np.array_equal(first, second))
     yield "holds", _more(a, b)
     yield "protected", a.is_protected - b.is_protected
     yield "file_size", a.file_size - b.file_size
@@ -91,23 +96,24 @@ def _more(a: Rival, b: Rival, but: Iterable[str] = ()) -> int:
     return (first > second) - (first < second)
 
 
-def _of_content(a: Rival, b: Rival, relation: Relation, match: Match | None) -> Iterator[tuple[str, float]]:
-    first, second = a.pixels(), b.pixels()
+def _of_content(
+    first: Pixels, second: Pixels, relation: Relation, match: Match | None
+) -> Iterator[tuple[str, float]]:
     corners = match.corners if match else ()
-    frame = ((0, 0), (1, 0), (1, 1), (0, 1))
-    offsets = (max(abs(x - u), abs(y - v)) for (x, y), (u, v) in zip(corners, frame, strict=False))
+    square = ((0, 0), (1, 0), (1, 1), (0, 1))
+    offsets = (max(abs(x - u), abs(y - v)) for (x, y), (u, v) in zip(corners, square, strict=False))
     if admits(SAME, relation) or max(offsets, default=0) < _CORNER_SLACK:
         yield "undamaged", looks.soundness(first, second)
     elif corners:
         around_a, around_b = looks.surrounds(first, second, corners)
         yield "whole", _beyond(around_a.scene - around_b.scene, _MORE_SCENE)
-        yield "unframed", _beyond(around_b.frame - around_a.frame, _MORE_FRAME)
+        yield "unframed", _beyond(around_b.border - around_a.border, _MORE_BORDER)
     if not admits(SAME, relation):
         colors = looks.colorfulness(first) + 1, looks.colorfulness(second) + 1
         yield "color", (colors[0] - colors[1]) * (min(colors) < _GREY_SHARE * max(colors))
 
 
-def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
+def _of_quality(a: Rival, b: Rival, look_equal: bool) -> Iterator[tuple[str, float]]:
     first, second = a.quality, b.quality
     yield "transparency", first.has_transparency - second.has_transparency
     if UNREAD not in a.holds | b.holds:  # each may have something of its own, but depth is in the picture
@@ -121,7 +127,7 @@ def _of_quality(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     yield "first_save", _is_exported(second, first, -sharper) - _is_exported(first, second, sharper)
     # A file that was saved again, however finely, has nothing that the camera's had not.
     yield "exif", exif * ((first if exif > 0 else second).saved_at >= _CAMERA_QUALITY)
-    if first.spectrum == second.spectrum and np.array_equal(a.pixels(), b.pixels()):
+    if first.spectrum == second.spectrum and look_equal:
         yield "exif", exif
         yield "first_save", second.saved_at - first.saved_at  # as a JPEG, against a PNG made of it
         yield "holds", _more(a, b)

@@ -25,7 +25,7 @@ class Surround(NamedTuple):
     """What a picture has outside of its copy, against the area that the two share."""
 
     scene: float  # the picture goes on there
-    frame: float  # a border, a caption's strip or a page, which begins at a seam
+    border: float  # or a caption's strip or a page, which begins at a seam
 
 
 def surrounds(query: Pixels, stored: Pixels, corners: tuple[Point, ...]) -> tuple[Surround, Surround]:

@@ -1,6 +1,8 @@
 """Finding and judging pairs of stored pictures, in a way that does not depend on when each was stored.
 
 A *content* is a number: the place of a distinct digest in their order. One or more records hold it.
+Stills that can be verified are paired through indexes of their own. Any other content, which has several
+frames or only hashes, is searched for as a query would be.
 """
 
 from collections.abc import Iterable
@@ -9,16 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from palettedb.collection.searcher import search_for
+from palettedb.collection.skip_copies import options_at
 from palettedb.collection.snapshot import Snapshot
 from palettedb.indexes.view import View
+from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found
+from palettedb.methods.copies import COPY_FEATURE
 from palettedb.methods.copies.pairs import PairSearch
+from palettedb.methods.frames import FRAMES
+from palettedb.methods.identity import IDENTITY
+from palettedb.methods.pdq import PDQ_FEATURE
 from palettedb.pictures.picture import Pixels
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import EDITED, IDENTICAL, RELATED, Relation, admits
 from palettedb_storage import Stored
 
 _PICTURES, _VERDICTS = 64, 4096  # that are remembered
+_COPIES = 12  # that one search finds
 
 
 class Link(NamedTuple):
@@ -30,58 +40,116 @@ class Link(NamedTuple):
 
 
 class Pairs:
-    """Valid only inside its snapshot. `view` has the rows that take part."""
+    """The contents of a snapshot, valid only inside it. `view` has the whole records that take part."""
 
     def __init__(self, snapshot: Snapshot, view: View, level: Relation) -> None:
         self._snapshot, self.level = snapshot, level
-        positions = np.flatnonzero(view.allowed)
-        digests = view.segments.gather("identity.digest", positions)
-        order = np.lexsort(digests.T)
-        digests, self._positions = digests[order], positions[order]
-        is_first = np.append(True, (digests[1:] != digests[:-1]).any(axis=1))
-        self._bounds = np.append(np.flatnonzero(is_first), len(positions))
-        self._firsts = self._positions[is_first]
-        self.count = len(self._firsts)
+        self._positions, is_first = _by_content(view)
+        self._bounds = np.append(np.flatnonzero(is_first), len(is_first))
+        self._firsts = firsts = self._positions[is_first]
+        self.count = len(firsts)
         self._content_at = np.zeros(len(view.allowed), np.int32)
-        self._content_at[self._firsts] = np.arange(self.count)
+        self._content_at[firsts] = np.arange(self.count)
+        self._is_verifiable = ~_lack(view, COPY_FEATURE.name, firsts)
+        self._is_hashed = ~_lack(view, PDQ_FEATURE.name, firsts)
+        self._is_still = view.stills().allowed[firsts] & ~_lack(view, FRAMES.name, firsts)
+        self._is_indexed = self._is_still & self._is_verifiable
+        self._indexed = np.flatnonzero(self._is_indexed)
+        self._view = view.at(firsts if admits(level, EDITED) else firsts[~self._is_still])
         self._search = PairSearch(view, snapshot.weights("copies"), level)
         self._wide_search = PairSearch(view, snapshot.weights("copies"), RELATED)
-        self._index = None if level == IDENTICAL else self._search.index(self._firsts)
-        self._picture = lru_cache(_PICTURES)(lambda content: snapshot.picture(int(self._firsts[content])))
+        has_index = level != IDENTICAL and len(self._indexed)
+        self._index = self._search.index(firsts[self._indexed]) if has_index else None
+        self._picture = lru_cache(_PICTURES)(lambda content: snapshot.picture(int(firsts[content])))
         self.judged = lru_cache(_VERDICTS)(self._judged)
 
     def records(self, content: int) -> list[Stored]:
         positions = self._positions[self._bounds[content] : self._bounds[content + 1]]
         return [self._snapshot.record(position) for position in positions.tolist()]
 
-    def pixels(self, content: int) -> Pixels:
-        return self._picture(content).pixels
+    def pixels(self, content: int) -> Pixels | None:
+        """The thumbnail of its first frame, if it has one."""
+        return picture.pixels if (picture := self._picture(content)).source else None
+
+    def frames(self, content: int) -> int:
+        """How many distinct frames it has at least. One that is known by its first alone has two."""
+        return 1 if self._is_still[content] else max(2, len(self._rows(content)))
+
+    def smallest_frame(self, content: int) -> int:
+        """The pixels in its smallest frame."""
+        return min(each.width * each.height for each in map(self._snapshot.record, self._rows(content)))
+
+    def _rows(self, content: int) -> list[int]:
+        rows: list[int] = self._view.rows_of(self._firsts[content : content + 1]).tolist()
+        return rows
 
     def repeated(self) -> list[int]:
         """The contents that are stored more than once."""
         return [int(content) for content in np.flatnonzero(np.diff(self._bounds) > 1)]
 
     def links_from(self, contents: Iterable[int]) -> list[Link]:
-        return [link for content in contents for link in self._links(content, self._index)]
+        return [link for content in contents for link in self.links_beyond(content, ())]
 
     def links_beyond(self, content: int, known: Iterable[int]) -> list[Link]:
-        """Those that a search did not reach because the known contents filled its shortlist."""
-        return self._links(content, self._index and self._index.without(list(known)))
+        """A content's links to others than the `known` ones, which may have filled an earlier search."""
+        left_out = np.fromiter(known, np.int64)
+        if self.level == IDENTICAL:
+            return []
+        if self._is_indexed[content]:
+            found = self._among_stills(content, left_out)
+        else:
+            found = self._queried(
+                content, self._view.without(self._firsts[left_out]), self.level, _COPIES + 1
+            )
+        links = (Link(content, int(self._content_at[each.position]), each.relation) for each in found)
+        return [link for link in links if link.copy != content]
 
-    def _links(self, content: int, index: View | None) -> list[Link]:
-        if index is None or not index.count:
+    def _among_stills(self, content: int, left_out: Array) -> list[Found]:
+        assert self._index
+        index = self._index.without(self._indexed.searchsorted(left_out[self._is_indexed[left_out]]))
+        if not index.count:
             return []
         if admits(self.level, EDITED):
-            near = self._search.near(self._picture(content), index)
+            near = self._indexed[self._search.near(self._picture(content), index)]
         else:  # most pictures have no neighbour, and are never decoded
-            near = self._search.near_row(int(self._firsts[content]), index)
+            near = self._indexed[self._search.near_row(int(self._firsts[content]), index)]
         if not len(near := near[near != content]):
             return []
-        found = self._search.judge(self._picture(content), self._firsts[np.sort(near)])
-        return [Link(content, int(self._content_at[each.position]), each.relation) for each in found]
+        return self._search.judge(self._picture(content), self._firsts[np.sort(near)])
+
+    def _queried(self, content: int, view: View, level: Relation, k: int) -> list[Found]:
+        """What a query for a whole record finds within a level. A hash can tell only of `edited`."""
+        if not (self._is_verifiable[content] or (self._is_hashed[content] and admits(level, EDITED))):
+            return []
+        query = self._snapshot.query_like(int(self._firsts[content]))
+        found = search_for(self._snapshot, query, options_at(level))(view, k) if view.count else []
+        return [each for each in found if admits(level, each.relation)]
 
     def _judged(self, content: int, other: int) -> Found | None:
         """What a query for the one says of the other. From `edited` on, it tells of `related` too."""
         checkpoint()
         search = self._wide_search if admits(self.level, EDITED) else self._search
-        return next(iter(search.judge(self._picture(content), self._firsts[other : other + 1])), None)
+        head = self._firsts[other : other + 1]
+        if self._is_indexed[content] and self._is_indexed[other]:
+            return next(iter(search.judge(self._picture(content), head)), None)
+        return next(iter(self._queried(content, self._view.at(head), search.level, 1)), None)
+
+
+def _lack(view: View, feature: str, positions: Array) -> Array:
+    """Whether each of these rows lacks a feature."""
+    return np.broadcast_to(view.lacks(feature), view.allowed.shape)[positions]
+
+
+def _by_content(view: View) -> tuple[Array, Array]:
+    """The heads in the order of their contents, and whether each is the first, and fullest, of its own.
+
+    Equal hashes need not be of one picture, so a record that has only a hash is a content to itself.
+    """
+    heads = np.flatnonzero(view.heads().allowed)
+    digests, is_bare = view.segments.gather("identity.digest", heads), _lack(view, IDENTITY.name, heads)
+    if is_bare.any():
+        digests[is_bare] = view.segments.gather("pdq.hash", heads[is_bare]).view("<u8")[:, :2]
+    shortfalls = [_lack(view, each.name, heads) for each in (PDQ_FEATURE, COPY_FEATURE, FRAMES)]
+    order = np.lexsort((*shortfalls, *digests.T, is_bare))
+    digests = digests[order]
+    return heads[order], np.append(True, (digests[1:] != digests[:-1]).any(axis=1)) | is_bare[order]

@@ -1,6 +1,6 @@
 """The records that may stand in a group, and those that must not stand in one together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ class StoredRival(Rival):
 
     record: Stored
     content: int
+    smallest_frame: Callable[[], int]
     apart: frozenset[str]
     apart_by_content: frozenset[str]
 
@@ -69,7 +70,9 @@ class StoredRivals:
             self._preference(record),
             is_linked_to or bool(_chosen(record)) or any(_is_in(each, self._protected) for each in real),
             facts.holds(record.facts),
+            self._pairs.frames(content),
             record=record,
+            smallest_frame=partial(self._pairs.smallest_frame, content),
             content=content,
             apart=_tokens(names),
             apart_by_content=marks,

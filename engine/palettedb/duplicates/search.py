@@ -34,8 +34,8 @@ def find(
     compared = reporter("comparing", progress)
     with collection.snapshot(where) as snapshot:
         view = snapshot.view.without(snapshot.positions(exclude))
-        view = (view.at(snapshot.positions(only)) if only else view).heads()
-        if view.count < 2:
+        view = view.at(snapshot.positions(only)) if only else view
+        if view.heads().count < 2:
             return []
         pairs = Pairs(snapshot, view, level)
         contents, links = range(pairs.count), []
