@@ -3,7 +3,7 @@
     python -m benchmarks.animations FOLDER [--videos 24] [--skip 0]
 
 FOLDER has stored/NAME.mp4 and strangers/. A stranger near-NAME-1.mp4 is another moment of that recording.
-Each stored video gives a GIF of its first frames. It needs PyAV (`pip install av`).
+Each stored video gives a GIF of its first frames, and one more moment. It needs PyAV (`pip install av`).
 """
 
 import argparse
@@ -25,10 +25,12 @@ FRAMES, STEP, MILLISECONDS = 12, 3, 200  # every third frame of 15 a second
 Clip = list[Image.Image]
 
 
-def read(path: Path) -> Clip:
+def read(path: Path, part: int = 0) -> Clip:
+    """The frames of a video's first animation, or of a later `part` as long."""
+    start, stop = STEP * FRAMES * part, STEP * FRAMES * (part + 1)
     local = {"protocol_whitelist": "none"}
     with path.open("rb") as file, av.open(file, format="mp4", options=local) as video:
-        return [frame.to_image() for frame in islice(video.decode(video=0), 0, STEP * FRAMES, STEP)]
+        return [frame.to_image() for frame in islice(video.decode(video=0), start, stop, STEP)]
 
 
 def saved(clip: Clip, format: str = "GIF", **options: object) -> bytes:
@@ -38,6 +40,11 @@ def saved(clip: Clip, format: str = "GIF", **options: object) -> bytes:
     first.save(
         file := io.BytesIO(), format, save_all=True, append_images=rest, duration=MILLISECONDS, **options
     )
+    return file.getvalue()
+
+
+def still_of(clip: Clip) -> bytes:
+    clip[len(clip) // 2].save(file := io.BytesIO(), "JPEG", quality=80)
     return file.getvalue()
 
 
@@ -60,12 +67,12 @@ def queries(source: Clip, stranger: Clip, moments: list[Clip]) -> Iterator[tuple
     yield "edited: excerpt", saved(clip[3:9], "WEBP", quality=75)
     yield "edited: crop", saved([frame.crop((width // 8, height // 8, width, height)) for frame in clip])
     yield "edited: reversed", saved(clip[::-1], "WEBP", quality=75)
-    clip[len(clip) // 2].save(still := io.BytesIO(), "JPEG", quality=80)
-    yield "edited: still", still.getvalue()
+    yield "edited: still", still_of(clip)
     yield "no copy: same first frame", saved([clip[0], *stranger[1:]], "WEBP", quality=75)
     yield "no copy: stranger", saved(stranger)
     for moment in moments:
         yield "no copy: another moment", saved(moment)
+        yield "no copy: still of a moment", still_of(moment)
 
 
 def main() -> None:
@@ -85,11 +92,12 @@ def main() -> None:
         db.index(Item(name, saved(clip)) for name, clip in clips.items())
         for name, clip in clips.items():
             moments = [read(path) for path in others if path.match(f"near-{name}-*")]
+            moments += filter(None, [read(arguments.folder / "stored" / f"{name}.mp4", part=2)])
             for kind, file in queries(clip, read(rng.choice(strangers)), moments):
                 relations = {hit.id: hit.relation for hit in db.query(file, level="related")}
                 counts[kind][relation := relations.pop(name, "none")] += 1
                 counts[kind]["copy of another"] += any(each != "related" for each in relations.values())
-                if kind.startswith("no copy") and relation in ("same", "edited"):
+                if kind.startswith("no copy") == (relation in ("same", "edited")):
                     print(f"{name}: {kind} is {relation}")
     columns = ("same", "edited", "related", "none", "copy of another")
     print(f"{'':28}", *(f"{each:>8}" for each in columns))
