@@ -45,13 +45,6 @@ function showSubject(subject) {
   panel.hidden = false;
 }
 
-/** A collection without the feature has none to give. */
-const colorsOf = (part, signal, body) =>
-  post("colors", part, signal, body).catch((error) => {
-    if (error.reason !== "missing_feature") throw error;
-    return { colors: [] };
-  });
-
 async function ask(args, { box, method }, k, signal) {
   const subject = await subjectOf(args, signal).catch((error) => {
     if (!signal.aborted) panel.hidden = true;
@@ -73,7 +66,7 @@ async function ask(args, { box, method }, k, signal) {
     return { hits: hits.filter(({ id }) => id !== itself).slice(0, count), seconds };
   }
   const { hits, seconds } = await others(k, where());
-  const { colors } = itself ? subject : await colorsOf(part, signal, body);
+  const { colors } = itself ? subject : await post("colors", part, signal, body);
   byId("query-palette").replaceChildren(bar(colors));
   const query = { ...subject, box, method, colors };
   const isCut = hits.length >= Math.min(k, status.limits.k - 1);
