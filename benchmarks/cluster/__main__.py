@@ -23,10 +23,11 @@ import palettedb_client
 from benchmarks.distractors import collages
 from benchmarks.pictures import as_jpeg, opened
 from palettedb import Item
+from palettedb.collection.schema import schema_of
 from palettedb_client import Client
 from palettedb_cluster.ledger import catalog
-from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.ledger.writing import committing
+from palettedb_cluster.ledger.commit import committing
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_core.batches import batched
 from palettedb_storage import Entry
 from scripts.local_cluster import Postgres, Server, servers
@@ -51,7 +52,7 @@ def described(folder: Path, files: list[bytes]) -> list[Entry]:
 
 
 def load(ledger: Ledger, entries: list[Entry], size: int) -> None:
-    catalog.create(ledger.postgres, "")
+    catalog.create(ledger.postgres, "", schema_of())
     for batch in batched(enumerate(islice(cycle(entries), size))):
         with committing(ledger, "") as commit:
             for number, entry in batch:

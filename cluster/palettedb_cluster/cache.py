@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import UUID
 
-from palettedb_cluster.ledger.reading import HistoryLostError, Ledger
+from palettedb_cluster.ledger.ledger import HistoryLostError, Ledger
 from palettedb_cluster.replica import Replica, is_users_database, log
 from palettedb_cluster.shards import Shard
 from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError, UnavailableError
@@ -21,7 +21,7 @@ _SCRATCH = "scratch.palettedb"
 
 
 class Cache:
-    """It removes nothing but folders that it named itself. `on_loss` hears of each that was spoilt."""
+    """The open replicas. It removes nothing but its own folders. `on_loss` hears of each spoilt one."""
 
     def __init__(
         self, root: Path, ledger: Ledger, shard: Shard, most_open: int, on_loss: Callable[[UUID], None]

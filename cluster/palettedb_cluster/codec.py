@@ -1,4 +1,4 @@
-"""Questions and answers as bytes: JSON, followed by the bytes and arrays in it.
+"""Requests and answers as bytes: JSON, followed by the bytes and arrays in it.
 
 Fields travel by name, so whatever a picture or a hit gains is carried with no change here. Only the plain
 records of the modules below can be made, so unlike a pickle a message runs no code of its sender's choice.
@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from palettedb.collection import skip_copies
+from palettedb.collection import lookups, query, skip_copies, timeline
 from palettedb.methods.colors import wanted
 from palettedb.pictures import picture
-from palettedb_cluster import questions
+from palettedb_cluster import requests
 from palettedb_core import options, results
 from palettedb_core.errors import UnavailableError
 
 _LENGTH_BYTES = 8
 _FIELDS = {
     kind: [each.name for each in fields(kind)] if is_dataclass(kind) else kind._fields
-    for module in (options, picture, questions, results, skip_copies, wanted)
+    for module in (lookups, options, picture, query, requests, results, skip_copies, timeline, wanted)
     for kind in vars(module).values()
     if isinstance(kind, type)
     and kind.__module__ == module.__name__

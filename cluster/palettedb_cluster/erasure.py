@@ -1,4 +1,4 @@
-"""`compact` in a cluster: it leaves nothing of deleted records, in PostgreSQL or in any server's copy."""
+"""`compact` in a cluster: it leaves no deleted record or dropped feature in PostgreSQL or in any copy."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from palettedb.progress import reporter
 from palettedb_cluster.ledger import members, upkeep, vacuum
 from palettedb_cluster.node import Node
-from palettedb_cluster.questions import Compaction
+from palettedb_cluster.requests import Compaction
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import BusyError, StorageError
@@ -34,6 +34,7 @@ def compact(node: Node, name: str, progress: OnProgress | None) -> None:
     _wait_until(compact_copies, _PATIENCE_SECONDS)
     report(1, 2)
     upkeep.drop_abandoned_copies(node.ledger.postgres)
+    upkeep.erase_dropped_features(node.ledger, head)
     upkeep.erase_tombstones(node.ledger.postgres, head)
     vacuum.rewrite_tables(node.ledger.postgres, lambda: _wait_until(have_caught_up, _CATCH_UP_SECONDS))
     report(2, 2)

@@ -10,20 +10,29 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
 
+from palettedb.collection.schema import Choice
 from palettedb_client import Options
 from palettedb_cluster import codec
-from palettedb_cluster.following import Follower, Loop
+from palettedb_cluster.follower import Follower, Loop
 from palettedb_cluster.ledger import catalog, members, upkeep
 from palettedb_cluster.ledger.catalog import Head
 from palettedb_cluster.ledger.formats import SECRET_BYTES
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_cluster.ledger.postgres import outwaiting_locks, time_limit
-from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.peers import Asking, Peers
-from palettedb_cluster.questions import Question, Request
+from palettedb_cluster.peers import PeerCall, Peers
 from palettedb_cluster.replica import Replica
+from palettedb_cluster.requests import Envelope, ShardRequest
 from palettedb_cluster.shards import WHOLE, Shard
-from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import AccessError, BusyError, PaletteDBError, StorageError, UnavailableError
+from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.errors import (
+    AccessError,
+    BusyError,
+    CancelledError,
+    InvalidArgumentError,
+    PaletteDBError,
+    StorageError,
+    UnavailableError,
+)
 
 T = TypeVar("T")
 
@@ -32,30 +41,43 @@ _SILENT_SECONDS = 5.0  # without an answer from PostgreSQL, after which a server
 _STALE_SECONDS = 1.0  # for which a search waits for PostgreSQL, if it may do without
 _FROZEN_SECONDS = 2.0  # less than any client waits for the answer to a ping
 _THAW_SECONDS = 1.0  # in which gRPC learns which callers have left
+_BRIEF_SECONDS = 5.0
 _SECOND_TRY_SECONDS = 0.3  # in which gRPC connects to a server that has just come back
 
 
 @dataclass(frozen=True)
 class Role:
-    """While PostgreSQL is away, it searches a copy that was current at most `stale` seconds ago."""
+    """What a server is in its cluster. `features` and `thumbnails` are for the collection without a name.
+
+    While PostgreSQL is away, it searches a copy that was current at most `stale` seconds ago.
+    """
 
     shard: Shard = WHOLE
     has_names: bool = False
     stale: float = 0.0
     most_open: int = 32
+    features: list[str] | None = None
+    thumbnails: bool | None = None
 
 
 class Node:
+    """A server's ledger, its copies and its peers."""
+
     def __init__(self, folder: Path, url: str, role: Role) -> None:
         self.role, self.shard = role, role.shard
         self._ticked_at, self._thawed_at = time.monotonic(), float("-inf")
+        choice = Choice.checked(role.features, role.thumbnails)
+        if role.has_names and choice != Choice():
+            raise InvalidArgumentError("a named collection gets its features when it is created")
         with ExitStack() as stack:
             self.ledger = Ledger(url, before_commit=self._require_caller)
             stack.callback(self.ledger.close)
             self.follower = Follower(folder, self.ledger, role.shard, role.has_names, role.most_open)
             stack.callback(self.follower.close)
             if not role.has_names:
-                outwaiting_locks(lambda: catalog.create(self.ledger.postgres, ""))
+                outwaiting_locks(lambda: catalog.create(self.ledger.postgres, "", choice.schema()))
+            if choice != Choice():
+                choice.require_met_by(self.ledger.generation(self.ledger.head("")).schema)
             with _if_writable():
                 upkeep.drop_abandoned_copies(self.ledger.postgres)
             self._closing = stack.pop_all()
@@ -127,28 +149,47 @@ class Node:
                 return self.ledger.head(name)
         return last._replace(token=b"")
 
-    def ask(self, head: Head, question: Question[T]) -> list[T]:
+    def ask(self, head: Head, request: ShardRequest[T]) -> list[T]:
         """An answer from each shard, or an error. Never fewer."""
         with suppress(UnavailableError):
-            return self._gather(head, question)
+            return self._gather(head, request)
         time.sleep(_SECOND_TRY_SECONDS)
         if head.token:
             self.peers.refresh()
-        return self._gather(head, question)
+        return self._gather(head, request)
 
-    def _gather(self, head: Head, question: Question[T]) -> list[T]:
+    def ask_briefly(self, head: Head, request: ShardRequest[T]) -> list[T | None]:
+        """An answer from each shard, or None from one that gives none soon."""
+        limit, answers = time.monotonic() + _BRIEF_SECONDS, list[T | None]()
+        with self._calls(head, request) as results:
+            for result in results:
+                try:
+                    with cancellable(lambda: time.monotonic() > limit):
+                        answers.append(result())
+                except (CancelledError, StorageError, UnavailableError):
+                    checkpoint()
+                    answers.append(None)
+        return answers
+
+    def _gather(self, head: Head, request: ShardRequest[T]) -> list[T]:
+        with self._calls(head, request) as results:
+            return [result() for result in results]
+
+    @contextmanager
+    def _calls(self, head: Head, request: ShardRequest[T]) -> Iterator[list[Callable[[], T]]]:
+        """Sends a request to every shard, and gives what waits for each answer, its own first."""
         count = self.peers.members.shards(self.shard.of)
-        requests = [_request(head, Shard(number, count), question) for number in range(count)]
-        own = [each for each in requests if (each.shard, each.shards) == self.shard]
+        envelopes = [_envelope(head, Shard(number, count), request) for number in range(count)]
+        own = [partial(self._own_answer, it) for it in envelopes if (it.shard, it.shards) == self.shard]
         with ExitStack() as stack:
-            others = [self._asking(each) for each in requests if (each.shard, each.shards) != self.shard]
-            for asking in others:
-                stack.callback(asking.cancel)
-                asking.start()
-            return [*map(self._own_answer, own), *(asking.result() for asking in others)]
+            others = [self._call(each) for each in envelopes if (each.shard, each.shards) != self.shard]
+            for call in others:
+                stack.callback(call.cancel)
+                call.start()
+            yield [*own, *(call.result for call in others)]
 
     def ask_everyone(
-        self, head: Head, question: Question[T], in_turn: bool = False
+        self, head: Head, request: ShardRequest[T], in_turn: bool = False
     ) -> dict[str, T | PaletteDBError]:
         """By address, the answer of each server that is not away."""
         answers: dict[str, T | PaletteDBError] = {}
@@ -156,13 +197,13 @@ class Node:
             asked: dict[str, Callable[[], T]] = {}
             for each in self.peers.refresh().servers:
                 if each.state != members.AWAY and each.address != self.peers.own:
-                    request = _request(head, Shard(each.shard, each.shards), question)
-                    asking = Asking(self.peers, request, [each.address])
-                    stack.callback(asking.cancel)
+                    envelope = _envelope(head, Shard(each.shard, each.shards), request)
+                    call = PeerCall(self.peers, envelope, [each.address])
+                    stack.callback(call.cancel)
                     if not in_turn:
-                        asking.start()
-                    asked[each.address] = asking.result
-            own = partial(self._answer, _request(head, self.shard, question))
+                        call.start()
+                    asked[each.address] = call.result
+            own = partial(self._answer, _envelope(head, self.shard, request))
             for address, result in ({self.peers.own: own} | asked).items():
                 try:
                     answers[address] = result()
@@ -175,10 +216,10 @@ class Node:
             body[:SECRET_BYTES], self.peers.members.secret or b"?" * (SECRET_BYTES + 1)
         ):
             raise AccessError("only the servers of this cluster may make this call", "permission_denied")
-        request = codec.decode(body, SECRET_BYTES)
-        if (request.shard, request.shards) != self.shard:
+        envelope = codec.decode(body, SECRET_BYTES)
+        if (envelope.shard, envelope.shards) != self.shard:
             raise UnavailableError(f"it now serves shard {self.shard}")
-        return codec.encode(self._answer(request))
+        return codec.encode(self._answer(envelope))
 
     @contextmanager
     def current(self, key: UUID, position: int, token: bytes) -> Iterator[Replica]:
@@ -189,27 +230,27 @@ class Node:
                 raise UnavailableError("PostgreSQL cannot be reached, and --stale does not allow this copy")
             yield replica
 
-    def _answer(self, request: Request) -> Any:
-        with self.current(UUID(request.collection), request.position, request.token) as replica:
-            return request.question.answer(replica)
+    def _answer(self, envelope: Envelope) -> Any:
+        with self.current(UUID(envelope.collection), envelope.position, envelope.token) as replica:
+            return envelope.request.answer(replica)
 
-    def _own_answer(self, request: Request) -> Any:
+    def _own_answer(self, envelope: Envelope) -> Any:
         """A replica stands in for this server while its own copy cannot answer."""
-        is_occupied = not self._is_ready or self.follower.cache.is_compacting(UUID(request.collection))
+        is_occupied = not self._is_ready or self.follower.cache.is_compacting(UUID(envelope.collection))
         if is_occupied and self.peers.replicas(self.shard):
             with suppress(UnavailableError):
-                return self._asking(request).result()
+                return self._call(envelope).result()
         try:
-            return self._answer(request)
+            return self._answer(envelope)
         except (UnavailableError, StorageError) as error:
             with suppress(UnavailableError):
-                return self._asking(request).result()
+                return self._call(envelope).result()
             if isinstance(error, StorageError):
                 raise
             raise UnavailableError(f"no server answers for shard {self.shard}: here, {error}") from None
 
-    def _asking(self, request: Request) -> Asking:
-        return Asking(self.peers, request, self.peers.replicas(Shard(request.shard, request.shards)))
+    def _call(self, envelope: Envelope) -> PeerCall:
+        return PeerCall(self.peers, envelope, self.peers.replicas(Shard(envelope.shard, envelope.shards)))
 
 
 @contextmanager
@@ -222,5 +263,5 @@ def _if_writable() -> Iterator[None]:
             raise
 
 
-def _request(head: Head, shard: Shard, question: Question[Any]) -> Request:
-    return Request(head.key.hex, head.position, head.token, *shard, question)
+def _envelope(head: Head, shard: Shard, request: ShardRequest[Any]) -> Envelope:
+    return Envelope(head.key.hex, head.position, head.token, *shard, request)

@@ -17,7 +17,7 @@ from palettedb_client import Options
 from palettedb_client.settings import FAILING_OVER, parse_settings
 from palettedb_cluster import codec
 from palettedb_cluster.ledger.members import STATES, Members
-from palettedb_cluster.questions import Request
+from palettedb_cluster.requests import Envelope
 from palettedb_cluster.shards import Shard
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError, PaletteDBError, UnavailableError
@@ -25,14 +25,14 @@ from palettedb_proto import wire
 
 SERVICE = "palettedb.cluster.Shard"
 QUICK, LONG = "Ask", "Work"
-HEDGE_SECONDS = 1.0  # after which the next replica is asked too
+HEDGE_SECONDS = 1.0  # for each search, after which the next replica is asked too
 _SHUNNED_SECONDS = 5.0
 _POLL_SECONDS = 0.1
 _RECONNECT_MS = 200
 
 
 class Peers:
-    """`options` gives those of a client. It is asked again after `reload`."""
+    """The other servers, and a channel to each. `options` gives a client's, anew after each `reload`."""
 
     def __init__(self, own: str, options: Callable[[], Options], read: Callable[[], Members]) -> None:
         self.own, self._options, self._read = own, options, read
@@ -93,15 +93,15 @@ class Peers:
                 self._channels[address] = channel, settings.headers
             channel, headers = self._channels[address]
             call: Any = channel.unary_unary(f"/{SERVICE}/{method}")
-            return call.future(self.members.secret + body, metadata=headers)  # type: ignore[no-any-return]
+            return call.future(body, metadata=headers)  # type: ignore[no-any-return]
 
 
-class Asking:
+class PeerCall:
     """One request, put to replicas in turn until one answers."""
 
-    def __init__(self, peers: Peers, request: Request, addresses: Sequence[str]) -> None:
-        self._peers, self._request, self._waiting = peers, request, list(addresses)
-        self._body = codec.encode(request)
+    def __init__(self, peers: Peers, envelope: Envelope, addresses: Sequence[str]) -> None:
+        self._peers, self._envelope, self._waiting = peers, envelope, list(addresses)
+        self._body = peers.members.secret + codec.encode(envelope)
         self._running: dict[str, grpc.Future[bytes]] = {}
         self._done: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._causes: list[str] = []
@@ -115,11 +115,12 @@ class Asking:
         try:
             self.start()
             while self._running:
-                checkpoint()
+                if self._done.empty():  # an answer that has come is taken, however late
+                    checkpoint()
                 try:
                     address = self._done.get(timeout=_POLL_SECONDS)
                 except queue.Empty:
-                    if time.monotonic() > self._hedge_at and not self._request.question.is_long:
+                    if time.monotonic() > self._hedge_at and not self._envelope.request.is_long:
                         for slow in self._running:
                             self._peers.shun(slow)
                         self._ask_next()
@@ -135,7 +136,7 @@ class Asking:
                 self._ask_next()
         finally:
             self.cancel()
-        shard, causes = Shard(self._request.shard, self._request.shards), "; ".join(self._causes)
+        shard, causes = Shard(self._envelope.shard, self._envelope.shards), "; ".join(self._causes)
         raise UnavailableError(f"no server answers for shard {shard}: {causes or 'none is running'}")
 
     def cancel(self) -> None:
@@ -147,12 +148,12 @@ class Asking:
         self._causes.append(error.message if address in error.message else f"{address}: {error.message}")
 
     def _ask_next(self) -> None:
-        self._hedge_at = time.monotonic() + HEDGE_SECONDS
+        self._hedge_at = time.monotonic() + HEDGE_SECONDS * self._envelope.request.searches
         while self._waiting:
             address = self._waiting.pop(0)
             try:
                 future = self._peers.send(
-                    address, LONG if self._request.question.is_long else QUICK, self._body
+                    address, LONG if self._envelope.request.is_long else QUICK, self._body
                 )
             except PaletteDBError as error:
                 self._failed(address, error)

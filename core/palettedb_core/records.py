@@ -140,7 +140,8 @@ class Info:
 
     `lacking_detail` counts the records whose `has_detail` is false, and `lacking_frames` the animations and
     files of several pages that are known by their first frame alone. `lacking` counts those without one of
-    the `features`, where there are any. Only a cluster has `servers`.
+    the `features`, where there are any. Only a cluster has `servers`, and `uncounted_shards`:
+    those that did not answer, and whose records the three counts of what is lacking therefore leave out.
     """
 
     count: int
@@ -156,6 +157,7 @@ class Info:
     thumbnails: bool = True
     lacking: Mapping[str, int] = field(default_factory=dict)
     lacking_frames: int = 0
+    uncounted_shards: int = 0
 
 
 @dataclass(frozen=True, slots=True)

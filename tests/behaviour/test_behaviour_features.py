@@ -80,11 +80,13 @@ def test_a_dropped_feature_comes_back_with_the_same_answers(api):
 
 
 @pytest.mark.parametrize("verb", ["add_feature", "drop_feature"])
-@pytest.mark.parametrize(("name", "cause"), [("pdf", "copies"), ("", "copies"), (None, "must be a string")])
-def test_an_unknown_feature_is_refused_and_changes_nothing(api, verb, name, cause):
+@pytest.mark.parametrize(
+    ("feature", "cause"), [("pdf", "copies"), ("", "copies"), (None, "must be a string")]
+)
+def test_an_unknown_feature_is_refused_and_changes_nothing(api, verb, feature, cause):
     before = api.info()
     with pytest.raises(InvalidArgumentError, match=cause):
-        getattr(api, verb)(name)
+        getattr(api, verb)(feature)
     assert api.info() == before
 
 

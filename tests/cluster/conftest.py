@@ -1,5 +1,6 @@
 import os
 import secrets
+from contextlib import ExitStack
 
 import local_cluster
 import pytest
@@ -52,6 +53,20 @@ def api(four, name):
     """Each call goes to the next of the four servers."""
     with four.connect(collection=name) as api:
         yield api
+
+
+@pytest.fixture
+def created(four):
+    """Takes the arguments of `create_collection`, and gives a client of the new collection."""
+    with ExitStack() as stack:
+
+        def create(name, **schema):
+            api = stack.enter_context(four.connect(collection=name))
+            api.create_collection(name, **schema)
+            stack.callback(api.drop_collection, name)
+            return api
+
+        yield create
 
 
 @pytest.fixture(scope="module")

@@ -9,24 +9,39 @@ import pytest
 
 import palettedb
 import palettedb_client
+from palettedb.collection.rows import packed_row, stored_picture
+from palettedb.collection.skip_copies import CopyCheck
 from palettedb.evaluation.cases import made_cases
 from palettedb_cluster import database
-from palettedb_cluster.ledger import reading
-from palettedb_cluster.ledger.writing import committing
+from palettedb_cluster.ledger import ledger
+from palettedb_cluster.ledger.commit import committing
 from palettedb_cluster.shards import Shard
-from palettedb_cluster.skipping import ShardsCheck
 from palettedb_cluster.transfer import copy_in
 from palettedb_core import METHODS, File, InvalidArgumentError, Item, Move, NotFoundError, Skipped
 from palettedb_core.labels import from_folders
 from pictures import items, jpeg
 from serving import wait_until
+from test_behaviour_features import *  # noqa: F403
 from test_behaviour_files import test_a_copy_with_a_companion_of_its_own_stays_by_the_records_alone  # noqa: F401
+from test_behaviour_frames import *  # noqa: F403
 from test_behaviour_records import *  # noqa: F403
 from test_behaviour_search import *  # noqa: F403
 from test_behaviour_tenants import *  # noqa: F403
 from test_behaviour_tuning import *  # noqa: F403
 from test_behaviour_tuning import QUICK
 from test_behaviour_values import *  # noqa: F403
+
+del test_it_keeps_no_thumbnail_of_a_description_that_has_one  # noqa: F821  (it reads a folder)
+
+
+@pytest.fixture
+def hashed(created):
+    return created("hashed", features=["copies", "similar", "pdq"])
+
+
+@pytest.fixture
+def blocklist(created):
+    return created("blocklist", thumbnails=False)
 
 
 def in_shard(number, prefix):
@@ -37,7 +52,8 @@ def test_indexing_a_file_again_fills_in_the_detail_that_its_record_lacks(four, n
     """In place of the suite's own, which reaches into a folder."""
     api.index(items(2))
     with committing(four.members[0].node.ledger, name) as commit:
-        commit.put(commit.entry("p00000")._replace(extras={}))
+        head, generation = commit.head("p00000")._replace(extras={}), commit.generation
+        commit.put(head._replace(row=packed_row(stored_picture(head), generation, {})))
     assert (api.info().lacking_detail, api.get("p00000").has_detail) == (1, False)
     assert api.index(items(2), skip_copies=True).unchanged == 1
     assert (api.info().lacking_detail, api.get("p00000").has_detail) == (0, True)
@@ -65,7 +81,7 @@ def test_auto_is_as_accurate_as_on_one_machine(gallery, embedded):
     edits = list(made_cases(embedded.collection, 24, seed=3)[1])
 
     def firsts(db):
-        found = db.query_batch([case.picture.pixels for case in edits], k=1)
+        found = db.query_batch([case.picture.pictures[0].pixels for case in edits], k=1)
         return [(hits[0].id, hits[0].relation) for hits in found]
 
     assert firsts(gallery) == firsts(embedded)
@@ -116,7 +132,7 @@ def test_of_racing_uploads_through_every_server_one_is_stored(four, name, api):
 
 @pytest.mark.parametrize("change", ["arrives", "leaves", "is one of two that leaves"])
 def test_skip_copies_sees_what_changed_after_its_search(api, monkeypatch, change):
-    first, second, update, calls = in_shard(0, "a"), in_shard(1, "b"), ShardsCheck.update, []
+    first, second, update, calls = in_shard(0, "a"), in_shard(1, "b"), CopyCheck.update, []
     stored, then, original = {
         "arrives": ([], lambda: api.index([Item(second, jpeg(1))]), second),
         "leaves": ([first], lambda: api.delete(first), None),
@@ -124,13 +140,14 @@ def test_skip_copies_sees_what_changed_after_its_search(api, monkeypatch, change
     }[change]
     api.index([Item(id, jpeg(1)) for id in stored])
 
-    def then_change(check):
-        update(check)
+    def then_change(check, may_search):
+        is_done = update(check, may_search)
         calls.append(check)
         if len(calls) == 2:  # the last before the lock
             changing.submit(then).result()
+        return is_done
 
-    monkeypatch.setattr(ShardsCheck, "update", then_change)
+    monkeypatch.setattr(CopyCheck, "update", then_change)
     with ThreadPoolExecutor(1) as changing:
         skipped = api.index([Item("upload", jpeg(1))], skip_copies=True).skipped
     assert skipped == ([Skipped("upload", original, "identical")] if original else [])
@@ -138,7 +155,7 @@ def test_skip_copies_sees_what_changed_after_its_search(api, monkeypatch, change
 
 def test_a_delete_by_a_filter_goes_on_past_a_page(api, monkeypatch):
     monkeypatch.setattr(database, "_DOOMED_PAGE", 3)
-    monkeypatch.setattr(reading, "PAGE_ROWS", 2)
+    monkeypatch.setattr(ledger, "PAGE_ROWS", 2)
     api.index(items(20))
     assert api.delete(where={"even": True}) == 10
     assert (api.count(), api.count({"even": False}), api.count({"even": True})) == (10, 10, 0)

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from palettedb_cluster.ledger import packing
+from palettedb_cluster.ledger import rows
 from palettedb_cluster.shards import key_of
 from palettedb_core import Item, StorageError
 from palettedb_storage import Entry, Stored
@@ -124,9 +124,9 @@ def test_a_tenant_whose_palettes_are_lost_keeps_no_server_from_the_others(cluste
 def test_any_one_flipped_bit_leaves_the_id_known():
     for id in ("a", "Füße/写真.jpg", "x" * 300):
         entry = Entry(Stored(id, {"n": 1}, "/origin", bytes(32), 4, 3), b"thumbnail", b"row")
-        record, columns, pictures = packing.packed(entry)
+        record, columns, pictures = rows.pack_head(entry)
         for bit in Random(0).sample(range(8 * len(record)), 200):
             spoilt = bytearray(record)
             spoilt[bit // 8] ^= 1 << bit % 8
-            written = packing.unpacked(key_of(id), 1, 1, bytes(spoilt), columns, pictures)
+            written = rows.unpack_head(key_of(id), 1, 1, bytes(spoilt), columns, pictures)
             assert (written.id, written.entry, written.is_damaged) == (id, None, True)

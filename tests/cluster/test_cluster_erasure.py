@@ -14,9 +14,9 @@ import pytest
 
 import palettedb
 from make_format_fixture import contents
-from palettedb_cluster import erasure, following, transfer
+from palettedb_cluster import erasure, follower, transfer
 from palettedb_cluster.ledger import upkeep, vacuum
-from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_core import AccessError, BusyError, Item, StorageError
 from palettedb_server.access import Tokens
 from palettedb_server.settings import Settings
@@ -92,7 +92,7 @@ def test_nothing_is_left_in_postgresql_or_in_any_copy(cluster, postgres):
 
 def test_searches_go_on_while_the_records_are_rewritten_and_writes_wait(cluster, monkeypatch):
     member, rewrite, counts = cluster.add(), vacuum._rewrite, []
-    monkeypatch.setattr(following, "_POLL_SECONDS", 1)
+    monkeypatch.setattr(follower, "_POLL_SECONDS", 1)
     other = cluster.add()
     outwait = vacuum._outwait_older_snapshots
 

@@ -14,9 +14,9 @@ from palettedb.methods import registry
 from palettedb.methods.gmrf.feature import GMRF
 from palettedb_client import steps
 from palettedb_cluster import node, peers, replica
-from palettedb_cluster.ledger import catalog, connections, reading, upkeep
-from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.ledger.writing import committing
+from palettedb_cluster.ledger import catalog, connections, upkeep
+from palettedb_cluster.ledger.commit import committing
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_cluster.shards import Shard
 from palettedb_core import Item, StorageError, UnavailableError
 from pictures import items, jpeg
@@ -157,7 +157,7 @@ def test_a_half_restored_database_gives_no_answer(cluster):
 
 
 def test_a_fill_resumes_and_is_healthy_only_when_whole(cluster, monkeypatch):
-    monkeypatch.setattr(reading, "PAGE_ROWS", 4)
+    monkeypatch.setattr("palettedb_cluster.ledger.ledger.PAGE_ROWS", 4)
     monkeypatch.setattr(replica, "_FEW_WRITES", 0)
     first = cluster.add()
     first.db.index(items(20, size=SMALL))

@@ -14,7 +14,7 @@ from palettedb.methods.colors import parse
 from palettedb.tuning import fitted_palettes
 from palettedb_client import steps
 from palettedb_cluster import codec, peers, transfer
-from palettedb_cluster.questions import Count
+from palettedb_cluster.requests import Count
 from palettedb_cluster.shards import slot_of
 from palettedb_core import AccessError, BusyError, InvalidArgumentError, Item, UnavailableError
 from palettedb_server.access import Tokens

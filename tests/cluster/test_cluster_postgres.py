@@ -17,8 +17,8 @@ from links import OUT, Link
 from palettedb_client import steps
 from palettedb_cluster.ledger import connections
 from palettedb_cluster.ledger import postgres as pool_module
-from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.ledger.writing import committing
+from palettedb_cluster.ledger.commit import committing
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_core import BusyError, InvalidArgumentError, PaletteDBError, StorageError, UnavailableError
 from pictures import items, jpeg
 from serving import wait_until
@@ -118,7 +118,7 @@ def test_a_frozen_writers_lock_is_freed_whatever_its_role(cluster, postgres, lin
 
     def write(ledger):
         with committing(ledger, "") as commit:
-            entry = commit.entry("p00000")
+            entry = commit.head("p00000")
             link.is_trapped = freezes
             if when == "between statements":
                 is_frozen.set()

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import psycopg
 
 import palettedb_client
+from palettedb_cluster.backend import member, wait_until_ready
 from palettedb_cluster.node import Role
-from palettedb_cluster.serving import member, wait_until_ready
 from palettedb_cluster.shards import Shard
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings

@@ -29,6 +29,8 @@ def info(location: Location, as_json: AsJson = False) -> None:
     if facts.lacking_frames:
         lacking = counted(facts.lacking_frames, "animation")
         say(f"Known by the first frame or page alone: {lacking}. Index their files again to add the rest.")
+    if facts.uncounted_shards:
+        say(f"What records lack is not known for {counted(facts.uncounted_shards, 'shard')}.")
     for method, parameters in facts.parameters.items():
         if parameters:
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")

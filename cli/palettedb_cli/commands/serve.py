@@ -130,8 +130,8 @@ def serve(
         )
     else:
         with postgres_required():
+            from palettedb_cluster.backend import member
             from palettedb_cluster.node import Role
-            from palettedb_cluster.serving import member
             from palettedb_cluster.shards import Shard
 
         role = Role(Shard.parse("0/1" if shard is None else shard), collections, stale, open_collections)

@@ -2925,6 +2925,7 @@ class InfoResponse(_message.Message):
     THUMBNAILS_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
     LACKING_FRAMES_FIELD_NUMBER: _builtins.int
+    UNCOUNTED_SHARDS_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     format_version: _builtins.int
     generation: _builtins.int
@@ -2940,6 +2941,8 @@ class InfoResponse(_message.Message):
     """False if the collection keeps nothing viewable. Absent: true."""
     lacking_frames: _builtins.int
     """How many animations and files of several pages are known by their first frame alone."""
+    uncounted_shards: _builtins.int
+    """The shards of a cluster that did not answer. The counts of what is lacking leave out their records."""
     @_builtins.property
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoResponse.Parameters]:
         """One for each method."""
@@ -2970,10 +2973,11 @@ class InfoResponse(_message.Message):
         thumbnails: _builtins.bool | None = ...,
         lacking: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         lacking_frames: _builtins.int = ...,
+        uncounted_shards: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "thumbnails", b"thumbnails"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails", "uncounted_shards", b"uncounted_shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thumbnails: _TypeAlias = _typing.Literal["thumbnails"]  # noqa: Y015
     _WhichOneofArgType__thumbnails: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails"]  # noqa: Y015

@@ -1,8 +1,9 @@
-"""A *basis* is the features and palettes of a generation. Here its number is a hash of them."""
+"""A *basis* is the schema and palettes of a generation. Here its number is a hash of them."""
 
 import hashlib
 import io
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,10 +12,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from palettedb.collection.migration import remaker, upgraded
-from palettedb.collection.schema import Registry
+from palettedb.collection.schema import current
 from palettedb_cluster.ledger.connections import Connection
-from palettedb_cluster.ledger.packing import Written
 from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres
+from palettedb_cluster.ledger.rows import Write
 from palettedb_core.errors import StorageError, UnavailableError
 from palettedb_storage import Entry, Generation, Schema
 
@@ -22,18 +23,15 @@ _REMEMBERED = 64
 
 
 def _stated(generation: Generation) -> str:
-    return json.dumps({"features": generation.schema.features, "fitted": generation.fitted}, sort_keys=True)
+    return json.dumps({**generation.schema.stated(), "fitted": generation.fitted}, sort_keys=True)
 
 
 def numbered(generation: Generation) -> Generation:
+    """With the number that its basis has in any cluster."""
     digest = hashlib.sha256(_stated(generation).encode())
     for name, palette in sorted(generation.palettes.items()):
         digest.update(name.encode() + palette.tobytes())
     return replace(generation, basis=int.from_bytes(digest.digest()[:8], "big") >> 1)
-
-
-def built_in() -> Generation:
-    return numbered(Generation(0, 0, Registry().schema(), Registry().first_palettes(), False, {}))
 
 
 def store(connection: Connection, generation: Generation) -> None:
@@ -47,6 +45,8 @@ def store(connection: Connection, generation: Generation) -> None:
 
 
 class Bases:
+    """The table of that name, read through a cache."""
+
     def __init__(self, postgres: Postgres) -> None:
         self._postgres = postgres
         self._stored = lru_cache(_REMEMBERED)(self._load)
@@ -62,20 +62,38 @@ class Bases:
             raise StorageError(
                 "the collection's palettes are damaged in PostgreSQL; restore a backup"
             ) from None
-        Registry().schema().refuse_newer(schema := Schema(stated["features"]))
+        current(schema := Schema.from_stated(stated))  # it refuses a later release's
         return Generation(0, basis, schema, palettes, stated["fitted"], {})
 
     def _usable(self, basis: int) -> Generation:
         """As this release has it, if an earlier one stored it."""
-        stored, features = self._stored(basis), Registry()
-        is_current = stored.schema.features == features.schema().features
-        return stored if is_current else numbered(upgraded(stored, features))
+        stored = self._stored(basis)
+        return stored if stored.schema == current(stored.schema) else numbered(upgraded(stored))
 
-    def entries(self, written: Sequence[Written], generation: Generation) -> dict[str, Entry]:
-        """By id, with rows under a numbered generation. Those of another basis are described again."""
-        entries = {each.id: each.entry for each in written if each.entry}
-        for basis in {each.basis for each in written if each.entry} - {generation.basis}:
-            old = [each.entry for each in written if each.entry and each.basis == basis]
-            for entry, row in zip(old, remaker(self._stored(basis), generation)(old), strict=True):
-                entries[entry.record.id] = entry._replace(row=row)
+    def entries(self, writes: Sequence[Write], generation: Generation) -> dict[str, Entry]:
+        """By id, with rows under a numbered generation. Those of another basis are made again."""
+        outdated: dict[int, list[Entry]] = defaultdict(list)
+        for each in writes:
+            for frame, basis in _frames(each):
+                if basis != generation.basis:
+                    outdated[basis].append(frame)
+        remade = {
+            basis: iter(list(remaker(self._stored(basis), generation)(frames)))
+            for basis, frames in outdated.items()
+        }
+        entries = {each.id: each.entry for each in writes if each.entry}
+        for each in writes:
+            if remade and each.entry:
+                head, *later = (
+                    frame._replace(row=next(remade[basis])) if basis in remade else frame
+                    for frame, basis in _frames(each)
+                )
+                entries[each.id] = head._replace(later=tuple(later))
         return entries
+
+
+def _frames(write: Write) -> list[tuple[Entry, int]]:
+    """Each with the basis of its row."""
+    if write.entry is None:
+        return []
+    return [(write.entry, write.basis), *((frame, write.block_basis) for frame in write.entry.later)]

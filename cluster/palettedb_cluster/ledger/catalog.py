@@ -8,12 +8,14 @@ from uuid import UUID, uuid4
 
 from psycopg import errors
 
+from palettedb.collection.schema import first_generation
 from palettedb_cluster.ledger import bases, receipts
-from palettedb_cluster.ledger.connections import Connection, seconds_for
+from palettedb_cluster.ledger.connections import ROW_BYTES, Connection, seconds_for
 from palettedb_cluster.ledger.postgres import DISK_SECONDS, LOCK_SECONDS, Postgres
 from palettedb_core.attempts import current_attempt
 from palettedb_core.errors import NotFoundError
 from palettedb_core.validation import brief
+from palettedb_storage import Schema
 
 HIDDEN = "#"  # starts the name of a collection that is being copied in, as no client's name can
 SERVED = f"(c.name <> '') = %(has_names)s and not starts_with(c.name, '{HIDDEN}')"
@@ -32,7 +34,6 @@ class Head(NamedTuple):
     weights: Mapping[str, Mapping[str, float]]
     count: int  # type: ignore[assignment]
     bytes: int
-    extras: Mapping[str, int]
 
 
 HEAD = ", ".join(f"c.{name}" for name in Head._fields)
@@ -77,9 +78,9 @@ def lock(connection: Connection, name: str) -> Head:
             return Head(*found[0])
 
 
-def create(postgres: Postgres, name: str) -> bool:
+def create(postgres: Postgres, name: str, schema: Schema) -> bool:
     """False if it exists."""
-    first, key, token = bases.built_in(), uuid4(), secrets.token_bytes(16)
+    first, key, token = bases.numbered(first_generation(schema)), uuid4(), secrets.token_bytes(16)
     if postgres.rows("select 1 from palettedb.collections where name = %s", [name]):
         return False
     with postgres.transaction() as connection:
@@ -103,6 +104,7 @@ def drop(postgres: Postgres, name: str) -> None:
 
 
 def remove(connection: Connection, locked: Head) -> None:
-    seconds = DISK_SECONDS + seconds_for(locked.position)
-    for table, column in (("records", "collection"), ("commits", "collection"), ("collections", "key")):
-        connection.rows(f"delete from palettedb.{table} where {column} = %s", [locked.key], seconds)
+    seconds = DISK_SECONDS + seconds_for(locked.position + locked.bytes // ROW_BYTES)
+    for table in ("records", "frames", "commits"):
+        connection.rows(f"delete from palettedb.{table} where collection = %s", [locked.key], seconds)
+    connection.rows("delete from palettedb.collections where key = %s", [locked.key], seconds)

@@ -23,6 +23,7 @@ Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 ANSWER_SECONDS = 3.0  # of silence, after which a connection is given up
 STALLED_SECONDS = 20.0  # of a server's silence in a transaction, after which PostgreSQL frees its locks
 POLL_SECONDS = 0.1
+ROW_BYTES = 2**14  # about those of one frame
 _ROWS_A_SECOND = 1000  # far fewer than the slowest disk scans or deletes
 _POOLER_ROUNDS = 3
 # A statement is planned while its table is small, and runs for as long as the connection lasts.

@@ -9,6 +9,9 @@ update palettedb.cluster set version = 3, statistics_file = (
 -- Every copy must be compacted once it holds the writes up to this position.
 alter table palettedb.collections add erased bigint not null default 0;
 
+-- By feature, the position of the last commit that dropped it.
+alter table palettedb.collections add dropped jsonb not null default '{}';
+
 -- No statistics on users' data. To give a column its own type again drops those that it has.
 alter table palettedb.collections alter name type text, alter name set statistics 0;
 alter table palettedb.records
@@ -17,6 +20,20 @@ alter table palettedb.records
 alter table palettedb.records
     alter key set statistics 0, alter slot set statistics 0, alter record set statistics 0,
     alter columns set statistics 0, alter pictures set statistics 0,
+    alter columns set storage external, alter pictures set storage external;
+
+-- The *block* of each record that has later frames. A new head leaves it alone, and a move changes only its key.
+create table palettedb.frames (
+    collection uuid not null,
+    key bytea not null,
+    bytes bigint not null,  -- as it was first written
+    basis bigint not null,
+    columns bytea not null,
+    pictures bytea not null,
+    primary key (collection, key) deferrable  -- so that one statement can swap two
+);
+alter table palettedb.frames
+    alter key set statistics 0, alter columns set statistics 0, alter pictures set statistics 0,
     alter columns set storage external, alter pictures set storage external;
 
 -- One for each commit of a write that has an id. Rows are only added, so no writer waits for another's.
@@ -38,13 +55,16 @@ do $$
 declare
     model pg_class;
     granted record;
+    made text;
 begin
     select * into model from pg_class where oid = 'palettedb.commits'::regclass;
-    execute format('alter table palettedb.receipts owner to %s', model.relowner::regrole);
-    for granted in select * from aclexplode(model.relacl) loop
-        execute format(
-            'grant %s on palettedb.receipts to %s',
-            granted.privilege_type, case granted.grantee when 0 then 'public' else granted.grantee::regrole::text end
-        );
+    foreach made in array array['frames', 'receipts'] loop
+        execute format('alter table palettedb.%I owner to %s', made, model.relowner::regrole);
+        for granted in select * from aclexplode(model.relacl) loop
+            execute format(
+                'grant %s on palettedb.%I to %s', granted.privilege_type, made,
+                case granted.grantee when 0 then 'public' else granted.grantee::regrole::text end
+            );
+        end loop;
     end loop;
 end $$;

@@ -4,24 +4,33 @@ from contextlib import suppress
 from functools import partial
 
 from palettedb.progress import reporter
-from palettedb_cluster.ledger import catalog, packing
+from palettedb_cluster.ledger import catalog, rows
 from palettedb_cluster.ledger.catalog import HIDDEN, Head
-from palettedb_cluster.ledger.connections import Connection, seconds_for
+from palettedb_cluster.ledger.connections import ROW_BYTES, Connection, seconds_for
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres, outwaiting_locks
-from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.ledger.rows import Write
 from palettedb_cluster.shards import WHOLE, Shard, key_of
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import NotFoundError
 from palettedb_core.records import CheckReport
+from palettedb_storage import Entry
 
 REMEMBERED_SECONDS = 7 * 24 * 3600.0
 _RECEIPTS = 10_000  # removed by one statement
 _MOST_PROBLEMS = 1000
 _RESTATE = """
-    update palettedb.records r set basis = %s, columns = given.columns
-    from unnest(%b::bytea[], %b::bigint[], %b::bytea[], %b::bytea[]) given (key, position, record, columns)
-    where collection = %s and (r.key, r.position, r.record) = (given.key, given.position, given.record)
+    with heads as (
+        update palettedb.records r set basis = %(basis)s, columns = given.columns from unnest(
+            %(keys)b::bytea[], %(positions)b::bigint[], %(records)b::bytea[], %(heads)b::bytea[],
+            %(blocks)b::bytea[]
+        ) given (key, position, record, columns, block)
+        where collection = %(key)s
+            and (r.key, r.position, r.record) = (given.key, given.position, given.record)
+        returning r.key, given.block
+    ) update palettedb.frames f set basis = %(basis)s, columns = block from heads
+    where collection = %(key)s and f.key = heads.key and block <> ''
 """
 
 
@@ -102,32 +111,44 @@ def drop_abandoned_copies(postgres: Postgres) -> None:
 
 
 def restate(ledger: Ledger, head: Head, shard: Shard) -> None:
-    """Store a shard's columns under the head's basis, so that the next fill need not describe them."""
+    """Store a shard's columns under the head's basis, unless the collection takes another meanwhile.
+
+    The next fill then need not describe them, and no live row has a feature that was dropped.
+    """
     generation, after = ledger.generation(head), 0
-    while after < head.position and generation.basis == head.basis:
+    while generation.basis == head.basis:
         checkpoint()
         page = ledger.page(head.key, shard, after, other_than=head.basis)
         if page.head.basis != head.basis or page.head.position < head.position:
             return
-        entries, after = ledger.bases.entries(page.written, generation), page.end
-        table = [
-            (
-                key_of(each.id),
-                each.position,
-                packing.packed(each.entry)[0],
-                packing.packed(entries[each.id])[1],
-            )
-            for each in page.written
-            if each.entry
-        ]
-        if table:
-            with ledger.postgres.transaction() as connection:
-                if catalog.lock(connection, head.name).basis != head.basis:
-                    return
-                columns = map(list, zip(*table, strict=True))
-                connection.rows(
-                    _RESTATE, (head.basis, *columns, head.key), DISK_SECONDS + seconds_for(len(table))
-                )
+        if entries := ledger.bases.entries(page.writes, generation):
+            outwaiting_locks(partial(_store_columns, ledger.postgres, head, page.writes, entries))
+        elif page.end == page.head.position:  # only now can no old block have moved past it
+            return
+        after = page.end
+
+
+def _store_columns(postgres: Postgres, head: Head, writes: list[Write], entries: dict[str, Entry]) -> None:
+    table = []
+    for each in writes:
+        if entry := entries.get(each.id):
+            record, columns, _ = rows.pack_head(entry)
+            block = rows.pack_block_columns(entry) if entry.later else b""
+            table.append((key_of(each.id), each.position, record, columns, block))
+    names = "keys", "positions", "records", "heads", "blocks"
+    given = dict(zip(names, map(list, zip(*table, strict=True)), strict=True))
+    seconds = DISK_SECONDS + seconds_for(sum(map(rows.size_of, entries.values())) // ROW_BYTES)
+    with postgres.transaction() as connection:
+        if catalog.lock(connection, head.name).basis == head.basis:
+            connection.rows(_RESTATE, {**given, "key": head.key, "basis": head.basis}, seconds)
+
+
+def erase_dropped_features(ledger: Ledger, head: Head) -> None:
+    """Leave their columns in no live row."""
+    if ledger.postgres.rows(
+        "select from palettedb.collections where key = %s and dropped <> '{}'", [head.key]
+    ):
+        restate(ledger, head, WHOLE)
 
 
 def check(ledger: Ledger, head: Head, progress: OnProgress | None) -> CheckReport:
@@ -135,7 +156,7 @@ def check(ledger: Ledger, head: Head, progress: OnProgress | None) -> CheckRepor
     problems: list[str] = []
     after, report = 0, reporter("checking", progress)
     while after < head.position and (page := ledger.page(head.key, WHOLE, after)).end > after:
-        problems += [packing.damaged(each.id).message for each in page.written if each.is_damaged]
+        problems += [rows.damaged(each.id).message for each in page.writes if each.is_damaged]
         del problems[_MOST_PROBLEMS:]
         report(min(after := page.end, head.position), head.position)
     found = ledger.postgres.rows(

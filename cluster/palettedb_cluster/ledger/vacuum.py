@@ -42,6 +42,7 @@ def _rewrite_records(postgres: Postgres, let_copies_catch_up: Callable[[], None]
         with holder.kept_alive():
             let_copies_catch_up()
             _rewrite(postgres, "palettedb.records")
+            _rewrite(postgres, "palettedb.frames")
 
 
 def _outwait_older_snapshots(postgres: Postgres) -> None:

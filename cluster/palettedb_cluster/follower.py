@@ -10,7 +10,7 @@ from uuid import UUID
 from palettedb_cluster.cache import Cache
 from palettedb_cluster.ledger import catalog, members, upkeep
 from palettedb_cluster.ledger.catalog import Head
-from palettedb_cluster.ledger.reading import Ledger
+from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_cluster.replica import log
 from palettedb_cluster.shards import Shard
 from palettedb_core.cancellation import cancellable, checkpoint
@@ -59,6 +59,8 @@ class Loop:
 
 
 class Follower:
+    """Two loops: one applies new writes, and one rebuilds copies and tidies the tables."""
+
     def __init__(self, folder: Path, ledger: Ledger, shard: Shard, has_names: bool, most_open: int) -> None:
         self._ledger, self._shard, self._has_names = ledger, shard, has_names
         self.cache = Cache(folder, ledger, shard, most_open, self._lost)
@@ -146,7 +148,7 @@ class Follower:
                     replica.compact()
                 replica.save()
                 self._reached[head.key] = token, erased
-                if replica.needs_rebuild or replica.has_met_other_bases:
+                if replica.is_outdated or replica.has_met_other_bases:
                     self._untended.add(head.key)
                     self._loops[1].wake()
             return is_whole
@@ -156,7 +158,7 @@ class Follower:
             if head.key in self._untended:
                 self._untended.discard(head.key)
                 try:
-                    self._take_palettes(head)
+                    self._take_basis(head)
                 except BaseException:
                     self._untended.add(head.key)
                     raise
@@ -166,10 +168,10 @@ class Follower:
             members.forget(self._ledger.postgres)
             self._forgotten_at = time.monotonic()
 
-    def _take_palettes(self, head: Head) -> None:
+    def _take_basis(self, head: Head) -> None:
         with self.cache.use(head.key) as replica, cancellable(lambda: not self.cache.holds(replica)):
             replica.pull()
-            replica.take_palettes()
+            replica.take_basis()
             is_due, replica.has_met_other_bases = replica.has_met_other_bases, False
         if is_due:
             upkeep.restate(self._ledger, self._ledger.head(head.name), self._shard)

@@ -10,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 import palettedb
+from palettedb.collection.schema import Choice
 from palettedb_client import Options
 from palettedb_client.settings import parse_settings
 from palettedb_cluster import peers
@@ -32,7 +33,7 @@ from palettedb_storage import staging_folder
 _POLL_SECONDS = 0.05
 
 
-class _Only(SingleDatabase):
+class _Unnamed(SingleDatabase):
     def __init__(self, node: Node) -> None:
         super().__init__(ClusterDatabase(node, ""))
         self._node = node
@@ -62,9 +63,7 @@ class _Named(Collections):
         return sorted(head.name for head, _ in catalog.heads(self._postgres, has_names=True))
 
     def create(self, name: str, features: list[str] | None = None, thumbnails: bool = True) -> None:
-        if features is not None or not thumbnails:
-            raise InvalidArgumentError("a cluster's collections have the default features and thumbnails")
-        if not catalog.create(self._postgres, name):
+        if not catalog.create(self._postgres, name, Choice.checked(features, thumbnails).schema()):
             raise InvalidArgumentError(f"the collection {brief(name)} already exists", ALREADY_EXISTS)
 
     def drop(self, name: str) -> None:
@@ -134,7 +133,7 @@ def member(
         return {"writes": wait_until_ready(node)}
 
     with closing(Node(folder, url, role)) as node:
-        collections = _Named(node) if role.has_names else _Only(node)
+        collections = _Named(node) if role.has_names else _Unnamed(node)
         yield Backend(collections, warm_up, attach, node.is_healthy, lambda: node.peers.reload())
 
 

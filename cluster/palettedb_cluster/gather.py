@@ -6,9 +6,9 @@ from pathlib import Path
 
 from palettedb.progress import reporter
 from palettedb_cluster.ledger.catalog import Head
-from palettedb_cluster.ledger.packing import Written, damaged
-from palettedb_cluster.ledger.reading import Ledger
-from palettedb_cluster.replica import Replica, Sift
+from palettedb_cluster.ledger.ledger import Ledger
+from palettedb_cluster.ledger.rows import Write, damaged
+from palettedb_cluster.replica import PageFilter, Replica
 from palettedb_cluster.shards import WHOLE, Shard
 from palettedb_core.api import OnProgress
 from palettedb_core.filters import Filter
@@ -27,7 +27,7 @@ def gathered(
     head: Head,
     scratch: Path,
     progress: OnProgress | None,
-    sift: Sift = list,
+    page_filter: PageFilter = list,
     *,
     shard: Shard = WHOLE,
     count: int | None = None,
@@ -38,30 +38,30 @@ def gathered(
     files.require_room(scratch, needed, "gathering the shards in one place")
     report = reporter("gathering", progress)
     with staging_folder(scratch) as folder:
-        replica = Replica(folder, ledger, head.key, shard, sift)
+        replica = Replica(folder, ledger, head.key, shard, page_filter)
         with replica.db:
             while not replica.pull():
                 report(min(replica.position, head.position), head.position)
-            replica.take_palettes()
+            replica.take_basis()
             yield replica
 
 
-def undamaged(written: list[Written]) -> list[Written]:
+def undamaged(writes: list[Write]) -> list[Write]:
     """For a backup, which must not lack a record in silence."""
-    for each in written:
+    for each in writes:
         if each.is_damaged:
             raise damaged(each.id)
-    return written
+    return writes
 
 
-def matching(tree: Filter) -> Sift:
-    def sift(written: list[Written]) -> list[Written]:
-        if not written:
-            return written
-        arrays = terms.build(each.entry.record.metadata if each.entry else {} for each in written)
-        matches = terms.matcher(tree)(arrays.__getitem__, len(written))
+def matching(tree: Filter) -> PageFilter:
+    def keep(writes: list[Write]) -> list[Write]:
+        if not writes:
+            return writes
+        arrays = terms.build(each.entry.record.metadata if each.entry else {} for each in writes)
+        matches = terms.matcher(tree)(arrays.__getitem__, len(writes))
         return [
-            each if kept else each._replace(entry=None) for each, kept in zip(written, matches, strict=True)
+            each if kept else each._replace(entry=None) for each, kept in zip(writes, matches, strict=True)
         ]
 
-    return sift
+    return keep
