@@ -86,10 +86,10 @@ large = encoded(solid("navy", (1500, 1200)), "BMP")
 pause_at("_upright")
 work = in_child = lambda: decode(large)
 """,
-    "importing a reader": """
+    "importing a decoder": """
 from palettedb.pictures.headers import capture_of
 file = encoded(solid("navy", (8, 8)), "TIFF")
-pause_at("<module>", "readers/tiff.py")
+pause_at("<module>", "decoders/tiff.py")
 work, in_child = lambda: capture_of(file), lambda: decode(file)
 """,
     "fitting a palette, as this thread has": """
