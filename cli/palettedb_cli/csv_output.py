@@ -21,7 +21,7 @@ TEXT_MARK = "'"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NOT_LEFT_ALONE = re.compile(
     r"\s*[-+=@\uff0b\uff0d\uff1d\uff20].*|['\t\r\n].*|true|false"
-    r"|(?![1-9]\d{0,10}$)[$€£¥(.]?\d[-+\d.,:/e% )]*([ap]m)?"
+    r"|(?!(0|[1-9]\d{0,10})$)[$€£¥(.]?\d[-+\d.,:/e% )]*([ap]m)?"
     rf"|\d\d?[-/ ]?{_MONTH}[-/, \d]*|{_MONTH}[-/ ]?\d[-/, \d]*",
     re.S | re.IGNORECASE,
 )

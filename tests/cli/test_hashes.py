@@ -97,6 +97,7 @@ def test_a_listed_hash_is_found_by_a_picture_and_by_a_hash(cli, blocklist, liste
         ["--pdq", CAT],
     ):
         assert found(cli, location, *query) == [(f"a/{CAT}", "edited")]
+    assert "has no colours" in cli("colors", location, f"a/{CAT}").err
     assert "64 hex digits" in cli("query", location, "--pdq", "abc").err
     assert "not with a folder" in cli("query", location, PHOTO_FOLDER, "--pdq", CAT).err
 

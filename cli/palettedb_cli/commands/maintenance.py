@@ -20,7 +20,8 @@ def info(location: Location, as_json: AsJson = False) -> None:
     say(f"{counted(facts.count, 'picture')}, {facts.disk_bytes / 1e6:,.1f} MB on disk")
     say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
     say(f"Features: {', '.join(facts.features)}{'' if facts.thumbnails else '; no thumbnails'}")
-    say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
+    if facts.thumbnails:
+        say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
     if facts.lacking_detail:
         lacking = counted(facts.lacking_detail, "picture")
         say(f"Without the fine detail that `same` needs: {lacking}. Index their files again to add it.")
@@ -32,7 +33,7 @@ def info(location: Location, as_json: AsJson = False) -> None:
     if facts.uncounted_shards:
         say(f"What records lack is not known for {counted(facts.uncounted_shards, 'shard')}.")
     for method, parameters in facts.parameters.items():
-        if parameters:
+        if parameters and facts.thumbnails:
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
     for each in facts.servers:
         behind = counted(each.lag, "write")

@@ -117,7 +117,10 @@ def colors(
         if os.path.isfile(picture):
             shares = db.colors(picture)
         elif record := db.get(as_text(picture)):
-            shares = record.colors
+            if not (shares := record.colors):
+                raise NotFoundError(
+                    f"the record {picture!r} has no colours: they need a picture and the feature colors"
+                )
         else:
             raise NotFoundError(f"{picture!r} is neither a file nor a stored id")
     if as_json:
