@@ -39,7 +39,7 @@ def test_a_rerun_fills_in_an_animation_that_info_counts_as_a_first_frame(cli, db
     with db.collection.write() as writer, db.collection.store.read() as reader:  # as an upgrade leaves it
         head, schema = reader.entry(reader.serial("a.gif")), reader.generation.schema
         row = schema.pack({**schema.unpack(head.row), absent_flag("frames"): np.True_})
-        writer.put(head._replace(record=head.record._replace(facts={}), row=row, frames=()))
+        writer.put(head._replace(record=head.record._replace(facts={}, frames=1), row=row, later=()))
     assert "first frame or page alone: 1 animation. Index their files again" in cli("info", location).out
     assert "Indexed 1 picture; 1 unchanged." in cli("index", location, folder).out
     assert db.get("a.gif").frames == 3 and "first frame" not in cli("info", location).out

@@ -181,6 +181,8 @@ def test_a_collection_without_thumbnails_outlives_its_files(cli, blocklist, tmp_
     (folder / "b.jpg").write_bytes(jpeg(3))
     said = cli("index", location, folder).out
     assert "Indexed 1 picture; 1 unchanged." in said and "--prune" not in said
+    assert "id taken" in cli("index", location, fill(tmp_path / "other", {"a.jpg": jpeg(4)})).out
+    assert b"seized" not in (tmp_path / "blocklist" / "data.mdb").read_bytes()
     assert "records no files" in cli("index", location, folder, "--prune").err
     assert {record.id: record.path for record in db.records()} == dict.fromkeys(
         ("a.jpg", "b.jpg", "c.jpg"), ""

@@ -1,5 +1,6 @@
 """palettedb index"""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -117,8 +118,9 @@ def index(
                     due.files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
+                items = _items(db, due, catalogue, fields_of, passed_over)
                 report = db.index(
-                    _items(db, due, catalogue, fields_of, passed_over),
+                    items if records_files else map(_without_path, items),
                     skip_copies=skip_level or False,
                     among=compared_with,
                     merge_metadata=True,
@@ -212,6 +214,11 @@ def _ids_with_neighbours(
     if not (prune or places):
         return []
     return [id for id in (*ids, *diff.unchanged) if prune or id.rpartition("/")[0] in places]
+
+
+def _without_path(item: Item) -> Item:
+    """An item whose origin still tells folders apart, but names none, and is short."""
+    return replace(item, origin=hashlib.sha256(item.origin.encode()).hexdigest()[:10], file=None)
 
 
 def _items(

@@ -99,8 +99,6 @@ def serve(
         raise InvalidArgumentError(
             "each collection has its own features: give them to `collections --create`"
         )
-    if schema != ANY_SCHEMA and postgres is not None:
-        raise InvalidArgumentError("in a cluster, choose features with `collections --create` or `copy`")
     settings = Settings(
         host=host,
         port=port,
@@ -134,7 +132,9 @@ def serve(
             from palettedb_cluster.node import Role
             from palettedb_cluster.shards import Shard
 
-        role = Role(Shard.parse("0/1" if shard is None else shard), collections, stale, open_collections)
+        role = Role(
+            Shard.parse("0/1" if shard is None else shard), collections, stale, open_collections, *schema
+        )
         opening = member(folder, postgres, role, settings, advertise, tls_files())
     run(opening, settings, tokens, say)
 
