@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain, islice
 from typing import Self, Unpack
@@ -28,6 +28,7 @@ from palettedb.tuning import TuneOptions, reset, tune
 from palettedb_core import limits, validation
 from palettedb_core.api import Colors, Folders, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
+from palettedb_core.effort import large_work
 from palettedb_core.errors import NotFoundError, PictureError
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.options import (
@@ -53,6 +54,7 @@ from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
 
 _ID_PAGE = 1024
+_FEW_FRAMES = 16  # a query of more takes its turn with other large work
 
 
 class BaseDatabase(ABC):
@@ -107,7 +109,7 @@ class BaseDatabase(ABC):
             else Query.of_frames(Source.of(image).frames())
         )
         query = query if pdq is None else query.with_hash(validation.check_pdq(pdq))
-        return with_thumbnails(self._search(query, checked), self.thumbnail)
+        return with_thumbnails(self._hits(query, checked), self.thumbnail)
 
     def query_batch(
         self,
@@ -123,13 +125,17 @@ class BaseDatabase(ABC):
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return self._search(Query.of_frames(source.frames()), checked)
+                return self._hits(Query.of_frames(source.frames()), checked)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
         return with_thumbnails(
             list(ordered_map(answer, map(Source.of, images), Source.share)), self.thumbnail
         )
+
+    def _hits(self, query: Query, options: QueryOptions) -> Hits:
+        with large_work() if len(query.pictures) > _FEW_FRAMES else nullcontext():
+            return self._search(query, options)
 
     def query_colors(
         self,

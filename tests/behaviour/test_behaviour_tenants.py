@@ -2,10 +2,9 @@
 
 from datetime import UTC, date, datetime
 
-import numpy as np
 import pytest
 
-from palettedb.collection.schema import absent_flag
+from earlier_records import without_detail
 from palettedb_core import InvalidArgumentError, Item, LimitError, NotFoundError, Skipped, limits
 from pictures import encoded, items, jpeg, photo
 
@@ -144,9 +143,7 @@ def test_a_level_keeps_the_closer_hits(gallery, edited_cat):
 def test_indexing_a_file_again_fills_in_the_detail_that_its_record_lacks(db, api):
     api.index([*items(2), Item("twin", jpeg(0))])
     with db.collection.write() as writer, db.collection.store.read() as reader:
-        entry, schema = reader.entry(reader.serial("p00000")), reader.generation.schema
-        row = schema.pack({**schema.unpack(entry.row), absent_flag("detail"): np.array(True)})
-        writer.put(entry._replace(row=row, extras={}))
+        writer.put(without_detail(reader.entry(reader.serial("p00000")), reader.generation.schema))
     assert (api.info().lacking_detail, api.get("p00000").has_detail, api.get("twin").has_detail) == (
         1,
         False,

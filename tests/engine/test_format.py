@@ -13,6 +13,7 @@ import pytest
 from PIL import ImageOps
 
 import palettedb
+from animations import animation
 from make_format_fixture import PHOTOS, contents, fitted_files
 from palette_changes import rolled, row_fits_palettes
 from palettedb import METHODS, StorageError
@@ -30,7 +31,7 @@ FORMATS = range(1, FORMAT_VERSION + 1)
 def unpack(version, folder):
     """Gives what it holds."""
     (folder / "data.mdb").write_bytes(lzma.decompress((FIXTURES / f"format-{version}.mdb.xz").read_bytes()))
-    return json.loads((FIXTURES / f"format-{version}.json").read_text())
+    return json.loads((FIXTURES / f"format-{version}.json").read_text()) if version in FORMATS else None
 
 
 def state(folder, key, change=None):
@@ -76,6 +77,34 @@ def test_edited_copies_find_the_pictures_of_each_format(tmp_path, version):
             assert {db.query(resaved, 1, method)[0].id for method in METHODS} == {id}
             turned = ImageOps.crop(image.rotate(20, 3), image.height // 7)
             assert [hit.id for hit in db.query(turned, 1, "copies")] == [id]
+
+
+def test_format_3_keeps_its_frames_and_its_hashes(tmp_path):
+    unpack(3, tmp_path)
+    with palettedb.open(tmp_path, create=False) as db:
+        hit = db.query(synthetic(31), where={"title": "A film"})[0]
+        assert (hit.id, hit.relation, hit.spans) == ("film", "edited", (palettedb.Span(0.1, 0.2, 0, 0),))
+        assert [hit.id for hit in db.query(pdq="5a" * 31 + "5b")] == ["hash"]
+
+
+def test_an_animation_known_by_its_first_frame_is_counted_and_filled_in(tmp_path):
+    """0.2.0 stored `film`, a GIF of the pictures 1 and 2, with a TIFF of two pages and a still."""
+
+    def relation(query):
+        return db.query(query, where={"n": 1})[0].relation
+
+    unpack("2-first-frames", tmp_path)
+    film, other = (FIXTURES / "two-frames.gif").read_bytes(), animation([synthetic(1), synthetic(3)])
+    assert palettedb.info(tmp_path).lacking_frames == 2
+    with palettedb.open(tmp_path) as db:
+        assert db.info().lacking_frames == 2 and db.get("film").frames == 1
+        queries = film, synthetic(1), synthetic(2), other
+        assert list(map(relation, queries)) == ["identical", "edited", "lookalike", "related"]
+        report = db.index([palettedb.Item("film", film)], merge_metadata=True, skip_copies=True)
+        assert (report.indexed, report.unchanged, report.replaced) == (1, 0, 0)
+        assert db.info().lacking_frames == 1 and db.get("film").frames == 2
+        assert list(map(relation, queries)) == ["identical", "edited", "edited", "related"]
+        assert db.check() == palettedb.CheckReport(3)
 
 
 def test_no_fitted_file_changes_without_its_feature_s_version():

@@ -13,6 +13,7 @@ from palettedb.library import facts
 from palettedb.methods import pdq
 from palettedb.pictures.picture import Picture
 from palettedb.pictures.sources import Source
+from palettedb_core import limits
 from palettedb_core.batches import BATCH_ITEMS
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
@@ -53,7 +54,11 @@ def _take(item: Item | Failure) -> Taken | Failure:
 
 def share_of(taken: Taken | Failure) -> float:
     """Its part of what may wait in memory for a thread."""
-    return 1 / BATCH_ITEMS if isinstance(taken, Failure) or not taken.source else taken.source.share()
+    if isinstance(taken, Failure):
+        return 1 / BATCH_ITEMS
+    if taken.source:
+        return taken.source.share()
+    return 1 / BATCH_ITEMS + len(taken.item.description or b"") / limits.DESCRIPTION_BYTES
 
 
 def hash_entry(hex: str, generation: Generation) -> Entry:

@@ -83,8 +83,8 @@ class FileEvidence:
         if not is_compared and (lacking := bare[0].holds - bare[1].holds - {UNREAD}):
             return f"the keeper lacks its {' and its '.join(sorted(lacking))}"
         # A companion made the other the keeper, but does not make its picture the better.
-        if pair[1].reason == "holds" and (merit := keepers.reason(bare[0], bare[1], relate)) not in _TIES:
-            return f"it {REASONS[merit]}"
+        if pair[1].reason == "holds" and (reason := keepers.reason(bare[0], bare[1], relate)) not in _TIES:
+            return f"it {REASONS[reason]}"
         return ""
 
 

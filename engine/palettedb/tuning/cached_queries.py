@@ -18,7 +18,7 @@ from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
 from palettedb.threads import ordered_map
 from palettedb.tuning.excerpt import first_frames
-from palettedb.tuning.fitness import Grid, merit
+from palettedb.tuning.fitness import Grid, score_of
 from palettedb.tuning.genetic import BITS
 from palettedb_core.api import OnProgress
 from palettedb_core.cancellation import checkpoint
@@ -70,7 +70,9 @@ class CachedQueries:
 
     def measure(self, weights: Weights) -> tuple[float, float]:
         checkpoint()
-        return merit([(trial.made, trial.outcome(weights)) for trial in self.trials], self._method.verifies)
+        return score_of(
+            [(trial.made, trial.outcome(weights)) for trial in self.trials], self._method.verifies
+        )
 
     def _prepare(self, case: Case) -> Trial | None:
         with self._source.snapshot() as reader:

@@ -13,7 +13,7 @@ FALSE_COPY_COST = 3  # in missed verdicts: people delete pictures on the word "c
 UNFIT: Fitness = (float("-inf"),)
 
 
-def merit(outcomes: Sequence[tuple[bool, Outcome]], verifies: bool) -> tuple[float, float]:
+def score_of(outcomes: Sequence[tuple[bool, Outcome]], verifies: bool) -> tuple[float, float]:
     """ACC at 1, then mean average precision, over (whether the query is a known copy, its outcome).
 
     A method that verifies earns half of a known copy's point for the rank and half for the verdict, and

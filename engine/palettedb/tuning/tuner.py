@@ -16,7 +16,7 @@ from palettedb.methods.base import Method, Weights
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
 from palettedb.tuning.cached_queries import CachedQueries
-from palettedb.tuning.fitness import Grid, free_parameters, merit
+from palettedb.tuning.fitness import Grid, free_parameters, score_of
 from palettedb.tuning.genetic import GeneticSearch
 from palettedb.tuning.refit import fitted_palettes, trial_collections
 from palettedb_core import limits
@@ -150,7 +150,7 @@ class _Verdict:
         metrics, outcomes = self.metrics(), list(self.outcomes.values())
         false_copies = sum(outcome.false_copy for _, outcome in outcomes)
         return (
-            merit(outcomes, self.verifies)[0],
+            score_of(outcomes, self.verifies)[0],
             metrics.acc_at_1,
             -false_copies,
             metrics.mean_average_precision,

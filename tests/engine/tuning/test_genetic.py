@@ -5,7 +5,7 @@ import pytest
 from benchmarks.papers.searches import PublishedSearch
 from palettedb.evaluation.metrics import Outcome
 from palettedb.methods.gmrf import GmrfMethod
-from palettedb.tuning.fitness import UNFIT, Grid, merit
+from palettedb.tuning.fitness import UNFIT, Grid, score_of
 from palettedb.tuning.genetic import PATIENCE, GeneticSearch, crossover, steps_of
 
 
@@ -70,6 +70,6 @@ def test_a_value_is_a_twentieth_of_the_count_of_ones_and_r2_of_zero_is_unfit():
 def test_a_false_copy_costs_more_than_a_missed_verdict():
     right, silent = Outcome([1], 1, recognised=True), Outcome([1], 1)
     stranger_called_copy = Outcome([], 0, false_copy=True)
-    assert merit([(True, right), (True, right)], True)[0] == 1
-    assert merit([(True, right), (True, silent)], True)[0] == 0.75
-    assert merit([(True, right), (True, right), (True, stranger_called_copy)], True)[0] == 0.25
+    assert score_of([(True, right), (True, right)], True)[0] == 1
+    assert score_of([(True, right), (True, silent)], True)[0] == 0.75
+    assert score_of([(True, right), (True, right), (True, stranger_called_copy)], True)[0] == 0.25

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 import palettedb
+from earlier_records import without_detail
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
 from palettedb.methods.copies.verification.terms import FAVOURABLE
@@ -210,7 +211,7 @@ def test_a_record_without_its_detail_is_not_the_same_until_it_is_indexed_again(d
     with db.collection.store.read() as reader:
         entry = reader.entry(reader.serial("cat"))
     with db.collection.write() as writer:
-        writer.put(entry._replace(extras={}))
+        writer.put(without_detail(entry, writer.generation.schema))
     assert (db.info().lacking_detail, relations(db, resave)) == (1, {"cat": "edited"})
     db.index([item])
     assert (db.info().lacking_detail, relations(db, resave)) == (0, {"cat": "same"})
