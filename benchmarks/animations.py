@@ -1,6 +1,6 @@
 """How animations made from real videos are judged: their resaves, their edits, and what is no copy.
 
-    python -m benchmarks.animations FOLDER [--videos 24] [--skip 0]
+    python -m benchmarks.animations FOLDER [--videos 24] [--skip 0] [--hashes]
 
 FOLDER has stored/NAME.mp4 and strangers/. A stranger near-NAME-1.mp4 is another moment of that recording.
 Each stored video gives a GIF of its first frames, and one more moment. It needs PyAV (`pip install av`).
@@ -20,6 +20,7 @@ from PIL import Image, ImageOps
 
 import palettedb
 from palettedb import Item
+from palettedb.evaluation.edits import EDITS
 
 FRAMES, STEP, MILLISECONDS = 12, 3, 200  # every third frame of 15 a second
 Clip = list[Image.Image]
@@ -57,7 +58,7 @@ def shown(gif: bytes) -> Clip:
     return clip
 
 
-def queries(source: Clip, stranger: Clip, moments: list[Clip]) -> Iterator[tuple[str, bytes]]:
+def queries(source: Clip, stranger: Clip, moments: list[Clip], seed: str) -> Iterator[tuple[str, bytes]]:
     clip, (width, height) = shown(saved(source)), source[0].size
     stranger = [ImageOps.fit(frame, (width, height)) for frame in stranger]
     yield "same: lossless WebP of it", saved(clip, "WEBP", lossless=True, method=0)
@@ -67,12 +68,17 @@ def queries(source: Clip, stranger: Clip, moments: list[Clip]) -> Iterator[tuple
     yield "edited: excerpt", saved(clip[3:9], "WEBP", quality=75)
     yield "edited: crop", saved([frame.crop((width // 8, height // 8, width, height)) for frame in clip])
     yield "edited: reversed", saved(clip[::-1], "WEBP", quality=75)
+    captioned = [EDITS["caption"](frame, random.Random(seed)) for frame in clip[len(clip) // 2 :]]
+    yield "edited: caption on half", saved(clip[: len(clip) // 2] + captioned)
     yield "edited: still", still_of(clip)
+    for name in random.Random(seed).sample(sorted(EDITS), 3):
+        yield "edited: edited still", still_of([EDITS[name](clip[len(clip) // 2], random.Random(seed))])
     yield "no copy: same first frame", saved([clip[0], *stranger[1:]], "WEBP", quality=75)
     yield "no copy: stranger", saved(stranger)
     for moment in moments:
         yield "no copy: another moment", saved(moment)
         yield "no copy: still of a moment", still_of(moment)
+        yield "no copy: same start, moment", saved([clip[0], *moment[1:]])
 
 
 def main() -> None:
@@ -82,18 +88,22 @@ def main() -> None:
     parser.add_argument(
         "--skip", type=int, default=0, help="videos to pass over, so that two runs share none"
     )
+    parser.add_argument("--hashes", action="store_true", help="in a collection without thumbnails")
     arguments, rng = parser.parse_args(), random.Random(0)
     stored, others = (sorted((arguments.folder / name).glob("*.mp4")) for name in ("stored", "strangers"))
     strangers = [path for path in others if not path.match("near-*")]
     rng.shuffle(stored)
     clips = {path.stem: read(path) for path in stored[arguments.skip :][: arguments.videos]}
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    with tempfile.TemporaryDirectory() as folder, palettedb.open(Path(folder, "db")) as db:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        palettedb.open(Path(folder, "db"), thumbnails=not arguments.hashes) as db,
+    ):
         db.index(Item(name, saved(clip)) for name, clip in clips.items())
         for name, clip in clips.items():
             moments = [read(path) for path in others if path.match(f"near-{name}-*")]
             moments += filter(None, [read(arguments.folder / "stored" / f"{name}.mp4", part=2)])
-            for kind, file in queries(clip, read(rng.choice(strangers)), moments):
+            for kind, file in queries(clip, read(rng.choice(strangers)), moments, name):
                 relations = {hit.id: hit.relation for hit in db.query(file, level="related")}
                 counts[kind][relation := relations.pop(name, "none")] += 1
                 counts[kind]["copy of another"] += any(each != "related" for each in relations.values())
