@@ -16,6 +16,8 @@ Pair: TypeAlias = tuple[int, int]  # a frame of the query, and a stored one
 Pairs: TypeAlias = Mapping[Pair, Found]
 
 _NEARLY_ALL = 0.75  # of the frames of the shorter one; a copy has more
+_SURE = 0.82  # the score of the best pair: among many frames of one scene, some pair passes by chance
+_AS_CLOSE = 0.04  # in score
 _TICK, _DRIFT = 10, 0.05  # by which a resave may change a showing: a GIF's milliseconds, or a share
 _JITTER = 250  # milliseconds, by which a span may skip in the stored record
 
@@ -45,7 +47,8 @@ class FrameVerdict:
         if not best.is_copy:
             return self._placed(best, list(self._aligned({pair: best})))
         copies = {pair: each for pair, each in telling.items() if each.is_copy}
-        if (share := self._share(copies)) > _NEARLY_ALL:
+        is_sure = best.score >= _SURE or not best.match  # a hash has its own, stated distance
+        if (share := self._share(copies)) > _NEARLY_ALL and is_sure:
             best = replace(best, relation=EDITED, score=min(best.score, EDITED_SCORES[1]))
         else:
             low, high = RELATED_SCORES
@@ -68,13 +71,17 @@ class FrameVerdict:
         return min(found, key=lambda each: each.score)
 
     def _share(self, copies: Pairs) -> float:
-        """Of the shorter one's frames. A frame counts once, however many of the other's resemble it.
+        """The share of the shorter one's frames that have a counterpart in the other.
 
-        An edit changes every frame. So where some frames are the same, those that differ show other things.
+        In a scene that moves little, any two frames pass for copies. So two are counterparts only if neither
+        has a clearly closer match.
         """
-        if any(each.relation == SAME for each in copies.values()):
-            copies = {pair: it for pair, it in copies.items() if not (it.match and it.match.differences)}
-        matched = min(len({pair[side] for pair in copies}) for side in (0, 1))
+        ranked = sorted(copies.items(), key=lambda item: item[1].score)
+        closest = [{pair[side]: each for pair, each in ranked} for side in (0, 1)]
+        counterparts = [
+            pair for pair, each in ranked if all(_rivals(each, closest[side][pair[side]]) for side in (0, 1))
+        ]
+        matched = min(len({pair[side] for pair in counterparts}) for side in (0, 1))
         return matched / min(_telling_frames(self.query), _telling_frames(self.stored))
 
     def _aligned(self, pairs: Pairs) -> Iterator[tuple[Showing, Showing]]:
@@ -96,6 +103,10 @@ class FrameVerdict:
         pages = dict.fromkeys(PagePair(its.page or 1, ours.page or 1) for ours, its in aligned)
         has_pages = any(each.has_pages for each in sides)
         return replace(found, position=self.head, spans=spans, pages=tuple(pages) if has_pages else ())
+
+
+def _rivals(found: Found, closest: Found) -> bool:
+    return found.relation == closest.relation and found.score >= closest.score - _AS_CLOSE
 
 
 def _telling_frames(timeline: Timeline) -> float:

@@ -336,7 +336,8 @@ def test_further_pages_of_its_own_keep_even_an_edited_copy(decide, format):
         return encoded(first, format, save_all=True, append_images=[synthetic(second, first.size)])
 
     files = {"a.img": paged(PHOTO, 0), "b.img": paged(ImageOps.crop(PHOTO, 12), 1)}
-    assert decide(files, level="edited") == (set(), {"a.img": "a.img", "b.img": "a.img"})
+    assert decide(files, level="edited") == (set(), {})
+    assert decide({}, level="related") == (set(), {"a.img": "a.img", "b.img": "a.img"})
 
 
 def test_so_does_a_kind_of_thing_that_an_earlier_record_did_not_list():

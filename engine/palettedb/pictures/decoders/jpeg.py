@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 from typing import cast
 
 from PIL import Image
@@ -131,9 +132,10 @@ def _other_views(file: JpegImageFile, data: bytes) -> list[slice]:
     """Where an MPO holds its later views. Previews, gain maps and depth maps show the first again."""
     views = []
     with suppress(Exception):  # a damaged index is no reason to refuse the pixels
-        for entry in (file._getmp() or {}).get(0xB002, [])[1:]:
-            start, kind = file.info["mpoffset"] + entry["DataOffset"], entry["Attribute"]["MPType"]
-            view = slice(start, start + entry["Size"])
+        entries = (file._getmp() or {}).get(0xB002, [])[1:]
+        kinds = {file.info["mpoffset"] + it["DataOffset"]: it["Attribute"]["MPType"] for it in entries}
+        for start, end in pairwise([*sorted(kinds), len(data)]):  # viewers pay no heed to a stated size
+            kind, view = kinds[start], slice(start, end)
             if kind.startswith(_VIEWS) or (kind == "Undefined" and _is_peer(file, data[view])):
                 views.append(view)
     return views
