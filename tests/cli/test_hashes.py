@@ -66,6 +66,7 @@ def test_a_new_database_of_pictures_and_hashes_has_the_features_for_both(cli, li
     cli("index", tmp_path / "new", "--csv", file)
     assert set(palettedb.info(tmp_path / "new").features) == DEFAULT | {"pdq"}
     assert found(cli, tmp_path / "new", PHOTO_FOLDER / "chelsea.png")[0] == ("b", "edited")
+    assert cli("duplicates", tmp_path / "new") == (0, "0 groups of copies.\n", "")
 
 
 @pytest.mark.parametrize(
