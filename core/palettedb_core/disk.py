@@ -30,9 +30,9 @@ def path_of(stored: StoredFile) -> str:
     """Empty if unknown. Before paths were stored, `index` kept a file's folder as its origin."""
     if stored.file:
         return stored.file.path
-    if not (stored.digest and os.path.isabs(stored.origin)):  # a bare hash had no file
-        return ""
-    return f"{stored.origin.rstrip('/')}/{stored.id.rpartition('/')[2]}"
+    return (
+        f"{stored.origin.rstrip('/')}/{stored.id.rpartition('/')[2]}" if os.path.isabs(stored.origin) else ""
+    )
 
 
 def digest_of(path: str | os.PathLike[str]) -> str | None:

@@ -236,6 +236,7 @@ def _items(
             yield replace(item, pdq=catalogue.rows[file.id].pdq) if catalogue else item
     if catalogue:
         # The file and not its folder, so that two partners' lists do not overwrite each other's ids.
-        origin = as_text(catalogue.path.resolve())
+        # A bare path would be taken for a folder that has lost its pictures.
+        origin = f"list:{as_text(catalogue.path.resolve())}"
         for id in due.hashes:
             yield Item(id, None, fields_of(id), origin, pdq=catalogue.rows[id].pdq)
