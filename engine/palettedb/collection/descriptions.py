@@ -1,25 +1,34 @@
 """`describe`: the work of indexing that needs no database, done in any process and carried as bytes.
 
 A description is a line of JSON that says how its rows were made, then the packed frames, then a checksum.
+Anyone can write one, and kernels check no bounds, so all of it is vetted before it is stored.
 """
 
 import json
 import struct
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
-from palettedb.collection import timeline
 from palettedb.collection.entries import Taken, picture_entry, share_of, take_all
-from palettedb.collection.rows import remade
-from palettedb.collection.schema import names_in, schema_of
+from palettedb.collection.rows import extras_of, remade, shortfall_flags, stored_picture
+from palettedb.collection.schema import features_in, names_in, schema_of
+from palettedb.collection.timeline import Timeline
 from palettedb.library import facts
+from palettedb.methods.base import require
+from palettedb.pictures.decoding import check_size, fitted_size
+from palettedb.pictures.frames import frame_digest
+from palettedb.pictures.thumbnails import is_thumbnail
 from palettedb.threads import ordered_map
 from palettedb_core import limits
+from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
 from palettedb_storage import FORMAT_VERSION, Entry, Generation, Schema, Stored, layout, packing
 
 _KEY = b"palettedb description"
+_MOST_LINE_BYTES = 4096
 
 
 def describe(items: Iterable[Item | Failure], generation: Generation) -> Iterator[Item | Failure]:
@@ -52,24 +61,18 @@ def described_entry(description: bytes, generation: Generation) -> Entry:
     """With no id yet. Whatever the collection has and the description lacks is made from its thumbnails."""
     if (body := layout.checked(_KEY, memoryview(description))) is None:
         raise _refused("is damaged, or is not what `describe` gave")
-    try:
-        line, _, packed = bytes(body).partition(b"\n")
-        made_with = json.loads(line)
-        schema = schema_of(made_with["features"], made_with["thumbnails"])
-        is_ours, palettes = made_with["versions"] == _versions(schema), made_with["palettes"]
-        frames = packing.unpack_frames(packed)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error):
-        is_ours = False
-    if not is_ours:
-        raise _refused("is from another release of palettedb; describe the picture again with this one")
+    line, _, packed = bytes(body).partition(b"\n")
+    with _refusing("is from another release of palettedb; describe the picture again with this one"):
+        made_with = json.loads(line[:_MOST_LINE_BYTES])
+        schema, palettes = schema_of(made_with["features"], made_with["thumbnails"]), made_with["palettes"]
+        require(made_with["versions"] == _versions(schema))
     if generation.schema.thumbnails and not schema.thumbnails:
         raise _refused("has no thumbnail, which this collection keeps; describe the picture with thumbnails")
-    if not 0 < len(frames) <= limits.DISTINCT_FRAMES or any(
-        len(it.row) != schema.dtype.itemsize for it in frames
-    ):
-        raise _refused("is damaged")
-    names = (*timeline.FACTS, *(facts.OF_THE_PICTURE if generation.schema.thumbnails else ()))
-    head, *later = (each._replace(record=_own(each.record, names)) for each in frames)
+    with _vetting("frames"):
+        frames = packing.unpack_frames(packed)
+        require(frames)
+    records = _records([each.record for each in frames], generation.schema.thumbnails)
+    head, *later = (_frame(each, record, schema) for each, record in zip(frames, records, strict=True))
     entry = head._replace(record=head.record._replace(frames=len(frames)), later=tuple(later))
     has_same_palettes = palettes == generation.palettes_digest
     if schema == generation.schema and has_same_palettes:
@@ -77,10 +80,52 @@ def described_entry(description: bytes, generation: Generation) -> Entry:
     return remade(entry, schema, generation, has_same_palettes)
 
 
-def _own(record: Stored, names: tuple[str, ...]) -> Stored:
-    """Without what only an item or a user may say."""
-    known = {name: value for name, value in record.facts.items() if name in names}
-    return Stored("", {}, "", record.digest, record.width, record.height, known)
+def _records(sent: list[Stored], with_facts: bool) -> list[Stored]:
+    """Vetted, and without what only an item or a user may say."""
+    with _vetting("sizes"):
+        for each in sent:
+            check_size(each.width, each.height)
+        require(sum(each.width * each.height for each in sent) <= limits.PIXELS_OF_ALL_FRAMES)
+    with _vetting("digests"):
+        require(*(each.digest == frame_digest(sent[0].digest, n) for n, each in enumerate(sent)))
+    with _vetting("times or pages"):
+        known = Timeline.vetted(sent).facts()
+    with _vetting("facts"):
+        known[0] |= facts.vetted(sent[0].facts) if with_facts else {}
+    return [
+        Stored("", {}, "", it.digest, it.width, it.height, own) for it, own in zip(sent, known, strict=True)
+    ]
+
+
+def _frame(sent: Entry, record: Stored, schema: Schema) -> Entry:
+    """Vetted by each feature. A file gives them all, so no flag may say that one falls short."""
+    checkpoint()
+    picture, features = stored_picture(sent), features_in(schema)
+    with _vetting("a thumbnail"):
+        size = fitted_size((record.width, record.height))
+        require(is_thumbnail(sent.thumbnail, *size) if schema.thumbnails else not sent.thumbnail)
+    with _vetting("columns or extras"):
+        require(len(sent.row) == schema.dtype.itemsize)
+        row = schema.unpack(sent.row)
+        require(*(row[flag].tobytes() == b"\0" for flag in shortfall_flags(schema)))
+        require(sent.extras.keys() == extras_of(picture, features).keys())
+    for feature in features:
+        with _vetting(f"data for `{feature.name}`"):
+            row |= feature.vet(row, picture)
+    return Entry(record, sent.thumbnail, schema.pack(row), sent.extras)
+
+
+def _vetting(part: str) -> AbstractContextManager[None]:
+    return _refusing(f"has {part} that no picture gives; make it with `describe`")
+
+
+@contextmanager
+def _refusing(how: str) -> Iterator[None]:
+    """Besides `require`, whatever parses a part may be the one that finds it malformed."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error, zlib.error):
+        raise _refused(how) from None
 
 
 def _refused(how: str) -> InvalidArgumentError:

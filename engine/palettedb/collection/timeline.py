@@ -8,12 +8,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from palettedb.library.facts import Facts
+from palettedb.methods.base import require
 from palettedb.pictures.frames import Frame
 from palettedb.pictures.picture import Picture
+from palettedb_core import limits
 from palettedb_core.records import Value
 from palettedb_storage import Stored
 
-TIMES, PAGES, BLANK = FACTS = "times", "pages", "blank"
+TIMES, PAGES, BLANK = "times", "pages", "blank"
+_LATEST = 10**20  # milliseconds; past any format's longest showing, repeated up to the limit
 _BLANK_SHADES = 8  # between the darkest and the lightest pixel
 
 
@@ -43,6 +46,21 @@ class Timeline:
         showings = [each for frame, row in enumerate(rows) for each in _showings(frame, row.facts)]
         blank = (frame for frame, row in enumerate(rows) if BLANK in row.facts)
         return cls(tuple(sorted(showings)), len(rows), tuple(blank))
+
+    @classmethod
+    def vetted(cls, rows: Sequence[Stored]) -> Self:
+        """`of_rows`, for rows from another process. Raises unless a file could show them so."""
+        timeline = cls.of_rows(rows)
+        showings = timeline.showings
+        require(len(showings) <= limits.FRAMES, len({each.frame for each in showings}) == len(rows))
+        require(all(type(number) is int for each in showings for number in each))
+        if timeline.has_pages:
+            pages = [0, *(each.page for each in showings), limits.FRAMES + 1]
+            require(all(a < b for a, b in pairwise(pages)))
+        else:
+            times = [0, *(time for each in showings for time in (each.start, each.end)), _LATEST]
+            require(times == sorted(times), not showings[-1].page)
+        return timeline
 
     def facts(self) -> list[dict[str, Value]]:
         """For each frame's row. A still has none."""

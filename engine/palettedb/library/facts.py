@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from palettedb.library.holdings.inventory import kinds_in
-from palettedb.library.holdings.kinds import UNREAD
+from palettedb.library.holdings.kinds import UNREAD, Kind
 from palettedb.library.quality import Quality
+from palettedb.methods.base import require
+from palettedb.pictures.formats import FORMATS
 from palettedb.pictures.picture import Picture
+from palettedb_core import limits
 from palettedb_core.files import File, StoredFile
 from palettedb_storage import Stored
 
@@ -26,6 +29,14 @@ def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
     quality = Quality.of(picture).pack()
     held = sorted(map(str, kinds_in(data, original.coding)))
     return dict(zip(OF_THE_PICTURE, (original.format, original.file_size, quality, held), strict=True))
+
+
+def vetted(sent: Facts) -> Facts:
+    """Those that `of_picture` gives, from another process. Raises unless it could have given them."""
+    format, size, quality, held = sent["format"], sent["size"], Quality.in_facts(sent), set(sent["holds"])
+    require(format in ("", *FORMATS), type(size) is int and 0 <= size <= limits.FILE_BYTES)
+    require("quality" in sent, quality.is_in_range, held <= set(Kind))
+    return dict(zip(OF_THE_PICTURE, (format, size, quality.pack(), sorted(held)), strict=True))
 
 
 def holds(facts: Facts) -> frozenset[str]:

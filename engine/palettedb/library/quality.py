@@ -101,6 +101,11 @@ class Quality:
         saved_at, worst, spectrum, *flags = facts["quality"]
         return cls(facts["format"], saved_at, worst, bytes.fromhex(spectrum), *map(bool, flags))
 
+    @property
+    def is_in_range(self) -> bool:
+        are_qualities = all(type(it) is int and 0 < it <= LOSSLESS for it in (self.saved_at, self.worst))
+        return are_qualities and len(self.spectrum) <= len(_BAND_EDGES)
+
 
 def spectrum_of(plane: Pixels) -> bytes:
     """A plane's energy above each of _BAND_EDGES, a byte each, comparable between two sizes of it."""

@@ -24,6 +24,12 @@ USUAL = QueryOptions()
 EVERY_COLLECTION = "*"
 
 
+def require(*conditions: object) -> None:
+    """For `Feature.vet`."""
+    if not all(conditions):
+        raise ValueError("no picture is described so")
+
+
 class Feature(ABC):
     """Something stored of a picture: fixed-size columns whose names start with `name`, an extra, or both."""
 
@@ -60,6 +66,15 @@ class Feature(ABC):
     def extra(self, picture: Picture) -> bytes | None:
         """Bytes of any length, made from the original and stored under `name`. A record may lack them."""
         return None
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        """Raises ValueError unless the columns and the extra that another process sent are safe to store.
+
+        The picture's size and thumbnail are sound. It gives the columns that are simpler made again than
+        checked. Only a feature that has no extra, and no column but `unverified` ones, need not override it.
+        """
+        require(set(self.columns) <= set(self.unverified) and self.extra(picture) is None)
+        return {}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         """Index arrays for a new segment: the same names for any number of rows, deterministically.

@@ -67,8 +67,8 @@ def decode(image: ImageInput, name: str = "") -> Picture:
         return decode_file(data, hashlib.sha256(data).digest(), name or name_of(image))
     with forks.postponed(), _naming(name or "the picture", "image"):
         decoder = ImageDecoder(image) if isinstance(image, Image.Image) else ArrayDecoder(np.asarray(image))
-        with _room_for(decoder, _large_size):
-            upright = _upright(decoder, _large_size, resize=resized)
+        with _room_for(decoder, large_size):
+            upright = _upright(decoder, large_size, resize=resized)
             original = Original(*_planes(upright), _coding(decoder), orientation=_orientation(decoder))
             return Picture(original, *upright.size, digest_of_image(decoder, original.orientation))
 
@@ -81,7 +81,7 @@ def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
 
 def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
     """A file as the database sees it, with its longer side at most `side`."""
-    file, shrink = OpenFile(data, name), partial(_fitted, side=side)
+    file, shrink = OpenFile(data, name), partial(fitted_size, side=side)
     with file.room_for(file.decoder, shrink):
         return _upright(file.decoder, shrink).image
 
@@ -123,12 +123,12 @@ class OpenFile:
     @contextmanager
     def room_for(self, decoder: Decoder, shrink: Callable[[Size], Size] | None = None) -> Iterator[None]:
         """As `reading`, with the memory to load a decoder and shrink its image, by default to a Picture."""
-        with self.reading(), _room_for(decoder, shrink or _large_size):
+        with self.reading(), _room_for(decoder, shrink or large_size):
             yield
 
     def picture(self, decoder: Decoder, digest: bytes) -> Picture:
         with self.room_for(decoder):
-            camera, upright = camera_in(decoder.exif()), _upright(decoder, _large_size, resize=resized)
+            camera, upright = camera_in(decoder.exif()), _upright(decoder, large_size, resize=resized)
             original = Original(
                 *_planes(upright),
                 _coding(decoder, self.format),
@@ -203,11 +203,11 @@ def _scaled(size: Size, scale: float) -> Size:
     return (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))) if scale < 1 else size
 
 
-def _fitted(size: Size, side: int = THUMBNAIL_SIDE) -> Size:
+def fitted_size(size: Size, side: int = THUMBNAIL_SIDE) -> Size:
     return _scaled(size, side / max(size))
 
 
-def _large_size(size: Size) -> Size:
+def large_size(size: Size) -> Size:
     return _scaled(size, math.sqrt(LARGE_PIXELS / (size[0] * size[1])))
 
 
@@ -221,7 +221,7 @@ def _upright(
     decoder.load()
     size, orientation = decoder.size, _orientation(decoder)
     laid_on = partial(shrunk, decoder.image, shrink(size), decoder.box, resize, decoder.levels)
-    small, opacity = laid_on("white"), opacity_of(decoder.image, size if in_layers else _fitted(size))
+    small, opacity = laid_on("white"), opacity_of(decoder.image, size if in_layers else fitted_size(size))
     if opacity and not in_layers and needs_black(small, opacity):
         small = laid_on("black")
     is_in_own_colors = in_layers and small.mode == "RGB"
@@ -250,7 +250,7 @@ def _orientation(decoder: Decoder) -> int:
 
 def _planes(upright: _Upright) -> tuple[Pixels, Pixels, Pixels | None]:
     """The arrays of an Original."""
-    large, (width, height) = packed(upright.image), _fitted(upright.size)
+    large, (width, height) = packed(upright.image), fitted_size(upright.size)
     right, bottom = map(float, upright.image.size)
     is_small = (right, bottom) == (width, height)
     small = large.copy() if is_small else resized_pixels(large, right, bottom, height, width)

@@ -21,6 +21,7 @@ _DECODERS = {
     "HEIC": ("heif", "HeicDecoder"),
     "JPEG XL": ("jpeg_xl", "JpegXlDecoder"),
 }
+FORMATS = tuple(_DECODERS)
 RAW, VIDEO = "camera RAW", "video"
 # The first that matches the start of a file names it.
 _SIGNATURES = (

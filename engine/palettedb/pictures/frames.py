@@ -115,6 +115,11 @@ def _key(file: OpenFile, decoder: Decoder) -> bytes:
         return digest_of_frame(decoder, turn_of(decoder))
 
 
+def frame_digest(digest: bytes, number: int) -> bytes:
+    """The first frame has its file's digest, and each later one a digest that no picture's file has."""
+    return hashlib.sha256(digest + number.to_bytes(4)).digest() if number else digest
+
+
 def _pictures(file: OpenFile, digest: bytes, survey: _Survey) -> Iterator[Picture]:
     """The picture of each distinct frame."""
     numbers = {position: number for number, position in enumerate(survey.positions)}
@@ -122,8 +127,7 @@ def _pictures(file: OpenFile, digest: bytes, survey: _Survey) -> Iterator[Pictur
         if (number := numbers.get(position)) is None:
             _pass_over(file, decoder)
             continue
-        own = hashlib.sha256(digest + number.to_bytes(4)).digest() if number else digest
-        picture = file.picture(decoder, own)
+        picture = file.picture(decoder, frame_digest(digest, number))
         assert picture.original
         original = replace(picture.original, has_more_frames=False, is_damaged=survey.is_damaged)
         yield replace(picture, source=original)

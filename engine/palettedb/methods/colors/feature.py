@@ -7,9 +7,9 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Feature, Found, Palettes, best
+from palettedb.methods.base import Feature, Found, Palettes, best, require
 from palettedb.methods.colors import index
-from palettedb.methods.colors.kernels.summary import ENTRIES
+from palettedb.methods.colors.kernels.summary import ENTRIES, WHOLE
 from palettedb.methods.colors.score import scores
 from palettedb.methods.colors.shortlist import shortlist
 from palettedb.methods.colors.summary import SUMMARY, summarise
@@ -28,6 +28,11 @@ class ColorsFeature(Feature):
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         return {SUMMARY: summarise(picture.rough_pixels)}
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        shares = row[SUMMARY][3].tolist()
+        require(sum(shares) == WHOLE, shares[0] < WHOLE)
+        return {}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         return index.build(columns[SUMMARY])

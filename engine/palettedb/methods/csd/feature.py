@@ -1,13 +1,14 @@
 """For each palette colour: its share of the pixels, and three measures of where they lie."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import COLORS, nearest, raster
-from palettedb.methods.base import Feature, Palettes
-from palettedb.methods.csd.kernels import RINGS, SIDE, distributions
+from palettedb.methods.base import Feature, Palettes, require
+from palettedb.methods.csd.kernels import PIXELS, RINGS, SIDE, distributions
 from palettedb.methods.palette import PALETTE
 from palettedb.pictures.picture import Picture
 
@@ -35,6 +36,10 @@ class CsdFeature(Feature):
         colors = raster(picture.pixels, SIDE).reshape(3, -1).astype(np.float32)
         labels = nearest(colors, np.array(palettes[PALETTE], np.float32)).reshape(SIDE, SIDE)
         return dict(zip(self.columns, distributions(labels), strict=True))
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        require(row["csd.count"].sum() == PIXELS)  # differences of counts index a table
+        return {}
 
 
 CSD = CsdFeature()

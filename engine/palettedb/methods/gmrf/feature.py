@@ -1,16 +1,18 @@
 """For each palette colour: how many 4 x 4 blocks have it, and the sum of their texture estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.raster import COLORS, nearest, raster
-from palettedb.methods.base import Feature, Palettes
-from palettedb.methods.gmrf.kernels import SIDE, block_means, outline, sum_by_color
+from palettedb.methods.base import Feature, Palettes, require
+from palettedb.methods.gmrf.kernels import BLOCKS, SIDE, block_means, outline, sum_by_color
 from palettedb.methods.palette import PALETTE, fit_palette
 from palettedb.pictures.picture import Picture
+
+_MOST_THETA = 128  # of one block: a white pixel with one nearly black neighbour
 
 
 class GmrfFeature(Feature):
@@ -29,6 +31,12 @@ class GmrfFeature(Feature):
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         counts, theta = texture(raster(picture.pixels, SIDE), palettes[PALETTE])
         return {"gmrf.outline": outline(counts, theta), "gmrf.theta": theta}
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        counts, theta = row["gmrf.outline"][0].astype(np.int64), row["gmrf.theta"]
+        require(counts.sum() == BLOCKS, theta.min() >= 0)  # which NaN is not
+        require((theta.max(axis=(1, 2)) <= _MOST_THETA * counts).all())
+        return {"gmrf.outline": outline(counts, theta)}
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
         return {PALETTE: fit_palette(pictures, seed)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
+from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes, require
 from palettedb.methods.identity.kernels import ROW_BITS, rows_with_digest
 from palettedb.pictures.picture import Picture
 
@@ -28,6 +28,10 @@ class IdentityFeature(Feature):
             "identity.digest": np.frombuffer(picture.digest[:16], "<u8").copy(),
             "identity.size": np.array([picture.width, picture.height], "<u4"),
         }
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        require(*(row[name].tobytes() == own.tobytes() for name, own in self.describe(picture, {}).items()))
+        return {}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         words = columns["identity.digest"][:, 0] >> ROW_BITS << ROW_BITS

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.base import Feature, Palettes, require
 from palettedb.methods.pdq.hashes import GOOD_QUALITY, HASH_BYTES, Hash, hash_of, is_degenerate
 from palettedb.methods.pdq.kernels import FOLDS
 from palettedb.methods.pdq.luminance import luminance_of, unturned
@@ -26,6 +26,10 @@ class PdqFeature(Feature):
         if on_black is not None and (hashed := hash_of(on_black, size)).quality >= GOOD_QUALITY:
             return _row(hashed)
         return _row(hash_of(shown, size))
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        require(row["pdq.quality"] <= given(hex_of(row))["pdq.quality"])
+        return {}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         return {"pdq.folds": folded(columns["pdq.hash"])}

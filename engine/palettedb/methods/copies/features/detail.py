@@ -5,14 +5,16 @@ Every picture gets a header. Fine print adds tiles at up to LARGE_PIXELS, and tr
 
 import struct
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import ExtraFeature
-from palettedb.methods.copies.features.tiles import TILE, code_tiles
+from palettedb.methods.base import ExtraFeature, require
+from palettedb.methods.copies.features.tiles import TILE, code_tiles, paint_tiles
+from palettedb.pictures.decoding import large_size
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture, Size
 
 # Rows and columns of the large plane and of the opacity, and whether more frames follow.
@@ -46,6 +48,20 @@ class DetailFeature(ExtraFeature):
         header = _HEADER.pack(*detail.shape, *opacity_shape, detail.has_more_frames)
         return header + (body or zlib.compress(_body(detail), _EFFORT))
 
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        extra = picture.extras[self.name]
+        require(len(extra) <= _HEADER.size + _MOST_BYTES)  # which also bounds what it inflates to
+        height, width, rows, columns, has_more = _HEADER.unpack_from(extra)
+        require((width, height) in _sizes(large_size((picture.width, picture.height))))
+        require((rows, columns) in ((0, 0), picture.pixels.shape[:2]), not has_more)
+        _, _, ends, levels, _, _ = unpack(extra)
+        if len(ends):
+            require((ends[:, 0] <= ends[:, 1]).all())
+            shades = np.empty((len(ends) * TILE, TILE), np.float32)
+            paint_tiles(shades, np.ones((len(ends), 1), bool), ends, levels)
+            require(shades.min() > -1)
+        return {}
+
 
 DETAIL = DetailFeature()
 
@@ -69,8 +85,22 @@ def _fitted(original: Original) -> tuple[Detail, bytes | None]:
         if len(body := zlib.compress(body, _EFFORT)) <= _MOST_BYTES:
             return detail, body
         assert large.size  # the opacity alone is far smaller
-        size = [max(1, round(side * _SHRINKING)) for side in large.shape[::-1]]
-        large = np.array(Image.fromarray(large).resize((size[0], size[1]), Image.Resampling.BILINEAR))
+        size = _smaller((large.shape[1], large.shape[0]))
+        large = np.array(Image.fromarray(large).resize(size, Image.Resampling.BILINEAR))
+
+
+def _smaller(size: Size) -> Size:
+    return max(1, round(size[0] * _SHRINKING)), max(1, round(size[1] * _SHRINKING))
+
+
+def _sizes(large: Size) -> list[Size]:
+    """Those that `_fitted` may give a large plane."""
+    if max(large) <= _LEAST_ZOOM * THUMBNAIL_SIDE:
+        return [(0, 0)]
+    sizes = [large]
+    while max(sizes[-1]) > THUMBNAIL_SIDE:  # by then, even noise fits
+        sizes.append(_smaller(sizes[-1]))
+    return sizes
 
 
 def _body(detail: Detail) -> bytes:

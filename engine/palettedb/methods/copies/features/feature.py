@@ -8,7 +8,7 @@ import numpy as np
 from palettedb.indexes import ivf, postings
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resize import resized_plane
-from palettedb.methods.base import Feature, Palettes
+from palettedb.methods.base import Feature, Palettes, require
 from palettedb.methods.copies.features import hamming, layout
 from palettedb.methods.copies.features.columns import (
     KEYPOINT_COUNT,
@@ -64,6 +64,12 @@ class CopyFeature(Feature):
             "copies.codes": codes,
             "copies.spots": quantized_keypoints(keypoints),
         }
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        require((count := row["copies.outline"][KEYPOINT_COUNT]) <= KEYPOINTS)
+        outline, cells, content_layout = stored_overview(working_plane(picture.pixels))
+        outline[KEYPOINT_COUNT] = count
+        return {"copies.outline": outline, "copies.map": cells, "copies.layout": content_layout}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         counts = columns["copies.outline"][:, KEYPOINT_COUNT]

@@ -6,14 +6,15 @@ or a tiny picture's very pixels.
 
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import ExtraFeature
-from palettedb.methods.copies.features.sketch import sketch_of
+from palettedb.methods.base import ExtraFeature, require
+from palettedb.methods.copies.features.sketch import sketch_bytes, sketch_of
+from palettedb.pictures.decoding import large_size
 from palettedb.pictures.digests import DIGEST_BYTES
 from palettedb.pictures.picture import Coding, Original, Picture, Size
 from palettedb_core.lazy import lazy
@@ -21,6 +22,7 @@ from palettedb_core.lazy import lazy
 TINY_SIDE = 96
 _HEADER = struct.Struct(f"<{DIGEST_BYTES}sBIB???ddQHII")  # a Coding's fields, then the width and the height
 _EFFORT = 4
+_MOST_BYTES = 4 * TINY_SIDE**2  # which also bounds what they inflate to
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,15 @@ class ProvenanceFeature(ExtraFeature):
         return header + (
             zlib.compress(made.samples.data, _EFFORT) if made.is_tiny else made.samples.tobytes()
         )
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        require(len(extra := picture.extras[self.name]) <= _MOST_BYTES)
+        made, size = unpack(extra), (picture.width, picture.height)
+        require(made.size == size, made.coding.jpeg_quality <= 100)
+        require(
+            made.samples.size == (3 * size[0] * size[1] if made.is_tiny else sketch_bytes(*large_size(size)))
+        )
+        return {}
 
 
 PROVENANCE = ProvenanceFeature()

@@ -21,11 +21,18 @@ _SIGNS = 1 - 2 * np.unpackbits(np.frombuffer(hashlib.shake_128(b"sketch").digest
 
 def sketch_of(plane: Array) -> Array:
     """The uint8 (cell, sum) sketch of a uint8 plane."""
-    height, width = plane.shape
-    side = max(_LEAST_SIDE, math.sqrt(plane.size / _CELLS))
+    return signed_sums(plane, *_grid(*plane.shape), _SIGNS).reshape(-1, SUMS)
+
+
+def sketch_bytes(width: int, height: int) -> int:
+    return SUMS * math.prod(_grid(height, width))
+
+
+def _grid(height: int, width: int) -> tuple[int, int]:
+    """The rows and columns of cells."""
+    side = max(_LEAST_SIDE, math.sqrt(height * width / _CELLS))
     rows = min(max(1, int(height / side)), _CELLS)
-    columns = min(max(1, int(width / side)), _CELLS // rows)
-    return signed_sums(plane, rows, columns, _SIGNS).reshape(-1, SUMS)
+    return rows, min(max(1, int(width / side)), _CELLS // rows)
 
 
 def gaps_between(first: Array, second: Array) -> Array:
