@@ -103,7 +103,7 @@ class Map:
                 self._open_handles(txn, create=is_new)
             if is_new and initialise:
                 txn.put(FORMAT, b"%d" % FORMAT_VERSION, db=self.tables.state)
-                txn.put(ANCHOR, bytes(2**16), db=self.tables.state)
+                txn.put(ANCHOR, bytes(self.geometry.page_bytes * 3 // 4), db=self.tables.state)
                 initialise(txn, self)
         if not self.is_writable:
             self._open_handles(None, create=False)

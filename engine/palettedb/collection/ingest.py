@@ -23,6 +23,7 @@ from palettedb_core.validation import brief, merge_metadata
 from palettedb_storage import Entry, Generation, Stored
 
 _CHECKED_ITEMS = 64  # in a commit with skip_copies, each of which may meet new records under the write lock
+_HASHED_ITEMS = 2560  # without thumbnails; so few bytes a row would leave a small segment's pages half empty
 
 
 class Indexer:
@@ -45,7 +46,8 @@ class Indexer:
     @helpers.expecting_indexing()
     def run(self, items: Iterable[Item | Failure]) -> IndexReport:
         with closing(ordered_map(self._prepare, entries.take_all(items), entries.share_of)) as prepared:
-            most = _CHECKED_ITEMS if self._checking else BATCH_ITEMS
+            usual = BATCH_ITEMS if self._generation.schema.thumbnails else _HASHED_ITEMS
+            most = _CHECKED_ITEMS if self._checking else usual
             for batch in batched(prepared, _later_bytes, most, key=lambda each: each.id):
                 self._commit(batch)
         return self._report

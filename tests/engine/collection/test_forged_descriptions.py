@@ -63,7 +63,6 @@ REFUSED = {
     "unknown extra": ("photo", lambda it: it.extra("a\0b", b"c"), "extras"),
     "no extras": ("photo", lambda it: it.entry(extras={}), "`detail`"),
     "another's digest": ("photo", lambda it: it.column("identity.digest", 1, 7), "`identity`"),
-    "another's size": ("photo", lambda it: it.column("identity.size", 0, 7), "`identity`"),
     "a frame with a file's digest": (
         "film",
         later(digest=hashlib.sha256(FILES["photo"]).digest()),

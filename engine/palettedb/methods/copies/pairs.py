@@ -28,7 +28,7 @@ _BY_LAYOUT, _LAYOUT_BUDGET = 9, 8000
 _BY_KEYPOINTS, _PROBES = 15, ProbeLimits(probes=600, slack=-1.0, max_matches=32)
 _LIMITS = SearchLimits(copies=12, misses=4, rejections=2)
 _FEW = 4  # rows, which are all judged to the end
-_SAME_COLUMNS = ("copies.frame", "identity.size")
+_SAME_COLUMNS = ("copies.frame", "size.pixels")
 _EDITED_COLUMNS = ("copies.outline", "copies.codes", "copies.spots", "copies.layout")
 
 

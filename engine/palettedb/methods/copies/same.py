@@ -41,7 +41,7 @@ def could_be_same(view: View, positions: Array, code: Array, width: int, height:
     """Those rows that have the layout and the shape of a picture."""
     if not len(positions):
         return positions
-    tables = view.segments.table("copies.frame"), view.segments.table("identity.size")
+    tables = view.segments.table("copies.frame"), view.segments.table("size.pixels")
     return with_layout_and_shape(*tables, view.segments.starts, positions, code, width, height)
 
 

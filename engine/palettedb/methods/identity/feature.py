@@ -1,4 +1,4 @@
-"""The digest and size of each original, to recognise an identical file and to choose among copies."""
+"""The digest of each original, to recognise an identical file."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -18,19 +18,16 @@ class IdentityFeature(Feature):
     version = 2
     made_from = "original"
     is_viewable = False
-    columns: ClassVar = {"identity.digest": ("<u8", (2,)), "identity.size": ("<u4", (2,))}
+    columns: ClassVar = {"identity.digest": ("<u8", (2,))}
 
     def can_describe(self, picture: Picture) -> bool:
         return bool(picture.digest)
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
-        return {
-            "identity.digest": np.frombuffer(picture.digest[:16], "<u8").copy(),
-            "identity.size": np.array([picture.width, picture.height], "<u4"),
-        }
+        return {"identity.digest": np.frombuffer(picture.digest[:16], "<u8").copy()}
 
     def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
-        require(*(row[name].tobytes() == own.tobytes() for name, own in self.describe(picture, {}).items()))
+        require(row["identity.digest"].tobytes() == picture.digest[:16])
         return {}
 
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
