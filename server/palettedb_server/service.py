@@ -11,7 +11,13 @@ from palettedb_core import limits, validation
 from palettedb_core.api import PaletteDB
 from palettedb_core.attempts import attempting, current_attempt
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError, unless_damaged
+from palettedb_core.errors import (
+    InvalidArgumentError,
+    LimitError,
+    NotFoundError,
+    PictureError,
+    unless_damaged,
+)
 from palettedb_core.files import File, StoredFile
 from palettedb_core.options import QueryOptions
 from palettedb_core.records import Failure, Item, same_metadata
@@ -137,6 +143,9 @@ class Service:
             return False
         if (file := _file(given)) and known.file != file and (known.file or self._keeps_files):
             return False
+        if stored.frames > 1:
+            with suppress(NotFoundError):  # unlike `get`, this meets damage to a cluster's later frames
+                self._db.thumbnail(given.id, at=1)
         changes = values.given_metadata_from(given.metadata)
         wanted = validation.merge_metadata(stored.metadata if merging else {}, changes)
         return stored.is_complete and same_metadata(stored.metadata, wanted)

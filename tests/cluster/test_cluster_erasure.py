@@ -1,7 +1,6 @@
 """After a delete and `compact`, no byte of a record is left in PostgreSQL or in any copy."""
 
 import json
-import lzma
 import secrets
 import subprocess
 import sys
@@ -13,10 +12,12 @@ import psycopg
 import pytest
 
 import palettedb
+from animations import film
 from make_format_fixture import contents
 from palettedb_cluster import erasure, follower, transfer
 from palettedb_cluster.ledger import upkeep, vacuum
 from palettedb_cluster.ledger.ledger import Ledger
+from palettedb_cluster.record_store import LedgerStore
 from palettedb_core import AccessError, BusyError, Item, StorageError
 from palettedb_server.access import Tokens
 from palettedb_server.settings import Settings
@@ -61,11 +62,6 @@ def in_postgres(cluster, postgres, marks):
     return on_disk | {mark for mark in marks if mark.hex() in shown or ascii(mark)[2:-1] in shown}
 
 
-def restore_release(cluster):
-    """A dump of the format 2 fixture, as 0.2.0 copied it in, and the tombstone of one more record."""
-    cluster.sql(lzma.decompress((FIXTURES / "postgres-0.2.0.sql.xz").read_bytes()))
-
-
 def test_nothing_is_left_in_postgresql_or_in_any_copy(cluster, postgres):
     members = [cluster.add(shard) for shard in ("0/2", "1/2") * 2]
     db = members[0].db
@@ -88,6 +84,23 @@ def test_nothing_is_left_in_postgresql_or_in_any_copy(cluster, postgres):
     assert [member.db.query(jpeg(1, SMALL), 100, "gmrf") for member in members] == [hits] * 4
     assert [member.node.follower._losses for member in members] == [0] * 4
     assert db.check().problems == ()
+
+
+def test_later_frames_and_a_dropped_feature_are_erased_too(cluster, postgres, monkeypatch):
+    member = cluster.add(features=["similar", "pdq"])
+    db, seeds = member.db, [secrets.randbits(32) for _ in range(4)]
+    db.index([Item("doomed", film(seeds[:2])), Item("kept", film(seeds[2:]))])
+    entry, generation = LedgerStore(member.node, "").entry("kept")
+    hashes = {generation.schema.unpack(each.row)["pdq.hash"].tobytes() for each in (entry, *entry.later)}
+    doomed, kept = ({db.thumbnail(id, 0.15)[at:][:16] for at in (1000, -200)} for id in ("doomed", "kept"))
+    with monkeypatch.context() as patch:
+        patch.setattr(upkeep, "restate", lambda *_: None)  # as if the server had stopped before that
+        db.drop_feature("pdq")
+        db.delete("doomed")
+        assert in_postgres(cluster, postgres, hashes) and in_postgres(cluster, postgres, doomed)
+    db.compact()
+    assert in_postgres(cluster, postgres, hashes | doomed) == in_files(cluster.root, hashes | doomed) == set()
+    assert in_postgres(cluster, postgres, kept) and in_files(cluster.root, kept)
 
 
 def test_searches_go_on_while_the_records_are_rewritten_and_writes_wait(cluster, monkeypatch):
@@ -149,7 +162,7 @@ def test_a_dropped_collection_leaves_nothing_either(cluster, postgres):
 
 
 def test_a_schema_of_the_last_release_opens_whole_and_loses_its_statistics(cluster, postgres, cli, tmp_path):
-    restore_release(cluster)
+    cluster.restore_release()
     expected = json.loads((FIXTURES / "format-2.json").read_text())
     assert cli("copy", cluster.url, tmp_path / "out").status == 0
     assert cluster.sql("select version from palettedb.cluster") == [(1,)]
@@ -174,7 +187,7 @@ def test_a_schema_of_the_last_release_opens_whole_and_loses_its_statistics(clust
 
 
 def test_a_role_that_does_not_own_the_tables_writes_after_the_upgrade_but_cannot_compact(cluster):
-    restore_release(cluster)
+    cluster.restore_release()
     guest = cluster.new_role()
     with pytest.raises(StorageError, match="must be owner"):
         Ledger(guest)

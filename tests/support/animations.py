@@ -11,6 +11,7 @@ import numpy as np
 import pillow_heif
 
 from palettedb.pictures.decoders.tracks import _Error, _libheif, _raise_on
+from pictures import synthetic
 
 TIMED = ("GIF", "WebP", "APNG", "AVIF")
 _SAVED_AS = {
@@ -40,6 +41,11 @@ def animation(frames, format="GIF", duration=100, **options):
         first, *rest = (frame.copy() for frame in frames)  # Pillow leaves an encoder's options on each
         first.save(file, name, save_all=True, append_images=rest, duration=duration, **usual | options)
     return file.getvalue()
+
+
+def film(seeds, format="APNG", size=(128, 96)):
+    """A file whose frames are `synthetic` of these seeds."""
+    return animation([synthetic(seed, size) for seed in seeds], format)
 
 
 def _heic_sequence(frames, duration):

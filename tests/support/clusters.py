@@ -1,5 +1,6 @@
 """Servers of a cluster in this process, on loopback and on a real PostgreSQL."""
 
+import lzma
 import secrets
 from contextlib import ExitStack
 
@@ -11,6 +12,7 @@ from palettedb_cluster.node import Role
 from palettedb_cluster.shards import Shard
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
+from paths import FIXTURES
 
 
 class Member(ExitStack):
@@ -59,6 +61,14 @@ class Cluster(ExitStack):
             grant select, insert, update, delete on all tables in schema palettedb to {role}"""
         )
         return f"postgresql://{role}:{role}@{self.url.partition('@')[2]}"
+
+    def restore_release(self):
+        """Tables that 0.2.0 wrote: the format 2 fixture with one tombstone, and the collection "films".
+
+        That has "gif" and "tiff", of `film([1, 2, 3])` and `film([4, 5])`, and "still", of `jpeg(6)`.
+        """
+        for name in ("postgres-0.2.0", "postgres-0.2.0-films"):
+            self.sql(lzma.decompress((FIXTURES / f"{name}.sql.xz").read_bytes()))
 
     def sql(self, statement):
         with psycopg.connect(self.url, autocommit=True) as connection:

@@ -15,7 +15,7 @@ from palettedb.methods.base import Palettes, Weights
 from palettedb.progress import reporter
 from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
-from palettedb_core.errors import StorageError
+from palettedb_core.errors import StorageError, unless_damaged
 from palettedb_storage import Entry, Generation, Schema, Store, Stored, Writer
 from palettedb_storage.rebuild import rebuild, sole_rebuilder
 
@@ -102,8 +102,10 @@ class Collection:
             stored = records.find(id)
         if stored is None or stored.digest != digest:
             return None
-        found = self.entry(id)
-        return found if found and found[0].record.digest == digest else None
+        with unless_damaged():
+            if (found := self.entry(id)) and found[0].record.digest == digest:
+                return found
+        return None
 
     def generation(self) -> Generation:
         self.require_usable(generation := self.store.generation())

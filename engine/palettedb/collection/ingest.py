@@ -64,9 +64,16 @@ class Indexer:
             return Failure(item.id, error.reason, error.message)
         known = facts.with_file(entry.record.facts, item.file if entry.thumbnail else None)
         entry = entry._replace(record=entry.record._replace(id=item.id, origin=item.origin, facts=known))
-        return Pending(
-            entry, item.metadata or {}, generation, picture if self._checking else None, bool(item.pdq)
-        )
+        is_fresh = picture is not None or item.description is not None
+        mends = is_fresh and bool(entry.later) and self._is_damaged(item.id)
+        picture = picture if self._checking else None
+        return Pending(entry, item.metadata or {}, generation, picture, bool(item.pdq), mends)
+
+    def _is_damaged(self, id: str) -> bool:
+        with unless_damaged():
+            self._records.entry(id)
+            return False
+        return True
 
     def _described(self, taken: Taken) -> tuple[Entry, Generation, Picture | None]:
         """A file that is stored whole under its id is not decoded."""
@@ -144,7 +151,7 @@ class Indexer:
         done.indexed += 1
         if old and not is_same_picture(self._records, pending, old):
             done.replaced += 1
-        if old and head and head.row == entry.row and old.frames == new.frames:
+        if old and head and head.row == entry.row and old.frames == new.frames and not pending.mends:
             entry = head
             if old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata):
                 done.unchanged += 1

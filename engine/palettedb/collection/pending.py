@@ -18,6 +18,7 @@ class Pending:
     generation: Generation
     picture: Picture | None = None
     has_given_hash: bool = False
+    mends: bool = False  # the record with its id is damaged, perhaps in a later frame alone
     is_edit_of: dict[bytes, bool] = field(default_factory=dict)  # by the digest of a stored picture
 
     @property

@@ -3,8 +3,10 @@
 import pytest
 from PIL import ImageOps
 
+from animations import film
 from palettedb.collection import replacement
 from palettedb_core import Item, StorageError
+from palettedb_storage import layout
 from pictures import encoded, jpeg, synthetic
 
 EDIT = encoded(ImageOps.mirror(synthetic(0)))
@@ -41,3 +43,12 @@ def test_a_record_whose_picture_is_damaged_can_be_replaced(db, monkeypatch):
     db.index([Item("a", jpeg(0))])
     monkeypatch.setattr(db.collection, "entry", damaged)
     assert db.index([Item("a", jpeg(1))]).replaced == 1
+
+
+def test_indexing_a_file_again_mends_a_later_frame(db):
+    db.index([item := Item("film", film([1, 2]))])
+    with db.collection.write() as writer:
+        (later,) = writer.record_value(writer.serial("film")).later
+        writer.txn.put(layout.chunk_key(later, 0), b"spoilt", db=writer.tables.thumbnails)
+    assert db.check().problems
+    assert (db.index([item]).unchanged, db.check().problems) == (0, ())
