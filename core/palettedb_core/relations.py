@@ -10,13 +10,14 @@ EDITED: Final = "edited"  # made from the same picture, and visibly changed
 RELATED: Final = "related"  # they line up, but show different things
 LOOKALIKE: Final = "lookalike"  # nothing was verified
 RELATIONS: tuple[Relation, ...] = (IDENTICAL, SAME, EDITED, RELATED, LOOKALIKE)
+_DISTANCES = {relation: distance for distance, relation in enumerate(RELATIONS)}
 DEFAULT_LEVEL: Final = SAME  # of `duplicates` and `skip_copies`: acting on it loses no picture
 
 
 def admits(level: Relation | None, relation: Relation) -> bool:
     """A level admits its own relation and all closer ones. None admits all."""
-    return level is None or RELATIONS.index(relation) <= RELATIONS.index(level)
+    return level is None or _DISTANCES[relation] <= _DISTANCES[level]
 
 
 def is_copy(relation: Relation) -> bool:
-    return admits(EDITED, relation)
+    return relation in (IDENTICAL, SAME, EDITED)

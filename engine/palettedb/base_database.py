@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Self, Unpack
@@ -13,13 +14,14 @@ from palettedb.collection.entries import picture_entry
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.schema import known_feature, with_feature, without_feature
+from palettedb.collection.schema import known_feature, with_feature, with_only, without_feature
 from palettedb.collection.skip_copies import ClosestCopy, CopyCheck
 from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.evaluation.cases import listed
 from palettedb.evaluation.report import check_seed, method_named
 from palettedb.library import facts
+from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.sources import Source
@@ -149,7 +151,8 @@ class BaseDatabase(ABC):
         return with_thumbnails(self._search(query, QueryOptions(k, where=where)), self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        query, generation = Query.of_frames(Source.of(a).frames()), self._records.generation()
+        query, stored = Query.of_frames(Source.of(a).frames()), self._records.generation()
+        generation = replace(stored, schema=with_only(AUTO.needs, stored.schema))
         return searcher.compare(
             query, picture_entry(Source.of(b), generation, with_facts=False)[0], generation
         )

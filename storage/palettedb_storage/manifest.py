@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -68,6 +69,8 @@ class Schema:
         columns = sorted(column for each in self.features.values() for column in each["columns"].items())
         self.dtype = np.dtype([(name, dtype, tuple(shape)) for name, (dtype, shape) in columns])
         self.names = [name for name, _ in columns]
+        sizes = (self.dtype[name].itemsize for name in self.names)
+        self.offsets = dict(zip(self.names, accumulate(sizes, initial=0), strict=False))
         self._types = [(name, self.dtype[name].base, bytes(self.dtype[name].itemsize)) for name in self.names]
 
     @classmethod
@@ -115,9 +118,9 @@ class Schema:
             raise ValueError("a row does not have the shapes that its features declare")
         return packed
 
-    def unpack(self, packed: bytes) -> dict[str, Array]:
+    def unpack(self, packed: bytes, names: Iterable[str] | None = None) -> dict[str, Array]:
         row = np.frombuffer(packed, self.dtype)
-        return {name: row[name][0, ...].copy() for name in self.names}
+        return {name: row[name][0, ...].copy() for name in (self.names if names is None else names)}
 
 
 @dataclass(frozen=True)

@@ -176,21 +176,33 @@ class Reader(Records):
             return revision.bounds[-1]
         return revision.bounds[number] + int(self.array(revision.parts[number], SERIALS).searchsorted(serial))
 
-    def row(self, position: int, names: Iterable[str] | None = None) -> dict[str, Array]:
-        """A copy of a row's columns, which are verified however long they are."""
+    def row(self, position: int, names: Iterable[str]) -> dict[str, Array]:
+        """A copy of some of a row's columns."""
         part, row = self._locate(position)
-        names = self.generation.schema.names if names is None else names
-        columns = {name: self.array(part, name) for name in names}
-        for name in part.unverified & columns.keys():
+        return {name: self._verified_column(part, name)[row, ...].copy() for name in names}
+
+    def _verified_column(self, part: Part, name: str) -> Array:
+        """However long it is."""
+        column = self.array(part, name)
+        if name in part.unverified:
             self.stored_array(part.group or 0, name)
             part.unverified.discard(name)
-        return {name: column[row, ...].copy() for name, column in columns.items()}
+        return column
 
     def frame(self, serial: int) -> Entry:
         """One row. If it is the head of many, a writer can `put` it back without the others."""
-        record, row = self.record(serial), self.generation.schema.pack(self.row(self.position_of(serial)))
-        later_of = record.id if record.frames > 1 else ""
-        return Entry(record, self.thumbnail(serial), row, self.extras(serial), later_of=later_of)
+        (record, stated, later), (part, at) = (
+            self.record_value(serial),
+            self._locate(self.position_of(serial)),
+        )
+        row = b"".join(
+            [
+                self._verified_column(part, name)[at : at + 1].tobytes()
+                for name in self.generation.schema.names
+            ]
+        )
+        extras = {name: self._extra(serial, name, *each) for name, each in stated.items()}
+        return Entry(record, self.thumbnail(serial), row, extras, later_of=record.id if later else "")
 
     def entry(self, serial: int) -> Entry:
         """The whole record with this head."""

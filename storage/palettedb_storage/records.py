@@ -108,7 +108,7 @@ class Records:
         return layout.unpack_record(bytes(self.value("records", number_key(serial))))
 
     def record(self, serial: int) -> Stored:
-        return self.record_value(serial).record
+        return layout.unpack_record(bytes(self.value("records", number_key(serial)))).record
 
     def find(self, id: str) -> Stored | None:
         serial = self.serial(id)

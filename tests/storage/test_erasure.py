@@ -83,7 +83,7 @@ def test_nothing_of_a_deleted_picture_is_left(db, tmp_path):
     doomed, marks = [str(n) for n in range(100, 200, 5)], []
     with db.collection.store.read() as reader:
         for id in doomed:
-            row = reader.row(reader.position_of(reader.serial(id)))
+            row = reader.row(reader.position_of(reader.serial(id)), reader.generation.schema.names)
             marks += [f"{id} Elm Street.".encode(), max(row.values(), key=lambda each: each.nbytes).tobytes()]
     db.delete(doomed)
     assert found_in(tmp_path / "db", marks) == set(marks)

@@ -1,6 +1,6 @@
 """An item that is described, and waits for its commit."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from palettedb.collection.query import Query
 from palettedb.collection.rows import moved
@@ -32,4 +32,4 @@ class Pending:
 
     def query(self) -> Query:
         query = Query.of_entry(self.entry, self.generation)
-        return replace(query, pictures=(self.picture, *query.pictures[1:])) if self.picture else query
+        return query._replace(pictures=(self.picture, *query.pictures[1:])) if self.picture else query

@@ -1,18 +1,17 @@
 """What a search is for, as one value."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from palettedb.collection.rows import (
     NO_PICTURE,
     Columns,
     described,
     extras_of,
+    lacks,
     present_columns,
     stored_picture,
 )
-from palettedb.collection.schema import absent_flag
 from palettedb.collection.timeline import STILL, Timeline, TimelineRecorder
 from palettedb.methods import pdq, registry
 from palettedb.methods.base import QueryFrame
@@ -25,8 +24,7 @@ from palettedb_storage import Entry, Generation
 _ORIGINALS_BYTES = 96 * 2**20  # frames past these are kept as a stored record keeps them
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     """Any of: the distinct `pictures` of a file, a hash, a stored id, and `colors`.
 
     `columns` has what is known already of each picture's row, such as a given hash. If that came from a
@@ -53,18 +51,17 @@ class Query:
     @classmethod
     def of_entry(cls, entry: Entry, generation: Generation) -> Self:
         """For a whole record, from its thumbnails and its rows."""
-        rows, schema = (entry, *entry.later), generation.schema
-        is_partial = bool(schema.unpack(entry.row)[absent_flag(FRAMES.name)])
+        frames, schema = (entry, *entry.later), generation.schema
         return cls(
-            tuple(map(stored_picture, rows)),
-            tuple(present_columns(each, schema) for each in rows),
-            Timeline.of_rows([each.record for each in rows], is_partial),
+            tuple(map(stored_picture, frames)),
+            tuple(present_columns(each, schema) for each in frames),
+            Timeline.of_rows([each.record for each in frames], lacks(entry, FRAMES.name, schema)),
             generation.digest,
         )
 
     def with_hash(self, hex: str) -> Self:
         """A PDQ hash, in place of its first picture's own."""
-        return replace(self, columns=({**self.columns[0], **pdq.given(hex)}, *self.columns[1:]))
+        return self._replace(columns=({**self.columns[0], **pdq.given(hex)}, *self.columns[1:]))
 
     def frames(self, generation: Generation) -> list[QueryFrame]:
         """What a method searches for, under a generation."""

@@ -22,7 +22,7 @@ Search: TypeAlias = Callable[[View, int], list[Found]]
 _COMPLETED = 4  # records past those asked for, whose frames are looked for one record at a time
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class RecordSearch:
     """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`."""
 
@@ -32,7 +32,7 @@ class RecordSearch:
     level: Relation | None
 
     def __call__(self, view: View, k: int) -> list[Found]:
-        if self.timeline == STILL and view.blocks is None:
+        if view.blocks is None and self.timeline == STILL:
             return self.searches[0](view, k)
         if admits(SAME, self.level or LOOKALIKE) and self.timeline == STILL:
             view = view.stills()

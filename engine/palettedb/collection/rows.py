@@ -58,11 +58,18 @@ def stored_picture(entry: Entry) -> Picture:
     return Picture(entry.thumbnail, record.width, record.height, digest, entry.extras)
 
 
+def _is_set(entry: Entry, flag: str, schema: Schema) -> bool:
+    return bool(entry.row[schema.offsets[flag]])
+
+
+def lacks(entry: Entry, feature: str, schema: Schema) -> bool:
+    return _is_set(entry, absent_flag(feature), schema)
+
+
 def present_columns(entry: Entry, schema: Schema) -> dict[str, Array]:
     """The columns of the features that a frame has."""
-    row = schema.unpack(entry.row)
-    features = (each for each in features_in(schema) if not row[absent_flag(each.name)])
-    return {name: row[name] for each in features for name in each.columns}
+    features = (each for each in features_in(schema) if each.columns and not lacks(entry, each.name, schema))
+    return schema.unpack(entry.row, [name for each in features for name in each.columns])
 
 
 def remade_row(entry: Entry, old: Schema, new: Generation, has_same_palettes: bool) -> bytes:
@@ -95,12 +102,11 @@ def moved(entry: Entry, old: Generation, new: Generation) -> Entry:
 def shortfall_flags(schema: Schema) -> list[str]:
     """The columns, any of which says that to index a picture's file again would add to its row."""
     flags = (flag(name) for name in schema.features for flag in (absent_flag, approximate_flag))
-    return [flag for flag in flags if flag in schema.names]
+    return [flag for flag in flags if flag in schema.offsets]
 
 
 def is_complete(head: Entry, schema: Schema) -> bool:
-    row = np.frombuffer(head.row, schema.dtype)[0]
-    return not head.record.width or not any(row[flag] for flag in shortfall_flags(schema))
+    return not head.record.width or not any(_is_set(head, flag, schema) for flag in shortfall_flags(schema))
 
 
 def require_kept(hashes: int, schema: Schema) -> None:

@@ -89,6 +89,10 @@ def without_feature(name: str, schema: Schema) -> Schema:
     return schema_of(set(names_in(schema)) - {name}, schema.thumbnails)
 
 
+def with_only(names: Collection[str], schema: Schema) -> Schema:
+    return _schema_of([name for name in names if name in schema.features], schema.thumbnails)
+
+
 def require_any(schema: Schema, needed: Collection[str], by_what: str) -> None:
     if any(name in schema.features for name in needed):
         return

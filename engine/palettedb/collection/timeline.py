@@ -1,7 +1,6 @@
 """When, or on which page, a record or a query shows each of its distinct frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -29,8 +28,7 @@ class Showing(NamedTuple):
     frame: int
 
 
-@dataclass(frozen=True, slots=True)
-class Timeline:
+class Timeline(NamedTuple):
     """The default is a still's. A `blank` frame is of one colour. `is_partial` says that more are unknown."""
 
     showings: tuple[Showing, ...] = (Showing(0, 0, 0, 0),)

@@ -39,7 +39,7 @@ class Segments:
         return out
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class View:
     """Valid only inside the read transaction that made it.
 

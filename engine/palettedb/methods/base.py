@@ -127,7 +127,7 @@ class QueryFrame:
         return self.row
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes three times as long to make
 class Found:
     """A candidate hit, with a score from 0 to 1. A method finds rows, and leaves the last two empty."""
 

@@ -28,7 +28,9 @@ def resized_by_pillow(image: Image.Image, size: Size, box: Box | None) -> Image.
 
 
 def resized(image: Image.Image, size: Size, box: Box | None) -> Image.Image:
-    """The same pixels but for rounding, sooner. The box starts at the origin."""
+    """The same pixels but for rounding, sooner. The box starts at the origin. It may give `image` itself."""
+    if size == image.size and box in (None, (0, 0, *size)):
+        return image
     if image.mode != "RGB" or size == image.size or max(image.size) > _LONGEST_SIDE:
         return resized_by_pillow(image, size, box)
     right, bottom = np.array(box[2:] if box else image.size, np.float32).tolist()  # as Pillow holds them
@@ -52,7 +54,7 @@ def cost_of_shrinking(source: Size, size: Size) -> int:
 def shrunk(
     image: Image.Image, size: Size, box: Box | None, resize: Resize, levels: Levels, ground: str
 ) -> Image.Image:
-    """A new image in mode L, RGB or CMYK, of the `box` of a loaded one. Deep samples span `levels`."""
+    """An image in mode L, RGB or CMYK, of the `box` of a loaded one. Deep samples span `levels`."""
     # Averaging whole blocks is quick, and leaves the bilinear filter enough pixels to look the same.
     across, down = max(1, image.width // (3 * size[0])), max(1, image.height // (3 * size[1]))
     down = min(down, max(1, _BAND_PIXELS // image.width))

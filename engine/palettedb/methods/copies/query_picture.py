@@ -1,5 +1,9 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
+import math
+
+import numpy as np
+
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import as_floats, halve
 from palettedb.kernels.resize import resized_plane
@@ -30,7 +34,7 @@ class QueryPicture:
     def layout(self) -> Array:
         """The whole picture's layout code. Compressing the thumbnail matters only to a faint one's."""
         plane = working_plane(self.picture.rough_pixels)
-        is_faint = min(plane.shape) < 16 or halve(halve(halve(plane))).std() < _FAINT
+        is_faint = min(plane.shape) < 16 or _deviation(halve(halve(halve(plane)))) < _FAINT
         return whole_layout(working_plane(self.picture.pixels) if is_faint else plane)
 
     @lazy
@@ -67,3 +71,10 @@ class QueryPicture:
         """A transparent query on the ground that its thumbnail lacks. None for an opaque one."""
         picture = backdrop.on_other_ground(self.picture)
         return None if picture is None else QueryPicture(picture)
+
+
+def _deviation(plane: Array) -> float:
+    """As `plane.std()`, whose own overhead is a twentieth of a `same` query."""
+    shades = plane.reshape(-1)
+    apart = shades - np.add.reduce(shades) / len(shades)
+    return math.sqrt(apart @ apart / len(shades))
