@@ -155,7 +155,7 @@ class Forgery:
             self.claim(self.frames[0].record.digest)
 
         changes = [in_column] * 4 + [in_facts] * 2 + [in_size, in_frames, with_row]
-        changes.append(lambda: self.claim(other.frames[0].record.digest))
+        changes.append(lambda: self.claim(donor.record.digest))
         if self.schema.thumbnails:
             changes += [in_counts, in_extra, in_header]
             changes.append(lambda: self.extra(extra, donor.extras[extra]))
