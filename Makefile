@@ -7,6 +7,7 @@ NEWEST_PYTHON := 3.14
 NEWEST := $(VENV)-$(NEWEST_PYTHON)
 PICTURE_TESTS := $(addprefix tests/engine/pictures/test_,decoding.py readers.py tiff.py headers.py)
 KERNEL_TESTS := $(filter-out %/test_kernel_cache.py %/test_kernel_trust.py,$(wildcard tests/engine/kernels/*.py))
+FORGERY_TESTS := tests/engine/collection/test_forged_descriptions.py
 CHECKS := check-style check-types check-imports check-generated
 
 .PHONY: install kernels test test-bounds test-newest demo cluster lint generate $(CHECKS)
@@ -29,7 +30,7 @@ test: kernels
 
 # An index past an array's end raises here, where it would otherwise read or write other memory.
 test-bounds: $(INSTALLED)
-	NUMBA_BOUNDSCHECK=1 PALETTEDB_CORES=1 $(BIN)/python -m pytest $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 PALETTEDB_CORES=1 $(BIN)/python -m pytest $(KERNEL_TESTS) $(FORGERY_TESTS)
 
 $(NEWEST)/.installed: pyproject.toml
 	@command -v micromamba >/dev/null || { echo "Python $(NEWEST_PYTHON) is installed with micromamba, which is not on PATH" >&2; exit 1; }
