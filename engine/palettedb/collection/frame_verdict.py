@@ -47,7 +47,8 @@ class FrameVerdict:
         if not best.is_copy:
             return self._placed(best, list(self._aligned({pair: best})))
         copies = {pair: each for pair, each in telling.items() if each.is_copy}
-        is_sure = best.score >= _SURE or not best.match  # a hash has its own, stated distance
+        is_footage = pair[0] in self.query.footage or pair[1] in self.stored.footage
+        is_sure = best.score >= _SURE or not is_footage or not best.match  # a hash has its stated distance
         if (share := self._share(copies)) > _NEARLY_ALL and is_sure:
             best = replace(best, relation=EDITED, score=min(best.score, EDITED_SCORES[1]))
         else:

@@ -5,7 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from PIL import Image
 
+from palettedb.kernels.compiling import Array
 from palettedb.library.facts import Facts
 from palettedb.methods.base import require
 from palettedb.pictures.frames import Frame
@@ -14,9 +16,10 @@ from palettedb_core import limits
 from palettedb_core.records import Value
 from palettedb_storage import Stored
 
-TIMES, PAGES, BLANK = "times", "pages", "blank"
+TIMES, PAGES, BLANK, FOOTAGE = "times", "pages", "blank", "footage"
 _LATEST = 10**20  # milliseconds; past any format's longest showing, repeated up to the limit
 _BLANK_SHADES = 8  # between the darkest and the lightest pixel
+_GLANCE, _ONE_SCENE = (8, 8), 0.7  # a size, and the correlation at it
 
 
 class Showing(NamedTuple):
@@ -29,11 +32,15 @@ class Showing(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The default is a still's. A `blank` frame is of one colour. `is_partial` says that more are unknown."""
+    """The default is a still's. `is_partial` says that further frames are unknown.
+
+    A `blank` frame is of one colour, and one of `footage` shows the scene of the frame before or after it.
+    """
 
     showings: tuple[Showing, ...] = (Showing(0, 0, 0, 0),)
     frames: int = 1
     blank: tuple[int, ...] = ()
+    footage: tuple[int, ...] = ()
     is_partial: bool = False
 
     @classmethod
@@ -42,8 +49,10 @@ class Timeline(NamedTuple):
         if len(rows) == 1:
             return cls(is_partial=is_partial)
         showings = [each for frame, row in enumerate(rows) for each in _showings(frame, row.facts)]
-        blank = (frame for frame, row in enumerate(rows) if BLANK in row.facts)
-        return cls(tuple(sorted(showings)), len(rows), tuple(blank))
+        blank, footage = (
+            tuple(n for n, row in enumerate(rows) if it in row.facts) for it in (BLANK, FOOTAGE)
+        )
+        return cls(tuple(sorted(showings)), len(rows), blank, footage)
 
     @classmethod
     def vetted(cls, rows: Sequence[Stored]) -> Self:
@@ -67,8 +76,11 @@ class Timeline(NamedTuple):
         places: list[list[int]] = [[] for _ in range(self.frames)]
         for page, start, end, frame in self.showings:
             places[frame] += [page] if page else [start, end]
-        name, blank = PAGES if self.has_pages else TIMES, set(self.blank)
-        return [{name: each, **({BLANK: True} if n in blank else {})} for n, each in enumerate(places)]
+        facts: list[dict[str, Value]] = [{PAGES if self.has_pages else TIMES: each} for each in places]
+        for mark, frames in ((BLANK, self.blank), (FOOTAGE, self.footage)):
+            for frame in frames:
+                facts[frame][mark] = True
+        return facts
 
     @property
     def has_pages(self) -> bool:
@@ -102,21 +114,31 @@ class TimelineRecorder:
         self._frames, self.timeline = frames, STILL
 
     def __iter__(self) -> Iterator[Picture]:
-        showings, blank, count = [], [], 0
+        showings, blank, footage, last = [], set(), set[int](), None
         for number, picture, start, end, page in self._frames:
             showings.append(Showing(page, start, end, number))
+            if picture and last:  # a still is not looked at
+                pair = {number - 1: last, number: picture}
+                blank |= {frame for frame, each in pair.items() if _is_blank(each)}
+                footage |= pair.keys() if _glance(last) @ _glance(picture) > _ONE_SCENE else set()
             if picture:
-                count += 1
-                if not number:
-                    first = picture  # so that a still is not looked at
-                elif _is_blank(picture):
-                    blank.append(number)
-                yield picture
-        if count > 1:
-            self.timeline = Timeline(tuple(sorted(showings)), count, (*[0] * _is_blank(first), *blank))
-        elif first.original and first.original.has_more_frames:
+                yield (last := picture)
+        if frames := max(each.frame for each in showings):
+            self.timeline = Timeline(
+                tuple(sorted(showings)), frames + 1, tuple(sorted(blank)), tuple(sorted(footage))
+            )
+        elif last and last.original and last.original.has_more_frames:
             self.timeline = Timeline(is_partial=True)
 
 
 def _is_blank(picture: Picture) -> bool:
-    return bool(np.ptp(picture.rough_pixels, axis=(0, 1)).max() <= _BLANK_SHADES)
+    channels = np.ascontiguousarray(picture.rough_pixels.reshape(-1, 3).T)
+    return bool(np.ptp(channels, axis=1).max() <= _BLANK_SHADES)
+
+
+def _glance(picture: Picture) -> Array:
+    """Its shades at a glance, with a mean of 0 and a length of 1, or else zeros."""
+    small = Image.fromarray(picture.rough_pixels).convert("L").resize(_GLANCE, Image.Resampling.BOX)
+    shades = np.asarray(small, float).ravel()
+    glance: Array = (shades - shades.mean()) / max(shades.std() * len(shades) ** 0.5, 1)
+    return glance

@@ -2,5 +2,7 @@
 
 from palettedb.methods.auto.method import AUTO
 
+__all__ = ["AUTO"]
+
 METHODS = (AUTO,)
 FEATURES = ()
