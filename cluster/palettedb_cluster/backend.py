@@ -34,6 +34,8 @@ _POLL_SECONDS = 0.05
 
 
 class _Unnamed(SingleDatabase):
+    """The one database of a cluster without `--collections`."""
+
     def __init__(self, node: Node) -> None:
         super().__init__(ClusterDatabase(node, ""))
         self._node = node
@@ -46,6 +48,8 @@ class _Unnamed(SingleDatabase):
 
 
 class _Named(Collections):
+    """A cluster's named collections."""
+
     are_named = share_files = True
 
     def __init__(self, node: Node) -> None:
@@ -79,6 +83,8 @@ def _disk(node: Node) -> GaugeSource:
 
 
 class _Servers(Collector):
+    """The metrics of every server's state and lag."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
 
@@ -99,7 +105,7 @@ class _Servers(Collector):
 def member(
     folder: Path, url: str, role: Role, settings: Settings, advertise: str | None, tls: Options
 ) -> Iterator[Backend]:
-    """`tls` has the `ca`, `cert` and `key` with which it calls its peers."""
+    """A server's backend in the cluster at `url`. `tls` has the `ca`, `cert` and `key` for its peers."""
     if advertise is None and _is_wildcard(settings.host):
         raise InvalidArgumentError(f"with --host {settings.host}, --advertise must say where peers reach it")
     if advertise is not None and ("/" in advertise or "," in advertise):

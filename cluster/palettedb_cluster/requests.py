@@ -115,6 +115,8 @@ class Lacking(ShardRequest[Shortfall | None]):
 
 @dataclass(frozen=True)
 class Count(ShardRequest[int]):
+    """How many of its records match."""
+
     where: Where | None
 
     def answer(self, replica: Replica) -> int:
@@ -123,6 +125,8 @@ class Count(ShardRequest[int]):
 
 @dataclass(frozen=True)
 class Ids(ShardRequest[list[str]]):
+    """The next page of its ids that match."""
+
     where: Where | None
     after: str | None
     limit: int
@@ -133,6 +137,8 @@ class Ids(ShardRequest[list[str]]):
 
 @dataclass(frozen=True)
 class Fields(ShardRequest[dict[str, list[Scalar]]]):
+    """Its share of `fields`."""
+
     def answer(self, replica: Replica) -> dict[str, list[Scalar]]:
         return replica.db.fields()
 
@@ -147,6 +153,8 @@ class IsRebuilt(ShardRequest[bool]):
 
 @dataclass(frozen=True)
 class Stamps(ShardRequest[dict[str, str]]):
+    """The stamps of its files under a folder, by id."""
+
     is_long = True
     folder: str
 
@@ -156,6 +164,8 @@ class Stamps(ShardRequest[dict[str, str]]):
 
 @dataclass(frozen=True)
 class Problems(ShardRequest[tuple[str, ...]]):
+    """What `check` finds in its copy."""
+
     is_long = True
 
     def answer(self, replica: Replica) -> tuple[str, ...]:
@@ -164,7 +174,7 @@ class Problems(ShardRequest[tuple[str, ...]]):
 
 @dataclass(frozen=True)
 class Compaction(ShardRequest[str | None]):
-    """The answer is why the copy cannot be compacted now. A damaged one is thrown away instead."""
+    """Compacts its copy, or says why it cannot now. A damaged one is thrown away instead."""
 
     is_long = True
 

@@ -145,10 +145,12 @@ def _store_columns(postgres: Postgres, head: Head, writes: list[Write], entries:
 
 def erase_dropped_features(ledger: Ledger, head: Head) -> None:
     """Leave their columns in no live row."""
-    if ledger.postgres.rows(
-        "select from palettedb.collections where key = %s and dropped <> '{}'", [head.key]
-    ):
+    statement = "select from palettedb.collections where key = %s and dropped <> '{}'"
+    while ledger.postgres.rows(statement, [head.key]):
         restate(ledger, head, WHOLE)
+        before, head = head, ledger.head(head.name)
+        if head.basis == before.basis:  # or else `restate` has stopped short
+            return
 
 
 def check(ledger: Ledger, head: Head, progress: OnProgress | None) -> CheckReport:

@@ -10,7 +10,7 @@ from palettedb import Item
 from pictures import jpeg
 from traces import FEATURES, bytes_under, fill, pieces_in, traces
 
-RECORDS = 20_000  # an empty folder has 217 KB, and small segments waste pages
+RECORDS = 3000  # with fewer, the lock file's 131 KB weigh more
 
 
 def test_its_folder_and_its_backup_hold_no_picture(tmp_path):
