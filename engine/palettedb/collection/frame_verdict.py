@@ -15,7 +15,7 @@ from palettedb_core.results import PagePair, Span
 Pair: TypeAlias = tuple[int, int]  # a frame of the query, and a stored one
 Pairs: TypeAlias = Mapping[Pair, Found]
 
-_NEARLY_ALL = 0.75  # of the frames of the shorter one; a copy has more
+NEARLY_ALL = 0.75  # of the frames of the shorter one; a copy has more
 _SURE = 0.82  # the score of the best pair: among many frames of one scene, some pair passes by chance
 _AS_CLOSE = 0.04  # in score
 _TICK, _DRIFT = 10, 0.05  # by which a resave may change a showing: a GIF's milliseconds, or a share
@@ -49,7 +49,7 @@ class FrameVerdict:
         copies = {pair: each for pair, each in telling.items() if each.is_copy}
         is_footage = pair[0] in self.query.footage or pair[1] in self.stored.footage
         is_sure = best.score >= _SURE or not is_footage or not best.match  # a hash has its stated distance
-        if (share := self._share(copies)) > _NEARLY_ALL and is_sure:
+        if (share := self._share(copies)) > NEARLY_ALL and is_sure:
             best = replace(best, relation=EDITED, score=min(best.score, EDITED_SCORES[1]))
         else:
             low, high = RELATED_SCORES

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from palettedb.collection.frame_verdict import FrameVerdict, Pair
+from palettedb.collection.frame_verdict import NEARLY_ALL, FrameVerdict, Pair
 from palettedb.collection.snapshot import Searchable
 from palettedb.collection.timeline import STILL, Timeline
 from palettedb.indexes.view import View
@@ -24,12 +24,16 @@ _COMPLETED = 4  # records past those asked for, whose frames are looked for one 
 
 @dataclass(slots=True)
 class RecordSearch:
-    """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`."""
+    """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`.
+
+    Unless it is `exact`, it does not go through all of a crowd of records that share one frame.
+    """
 
     records: Searchable
     searches: Sequence[Search]
     timeline: Timeline
     level: Relation | None
+    exact: bool = False
 
     def __call__(self, view: View, k: int) -> list[Found]:
         if view.blocks is None and self.timeline == STILL:
@@ -40,6 +44,7 @@ class RecordSearch:
         for frame in range(1 if self.level == IDENTICAL else len(self.searches)):
             gathering.search_frame(frame, view)
             view = view.without([head for head in gathering.identical if view.allowed[head]])
+        gathering.search_excerpts(view)
         return leading([each for each in gathering.verdicts(view) if admits(self.level, each.relation)], k)
 
 
@@ -51,23 +56,32 @@ class _Gathering:
     k: int
     pairs: dict[int, dict[Pair, Found]] = field(default_factory=lambda: defaultdict(dict))
     identical: set[int] = field(default_factory=set)
-    crowded: list[int] = field(default_factory=list)  # frames that may match more records than were found
+    crowded: dict[int, list[int]] = field(default_factory=dict)  # the heads found, by frames that match more
 
     def search_frame(self, frame: int, view: View) -> None:
         """One record's rows can fill an answer, so it asks again without those that it has found."""
         seen: set[int] = set()
         while view.count:
-            found = self._found(frame, view)
+            found = self._found(frame, view, len(seen))
             seen |= {head for head, _ in found}
             of_many = [each for head, each in found if self._has_many(head)]
             is_crowded = any(each.relation != LOOKALIKE for each in of_many)
             if not of_many or (not is_crowded and len(self.pairs) >= self.k):
                 return
             view = view.without(list(seen))
-            if is_crowded and len(seen) >= self._rows:  # those may all turn out further than a still is
-                self.crowded.append(frame)
-                self._found(frame, view.stills())
+            if is_crowded and len(seen) >= self._rows and not self.search.exact:
+                self.crowded[frame] = list(seen)
+                self._found(frame, view.stills())  # the crowd may all turn out further than a still is
                 return
+
+    def search_excerpts(self, view: View) -> None:
+        """Looks behind the crowds, among the records so short that the crowded frames could be all of one."""
+        if len(self.crowded) < 2 or not (blocks := view.blocks):
+            return
+        heads, later = np.unique(blocks.owners(blocks.later(blocks.heads)), return_counts=True)
+        short = view.at(heads[NEARLY_ALL * (1 + later) < len(self.crowded)])
+        for frame, seen in self.crowded.items():
+            self._found(frame, short.without(seen))
 
     @property
     def _rows(self) -> int:
@@ -78,10 +92,10 @@ class _Gathering:
         records = self.search.records
         return len(records.view.rows_of([head])) > 1 or records.is_partial(head)
 
-    def _found(self, frame: int, view: View) -> list[tuple[int, Found]]:
+    def _found(self, frame: int, view: View, least_rows: int = 0) -> list[tuple[int, Found]]:
         """Searches once, and notes the pairs. It gives each row's head too."""
         checkpoint()
-        found = self.search.searches[frame](view, self._rows) if view.count else []
+        found = self.search.searches[frame](view, max(self._rows, least_rows)) if view.count else []
         heads = view.heads_of([each.position for each in found]).tolist()
         for head, each in zip(heads, found, strict=True):
             number = 0 if head == each.position else each.position - int(view.rows_of([head])[1]) + 1

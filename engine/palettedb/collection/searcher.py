@@ -38,7 +38,7 @@ def search_for(
     weights = records.weights(method.name) if weights is None else weights
     searches = [partial(rank, method, frame, weights, options) for frame in query.frames(records.generation)]
     level = method.furthest if admits(options.level, method.furthest) else options.level
-    return RecordSearch(records, searches, query.timeline, level)
+    return RecordSearch(records, searches, query.timeline, level, options.exact)
 
 
 def compare(query: Query, other: Entry, generation: Generation, options: QueryOptions = USUAL) -> Comparison:

@@ -107,6 +107,18 @@ def test_many_films_that_share_a_frame_hide_no_copy(db):
     assert found(db.query(film([0, 1, 2, 3], "WebP"), 1)) == [("copy", "same")]
 
 
+def test_an_excerpt_is_found_though_longer_films_share_all_its_frames(db):
+    db.index(Item(f"other {n}", film([0, 1, 100 + n, 200 + n])) for n in range(12))
+    db.index([Item("excerpt", animation([ImageOps.crop(frame(n), 10) for n in (0, 1)], "APNG"))])
+    assert found(db.query(film([0, 1, 50, 51]), level="edited")) == [("excerpt", "edited")]
+
+
+def test_an_exact_search_goes_through_every_film_that_shares_a_frame(db):
+    db.index(Item(f"other {n}", film([n % 2, 100 + n])) for n in range(24))
+    db.index([Item("whole", animation([ImageOps.crop(frame(n), 10) for n in range(4)], "APNG"))])
+    assert found(db.query(film([0, 1]), level="edited", exact=True)) == [("whole", "edited")]
+
+
 def test_many_copies_of_a_film_are_each_judged_whole(db):
     versions = [[ImageOps.crop(frame(each), 1 + (n + 5 * each) % 24) for each in range(4)] for n in range(24)]
     db.index(Item(str(n), animation(each, "TIFF")) for n, each in enumerate(versions))
