@@ -10,7 +10,7 @@ from palettedb.base_database import BaseDatabase
 from palettedb.collection import descriptions, edits, lookups, migration, searcher, warm_up
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.query import Query
-from palettedb.collection.schema import Choice, Registry, first_generation, schema_of
+from palettedb.collection.schema import Choice, Registry, first_generation
 from palettedb.collection.skip_copies import ClosestCopy, closest
 from palettedb.collection.timeline import Timeline
 from palettedb.methods import registry
@@ -20,17 +20,8 @@ from palettedb_core import filters, validation
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.options import (
-    QueryOptions,
-)
-from palettedb_core.records import (
-    CheckReport,
-    Failure,
-    Info,
-    Item,
-    Record,
-    Scalar,
-)
+from palettedb_core.options import QueryOptions
+from palettedb_core.records import CheckReport, Failure, Info, Item, Record, Scalar
 from palettedb_core.relations import Relation
 from palettedb_core.results import Hits
 from palettedb_core.tuning import Label
@@ -90,7 +81,7 @@ def describe(
 
     Each item comes back with a `description` in place of its image, or as a Failure. Both can be pickled.
     """
-    return descriptions.describe(items, first_generation(schema_of(features, thumbnails)))
+    return descriptions.describe(items, first_generation(Choice.checked(features, thumbnails).schema()))
 
 
 def _upgraded(store: Store, choice: Choice, progress: OnProgress | None) -> "Database":

@@ -68,3 +68,8 @@ def test_a_description_that_cannot_be_used_fails_alone(db, monkeypatch):
     )
     assert [each.reason for each in report.failed] == ["bad_description"] * 4 and list(db.ids()) == ["a"]
     assert db.index([Item("upload", good)]).failed[0].reason == "not_a_picture"
+
+
+def test_a_word_for_false_gives_no_viewable_description():
+    with pytest.raises(palettedb.InvalidArgumentError, match="True or False"):
+        palettedb.describe([], thumbnails="false")
