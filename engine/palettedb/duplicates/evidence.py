@@ -22,6 +22,7 @@ from palettedb_core.relations import SAME, Relation, admits
 from palettedb_core.results import Member
 
 _TIES = ("protected", "file_size", "name", "overall")
+_NEARLY_WHOLE = 0.95  # of a picture's area
 
 
 class FileEvidence:
@@ -72,7 +73,7 @@ class FileEvidence:
         are_here = {keeper.id, spare.id} <= self._here
         if keeper.path and keeper.id not in self._here and spare.id in self._here:
             return "the keeper's file is no longer as it was indexed"
-        if found := _in_frames(keeper, spare, pair[1].relation):
+        if found := _in_frames(keeper, spare, pair[1].relation, relate):
             return found
         if are_here and (found := objection_of_files(*pair, self._companions)):
             return found
@@ -88,7 +89,7 @@ class FileEvidence:
         return ""
 
 
-def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation) -> str:
+def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation, relate: Relate) -> str:
     """Why a copy that is not `same` stays, by the frames of the two, or nothing."""
     if admits(SAME, relation):
         return ""
@@ -96,9 +97,15 @@ def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation) -> s
         return "it may have frames or pages that the keeper lacks"
     if spare.width and not keeper.width:
         return "the keeper has only a hash"
+    if keeper.frames == 1:
+        return ""
     # As a photo is, of which a slideshow or a burst's animation was made.
-    if keeper.frames > 1 and spare.width * spare.height > keeper.smallest_frame():
+    if spare.width * spare.height > keeper.smallest_frame():
         return "it is larger than the keeper's frames"
+    if match := relate(keeper, spare)[1]:
+        left, top, right, bottom = match.box
+        if (right - left) * (bottom - top) < _NEARLY_WHOLE:
+            return "the keeper's frames show only a part of it"
     return ""
 
 

@@ -56,6 +56,7 @@ class Pairs:
         self._is_indexed = self._is_still & self._is_verifiable
         self._indexed = np.flatnonzero(self._is_indexed)
         self._view = view.at(firsts if admits(level, EDITED) else firsts[~self._is_still])
+        self._without_repeats = self._view.without(_repeated_hashes(view, firsts))
         self._search = PairSearch(view, snapshot.weights("copies"), level)
         self._wide_search = PairSearch(view, snapshot.weights("copies"), RELATED)
         has_index = level != IDENTICAL and len(self._indexed)
@@ -98,9 +99,8 @@ class Pairs:
         if self._is_indexed[content]:
             found = self._among_stills(content, left_out)
         else:
-            found = self._queried(
-                content, self._view.without(self._firsts[left_out]), self.level, _COPIES + 1
-            )
+            view = self._without_repeats.without(self._firsts[left_out])
+            found = self._queried(content, view, self.level, _COPIES + 1)
         links = (Link(content, int(self._content_at[each.position]), each.relation) for each in found)
         return [link for link in links if link.copy != content]
 
@@ -138,6 +138,15 @@ class Pairs:
 def _lack(view: View, feature: str, positions: Array) -> Array:
     """Whether each of these rows lacks a feature."""
     return np.broadcast_to(view.lacks(feature), view.allowed.shape)[positions]
+
+
+def _repeated_hashes(view: View, heads: Array) -> Array:
+    """The bare hashes that equal the one before. Each finds the first, and need not find all the others."""
+    if not len(bare := heads[_lack(view, IDENTITY.name, heads)]):
+        return bare
+    hashes = view.segments.gather("pdq.hash", bare)
+    repeats: Array = bare[1:][(hashes[1:] == hashes[:-1]).all(axis=1)]
+    return repeats
 
 
 def _by_content(view: View) -> tuple[Array, Array]:

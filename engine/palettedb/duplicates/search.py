@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from palettedb.collection.collection import Collection
+from palettedb.collection.schema import require_any
 from palettedb.duplicates.evidence import FileEvidence
 from palettedb.duplicates.groups import Grouping
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import StoredRivals
+from palettedb.methods.copies import COPIES
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress, Where
-from palettedb_core.relations import Relation
+from palettedb_core.relations import IDENTICAL, Relation
 from palettedb_core.results import DuplicateGroup
 
 _STRIDE = 32  # contents in one task
@@ -33,6 +35,8 @@ def find(
     """The largest groups first, then by their keepers' ids."""
     compared = reporter("comparing", progress)
     with collection.snapshot(where) as snapshot:
+        if level != IDENTICAL:
+            require_any(snapshot.generation.schema, COPIES.needs, f"the level {level}")
         view = snapshot.view.without(snapshot.positions(exclude))
         view = view.at(snapshot.positions(only)) if only else view
         if view.heads().count < 2:

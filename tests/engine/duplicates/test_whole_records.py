@@ -10,6 +10,7 @@ import palettedb
 from animations import animation
 from losses import loss, loss_beside_pixels
 from palettedb import Item
+from palettedb.duplicates.pairs import Pairs
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.frames import Frame
 from palettedb.pictures.sources import Source
@@ -76,6 +77,15 @@ def test_a_photo_is_no_spare_of_a_small_slideshow_and_still_keeps_its_own_copies
     assert found["photo"] == (["resaved"], []) and found["slides"][0] == []
 
 
+def test_a_photo_is_no_spare_of_a_film_that_zooms_in_on_it(db):
+    whole = photo("astronaut", 256)
+    zoomed = [whole.crop((x, 40, x + 180, 220)).resize((300, 300)) for x in (20, 60)]
+    index(db, film=animation(zoomed, "APNG"), photo=encoded(whole, quality=95))
+    assert groups(db, "edited") == {"film": ([], ["photo"])}
+    (staying,) = db.duplicates(level="edited")[0].staying
+    assert staying.stays_because == "the keeper's frames show only a part of it"
+
+
 def test_a_file_of_several_frames_goes_only_if_the_keeper_has_all_its_bytes(db, tmp_path):
     files = {
         "a": film([1, 2], "GIF"),
@@ -102,16 +112,25 @@ def test_a_record_known_by_its_first_frame_alone_is_only_ever_an_identical_spare
     assert {spare for spares, _ in groups(db, "edited").values() for spare in spares} == {"old", "still"}
 
 
-@pytest.mark.parametrize("schema", [{"thumbnails": False}, {"features": ["pdq"]}, {"features": ["colors"]}])
+@pytest.mark.parametrize("schema", [{"thumbnails": False}, {"features": ["pdq"]}])
 def test_without_copies_digests_and_hashes_decide(tmp_path, schema):
     large = photo("coffee")
     with palettedb.open(tmp_path / "db", **schema) as db:
         index(db, a=encoded(large), b=encoded(large), small=encoded(ImageOps.scale(large, 0.7)))
         index(db, other=encoded(photo("rocket")), film=film([1, 2]), another=film([1, 3]))
-        spares = ["b", "small"] if "pdq" in db.info().features else ["b"]
         assert groups(db, "identical") == groups(db, "same") == {"a": (["b"], [])}
-        assert groups(db, "edited") == {"a": (spares, [])}
-        assert groups(db, "related")["a"] == (spares, [])
+        assert groups(db, "edited") == {"a": (["b", "small"], [])}
+        assert groups(db, "related")["a"] == (["b", "small"], [])
+
+
+def test_with_neither_copies_nor_hashes_only_identical_files_can_be_asked_for(tmp_path):
+    with palettedb.open(tmp_path / "db", features=["colors"]) as db:
+        index(db, a=film([1, 2]), b=film([1, 2]), other=film([1, 3]))
+        assert groups(db, "identical") == {"a": (["b"], [])}
+        for level in ("same", "edited", "related"):
+            with pytest.raises(palettedb.InvalidArgumentError, match="add_feature") as raised:
+                db.duplicates(level=level)
+            assert raised.value.reason == "missing_feature"
 
 
 @pytest.mark.parametrize("schema", [{"thumbnails": False}, {"features": ["copies", "pdq"]}])
@@ -135,3 +154,12 @@ def test_many_equal_hashes_are_one_group(tmp_path):
         near = (int(db.get("photo").pdq, 16) ^ 1 << bit for bit in range(40))
         db.index(Item(f"hash {n}", pdq=f"{each:064x}") for n, each in enumerate(near))
         assert [len(each.ids) for each in db.duplicates(level="edited")] == [41]
+
+
+def test_a_hash_that_a_list_repeats_is_linked_once_for_each_repeat(tmp_path):
+    with palettedb.open(tmp_path / "db", thumbnails=False) as db:
+        db.index(Item(f"{hex} {n}", pdq=hex * 32) for n in range(50) for hex in ("0f", "3c"))
+        with db.collection.snapshot() as snapshot:
+            assert len(Pairs(snapshot, snapshot.view, "edited").links_from(range(100))) == 98
+        found = [[id[:2] for id in each.ids] for each in db.duplicates(level="edited")]
+        assert found == [["0f"] * 50, ["3c"] * 50]
