@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
+from threading import Event, current_thread
 
 import pytest
 
@@ -12,6 +12,7 @@ from palettedb_client import steps
 from palettedb_cluster import replica
 from palettedb_cluster.ledger import upkeep
 from palettedb_cluster.ledger.ledger import Ledger
+from palettedb_cluster.record_store import LedgerStore
 from palettedb_cluster.transfer import copy_in
 from palettedb_core import InvalidArgumentError, Item, UnavailableError
 from pictures import items, jpeg
@@ -117,24 +118,22 @@ def test_a_dropped_feature_is_refused_at_once(cluster, monkeypatch):
 
 
 def test_a_dropped_feature_does_not_come_back_stale(cluster, monkeypatch):
+    restate = upkeep.restate  # as if no server had got round to it
+    monkeypatch.setattr(upkeep, "restate", lambda *it: current_thread().name == "upkeep" or restate(*it))
     writer, away = cluster.add(features=["similar", "pdq"]), cluster.add()
-    writer.db.index([Item("given", film([7, 8]), pdq=GIVEN)])
+    writer.db.index([Item("given", jpeg(6), pdq=GIVEN), Item("film", film([7, 8]))])
     assert by_hash(away.db, GIVEN) == ["given"]
     away.close()
-    with monkeypatch.context() as patch:
-        patch.setattr(upkeep, "restate", lambda *_: None)  # as if the server had stopped before that
-        writer.db.drop_feature("pdq")
-        writer.db.update_metadata("given", {"n": 1})
-        assert (
-            len(cluster.sql("select basis from palettedb.records union select basis from palettedb.frames"))
-            == 2
-        )
+    writer.db.drop_feature("pdq")
+    writer.db.update_metadata("film", {"n": 1})  # now only its block has the old columns
     writer.db.add_feature("pdq")
+    entry, generation = LedgerStore(writer.node, "").entry("film")
+    assert generation.schema.unpack(entry.later[0].row)["pdq.approximate"]
     writer.close()
     for folder in (writer.folder, away.folder, cluster.root / "new"):
         with cluster.add(folder=folder) as member:
-            assert (by_hash(member.db, GIVEN), member.db.get("given").is_complete) == ([], False)
-            assert member.db.query(jpeg(8), method="pdq")[0].id == "given"
+            assert by_hash(member.db, GIVEN) == []
+            assert [member.db.query(jpeg(n), method="pdq")[0].id for n in (6, 8)] == ["given", "film"]
 
 
 def test_pdq_is_kept_while_a_record_has_nothing_else(cluster, monkeypatch):
