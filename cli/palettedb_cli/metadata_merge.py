@@ -15,7 +15,7 @@ from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import CancelledError, NotFoundError, PaletteDBError, unless_damaged
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.records import Metadata, Scalar, Value, same_metadata
-from palettedb_core.relations import SAME
+from palettedb_core.relations import IDENTICAL, SAME, Relation
 from palettedb_core.results import DuplicateGroup, Member
 
 if TYPE_CHECKING:
@@ -84,11 +84,13 @@ def _merge(writable: Callable[[], PaletteDB], keeper: Member, metadata: Metadata
 def merge_missing(db: PaletteDB, missing: Sequence[StoredFile]) -> Iterator[Merge]:
     """Merge each missing file's metadata into that of the best file left in its group at `same`."""
     gone, metadata, successors = {each.id for each in missing}, {}, dict[str, Metadata]()
+    features = db.info().features  # a server of 0.2.0 lists none, and has copies
+    level: Relation = IDENTICAL if features and "copies" not in features else SAME
     for stored in missing:
         checkpoint()
         with unless_damaged():
             if (record := db.get(stored.id)) and record.metadata:
-                hits = db.query(like=stored.id, k=_COPIES, level=SAME)
+                hits = db.query(like=stored.id, k=_COPIES, level=level)
                 copies = {hit.id: hit.metadata for hit in hits if hit.path and hit.id not in gone}
                 if any(lacking(fields, record.metadata) for fields in copies.values()):
                     metadata[stored.id] = record.metadata
@@ -99,7 +101,7 @@ def merge_missing(db: PaletteDB, missing: Sequence[StoredFile]) -> Iterator[Merg
     due = [each for each in missing if each.id in metadata]
     for moves in batched(_unmarked(due)):
         db.move(moves)
-    groups = db.duplicates(only=[*metadata, *successors], as_indexed=True)
+    groups = db.duplicates(level=level, only=[*metadata, *successors], as_indexed=True)
     for id, successor in _successor_of_each(groups, successors).items():
         if id in metadata and lacking(successors[successor.id], metadata[id]):
             yield Merge(id, successor.id, _merge(lambda: db, successor, metadata[id]))

@@ -76,6 +76,8 @@ def duplicates(
     interrupted, is_data = False, as_json or str(csv) == "-"
     with ExitStack() as stack:
         with open_database(location, readonly=True) as db, progress_bar() as show:
+            if folder and not db.info().thumbnails:
+                raise InvalidArgumentError("a collection without thumbnails records no files for --move-to")
             preferred, protected = (_folders(db, each or ()) for each in (prefer, protect))
             found = review(
                 db,
