@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from palettedb_client.pictures import message_of
 from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import limits, validation
-from palettedb_core.batches import BATCH_BYTES, BATCH_ITEMS, batched
+from palettedb_core.batches import BATCH_BYTES, batched
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.inputs import name_of
 from palettedb_core.records import Failure, IndexReport, Item, Skipped
@@ -17,6 +18,10 @@ from palettedb_core.relations import Relation
 from palettedb_proto import convert, values
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.verbs import Verb
+
+# The most in a request. Without thumbnails it makes one segment, whose arrays then nearly fill their pages.
+_PICTURES = 500
+_CHECKED_PICTURES = 250  # with skip_copies, where each costs a search too
 
 
 class _Upload(NamedTuple):
@@ -36,7 +41,8 @@ def index(
     if not isinstance(items, Iterable):
         raise InvalidArgumentError("index takes a list or other iterable of Item objects")
     level = validation.check_skip_copies(skip_copies, options.get("among"))
-    batches = batched(map(_prepare, items), _weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
+    weight = partial(_weight, _CHECKED_PICTURES if level else _PICTURES)
+    batches = batched(map(_prepare, items), weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
     report = IndexReport()
     while batch := (yield from work(lambda: next(batches, None))):
         uploads = [entry for entry in batch if isinstance(entry, _Upload)]
@@ -75,12 +81,12 @@ def _prepare(given: Item | Failure) -> _Upload | Failure:
     )
 
 
-def _weight(entry: _Upload | Failure) -> int:
-    """Bytes, but so many for a picture that at most BATCH_ITEMS go together. Bare hashes fill a request."""
+def _weight(pictures: int, entry: _Upload | Failure) -> int:
+    """Bytes, but so many for a picture that at most `pictures` go together. Bare hashes fill a request."""
     if isinstance(entry, Failure):
         return 0
     is_hash = not (entry.item.HasField("image") or entry.item.HasField("description"))
-    return max(entry.item.ByteSize(), 0 if is_hash else BATCH_BYTES // BATCH_ITEMS)
+    return max(entry.item.ByteSize(), 0 if is_hash else BATCH_BYTES // pictures)
 
 
 def _find_unchanged(settings: ClientSettings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:
