@@ -84,6 +84,9 @@ class AsyncVerbs:
             Raises NotFoundError for an unknown id, and for a record that has none.
             """
         ...
+    async def hashes(self, id: Id) -> list[str]:
+        """The PDQ hash of each distinct frame that has one. Raises NotFoundError for an unknown id."""
+        ...
     async def set_metadata(self, id: Id, metadata: Annotated[GivenMetadata, validation.check_metadata]) -> None:
         """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
         ...
@@ -126,7 +129,7 @@ class AsyncVerbs:
     async def collections(self) -> list[str]:
         """The names of the collections that the token may use, sorted."""
         ...
-    async def create_collection(self, name: CollectionName, features: Annotated[str | Iterable[str], validation.check_features] | None=None, thumbnails: bool=True) -> None:
+    async def create_collection(self, name: CollectionName, features: Annotated[str | Iterable[str], validation.check_features] | None=None, thumbnails: Annotated[bool, validation.check_thumbnails]=True) -> None:
         """Make an empty collection. Without `thumbnails` it keeps nothing viewable, ever.
 
             A name that is in use fails with the reason `already_exists`.

@@ -202,6 +202,10 @@ class PaletteDB(Protocol):
         """
         ...
 
+    def hashes(self, id: Id) -> list[str]:
+        """The PDQ hash of each distinct frame that has one. Raises NotFoundError for an unknown id."""
+        ...
+
     def set_metadata(self, id: Id, metadata: Annotated[GivenMetadata, validation.check_metadata]) -> None:
         """Replace a picture's metadata. Raises NotFoundError for an unknown id."""
         ...
@@ -272,7 +276,7 @@ class Catalog(Protocol):
         self,
         name: CollectionName,
         features: Annotated[str | Iterable[str], validation.check_features] | None = None,
-        thumbnails: bool = True,
+        thumbnails: Annotated[bool, validation.check_thumbnails] = True,
     ) -> None:
         """Make an empty collection. Without `thumbnails` it keeps nothing viewable, ever.
 

@@ -136,7 +136,7 @@ class ServerInfo:
 
 @dataclass(frozen=True, slots=True)
 class Info:
-    """`generation` rises with each tune or refit, `revision` with each write.
+    """`generation` rises with each tune or refit, `revision` with each write. Its features allow `methods`.
 
     `lacking_detail` counts the records whose `has_detail` is false, and `lacking_frames` the animations and
     files of several pages that are known by their first frame alone. `lacking` counts those without one of
@@ -158,6 +158,7 @@ class Info:
     lacking: Mapping[str, int] = field(default_factory=dict)
     lacking_frames: int = 0
     uncounted_shards: int = 0
+    methods: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

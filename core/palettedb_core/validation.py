@@ -302,6 +302,12 @@ def check_feature(name: object) -> str:
     return check_text(name, "a feature's name", limits.ID_BYTES)
 
 
+def check_thumbnails(thumbnails: object) -> bool:
+    if thumbnails not in (True, False):  # "false" would keep them
+        raise InvalidArgumentError(f"thumbnails must be True or False, not {brief(thumbnails)}")
+    return bool(thumbnails)
+
+
 def check_features(names: object) -> list[str] | None:
     """One name or many, as a list. None stands for the default ones."""
     if names is None:

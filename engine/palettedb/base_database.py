@@ -10,7 +10,7 @@ from typing import Self, Unpack
 
 from palettedb.collection import descriptions, edits, searcher
 from palettedb.collection.collection import Collection, filter_of
-from palettedb.collection.entries import picture_entry
+from palettedb.collection.entries import hash_of, picture_entry
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
@@ -245,6 +245,12 @@ class BaseDatabase(ABC):
             )
             raise NotFoundError(f"{brief(id)} has no thumbnail, since {why}", "no_thumbnail")
         return thumbnail
+
+    def hashes(self, id: str) -> list[str]:
+        if (found := self._records.entry(check_id(id))) is None:
+            raise searcher.unknown_id(id)
+        head, generation = found
+        return [pdq for frame in (head, *head.later) if (pdq := hash_of(frame, generation))]
 
     def choose(
         self,

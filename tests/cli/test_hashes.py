@@ -5,6 +5,7 @@ import json
 import pytest
 
 import palettedb
+from animations import animation
 from palettedb_core import Item
 from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
@@ -131,6 +132,44 @@ def test_an_export_reads_back_to_the_same_records(cli, blocklist, tmp_path):
     with palettedb.open(tmp_path / "new") as new:
         assert (stored(new), new.info().thumbnails) == (stored(db), False)
     assert len(cli("export", location, "--csv", "-", "--where", '{"n": 3}').out.splitlines()) == 2
+
+
+def test_an_export_keeps_every_frame_and_adds_nothing_when_read_back(cli, blocklist, tmp_path):
+    db, location = blocklist
+    frames, file = [photo(name, 300) for name in ("coffee", "chelsea", "astronaut")], tmp_path / "out.csv"
+    db.index([Item("clip", animation(frames, "TIFF"), {"case": 7})])
+    first, *later = db.hashes("clip")
+    assert cli("export", location, "--csv", file) == (0, "Exported 1 record and 2 later frames.\n", "")
+    cli("index", tmp_path / "new", "--csv", file, "--no-thumbnails")
+    with palettedb.open(tmp_path / "new") as new:
+        ids = ["clip", *(f"clip#{pdq}" for pdq in later)]
+        assert stored(new) == {id: (pdq, {"case": 7}) for id, pdq in zip(ids, [first, *later], strict=True)}
+        assert [[hit.id for hit in new.query(frame)] for frame in frames] == [[id] for id in ids]
+    assert "Indexed 0 records; 1 unchanged." in cli("index", location, "--csv", file).out
+    assert list(db.ids()) == ["clip"]
+
+
+def test_spares_are_not_moved_where_no_path_is_known(cli, blocklist, tmp_path):
+    outcome = cli("duplicates", blocklist[1], "--move-to", tmp_path / "aside")
+    assert outcome.status == 1 and "records no files for --move-to" in outcome.err
+
+
+@pytest.mark.parametrize("features", ["colors", "similar", "pdq"])
+def test_a_prune_passes_metadata_on_without_the_feature_copies(cli, tmp_path, features):
+    folder = fill(tmp_path / "photos", {"a.jpg": jpeg(0), "b.jpg": jpeg(0), "c.jpg": jpeg(1)})
+    cli("index", tmp_path / "new", folder, "--features", features)
+    with palettedb.open(tmp_path / "new") as new:
+        new.set_metadata("b.jpg", {"stars": 5})
+    (folder / "b.jpg").unlink()
+    assert cli("index", tmp_path / "new", folder, "--prune").status == 0
+    with palettedb.open(tmp_path / "new") as new:
+        assert {each.id: each.metadata for each in new.records()} == {"a.jpg": {"stars": 5}, "c.jpg": {}}
+
+
+def test_info_shows_the_parameters_of_only_the_methods_that_can_run(cli, tmp_path):
+    palettedb.open(tmp_path / "new", features=["gmrf"]).close()
+    lines = cli("info", tmp_path / "new").out.splitlines()
+    assert [line.split(":")[0] for line in lines if " = " in line] == ["gmrf"]
 
 
 def test_an_edited_export_changes_metadata_and_keeps_the_pictures(cli, db, location, tmp_path):

@@ -73,7 +73,11 @@ def test_a_collection_is_made_with_its_own_features(server, client, http, side, 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"features": ["pdf"]}, "pdf"), ({"features": ["copies"], "thumbnails": False}, "thumbnails")],
+    [
+        ({"features": ["pdf"]}, "pdf"),
+        ({"features": ["copies"], "thumbnails": False}, "thumbnails"),
+        ({"thumbnails": "false"}, "True or False"),
+    ],
     ids=str,
 )
 def test_a_mistaken_schema_creates_nothing(client, root, options, cause):
@@ -124,6 +128,11 @@ def test_frames_over_http(client, http):
     assert http("POST", "/v1/query", encoded(frames[1])).json["hits"][0]["spans"] == [[0.5, 1, 0, 0]]
     later = http("GET", "/v1/thumbnail", id="clip", at=0.7).body
     assert later == client.thumbnail("clip", 0.7) != client.thumbnail("clip")
+    assert client.hashes("clip") == [] and "pdq" not in client.info().methods
+    client.add_feature("pdq")
+    hashes = http("GET", "/v1/hashes", id="clip").json["hashes"]
+    assert [client.query(pdq=each)[0].spans[0].start for each in hashes] == [0, 0.5]
+    assert "pdq" in client.info().methods and http("GET", "/v1/hashes", id="other").status == 404
 
 
 def test_a_page_of_records_fits_a_client_with_grpc_s_own_limit(server, client):
@@ -135,6 +144,17 @@ def test_a_page_of_records_fits_a_client_with_grpc_s_own_limit(server, client):
         )
     assert page.more and 30 < len(page.records) < 100
     assert [record.id for record in client.records()] == [f"{n:03}" for n in range(100)]
+
+
+def test_small_pictures_fill_a_request_unless_each_is_searched_for(client, monkeypatch):
+    monkeypatch.setattr("palettedb_core.batches.BATCH_SECONDS", 1e6)
+    client.create_collection("list", thumbnails=False)
+    for skip_copies, ends in ((False, [500, 501]), (True, [250, 500, 501])):
+        reports = []
+        client.index(
+            (Item(str(n), b"") for n in range(501)), skip_copies=skip_copies, progress=reports.append
+        )
+        assert [len(each.failed) for each in reports] == ends
 
 
 def test_a_file_is_sent_once_to_a_collection_that_keeps_no_path(server, client, tmp_path):

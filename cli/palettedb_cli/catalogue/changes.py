@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from palettedb_cli.catalogue.frames import frame_rows
 from palettedb_cli.catalogue.reader import Catalogue
 from palettedb_cli.folders import FoundFile
 from palettedb_core.api import PaletteDB
@@ -27,13 +28,16 @@ def due_in_catalogue(db: PaletteDB, catalogue: Catalogue, fields: Mapping[str, A
     rows, files = catalogue.rows, catalogue.files()
     stamps = db.stamps(files[0].origin) if files else {}
     touched = {file.id for file in files if not stamps.get(file.id) == file.stamp != ""}
-    unchanged = set()
+    unchanged, frames = set(), set[str]()
     for record in _records(db, rows.keys() - touched):
         checkpoint()
         has_hash = rows[record.id].pdq in (None, record.pdq)
         if has_hash and has_fields(record, {**catalogue.fields(record.id), **fields}):
             unchanged.add(record.id)
-    hashes = tuple(id for id, row in rows.items() if not (row.path or id in unchanged))
+        if rows[record.id].pdq == record.pdq:  # an export read back: the record holds its frames already
+            with unless_damaged():
+                frames.update(frame_rows(db, record))
+    hashes = tuple(id for id, row in rows.items() if not (row.path or id in unchanged or id in frames))
     return Due([file for file in files if file.id not in unchanged], len(unchanged), hashes)
 
 

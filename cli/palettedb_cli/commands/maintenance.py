@@ -33,7 +33,7 @@ def info(location: Location, as_json: AsJson = False) -> None:
     if facts.uncounted_shards:
         say(f"What records lack is not known for {counted(facts.uncounted_shards, 'shard')}.")
     for method, parameters in facts.parameters.items():
-        if parameters and facts.thumbnails:
+        if parameters and facts.thumbnails and method in (facts.methods or facts.parameters):
             say(f"{method}: {', '.join(f'{name} = {value:g}' for name, value in parameters.items())}")
     for each in facts.servers:
         behind = counted(each.lag, "write")

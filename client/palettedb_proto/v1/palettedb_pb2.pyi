@@ -2458,6 +2458,47 @@ class ThumbnailResponse(_message.Message):
 Global___ThumbnailResponse: _TypeAlias = ThumbnailResponse  # noqa: Y015
 
 @_typing.final
+class HashesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HashesRequest: _TypeAlias = HashesRequest  # noqa: Y015
+
+@_typing.final
+class HashesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HASHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def hashes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In the order of the frames, each in 64 hex digits."""
+
+    def __init__(
+        self,
+        *,
+        hashes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hashes", b"hashes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HashesResponse: _TypeAlias = HashesResponse  # noqa: Y015
+
+@_typing.final
 class SetMetadataRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2926,6 +2967,7 @@ class InfoResponse(_message.Message):
     LACKING_FIELD_NUMBER: _builtins.int
     LACKING_FRAMES_FIELD_NUMBER: _builtins.int
     UNCOUNTED_SHARDS_FIELD_NUMBER: _builtins.int
+    METHODS_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     format_version: _builtins.int
     generation: _builtins.int
@@ -2957,6 +2999,10 @@ class InfoResponse(_message.Message):
     def lacking(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """By feature, how many records lack it, where any do."""
 
+    @_builtins.property
+    def methods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The search methods that its features allow."""
+
     def __init__(
         self,
         *,
@@ -2974,10 +3020,11 @@ class InfoResponse(_message.Message):
         lacking: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         lacking_frames: _builtins.int = ...,
         uncounted_shards: _builtins.int = ...,
+        methods: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "thumbnails", b"thumbnails"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails", "uncounted_shards", b"uncounted_shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "methods", b"methods", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails", "uncounted_shards", b"uncounted_shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thumbnails: _TypeAlias = _typing.Literal["thumbnails"]  # noqa: Y015
     _WhichOneofArgType__thumbnails: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails"]  # noqa: Y015

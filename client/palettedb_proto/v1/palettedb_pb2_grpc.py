@@ -119,6 +119,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.FromString,
                 _registered_method=True)
+        self.Hashes = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Hashes',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.HashesRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.HashesResponse.FromString,
+                _registered_method=True)
         self.SetMetadata = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/SetMetadata',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.SetMetadataRequest.SerializeToString,
@@ -325,6 +330,13 @@ class PaletteDBServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Hashes(self, request, context):
+        """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SetMetadata(self, request, context):
         """Replaces a picture's metadata. An unknown id is NOT_FOUND.
         """
@@ -525,6 +537,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Thumbnail,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.SerializeToString,
+            ),
+            'Hashes': grpc.unary_unary_rpc_method_handler(
+                    servicer.Hashes,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.HashesRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.HashesResponse.SerializeToString,
             ),
             'SetMetadata': grpc.unary_unary_rpc_method_handler(
                     servicer.SetMetadata,
@@ -1066,6 +1083,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Thumbnail',
             palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Hashes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Hashes',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.HashesRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.HashesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -80,6 +80,8 @@ class PaletteDBStub:
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]
     """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+    Hashes: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.HashesRequest, _palettedb_pb2.HashesResponse]
+    """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND."""
     SetMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]
@@ -156,6 +158,8 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]  # type: ignore[assignment]
     """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+    Hashes: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.HashesRequest, _palettedb_pb2.HashesResponse]  # type: ignore[assignment]
+    """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND."""
     SetMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]  # type: ignore[assignment]
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]  # type: ignore[assignment]
@@ -331,6 +335,14 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.ThumbnailResponse, _abc.Awaitable[_palettedb_pb2.ThumbnailResponse]]:
         """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+
+    @_abc_1.abstractmethod
+    def Hashes(
+        self,
+        request: _palettedb_pb2.HashesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.HashesResponse, _abc.Awaitable[_palettedb_pb2.HashesResponse]]:
+        """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def SetMetadata(

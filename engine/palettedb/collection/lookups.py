@@ -10,6 +10,7 @@ from palettedb.collection.schema import absent_flag, names_in
 from palettedb.collection.weights import weights_of
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
+from palettedb.methods import registry
 from palettedb.methods.colors import COLORS, main_colors
 from palettedb.methods.frames import FRAMES
 from palettedb.methods.identity import IDENTITY
@@ -120,4 +121,7 @@ def info_of(
         thumbnails=generation.schema.thumbnails,
         lacking=lacking.features,
         lacking_frames=lacking.frames,
+        methods=tuple(
+            name for name, it in registry.METHODS.items() if generation.schema.features.keys() & it.needs
+        ),
     )

@@ -12,7 +12,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
 from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.validation import brief, check_feature, check_features
+from palettedb_core.validation import brief, check_feature, check_features, check_thumbnails
 from palettedb_storage import Generation, Schema
 
 DEFAULT_FEATURES = ("copies", "similar", "colors", "gmrf", "csd")
@@ -133,9 +133,7 @@ class Choice:
 
     @classmethod
     def checked(cls, features: object, thumbnails: object) -> "Choice":
-        if not isinstance(thumbnails, bool | np.bool_ | None):  # "false" would keep them
-            raise InvalidArgumentError(f"thumbnails must be True or False, not {brief(thumbnails)}")
-        choice = cls(check_features(features), None if thumbnails is None else bool(thumbnails))
+        choice = cls(check_features(features), None if thumbnails is None else check_thumbnails(thumbnails))
         choice.schema()
         return choice
 

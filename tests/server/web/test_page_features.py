@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import palettedb
-from driving import heading, open_view, pick, press, verdict
+from driving import open_view, pick, press, verdict
 from palettedb_core import Item
 from pictures import encoded, photo
 
@@ -30,9 +30,7 @@ def test_a_collection_without_thumbnails_is_browsed_and_searched(visit, reach, b
     expect(page.get_by_role("dialog", name="An edited copy")).to_contain_text("A hash alone")
     page.keyboard.press("Escape")
 
-    page.locator("#method").select_option("similar")
-    expect(heading(page, "The search failed")).to_be_visible()
-    expect(page.locator("#search .problem")).to_contain_text("similar")
+    expect(page.locator("#method option:not([disabled])")).to_have_text(["auto", "copies", "pdq"])
 
 
 def test_the_other_views_open_without_their_features(visit, blocklist):

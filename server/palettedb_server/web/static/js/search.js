@@ -7,7 +7,7 @@ import { storedSide } from "./detail.js";
 import { byId } from "./dom.js";
 import { where } from "./filters.js";
 import { status } from "./http.js";
-import { aboutMethod, methodOptions } from "./methods.js";
+import { aboutMethod, offerMethods } from "./methods.js";
 import { bar, facts, imageOf } from "./pictures.js";
 import { Results } from "./results.js";
 import { amend, step } from "./route.js";
@@ -92,7 +92,7 @@ export async function show(args) {
   if (hasSubject) await results.run(args, (k, signal) => ask(args, { box, method }, k, signal));
 }
 
-methodChoice.append(...methodOptions());
+offerMethods(methodChoice);
 methodChoice.addEventListener("change", () => amend({ method: methodChoice.value, k: undefined }));
 listenForBox((box) => {
   const keepsMethod = box && current.box;

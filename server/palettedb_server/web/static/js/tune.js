@@ -5,7 +5,7 @@ import { database, recheck } from "./connection.js";
 import { drawCurve } from "./curve.js";
 import { byId, counted, redraw } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { methodOptions } from "./methods.js";
+import { offerMethods } from "./methods.js";
 import { amend } from "./route.js";
 import { failed, notice, working } from "./states.js";
 import { showMetrics, showParameters } from "./tables.js";
@@ -146,7 +146,7 @@ function restore(question, asked) {
 }
 
 for (const field of fields) field.disabled = true; // until the address has filled them
-fields.method.append(...methodOptions());
+offerMethods(fields.method);
 form.addEventListener("change", () => amend(settings()));
 form.addEventListener("submit", (event) => {
   event.preventDefault();
