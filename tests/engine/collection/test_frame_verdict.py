@@ -7,7 +7,7 @@ from palettedb.collection.timeline import STILL, Showing, Timeline
 from palettedb.methods.base import Found
 from palettedb.methods.copies.verification.matches import UNMOVED
 
-FILM = Timeline(tuple(Showing(0, 100 * n, 100 * n + 100, n) for n in range(4)), 4)
+FILM = Timeline(tuple(Showing(0, 100 * n, 100 * n + 100, n) for n in range(4)), 4, footage=(0, 1, 2, 3))
 
 
 def relation(scores, query=FILM, match=UNMOVED):
