@@ -85,6 +85,8 @@ def error_of(failed: grpc.RpcError, address: str) -> errors.PaletteDBError:
     if failed.code() in (_Code.UNAVAILABLE, _Code.CANCELLED):  # a server that is stopping gives either
         hint = _UNHEALTHY if "backend unhealthy" in message else ""
         return errors.UnavailableError(f"cannot reach a server at {address} ({message}){hint}")
+    if failed.code() == _Code.UNIMPLEMENTED:
+        message = "the server lacks this call, so it is of an earlier release or is no palettedb"
     return _KIND_OF_CODE.get(failed.code(), errors.PaletteDBError)(f"{address}: {message}")
 
 

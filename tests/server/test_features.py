@@ -97,6 +97,14 @@ def test_a_server_that_would_keep_thumbnails_all_the_same_is_not_asked(root, mon
         assert folders.names() == ["plain"]
 
 
+def test_a_call_that_an_older_server_lacks_says_so(server, client):
+    client._stub().Hashes = next(iter(client._channels.values()))[0].unary_unary(
+        "/palettedb.v1.PaletteDB/Later", pb.HashesRequest.SerializeToString
+    )
+    with pytest.raises(palettedb.PaletteDBError, match="earlier release"):
+        client.hashes("a")
+
+
 def test_hashes_and_descriptions_over_http(client, http):
     client.create_collection("list", ["copies", "similar"])
     assert http("POST", "/v1/index", id="listed", pdq=HASH).json["reason"] == "missing_feature"

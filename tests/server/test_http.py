@@ -248,7 +248,7 @@ def test_a_record_from_upload_to_delete(http, db):
         ("POST", "/v1/compare?a=/a.jpg&b=/b.jpg", None, 400, "unknown parameter 'a'"),
         ("POST", "/v1/query?image=/a.jpg", None, 400, "unknown parameter 'image'"),
         ("POST", "/v1/backup?destination=/copy", None, 400, "unknown parameter 'destination'"),
-        ("POST", '/v1/move?moves=[{"id":"moon"}]', None, 400, "Field required"),
+        ("POST", '/v1/move?moves=[{"id":"moon"}]', None, 400, "it lacks file"),
         ("POST", "/v1/index?id=a", None, 400, "empty file"),
         ("GET", "/v1/record", None, 400, "needs the parameter id"),
         ("POST", "/v1/index?id=a", b"<html>", 400, "not a picture"),

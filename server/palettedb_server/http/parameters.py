@@ -57,7 +57,8 @@ class Parameter:
             try:
                 return reader(text, strict=True)
             except ValidationError as error:
-                mistakes.append(error.errors()[-1]["msg"])
+                last = error.errors()[-1]
+                mistakes.append(f"it lacks {last['loc'][-1]}" if last["type"] == "missing" else last["msg"])
         raise InvalidArgumentError(f"{self.name} cannot be {brief(text)}: {mistakes[0]}")
 
     def _from_json(self, text: str, *, strict: bool) -> Any:
