@@ -23,9 +23,10 @@ import palettedb
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.segments import SEGMENT_ROWS
-from palettedb.methods.colors import COLORS, feature, parse, scoring
+from palettedb.methods.colors import COLORS, feature, parse
 from palettedb.methods.colors.families import FAMILIES, belonging
 from palettedb.methods.colors.kernels.misses import WORST_WEIGHT
+from palettedb.methods.colors.score import scores
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb.pictures.decoding import decode
 
@@ -113,7 +114,7 @@ def crowd_of(paths: Sequence[Path], rows: int, seed: int) -> View:
 
 def shortlist_recall(crowd: View, query: dict[str, float]) -> float:
     wanted = parse(query)
-    least = np.sort(scoring.scores(crowd.segments, np.arange(crowd.count), wanted, False))[-TOP]
+    least = np.sort(scores(crowd.segments, np.arange(crowd.count), wanted, False))[-TOP]
     return min(sum(hit.score >= least for hit in feature.search(wanted, crowd, TOP, False)) / TOP, 1)
 
 

@@ -9,7 +9,7 @@ from benchmarks.papers.pairs import Pair
 from benchmarks.papers.systems import Fitted
 from palettedb.methods.registry import METHODS
 from palettedb.tuning.cached_queries import Trial
-from palettedb.tuning.fitness import Grid, merit
+from palettedb.tuning.fitness import Grid, score_of
 from palettedb.tuning.genetic import BITS, POPULATION, Chromosome, Fitness, GeneticSearch, Steps
 
 GENERATIONS = 100
@@ -61,7 +61,7 @@ class Landscape:
         ]
         self.grid = Grid(method, method.defaults(), method.parameters)
         self.fitness: Callable[[Steps], Fitness] = cache(
-            self.grid.fitness(lambda weights: merit([(False, t.outcome(weights)) for t in trials], False))
+            self.grid.fitness(lambda weights: score_of([(False, t.outcome(weights)) for t in trials], False))
         )
 
     def search(self, kind: type[GeneticSearch], seed: int) -> Run:

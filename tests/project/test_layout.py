@@ -1,6 +1,7 @@
-"""The engine's rules for where kernels and imports go."""
+"""The rules for where kernels and imports go."""
 
 import ast
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -59,3 +60,18 @@ def test_no_file_holds_both_kernels_and_python_logic():
 def test_kernels_import_only_in_the_way_that_their_cache_follows():
     lines = [f"{name}: {line}" for name, tree in KERNEL_MODULES.items() for line in own_imports(tree)]
     assert lines and [line for line in lines if ": from palettedb." not in line] == []
+
+
+def test_what_the_benchmarks_and_scripts_import_of_palettedb_exists():
+    """Most need the `bench` extra or real pictures, so no test runs them."""
+    root = Path(__file__).parents[2]
+    trees = [
+        ast.parse(path.read_text()) for it in ("benchmarks", "scripts") for path in root.glob(f"{it}/**/*.py")
+    ]
+    imports = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    names = {
+        f"{it.module}.{each.name}" for it in imports if it.module.startswith("palettedb") for each in it.names
+    }
+    assert len(names) > 100
+    for name in names:
+        pkgutil.resolve_name(name)

@@ -58,7 +58,7 @@ def http(server):
         ({"features": "pdq"}, {"pdq"}),
         ({"thumbnails": False}, {"pdq"}),
     ],
-    ids=str,
+    ids=["default", "two", "one", "unviewable"],
 )
 def test_a_collection_is_made_with_its_own_features(server, client, http, side, options, features):
     if side == "http":
