@@ -36,13 +36,15 @@ def postponed() -> Iterator[None]:
         return
     try:
         with _changed:
-            _changed.wait_for(lambda: not _forking or thread in _forking)
+            if _forking:
+                _changed.wait_for(lambda: not _forking or thread in _forking)
             _working.add(thread)
         yield
     finally:
         with _changed:
             _working.discard(thread)
-            _changed.notify_all()
+            if _forking:  # only a fork waits for this
+                _changed.notify_all()
 
 
 def wait_for(*locks: Any) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -36,6 +36,7 @@ MOST_CHUNKS = 256
 PAGE_CHUNK_BYTES = 4080  # exactly a page of its own
 _LONGEST_EXTRA_NAME = 64
 
+_NUMBER, _CHUNK_NUMBER = struct.Struct(">Q"), struct.Struct(">H")
 _RECORD = struct.Struct("<32sIIIHH")
 # With LMDB's page header of 16 bytes, this starts a large array on a cache line.
 _ARRAY = struct.Struct("<4x7sB9I")
@@ -124,6 +125,11 @@ def chunk_key(serial: int, chunk: int) -> bytes:
     return number_key(serial * MOST_CHUNKS + chunk)
 
 
+def chunk_keys(serial: int) -> Iterator[bytes]:
+    """All that a thumbnail may have."""
+    return map(_NUMBER.pack, range(serial * MOST_CHUNKS, (serial + 1) * MOST_CHUNKS))
+
+
 def chunks_of(serial: int, thumbnail: bytes) -> list[tuple[bytes, bytes]]:
     starts = range(0, len(thumbnail), CHUNK_BYTES)
     if len(starts) > MOST_CHUNKS:
@@ -138,6 +144,13 @@ def extra_prefix(serial: int, name: str) -> bytes:
 
 def extra_key(serial: int, name: str, chunk: int) -> bytes:
     return extra_prefix(serial, name) + chunk.to_bytes(2, "big")
+
+
+def extra_keys(serial: int, name: str, length: int) -> Iterator[bytes]:
+    """One for each of `extra_spans`."""
+    prefix, (pages, rest) = extra_prefix(serial, name), divmod(length, PAGE_CHUNK_BYTES)
+    count = pages - rest // -(_KEY_AND_CHUNK_BYTES - len(prefix) - _CHUNK_NUMBER.size)
+    return map(prefix.__add__, map(_CHUNK_NUMBER.pack, range(max(count, 1))))
 
 
 def extra_name(key: bytes) -> str:

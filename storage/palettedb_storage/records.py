@@ -5,7 +5,7 @@ Whatever they give has passed its checksum. They walk only over pages that `Page
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, takewhile
 from typing import Any
 
@@ -25,6 +25,7 @@ from palettedb_storage.pages import Pages
 
 class Records:
     _moves_nodes = False
+    _last_extras: tuple[int, Mapping[str, list[int]]] = (-1, {})  # a search asks for a row's one by one
 
     def __init__(self, txn: Transaction, map: Map, format: Format = CURRENT) -> None:
         self.txn, self.map, self.tables, self.format = txn, map, map.tables, format
@@ -91,6 +92,10 @@ class Records:
             return None
         return number_of(self.verified("ids", key, value))
 
+    def may_have(self, id: str) -> bool:
+        """Far quicker than `serial` for a new id, but damage may hide a stored one."""
+        return self.raw("ids", layout.id_key(id)) is not None
+
     def _require_absent(self, key: bytes) -> None:
         """A damaged key misleads a lookup, which then ends beside that key or where its own cannot be."""
         self.pages.validate_beside("ids", key)
@@ -129,13 +134,14 @@ class Records:
                 yield layout.first_fact_in_record(bytes(self.verified("records", key, value)), opening)
 
     def thumbnail(self, serial: int) -> bytes:
-        keys = (layout.chunk_key(serial, chunk) for chunk in range(layout.MOST_CHUNKS))
         checksum = layout.thumbnail_checksum(self.value("records", number_key(serial)))
-        return self._joined(serial, "thumbnail", keys, checksum)
+        return self._joined(serial, "thumbnail", layout.chunk_keys(serial), checksum)
 
     def extra(self, serial: int, name: str) -> bytes | None:
         """None if the picture lacks it."""
-        stated = self.record_value(serial).extras.get(name)
+        if (known := self._last_extras)[0] != serial:
+            known = self._last_extras = serial, self.record_value(serial).extras
+        stated = known[1].get(name)
         return None if stated is None else self._extra(serial, name, *stated)
 
     def extras(self, serial: int) -> dict[str, bytes]:
@@ -145,10 +151,7 @@ class Records:
     def _extra(self, serial: int, name: str, length: int, checksum: int) -> bytes:
         if length >= layout.PAGE_CHUNK_BYTES:  # LMDB would read past the file for a damaged length
             self.pages.validate("thumbnails", layout.extra_prefix(serial, name))
-        keys = (
-            layout.extra_key(serial, name, chunk) for chunk in range(len(layout.extra_spans(name, length)))
-        )
-        return self._joined(serial, f"extra {name!r}", keys, checksum)
+        return self._joined(serial, f"extra {name!r}", layout.extra_keys(serial, name, length), checksum)
 
     def _joined(self, serial: int, what: str, keys: Iterable[bytes], checksum: int) -> bytes:
         chunks, get, table = [], self.txn.get, self.tables.thumbnails

@@ -99,7 +99,7 @@ class Collection:
 
     def with_digest(self, id: str, digest: bytes) -> tuple[Entry, Generation] | None:
         with self.store.records() as records:
-            stored = records.find(id)
+            stored = records.find(id) if records.may_have(id) else None  # the commit looks again
         if stored is None or stored.digest != digest:
             return None
         with unless_damaged():

@@ -17,8 +17,9 @@ from palettedb.collection.schema import features_in, names_in, schema_of
 from palettedb.collection.timeline import Timeline
 from palettedb.library import facts
 from palettedb.methods.base import require
-from palettedb.pictures.decoding import check_size, fitted_size
+from palettedb.pictures.decoding import check_size
 from palettedb.pictures.frames import frame_digest
+from palettedb.pictures.planes import fitted_size
 from palettedb.pictures.thumbnails import is_thumbnail
 from palettedb.threads import ordered_map
 from palettedb_core import limits

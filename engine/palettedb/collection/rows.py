@@ -30,15 +30,16 @@ def extras_of(picture: Picture, features: Iterable[Feature]) -> dict[str, bytes]
 
 def packed_row(picture: Picture, generation: Generation, known: Columns) -> bytes:
     """With the `known` columns as they are. Other features are described, or else marked as absent."""
-    schema, row = generation.schema, dict(known)
+    schema, row, is_approximate = generation.schema, dict(known), np.array(picture.original is None)
     for feature in features_in(schema):
-        if not known.keys().isdisjoint(schema.features[feature.name]["columns"]):
+        if known and not known.keys().isdisjoint(schema.features[feature.name]["columns"]):
             continue
         if not feature.can_describe(picture):
             row[absent_flag(feature.name)] = np.array(True)
             continue
         row |= feature.describe(picture, generation.palettes)
-        row[approximate_flag(feature.name)] = np.array(picture.original is None)
+        if feature.thumbnail_will_do:
+            row[approximate_flag(feature.name)] = is_approximate
     return schema.pack(row)
 
 

@@ -99,9 +99,11 @@ def resized_pixels(source: Array, right: float, bottom: float, rows: int, column
 
 
 @kernel
-def _with_columns(plane: Array, columns: int, is_cubic: bool) -> Array:
+def _with_columns(plane: Array, columns: int, is_cubic: bool, left: int, right: int) -> Array:
+    """Those from `left` to `right`, of so many."""
     height, width = plane.shape
     spans, weights = _taps(width, 0.0, float(width), columns, is_cubic)
+    spans, weights, columns = spans[left:right], weights[left:right], right - left
     count = min(_STRIP, height)
     strip, mixed = np.empty((width, count), float32), np.empty((columns, count), float32)
     out = np.empty((height, columns), float32)
@@ -119,11 +121,28 @@ def resized_plane(plane: Array, rows: int, columns: int, is_cubic: bool) -> Arra
     if plane.shape[0] == rows and plane.shape[1] == columns:
         return plane
     if rows > len(plane):  # the rows are filtered while they are fewest
-        plane = _with_columns(plane, columns, is_cubic)
+        plane = _with_columns(plane, columns, is_cubic, 0, columns)
     spans, weights = _taps(len(plane), 0.0, float(len(plane)), rows, is_cubic)
     out = np.empty((rows, plane.shape[1]), float32)
     _mix_floats(plane, spans, weights, out)
-    return out if out.shape[1] == columns else _with_columns(out, columns, is_cubic)
+    return out if out.shape[1] == columns else _with_columns(out, columns, is_cubic, 0, columns)
+
+
+@kernel
+def part_of_shrunk(plane: Array, rows: int, columns: int, box: tuple[int, int, int, int]) -> Array:
+    """The left, top, right and bottom of a bicubic `resized_plane`, without the work for the rest."""
+    left, top, right, bottom = box
+    if plane.shape[0] == rows and plane.shape[1] == columns:
+        part = np.empty((bottom - top, right - left), float32)
+        for y in range(bottom - top):
+            for x in range(0, right - left, WIDTH):
+                shades = load(plane, (top + y) * columns + left + x, right - left - x)
+                store(part, y * (right - left) + x, right - left - x, shades)
+        return part
+    spans, weights = _taps(len(plane), 0.0, float(len(plane)), rows, True)
+    band = np.empty((bottom - top, plane.shape[1]), float32)
+    _mix_floats(plane, spans[top:bottom], weights[top:bottom], band)
+    return _with_columns(band, columns, True, left, right)
 
 
 @kernel

@@ -77,7 +77,7 @@ def decode_memory() -> int:
 @contextmanager
 def reserve(size: int) -> Iterator[None]:
     """Wait until `size` bytes are free. Small decodes have a quarter of the budget to themselves."""
-    _keep_working_memory()
+    keep_working_memory()
     budget = decode_memory()
     for_small, for_large = budget // 4, budget - budget // 4
     if size > for_large:
@@ -107,6 +107,6 @@ def hold(size: int) -> Iterator[None]:
 
 
 @cache
-def _keep_working_memory() -> None:
+def keep_working_memory() -> None:
     """glibc keeps twice the largest block that it has freed. With less, each search faults in its pages."""
     bytes(_WORKING_BYTES)

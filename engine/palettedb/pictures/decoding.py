@@ -1,7 +1,6 @@
 """The one decoder: any image argument becomes a small, upright sRGB Picture."""
 
 import hashlib
-import math
 import re
 import traceback
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from palettedb import forks
-from palettedb.kernels.resize import grey_of, resized_pixels, rgb_of
 from palettedb.pictures import budget
 from palettedb.pictures.coding import coding_of
 from palettedb.pictures.color_spaces import in_srgb
@@ -23,7 +21,9 @@ from palettedb.pictures.digests import digest_of_hidden, digest_of_image
 from palettedb.pictures.formats import format_of, open_as
 from palettedb.pictures.grounds import needs_black
 from palettedb.pictures.headers import camera_in, states_other_size
-from palettedb.pictures.picture import LARGE_PIXELS, THUMBNAIL_SIDE, Coding, Original, Picture, Pixels, Size
+from palettedb.pictures.picture import Coding, Original, Picture, Pixels, Size
+from palettedb.pictures.plain_jpeg import plain_picture
+from palettedb.pictures.planes import fitted_size, large_size, planes_of, scaled
 from palettedb.pictures.resize import (
     Resize,
     cost_of_shrinking,
@@ -75,6 +75,8 @@ def decode(image: ImageInput, name: str = "") -> Picture:
 
 def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
     """Decode the first picture in the bytes of a file whose SHA-256 is known."""
+    if plain := plain_picture(data, digest):
+        return plain
     file = OpenFile(data, name)
     return file.picture(file.decoder, digest)
 
@@ -146,7 +148,7 @@ class OpenFile:
 
     def layers(self) -> Layers:
         """The first picture at its full size."""
-        decoder, whole = self.decoder, partial(_scaled, scale=1)
+        decoder, whole = self.decoder, partial(scaled, scale=1)
         with self.room_for(decoder, whole):
             upright = _upright(decoder, whole, in_layers=True)
             profile = decoder.profile() if upright.is_in_own_colors else None
@@ -199,18 +201,6 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def _scaled(size: Size, scale: float) -> Size:
-    return (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))) if scale < 1 else size
-
-
-def fitted_size(size: Size, side: int = THUMBNAIL_SIDE) -> Size:
-    return _scaled(size, side / max(size))
-
-
-def large_size(size: Size) -> Size:
-    return _scaled(size, math.sqrt(LARGE_PIXELS / (size[0] * size[1])))
-
-
 def _upright(
     decoder: Decoder,
     shrink: Callable[[Size], Size],
@@ -250,8 +240,5 @@ def _orientation(decoder: Decoder) -> int:
 
 def _planes(upright: _Upright) -> tuple[Pixels, Pixels, Pixels | None]:
     """The arrays of an Original."""
-    large, (width, height) = packed(upright.image), fitted_size(upright.size)
-    right, bottom = map(float, upright.image.size)
-    is_small = (right, bottom) == (width, height)
-    small = large.copy() if is_small else resized_pixels(large, right, bottom, height, width)
-    return rgb_of(small), grey_of(large), None if upright.opacity is None else np.array(upright.opacity)
+    opacity = None if upright.opacity is None else np.array(upright.opacity)
+    return *planes_of(packed(upright.image), upright.size), opacity

@@ -10,6 +10,7 @@ from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.decoding import OpenFile, check_size, turn_of
 from palettedb.pictures.digests import digest_of_frame
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.plain_jpeg import plain_picture
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import PictureError
@@ -40,6 +41,9 @@ def frames_of(data: bytes, digest: bytes, name: str) -> Iterator[Frame]:
     limit is refused before its first frame is given, and every frame says whether the file is damaged.
     Nothing is locked or reserved while the caller has a frame.
     """
+    if plain := plain_picture(data, digest):
+        yield Frame(0, plain, 0, 0, 0)
+        return
     file = OpenFile(data, name)
     if not file.decoder.has_more_frames:
         yield Frame(0, file.picture(file.decoder, digest), 0, 0, 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from palettedb.pictures.thumbnails import decode_thumbnail, encode_thumbnail
+from palettedb.pictures.thumbnails import as_in_thumbnail, decode_thumbnail, encode_thumbnail
 from palettedb_core.lazy import lazy
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -78,9 +78,8 @@ class Picture:
 
     @lazy
     def pixels(self) -> Pixels:
-        if isinstance(self.source, Original) and "thumbnail" not in vars(self):
-            return decode_thumbnail(encode_thumbnail(self.source.shrunk, compact=False))
-        return decode_thumbnail(self.thumbnail)
+        source = self.source
+        return as_in_thumbnail(source.shrunk) if isinstance(source, Original) else decode_thumbnail(source)
 
     @property
     def rough_pixels(self) -> Pixels:

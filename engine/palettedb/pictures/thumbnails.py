@@ -1,11 +1,15 @@
 """A thumbnail's pixels as a JPEG, and back."""
 
+import io
 import struct
 from functools import cache
 
 import numpy as np
 from imagecodecs import Jpeg8Error, jpeg8_decode, jpeg8_encode
 from numpy.typing import NDArray
+from PIL.JpegImagePlugin import JpegImageFile
+
+from palettedb.pictures.thumbnail_kernels import after_coding
 
 THUMBNAIL_QUALITY = 85
 _MOST_BYTES = 100_000  # noise takes half of that
@@ -14,14 +18,18 @@ _COMPONENTS = b"\3\1\x11\0\2\x11\1\3\x11\1"
 _SCAN = b"\xff\xda\0\x0c\3\1\0\2\x11\3\x11\0\x3f\0"
 
 
-def encode_thumbnail(pixels: NDArray[np.uint8], compact: bool = True) -> bytes:
-    """To be compact takes longer, and changes no pixel."""
+def encode_thumbnail(pixels: NDArray[np.uint8]) -> bytes:
     # Lookalikes are described from these pixels, and are ranked worse with chroma at half size.
-    return bytes(jpeg8_encode(pixels, THUMBNAIL_QUALITY, subsampling="444", optimize=compact))
+    return bytes(jpeg8_encode(pixels, THUMBNAIL_QUALITY, subsampling="444", optimize=True))
 
 
 def decode_thumbnail(thumbnail: bytes) -> NDArray[np.uint8]:
     return jpeg8_decode(thumbnail, outcolorspace="RGB")
+
+
+def as_in_thumbnail(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """What encoding and then decoding would give."""
+    return after_coding(pixels, _steps())
 
 
 def is_thumbnail(data: bytes, width: int, height: int) -> bool:
@@ -46,3 +54,10 @@ def is_thumbnail(data: bytes, width: int, height: int) -> bool:
 def _preamble() -> bytes:
     """What comes before any thumbnail's size, such as its quantisation tables."""
     return encode_thumbnail(np.zeros((1, 1, 3), np.uint8)).partition(_FRAME)[0]
+
+
+@cache
+def _steps() -> NDArray[np.int32]:
+    """The quantisation steps of each channel, end to end."""
+    tables = JpegImageFile(io.BytesIO(encode_thumbnail(np.zeros((1, 1, 3), np.uint8)))).quantization
+    return np.array([*tables[0], *tables[1], *tables[1]], np.int32)

@@ -59,18 +59,20 @@ def test_a_caption_is_one_sided_and_two_captions_are_not():
 def test_any_planes_give_finite_measures(first, seed):
     second, mask = noise(seed, first.shape), floats(noise(seed + 1, first.shape) > 20)
     assert np.isfinite(agreement(first, second, mask)[:-1]).all()
-    assert np.isfinite(residual(first, second, mask, 0.6, 20.0)[1:]).all()
+    assert np.isfinite(residual(first, second, mask, 0.6, 20.0, first.size)[1:]).all()
 
 
 def test_a_residual_explains_a_shift_and_a_blur_but_not_a_mark():
     first = texture(0, sigma=2)
-    shifted = residual(first, floats(ndimage.shift(first, (0, 0.2), mode="nearest")), WHOLE, 0.6, 20.0)
-    softened = residual(first, floats(gaussian(first, 0.7)), WHOLE, 0.6, 20.0)
+    shifted = residual(
+        first, floats(ndimage.shift(first, (0, 0.2), mode="nearest")), WHOLE, 0.6, 20.0, first.size
+    )
+    softened = residual(first, floats(gaussian(first, 0.7)), WHOLE, 0.6, 20.0, first.size)
     assert (shifted.shift, softened.softening) == pytest.approx((0.2, 0.7**2 / 2), abs=0.02)
     assert max(shifted.peak, softened.peak) < 0.04
     marked = first + 2
     marked[50:53, 70:73] += 60
-    found = residual(first, marked, WHOLE, 0.6, 20.0)
+    found = residual(first, marked, WHOLE, 0.6, 20.0, first.size)
     assert np.unravel_index(found.strength.argmax(), first.shape) == (51, 71)
     assert found.peak > 0.2 and found.peak > 30 * found.usual and found.bias == pytest.approx(-2, abs=0.05)
 

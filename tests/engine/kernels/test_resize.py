@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from palettedb.kernels.resize import grey_of, resized_plane, rgb_of
+from palettedb.kernels.resize import grey_of, part_of_shrunk, resized_plane, rgb_of
 from palettedb.pictures.resize import packed, resized, resized_by_pillow
 from samples import floats, seeds
 
@@ -37,3 +37,13 @@ def test_a_plane_is_resized_as_by_pillow(seed, size, wanted, is_cubic):
     plane = noise(seed, size).convert("F")
     expected = plane.resize(wanted, Image.Resampling.BICUBIC if is_cubic else Image.Resampling.BILINEAR)
     assert np.allclose(resized_plane(floats(np.array(plane)), *wanted[::-1], is_cubic), expected, atol=1e-3)
+
+
+@given(seeds, sizes, st.booleans(), st.data())
+def test_a_part_of_a_shrunk_plane_is_that_of_the_whole(seed, size, is_kept, data):
+    plane = floats(np.array(noise(seed, size).convert("F")))
+    columns, rows = (side if is_kept else data.draw(st.integers(1, side)) for side in size)
+    right, bottom = (data.draw(st.integers(1, side)) for side in (columns, rows))
+    left, top = (data.draw(st.integers(0, end - 1)) for end in (right, bottom))
+    expected = resized_plane(plane, rows, columns, True)[top:bottom, left:right]
+    assert np.allclose(part_of_shrunk(plane, rows, columns, (left, top, right, bottom)), expected, atol=1e-3)

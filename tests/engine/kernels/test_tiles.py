@@ -3,7 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palettedb.methods.copies.features.tiles import TILE, bold_contrast, code_tiles, paint_tiles
+from palettedb.methods.copies.features.tiles import (
+    TILE,
+    bold_contrast,
+    box_of_overlap,
+    code_tiles,
+    paint_tiles,
+)
 from samples import noise, seeds, shapes
 
 
@@ -32,3 +38,11 @@ def test_dense_grey_print_on_rough_paper_is_kept():
 def test_the_bold_contrast_is_the_ninetieth_percentile(pairs):
     ends = np.array(pairs, np.uint8)
     assert bold_contrast(ends) == pytest.approx(np.percentile(ends[:, 1] - ends[:, 0], 90), abs=1e-6)
+
+
+def test_the_box_of_an_overlap_holds_only_the_tiles_that_meet():
+    kept, other = np.zeros((4, 5), bool), np.zeros((7, 10), bool)
+    kept[0, 0] = kept[3, 2] = other[6, 5] = other[0, 9] = True
+    assert box_of_overlap(kept, (56, 80), other, (112, 160), 3) == (29, 45, 51, 56)
+    left, _, right, _ = box_of_overlap(kept, (56, 80), other[::-1].copy() & other, (112, 160), 3)
+    assert left >= right

@@ -53,7 +53,7 @@ def _restored(picture: Picture, detail: Detail | None) -> Array:
     if detail is None or not len(detail.ends):
         return coarse
     fine = _enlarged(coarse, detail.shape)
-    paint_tiles(fine, detail.kept, detail.ends, detail.levels)
+    paint_tiles(fine, *detail.tiles[1:])
     # Tiles have few shades, so the thumbnail knows the low frequencies better.
     corrected: Array = fine + _enlarged(coarse - _shrunk(fine, coarse.shape), fine.shape)
     return corrected

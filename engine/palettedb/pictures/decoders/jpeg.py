@@ -4,7 +4,7 @@ import io
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from itertools import pairwise
@@ -25,7 +25,7 @@ _SEQUENTIAL, _PROGRESSIVE, _ARITHMETIC = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC9
 _VIEWS = ("Multi-Frame", "Baseline")  # the kinds of picture in an MPO that are not derived from another
 _MAP_LABEL = re.compile(rb"Container:Directory|hdr-gain-map|iso:ts:21496|AuxiliaryImageType|depthmap")
 _LOOKAHEAD_BYTES = 8  # how far libjpeg reads past the last code
-_FILLER = (128, (128, 128, 128))  # what it makes of pixels that are missing
+FILLER = (128, 128, 128)  # what it makes of pixels that are missing
 
 
 class JpegDecoder(Decoder):
@@ -46,7 +46,7 @@ class JpegDecoder(Decoder):
         self._components = file.layer
         if file.quantization:
             steps = file.quantization[min(file.quantization)]
-            self.jpeg_quality, self.jpeg_steps = _quality(sum(steps)), zlib.crc32(struct.pack("<64H", *steps))
+            self.jpeg_quality, self.jpeg_steps = described_steps(steps)
         self._other_views = _other_views(file, data)
         self.has_more_frames = bool(self._other_views)
 
@@ -73,7 +73,7 @@ class JpegDecoder(Decoder):
             raise EOFError("it is cut short")
         super().load()
         last = self.image.getpixel((self.image.width - 1, self.image.height - 1))
-        if last in _FILLER and not (self.is_damaged or self._has_many_scans):
+        if last in (FILLER, FILLER[0]) and not (self.is_damaged or self._has_many_scans):
             self.is_damaged = self._ends_early()
 
     def iptc(self) -> Mapping[tuple[int, int], object]:
@@ -148,6 +148,11 @@ def _is_peer(first: JpegImageFile, data: bytes) -> bool:
         notes = b"".join(content for _, content in first.applist + other.applist)
         return (other.size, other.mode) == (first.size, first.mode) and not _MAP_LABEL.search(notes)
     return False
+
+
+def described_steps(steps: Sequence[int]) -> tuple[int, int]:
+    """The `jpeg_quality` and the `jpeg_steps` of a table for luminance."""
+    return _quality(sum(steps)), zlib.crc32(struct.pack("<64H", *steps))
 
 
 @lru_cache(maxsize=256)

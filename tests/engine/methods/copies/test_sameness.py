@@ -221,7 +221,8 @@ def test_a_record_that_lacks_its_provenance_is_still_the_same_unless_it_is_tiny(
         entries = [reader.entry(reader.serial(id)) for id in stored]
     with db.collection.write() as writer:
         for entry in entries:
-            writer.put(entry._replace(extras={"detail": entry.extras["detail"]}))
+            row = (schema := writer.generation.schema).unpack(entry.row) | {"provenance.absent": True}
+            writer.put(entry._replace(row=schema.pack(row), extras={"detail": entry.extras["detail"]}))
 
     def found():
         return [hit.id for image in stored.values() for hit in db.query(encoded(image, "BMP"), level="same")]

@@ -5,7 +5,8 @@ Every picture gets a header. Fine print adds tiles at up to LARGE_PIXELS, and tr
 
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,28 +15,49 @@ from PIL import Image
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import ExtraFeature, require
 from palettedb.methods.copies.features.tiles import TILE, code_tiles, paint_tiles
-from palettedb.pictures.decoding import large_size
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture, Size
+from palettedb.pictures.planes import large_size
+from palettedb_core.lazy import lazy
 
 # Rows and columns of the large plane and of the opacity, and whether more frames follow.
 _HEADER = struct.Struct("<IIBB?")
 _LEAST_ZOOM = 1.2  # up to this many pixels to one of the thumbnail's, that shows all there is
 _MOST_BYTES, _SURELY_FITTING = 26_000, 25_900  # compressed, and before that
 _NOTHING = np.zeros((0, 0), np.uint8)
+_NO_ENDS, _NO_LEVELS = np.zeros((0, 2), np.uint8), np.zeros((0, TILE * TILE // 2), np.uint8)
 _SHRINKING = 0.85  # of each side, until the tiles fit
 _OPACITY_STEP = 17  # sixteen levels compress far better than 256
 _EFFORT = 4
 
 
-class Detail(NamedTuple):
-    """Fine print and opacity. `kept`, `ends` and `levels` are the coded tiles of a plane of `shape`."""
+class Tiles(NamedTuple):
+    """`kept`, `ends` and `levels` are the coded tiles of a plane of `shape`."""
 
     shape: tuple[int, int]
     kept: Array
     ends: Array
     levels: Array
+
+
+@dataclass(eq=False)
+class Detail:
+    """Opacity, and a way to get the fine print, which a pair needs only if both pictures have some."""
+
     opacity: Array | None
     has_more_frames: bool
+    get_tiles: Callable[[], Tiles]
+
+    @lazy
+    def tiles(self) -> Tiles:
+        return self.get_tiles()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.tiles.shape
+
+    @property
+    def ends(self) -> Array:
+        return self.tiles.ends
 
 
 class DetailFeature(ExtraFeature):
@@ -43,10 +65,11 @@ class DetailFeature(ExtraFeature):
     part_of = "copies"
 
     def packed(self, original: Original, size: Size) -> bytes:
-        detail, body = _fitted(original)
-        opacity_shape = (0, 0) if detail.opacity is None else detail.opacity.shape
-        header = _HEADER.pack(*detail.shape, *opacity_shape, detail.has_more_frames)
-        return header + (body or zlib.compress(_body(detail), _EFFORT))
+        opacity = _opacity_of(original)
+        tiles, body = _fitted(original, opacity)
+        opacity_shape = (0, 0) if opacity is None else opacity.shape
+        header = _HEADER.pack(*tiles.shape, *opacity_shape, original.has_more_frames)
+        return header + (body or zlib.compress(_body(tiles, opacity), _EFFORT))
 
     def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
         extra = picture.extras[self.name]
@@ -54,7 +77,7 @@ class DetailFeature(ExtraFeature):
         height, width, rows, columns, has_more = _HEADER.unpack_from(extra)
         require((width, height) in _sizes(large_size((picture.width, picture.height))))
         require((rows, columns) in ((0, 0), picture.pixels.shape[:2]), not has_more)
-        _, _, ends, levels, _, _ = unpack(extra)
+        _, _, ends, levels = unpack(extra).tiles
         if len(ends):
             require((ends[:, 0] <= ends[:, 1]).all())
             shades = np.empty((len(ends) * TILE, TILE), np.float32)
@@ -68,22 +91,27 @@ DETAIL = DetailFeature()
 
 def detail_of(picture: Picture) -> Detail | None:
     """A picture's detail, the same from a file as from its record. None for a record that has none."""
-    if picture.original:
-        return _fitted(picture.original)[0]
+    if original := picture.original:
+        opacity = _opacity_of(original)
+        return Detail(opacity, original.has_more_frames, lambda: _fitted(original, opacity)[0])
     extra = picture.extras.get(DETAIL.name)
     return None if extra is None else unpack(extra)
 
 
-def _fitted(original: Original) -> tuple[Detail, bytes | None]:
-    """A detail that fits _MOST_BYTES, and its compressed body if it took that to see that it fits."""
+def _opacity_of(original: Original) -> Array | None:
+    return None if original.opacity is None else coarse_opacity(original.opacity)
+
+
+def _fitted(original: Original, opacity: Array | None) -> tuple[Tiles, bytes | None]:
+    """Tiles that fit _MOST_BYTES, and the compressed body if it took that to see that they fit."""
     large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else _NOTHING
-    opacity = None if original.opacity is None else coarse_opacity(original.opacity)
     while True:
-        detail = Detail(large.shape, *code_tiles(large), opacity, original.has_more_frames)
-        if len(body := _body(detail)) < _SURELY_FITTING:
-            return detail, None
-        if len(body := zlib.compress(body, _EFFORT)) <= _MOST_BYTES:
-            return detail, body
+        tiles = Tiles(large.shape, *code_tiles(large))
+        length = (tiles.kept.size + 7) // 8 + tiles.ends.size + tiles.levels.size
+        if length + (0 if opacity is None else opacity.size) < _SURELY_FITTING:
+            return tiles, None
+        if len(body := zlib.compress(_body(tiles, opacity), _EFFORT)) <= _MOST_BYTES:
+            return tiles, body
         assert large.size  # the opacity alone is far smaller
         size = _smaller((large.shape[1], large.shape[0]))
         large = np.array(Image.fromarray(large).resize(size, Image.Resampling.BILINEAR))
@@ -103,9 +131,9 @@ def _sizes(large: Size) -> list[Size]:
     return sizes
 
 
-def _body(detail: Detail) -> bytes:
-    opacity = b"" if detail.opacity is None else detail.opacity.tobytes()
-    return opacity + np.packbits(detail.kept).tobytes() + detail.ends.T.tobytes() + detail.levels.tobytes()
+def _body(tiles: Tiles, opacity: Array | None) -> bytes:
+    first = b"" if opacity is None else opacity.tobytes()
+    return first + np.packbits(tiles.kept).tobytes() + tiles.ends.T.tobytes() + tiles.levels.tobytes()
 
 
 def coarse_opacity(opacity: Array) -> Array:
@@ -122,19 +150,18 @@ def has_opacity(extra: bytes) -> bool:
 
 
 def unpack(extra: bytes) -> Detail:
-    height, width, *opacity_shape, has_more = _HEADER.unpack_from(extra)
-    body = np.frombuffer(bytearray(zlib.decompress(extra[_HEADER.size :])), np.uint8)
-    rows, columns = -(-height // TILE), -(-width // TILE)
-    first = opacity_shape[0] * opacity_shape[1]
-    last = first + (rows * columns + 7) // 8
-    opacity, bits, body = body[:first], body[first:last], body[last:]
-    kept = np.unpackbits(bits, count=rows * columns).view(bool).reshape(rows, columns)
+    height, width, rows, columns, has_more = _HEADER.unpack_from(extra)
+    body, first = bytearray(zlib.decompress(extra[_HEADER.size :])), rows * columns
+    opacity = np.frombuffer(body, np.uint8, first).reshape(rows, columns) if first else None
+    return Detail(opacity, has_more, lambda: _unpacked_tiles((height, width), body[first:]))
+
+
+def _unpacked_tiles(shape: tuple[int, int], packed: bytearray) -> Tiles:
+    rows, columns = -(-shape[0] // TILE), -(-shape[1] // TILE)
+    if packed == bytes(start := (rows * columns + 7) // 8):  # as in most photos
+        return Tiles(shape, np.zeros((rows, columns), bool), _NO_ENDS, _NO_LEVELS)
+    body = np.frombuffer(packed, np.uint8)
+    kept = np.unpackbits(body[:start], count=rows * columns).view(bool).reshape(rows, columns)
     count = int(np.count_nonzero(kept))
-    return Detail(
-        (height, width),
-        kept,
-        body[: 2 * count].reshape(2, count).T.copy(),
-        body[2 * count :].reshape(count, TILE * TILE // 2),
-        opacity.reshape(opacity_shape) if opacity.size else None,
-        has_more,
-    )
+    ends = body[start : start + 2 * count].reshape(2, count).T.copy()
+    return Tiles(shape, kept, ends, body[start + 2 * count :].reshape(count, TILE * TILE // 2))

@@ -14,9 +14,9 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import ExtraFeature, require
 from palettedb.methods.copies.features.sketch import sketch_bytes, sketch_of
-from palettedb.pictures.decoding import large_size
 from palettedb.pictures.digests import DIGEST_BYTES
 from palettedb.pictures.picture import Coding, Original, Picture, Size
+from palettedb.pictures.planes import large_size
 from palettedb_core.lazy import lazy
 
 TINY_SIDE = 96

@@ -174,6 +174,26 @@ def bold_contrast(ends: Array) -> float:
 
 
 @kernel
+def box_of_overlap(
+    kept: Array, shape: tuple[int, int], other: Array, other_shape: tuple[int, int], margin: int
+) -> tuple[int, int, int, int]:
+    """The left, top, right and bottom around a plane's tiles that meet another's, which is of any size."""
+    height, width = shape
+    down, across = other_shape[0] / height, other_shape[1] / width
+    left, top, right, bottom = width, height, 0, 0
+    for row in range(kept.shape[0]):
+        for column in range(kept.shape[1]):
+            meets = False
+            for y in range(int(row * down), min(int((row + 1) * down) + 1, other.shape[0])):
+                for x in range(int(column * across), min(int((column + 1) * across) + 1, other.shape[1])):
+                    meets |= other[y, x]
+            if meets and kept[row, column]:
+                left, right = min(left, column * TILE - margin), max(right, (column + 1) * TILE + margin)
+                top, bottom = min(top, row * TILE - margin), max(bottom, (row + 1) * TILE + margin)
+    return max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+
+
+@kernel
 def paint_tiles(plane: Array, kept: Array, ends: Array, levels: Array) -> Array:
     """Draws coded tiles over a float32 plane. Gives a plane that is 1 where they lie."""
     height, width = plane.shape

@@ -84,7 +84,7 @@ class DecodedPicture:
         """The large plane, and 1 where it has tiles; elsewhere it is the thumbnail, enlarged."""
         if self.detail is None or not len(self.detail.ends):
             return None
-        shape, kept, ends, levels, _, _ = self.detail
+        shape, kept, ends, levels = self.detail.tiles
         plane = resized(self.planes[0], shape)  # a new one, since it is larger
         return plane, paint_tiles(plane, kept, ends, levels)
 

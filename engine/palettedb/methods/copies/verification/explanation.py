@@ -51,22 +51,21 @@ def explanation_of(first: DecodedPicture, second: DecodedPicture) -> Explanation
     if a is None or b is None:  # a thumbnail alone hides too much of a tiny picture
         is_hidden = any(not it.provenance and max(it.pixels.shape[:2]) <= TINY_SIDE for it in (first, second))
         return Explanation(normalized_residual=math.inf if is_hidden else 0.0)
-    codings, fine_loss = (a.coding, b.coding), _fine_loss(a, b)
+    ours, theirs, fine_loss = a.coding, b.coding, _fine_loss(a, b)
     least, greatest = sorted((max(a.size), max(b.size)))
     found = Explanation(
-        max(_loss(a.coding, b.coding), _loss(b.coding, a.coding)),
+        max(_loss(ours, theirs), _loss(theirs, ours)),
         fine_loss,
-        is_smoothing=any(not (each.samples_digest or each.jpeg_quality) for each in codings),
+        is_smoothing=_is_smoothing(ours) or _is_smoothing(theirs),
         sides=(least, greatest) if a.size != b.size else None,
-        are_gaps_known=a.size == b.size and a.coding.reduction == b.coding.reduction,
+        are_gaps_known=a.size == b.size and ours.reduction == theirs.reduction,
     )
-    are_exact = found.are_gaps_known and all(each.samples_digest for each in codings)
-    are_two_exposures = (
-        all(each.is_deep or any(each.stretched_to) for each in codings)
-        and a.coding.stretched_to != b.coding.stretched_to
+    are_exact = found.are_gaps_known and ours.samples_digest and theirs.samples_digest
+    are_two_exposures = ours.stretched_to != theirs.stretched_to and all(
+        each.is_deep or any(each.stretched_to) for each in (ours, theirs)
     )
     if (
-        are_two_moments(*codings)
+        are_two_moments(ours, theirs)
         or are_two_exposures
         or (are_exact and not _may_be_lossy_copy(first, second))
     ):
@@ -93,8 +92,8 @@ def _fine_loss(first: Provenance, second: Provenance) -> float:
     """The greater of two files' losses, once each is shrunk to the smaller one's large plane."""
     compared = _compared_pixels(first, second)
     return max(
-        _loss(one.coding, other.coding) * math.sqrt(compared / math.prod(one.size))
-        for one, other in ((first, second), (second, first))
+        _loss(first.coding, second.coding) * math.sqrt(compared / math.prod(first.size)),
+        _loss(second.coding, first.coding) * math.sqrt(compared / math.prod(second.size)),
     )
 
 
@@ -121,8 +120,13 @@ def _loss(coding: Coding, other: Coding) -> float:
     return max(loss, _PALETTE_LOSS * is_reduced)
 
 
+def _is_smoothing(coding: Coding) -> bool:
+    return not (coding.samples_digest or coding.jpeg_quality)
+
+
 def are_two_moments(first: Coding, second: Coding) -> bool:
-    return any(a and b and a != b for a, b in zip(first.taken, second.taken, strict=True))
+    pairs = zip(first.taken, second.taken, strict=True)
+    return first.taken != second.taken and any(a and b and a != b for a, b in pairs)
 
 
 def _may_be_lossy_copy(first: DecodedPicture, second: DecodedPicture) -> bool:

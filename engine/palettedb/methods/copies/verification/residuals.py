@@ -83,7 +83,7 @@ def _terms(sums: Array, mask: Array, y: int, x: int) -> tuple[Lanes, Lanes, Lane
 
 
 @kernel
-def _explanation(sums: Array, gaps: Array, mask: Array) -> tuple[float, float, float, float]:
+def _explanation(sums: Array, gaps: Array, mask: Array, pixels: int) -> tuple[float, float, float, float]:
     """How much of each term best explains the gaps, by least squares."""
     rows, columns = mask.shape
     aa = ab = ac = ad = ag = bb = bc = bd = bg = cc = cd = cg = dd = dg = spread(0)
@@ -100,16 +100,17 @@ def _explanation(sums: Array, gaps: Array, mask: Array) -> tuple[float, float, f
     ):
         system[i // (_TERMS + 1), i % (_TERMS + 1)] = summed(each)
     for j in range(_TERMS):
-        system[j, j] += 1 + 0.1 * mask.size  # so that a plane with few edges explains nothing
+        system[j, j] += 1 + 0.1 * pixels  # so that a plane with few edges explains nothing
     solve(system)
     return system[0, _TERMS], system[1, _TERMS], system[2, _TERMS], system[3, _TERMS]
 
 
 @kernel
-def residual(first: Array, second: Array, mask: Array, sigma: float, floor: float) -> Residual:
+def residual(first: Array, second: Array, mask: Array, sigma: float, floor: float, pixels: int) -> Residual:
     """What is left of the gap between two float32 planes within a mask, after a fitted shift and blur.
 
     Both are first blurred by `sigma`. A difference of `floor` shades on bare ground has a strength of 1.
+    The planes may be parts of larger ones, which have so many `pixels`.
     """
     errors, edges = blur(first, sigma), blur(second, sigma)
     (rows, columns), size = mask.shape, mask.size
@@ -121,7 +122,7 @@ def residual(first: Array, second: Array, mask: Array, sigma: float, floor: floa
         store(sums, columns + i, size - i, a + b)
         store(errors, i, size - i, (a - b) * covered)
         bias, area = bias + (a - b) * covered, area + covered
-    f0, f1, f2, f3 = _explanation(sums, errors, mask)
+    f0, f1, f2, f3 = _explanation(sums, errors, mask, pixels)
     for y in range(rows):
         for x in range(0, columns, WIDTH):
             (a, b, c, d), at = _terms(sums, mask, y, x), y * columns + x

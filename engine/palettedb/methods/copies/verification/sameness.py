@@ -4,6 +4,8 @@ Resizing and compression leave a little error along every edge. A change leaves 
 test is the peak of the residual against its usual level.
 """
 
+import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,7 +13,9 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import blur, halve
+from palettedb.kernels.resize import part_of_shrunk
 from palettedb.methods.copies.features.provenance import TINY_SIDE
+from palettedb.methods.copies.features.tiles import box_of_overlap
 from palettedb.methods.copies.verification.decoded_picture import DecodedPicture, resized
 from palettedb.methods.copies.verification.explanation import Explanation
 from palettedb.methods.copies.verification.residuals import (
@@ -91,6 +95,7 @@ _COLOR_PER_LOSS = 0.2  # on an exact peak; each generation smears colour further
 _RINGING, _NEAREST_SHIFT = 0.05, 0.5
 _BANDING = 2.0  # the sigma of what is left out of print: its coding may put a whole tile off by a step
 _WELL_INSIDE = 0.97  # of a blurred mask
+_REACH = 9  # pixels: that of the two blurs in turn, and of a slope
 _SURELY_CHANGED = 1.3  # times the limit on a peak
 _MARKED = 0.7  # likewise, for the rest of a change around its peak
 _MANY_TILES, _ILLEGIBLE = 20, 2.5  # the second is a reduction of the print
@@ -103,9 +108,11 @@ def _whole(shape: tuple[int, ...]) -> Array:
     return np.ones(shape, np.float32)
 
 
-def _of_one_size(first: DecodedPicture, second: DecodedPicture) -> list[Array]:
-    pair = first.sharpest, second.sharpest
-    shape = min(pair[0].shape[1:], pair[1].shape[1:], key=sum)
+def _of_one_size(first: DecodedPicture, second: DecodedPicture) -> Sequence[Array]:
+    a, b = pair = first.sharpest, second.sharpest
+    if a.shape == b.shape:
+        return pair
+    shape = min(a.shape[1:], b.shape[1:], key=sum)
     return [it if it.shape[1:] == shape else np.stack([resized(each, shape) for each in it]) for it in pair]
 
 
@@ -115,19 +122,21 @@ def _enlarged(plane: Array, zoom: float) -> Array:
 
 def _shade_tolerance(first: Array, second: Array, explanation: Explanation) -> _Tolerance:
     loss, faint = explanation.loss, _FLOOR_SHARE * max(shade_range(first), shade_range(second))
-    tolerance = _SHADE._replace(
-        floor=min(max(faint, _LEAST_FLOOR + _FLOOR_PER_LOSS * loss), _SHADE.floor),
-        exact_peak=_SHADE.peak if explanation.are_gaps_known else _SHADE.exact_peak,
-        softening=_SHADE.softening + _SMOOTHING * explanation.is_smoothing,
-    )
+    sigma, floor, peak, exact_peak, rise, usual, bias, shift, softening = _SHADE
+    floor = min(max(faint, _LEAST_FLOOR + _FLOOR_PER_LOSS * loss), floor)
+    exact_peak = peak if explanation.are_gaps_known else exact_peak
+    softening += _SMOOTHING * explanation.is_smoothing
     if (side := max(first.shape)) <= TINY_SIDE:  # no shrinking has averaged the coding's noise away
-        return tolerance._replace(floor=tolerance.floor * (1 + _TINY_PER_LOSS * loss))
-    if not explanation.sides:
-        return tolerance
-    least, greatest = explanation.sides
-    return tolerance._replace(
-        peak=_SHADE.peak + _RINGING * side / least, shift=_SHADE.shift + _NEAREST_SHIFT * side / greatest
-    )
+        floor *= 1 + _TINY_PER_LOSS * loss
+    elif explanation.sides:
+        least, greatest = explanation.sides
+        peak, shift = peak + _RINGING * side / least, shift + _NEAREST_SHIFT * side / greatest
+    return _Tolerance(sigma, floor, peak, exact_peak, rise, usual, bias, shift, softening)
+
+
+@lru_cache(maxsize=128)
+def _color_tolerance(loss: float) -> _Tolerance:
+    return _COLOR._replace(exact_peak=_COLOR.exact_peak + _COLOR_PER_LOSS * loss)
 
 
 def normalized_thumbnail_residual(
@@ -135,8 +144,7 @@ def normalized_thumbnail_residual(
 ) -> float:
     """The worst residual between two thumbnails, over what their making explains. Past 1, they differ."""
     (ours, theirs), loss = _of_one_size(first, second), explanation.loss
-    shade = _shade_tolerance(ours[0], theirs[0], explanation)
-    color = _COLOR._replace(exact_peak=_COLOR.exact_peak + _COLOR_PER_LOSS * loss)
+    shade, color = _shade_tolerance(ours[0], theirs[0], explanation), _color_tolerance(loss)
     zoom = TINY_SIDE / max(ours.shape[1:])  # or the blurs would hide a tiny picture's pixels
     worst, color_limit = 0.0, np.inf
     for channel, tolerance in enumerate((shade, color, color)):
@@ -144,7 +152,7 @@ def normalized_thumbnail_residual(
         if channel and (loss or zoom < 1) and min(a.shape) > 1:  # lossy files keep colour at half the size
             a, b = halve(a), halve(b)
         a, b = _enlarged(a, zoom), _enlarged(b, zoom)
-        found = residual(a, b, _whole(a.shape), tolerance.sigma, tolerance.floor)
+        found = residual(a, b, _whole(a.shape), tolerance.sigma, tolerance.floor, a.size)
         if (worst := max(worst, tolerance.normalized_residual(found), found.peak / color_limit)) > 1:
             return worst
         if not channel:
@@ -152,16 +160,32 @@ def normalized_thumbnail_residual(
     return max(worst, normalized_tone_residual(ours, theirs, loss))
 
 
-def _print_residual(first: DecodedPicture, second: DecodedPicture, loss: float) -> Residual | None:
-    """Where both have fine print, at the resolution of the smaller."""
-    if first.fine is None or second.fine is None:
+class _SharedPrint(NamedTuple):
+    """The left, top, right and bottom around the fine print that both have, in the smaller one's plane."""
+
+    shape: tuple[int, int]
+    box: tuple[int, int, int, int]
+
+
+def _shared_print(first: DecodedPicture, second: DecodedPicture) -> _SharedPrint | None:
+    assert first.detail and second.detail
+    # The second is the stored one, whose tiles are at hand. A query's have to be found.
+    if not len(second.detail.ends) or not len(first.detail.ends):
         return None
-    shape = min(first.fine[0].shape, second.fine[0].shape, key=sum)
-    (a, in_a), (b, in_b) = ([resized(plane, shape) for plane in each] for each in (first.fine, second.fine))
-    shared = well_inside(in_a, in_b, _WELL_INSIDE)
+    small, large = sorted((first.detail.tiles, second.detail.tiles), key=lambda each: sum(each.shape))
+    box = box_of_overlap(small.kept, small.shape, large.kept, large.shape, _REACH)
+    return _SharedPrint(small.shape, box) if box[0] < box[2] else None
+
+
+def _print_residual(
+    first: DecodedPicture, second: DecodedPicture, place: _SharedPrint, loss: float
+) -> Residual:
+    assert first.fine and second.fine
+    a, in_a, b, in_b = (part_of_shrunk(each, *place.shape, place.box) for each in first.fine + second.fine)
+    a, b = without_banding(a, _BANDING), without_banding(b, _BANDING)
     faint = _PRINT_FLOOR_SHARE * max(first.ink, second.ink)
     floor = min(max(faint, _LEAST_PRINT_FLOOR + _PRINT_FLOOR_PER_LOSS * loss), _PRINT.floor)
-    return residual(without_banding(a, _BANDING), without_banding(b, _BANDING), shared, _PRINT.sigma, floor)
+    return residual(a, b, well_inside(in_a, in_b, _WELL_INSIDE), _PRINT.sigma, floor, math.prod(place.shape))
 
 
 class PrintChange(NamedTuple):
@@ -173,6 +197,8 @@ class PrintChange(NamedTuple):
 
 def differ_in_opacity(first: DecodedPicture, second: DecodedPicture) -> bool:
     """Whether two pictures' transparency differs. A thumbnail hides what has the colour of its ground."""
+    if not (first.is_transparent or second.is_transparent):
+        return False
     a, b = (each.detail.opacity if each.detail else None for each in (first, second))
     if a is None or b is None:  # to flatten a picture is to lay it on white
         return any(
@@ -201,12 +227,16 @@ def normalized_print_residual(
     first: DecodedPicture, second: DecodedPicture, explanation: Explanation
 ) -> tuple[float, PrintChange | None]:
     """The same for the fine print of two pictures that are seen whole, and where that differs."""
-    if explanation.sides and any(_is_illegible(each, explanation.sides[0]) for each in (first, second)):
+    least, greatest = explanation.sides or (1, 1)
+    if greatest >= _ILLEGIBLE * least and any(_is_illegible(each, least) for each in (first, second)):
         return np.inf, None
-    if (found := _print_residual(first, second, explanation.fine_loss)) is None:
+    if (place := _shared_print(first, second)) is None:
         return 0.0, None
+    found = _print_residual(first, second, place, explanation.fine_loss)
     worst, limit = _PRINT.normalized_residual(found), _PRINT.peak_limit(found)
     if found.peak <= limit or found.usual > _PRINT.usual:
         return worst, None
-    marks = (found.strength > _MARKED * limit) & (blur((found.strength > limit).astype(np.float32), 2.0) > 0)
-    return worst, PrintChange(marks.astype(np.float32), found.peak > _SURELY_CHANGED * limit)
+    is_near = blur((found.strength > limit).astype(np.float32), 2.0) > 0
+    marks, (left, top, right, bottom) = np.zeros(place.shape, np.float32), place.box
+    marks[top:bottom, left:right] = (found.strength > _MARKED * limit) & is_near
+    return worst, PrintChange(marks, found.peak > _SURELY_CHANGED * limit)
