@@ -153,9 +153,7 @@ def project(transform: Array, rows: int, columns: int) -> tuple[Array, Array]:
 def resample(plane: Array, transform: Array, rows: int, columns: int) -> Array:
     """The plane seen through a transform from grid to plane coordinates, with no smoothing."""
     xs, ys = project(transform, rows, columns)
-    out = np.empty((rows, columns), float32)
-    interpolate(plane, xs, ys, 1.0, out.reshape(-1))
-    return out
+    return sample(plane, 1.0, xs, ys, rows, columns)
 
 
 @kernel
@@ -168,8 +166,8 @@ def _level(spacing: float, most: float) -> int:
 
 
 @kernel
-def sample_smoothly(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
-    """Samples `spacing` pixels apart, after a blur of half that.
+def softened(mips: Mips, spacing: float) -> tuple[Array, float]:
+    """The plane to take samples `spacing` pixels apart from, blurred by half that, and its zoom.
 
     Two pictures at different scales then come out equally soft, and lines of print make no moire.
     """
@@ -177,14 +175,26 @@ def sample_smoothly(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int,
     step, plane = min(spacing / (1 << level), _WIDEST_STEP), mips[level]
     if step > _SMOOTH_ENOUGH:
         plane = blur(plane, 0.5 * math.sqrt(step * step - 1))  # interpolating does the rest
+    return plane, 1.0 / (1 << level)
+
+
+@kernel
+def sample(plane: Array, zoom: float, xs: Array, ys: Array, rows: int, columns: int) -> Array:
+    """What `interpolate` gives, as a plane."""
     out = np.empty((rows, columns), float32)
-    interpolate(plane, xs, ys, 1.0 / (1 << level), out.reshape(-1))
+    interpolate(plane, xs, ys, zoom, out.reshape(-1))
     return out
+
+
+@kernel
+def sample_smoothly(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
+    """Samples `spacing` pixels apart, from the plane that is `softened` for them."""
+    plane, zoom = softened(mips, spacing)
+    return sample(plane, zoom, xs, ys, rows, columns)
 
 
 @kernel
 def sample_mips(mips: Mips, xs: Array, ys: Array, spacing: float, rows: int, columns: int) -> Array:
     """As `sample_smoothly`, but unblurred, from a level about as fine as they are. Stored rows rest on it."""
-    level, out = _level(spacing, 1.5), np.empty((rows, columns), float32)
-    interpolate(mips[level], xs, ys, 1.0 / (1 << level), out.reshape(-1))
-    return out
+    level = _level(spacing, 1.5)
+    return sample(mips[level], 1.0 / (1 << level), xs, ys, rows, columns)

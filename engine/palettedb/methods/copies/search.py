@@ -118,22 +118,20 @@ class CopySearch:
 
     def look_closely(self, positions: Array) -> None:
         files, (described, shown) = distinct_files(self._view, positions), self._query.closely
-        ranked = candidates(described, self._view, self._unsettled(files, self._settled), LAYOUT_WEIGHT)
+        rows, misses = self._unsettled(files, self._settled), self._limits.misses
+        ranked = candidates(described, self._view, rows, LAYOUT_WEIGHT, CONVINCING_KEYPOINTS, misses)
         if self._rejections >= self._limits.rejections:  # more of a family would only be more chances to err
             ranked = filterfalse(_is_life_size, ranked)
-        self._verify(
-            described, shown, ranked, files, replace(self._limits, least_keypoints=CONVINCING_KEYPOINTS)
-        )
+        self._verify(described, shown, ranked, files, self._limits)
 
     def look_for_wholes(self, positions: Array) -> None:
         """Judge the rows of which the query may be a small part. The quick look may have misplaced it."""
         files, query, usual = distinct_files(self._view, positions), self._query, self._limits
-        ranked = candidates(
-            query.as_region, self._view, self._unsettled(files, self._own), REGION_LAYOUT_WEIGHT
-        )
         limits = replace(
             usual, misses=usual.misses + _REGION_MISSES, rejections=usual.rejections + _REGION_REJECTIONS
         )
+        rows = self._unsettled(files, self._own)
+        ranked = candidates(query.as_region, self._view, rows, REGION_LAYOUT_WEIGHT, misses=limits.misses)
         self._verify(query.as_region, query.shown, ranked, files, limits)
 
     def results(self) -> list[Judgement]:
@@ -158,7 +156,8 @@ class CopySearch:
                 self._settled.add(file)
 
     def _look_quickly(self, query: QueryPicture, files: Files, settled: set[bytes]) -> None:
-        ranked = candidates(query.described, self._view, self._unsettled(files, settled), LAYOUT_WEIGHT)
+        rows, misses = self._unsettled(files, settled), self._limits.misses
+        ranked = candidates(query.described, self._view, rows, LAYOUT_WEIGHT, misses=misses)
         self._verify(query.described, query.shown, ranked, files, self._limits)
 
     def _verify(

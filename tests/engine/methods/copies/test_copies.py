@@ -10,6 +10,10 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 import palettedb
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
+from palettedb.methods.base import view_of
+from palettedb.methods.copies.alignment.candidates import candidates
+from palettedb.methods.copies.features.feature import COPY_FEATURE, describe_query
+from palettedb.pictures.decoding import decode
 from pictures import COLOR_PHOTOS, encoded, items, photo, photos, solid, synthetic
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "rocket", "motorcycle_left", "camera", "coins", "ihc")
@@ -251,3 +255,18 @@ def test_strictness_is_tunable_and_shared_by_auto_copies_and_compare(db):
     scores = [db.query(query, method=method)[0].score for method in ("auto", "copies")]
     assert scores == [db.compare(query, stored).score] * 2
     assert scores[0] > before > 0.8
+
+
+def test_a_glance_drops_chance_matches_and_keeps_a_copy_with_few_keypoints():
+    pictures = [decode(image) for image in (photo("coffee"), *map(synthetic, range(12)))]
+    view = view_of([COPY_FEATURE.describe(each, {}) for each in pictures], [COPY_FEATURE], {}, bytes)
+    described = describe_query(decode(ImageOps.mirror(photo("coffee"))))
+    few = described._replace(
+        **{name: getattr(described, name)[:3] for name in ("keypoints", "codes", "sure")}
+    )
+
+    def listed(query, misses):
+        return list(candidates(query, view, np.arange(13), 0.3, misses=misses))
+
+    assert len(listed(described, np.inf)) > 10 and len(listed(described, 12)) < 4
+    assert listed(few, 12)[0].position == 0 and 0 < listed(few, 12)[0].keypoints <= 3

@@ -1,5 +1,6 @@
 """From shortlisted rows to candidates, each with the transform that best lines it up with the query."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,12 +10,12 @@ import numpy as np
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import mips_of
-from palettedb.kernels.sort import descending
 from palettedb.methods.copies.alignment.in_place import (
     TOO_SMALL_A_PART,
     fit_to_map,
     fit_to_plane,
     propose_for_rows,
+    worth_aligning,
 )
 from palettedb.methods.copies.alignment.refinement import LEAST_FIT
 from palettedb.methods.copies.features import hamming
@@ -36,6 +37,7 @@ class Candidate(NamedTuple):
     keypoints: float  # about how many agree on one transform
     most_keypoints: float  # that could agree
     layout: float  # the confidence of the best layout, up to 10
+    dropped: int = 0  # more promising rows, at a glance
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +50,14 @@ class Alignment:
 
 
 def candidates(
-    described: DescribedQuery, view: View, positions: Array, layout_weight: float
+    described: DescribedQuery,
+    view: View,
+    positions: Array,
+    layout_weight: float,
+    least_keypoints: float = 0.0,
+    misses: float = math.inf,
 ) -> Iterator[Candidate]:
-    """The rows for which there is any hypothesis, most promising first."""
+    """The rows that are `worth_aligning`, most promising first."""
     if not len(positions):
         return
     table, starts, mirror_bits = view.segments.table, view.segments.starts, hamming.basis().mirror_bits
@@ -60,12 +67,14 @@ def candidates(
         checkpoint()
         chunk = positions[start : start + _CHUNK]
         parts.append(propose_for_rows(described, mirror_bits, tables, starts, chunk, layout_weight))
-    whole = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    outlines, hypotheses, confidence, measures, promise = whole
-    for i in descending(promise).tolist():
-        if not promise.item(i):
-            return
-        yield Candidate(positions.item(i), outlines[i], hypotheses[i], confidence[i], *measures[i].tolist())
+    whole = parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
+    outlines, hypotheses, confidence, measures, _ = whole
+    given = described.mips, described.boxes, float(least_keypoints), float(misses)
+    for i, dropped in worth_aligning(table("copies.map"), starts, positions, whole, *given).tolist():
+        keypoints, most, layout = measures[i].tolist()
+        yield Candidate(
+            positions.item(i), outlines[i], hypotheses[i], confidence[i], keypoints, most, layout, dropped
+        )
 
 
 def align(described: DescribedQuery, view: View, candidate: Candidate) -> Alignment | None:

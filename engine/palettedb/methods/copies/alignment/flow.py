@@ -5,7 +5,7 @@ from numpy import float32
 
 from palettedb.kernels.compiling import Array, kernel
 from palettedb.kernels.geometry import box_transform, compose, move
-from palettedb.kernels.planes import blur, halve, resample, sample_smoothly
+from palettedb.kernels.planes import blur, halve, resample, sample, softened
 from palettedb.methods.copies.alignment.refinement import (
     Grid,
     PlacedMips,
@@ -69,9 +69,11 @@ def bend(stored: PlacedMips, query: PlacedMips, transform: Array, grid: Grid) ->
     coarse = Grid(mask.shape[0], mask.shape[1], compose(grid.cells, box_transform(0.0, 0.0, 2.0, 2.0)), mask)
     fixed = contrast(seen(stored, coarse.cells, coarse), mask)
     across, down = np.zeros(mask.shape, float32), np.zeros(mask.shape, float32)
+    to_query = compose(transform, coarse.cells)
+    plane, zoom = softened(query.mips, grid_points(query, to_query, coarse)[2])
     for _ in range(_STEPS):
-        xs, ys, spacing = bent_points(query, compose(transform, coarse.cells), coarse, across, down)
-        moving = contrast(sample_smoothly(query.mips, xs, ys, spacing, coarse.rows, coarse.columns), mask)
+        xs, ys, _ = bent_points(query, to_query, coarse, across, down)
+        moving = contrast(sample(plane, zoom, xs, ys, coarse.rows, coarse.columns), mask)
         across, down = _improved(fixed, moving, across, down)
     for y in range(coarse.rows):
         for x in range(coarse.columns):

@@ -8,8 +8,15 @@ from palettedb.kernels.geometry import box_transform, local_shape
 from palettedb.kernels.intrinsics import carray, pointer, prefetch
 from palettedb.kernels.planes import Mips
 from palettedb.kernels.segments import row_address
+from palettedb.kernels.sort import descending
 from palettedb.methods.copies.alignment.ransac import HYPOTHESES, KEYPOINT_HYPOTHESES, PAIRS, propose
-from palettedb.methods.copies.alignment.refinement import HOPELESS, PlacedMips, best_fit, mapped_side
+from palettedb.methods.copies.alignment.refinement import (
+    HOPELESS,
+    PlacedMips,
+    best_fit,
+    correlates,
+    mapped_side,
+)
 from palettedb.methods.copies.features.columns import (
     KEYPOINT_COUNT,
     KEYPOINTS,
@@ -20,6 +27,9 @@ from palettedb.methods.copies.features.columns import (
 
 _LEAST_MAPPED_SHARE = 0.3
 TOO_SMALL_A_PART = -1.0  # in place of a fit
+_KEYPOINTS, _MOST_KEYPOINTS, _LAYOUT = range(3)  # a row's measures
+# At a glance, a copy's correlation and its keypoints' worth add up to this much. Few chance matches' do.
+_PROMISING, _WORTH_A_KEYPOINT, _SURE_KEYPOINTS = 0.85, 0.075, 6.0
 
 
 @kernel
@@ -57,9 +67,49 @@ def propose_for_rows(
         inliers, likeness = max(confidence[c, 0], confidence[c, 1]), confidence[c, KEYPOINT_HYPOTHESES]
         # A query's keypoint may count twice, for two directions.
         most = min(float(min(outline[KEYPOINT_COUNT], PAIRS)), 0.75 * len(described.codes))
-        measures[c, 0], measures[c, 1], measures[c, 2] = inliers, most, likeness
+        measures[c, _KEYPOINTS], measures[c, _MOST_KEYPOINTS], measures[c, _LAYOUT] = inliers, most, likeness
         promise[c] = 1 + inliers + layout_weight * likeness if max(inliers, likeness) >= HOPELESS else 0
     return outlines, hypotheses, confidence, measures, promise
+
+
+@kernel
+def worth_aligning(
+    maps: Array,
+    starts: Array,
+    positions: Array,
+    proposals: tuple[Array, ...],  # as `propose_for_rows` gives them
+    mips: Mips,
+    boxes: Array,
+    least_keypoints: float,
+    misses: float,
+) -> Array:
+    """(row, 2): each row to align, most promising first: its number, and how many were dropped before it.
+
+    A row with few keypoints gets a glance at its map first. Once more than so many `misses` have been dropped
+    that way, so are the other such rows. With no limit, every row that has a hypothesis is aligned.
+    """
+    outlines, hypotheses, confidence, measures, promise = proposals
+    kept, count, dropped = np.empty((len(promise), 2), np.int64), 0, 0
+    query = PlacedMips(mips, box_transform(0.0, 0.0, 1.0, 1.0), boxes[len(boxes) - 1])
+    for c in descending(promise):
+        keypoints = measures[c, _KEYPOINTS]
+        if not promise[c] or keypoints < least_keypoints:
+            continue
+        is_kept = keypoints > _SURE_KEYPOINTS or dropped <= misses
+        # Stripes have no keypoints at all, and correlate only once they are in step.
+        if is_kept and 0 < keypoints <= _SURE_KEYPOINTS and misses < np.inf:
+            stored = _mapped_row(maps, starts, positions[c], outlines[c])
+            least = _PROMISING - _WORTH_A_KEYPOINT * keypoints
+            is_kept = correlates(stored, query, hypotheses[c], confidence[c], least)
+        kept[count, 0], kept[count, 1] = c, dropped
+        count, dropped = count + is_kept, dropped + (not is_kept)
+    return kept[:count]
+
+
+@kernel
+def _mapped_row(maps: Array, starts: Array, position: int, outline: Array) -> PlacedMips:
+    shades = carray(pointer(row_address(maps, starts, position, MAP_CELLS)), MAP_CELLS, np.uint8)
+    return mapped_side(outline, shades)
 
 
 @kernel
@@ -74,9 +124,7 @@ def fit_to_map(
     confidence: Array,
 ) -> tuple[Array, float]:
     """`best_fit` against a row's stored map, unless the query would cover too few of its cells."""
-    stored = mapped_side(
-        outline, carray(pointer(row_address(maps, starts, position, MAP_CELLS)), MAP_CELLS, np.uint8)
-    )
+    stored = _mapped_row(maps, starts, position, outline)
     box, other, best = stored.box, boxes[len(boxes) - 1], 0
     for hypothesis in range(len(confidence)):
         best = hypothesis if confidence[hypothesis] > confidence[best] else best

@@ -9,8 +9,9 @@ import numpy as np
 from numpy import float32, uint64
 
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
-from palettedb.kernels.geometry import box_transform, compose, invert, move, overwrite, solve
+from palettedb.kernels.geometry import box_transform, compose, invert, overwrite, solve
 from palettedb.kernels.intrinsics import popcount, prefer_wide_vectors
+from palettedb.kernels.lanes import WIDTH, load, spread, summed, where
 from palettedb.kernels.sort import descending
 from palettedb.methods.copies.features.columns import (
     KEYPOINT_COUNT,
@@ -23,7 +24,7 @@ from palettedb.methods.copies.features.layout import LENGTH
 
 UPRIGHT, KEYPOINT_HYPOTHESES = 2, 3
 HYPOTHESES = 5  # for each candidate: from keypoints, the last of them upright, then from layouts
-PAIRS = 64  # at most
+PAIRS = 64  # at most, so that a set of them is the bits of one integer
 _FARTHEST = 22  # differing bits between two codes of one keypoint, the sure ones counting twice
 _SURELY_NEAR = 8  # so few bits give a pair its whole weight
 _SEEDS = 16
@@ -40,86 +41,110 @@ _WORTH_RIGHTING = 3.0  # the weight of inliers
 _UPRIGHT_SLOPE = 0.4  # the tangent of a pair's turn
 _UPRIGHT_REACH, _LEAST_SPAN = 2.0, 12.0  # in the query's pixels
 _SURE_LAYOUT = 10  # the confidence of equal layouts
-# A pair's columns: its place in each picture, the similarity it implies as a complex factor, and so on.
+# The rows of `pairs`: the place in each picture, the similarity implied as a complex factor, and so on.
 _X, _Y, _TO_X, _TO_Y, _REAL, _IMAGINARY, _SIDE, _WEIGHT = range(8)
-_PAIR_COLUMNS = 8
+_FIELDS = 8
 _SHRINKS = 2 ** (-np.arange(256) / SIZE_STEPS)
 
 
 @borrowing_kernel
-def _write_pair(pair: Array, stored: Array, query: Array, mirrored: int, weight: float) -> None:
-    """From a stored keypoint's four bytes and a query's (x, y, sigma, angle)."""
-    side = 1 - 2 * mirrored
-    zoom, turn = query[2] * _SHRINKS[stored[2]], float32(query[3] - side * stored[3] * math.pi / 128)
-    pair[_X], pair[_Y] = stored[0] / PLACE_STEPS, side * stored[1] / PLACE_STEPS
-    pair[_TO_X], pair[_TO_Y] = query[0], query[1]
-    pair[_REAL], pair[_IMAGINARY] = zoom * math.cos(turn), zoom * math.sin(turn)
-    pair[_SIDE], pair[_WEIGHT] = side, weight
+def _distance(code: np.uint64, query_codes: Array, sure: Array, number: int) -> int:
+    differing = code ^ query_codes[uint64(number)]
+    return popcount(differing) + popcount(differing & sure[uint64(number)])
 
 
 @borrowing_kernel
 def _lower_to_nearest(codes: Array, query_codes: Array, sure: Array, leasts: Array) -> None:
-    """To each code's `distance << 16 | number` for the nearest of the query's, which go two at a time."""
+    """To each code's `distance << 16 | number`, where the nearest of the query's is among four from there."""
     prefer_wide_vectors()
-    for n in range(0, len(query_codes), 2):
-        m = min(n + 1, len(query_codes) - 1)
-        first, first_sure, second, second_sure = query_codes[n], sure[n], query_codes[m], sure[m]
+    last = len(query_codes) - 1
+    for n in range(0, len(query_codes), 4):
+        second, third, fourth = min(n + 1, last), min(n + 2, last), min(n + 3, last)
+        a, b, c, d = query_codes[n], query_codes[second], query_codes[third], query_codes[fourth]
+        a_sure, b_sure, c_sure, d_sure = sure[n], sure[second], sure[third], sure[fourth]
         for i in range(uint64(len(codes))):
-            a, b = codes[i] ^ first, codes[i] ^ second
-            to_first = popcount(a) + popcount(a & first_sure) << 16 | n
-            leasts[i] = min(leasts[i], min(to_first, popcount(b) + popcount(b & second_sure) << 16 | m))
+            code = codes[i]
+            least = popcount(code ^ a) + popcount((code ^ a) & a_sure)
+            least = min(least, popcount(code ^ b) + popcount((code ^ b) & b_sure))
+            least = min(least, popcount(code ^ c) + popcount((code ^ c) & c_sure))
+            least = min(least, popcount(code ^ d) + popcount((code ^ d) & d_sure))
+            leasts[i] = min(leasts[i], least << 16 | n)
 
 
 @kernel
 def _pairs(
-    described: DescribedQuery, mirror_bits: np.uint64, codes: Array, keypoints: Array, count: int
-) -> Array:
-    """Stored keypoints with their nearest in the query, plain or mirrored, nearest first."""
-    nearest, closeness = np.empty(2 * count, np.int64), np.empty(2 * count, float32)
-    owners, found = np.empty(2 * count, np.int64), 0
-    query_codes, sure = described.codes, described.sure
+    query: Array, query_codes: Array, sure: Array, mirror_bits: np.uint64, codes: Array, stored: Array
+) -> tuple[Array, int]:
+    """float32 (field, PAIRS): stored keypoints with their nearest in the query, and how many there are.
+
+    They are plain or mirrored, and nearest first. A stored keypoint is four bytes, and a query's is (x, y,
+    sigma, angle).
+    """
     both, leasts = np.empty(2 * KEYPOINTS, uint64), np.empty(2 * KEYPOINTS, np.int64)
     for i in range(KEYPOINTS):
         both[2 * i], both[2 * i + 1] = codes[i], codes[i] ^ mirror_bits
         leasts[2 * i] = leasts[2 * i + 1] = 1 << 30
-    _lower_to_nearest(both[: (2 * count + 31) // 32 * 32], query_codes, sure, leasts)
-    for i in range(2 * count):
-        least = leasts[i]
-        if least >> 16 <= _FARTHEST:
-            owners[found], nearest[found], closeness[found] = i, least & 0xFFFF, _FARTHEST + 2 - (least >> 16)
-            found += 1
-    pairs, kept = np.empty((min(found, PAIRS), _PAIR_COLUMNS)), 0
-    used = np.zeros((2, len(query_codes)), np.bool_)
+    _lower_to_nearest(both[: (2 * len(stored) + 31) // 32 * 32], query_codes, sure, leasts)
+    owners, closeness, found = np.empty(2 * KEYPOINTS, np.int64), np.empty(2 * KEYPOINTS, float32), 0
+    for i in range(2 * len(stored)):
+        owners[found], closeness[found] = i, _FARTHEST + 2 - (leasts[i] >> 16)
+        found += leasts[i] >> 16 <= _FARTHEST
+    pairs, used, count = np.empty((_FIELDS, PAIRS), float32), np.zeros((2, len(query_codes)), np.bool_), 0
     for at in descending(closeness[:found]):
-        (i, mirrored), n = divmod(owners[at], 2), nearest[at]
-        if kept == len(pairs) or used[mirrored, n]:
+        owner = owners[at]
+        i, mirrored, n = owner >> 1, owner & 1, leasts[owner] & 0xFFFF
+        while _distance(both[owner], query_codes, sure, n) != leasts[owner] >> 16:
+            n += 1
+        if count == PAIRS or used[mirrored, n]:
             continue
-        used[mirrored, n] = True
-        weight = min(1.0, closeness[at] / (_FARTHEST + 2 - _SURELY_NEAR))
-        _write_pair(pairs[kept], keypoints[i], described.keypoints[n], mirrored, weight)
-        kept += 1
-    return pairs[:kept]
+        used[mirrored, n], side = True, 1 - 2 * mirrored
+        zoom = query[n, 2] * _SHRINKS[stored[i, 2]]
+        turn = float32(query[n, 3] - side * stored[i, 3] * math.pi / 128)
+        pairs[_X, count], pairs[_Y, count] = stored[i, 0] / PLACE_STEPS, side * stored[i, 1] / PLACE_STEPS
+        pairs[_TO_X, count], pairs[_TO_Y, count] = query[n, 0], query[n, 1]
+        pairs[_REAL, count], pairs[_IMAGINARY, count] = zoom * math.cos(turn), zoom * math.sin(turn)
+        pairs[_SIDE, count] = side
+        pairs[_WEIGHT, count] = min(1.0, closeness[at] / (_FARTHEST + 2 - _SURELY_NEAR))
+        count += 1
+    return pairs, count
+
+
+@borrowing_kernel
+def _first(members: int) -> int:
+    """The first pair of a set that has some."""
+    return popcount(uint64((members - 1) & ~members))
+
+
+@borrowing_kernel
+def _weight(pairs: Array, count: int, members: int) -> float:
+    total = spread(0)
+    for at in range(0, count, WIDTH):
+        total += where(members >> at, load(pairs, _WEIGHT * PAIRS + at, count - at), 0)
+    return float(summed(total))
 
 
 @kernel
-def _fit(pairs: Array, members: Array) -> Array:
+def _fit(pairs: Array, members: int) -> Array:
     """The affine transform through some pairs. Their zoom and turn settle what their places leave open."""
     system = np.zeros((3, 5))
-    for i in range(len(pairs)):
-        if members[i]:
-            weight, point = pairs[i, _WEIGHT], (pairs[i, _X], pairs[i, _Y], 1.0)
-            for j in range(3):
-                for k in range(3):
-                    system[j, k] += weight * point[j] * point[k]
-                system[j, 3] += weight * point[j] * pairs[i, _TO_X]
-                system[j, 4] += weight * point[j] * pairs[i, _TO_Y]
-            weight *= _SHAPE_PULL
-            system[0, 0] += weight
-            system[1, 1] += weight
-            system[0, 3] += weight * pairs[i, _REAL]
-            system[1, 3] -= weight * pairs[i, _IMAGINARY]
-            system[0, 4] += weight * pairs[i, _IMAGINARY]
-            system[1, 4] += weight * pairs[i, _REAL]
+    while members:
+        i, members = _first(members), members & members - 1
+        weight, point = (
+            np.float64(pairs[_WEIGHT, i]),
+            (np.float64(pairs[_X, i]), np.float64(pairs[_Y, i]), 1.0),
+        )
+        for j in range(3):
+            for k in range(3):
+                system[j, k] += weight * point[j] * point[k]
+            system[j, 3] += weight * point[j] * pairs[_TO_X, i]
+            system[j, 4] += weight * point[j] * pairs[_TO_Y, i]
+        weight *= _SHAPE_PULL
+        system[0, 0] += weight
+        system[1, 1] += weight
+        system[0, 3] += weight * pairs[_REAL, i]
+        system[1, 3] -= weight * pairs[_IMAGINARY, i]
+        system[0, 4] += weight * pairs[_IMAGINARY, i]
+        system[1, 4] += weight * pairs[_REAL, i]
     solve(system)
     transform = np.zeros((3, 3))
     for j in range(3):
@@ -129,19 +154,20 @@ def _fit(pairs: Array, members: Array) -> Array:
 
 
 @kernel
-def _homography(pairs: Array, members: Array) -> Array:
+def _homography(pairs: Array, members: int) -> Array:
     """The direct linear transform through some pairs, held back from a perspective that they do not show."""
     system, row = np.zeros((8, 9)), np.empty(9)
-    for i in range(len(pairs)):
-        for axis in range(2 * members[i]):
-            x, y, to = pairs[i, _X] / _UNIT, pairs[i, _Y] / _UNIT, pairs[i, _TO_X + axis] / _UNIT
+    while members:
+        i, members = _first(members), members & members - 1
+        for axis in range(2):
+            x, y, to = pairs[_X, i] / _UNIT, pairs[_Y, i] / _UNIT, pairs[_TO_X + axis, i] / _UNIT
             for j in range(6):
                 row[j] = 0
             row[3 * axis], row[3 * axis + 1], row[3 * axis + 2] = x, y, 1
             row[6], row[7], row[8] = -x * to, -y * to, to
             for j in range(8):
                 for k in range(9):
-                    system[j, k] += pairs[i, _WEIGHT] * row[j] * row[k]
+                    system[j, k] += pairs[_WEIGHT, i] * row[j] * row[k]
     for j in range(8):
         system[j, j] += _FLATNESS if j >= 6 else 1e-9
     solve(system)
@@ -153,94 +179,108 @@ def _homography(pairs: Array, members: Array) -> Array:
 
 
 @borrowing_kernel
-def _inliers(pairs: Array, seed: int, transform: Array, reach: float, members: Array) -> float:
-    """Marks the pairs that a transform takes near their places, at about their zoom and turn."""
-    total, real, imaginary = 0.0, pairs[seed, _REAL], pairs[seed, _IMAGINARY]
-    squared_zoom = real**2 + imaginary**2
-    for i in range(len(pairs)):
-        x, y = move(transform, pairs[i, _X], pairs[i, _Y])
-        miss = (x - pairs[i, _TO_X]) ** 2 + (y - pairs[i, _TO_Y]) ** 2
-        change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
-        is_near = (
-            miss < reach**2 * max(squared_zoom, _LEAST_ZOOM**2) and change < _INLIER_SLACK * squared_zoom
-        )
-        members[i] = i == seed or (is_near and pairs[i, _SIDE] == pairs[seed, _SIDE])
-        total += pairs[i, _WEIGHT] * members[i]
-    return total
+def _shaped_like(pairs: Array, count: int, seed: int, slack: float) -> int:
+    """The set of pairs that tell of about the seed's zoom and turn, and are mirrored if it is."""
+    members, real, imaginary = 0, pairs[_REAL, seed], pairs[_IMAGINARY, seed]
+    for at in range(0, count, WIDTH):
+        along = load(pairs, _REAL * PAIRS + at, count - at) - real
+        across = load(pairs, _IMAGINARY * PAIRS + at, count - at) - imaginary
+        is_one_side = load(pairs, _SIDE * PAIRS + at, count - at) * pairs[_SIDE, seed] > 0
+        is_alike = along * along + across * across < slack * (real * real + imaginary * imaginary)
+        members |= (is_one_side & is_alike) << at
+    return members
 
 
 @borrowing_kernel
-def _agrees(pairs: Array, seed: int, i: int) -> bool:
-    """Whether pair i tells of about the same zoom, turn and shift as the seed."""
-    real, imaginary = pairs[seed, _REAL], pairs[seed, _IMAGINARY]
-    change = (pairs[i, _REAL] - real) ** 2 + (pairs[i, _IMAGINARY] - imaginary) ** 2
-    if pairs[i, _SIDE] != pairs[seed, _SIDE] or change > _SHAPE_SLACK * (real**2 + imaginary**2):
-        return False
-    dx, dy = pairs[i, _X] - pairs[seed, _X], pairs[i, _Y] - pairs[seed, _Y]
-    to_x, to_y = pairs[i, _TO_X] - pairs[seed, _TO_X], pairs[i, _TO_Y] - pairs[seed, _TO_Y]
-    miss = (real * dx - imaginary * dy - to_x) ** 2 + (imaginary * dx + real * dy - to_y) ** 2
-    return bool(miss < _PLACE_SLACK + _SPAN_SLACK * (to_x**2 + to_y**2))
+def _placed_like(pairs: Array, count: int, seed: int) -> int:
+    """The set of pairs that lie about where the seed's zoom, turn and shift would put them."""
+    members, real, imaginary = 0, pairs[_REAL, seed], pairs[_IMAGINARY, seed]
+    for at in range(0, count, WIDTH):
+        dx = load(pairs, _X * PAIRS + at, count - at) - pairs[_X, seed]
+        dy = load(pairs, _Y * PAIRS + at, count - at) - pairs[_Y, seed]
+        to_x = load(pairs, _TO_X * PAIRS + at, count - at) - pairs[_TO_X, seed]
+        to_y = load(pairs, _TO_Y * PAIRS + at, count - at) - pairs[_TO_Y, seed]
+        x, y = real * dx - imaginary * dy - to_x, imaginary * dx + real * dy - to_y
+        members |= (x * x + y * y < _PLACE_SLACK + _SPAN_SLACK * (to_x * to_x + to_y * to_y)) << at
+    return members
+
+
+@borrowing_kernel
+def _inliers(pairs: Array, count: int, transform: Array, reach: float) -> int:
+    """The set of pairs that a transform takes within reach of their places in the query."""
+    members = 0
+    for at in range(0, count, WIDTH):
+        x, y = load(pairs, _X * PAIRS + at, count - at), load(pairs, _Y * PAIRS + at, count - at)
+        scale = 1 / (transform[2, 0] * x + transform[2, 1] * y + transform[2, 2])
+        dx = (transform[0, 0] * x + transform[0, 1] * y + transform[0, 2]) * scale
+        dy = (transform[1, 0] * x + transform[1, 1] * y + transform[1, 2]) * scale
+        dx -= load(pairs, _TO_X * PAIRS + at, count - at)
+        dy -= load(pairs, _TO_Y * PAIRS + at, count - at)
+        members |= (dx * dx + dy * dy < reach * reach) << at
+    return members
+
+
+@borrowing_kernel
+def _best_seed(pairs: Array, count: int, free: int) -> tuple[int, int]:
+    """Of the first few free pairs, the one that the most others agree with, and the set of those."""
+    best, members, most, waiting = 0, 0, 0.0, free
+    for _ in range(min(popcount(uint64(free)), _SEEDS)):
+        seed, waiting = _first(waiting), waiting & waiting - 1
+        agreeing = free & _shaped_like(pairs, count, seed, _SHAPE_SLACK) & _placed_like(pairs, count, seed)
+        support = _weight(pairs, count, agreeing)
+        if support > most:
+            best, members, most = seed, agreeing, support
+    return best, members
 
 
 @kernel
-def _ransac(pairs: Array, free: Array, out: Array) -> float:
-    """Write the transform that most of the free pairs agree on, use those up, and return their weight."""
-    seed, most, tried = -1, 0.0, 0
-    for candidate in range(len(pairs)):
-        if free[candidate] and tried < _SEEDS:
-            support, tried = 0.0, tried + 1
-            for i in range(len(pairs)):
-                if free[i] and _agrees(pairs, candidate, i):
-                    support += pairs[i, _WEIGHT]
-            if support > most:
-                seed, most = candidate, support
-    if seed < 0:
-        return 0.0
-    members = np.empty(len(pairs), np.bool_)
-    for i in range(len(pairs)):
-        members[i] = free[i] and _agrees(pairs, seed, i)
-    transform = _fit(pairs, members)
+def _ransac(pairs: Array, count: int, free: int, out: Array) -> int:
+    """Writes the transform that most of a set of pairs agree on, and gives the set of its inliers."""
+    seed, members = _best_seed(pairs, count, free)
+    if not members:
+        return 0
+    transform, is_affine = _fit(pairs, members), True
+    alike = _shaped_like(pairs, count, seed, _INLIER_SLACK)
+    zoom = max(math.hypot(pairs[_REAL, seed], pairs[_IMAGINARY, seed]), _LEAST_ZOOM)
     for reach in _REACHES:
-        most = _inliers(pairs, seed, transform, reach, members)
-        transform = _homography(pairs, members) if most > _ENOUGH_FOR_PERSPECTIVE else _fit(pairs, members)
-    for i in range(len(pairs)):
-        free[i] &= not members[i]
+        earlier, members = members, 1 << seed | alike & _inliers(pairs, count, transform, reach * zoom)
+        was_affine, is_affine = is_affine, _weight(pairs, count, members) <= _ENOUGH_FOR_PERSPECTIVE
+        if members != earlier or is_affine != was_affine:
+            transform = _fit(pairs, members) if is_affine else _homography(pairs, members)
+    overwrite(out, transform)
     for j in range(3):
-        out[j, 0], out[j, 1], out[j, 2] = (
-            transform[j, 0],
-            transform[j, 1] * pairs[seed, _SIDE],
-            transform[j, 2],
-        )
-    return most
+        out[j, 1] *= pairs[_SIDE, seed]
+    return members
 
 
 @kernel
-def _upright(pairs: Array, out: Array) -> float:
+def _upright(pairs: Array, count: int, out: Array) -> float:
     """Write the zoom and shift that most pairs agree on closely, and return their weight.
 
     On a grid or along a line, a freer transform gathers more pairs by bending to the wrong ones.
     """
-    level, count, most = np.empty((len(pairs), _PAIR_COLUMNS)), 0, 0.0
-    for i in range(len(pairs)):
-        if pairs[i, _SIDE] > 0 and abs(pairs[i, _IMAGINARY]) < _UPRIGHT_SLOPE * pairs[i, _REAL]:
-            for column in range(_PAIR_COLUMNS):
-                level[count, column] = pairs[i, column]
-            count += 1
-    for i in range(min(count, _SEEDS)):
-        for j in range(i + 1, min(count, _SEEDS)):
-            span = math.hypot(level[j, _TO_X] - level[i, _TO_X], level[j, _TO_Y] - level[i, _TO_Y])
-            zoom = span / math.hypot(level[j, _X] - level[i, _X], level[j, _Y] - level[i, _Y])
-            if span < _LEAST_SPAN or not (level[i, _REAL] / zoom - 1) ** 2 < _SHAPE_SLACK:
+    level, most, trial = 0, 0.0, box_transform(0.0, 0.0, 1.0, 1.0)
+    for i in range(count):
+        level |= (
+            int(pairs[_SIDE, i] > 0 and abs(pairs[_IMAGINARY, i]) < _UPRIGHT_SLOPE * pairs[_REAL, i]) << i
+        )
+    seeds, waiting = min(popcount(uint64(level)), _SEEDS), level
+    for number in range(seeds):
+        i, waiting = _first(waiting), waiting & waiting - 1
+        others = waiting
+        for _ in range(number + 1, seeds):
+            j, others = _first(others), others & others - 1
+            span = math.hypot(pairs[_TO_X, j] - pairs[_TO_X, i], pairs[_TO_Y, j] - pairs[_TO_Y, i])
+            zoom = span / math.hypot(pairs[_X, j] - pairs[_X, i], pairs[_Y, j] - pairs[_Y, i])
+            if span < _LEAST_SPAN or not (pairs[_REAL, i] / zoom - 1) ** 2 < _SHAPE_SLACK:
                 continue
-            x = (level[i, _TO_X] + level[j, _TO_X] - zoom * (level[i, _X] + level[j, _X])) / 2
-            y = (level[i, _TO_Y] + level[j, _TO_Y] - zoom * (level[i, _Y] + level[j, _Y])) / 2
-            support = 0.0
-            for k in range(count):
-                dx, dy = zoom * level[k, _X] + x - level[k, _TO_X], zoom * level[k, _Y] + y - level[k, _TO_Y]
-                support += level[k, _WEIGHT] * (dx * dx + dy * dy < _UPRIGHT_REACH**2)
+            trial[0, 0] = trial[1, 1] = zoom
+            trial[0, 2] = (pairs[_TO_X, i] + pairs[_TO_X, j] - zoom * (pairs[_X, i] + pairs[_X, j])) / 2
+            trial[1, 2] = (pairs[_TO_Y, i] + pairs[_TO_Y, j] - zoom * (pairs[_Y, i] + pairs[_Y, j])) / 2
+            support = _weight(pairs, count, level & _inliers(pairs, count, trial, _UPRIGHT_REACH))
             if support > most:
                 most = support
-                overwrite(out, box_transform(x, y, x + zoom, y + zoom))
+                overwrite(out, trial)
     return most
 
 
@@ -256,12 +296,14 @@ def propose(
     confidence: Array,
 ) -> None:
     """Writes one candidate's hypotheses, and the confidence of each: about the number of its inliers."""
-    pairs = _pairs(described, mirror_bits, codes, keypoints, outline[KEYPOINT_COUNT])
-    free, query_layouts = np.ones(len(pairs), np.bool_), described.layouts
+    stored, query_layouts = keypoints[: outline[KEYPOINT_COUNT]], described.layouts
+    pairs, count = _pairs(described.keypoints, described.codes, described.sure, mirror_bits, codes, stored)
+    free = -1 if count == PAIRS else (1 << count) - 1
     for hypothesis in range(UPRIGHT):
-        confidence[hypothesis] = _ransac(pairs, free, transforms[hypothesis])
+        members = _ransac(pairs, count, free, transforms[hypothesis])
+        confidence[hypothesis], free = _weight(pairs, count, members), free & ~members
     if confidence[0] > _WORTH_RIGHTING:
-        confidence[UPRIGHT] = _upright(pairs, transforms[UPRIGHT])
+        confidence[UPRIGHT] = _upright(pairs, count, transforms[UPRIGHT])
     likeness = np.empty(len(query_layouts), float32)
     for crop in range(len(likeness)):
         product = np.int32(0)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.geometry import box_transform, compose, invert, local_shape, move, shared_box, solve
-from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_smoothly
+from palettedb.kernels.planes import Mips, blur, mips_of, project, sample, sample_smoothly, softened
 from palettedb.kernels.sort import descending
 from palettedb.methods.copies.features.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
 
@@ -48,6 +48,7 @@ _WORTH_REACHING, _WORTH_HALVING = 0.6, 0.75  # correlations
 # The fit against a map
 LEAST_FIT = 0.45  # worth an inspection
 _SETTLED = 0.94  # a fit that no other hypothesis would beat
+_COARSE_CELLS = MAP_CELLS / 4
 _COARSE_STEPS, _FINE_STEPS = 4, 3
 _LEAST_COARSE = 0.55  # a correlation worth the fine steps
 _COARSE_WEIGHT, _FINE_WEIGHT = 0.3, 0.7
@@ -271,9 +272,12 @@ def refine(
         return transform, 0.0
     still = _band_pass(seen(stored, grid.cells, grid), grid.mask)
     trial = kept = compose(transform, grid.cells)
-    best = -1.0
+    xs, ys, spacing = grid_points(query, trial, grid)
+    (plane, zoom), best = softened(query.mips, spacing), -1.0  # the steps hardly change the spacing
     for step in range(steps + 1):
-        moved = _band_pass(seen(query, trial, grid), grid.mask)
+        if step:
+            xs, ys = project(compose(query.placement, trial), grid.rows, grid.columns)
+        moved = _band_pass(sample(plane, zoom, xs, ys, grid.rows, grid.columns), grid.mask)
         fixed, moving = _evened(still, moved), _evened(moved, still)
         score = correlation(fixed, moving)
         gain = score - best
@@ -306,11 +310,40 @@ def mapped_side(outline: Array, shades: Array) -> PlacedMips:
     return PlacedMips(mips_of(plane.reshape((rows, columns))), placement, box)
 
 
+@borrowing_kernel
+def _map_cell(stored: PlacedMips) -> float:
+    """The width of a map's cells, in working pixels."""
+    return 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
+
+
+@borrowing_kernel
+def _least_confidence(confidence: Array) -> float:
+    """With which a hypothesis is worth trying, beside its rivals."""
+    best = 0.0
+    for each in confidence:
+        best = max(best, each)
+    return max(HOPELESS, _RIVAL_SHARE * min(best, _RIVAL_CAP))
+
+
+@kernel
+def correlates(
+    stored: PlacedMips, query: PlacedMips, hypotheses: Array, confidence: Array, least: float
+) -> bool:
+    """Whether a map correlates so well under any hypothesis, on the coarse grid and before any step."""
+    finest, worth_trying = _map_cell(stored), _least_confidence(confidence)
+    for hypothesis in range(len(confidence)):
+        if confidence[hypothesis] >= worth_trying:
+            _, score = refine(stored, query, hypotheses[hypothesis], _COARSE_CELLS, finest, 0, _AFFINE)
+            if score > least:
+                return True
+    return False
+
+
 @kernel
 def _fit(stored: PlacedMips, query: PlacedMips, transform: Array) -> tuple[Array, float]:
     """The transform refined against a map, and about how well they correlate, less what chance explains."""
-    finest = 1 / math.sqrt(stored.placement[0, 0] * stored.placement[1, 1])
-    transform, coarse = refine(stored, query, transform, MAP_CELLS / 4, finest, _COARSE_STEPS, _AFFINE)
+    finest = _map_cell(stored)
+    transform, coarse = refine(stored, query, transform, _COARSE_CELLS, finest, _COARSE_STEPS, _AFFINE)
     if coarse < _LEAST_COARSE:
         return transform, 0.0
     transform, fine = refine(stored, query, transform, float(MAP_CELLS), finest, _FINE_STEPS, PERSPECTIVE)
@@ -349,10 +382,8 @@ def best_fit(
     stored: PlacedMips, query: PlacedMips, hypotheses: Array, confidence: Array
 ) -> tuple[Array, float]:
     """The best that a candidate's hypotheses lead to, and its fit. It depends on the two pictures alone."""
-    order = descending(confidence)
-    kept, best, most = hypotheses[0], 0.0, -1.0
-    for hypothesis in order:
-        least = max(HOPELESS, _RIVAL_SHARE * min(confidence[order[0]], _RIVAL_CAP))
+    kept, best, most, least = hypotheses[0], 0.0, -1.0, _least_confidence(confidence)
+    for hypothesis in descending(confidence):
         if most > _SETTLED or confidence[hypothesis] < least:
             break
         if best < LEAST_FIT or not _alike(kept, hypotheses[hypothesis], stored.box):

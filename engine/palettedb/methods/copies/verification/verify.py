@@ -28,10 +28,9 @@ class SearchLimits:
     """When a search stops inspecting. Each copy found earns one more miss and one more rejection."""
 
     copies: float
-    misses: float  # candidates that are no copy
+    misses: float  # rows that are no copy, with those that were dropped at a glance
     rejections: float  # those of them that got as far as an inspection
     room: float = 1  # in the answer; once copies fill it, only convincing candidates are tried
-    least_keypoints: float = 0.0
 
 
 EXHAUSTIVE = SearchLimits(math.inf, math.inf, math.inf, math.inf)
@@ -67,12 +66,12 @@ def verify(
     copies: int = 0,
 ) -> Iterator[Verification]:
     """Inspects the first candidates, given that so many `copies` are known already."""
-    waiting = (each for each in ranked if each.keypoints >= limits.least_keypoints)
-    misses = rejections = 0
+    waiting, misses, rejections = iter(ranked), 0, 0
     for size in chain([1], repeat(_ROUND)):
         checkpoint()
         batch = list(islice(filter(_is_convincing, waiting) if copies >= limits.room else waiting, size))
-        if not batch or copies >= limits.copies or misses >= limits.misses + copies:
+        batch = [each for n, each in enumerate(batch, misses) if n + each.dropped <= limits.misses + copies]
+        if not batch or copies >= limits.copies:
             return
         aligned = [each for candidate in batch if (each := align(described, stored.view, candidate))]
         misses += len(batch)
