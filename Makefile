@@ -10,7 +10,7 @@ KERNEL_TESTS := $(filter-out %/test_kernel_cache.py %/test_kernel_trust.py,$(wil
 FORGERY_TESTS := tests/engine/collection/test_forged_descriptions.py
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install kernels test test-bounds test-newest demo cluster lint generate $(CHECKS)
+.PHONY: install kernels wheel test test-bounds test-newest demo cluster lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -23,6 +23,10 @@ $(INSTALLED): pyproject.toml
 # Compiles once what each test process would otherwise compile for itself.
 kernels: $(INSTALLED)
 	$(BIN)/palettedb compile --native
+
+# Into dist/, with the kernels for every family of processors. It takes minutes.
+wheel: $(INSTALLED)
+	$(BIN)/python scripts/build_wheel.py
 
 # A file's tests share fixtures, so they stay in one process.
 test: kernels

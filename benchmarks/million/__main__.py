@@ -42,6 +42,7 @@ def main() -> None:
     parser.add_argument("--among", type=Path, help="real distractors")
     parser.add_argument("--labels", type=Path)
     parser.add_argument("--earlier", type=Path, help="a checkout of another release, to time beside this one")
+    parser.add_argument("--wheel", type=Path, help="from `make wheel`, to time from its installation")
     parser.add_argument("--size", type=int, default=1_000_000)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     given = parser.parse_args()
@@ -60,7 +61,16 @@ def main() -> None:
     Random(0).shuffle(strangers)
     earlier = given.earlier and Release(given.earlier)
     setting = Setting(
-        given.folder, sources, given.workspace, copies, strangers, photos, files, given.size, earlier
+        given.folder,
+        sources,
+        given.workspace,
+        copies,
+        strangers,
+        photos,
+        files,
+        given.size,
+        earlier,
+        given.wheel,
     )
     work.build(setting.small, files, sources, given.size // 10)
     work.build(setting.large, files, sources, given.size)

@@ -28,6 +28,7 @@ class Setting:
     stored: dict[str, Path]  # the real pictures
     size: int
     earlier: Release | None
+    wheel: Path | None = None
 
     @property
     def times_earlier(self) -> str:

@@ -18,9 +18,9 @@ from benchmarks.million.work import milliseconds
 LATER = 20
 
 
-def _first_run(setting: Setting, folders: Sequence[str]) -> float:
-    """Seconds for the command line to index 200 pictures and then to find an edited copy."""
-    with TemporaryDirectory(dir=setting.workspace) as name:
+def _first_run(setting: Setting, folders: Sequence[str] = (), wheel: Path | None = None) -> float:
+    """Seconds to install any wheel, to index 200 pictures and to find an edited copy, by command line."""
+    with TemporaryDirectory(dir=setting.workspace.resolve()) as name:
         (photos := Path(name, "photos")).mkdir()
         for number, path in enumerate(
             [setting.folder / setting.copies[0].original, *paths_in(setting.folder)[:199]]
@@ -29,17 +29,18 @@ def _first_run(setting: Setting, folders: Sequence[str]) -> float:
         Path(name, "query.jpg").write_bytes(setting.copies[0].file)
         variables = os.environ | {
             "NUMBA_CACHE_DIR": f"{name}/kernels",
-            "PYTHONPATH": os.pathsep.join(folders),
+            "PYTHONPATH": f"{name}/site" if wheel else os.pathsep.join(folders),
         }
         options = {"cwd": name, "env": variables, "check": True, "capture_output": True}
-        commands = (["index", "db", "photos"], ["query", "db", "query.jpg"])
-        return (
-            sum(
-                milliseconds(subprocess.run, [sys.executable, "-m", "palettedb_cli", *each], **options)
-                for each in commands
+        commands = [["palettedb_cli", "index", "db", "photos"], ["palettedb_cli", "query", "db", "query.jpg"]]
+        if wheel:
+            commands.insert(
+                0, ["pip", "install", "--no-index", "--no-deps", "--target", "site", wheel.resolve()]
             )
-            / 1000
-        )
+        taken = sum(milliseconds(subprocess.run, [sys.executable, "-m", *it], **options) for it in commands)
+        if wheel and (compiled := [file.name for file in Path(name).glob("kernels/*/*.nbc")]):
+            raise RuntimeError(f"{wheel} lacks kernels that this machine needs, such as {compiled[0]}")
+        return taken / 1000
 
 
 def _bytes_read() -> int:
@@ -63,12 +64,15 @@ def _cold_reads(warm: Path, path: Path, files: Sequence[bytes]) -> list[float]:
 
 
 def run(setting: Setting) -> None:
-    ours = _first_run(setting, [])
+    ours = _first_run(setting)
     earlier = _first_run(setting, setting.earlier.folders) if setting.earlier else float("nan")
     table(
         ("With no kernel compiled", "s", setting.times_earlier),
         [("`index`, then `query`", ours, ours / earlier)],
     )
+    if setting.wheel:
+        row = "`pip install`, `index`, then `query`", _first_run(setting, wheel=setting.wheel)
+        table(("With a wheel that carries its kernels", "s"), [row])
     rows = []
     for kind, files in (("Edited copies", setting.files), ("Strangers", setting.strangers)):
         first, *later = apart(_cold_reads, setting.small, setting.large, files[: LATER + 1])

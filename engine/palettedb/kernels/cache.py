@@ -29,6 +29,10 @@ log = logging.getLogger("palettedb.kernels")
 
 NOT_KEPT = "compiled kernels cannot be kept (%s); set NUMBA_CACHE_DIR to a writable folder of your own"
 _NOT_USED = "compiled kernels in %s are not used, since another account can write to %s"
+_UNFIT = "the kernels that came with palettedb need %s, so others are compiled"
+
+SHIPPED = Path(__file__).with_name("shipped")  # only the wheel from `make wheel` has it
+REQUIREMENTS = "requirements.txt"  # in that folder
 
 _DIGEST_BYTES = 32
 _OUTDATED_SECONDS = 7 * 24 * 3600  # two releases may share a folder during an upgrade
@@ -41,6 +45,19 @@ def folders() -> list[Path]:
         return [folder]
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return list(filter(_may_use, [Path(__file__).with_name("__pycache__"), Path(home, "palettedb")]))
+
+
+def requirements() -> str:
+    """The libraries whose kernels this process takes, as pip names them. numba heeds no patch of numpy."""
+    return f"numba=={numba.__version__} numpy=={'.'.join(np.__version__.split('.')[:2])}.*"
+
+
+def announce(kernel: str) -> None:
+    """That it is about to be compiled, and why, if the installed wheel was to spare that."""
+    with suppress(OSError, ValueError):
+        if (needed := (SHIPPED / REQUIREMENTS).read_text().split()) != requirements().split():
+            warn_once(_UNFIT, " and ".join(needed))
+    log.info("compiling %s", kernel)
 
 
 def _may_use(folder: Path) -> bool:
@@ -82,12 +99,12 @@ class KernelCache:
         self._prefix = f"{self._kernel}-{source}-"
 
     def _file_name(self, signature: Any, target: targets.Target) -> str:
-        tools = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+        tools = sys.implementation.cache_tag, requirements(), numba.config.BOUNDSCHECK
         key = repr((str(signature), self._is_inner, target, tools))
         return f"{self._prefix}{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
 
     def load(self, signature: Any) -> Any:
-        places = folders()
+        places = [SHIPPED, *folders()] if os.path.isdir(SHIPPED) and _may_use(SHIPPED) else folders()
         for target in targets.usable():
             for folder in places:
                 if payload := _payload(folder / self._file_name(signature, target)):
@@ -107,7 +124,7 @@ class KernelCache:
             yield
 
     def announce(self) -> None:
-        log.info("compiling %s", self._kernel)
+        announce(self._kernel)
 
     def give_up(self, cause: str) -> None:
         warn_once(NOT_KEPT, f"{self._kernel}: {cause}")

@@ -45,7 +45,7 @@ class _Cached:
         except (OSError, RuntimeError):
             cache.warn_once(cache.NOT_KEPT, "numba has no folder for them")
         if not is_on_disk:
-            cache.log.info("compiling %s.%s", function.__module__, function.__name__)
+            cache.announce(f"{function.__module__}.{function.__name__}")
 
     def __call__(self, *arguments: Any) -> Any:
         with forks.postponed():  # any call may compile

@@ -44,14 +44,17 @@ def own() -> Target:
     return Target(config.CPU_NAME or binding.get_host_cpu_name(), features)
 
 
+def known_families() -> tuple[Target, ...]:
+    """Those of this machine's architecture."""
+    return _X86_FAMILIES if platform.machine() == "x86_64" else (Target("generic", ""),)
+
+
 def families(member: Target) -> list[Target]:
     """Those whose code a processor can run, and would take: numba's own cache has no families."""
-    if not is_tested():
-        return []
-    if platform.machine() != "x86_64":
-        return [Target("generic", "")]
-    features = set(member.features.split(","))
-    return [each for each in _X86_FAMILIES if features.issuperset(each.features.split(","))]
+    features = {"", *member.features.split(",")}
+    return [
+        each for each in known_families() if is_tested() and features.issuperset(each.features.split(","))
+    ]
 
 
 @cache

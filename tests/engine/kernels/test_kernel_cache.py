@@ -10,6 +10,7 @@ import sys
 from functools import reduce
 from pathlib import Path
 
+import numba
 import pytest
 
 import palettedb
@@ -139,6 +140,38 @@ def test_files_that_others_can_write_to_are_replaced(package):
     for file in folder.glob("*.nbc"):
         file.chmod(0o666)
     assert [run(package, warnings=1), run(package)] == [(22, True), (22, False)]
+
+
+@pytest.fixture
+def shipped(package, tmp_path):
+    """The folder of a wheel's kernels."""
+    run(package, numpy_as("2.4.6"), chosen=tmp_path / "built")
+    folder = (tmp_path / "built" / "palettedb").rename(package / "kernels" / "shipped")
+    (folder / "requirements.txt").write_text(f"numba=={numba.__version__}\nnumpy==2.4.*\n")
+    return folder
+
+
+def numpy_as(version):
+    return f"import numba, numpy; numpy.__version__ = {version!r}"
+
+
+def test_a_wheels_kernels_serve_any_patch_of_numpy_and_any_chosen_folder(package, shipped, tmp_path):
+    assert run(package, numpy_as("2.4.9"), chosen=tmp_path / "chosen") == (22, False)
+
+
+def test_under_other_libraries_a_wheel_says_so_once_and_compiles_elsewhere(package, shipped):
+    before, later = set(shipped.iterdir()), numpy_as("2.5.0")
+    assert [run(package, later, warnings=1), run(package, later)] == [(22, True), (22, False)]
+    assert run(package, UNTESTED, warnings=1) == (22, True)
+    assert set(shipped.iterdir()) == before
+
+
+@pytest.mark.parametrize("opened", ["shipped", "shipped/*.nbc"])
+def test_a_wheels_kernels_that_others_can_write_to_are_passed_over(package, shipped, opened):
+    plant(shipped)
+    for path in shipped.parent.glob(opened):
+        path.chmod(0o777)
+    assert run(package, numpy_as("2.4.6"), warnings=1) == (22, True)
 
 
 def test_with_no_safe_folder_kernels_work_and_are_not_kept(package, tmp_path):
