@@ -34,7 +34,7 @@ from verdict_queries import (
 )
 
 from palettedb.methods.copies.verification.terms import FAVOURABLE
-from palettedb.methods.copies.verification.verdict import TABLE_FILE, rectified
+from palettedb.methods.copies.verification.verdict import TABLE_FILE
 
 NETWORKS, UNITS, STEPS = 10, 20, 800  # the margin is the mean of so many networks
 SHRINKAGE = 1e-5
@@ -138,7 +138,7 @@ def network(values: np.ndarray, signs: np.ndarray, weights: np.ndarray, offsets:
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         table = flat[:-1].reshape(count, UNITS).astype(np.float32)
         sums = bends * (values @ table)
-        levels = rectified(sums)
+        levels = (sums + np.sqrt(sums * sums + 1)) / 2  # as in `network_output`
         margins = signs * (levels @ bends + np.float32(flat[-1]) + offsets)
         pull, table[-1] = -signs * expit(-margins) * weights, 0
         gradient = values.T @ (levels / (2 * levels - sums) * pull[:, None]) + SHRINKAGE * table

@@ -16,7 +16,7 @@ from palettedb.methods.copies.query_picture import QueryPicture
 from palettedb.methods.copies.retrieval.shortlist import close_shortlist, region_shortlist, shortlist
 from palettedb.methods.copies.verification.decoded_picture import DecodedPictures
 from palettedb.methods.copies.verification.inspection import Inspection, inspect_candidate
-from palettedb.methods.copies.verification.terms import print_terms, terms
+from palettedb.methods.copies.verification.terms import evidence_terms, pixel_terms, print_terms
 from palettedb.methods.copies.verification.verify import (
     CONVINCING_KEYPOINTS,
     LAYOUT_WEIGHT,
@@ -81,8 +81,8 @@ def examples(
             Example(name, number, query.kind, at, query.kind != "itself", None, {}) for at in query.sources
         ]
         for inspected in inspections(query, view, query.kind in ("itself", "inset") or number % 4 == 0):
-            if values := terms(inspected):
-                at = inspected.candidate.position
+            if in_pixels := pixel_terms(inspected):
+                at, values = inspected.candidate.position, evidence_terms(inspected) | in_pixels
                 found.append(
                     Example(name, number, query.kind, at, at in query.sources, values, print_terms(inspected))
                 )

@@ -9,12 +9,12 @@ from palettedb.methods.copies.alignment.ransac import HYPOTHESES
 from palettedb.methods.copies.features.columns import OUTLINE_BYTES
 from palettedb.methods.copies.features.feature import COPY_FEATURE
 from palettedb.methods.copies.query_picture import QueryPicture
-from palettedb.methods.copies.verification.agreement import agreement
 from palettedb.methods.copies.verification.boxes import boxes_around
 from palettedb.methods.copies.verification.decoded_picture import DecodedPicture
 from palettedb.methods.copies.verification.explanation import Explanation
 from palettedb.methods.copies.verification.inspection import PicturePlanes, inspect_candidate
-from palettedb.methods.copies.verification.match_geometry import match_geometry
+from palettedb.methods.copies.verification.match_geometry import match_geometry, share_within
+from palettedb.methods.copies.verification.overlay import compare_pixels, compare_print
 from palettedb.methods.copies.verification.sameness import (
     normalized_print_residual,
     normalized_thumbnail_residual,
@@ -23,6 +23,7 @@ from palettedb.pictures.picture import Picture
 
 _FIRST = np.zeros(1, np.int64)
 _OUTLINE = np.array([0, 0] + [16] * (OUTLINE_BYTES - 2), np.uint8)
+_BOX = _OUTLINE[:4].astype(np.float64)
 _UNMOVED = Candidate(
     0, _OUTLINE, np.array([np.eye(3)] * HYPOTHESES), np.ones(HYPOTHESES, np.float32), 1, 1, 1
 )
@@ -51,18 +52,20 @@ def _align(picture: Picture) -> None:
 
 
 def _compare_pixels(picture: Picture) -> None:
-    plane = DecodedPicture.of(picture).planes[0]
-    agreement(plane, plane, np.ones_like(plane))
+    side = PicturePlanes(DecodedPicture.of(picture), _BOX, _BOX).colors.side
+    compare_pixels(side, side, np.eye(3), 1.0)
+    compare_print(side, side.mips[0], side, side.mips[0], np.eye(3), 1.0)
 
 
 def _place(picture: Picture) -> None:
     boxes_around(plane := DecodedPicture.of(picture).planes[0])
-    match_geometry(np.array([_OUTLINE[:4]] * 2, np.float64), plane, picture.pixels, _OUTLINE, np.eye(3))
+    share_within(_BOX, np.eye(3), _BOX)
+    match_geometry(np.array([_BOX, _BOX]), plane, picture.pixels, _OUTLINE, np.eye(3))
 
 
 def _inspect(picture: Picture) -> None:
-    decoded, box = DecodedPicture.of(picture), _OUTLINE[:4].astype(np.float64)
-    inspect_candidate(PicturePlanes(decoded, box, box), decoded, Alignment(_UNMOVED, np.eye(3), 1.0))
+    decoded = DecodedPicture.of(picture)
+    inspect_candidate(PicturePlanes(decoded, _BOX, _BOX), decoded, Alignment(_UNMOVED, np.eye(3), 1.0))
 
 
 STEPS = (_propose, _align, _compare_unmoved, _compare_pixels, _place, _inspect)

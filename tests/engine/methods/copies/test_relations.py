@@ -380,6 +380,6 @@ def test_many_stripes_identify_a_picture_and_a_few_do_not(db):
 
 
 def test_no_term_counts_both_ways():
-    names, _, weights, output = _table()
-    for name, column in list(zip(names, weights.sum(axis=0).T, strict=True))[1:]:
+    names, _, _, weights, output = _table()
+    for name, column in list(zip(names, weights, strict=True))[1:]:
         assert (column * output * (1 if name in FAVOURABLE else -1) >= 0).all(), name

@@ -3,7 +3,7 @@
 Pictures from one template or one fixed camera have one framing, size and coding. Most edits do not.
 """
 
-from math import log
+from math import hypot, log
 
 import numpy as np
 
@@ -53,11 +53,15 @@ def _movement(inspected: Inspection) -> float:
     """How far the stored picture's corners fall from the query's."""
     pair = inspected.stored.decoded, inspected.query.decoded
     (height, width), (rows, columns) = (working_size(*each.pixels.shape[:2]) for each in pair)
-    corners = np.array([(0, width, width, 0), (0, 0, height, height), (1, 1, 1, 1)], np.float64)
-    xs, ys, depths = inspected.transform @ corners
-    with np.errstate(all="ignore"):
-        moved = np.hypot(xs / depths - corners[0] * columns / width, ys / depths - corners[1] * rows / height)
-    return float(np.fmin(moved.mean(), 1e3))
+    (a, b, c), (d, e, f), (g, h, i) = inspected.transform.tolist()
+    total = 0.0
+    for across, down in ((0, 0), (1, 0), (1, 1), (0, 1)):
+        x, y = across * width, down * height
+        depth = g * x + h * y + i or 1e-9
+        total += hypot(
+            (a * x + b * y + c) / depth - across * columns, (d * x + e * y + f) / depth - down * rows
+        )
+    return min(1e3, total / 4)
 
 
 def _retoning(inspected: Inspection) -> float:

@@ -2,36 +2,31 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.geometry import box_transform, invert, local_shape
-from palettedb.kernels.planes import halve, mips_of, project, resample
+from palettedb.kernels.geometry import invert, local_shape
+from palettedb.kernels.planes import mips_of
 from palettedb.methods.copies.alignment.candidates import Alignment, Candidate
 from palettedb.methods.copies.alignment.ransac import KEYPOINT_HYPOTHESES, UPRIGHT
-from palettedb.methods.copies.alignment.refinement import PERSPECTIVE, PlacedMips, refine
+from palettedb.methods.copies.alignment.refinement import PlacedMips
 from palettedb.methods.copies.features.ground import with_ground
 from palettedb.methods.copies.features.tiles import TILE
 from palettedb.methods.copies.features.working_plane import working_plane, working_size
-from palettedb.methods.copies.verification.agreement import Agreement, agreement
 from palettedb.methods.copies.verification.decoded_picture import DecodedPicture, resized
 from palettedb.methods.copies.verification.evidence import ColorMips, Evidence, color_mips, measure_pair
-from palettedb.methods.copies.verification.overlay import overlaid
+from palettedb.methods.copies.verification.match_geometry import share_within
+from palettedb.methods.copies.verification.overlay import Overlay, compare_pixels, compare_print
 from palettedb_core.lazy import lazy
 
 # Confidences, with which a hypothesis is worth a start of its own
 _SURE_LAYOUT, _SURE_UPRIGHT, _SURE_KEYPOINTS = 3.0, 4.0, 6.0
-_PIXEL_CELLS, _PRINT_CELLS = 14_000.0, 120_000.0  # at most
-_PIXEL_REFINING, _PRINT_REFINING = (6000.0,), (12_000.0, 40_000.0)  # the cells of each round
-_REFINING_STEPS = 3
 _LEAST_TILES = 60  # fewer are a logo or an outline, unless they are all that there is
 _LEAST_PRINT_GAIN = 1.5  # in resolution, over the thumbnails
 _LEAST_PRINT_CELLS = 200
 _ONE_FIGURE = 0.7  # of the stored content; with less in the query's, the rest lies in its ground
 _DISTINCT_KEYPOINTS = 18  # with fewer, a figure may be any star or disc, and its ground must agree too
-_SAMPLES = 32  # along a side, to measure a share
 
 
 class PicturePlanes:
@@ -62,7 +57,7 @@ class PicturePlanes:
     def without_ground(self) -> "PicturePlanes":
         return PicturePlanes(self.decoded, self.content, self.content, self._sharper)
 
-    @property
+    @lazy
     def has_print(self) -> bool:
         detail = self.decoded.detail
         if detail is None or not len(detail.ends):
@@ -83,13 +78,6 @@ class PicturePlanes:
         assert self.decoded.fine is not None
         plane, known = self.decoded.fine
         return PlacedMips(mips_of(plane), self._placement(plane), self.box), known
-
-
-class MappedAgreement(NamedTuple):
-    """An agreement, and the way from its cells to the stored picture's working coordinates."""
-
-    agreement: Agreement
-    cells: Array
 
 
 @dataclass(frozen=True)
@@ -116,39 +104,25 @@ class Inspection:
         return float(1 / min(stored.placement[0, 0], self.zoom * query.placement[0, 0]))
 
     @lazy
+    def in_pixels(self) -> tuple[Array, Overlay, Overlay] | None:
+        """The `transform`, and overlays at the thumbnail's resolution and at half of it, with less noise."""
+        return compare_pixels(self.stored.colors.side, self.query.colors.side, self.rough, self._pixel)
+
+    @property
     def transform(self) -> Array:
         """From the stored picture to the query, in working coordinates."""
-        return _refined(
-            self.stored.colors.side, self.query.colors.side, self.rough, _PIXEL_REFINING, self._pixel
-        )
+        return self.in_pixels[0] if self.in_pixels else self.rough
 
     @lazy
-    def in_pixels(self) -> tuple[MappedAgreement, Agreement] | None:
-        """The agreement at the thumbnail's resolution, and at half of it, which noise disturbs less."""
-        stored, query = self.stored.colors.side, self.query.colors.side
-        first, second, mask, cells = overlaid(stored, query, self.transform, _PIXEL_CELLS, self._pixel)
-        if not mask.size:
-            return None
-        fine, coarse = agreement(first, second, mask), agreement(halve(first), halve(second), halve(mask))
-        return MappedAgreement(fine, cells), coarse
-
-    @lazy
-    def in_print(self) -> MappedAgreement | None:
-        """The agreement of the fine print. None unless both have some that shows more than a thumbnail."""
-        if not (self.stored.has_print and self.query.has_print):
+    def in_print(self) -> Overlay | None:
+        """The overlay of the fine print. None unless both have some that shows more than a thumbnail."""
+        if not (self.query.has_print and self.stored.has_print):
             return None
         pixel = 1 / min(self.stored.print_resolution, self.zoom * self.query.print_resolution)
         if pixel * _LEAST_PRINT_GAIN > self._pixel:
             return None
-        (stored, stored_known), (query, query_known) = self.stored.print, self.query.print
-        transform = _refined(stored, query, self.transform, _PRINT_REFINING, pixel)
-        first, second, mask, cells = overlaid(stored, query, transform, _PRINT_CELLS, pixel)
-        if not mask.size:
-            return None
-        for side, known, way in ((stored, stored_known, cells), (query, query_known, transform @ cells)):
-            mask *= resample(known, side.placement @ way, *mask.shape)
-        found = agreement(first, second, mask)
-        return MappedAgreement(found, cells) if found.cells > _LEAST_PRINT_CELLS else None
+        found = compare_print(*self.stored.print, *self.query.print, self.transform, pixel)
+        return found if found and found.agreement.cells > _LEAST_PRINT_CELLS else None
 
     @property
     def slant(self) -> float:
@@ -158,31 +132,16 @@ class Inspection:
         return math.log(max(map(abs, depths)) / max(min(map(abs, depths)), 1e-6))
 
 
-def _refined(
-    stored: PlacedMips, query: PlacedMips, transform: Array, rounds: tuple[float, ...], pixel: float
-) -> Array:
-    for cells in rounds:
-        transform = refine(stored, query, transform, cells, pixel, _REFINING_STEPS, PERSPECTIVE)[0]
-    return transform
-
-
-def _share(content: Array, transform: Array, box: Array) -> float:
-    """Of one picture's content, the part that falls within the other's box."""
-    cells = box_transform(*content.tolist()) @ np.diag([1 / _SAMPLES, 1 / _SAMPLES, 1])
-    (xs, ys), (left, top, right, bottom) = project(transform @ cells, _SAMPLES, _SAMPLES), box.tolist()
-    return float(np.mean((xs >= left) & (ys >= top) & (xs <= right) & (ys <= bottom)))
-
-
 def _with_shares_of_content(
     evidence: Evidence, stored: PicturePlanes, query: PicturePlanes, transform: Array
 ) -> Evidence:
     """To lose some plain ground is not to be cropped."""
     back = invert(transform)
-    shared = _share(stored.box, transform, query.box) + _share(query.box, back, stored.box)
+    shared = share_within(stored.box, transform, query.box) + share_within(query.box, back, stored.box)
     compared = (evidence.stored_share + evidence.query_share) / shared if shared else 0.0  # all but the rim
     return evidence._replace(
-        stored_share=compared * _share(stored.content, transform, query.box),
-        query_share=compared * _share(query.content, back, stored.box),
+        stored_share=compared * share_within(stored.content, transform, query.box),
+        query_share=compared * share_within(query.content, back, stored.box),
     )
 
 
@@ -194,7 +153,7 @@ def inspect_candidate(query: PicturePlanes, decoded: DecodedPicture, aligned: Al
         stored = PicturePlanes(decoded, content, with_ground(working_plane(decoded.pixels), content))
     else:
         stored = PicturePlanes(decoded, content, content)
-        if query.has_ground and _share(content, aligned.transform, query.content) > _ONE_FIGURE:
+        if query.has_ground and share_within(content, aligned.transform, query.content) > _ONE_FIGURE:
             query = query.without_ground
     # A coarse map can lead thin outlines astray, and so can glare.
     if (

@@ -3,11 +3,24 @@
 import numpy as np
 
 from palettedb.kernels.compiling import Array, kernel
-from palettedb.kernels.geometry import invert, local_shape, move, shared_box
+from palettedb.kernels.geometry import box_transform, compose, invert, local_shape, move, shared_box
+from palettedb.kernels.planes import project
 from palettedb.methods.copies.features.columns import HEIGHT, WIDTH
 
 _SAMPLES = 24
 _SHADE_TOLERANCE = 30
+_SHARE_SIDE = 32  # samples along a side, to measure a share
+
+
+@kernel
+def share_within(content: Array, transform: Array, box: Array) -> float:
+    """Of one picture's content, the part that falls within the other's box."""
+    cell = box_transform(0.0, 0.0, 1 / _SHARE_SIDE, 1 / _SHARE_SIDE)
+    cells = compose(box_transform(content[0], content[1], content[2], content[3]), cell)
+    (xs, ys), count = project(compose(transform, cells), _SHARE_SIDE, _SHARE_SIDE), 0
+    for i in range(len(xs)):
+        count += (xs[i] >= box[0]) & (ys[i] >= box[1]) & (xs[i] <= box[2]) & (ys[i] <= box[3])
+    return count / len(xs)
 
 
 @kernel

@@ -28,11 +28,11 @@ def _box(fractions: Iterable[float]) -> Box:
 def _differences(
     maps: Iterable[tuple[Array, Array]], width: int, height: int, least: int = _LEAST_CHANGED_CELLS
 ) -> tuple[Box, ...]:
-    """The largest few, from marks and the transform from their cells. One centred in another is left out."""
+    """The largest few, from `boxes_around` and the way from their cells. None is centred in another."""
     boxes = []
-    for marks, cells in maps:
+    for around, cells in maps:
         (across, _, x), (_, down, y), _ = cells.tolist()
-        for left, top, right, bottom, count in boxes_around(marks).tolist():
+        for left, top, right, bottom, count in around.tolist():
             if count >= least:
                 corners = ((left, top), (right, bottom))
                 boxes.append(
@@ -54,7 +54,8 @@ def _differences(
 
 def unmoved_but(marks: Array) -> Match:
     """For two pictures of one framing that differ where a plane of it is marked."""
-    return replace(UNMOVED, differences=_differences([(marks, np.eye(3))], marks.shape[1], len(marks), 1))
+    maps = [(boxes_around(marks), np.eye(3))]
+    return replace(UNMOVED, differences=_differences(maps, marks.shape[1], len(marks), 1))
 
 
 def match_of(described: DescribedQuery, inspected: Inspection) -> Match:
@@ -65,8 +66,8 @@ def match_of(described: DescribedQuery, inspected: Inspection) -> Match:
     box, query_box, xs, ys = places.tolist()
     angle = round(-math.degrees(turn), 1) + 0.0  # y runs down, and -0.0 would print
     # Print is dear to read, so it adds its differences only where the verdict has read it.
-    maps = (inspected.in_pixels and inspected.in_pixels[0], vars(inspected).get("in_print"))
-    marks = ((each.agreement.changed, each.cells) for each in maps if each)
+    maps = (inspected.in_pixels and inspected.in_pixels[1], vars(inspected).get("in_print"))
+    marks = ((each.boxes, each.cells) for each in maps if each)
     return Match(
         identical=False,
         mirrored=mirrored,

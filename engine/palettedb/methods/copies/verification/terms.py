@@ -1,11 +1,10 @@
 """The evidence on a pair of pictures as the terms of the verdict. Each may count one way only."""
 
-from math import log, log1p, sqrt
+from math import inf, log, log1p, sqrt
 
-from palettedb.methods.copies.verification.agreement import Agreement
-from palettedb.methods.copies.verification.boxes import boxes_around
 from palettedb.methods.copies.verification.circumstances import circumstances
 from palettedb.methods.copies.verification.inspection import Inspection
+from palettedb.methods.copies.verification.overlay import Overlay
 
 _NOTICEABLE = 0.004  # the share of a picture at which a mismatch counts in full
 _LONG = 0.22  # a mismatch of this length is a line of text, not a spot
@@ -32,14 +31,12 @@ FAVOURABLE = (
     *("inset", "photographed", "cells", "has_print", "least_correlation", "edges"),
 )
 """The other terms can only count against a copy."""
-FLAWLESS_PRINT = {"has_print": 1.0}
+FLAWLESS_PIXELS, FLAWLESS_PRINT = {"cells": inf}, {"has_print": 1.0}
 
 
-def terms(inspected: Inspection) -> dict[str, float] | None:
-    """A pair's terms by name, but for the fine print. None if it shares too little to be compared."""
-    if inspected.in_pixels is None:
-        return None
-    evidence, candidate, ((fine, _), coarse) = inspected.evidence, inspected.candidate, inspected.in_pixels
+def evidence_terms(inspected: Inspection) -> dict[str, float]:
+    """A pair's terms by name, as far as the comparison in colour gives them."""
+    evidence, candidate = inspected.evidence, inspected.candidate
     structure, mismatch, spot = evidence.structure, evidence.mismatch, evidence.spot
     less, more = sorted(min(max(share, 1e-3), 1.0) for share in (evidence.stored_share, evidence.query_share))
     lopsided = max(0.0, evidence.correlation - evidence.least_correlation)
@@ -47,7 +44,7 @@ def terms(inspected: Inspection) -> dict[str, float] | None:
     compact = noticeable * max(0.0, 1 - mismatch.length / _LONG)
     # Any disc is a squashed and recoloured copy of any other, so a simple picture is allowed less.
     simple = min(1.0, max(0.0, _RICH - evidence.richness)) / (1 + candidate.keypoints / _MANY_KEYPOINTS)
-    drawn = min(1.0, max(0.0, _PHOTOGRAPHIC - evidence.richness))
+    drawn = _drawn(inspected)
     symbol = min(spot.strength, 1.0) * spot.share**2 * max(0.0, 1 - 2 * spot.off_centre) * (1 - spot.foreign)
     few_edges = min(1.0, max(0.0, 2 - structure.edges / _FEW_EDGES))
     inset = float(evidence.stored_share > _NEARLY_WHOLE and evidence.query_share < _SURROUNDED)
@@ -70,7 +67,6 @@ def terms(inspected: Inspection) -> dict[str, float] | None:
         "inset": inset,
         "by_corners": inset * few_edges * max(0.0, 1 - candidate.keypoints / _MORE_THAN_CORNERS),
         "photographed": inset * min(1.0, inspected.slant / _CAMERA_SLANT),
-        "cells": log1p(fine.cells),
         "plain": evidence.plain,
         "bent": float(evidence.bending_gain > 0),
         "misfit": log1p(evidence.misfit / _CLEAN_MISFIT),
@@ -95,10 +91,20 @@ def terms(inspected: Inspection) -> dict[str, float] | None:
         "cropped": -log(less),
         "both_cropped": -log(more),
         "drawn_cropped": drawn * -log(less),
-        "drawn_lone": drawn * sqrt(structure.lone * fine.overlaid),
         "spot": min(spot.strength, 1.0) * spot.share,
         "symbol": symbol,
         "drawn_symbol": drawn * symbol,
+    }
+
+
+def pixel_terms(inspected: Inspection) -> dict[str, float] | None:
+    """The further terms, but for the fine print. None if a pair shares too little to be compared."""
+    if inspected.in_pixels is None:
+        return None
+    _, fine, coarse = inspected.in_pixels
+    return {
+        "cells": log1p(fine.agreement.cells),
+        "drawn_lone": _drawn(inspected) * sqrt(inspected.evidence.structure.lone * fine.agreement.overlaid),
         **circumstances(inspected),
         **_disagreement("fine", fine),
         **_disagreement("coarse", coarse),
@@ -107,20 +113,24 @@ def terms(inspected: Inspection) -> dict[str, float] | None:
 
 def print_terms(inspected: Inspection) -> dict[str, float]:
     """The terms of a pair's fine print by name. There are none unless both pictures have some."""
-    if (mapped := inspected.in_print) is None:
+    if (overlay := inspected.in_print) is None:
         return {}
-    found = mapped.agreement
+    found = overlay.agreement
     seen = min(1.0, found.cells / _MUCH_PRINT)
     # Bending can lay the lines of one page over those of the next, but not the letters.
     bent = seen * float(inspected.evidence.bending_gain > 0) * found.usual_gap
     # Where the rest agrees exactly and nothing is laid over it, even a few cells do not clash by chance.
     retyped = min(1.0, 2 * found.clashing / _FEW_CELLS) * max(0.0, 1 - found.poor_gap / _INEXACT)
     retyped *= max(0.0, 1 - found.overlaid / _LEAST_OVERLAY)
-    return {"has_print": seen, "print_bent": bent, "retyped": retyped} | _disagreement("print", found)
+    return {"has_print": seen, "print_bent": bent, "retyped": retyped} | _disagreement("print", overlay)
 
 
-def _disagreement(scale: str, found: Agreement) -> dict[str, float]:
-    sizes = sorted((box[4] for box in boxes_around(found.changed).tolist()), reverse=True)
+def _drawn(inspected: Inspection) -> float:
+    return min(1.0, max(0.0, _PHOTOGRAPHIC - inspected.evidence.richness))
+
+
+def _disagreement(scale: str, overlay: Overlay) -> dict[str, float]:
+    found, sizes = overlay.agreement, sorted(overlay.boxes[:, 4].tolist(), reverse=True)
     clashing = log1p(found.clashing / _FEW_CELLS) * (1 - found.usual_gap)
     marked = min(1.0, sum(sizes) / _MANY_CELLS)
     return {

@@ -14,7 +14,14 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Parameter, Weights
 from palettedb.methods.copies.verification.inspection import Inspection
-from palettedb.methods.copies.verification.terms import FLAWLESS_PRINT, print_terms, terms
+from palettedb.methods.copies.verification.network import network_output, weighted_sums
+from palettedb.methods.copies.verification.terms import (
+    FLAWLESS_PIXELS,
+    FLAWLESS_PRINT,
+    evidence_terms,
+    pixel_terms,
+    print_terms,
+)
 
 TABLE_FILE = Path(__file__).with_name("verdict.csv")
 
@@ -46,7 +53,8 @@ _IN_A_SCENE = 0.5  # of the query, at most, is a picture that was photographed
 class _Table(NamedTuple):
     names: list[str]  # of the terms
     caps: Array  # past the values that it was fitted on, a term speaks no more for a copy
-    weights: Array  # (group, unit, term): what no parameter scales, and what each one does
+    groups: Array  # 0 for a term that no parameter scales, or else 1 and the number of the one that does
+    weights: Array  # (term, unit)
     output: Array  # the units' weights in the margin
 
 
@@ -56,36 +64,42 @@ def _table() -> _Table:
     rows = [line.split(",") for line in TABLE_FILE.read_text().splitlines()]
     names, numbers = [row[0] for row in rows[:-1]], np.array([row[1:] for row in rows], float)
     scaled = np.array([[name.endswith(endings) for name in names] for endings in _SCALED_BY.values()])
-    weights = np.vstack([~scaled.any(axis=0), scaled])[:, None] * numbers[:-1, 1:].T
-    return _Table(names, numbers[:-1, 0], weights, numbers[-1, 1:])
+    groups = np.vstack([~scaled.any(axis=0), scaled]).argmax(axis=0)
+    return _Table(names, numbers[:-1, 0].copy(), groups, numbers[:-1, 1:].copy(), numbers[-1, 1:])
+
+
+@cache
+def _rows(names: tuple[str, ...]) -> Array:
+    return np.array([*map(_table().names.index, names)], np.int64)
 
 
 def _sums(values: Mapping[str, float]) -> Array:
-    names, caps, weights, _ = _table()
-    grouped: Array = weights @ np.minimum(
-        [values.get(name, float(name == "constant")) for name in names], caps
-    )
-    return grouped
-
-
-def rectified(sums: Array) -> Array:
-    """Squareplus (Barron, 2021)."""
-    levels: Array = (sums + np.sqrt(sums * sums + 1)) / 2
-    return levels
+    _, caps, groups, weights, _ = _table()
+    numbers = np.fromiter(values.values(), np.float64, len(values))
+    return weighted_sums(_rows(tuple(values)), numbers, caps, groups, weights)
 
 
 def margin(sums: Array, weights: Weights) -> float:
-    scales = np.array([1.0, *[weights[name] for name in _SCALED_BY]])
-    return float(rectified(scales @ sums) @ _table().output) - weights["strictness"]
+    scales = (float(weights[name]) for name in _SCALED_BY)
+    return network_output(sums, _table().output, *scales) - weights["strictness"]
 
 
-def sums_of(inspected: Inspection, weights: Weights) -> Array | None:
-    """(group, unit): all that `margin` needs. Print is not read where it could not save the pair."""
-    if (values := terms(inspected)) is None:
+def sums_of(inspected: Inspection, weights: Weights, is_wanted: bool) -> Array | None:
+    """(group, unit): all that `margin` needs. None if it shares too little, or cannot be a copy.
+
+    Each term counts one way only, so the dearer ones are measured only if at their best they would save the
+    pair. The pixels are compared in any case if the pair `is_wanted`, copy or not.
+    """
+    sums = _sums({"constant": 1.0, **evidence_terms(inspected)})
+    best_print = FLAWLESS_PRINT if inspected.query.has_print else {}
+    if not is_wanted and margin(sums + _sums(FLAWLESS_PIXELS | best_print), weights) <= 0:
         return None
-    if margin(_sums(values | FLAWLESS_PRINT), weights) > 0:
-        values |= print_terms(inspected)
-    return _sums(values)
+    if (in_pixels := pixel_terms(inspected)) is None:
+        return None
+    sums += _sums(in_pixels)
+    if best_print and margin(sums + _sums(best_print), weights) > 0:
+        sums += _sums(print_terms(inspected))
+    return sums
 
 
 def _is_pose_alone(inspected: Inspection) -> bool:
@@ -96,7 +110,7 @@ def _is_pose_alone(inspected: Inspection) -> bool:
     if evidence.color_change < _OTHER_COLOR and evidence.shade_change < _OTHER_SHADE:
         return False
     loosest = _DETAILED_GAP if is_detailed else _OUTLINE_GAP
-    return not inspected.in_pixels or inspected.in_pixels[0].agreement.usual_gap > loosest
+    return not inspected.in_pixels or inspected.in_pixels[1].agreement.usual_gap > loosest
 
 
 def line_up(inspected: Inspection) -> bool:

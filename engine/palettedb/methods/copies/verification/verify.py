@@ -89,7 +89,8 @@ def verify(
 def _judge(
     described: DescribedQuery, inspected: Inspection, weights: Weights, wants_related: bool
 ) -> Verification:
-    sums, is_related = verdict.sums_of(inspected, weights), verdict.line_up(inspected)
+    is_related = verdict.line_up(inspected)
+    sums = verdict.sums_of(inspected, weights, is_related and wants_related)
     is_copy = sums is not None and verdict.margin(sums, weights) > 0
     if not (is_copy or (is_related and wants_related)):
         return Verification(inspected, False, None)
