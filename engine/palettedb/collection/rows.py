@@ -46,7 +46,6 @@ def packed_row(picture: Picture, generation: Generation, known: Columns) -> byte
 def frame_entry(record: Stored, picture: Picture, generation: Generation, known: Columns) -> Entry:
     """One row, with as much of its picture as the collection keeps."""
     schema = generation.schema
-    # The thumbnail comes before its pixels, which would otherwise be compressed for themselves.
     thumbnail = picture.thumbnail if schema.thumbnails else b""
     row = packed_row(picture, generation, known)
     return Entry(record, thumbnail, row, extras_of(picture, features_in(schema)))

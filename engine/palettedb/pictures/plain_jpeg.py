@@ -13,6 +13,7 @@ from imagecodecs import JPEG8, Jpeg8Error, jpeg8_decode
 
 from palettedb.pictures.budget import keep_working_memory
 from palettedb.pictures.decoders.jpeg import FILLER, described_steps
+from palettedb.pictures.huffman_kernels import ZIGZAG
 from palettedb.pictures.picture import LARGE_PIXELS, Coding, Original, Picture
 from palettedb.pictures.planes import planes_of
 
@@ -24,7 +25,6 @@ _FRAME = re.compile(
 )
 _COMMENT, _HUFFMAN_TABLE, _END = b"\xff\xfe", b"\xff\xc4", b"\xff\xd9"
 _SIZE = struct.Struct(">HH")
-_ZIGZAG = sorted(range(64), key=lambda at: (rank := at // 8 + at % 8, at if rank % 2 else -at))
 
 
 def plain_picture(data: bytes, digest: bytes) -> Picture | None:
@@ -64,4 +64,4 @@ def _after(marker: bytes, data: bytes, at: int) -> int:
 
 @lru_cache(maxsize=256)
 def _coding(table: bytes) -> Coding:
-    return Coding(b"", *described_steps([step for _, step in sorted(zip(_ZIGZAG, table, strict=True))]))
+    return Coding(b"", *described_steps([step for _, step in sorted(zip(ZIGZAG, table, strict=True))]))

@@ -1,4 +1,4 @@
-"""What a JPEG does to pixels, without the Huffman coding, which takes most of its time and changes none.
+"""From pixels to the levels that a JPEG holds of each block's waves, and back.
 
 The arithmetic is libjpeg's, to the last bit: its colour conversion, and its integer form of the transform
 of Loeffler, Ligtenberg and Moschytz (1989). Blocks lie side by side, one to a lane, so nothing is transposed.
@@ -7,13 +7,13 @@ of Loeffler, Ligtenberg and Moschytz (1989). Blocks lie side by side, one to a l
 from typing import Any
 
 import numpy as np
-from numpy import float32, int32, uint8, uint32, uint64
+from numpy import float32, int16, int32, uint8, uint32, uint64
 
 from palettedb.kernels.compiling import Array, borrowing_kernel, inlined_kernel, kernel
 from palettedb.kernels.intrinsics import prefer_wide_vectors
 
-_BLOCKS = 64  # at a time
-_PLANE = 64 * _BLOCKS
+BLOCKS = 64  # at a time
+_PLANE = 64 * BLOCKS
 _BITS, _SPARE_BITS = 13, 2  # of the cosines, and those kept between the two passes
 _OUTWARDS = 1 + 2**-18  # rounds a half away from 0, and nothing less than a half
 
@@ -129,35 +129,43 @@ def _to_pixels(work: Array) -> None:
 
 
 @borrowing_kernel
-def _quantize(work: Array, steps: Array) -> None:
-    """Rounds the waves of each block of three planes to their steps."""
+def _quantize(work: Array, steps: Array, levels: Array) -> None:
     prefer_wide_vectors()
     blocks = len(work) // len(steps)  # given a constant, LLVM would vectorise the outer loops
     for row in range(3 * 8):
-        for at in range(row * 8 * _BLOCKS, row * 8 * _BLOCKS + blocks):
-            _set_line(work, at, _BLOCKS, _forward(_line(work, at, _BLOCKS), _BITS - _SPARE_BITS))
+        for at in range(row * 8 * BLOCKS, row * 8 * BLOCKS + blocks):
+            _set_line(work, at, BLOCKS, _forward(_line(work, at, BLOCKS), _BITS - _SPARE_BITS))
     for plane in range(3):
-        for at in range(plane * _PLANE, plane * _PLANE + 8 * _BLOCKS):
-            _set_line(work, at, 8 * _BLOCKS, _forward(_line(work, at, 8 * _BLOCKS), _BITS + _SPARE_BITS))
-    for wave in range(3 * 64):
+        for at in range(plane * _PLANE, plane * _PLANE + 8 * BLOCKS):
+            _set_line(work, at, 8 * BLOCKS, _forward(_line(work, at, 8 * BLOCKS), _BITS + _SPARE_BITS))
+    for wave in range(len(steps)):
+        scale = float32(_OUTWARDS / (8 * steps[wave]))  # the waves are 8 times too large
+        for at in range(uint64(wave * BLOCKS), uint64(wave * BLOCKS + blocks)):
+            levels[at] = int32(np.rint(float32(work[at]) * scale))
+
+
+@borrowing_kernel
+def _restore(levels: Array, steps: Array, work: Array) -> None:
+    prefer_wide_vectors()
+    blocks = len(work) // len(steps)
+    for wave in range(len(steps)):
         step = steps[wave]
-        scale = float32(_OUTWARDS / (8 * step))  # the waves are 8 times too large
-        for at in range(uint64(wave * _BLOCKS), uint64(wave * _BLOCKS + blocks)):
-            work[at] = int32(np.rint(float32(work[at]) * scale)) * step
+        for at in range(uint64(wave * BLOCKS), uint64(wave * BLOCKS + blocks)):
+            work[at] = levels[at] * step
     for plane in range(3):
-        for at in range(plane * _PLANE, plane * _PLANE + 8 * _BLOCKS):
-            _set_line(work, at, 8 * _BLOCKS, _inverse(_line(work, at, 8 * _BLOCKS), _BITS - _SPARE_BITS))
+        for at in range(plane * _PLANE, plane * _PLANE + 8 * BLOCKS):
+            _set_line(work, at, 8 * BLOCKS, _inverse(_line(work, at, 8 * BLOCKS), _BITS - _SPARE_BITS))
     for row in range(3 * 8):
-        for at in range(row * 8 * _BLOCKS, row * 8 * _BLOCKS + blocks):
-            _set_line(work, at, _BLOCKS, _inverse(_line(work, at, _BLOCKS), _BITS + _SPARE_BITS + 3))
+        for at in range(row * 8 * BLOCKS, row * 8 * BLOCKS + blocks):
+            _set_line(work, at, BLOCKS, _inverse(_line(work, at, BLOCKS), _BITS + _SPARE_BITS + 3))
 
 
 @kernel
-def after_coding(pixels: Array, steps: Array) -> Array:
-    """uint8 (row, column, RGB), as saved at full chroma with these int32 (3 x 64) steps and read again."""
+def levels_of(pixels: Array, steps: Array) -> Array:
+    """int16 (group, channel, wave, block) from uint8 (row, column, RGB), at full chroma and 3 x 64 steps."""
     height, width, _ = pixels.shape
     across, down = (width + 7) // 8, (height + 7) // 8
-    stride, source = 8 * across, pixels.reshape(-1)
+    stride, source, groups = 8 * across, pixels.reshape(-1), (across * down + BLOCKS - 1) // BLOCKS
     padded, work = np.empty(64 * across * down, uint32), np.zeros(3 * _PLANE, int32)
     for y in range(8 * down):
         first, start = uint64(3 * width * min(y, height - 1)), uint64(y * stride)
@@ -166,20 +174,32 @@ def after_coding(pixels: Array, steps: Array) -> Array:
             padded[start + x] = source[at] | source[at + uint64(1)] << 8 | source[at + uint64(2)] << 16
         for x in range(uint64(width), uint64(stride)):
             padded[start + x] = padded[start + uint64(width - 1)]
-    for done in range(0, across * down, _BLOCKS):
-        count = min(_BLOCKS, across * down - done)
-        for block in range(count):
-            corner = 8 * ((done + block) // across * stride + (done + block) % across)
+    levels = np.empty((groups, 3 * _PLANE), int16)
+    for group in range(groups):
+        for block in range(min(BLOCKS, across * down - group * BLOCKS)):
+            row, column = divmod(group * BLOCKS + block, across)
             for y in range(8):
-                _set_line(work, block + 8 * y * _BLOCKS, _BLOCKS, _line(padded, corner + y * stride, 1))
+                line = _line(padded, (8 * row + y) * stride + 8 * column, 1)
+                _set_line(work, block + 8 * y * BLOCKS, BLOCKS, line)
         _to_ycbcr(work)
-        _quantize(work, steps)
+        _quantize(work, steps, levels[group])
+    return levels.reshape((groups, 3, 64, BLOCKS))
+
+
+@kernel
+def pixels_of(levels: Array, steps: Array, height: int, width: int) -> Array:
+    """The uint8 (row, column, RGB) that a decoder makes of them."""
+    across, down = (width + 7) // 8, (height + 7) // 8
+    stride, padded, work = 8 * across, np.empty(64 * across * down, uint32), np.empty(3 * _PLANE, int32)
+    for group in range(len(levels)):
+        _restore(levels[group].reshape(-1), steps, work)
         _to_pixels(work)
-        for block in range(count):
-            corner = 8 * ((done + block) // across * stride + (done + block) % across)
+        for block in range(min(BLOCKS, across * down - group * BLOCKS)):
+            row, column = divmod(group * BLOCKS + block, across)
             for y in range(8):
-                _set_line(padded, corner + y * stride, 1, _line(work, block + 8 * y * _BLOCKS, _BLOCKS))
-    out = np.empty_like(pixels)
+                line = _line(work, block + 8 * y * BLOCKS, BLOCKS)
+                _set_line(padded, (8 * row + y) * stride + 8 * column, 1, line)
+    out = np.empty((height, width, 3), uint8)
     target = out.reshape(-1)
     for y in range(height):
         first, start = uint64(3 * width * y), uint64(y * stride)

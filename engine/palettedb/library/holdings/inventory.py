@@ -1,6 +1,8 @@
 """Lists and compares the holdings of files in any format."""
 
 import importlib
+from collections.abc import Callable
+from functools import cache
 
 from palettedb import forks
 from palettedb.library.holdings.kinds import Holding, Holdings, Kind, at_most, or_whole
@@ -17,8 +19,16 @@ def holdings_of(data: bytes) -> list[Holding]:
 
 
 def _parsed(format: str, data: bytes) -> Holdings:
+    yield from _parser(format)(data)
+
+
+@cache
+def _parser(format: str) -> Callable[[bytes], Holdings]:
     module = module_of(format)  # imported when its format first turns up, as its decoder is
-    yield from getattr(importlib.import_module(f"{__package__}.{module}"), f"of_{module}")(data)
+    parser: Callable[[bytes], Holdings] = getattr(
+        importlib.import_module(f"{__package__}.{module}"), f"of_{module}"
+    )
+    return parser
 
 
 def kinds_in(data: bytes | None, coding: Coding) -> set[Kind]:

@@ -1,11 +1,7 @@
 """A picture that is searched for. Each description of it is made when first wanted."""
 
-import math
-
-import numpy as np
-
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import as_floats, halve
+from palettedb.kernels.planes import as_floats
 from palettedb.kernels.resize import resized_plane
 from palettedb.methods.copies.features import backdrop
 from palettedb.methods.copies.features.columns import DescribedQuery
@@ -14,6 +10,7 @@ from palettedb.methods.copies.features.overview import whole_layout
 from palettedb.methods.copies.features.working_plane import working_plane
 from palettedb.methods.copies.verification.decoded_picture import DecodedPicture
 from palettedb.methods.copies.verification.inspection import PicturePlanes
+from palettedb.methods.copies.verification.residuals import coarse_deviation
 from palettedb.pictures.picture import Picture
 from palettedb_core.lazy import lazy
 
@@ -34,7 +31,7 @@ class QueryPicture:
     def layout(self) -> Array:
         """The whole picture's layout code. Compressing the thumbnail matters only to a faint one's."""
         plane = working_plane(self.picture.rough_pixels)
-        is_faint = min(plane.shape) < 16 or _deviation(halve(halve(halve(plane)))) < _FAINT
+        is_faint = min(plane.shape) < 16 or coarse_deviation(plane) < _FAINT
         return whole_layout(working_plane(self.picture.pixels) if is_faint else plane)
 
     @lazy
@@ -71,10 +68,3 @@ class QueryPicture:
         """A transparent query on the ground that its thumbnail lacks. None for an opaque one."""
         picture = backdrop.on_other_ground(self.picture)
         return None if picture is None else QueryPicture(picture)
-
-
-def _deviation(plane: Array) -> float:
-    """As `plane.std()`, whose own overhead is a twentieth of a `same` query."""
-    shades = plane.reshape(-1)
-    apart = shades - np.add.reduce(shades) / len(shades)
-    return math.sqrt(apart @ apart / len(shades))

@@ -1,5 +1,6 @@
 """How two planes of one framing differ, beyond what resizing and compression explain."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy import float32
 from palettedb.kernels.compiling import Array, inlined_kernel, kernel
 from palettedb.kernels.geometry import solve
 from palettedb.kernels.lanes import WIDTH, Lanes, larger, load, smaller, spread, store, summed, where
-from palettedb.kernels.planes import blur
+from palettedb.kernels.planes import blur, halve
 
 _TERMS = 4  # a shift and a difference of sharpness, each across and down
 _WINDOW = 1.5  # the sigma over which a residual is summed: about a small letter
@@ -42,6 +43,15 @@ def shade_range(plane: Array) -> float:
         is_inside, shades = (1 << min(plane.size - i, WIDTH)) - 1, load(plane, i, plane.size - i)
         low, high = smaller(low, where(is_inside, shades, 255)), larger(high, shades)
     return _greatest(high) + _greatest(0 - low)
+
+
+@kernel
+def coarse_deviation(plane: Array) -> float:
+    """The standard deviation of the means of a plane's blocks of 8 x 8."""
+    shades, total, squares = halve(halve(halve(plane))).reshape(-1), 0.0, 0.0
+    for shade in shades:
+        total, squares = total + shade, squares + np.float64(shade) * shade
+    return math.sqrt(max(squares / len(shades) - (total / len(shades)) ** 2, 0.0))
 
 
 @kernel

@@ -27,6 +27,7 @@ from palettedb.methods.copies.verification.residuals import (
 )
 from palettedb.methods.copies.verification.tone import normalized_tone_residual
 from palettedb.pictures.grounds import lies_on_black
+from palettedb.pictures.picture import THUMBNAIL_SIDE
 
 # Where two pictures agree exactly elsewhere, there is no noise to put a slight difference down to.
 _EXACT_RISE = 60
@@ -101,11 +102,7 @@ _MARKED = 0.7  # likewise, for the rest of a change around its peak
 _MANY_TILES, _ILLEGIBLE = 20, 2.5  # the second is a reduction of the print
 _PAPER, _MOSTLY_PAPER = 24, 0.5  # shades, and a share of the pixels
 _OPACITY_GAP = 40  # of 255
-
-
-@lru_cache(maxsize=16)
-def _whole(shape: tuple[int, ...]) -> Array:
-    return np.ones(shape, np.float32)
+_WHOLE = np.ones(THUMBNAIL_SIDE**2, np.float32)
 
 
 def _of_one_size(first: DecodedPicture, second: DecodedPicture) -> Sequence[Array]:
@@ -152,7 +149,7 @@ def normalized_thumbnail_residual(
         if channel and (loss or zoom < 1) and min(a.shape) > 1:  # lossy files keep colour at half the size
             a, b = halve(a), halve(b)
         a, b = _enlarged(a, zoom), _enlarged(b, zoom)
-        found = residual(a, b, _whole(a.shape), tolerance.sigma, tolerance.floor, a.size)
+        found = residual(a, b, _WHOLE[: a.size].reshape(a.shape), tolerance.sigma, tolerance.floor, a.size)
         if (worst := max(worst, tolerance.normalized_residual(found), found.peak / color_limit)) > 1:
             return worst
         if not channel:
