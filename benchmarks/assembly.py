@@ -19,7 +19,7 @@ from palettedb.kernels.dispatcher import Dispatcher
 HOT = (
     *("_mix_bytes", "_mix_floats", "blur", "interpolate", "_hessian", "_add_peaks", "_directions"),
     *("gradient_histograms", "embed", "rank_cells", "read_cells", "_scan", "_lower_to_nearest"),
-    *("_step", "agreement", "residual", "part_distances", "summed_by_coefficient"),
+    *("_add_products", "agreement", "residual", "part_distances", "summed_by_coefficient"),
 )
 _PACKED = re.compile(
     r"^\s*(v(?:p(?:add|mul|madd|dp|opcnt|sad|min)\w+|(?:add|mul|max|fn?madd\d+)ps))\s.*%([xyz]mm)", re.M

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32, uint64
 
-from palettedb.kernels.compiling import Array, kernel
+from palettedb.kernels.compiling import Array, inlined_kernel, kernel
 from palettedb.kernels.lanes import WIDTH, flanks, floor, larger, load, neighbours, smaller, spread, store
 
 MIP_LEVELS = 4
@@ -111,17 +111,13 @@ def mips_of(plane: Array) -> Mips:
     return plane, half, quarter, halve(quarter)
 
 
-@kernel
+@inlined_kernel
 def interpolate(plane: Array, xs: Array, ys: Array, zoom: float, out: Array) -> None:
-    """Bilinear samples at the points times `zoom`, clamped to the plane. The arrays are flat."""
+    """Bilinear samples at the points times `zoom`, clamped to a plane of two columns or more."""
     height, width = plane.shape
     last_x, last_y = float32(max(width * _SHORT - 1.001, 0)), float32(max(height * _SHORT - 1.001, 0))
-    if width == 1:  # every pixel needs one to its right
-        column, plane, width = plane, np.empty((height, 2), float32), 2
-        for row in range(height):
-            plane[row, 0] = plane[row, 1] = column[row, 0]
-    for i in range(0, len(out), WIDTH):
-        n = len(out) - i
+    for i in range(0, out.size, WIDTH):
+        n = out.size - i
         x = smaller(larger(load(xs, i, n) * zoom - 0.5, 0), last_x)
         y = smaller(larger(load(ys, i, n) * zoom - 0.5, 0), last_y)
         corner, across = floor(y) * width + floor(x), x - floor(x)
@@ -135,7 +131,7 @@ def interpolate(plane: Array, xs: Array, ys: Array, zoom: float, out: Array) -> 
 @kernel
 def project(transform: Array, rows: int, columns: int) -> tuple[Array, Array]:
     """Where a 3 x 3 transform takes the centres of a grid's cells, as flat x and y."""
-    xs, ys = np.empty((rows, columns), float32), np.empty((rows, columns), float32)
+    xs, ys = np.empty(rows * columns, float32), np.empty(rows * columns, float32)
     dx, dy, dw = float32(transform[0, 0]), float32(transform[1, 0]), float32(transform[2, 0])
     for row in range(rows):
         x0 = float32(0.5 * transform[0, 0] + (row + 0.5) * transform[0, 1] + transform[0, 2])
@@ -146,7 +142,7 @@ def project(transform: Array, rows: int, columns: int) -> tuple[Array, Array]:
             scale = 1 / (w0 + steps * dw)
             store(xs, at, columns - column, (x0 + steps * dx) * scale)
             store(ys, at, columns - column, (y0 + steps * dy) * scale)
-    return xs.reshape(-1), ys.reshape(-1)
+    return xs, ys
 
 
 @kernel
@@ -180,9 +176,13 @@ def softened(mips: Mips, spacing: float) -> tuple[Array, float]:
 
 @kernel
 def sample(plane: Array, zoom: float, xs: Array, ys: Array, rows: int, columns: int) -> Array:
-    """What `interpolate` gives, as a plane."""
+    """What `interpolate` gives, as a plane, and of any plane."""
+    if plane.shape[1] == 1:  # every pixel needs one to its right
+        column, plane = plane, np.empty((len(plane), 2), float32)
+        for row in range(len(plane)):
+            plane[row, 0] = plane[row, 1] = column[row, 0]
     out = np.empty((rows, columns), float32)
-    interpolate(plane, xs, ys, zoom, out.reshape(-1))
+    interpolate(plane, xs, ys, zoom, out)
     return out
 
 

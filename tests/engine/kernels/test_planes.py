@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 from palettedb.kernels.planes import (
     blur,
     halve,
-    interpolate,
     luminance,
     mips_of,
     project,
     resample,
+    sample,
     sample_mips,
     sample_smoothly,
 )
@@ -53,15 +53,15 @@ def test_each_mip_level_holds_the_block_means_of_the_last(plane):
 
 @given(planes(), seeds, st.integers(0, 30), st.sampled_from([1.0, 0.5, 0.125]))
 def test_interpolation_is_bilinear_and_clamped(plane, seed, count, zoom):
-    (xs, ys), out = noise(seed, (2, count), -5, 45), np.empty(count, np.float32)
-    interpolate(plane, xs, ys, zoom, out)
+    xs, ys = noise(seed, (2, count), -5, 45)
+    out = sample(plane, zoom, xs, ys, 1, count)[0]
     assert_allclose(out, bilinear(plane, xs * zoom, ys * zoom), atol=CLAMPED)
 
 
 @given(planes())
 def test_points_that_are_not_finite_land_on_a_corner(plane):
-    points, out = floats([np.nan, -np.inf, np.inf, 1e30]), np.empty(4, np.float32)
-    interpolate(plane, points, points, 1.0, out)
+    points = floats([np.nan, -np.inf, np.inf, 1e30])
+    out = sample(plane, 1.0, points, points, 1, 4)[0]
     assert_allclose(out, plane.ravel()[[0, 0, -1, -1]], atol=CLAMPED)
 
 

@@ -8,10 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.geometry import box_transform, compose, invert, local_shape, move, shared_box, solve
+from palettedb.kernels.lanes import WIDTH, load, root, spread, store, summed
 from palettedb.kernels.planes import Mips, blur, mips_of, project, sample, sample_smoothly, softened
 from palettedb.kernels.sort import descending
 from palettedb.methods.copies.features.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
@@ -32,6 +33,7 @@ _MOST_BOLDER = 2.0  # a ratio of powers that a change of tone explains
 
 # One step
 _AFFINE, PERSPECTIVE = 6, 8  # unknowns
+_BLOCK = 512  # cells, whose terms stay in the cache
 _MISFIT_SIGMA = 1.5
 _USUAL_MISFIT = 0.4  # halves a cell's weight, so that an overlay cannot pull the fit
 _DAMPING, _LEAST_DAMPING = 0.005, 1e-6  # the first is a share of the gradients' power
@@ -134,16 +136,16 @@ def seen(side: PlacedMips, transform: Array, grid: Grid) -> Array:
 
 @kernel
 def _band_pass(plane: Array, mask: Array) -> BandPass:
-    out = blur(plane, _DETAIL_SIGMA)
-    power = blur(plane, _SURROUND_SIGMA)
-    detail, squares, weights = out.reshape(-1), power.reshape(-1), mask.reshape(-1)
-    total, count = float32(0), float32(_TINY)
-    for i in range(len(detail)):
-        detail[i] = (detail[i] - squares[i]) * weights[i]
-        squares[i] = detail[i] * detail[i]
-        total += squares[i]
-        count += weights[i]
-    return BandPass(out, blur(power, _SURROUND_SIGMA), float(total / count))
+    out, power = blur(plane, _DETAIL_SIGMA), blur(plane, _SURROUND_SIGMA)
+    total, count = spread(0), spread(0)
+    for i in range(0, out.size, WIDTH):
+        n = out.size - i
+        weights = load(mask, i, n)
+        detail = (load(out, i, n) - load(power, i, n)) * weights
+        store(out, i, n, detail)
+        store(power, i, n, detail * detail)
+        total, count = total + detail * detail, count + weights
+    return BandPass(out, blur(power, _SURROUND_SIGMA), summed(total) / (summed(count) + _TINY))
 
 
 @kernel
@@ -151,9 +153,9 @@ def _evened(detail: BandPass, other: BandPass) -> Array:
     """A band-passed plane over its local strength. A bold overlay must not make noise of the rest."""
     floor = float32(_FLOOR_SHARE * min(detail.power, _MOST_BOLDER * other.power) + _LEAST_FLOOR)
     out = np.empty(detail.plane.shape, float32)
-    evened, plane, local = out.reshape(-1), detail.plane.reshape(-1), detail.local.reshape(-1)
-    for i in range(len(evened)):
-        evened[i] = plane[i] / np.sqrt(local[i] + floor)
+    for i in range(0, out.size, WIDTH):
+        n = out.size - i
+        store(out, i, n, load(detail.plane, i, n) / root(load(detail.local, i, n) + floor))
     return out
 
 
@@ -171,16 +173,14 @@ def contrasts(first: Array, second: Array, mask: Array) -> tuple[Array, Array]:
     return _evened(a, b), _evened(b, a)
 
 
-@kernel
+@borrowing_kernel
 def correlation(first: Array, second: Array) -> float:
     """The normalised cross-correlation of two planes whose means are about 0."""
-    a, b = first.reshape(-1), second.reshape(-1)
-    ab, aa, bb = float32(0), float32(_TINY), float32(_TINY)
-    for i in range(len(a)):
-        ab += a[i] * b[i]
-        aa += a[i] * a[i]
-        bb += b[i] * b[i]
-    return float(ab) / math.sqrt(aa * bb)
+    ab, aa, bb = spread(0), spread(0), spread(0)
+    for i in range(0, first.size, WIDTH):
+        a, b = load(first, i, first.size - i), load(second, i, first.size - i)
+        ab, aa, bb = ab + a * b, aa + a * a, bb + b * b
+    return float(summed(ab)) / math.sqrt((summed(aa) + _TINY) * (summed(bb) + _TINY))
 
 
 @kernel
@@ -189,49 +189,66 @@ def slopes(first: Array, second: Array) -> tuple[Array, Array]:
     rows, columns = first.shape
     dx, dy = np.zeros((rows, columns), float32), np.zeros((rows, columns), float32)
     for y in range(1, rows - 1):
-        up, down = uint64(y - 1), uint64(y + 1)
-        for left in range(uint64(columns - 2)):
-            x, right = left + uint64(1), left + uint64(2)
-            dx[y, x] = float32(0.25) * (first[y, right] - first[y, left] + second[y, right] - second[y, left])
-            dy[y, x] = float32(0.25) * (first[down, x] - first[up, x] + second[down, x] - second[up, x])
+        for x in range(1, columns - 1, WIDTH):
+            at, n = y * columns + x, columns - 1 - x
+            across = load(first, at + 1, n) - load(first, at - 1, n) + load(second, at + 1, n)
+            down = load(first, at + columns, n) - load(first, at - columns, n) + load(second, at + columns, n)
+            store(dx, at, n, 0.25 * (across - load(second, at - 1, n)))
+            store(dy, at, n, 0.25 * (down - load(second, at - columns, n)))
     return dx, dy
+
+
+@kernel
+def _normal_equations(fixed: Array, moving: Array, mask: Array, unknowns: int) -> Array:
+    """[J'J | J'r] of the weighted cells, in coordinates that run from -1 to 1 along the longer side."""
+    (rows, columns), size = fixed.shape, fixed.size
+    step, (dx, dy) = 2 / max(rows, columns), slopes(fixed, moving)
+    left, top = -step * columns / 2, -step * rows / 2
+    us, vs = project(box_transform(left, top, left + step, top + step), rows, columns)
+    misfit = np.empty((rows, columns), float32)
+    for i in range(0, size, WIDTH):
+        residual = load(fixed, i, size - i) - load(moving, i, size - i)
+        store(misfit, i, size - i, residual * residual)
+    misfit = blur(misfit, _MISFIT_SIGMA)
+    terms, system = np.empty((9, _BLOCK), float32), np.zeros((unknowns, unknowns + 1))
+    for first in range(0, size, _BLOCK):
+        length = min(_BLOCK, size - first)
+        for at in range(0, length, WIDTH):
+            i, n = first + at, length - at
+            weight = load(mask, i, n) / (_USUAL_MISFIT + load(misfit, i, n))
+            u, v, gx, gy = load(us, i, n), load(vs, i, n), weight * load(dx, i, n), weight * load(dy, i, n)
+            inward, residual = 0 - (gx * u + gy * v), weight * (load(fixed, i, n) - load(moving, i, n))
+            for j, term in enumerate(
+                (gx, gy, gx * u, gx * v, gy * u, gy * v, inward * u, inward * v, residual)
+            ):
+                store(terms, j * _BLOCK + at, WIDTH, term)
+        _add_products(terms, length, system)
+    return system
+
+
+@borrowing_kernel
+def _add_products(terms: Array, length: int, system: Array) -> None:
+    """Adds to [J'J | J'r] from the first cells of a block. Its last row is r."""
+    unknowns = len(system)
+    for j in range(0, unknowns, 2):
+        for k in range(j, unknowns + 1):
+            other, first, second = (k if k < unknowns else 8) * _BLOCK, spread(0), spread(0)
+            for at in range(0, length, WIDTH):
+                term = load(terms, other + at, WIDTH)
+                first += term * load(terms, j * _BLOCK + at, WIDTH)
+                second += term * load(terms, (j + 1) * _BLOCK + at, WIDTH)
+            system[j, k] += summed(first)
+            system[j + 1, k] += summed(second)
+    for j in range(unknowns):
+        for k in range(j):
+            system[j, k] = system[k, j]
 
 
 @kernel
 def _step(fixed: Array, moving: Array, mask: Array, unknowns: int) -> tuple[Array, float]:
     """The change of grid coordinates that best brings `moving` onto `fixed`, and its size in cells."""
-    rows, columns = fixed.shape
+    (rows, columns), system = fixed.shape, _normal_equations(fixed, moving, mask, unknowns)
     radius = max(rows, columns) / 2
-    dx, dy = slopes(fixed, moving)
-    misfit = np.empty((rows, columns), float32)
-    for y in range(rows):
-        for x in range(columns):
-            misfit[y, x] = (fixed[y, x] - moving[y, x]) * (fixed[y, x] - moving[y, x])
-    misfit = blur(misfit, _MISFIT_SIGMA)
-    terms = np.empty((9, rows, columns), float32)
-    for y in range(rows):
-        v, first, step = (
-            float32((y + 0.5 - rows / 2) / radius),
-            float32((0.5 - columns / 2) / radius),
-            float32(1 / radius),
-        )
-        for x in range(columns):
-            weight = mask[y, x] / (float32(_USUAL_MISFIT) + misfit[y, x])
-            terms[0, y, x], terms[1, y, x] = weight * dx[y, x], weight * dy[y, x]
-            terms[8, y, x] = weight * (fixed[y, x] - moving[y, x])
-        for x in range(columns):
-            u, gx, gy = first + step * float32(np.int32(x)), terms[0, y, x], terms[1, y, x]
-            terms[2, y, x], terms[3, y, x], terms[4, y, x], terms[5, y, x] = gx * u, gx * v, gy * u, gy * v
-            terms[6, y, x], terms[7, y, x] = -(gx * u + gy * v) * u, -(gx * u + gy * v) * v
-    flat, system = terms.reshape((9, rows * columns)), np.empty((unknowns, unknowns + 1))
-    for j in range(unknowns):
-        for k in range(j, unknowns + 1):
-            other, total = k if k < unknowns else 8, float32(0)
-            for i in range(flat.shape[1]):
-                total += flat[j, i] * flat[other, i]
-            system[j, k] = total
-            if k < unknowns:
-                system[k, j] = total
     damping = _DAMPING * (system[0, 0] + system[1, 1]) + _LEAST_DAMPING
     for j in range(unknowns):
         system[j, j] += damping if j < _AFFINE else _PERSPECTIVE_DAMPING * damping

@@ -72,7 +72,8 @@ def _add_peaks(finer: Array, level: Array, coarser: Array, index: int, peaks: Ar
     A size is the log of a sigma over _BASE_SIGMA.
     """
     height, width = level.shape
-    places, found = np.empty(level.size // 2 + 1, np.int64), 0
+    # A run is a row, a first column and a bit for each lane that peaks. Branching on those would be slower.
+    runs, found = np.empty(height * (width // WIDTH + 1), np.int64), 0
     for y in range(2, height - 2):
         for x in range(2, width - 2, WIDTH):
             at, n = y * width + x, width - 2 - x
@@ -84,11 +85,16 @@ def _add_peaks(finer: Array, level: Array, coarser: Array, index: int, peaks: Ar
             after = larger(after, larger(load(level, up - 1, n), load(level, up + 1, n)))
             after = larger(after, larger(load(level, down - 1, n), load(level, down + 1, n)))
             tops = (value > before) & (value >= after)
-            while tops:
-                places[uint64(found)], found = y << 32 | x + popcount(uint64((tops - 1) & ~tops)), found + 1
-                tops &= tops - 1
-    for place in places[: min(found, len(peaks) - count)]:
-        row, column, one = uint64(place >> 32), uint64(place & 2**32 - 1), uint64(1)
+            runs[uint64(found)], found = y << 40 | x << WIDTH | tops, found + (tops != 0)
+    done = 0
+    while done < found and count < len(peaks):
+        run, one = runs[uint64(done)], uint64(1)
+        runs[uint64(done)] = rest = run & run - 1
+        done += rest % (1 << WIDTH) == 0
+        row, column = (
+            uint64(run >> 40),
+            uint64((run % (1 << 40) >> WIDTH) + popcount(uint64((run - 1) & ~run))),
+        )
         peak = level[row, column]
         scale = index % _LEVELS + _vertex(finer[row, column], peak, coarser[row, column])
         peaks[count, 0] = column + 0.5 + _vertex(level[row, column - one], peak, level[row, column + one])
