@@ -15,7 +15,18 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.folders import files_in
-from benchmarks.million import footprint, gil, indexing, queries, serving, starting, work, writes
+from benchmarks.million import (
+    footprint,
+    gil,
+    indexing,
+    joint_index,
+    queries,
+    serving,
+    shortlists,
+    starting,
+    work,
+    writes,
+)
 from benchmarks.million.releases import Release
 from benchmarks.million.setting import Setting
 from benchmarks.pictures import edited_copies, labelled_copies, photographed
@@ -23,6 +34,8 @@ from benchmarks.pictures import edited_copies, labelled_copies, photographed
 PARTS = {
     "queries": queries.run,
     "gil": gil.run,
+    "shortlists": shortlists.run,
+    "joint": joint_index.run,
     "footprint": footprint.run,
     "indexing": indexing.run,
     "duplicates": indexing.duplicates,

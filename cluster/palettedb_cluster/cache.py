@@ -83,10 +83,10 @@ class Cache:
                 if not self._users[replica]:
                     del self._users[replica]
                     if not self.holds(replica):
-                        replica.db.close()
+                        replica.db.close(wait=False)
                 if len(self._open) > self._most_open:
                     for spare in [each for each in self._open.values() if each not in self._users][:1]:
-                        self._open.pop(spare.key).db.close()
+                        self._open.pop(spare.key).db.close(wait=False)
 
     def lose(self, replica: Replica, why: str) -> None:
         with self._lock:
@@ -100,7 +100,7 @@ class Cache:
     def close(self) -> None:
         with self._holding:
             while self._open:
-                self._open.popitem()[1].db.close()
+                self._open.popitem()[1].db.close(wait=False)
 
     def _folder(self, key: UUID) -> Path:
         return self._root / f"{key.hex}.{self._shard.number}of{self._shard.of}"
@@ -122,7 +122,7 @@ class Cache:
     def _remove(self, key: UUID) -> None:
         """Calls under way keep the files until they end."""
         if (replica := self._open.pop(key, None)) and replica not in self._users:
-            replica.db.close()
+            replica.db.close(wait=False)
         if self._folder(key).exists():
             shutil.rmtree(self._folder(key))
 

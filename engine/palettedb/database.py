@@ -87,11 +87,14 @@ def describe(
 def _upgraded(store: Store, choice: Choice, progress: OnProgress | None) -> "Database":
     try:
         choice.require_met_by(store.generation().schema)
-        migration.upgrade(store, progress)
+        db = Database(store)
+        if migration.is_outdated(store):
+            migration.upgrade(store, progress)
+            db.collection.joint_indexer.finish()
     except BaseException:
         store.close()
         raise
-    return Database(store)
+    return db
 
 
 def _stages(progress: OnProgress | None) -> Stages:
@@ -177,6 +180,7 @@ class Database(BaseDatabase):
 
     def compact(self, *, progress: OnProgress | None = None) -> None:
         compact(self._store, _stages(progress))
+        self.collection.joint_indexer.finish()
 
     def verify_all_reads(self) -> None:
         """From now on, verify even the longest arrays before their first use."""
@@ -193,8 +197,15 @@ class Database(BaseDatabase):
         if COLORS.name in features:
             self.query_colors(["navy"])
 
-    def close(self) -> None:
-        self._store.close()
+    def close(self, *, wait: bool = True) -> None:
+        """With `wait`, it first finishes the index that a large collection builds in the background."""
+        try:
+            self.collection.joint_indexer.close(wait)
+        finally:
+            self._store.close()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close(wait=exception[0] is None)
 
 
 def folder_of(path: object) -> Path:

@@ -39,7 +39,7 @@ class _Entry:
     def close(self) -> None:
         db, self.db = self.db, None
         if db:
-            db.close()
+            db.close(wait=False)
 
 
 class FolderCollections(Collections):
@@ -183,7 +183,7 @@ class FolderCollections(Collections):
                 if not entry.holders and (is_unwanted or entry.is_stale()):
                     spare.append(self._entries.pop(name).db)
         for db in filter(None, spare):
-            db.close()
+            db.close(wait=False)
 
 
 def _remove_database(folder: Path) -> None:

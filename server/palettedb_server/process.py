@@ -48,6 +48,7 @@ def one_database(
 
     with palettedb.open(folder, features=features, thumbnails=thumbnails) as db:
         yield Backend(SingleDatabase(db, scratch=folder), warm_up)
+        db.close(wait=False)  # the next start builds the index, where a stop must be quick
 
 
 @contextmanager

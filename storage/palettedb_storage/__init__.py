@@ -5,8 +5,9 @@ from palettedb_storage.backup import back_up, compact
 from palettedb_storage.blocks import Blocks
 from palettedb_storage.environment import MAP_SIZE, remove_database
 from palettedb_storage.factory import attach_store, open_store, open_store_as_stored
+from palettedb_storage.joint_indexer import JointIndexer
 from palettedb_storage.layout import FORMAT_VERSION, Entry, Stages, Stored
-from palettedb_storage.manifest import Features, Generation, Schema
+from palettedb_storage.manifest import Features, Generation, Members, Schema
 from palettedb_storage.mapping import LmdbEnvironment
 from palettedb_storage.reader import Reader
 from palettedb_storage.staging import staging_folder
@@ -20,7 +21,9 @@ __all__ = [
     "Entry",
     "Features",
     "Generation",
+    "JointIndexer",
     "LmdbEnvironment",
+    "Members",
     "Reader",
     "Schema",
     "Stages",

@@ -20,6 +20,7 @@ from palettedb_storage.layout import (
     ANCHOR,
     FORMAT,
     GENERATION,
+    LEASE,
     MANIFEST,
     MIGRATION,
     PREFIX,
@@ -35,7 +36,7 @@ from palettedb_storage.store import Store
 from palettedb_storage.writer import Writer
 
 _COPIED_TABLES = ("ids", "records", "thumbnails", "tail")
-_OWN_STATE = {FORMAT, MANIFEST, GENERATION, ANCHOR, MIGRATION}
+_OWN_STATE = {FORMAT, MANIFEST, GENERATION, ANCHOR, MIGRATION, LEASE}
 _STEP = 16_384  # entries in one commit
 
 _log = logging.getLogger("palettedb.storage")
@@ -138,7 +139,8 @@ def _copy_arrays(store: Store, reader: Reader, copy: Map, progress: Progress) ->
         generation = _outdated(generation)
     elif is_rewritten:
         store.prepare(generation.schema)
-    manifest, format = replace(old, segments=[], staged=[], resumable=None), reader.format.of_copy()
+    manifest = replace(old, segments=[], staged=[], resumable=None, joint=[], scraps=[])
+    format = reader.format.of_copy()
     total = sum(map(reader.entries, _COPIED_TABLES))
 
     @contextmanager

@@ -17,7 +17,9 @@ _STEP = 1024
 _MOST_PROBLEMS = 1000
 
 
-def report(records: Records, read: Callable[[], Reader], progress: Progress) -> CheckReport:
+def report(
+    records: Records, read: Callable[[], Reader], progress: Progress, with_joint: bool = True
+) -> CheckReport:
     """`read` gives a reader of the same transaction that has nothing cached."""
     count = 0
 
@@ -28,14 +30,16 @@ def report(records: Records, read: Callable[[], Reader], progress: Progress) -> 
         if faults := list(records.pages.problems(lambda: progress(0, count))):
             yield from faults
         else:
-            yield from _content_problems(read(), progress)
+            yield from _content_problems(reader := read(), progress)
+            yield from _joint_problems(reader, lambda: progress(count, count)) if with_joint else ()
 
     found = tuple(islice(_surviving(records, problems()), _MOST_PROBLEMS))
     return CheckReport(count, tuple(dict.fromkeys(found)))
 
 
 def require_whole(reader: Reader, progress: Progress) -> None:
-    if problems := report(reader, lambda: reader, progress).problems:
+    """For a copy, which has no joint indexes."""
+    if problems := report(reader, lambda: reader, progress, with_joint=False).problems:
         more = f" (the first of {len(problems)} problems)" if problems[1:] else ""
         raise reader.damaged(problems[0] + more)
 
@@ -92,6 +96,8 @@ def _array_problems(reader: Reader, progress: Callable[[], None]) -> Iterator[st
     for key in reader.keys("arrays"):
         progress()
         group, name = number_of(key), key[8:].decode(errors="replace")
+        if group in reader.revision.joint_parts:
+            continue
         if group in names:
             names[group].add(name)
         elif group != reader.generation.basis and group not in manifest.staged:
@@ -104,6 +110,17 @@ def _array_problems(reader: Reader, progress: Callable[[], None]) -> Iterator[st
     for group, found in names.items():
         for name in sorted(expected - found):
             yield f"segment {group} lacks the array {name!r}"
+
+
+def _joint_problems(reader: Reader, progress: Callable[[], None]) -> Iterator[str]:
+    for index in reader.revision.manifest.joint:
+        for name, chunks in index.chunks.items():
+            for number in range(chunks):
+                progress()
+                try:
+                    reader.packed_array(layout.array_key(index.group, layout.chunk_name(name, number)))
+                except StorageError as error:
+                    yield f"{files.damage_in(error)}. It is a joint index's, which `compact` makes again"
 
 
 def _segment_problems(reader: Reader, segment: Segment) -> Iterator[str]:

@@ -24,7 +24,7 @@ PREFIX = "palettedb."
 
 # Keys of the `state` table.
 FORMAT, MANIFEST, GENERATION, ANCHOR = b"format", b"manifest", b"generation", b"anchor"
-MIGRATION = b"migration"
+MIGRATION, LEASE = b"migration", b"lease"
 # The arrays that a segment has besides those of the features.
 SERIALS, DEAD, BLOCKS = "_serials", "_dead", "_blocks"
 
@@ -41,7 +41,7 @@ _RECORD = struct.Struct("<32sIIIHH")
 # With LMDB's page header of 16 bytes, this starts a large array on a cache line.
 _ARRAY = struct.Struct("<4x7sB9I")
 ARRAY_HEADER_BYTES, CHECKSUM_BYTES = _ARRAY.size, 4
-_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own
+CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().raw_decode
 
@@ -96,7 +96,7 @@ def with_checksum(key: bytes, value: bytes | memoryview) -> bytes:
 
 def checked(key: bytes | memoryview, value: memoryview) -> memoryview | None:
     """None if it is damaged."""
-    return value[:-CHECKSUM_BYTES] if zlib.crc32(value, zlib.crc32(key)) == _CRC_RESIDUE else None
+    return value[:-CHECKSUM_BYTES] if zlib.crc32(value, zlib.crc32(key)) == CRC_RESIDUE else None
 
 
 def describe(table: str, key: bytes) -> str:
@@ -175,6 +175,11 @@ def array_key(group: int, name: str) -> bytes:
     return number_key(group) + name.encode()
 
 
+def chunk_name(name: str, number: int) -> str:
+    """A joint index's arrays come in chunks, so that no commit is large."""
+    return f"{name}#{number}"
+
+
 def pack_json(value: object) -> bytes:
     return _to_json(value).encode()
 
@@ -241,10 +246,15 @@ def pack_array(array: Array) -> bytes:
     return _ARRAY.pack(array.dtype.str.encode(), array.ndim, *shape) + data
 
 
+def array_type(header: bytes | memoryview) -> tuple[np.dtype, tuple[int, ...]]:
+    dtype, dimensions, *shape = _ARRAY.unpack_from(header)
+    return np.dtype(dtype.rstrip(b"\0").decode()), tuple(shape[:dimensions])
+
+
 def unpack_array(value: bytes | memoryview) -> Array:
     """A read-only view of the value's bytes."""
-    dtype, dimensions, *shape = _ARRAY.unpack_from(value)
-    return np.frombuffer(value, dtype.rstrip(b"\0").decode(), offset=_ARRAY.size).reshape(shape[:dimensions])
+    dtype, shape = array_type(value)
+    return np.frombuffer(value, dtype, offset=_ARRAY.size).reshape(shape)
 
 
 def address_of(array: Array) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
@@ -30,6 +30,17 @@ class Segment(NamedTuple):
         return self.rows - self.dead
 
 
+class JointIndex(NamedTuple):
+    """An index over several segments, which then need not be probed one by one. It can be made again.
+
+    `members` are their groups. Its entries for a member that has since been rewritten count for nothing.
+    """
+
+    group: int
+    members: list[int]
+    chunks: dict[str, int]  # how many each of its arrays has
+
+
 @dataclass(slots=True)
 class Manifest:
     """Rewritten by every commit. A *group* numbers a set of arrays, and no number is used twice."""
@@ -43,17 +54,23 @@ class Manifest:
     extras: dict[str, int] = field(default_factory=dict)  # how many live records have each
     resumable: dict[str, Any] | None = None  # how far an upgrade has come, if `staged` is one's
     later_frames: int = 0  # the live rows that are not a record's first
+    joint: list[JointIndex] = field(default_factory=list)
+    scraps: list[int] = field(
+        default_factory=list
+    )  # the groups of joint indexes that are unfinished or retired
 
     def pack(self) -> bytes:
         stated = {name: getattr(self, name) for name in self.__slots__}
-        if not self.later_frames:  # a backup in an earlier format must not have the field
-            del stated["later_frames"]
+        for name in ("later_frames", "joint", "scraps"):
+            if not stated[name]:  # a backup in an earlier format must not have the field
+                del stated[name]
         return pack_json(stated)
 
     @classmethod
     def unpack(cls, value: bytes) -> Self:
         manifest = cls(**json.loads(value))
         manifest.segments = list(map(Segment._make, manifest.segments))
+        manifest.joint = list(map(JointIndex._make, manifest.joint))
         return manifest
 
 
@@ -153,6 +170,17 @@ class Generation:
         return hashlib.sha256(stated.encode()).hexdigest()[:32]
 
 
+class Members(Protocol):
+    """The segments that a joint index is built from, by number."""
+
+    @property
+    def rows(self) -> Sequence[int]: ...
+
+    def read(self, member: int, name: str, start: int = 0, stop: int | None = None) -> Array:
+        """A copy of a slice of an array. It is zeros once the member has been rewritten."""
+        ...
+
+
 class Features(Protocol):
     """What the store needs from whoever knows the meaning of the columns. It asks as late as it can."""
 
@@ -176,4 +204,12 @@ class Features(Protocol):
         self, feature: str, columns: Mapping[str, Array], palettes: Mapping[str, Array]
     ) -> Mapping[str, Array]:
         """A segment's index arrays for one feature, each named with the feature's name and a dot."""
+        ...
+
+    def is_joined(self, feature: str) -> bool:
+        """Whether it has a part in joint indexes."""
+        ...
+
+    def join(self, feature: str, members: Members) -> Iterator[tuple[str, Array]]:
+        """That part, as chunks of a few megabytes under the names of their arrays, in bounded memory."""
         ...

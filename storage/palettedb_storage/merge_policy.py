@@ -1,16 +1,18 @@
-"""Decides which segments to rewrite, so that they stay few and hold few dead rows."""
+"""Decides which segments to rewrite, so that they stay few and hold few dead rows, and which to join."""
 
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from palettedb_storage.manifest import Segment
+from palettedb_storage.manifest import JointIndex, Segment
 
 # The rows at which the tail is sealed, and then those of each merge. The tail is short because every
 # write indexes it anew. A batch of 256 is over half the second size, so it skips that merge.
 SIZES = (64, 448, 4096, 32_768)
 _LONGEST_RUN = 32
 _HEAVY_TERM_BYTES = 16 * 2**20  # past this a segment merges no further, which bounds a merge's memory
+MOST_MEMBERS = 512  # of a joint index, which bounds the memory that building one takes
+_TIER = 8  # a joint index is built again once the segments outside it are this part of its own
 
 
 class Merge(NamedTuple):
@@ -37,3 +39,28 @@ def next_merge(segments: Sequence[Segment], sizes: Sequence[int]) -> Merge | Non
         if 4 * segment.dead > segment.rows:
             return Merge(number, number + 1, sizes[-1])
     return None
+
+
+class Join(NamedTuple):
+    """Build a joint index over `members`, if there are any, in place of those with the `retired` groups."""
+
+    members: list[Segment]
+    retired: list[int]
+
+
+def next_join(segments: Sequence[Segment], joint: Sequence[JointIndex], sizes: Sequence[int]) -> Join | None:
+    """Only segments of the last size are joined, since the others will soon be merged."""
+    loose = {each.group: each for each in segments if each.rows > sizes[-2]}
+    kept, stale = {}, []
+    for index in joint:
+        if 2 * len(left := [group for group in index.members if group in loose]) > len(index.members):
+            kept[index.group] = [loose.pop(group) for group in left]
+        else:
+            stale.append(index.group)
+    members, absorbed = list(loose.values())[:MOST_MEMBERS], list[int]()
+    for group, own in sorted(kept.items(), key=lambda each: len(each[1])):
+        if len(own) <= min(_TIER * len(members), MOST_MEMBERS - len(members)):
+            members, absorbed = own + members, [*absorbed, group]
+    if len(members) > 1:
+        return Join(members, stale + absorbed)
+    return Join([], stale) if stale else None

@@ -14,7 +14,7 @@ from palettedb_storage.layout import BLOCKS, SERIALS, Array, Entry, address_of
 from palettedb_storage.manifest import Features
 from palettedb_storage.mapping import Map, Transaction
 from palettedb_storage.records import Records
-from palettedb_storage.revision import Part, Revision
+from palettedb_storage.revision import Joint, Part, Revision
 
 # To verify an array is to read it all. Past both of these, one that searches only skim is left unread.
 MANY_ROWS, LONG_ARRAY_BYTES = 8192, 2**17
@@ -82,7 +82,7 @@ class Reader(Records):
         if (
             self._is_thorough
             or self.revision.sealed_rows <= MANY_ROWS
-            or not self._features.may_be_unverified(name)
+            or not self._features.may_be_unverified(name.partition("#")[0])
         ):
             return None
         anchor = self.pages.extent("state", layout.ANCHOR)
@@ -98,25 +98,34 @@ class Reader(Records):
                 return array
         return None
 
-    def table(self, name: str) -> Array:
-        """int64 (part, 2): the address and the length of an array in each part."""
-        revision = self.revision
-        table = revision.tables.get(name)
+    def table(self, name: str, only_loose: bool = False) -> Array:
+        """int64 (part, 2): the address and the length of an array in each part, or in each loose one."""
+        revision, key = self.revision, (name, only_loose)
+        table = revision.tables.get(key)
         if table is None:
-            count = len(revision.sealed.groups)
-            if (sealed := revision.sealed.tables.get(name)) is None:
-                sealed = revision.sealed.tables[name] = self._places(revision.parts[:count], name)
-            table = revision.tables[name] = np.concatenate(
-                [sealed, self._places(revision.parts[count:], name)]
-            )
+            parts, count = revision.parts, len(revision.sealed.groups)
+            if (sealed := revision.sealed.tables.get(key)) is None:
+                numbers = revision.sealed.loose if only_loose else range(count)
+                sealed = revision.sealed.tables[key] = self._places((parts[n], name) for n in numbers)
+            tail = self._places((part, name) for part in parts[count:])
+            table = revision.tables[key] = np.concatenate([sealed, tail])
         return table
 
-    def _places(self, parts: list[Part], name: str) -> Array:
-        for part in parts:
+    def joint_table(self, joint: Joint, name: str) -> Array:
+        """int64 (chunk, 2): the address and the length of each chunk of a joint index's array."""
+        if (table := joint.tables.get(name)) is None:
+            part, numbers = self.revision.joint_parts[joint.index.group], range(joint.index.chunks[name])
+            table = joint.tables[name] = self._places((part, layout.chunk_name(name, n)) for n in numbers)
+        return table
+
+    def _places(self, arrays: Iterable[tuple[Part, str]]) -> Array:
+        places = []
+        for part, name in arrays:
             if name not in part.places:
                 array = self.array(part, name)
                 part.places[name] = address_of(array), len(array)
-        return np.array([part.places[name] for part in parts], np.int64).reshape(-1, 2)
+            places.append(part.places[name])
+        return np.array(places, np.int64).reshape(-1, 2)
 
     def flags(self, name: str) -> Array | None:
         """A column of booleans at every position, or None if none is set. It is shared."""

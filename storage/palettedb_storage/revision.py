@@ -7,18 +7,22 @@ group number, and a reader reaches only the segments that its own transaction's 
 
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import TypeAlias
 
 import numpy as np
 
 from palettedb_storage.blocks import Blocks
 from palettedb_storage.layout import Array
-from palettedb_storage.manifest import Generation
+from palettedb_storage.manifest import Generation, JointIndex, Manifest
 from palettedb_storage.records import Records
+
+TableKey: TypeAlias = tuple[str, bool]
+"""An array's name, and whether the table is of the loose parts alone."""
 
 
 @dataclass(slots=True)
 class Part:
-    """The arrays loaded so far of a segment, or of the tail, which has no group."""
+    """The arrays loaded so far of a segment, of a joint index, or of the tail, which has no group."""
 
     group: int | None
     rows: int
@@ -29,11 +33,34 @@ class Part:
 
 
 @dataclass(slots=True)
-class Sealed:
-    """Lasts as long as the list of segments does, whatever dies in them or joins the tail."""
+class Joint:
+    """A joint index among one list of segments. `extents` is int64 (member, 2): each one's first position
+    and its rows, of which one that is gone has none.
+    """
 
-    groups: list[int]
+    index: JointIndex
+    extents: Array
+    rows: int
     tables: dict[str, Array] = field(default_factory=dict)
+
+
+class Sealed:
+    """Lasts as long as the segments and their joint indexes do, whatever dies in them or joins the tail.
+
+    `loose` are the numbers of the segments that no joint index covers.
+    """
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.groups, self.indexes = [each.group for each in manifest.segments], manifest.joint
+        self.tables: dict[TableKey, Array] = {}
+        rows = [each.rows for each in manifest.segments]
+        extents = dict(zip(self.groups, zip(accumulate(rows, initial=0), rows, strict=False), strict=True))
+        self.joint: list[Joint] = []
+        for index in manifest.joint:
+            own = np.array([extents.pop(group, (0, 0)) for group in index.members], np.int64)
+            self.joint += [Joint(index, own, covered)] if (covered := int(own[:, 1].sum())) else []
+        self.joint.sort(key=lambda each: -each.rows)
+        self.loose = [number for number, group in enumerate(self.groups) if group in extents]
 
 
 class Revision:
@@ -52,10 +79,15 @@ class Revision:
             self.generation = records.stored_generation(manifest.generation)
 
         groups = [segment.group for segment in manifest.segments]
-        self.sealed: Sealed = (
-            earlier.sealed if earlier and earlier.sealed.groups == groups else Sealed(groups)
+        is_kept = earlier and (earlier.sealed.groups, earlier.sealed.indexes) == (groups, manifest.joint)
+        self.sealed: Sealed = earlier.sealed if earlier and is_kept else Sealed(manifest)
+        known = (
+            {part.group: part for part in (*earlier.parts, *earlier.joint_parts.values())} if earlier else {}
         )
-        known = {part.group: part for part in earlier.parts} if earlier else {}
+        self.joint_parts: dict[int, Part] = {
+            group: known.get(group) or Part(group, 0)
+            for group in (*(each.group for each in manifest.joint), *manifest.scraps)
+        }
         self.parts: list[Part] = [
             known.get(each.group) or Part(each.group, each.rows) for each in manifest.segments
         ]
@@ -65,11 +97,13 @@ class Revision:
             self.parts.append(Part(None, tail_rows))
         self.bounds = list(accumulate((part.rows for part in self.parts), initial=0))
         self.starts = np.array(self.bounds, np.int64)
+        self.loose = [*self.sealed.loose, *range(len(groups), len(self.parts))]
+        self.loose_extents = np.column_stack([self.starts[:-1], np.diff(self.starts)])[self.loose]
         self.live_rows = self.bounds[-1] - sum(segment.dead for segment in manifest.segments)
         self.count = self.live_rows - manifest.later_frames
         if self.count != (ids := records.count()):
             raise records.damaged(f"the table ids has {ids} entries, and the rows call for {self.count}")
-        self.tables: dict[str, Array] = {}
+        self.tables: dict[TableKey, Array] = {}
         self.flags: dict[str, Array | None] = {}
         self.blocks: Blocks | None = None
 

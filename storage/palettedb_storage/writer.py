@@ -197,6 +197,11 @@ class Writer(Records):
             self._delete_all("arrays", number_key(group))
             self.has_changed = True
 
+    def drop_arrays(self, group: int, most: int) -> int:
+        """Deletes some of a group's, and counts them."""
+        keys = self.keys_from("arrays", prefix := number_key(group), most)
+        return sum(self._delete("arrays", key) for key in keys if key.startswith(prefix))
+
     def write_packed(self, serials: Array, rows: Array, generation: Generation) -> Segment:
         """A new segment, not yet in the manifest, from an array of packed rows."""
         return self._write_segment(serials, lambda name: rows[name].copy(), generation)

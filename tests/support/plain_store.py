@@ -11,7 +11,12 @@ WIDE = 3000  # two rows of this make an array large enough to be read in place
 
 
 class Numbers:
-    """A row is a number and a wide column filled from it. The index is the numbers doubled."""
+    """A row is a number and a wide column filled from it. The index is the numbers doubled.
+
+    If it is `joined`, its joint index has a chunk for each member: those numbers again, and its wide column.
+    """
+
+    joined = False
 
     def __init__(self, wide=WIDE):
         columns = {"plain.number": ("<i8", ()), "plain.wide": ("u1", (wide,))}
@@ -32,6 +37,15 @@ class Numbers:
 
     def build(self, feature, columns, palettes):
         return {"plain.doubled": 2 * columns["plain.number"]}
+
+    def is_joined(self, feature):
+        return self.joined
+
+    def join(self, feature, members):
+        for member, rows in enumerate(members.rows):
+            yield "plain.numbers", members.read(member, "plain.doubled") // 2
+            halves = (0, rows // 2), (rows // 2, None)
+            yield "plain.joint", np.concatenate([members.read(member, "plain.wide", *it) for it in halves])
 
     def entry(self, id, number, metadata=None, thumbnail_bytes=None, facts=None, extras=None):
         row = {"plain.number": number, "plain.wide": np.full(self._wide, number % 251)}

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from palettedb.collection import warm_up
 from palettedb.collection.migration import remaker
 from palettedb.collection.record_store import Arrivals, Edit
 from palettedb.collection.rows import require_kept
@@ -16,7 +17,7 @@ from palettedb.progress import reporter
 from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.errors import StorageError, unless_damaged
-from palettedb_storage import Entry, Generation, Schema, Store, Stored, Writer
+from palettedb_storage import Entry, Generation, JointIndexer, Schema, Store, Stored, Writer
 from palettedb_storage.rebuild import rebuild, sole_rebuilder
 
 
@@ -47,9 +48,14 @@ class Collection:
     """The `RecordStore` of a folder."""
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.joint_indexer = store, JointIndexer(store, self._prepare_for_joint)
         self._usable_basis: int | None = None
-        self._searched: Mapping[str, object] = {}  # the tables of the last revision that was searched
+        self._searched: Mapping[tuple[str, bool], object] = {}  # the tables that searches last read
+
+    def _prepare_for_joint(self) -> None:
+        """In a process that searches, so that no query waits for the compiler when the index appears."""
+        if self._searched:
+            warm_up.run_joint_kernels()
 
     @contextmanager
     def snapshot(self, where: Where | None = None) -> Iterator[Snapshot]:
@@ -58,17 +64,20 @@ class Collection:
             self.require_usable(reader.generation)
             yield Snapshot(reader, *self.store.selector.allowed(reader, tree))
             self._searched = reader.revision.tables or self._searched
+        if reader.revision.tables:
+            self.joint_indexer.after_search(reader.revision.manifest, reader.generation)
 
     @contextmanager
     def write(self, adding: int = 0) -> Iterator[Writer]:
         """One durable commit. The writer then prepares what the last search read, so the next need not."""
         with self.store.write(adding) as writer:
             yield writer
-        if names := list(self._searched):
+        self.joint_indexer.after_write(writer.manifest, writer.generation)
+        if tables := list(self._searched):
             with suppress(StorageError), self.store.read() as reader:
                 self.require_usable(reader.generation)
-                for name in names:
-                    reader.table(name)
+                for table in tables:
+                    reader.table(*table)
 
     @contextmanager
     def edit(self, ids: Sequence[str]) -> Iterator[Edit]:
@@ -137,6 +146,7 @@ class Collection:
             else:
                 with self.write() as writer:
                     writer.set_weights(changes(writer.generation))
+        self.joint_indexer.finish()
 
     def change_schema(self, change: Callable[[Schema], Schema], progress: OnProgress | None) -> None:
         with sole_rebuilder(self.store, wait=False):
@@ -150,3 +160,4 @@ class Collection:
                 return remake(frames)
 
             rebuild(self.store, new, lambda _: {}, remake_all_or_none, reporter("rebuilding", progress))
+        self.joint_indexer.finish()

@@ -26,9 +26,7 @@ def is_outdated(store: Store) -> bool:
 
 
 def upgrade(store: Store, progress: OnProgress | None) -> None:
-    """Returns when the features are this release's. If it is stopped, the next call carries on."""
-    if not is_outdated(store):
-        return
+    """For one that `is_outdated`. If it is stopped, the next call carries on."""
     if store.is_readonly:
         raise older_format(store, "was indexed by an earlier release")
     with sole_rebuilder(store, wait=True):

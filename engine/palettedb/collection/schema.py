@@ -1,6 +1,6 @@
 """A collection's choice of features, as the data that its store keeps."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -13,7 +13,7 @@ from palettedb.methods import registry
 from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.validation import brief, check_feature, check_features, check_thumbnails
-from palettedb_storage import Generation, Schema
+from palettedb_storage import Generation, Members, Schema
 
 DEFAULT_FEATURES = ("copies", "similar", "colors", "gmrf", "csd")
 WITHOUT_THUMBNAILS = ("pdq",)
@@ -170,6 +170,12 @@ class Registry:
 
     def build(self, feature: str, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         return _named(feature).build(columns, palettes)
+
+    def is_joined(self, feature: str) -> bool:
+        return any(each.is_joined and each.name == feature for each in registry.FEATURES)
+
+    def join(self, feature: str, members: Members) -> Iterator[tuple[str, Array]]:
+        return _named(feature).join(members)
 
 
 def _named(name: str) -> Feature:

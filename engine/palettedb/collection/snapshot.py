@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from palettedb.collection.query import Query
 from palettedb.collection.schema import absent_flag, features_in
 from palettedb.collection.timeline import Timeline
 from palettedb.collection.weights import weights_of
-from palettedb.indexes.view import Segments, View
+from palettedb.indexes.view import Joint, Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, view_of
 from palettedb.methods.frames import FRAMES
@@ -106,9 +107,17 @@ class _StoredSegments(Segments):
 
     def __init__(self, reader: Reader) -> None:
         self.arrays, self.starts, self._reader = _ArraysBySegment(reader), reader.revision.starts, reader
+        self.loose_extents = reader.revision.loose_extents
+        self.joint = [
+            Joint(each.extents, each.rows, partial(reader.joint_table, each))
+            for each in reader.revision.sealed.joint
+        ]
 
     def table(self, name: str) -> Array:
         return self._reader.table(name)
+
+    def loose_table(self, name: str) -> Array:
+        return self._reader.table(name, only_loose=True)
 
 
 class Snapshot(Searchable):

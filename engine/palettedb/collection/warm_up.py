@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image
@@ -10,11 +10,14 @@ from PIL import Image
 from palettedb.collection.palettes import built_in
 from palettedb.collection.rows import described, extras_of
 from palettedb.collection.schema import build_blank
+from palettedb.indexes.joined import JoinedSegments
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods import colors, registry
 from palettedb.methods.base import Method, QueryFrame, view_of
+from palettedb.methods.copies.features.feature import COPY_FEATURE, describe_query
+from palettedb.methods.copies.retrieval.shortlist import by_keypoints, by_layout, close_limits
 from palettedb.methods.copies.warm_up import STEPS
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
@@ -55,6 +58,7 @@ class WarmUp:
             [
                 *(partial(self._search, method) for method in registry.METHODS.values() if method != auto),
                 self._search_colors,
+                run_joint_kernels,
             ],
         ]
 
@@ -108,6 +112,16 @@ class WarmUp:
         for view in (self._small, self._large):
             colors.search(colors.parse(["navy"]), view, 1, False)
         colors.main_colors(self._rows[0])
+
+
+@cache
+def run_joint_kernels() -> None:
+    """Those that build and read a joint index. `similar` has the same as the layouts."""
+    picture = decode(blocks(0))
+    view = view_of([COPY_FEATURE.describe(picture, {})] * _PICTURES, [COPY_FEATURE], {}, bytes)
+    view.segments, query = JoinedSegments(view.segments, 1, COPY_FEATURE.join), describe_query(picture)
+    by_layout(query, view, 1, 1)
+    by_keypoints(query, view, 1, close_limits(view))
 
 
 def run_kernels() -> None:

@@ -1,6 +1,6 @@
 """An inverted file (IVF): nearest neighbours among int8 vectors, read from a few cells of a clustering.
 
-Each segment is clustered on its own when it is built, so there is nothing to train or to rebuild.
+Each segment is clustered on its own when it is built, and `joint_ivf` clusters many together.
 Under a feature's `name` it stores:
 
     name.centres   int8 (cell, dims)
@@ -14,13 +14,13 @@ import math
 
 import numpy as np
 
+from palettedb.indexes import joint_ivf
+from palettedb.indexes.clustering import cluster
 from palettedb.indexes.ivf_kernels import (
     FAR,
     LOW_HALF,
     MAX_QUERIES,
-    assign,
     measure_rows,
-    move_centres,
     pairs_within,
     rank_cells,
     read_cells,
@@ -42,18 +42,10 @@ def build(name: str, vectors: Array) -> dict[str, Array]:
     """The index arrays of one segment's int8 (row, dims) vectors."""
     vectors = _padded(vectors)
     count = len(vectors)
-    cell_of = np.zeros(count, np.uint16)
     if count <= SINGLE_CELL_ROWS:
-        centres = np.zeros((1, vectors.shape[1]), np.int8)
+        centres, cell_of = np.zeros((1, vectors.shape[1]), np.int8), np.zeros(count, np.uint16)
     else:
-        cells = math.isqrt(count * SEGMENT_ROWS) // CELL_ROWS
-        centres = vectors[np.random.default_rng(0).choice(count, cells, replace=False)]
-        for stride in _ROUND_STRIDES:
-            assign(vectors, centres, stride, cell_of)
-            move_centres(vectors, centres, stride, cell_of)
-        assign(vectors, centres, 1, cell_of)
-        used = np.bincount(cell_of, minlength=len(centres)) > 0
-        centres, cell_of = centres[used], (np.cumsum(used) - 1).astype(np.uint16)[cell_of]
+        centres, cell_of = cluster(vectors, math.isqrt(count * SEGMENT_ROWS) // CELL_ROWS, _ROUND_STRIDES)
     rows = np.argsort(cell_of, kind="stable")
     slots = np.empty(count, np.uint16)
     slots[rows] = np.arange(count)
@@ -84,8 +76,7 @@ def nearest(view: View, name: str, queries: Array, count: int, budget: int) -> t
             measure_rows(*tables, view.segments.starts, np.flatnonzero(view.allowed), queries), count
         )
     else:
-        thinned = round(budget * max(math.sqrt(view.count / len(view.allowed)), 0.25))
-        keys = _read_cells(view, name, queries, count, thinned)
+        keys = _nearest_in_cells(view, name, queries, count, budget)
     return keys & LOW_HALF, keys >> 32
 
 
@@ -95,18 +86,35 @@ def _padded(vectors: Array) -> Array:
     return padded
 
 
-def _read_cells(view: View, name: str, queries: Array, count: int, budget: int) -> Array:
-    table, starts = view.segments.table, view.segments.starts
+def _nearest_in_cells(view: View, name: str, queries: Array, count: int, budget: int) -> Array:
+    """Each joint index, and the loose segments together, spend a part of the budget by their size."""
+    total, joints = len(view.allowed), view.segments.joint
+    share, loose = view.count / total, total - sum(joint.rows for joint in joints)
+    thinned, is_sparse = budget * max(math.sqrt(share), 0.25), bool(share < _DENSE_SHARE)
+    found = []
+    for joint in joints:
+        own = round(thinned * math.sqrt(joint.rows / total))
+        found.append(joint_ivf.nearest(joint, name, view.allowed, share, is_sparse, queries, count, own))
+    if loose:
+        own = round(thinned * (loose / total) ** 0.75)
+        found.append(_read_loose(view, name, loose * share, is_sparse, queries, count, own))
+    return found[0] if len(found) == 1 else smallest(np.concatenate(found), count)
+
+
+def _read_loose(
+    view: View, name: str, rows: float, is_sparse: bool, queries: Array, count: int, budget: int
+) -> Array:
+    """About so many of their `rows` are allowed."""
+    table, extents = view.segments.loose_table, view.segments.loose_extents
     tables = table(f"{name}.bounds"), table(f"{name}.rows"), table(f"{name}.vectors")
-    costs, least, firsts = rank_cells(table(f"{name}.centres"), starts, queries)
-    is_sparse = bool(view.count < _DENSE_SHARE * len(view.allowed))
+    costs, least, firsts = rank_cells(table(f"{name}.centres"), extents, queries)
     # Only the front of the ranking is sorted. A filter may empty those cells, and then it grows.
-    front = 3 * max(budget, count) * len(least) // (2 * view.count) + 8
+    front = int(1.5 * max(budget, count) * len(least) / rows) + 8
     while True:
         limit = int(np.partition(least, front)[front]) if front < len(least) else FAR
         (pairs := pairs_within(costs, least, limit)).sort()
         keys, enough = read_cells(
-            tables, starts, view.allowed, is_sparse, firsts, pairs, queries, count, budget
+            tables, extents, view.allowed, is_sparse, firsts, pairs, queries, count, budget
         )
         if (enough and len(keys) == count) or (limit == FAR and is_sparse):
             return keys

@@ -46,7 +46,7 @@ def move_centres(vectors: Array, centres: Array, stride: int, cell_of: Array) ->
 
 
 @kernel
-def rank_cells(centres: Array, starts: Array, queries: Array) -> tuple[Array, Array, Array]:
+def rank_cells(centres: Array, extents: Array, queries: Array) -> tuple[Array, Array, Array]:
     """The cost of each (cell, query), each cell's least, and the number of each segment's first cell.
 
     A cost is the distance to the centre. A small segment has wide cells whose centres are far from
@@ -73,7 +73,7 @@ def rank_cells(centres: Array, starts: Array, queries: Array) -> tuple[Array, Ar
             least[cell] = best
             closest = min(closest, best)
             centre += dims
-        lacking = 1 - (starts[segment + 1] - starts[segment]) / SEGMENT_ROWS
+        lacking = 1 - extents[segment, 1] / SEGMENT_ROWS
         discount = np.int32(closest * lacking * _SMALL_DISCOUNT)
         for values in (least[first:last], costs.reshape(-1)[first * n : last * n]):
             for i in range(len(values)):
@@ -108,7 +108,7 @@ def _span(bounds: Array, firsts: Array, cell: int) -> tuple[int, int, int]:
 def _chosen_cells(
     bounds: Array,
     rows: Array,
-    starts: Array,
+    extents: Array,
     allowed: Array,
     firsts: Array,
     pairs: Array,
@@ -137,7 +137,7 @@ def _chosen_cells(
                 )
                 _prefetch_vector(rows[coming, 0] + 2 * ahead, 256)
                 for member in members:
-                    counted -= not allowed[np.uint64(starts[segment] + member)]
+                    counted -= not allowed[np.uint64(extents[segment, 0] + member)]
             cells[chosen, 0], cells[chosen, 1], cells[chosen, 2], cells[chosen, 4] = (
                 segment,
                 first,
@@ -155,7 +155,7 @@ def _chosen_cells(
 @kernel
 def read_cells(
     tables: tuple[Array, Array, Array],
-    starts: Array,
+    extents: Array,
     allowed: Array,
     is_sparse: bool,
     firsts: Array,
@@ -170,13 +170,13 @@ def read_cells(
     """
     (bounds, rows, vectors), dims, first_query = tables, queries.shape[1], np.int64(queries.ctypes.data)
     counted = allowed[: len(allowed) * is_sparse]
-    cells, enough = _chosen_cells(bounds, rows, starts, counted, firsts, pairs, count, budget)
+    cells, enough = _chosen_cells(bounds, rows, extents, counted, firsts, pairs, count, budget)
     heap, slots = empty_heap(count), np.empty(SEGMENT_ROWS + 1, np.int32)
     for i in range(len(cells)):
         segment, first, length, asked = cells[i, 0], cells[i, 1], cells[i, 2], cells[i, 3]
         address, start, later = (
             vectors[segment, 0] + first * dims,
-            starts[segment],
+            extents[segment, 0],
             min(i + 2, len(cells) - 1),
         )
         members = carray(pointer(rows[segment, 0] + 2 * first), length, np.uint16)

@@ -5,37 +5,60 @@ them in a larger segment, and the 32 after those are its *signature*. Its *posti
 was mirrored, and a tag of 16 bits. A query probes some words, and matches near signatures.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from palettedb.indexes.postings_kernels import WORD_BITS, invert_codes, near_entries
+from palettedb.indexes.joint_postings import merged
+from palettedb.indexes.joint_postings_kernels import leaf_reads
+from palettedb.indexes.multiprobe import Probes, ProbeWeights
+from palettedb.indexes.postings_kernels import WORD_BITS, invert_codes, list_reads, near_entries
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
+from palettedb_storage import Members
 
 _ENTRIES_PER_WORD = 24
-_STARTS, _LISTS = "copies.word_starts", "copies.word_lists"
+_JOINED_ROWS = (
+    4096  # a larger segment may be a member of a joint index, whose words are its members' shortest
+)
+STARTS, LISTS, WORDS, LEAVES = (f"copies.{name}" for name in ("word_starts", "word_lists", "words", "leaves"))
 
 
 class ProbeLimits(NamedTuple):
-    """How many words a search looks up, and how many matches it takes from each."""
+    """How many lists a search reads, and how many matches it takes from each."""
 
-    probes: int  # words looked up in each segment
+    probes: int  # words looked up in a segment, or leaves in a joint index
     slack: float  # in the distance at which a signature matches
-    max_matches: int  # matches of one probe in one segment, past which only the nearest are kept
+    max_matches: int  # in one list, past which only the nearest are kept
 
 
 def build(codes: Array, tags: Array, counts: Array, mirror_bits: np.uint64) -> dict[str, Array]:
     """A segment's index, from uint64 codes and uint16 tags (row, keypoint) and each row's count of them."""
     counts = counts.astype(np.int64)
     bits = min(WORD_BITS, max(4, (int(counts.sum()) // _ENTRIES_PER_WORD).bit_length()))
+    bits = WORD_BITS if len(counts) > _JOINED_ROWS else bits
     starts, lists = invert_codes(np.require(codes, requirements=["C", "W"]), tags, counts, mirror_bits, bits)
-    return {_STARTS: starts, _LISTS: lists}
+    return {STARTS: starts, LISTS: lists}
 
 
-def matches(view: View, probes: Array, max_matches: int) -> tuple[Array, Array]:
-    """The int64 matches of some probes among the allowed rows, and where each segment's begin."""
-    table = view.segments.table
-    return near_entries(
-        table(_STARTS), table(_LISTS), view.segments.starts, view.allowed, probes, max_matches
-    )
+def join(members: Members) -> Iterator[tuple[str, Array]]:
+    return ((WORDS if is_last else LEAVES, chunk) for is_last, chunk in merged(members, STARTS, LISTS))
+
+
+def matches(view: View, probes: Probes, weights: ProbeWeights, limits: ProbeLimits) -> Array:
+    """int32 (match, column), among the allowed rows.
+
+    The largest joint index sets how dear a probe may be in the others, so a row is as likely found in any.
+    """
+    segments, found, dearest = view.segments, [], math.inf
+    for joint in segments.joint:
+        reads, dearest = leaf_reads(
+            joint.table(WORDS), joint.table(LEAVES), probes, weights, limits.probes, dearest
+        )
+        found.append(near_entries(reads, probes.table, joint.extents, view.allowed, limits.max_matches))
+    tables = segments.loose_table(STARTS), segments.loose_table(LISTS)
+    reads = list_reads(*tables, probes.table, weights.length_cost, dearest)
+    found.append(near_entries(reads, probes.table, segments.loose_extents, view.allowed, limits.max_matches))
+    return np.concatenate(found)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy import uint32, uint64
+from numpy import float32, uint32, uint64
 
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.intrinsics import carray, near_signatures, pointer, popcount, prefetch
@@ -11,20 +11,23 @@ from palettedb.kernels.widths import SIGNATURE_LANES
 
 WORD_BITS, SIGNATURE_BITS = 16, 32  # a smaller segment has shorter words
 ROW_MASK, MIRRORED_BIT, TAG_SHIFT = 2**15 - 1, 15, 16  # of a posting
-PROBE_SHIFT, SCORE_SHIFT = 32, 55  # a match is a posting, with these above it
 # The columns of a probe. A bit's weight is its bit of ONCE, and two for its bit of TWICE.
-CODE, FLIPS, ONCE, TWICE, ALLOWANCE, LONGEST, KEYPOINT, MIRRORED = range(8)
-SCORE_STEPS = 4  # to a unit of distance. A match's score is what it leaves of its probe's allowance.
+CODE, FLIPS, ONCE, TWICE, ALLOWANCE, LONGEST, KEYPOINT, COST, MIRRORED, PROBE_COLUMNS = range(10)
+# Of a read, which is one list for one probe. SOURCE is its segment, or -1 where each entry names a member.
+PROBE, SOURCE, ADDRESS, LENGTH, ALLOWED_DISTANCE, WORD_SHIFT, READ_COLUMNS = range(7)
+# Of a match. Its SIDE is -1 if one of the two is mirrored.
+POSITION, QUERY_KEYPOINT, SIDE, TAG, SCORE, MATCH_COLUMNS = range(6)
+SCORE_STEPS = 4  # to a unit of distance. A match's score is what it leaves of its read's allowance.
+COST_STEPS = 32
 LONGEST_LIST = 2048  # most longer ones are of plain corners and dots, which say little
 
 _TOP = uint64(63)
 _USUAL_LENGTH = 64  # of a full segment's lists
-_LENGTH_COST = 0.95 * SCORE_STEPS  # for each unit of the log of a list's length
-_LENGTH_COSTS = np.rint(_LENGTH_COST * np.log1p(np.arange(LONGEST_LIST + 1))).astype(np.uint8)
 _POPULAR = 4  # near entries in a sample, if a list is long with the very keypoint that is sought
 _MOST_SCORE = 255
 _RUN = 64  # signatures whose nearness makes one mask
-_AHEAD = 8  # probes between a prefetch and its use
+_AHEAD, _AHEAD_BYTES = 6, 2048  # reads between a prefetch and its use, and the most that it fetches
+_WAITING = 512  # near entries, whose postings are fetched while the scan goes on
 
 
 @kernel
@@ -62,85 +65,64 @@ def _is_popular(address: int, length: int, signature: np.uint64, mask: np.uint64
     return near >= _POPULAR
 
 
-@kernel
-def _doubled(found: Array) -> Array:
-    larger = np.empty(2 * len(found), np.int64)
-    for i in range(len(found)):
-        larger[i] = found[i]
-    return larger
-
-
 @borrowing_kernel
-def _is_allowed(posting: np.int64, allowed: Array) -> bool:
-    """Whether a posting's row is allowed. The lists may be unverified, so it may be past the end."""
-    row = int(posting & ROW_MASK)
-    return bool(allowed[uint64(min(row, len(allowed) - 1))] & (row < len(allowed)))
+def allowance_for(probes: Array, p: int, crowding: float, length_cost: float) -> int:
+    """A probe's allowance in a list that is so many times the mean length, where a match says less."""
+    penalty = length_cost * math.log(float32(_USUAL_LENGTH * min(crowding, LONGEST_LIST / _USUAL_LENGTH) + 1))
+    return int(probes[p, ALLOWANCE] - np.int64(SCORE_STEPS * penalty + 0.5))
 
 
 @kernel
-def _thinned(found: Array, entries: Array, allowed: Array, max_matches: int) -> int:
-    """Moves the `max_matches` best of one probe's allowed matches to the front, and counts them."""
-    tally = np.zeros(_MOST_SCORE + 1, np.int32)
-    for match in found:
-        tally[match >> SCORE_SHIFT] += _is_allowed(np.int64(entries[uint32(match)]), allowed)
-    limit, level = _MOST_SCORE, max_matches
-    while limit and tally[limit] < level:
-        limit, level = limit - 1, level - tally[limit]
-    kept = 0
-    for match in found:
-        score = match >> SCORE_SHIFT
-        if _is_allowed(np.int64(entries[uint32(match)]), allowed) and (
-            score > limit or (score == limit and level > 0)
-        ):
-            level -= score == limit
-            found[kept], kept = match, kept + 1
-    return kept
+def list_reads(word_starts: Array, lists: Array, probes: Array, length_cost: float, dearest: float) -> Array:
+    """The reads of the segments' lists for the probes that cost under `dearest`.
+
+    `word_starts` and `lists` are the tables of what `invert_codes` gave.
+    """
+    reads, size = np.empty((len(lists) * len(probes), READ_COLUMNS), np.int64), 0
+    for segment in range(len(lists)):
+        ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
+        bits, scale = popcount(uint64(len(ends) - 2)), len(ends) / (ends[-1] + 1)
+        for p in range(len(probes)):
+            if probes[p, FLIPS] << (bits + 1) or probes[p, COST] >= dearest * COST_STEPS:
+                continue  # the first flips a bit past this segment's words
+            word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
+            first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
+            if length and min(length, LONGEST_LIST) <= probes[p, LONGEST]:
+                reads[size, PROBE], reads[size, SOURCE] = p, segment
+                reads[size, ADDRESS], reads[size, LENGTH] = lists[segment, 0] + 8 * first, length
+                reads[size, ALLOWED_DISTANCE] = allowance_for(probes, p, length * scale, length_cost)
+                reads[size, WORD_SHIFT], size = SIGNATURE_BITS - 1 - bits, size + 1
+    return reads[:size]
 
 
-@borrowing_kernel
-def _listed(ends: Array, bits: int, probes: Array, waiting: Array) -> int:
-    """Writes the probe, the start and the length of each list that is worth reading, and counts them."""
-    size = uint64(0)
-    for p in range(uint64(len(probes))):
-        word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
-        first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
-        waiting[size, 0], waiting[size, 1], waiting[size, 2] = p, 2 * first, length
-        is_new = probes[p, FLIPS] << (bits + 1) == 0  # it flips no bit past this segment's words
-        size += uint64(is_new & (length > 0) & (min(length, LONGEST_LIST) <= probes[p, LONGEST]))
-    return int(np.int64(size))
-
-
-@borrowing_kernel
-def _scan(
-    ends: Array, entries: Array, allowed: Array, probes: Array, max_matches: int, waiting: Array, found: Array
-) -> int:
-    """Writes one segment's matches, with their postings' places, and counts them. -1 if they do not fit.
+@kernel
+def _scan(reads: Array, first: int, probes: Array, near_ones: Array) -> tuple[int, int]:
+    """Writes (read, entry, score) of near signatures until enough wait. It gives the next read, and how many.
 
     The time goes in waiting for memory and in wrongly guessed branches. So each step prefetches for a later
     one, and takes a whole run of signatures even where a list ends sooner.
     """
-    bits, base, count = popcount(uint64(len(ends) - 2)), np.int64(entries.ctypes.data), 0
-    fullness = round(_LENGTH_COST * math.log((ends[-1] + 1) / (len(ends) * _USUAL_LENGTH)))
-    shift = uint64(SIGNATURE_BITS - 1 - bits)
-    for turn in range(-_AHEAD, _listed(ends, bits, probes, waiting)):
-        coming, length = base + 4 * waiting[uint64(turn + _AHEAD), 1], waiting[uint64(turn + _AHEAD), 2]
-        end = coming + 4 * (length if length <= LONGEST_LIST else 1) + 60
-        for run in range(coming, end, 4 * _RUN):
-            for line in range(0, 4 * _RUN, 64):
-                prefetch(min(run + line, end))
-        if turn < 0:
-            continue
-        p, first, length = waiting[uint64(turn), 0], waiting[uint64(turn), 1], waiting[uint64(turn), 2]
+    count = 0
+    for r in range(first, len(reads)):
+        if count >= _WAITING:
+            return r, count
+        later = uint64(min(r + _AHEAD, len(reads) - 1))
+        for line in range(0, min(4 * reads[later, LENGTH] + 63, _AHEAD_BYTES), 64):
+            prefetch(reads[later, ADDRESS] + line)
+        p, base, length, shift = (
+            reads[r, PROBE],
+            reads[r, ADDRESS],
+            reads[r, LENGTH],
+            uint64(reads[r, WORD_SHIFT]),
+        )
         once, twice = uint32(probes[p, ONCE] >> shift), uint32(probes[p, TWICE] >> shift)
         signature, mask = uint64(uint32(probes[p, CODE] >> shift)), uint64(twice) << uint64(32) | once
-        allowance = probes[p, ALLOWANCE] + fullness - _LENGTH_COSTS[uint64(min(length, LONGEST_LIST))]
-        farthest, before = allowance // SCORE_STEPS, count
-        if length > LONGEST_LIST and not _is_popular(base + 4 * first, length, signature, mask, farthest):
+        allowance, signatures = reads[r, ALLOWED_DISTANCE], carray(pointer(base), length, uint32)
+        farthest = allowance // SCORE_STEPS
+        if length > LONGEST_LIST and not _is_popular(base, length, signature, mask, farthest):
             continue
-        if count + length > len(found):
-            return -1
-        for block in range(first, first + length, _RUN):
-            near, lanes = uint64(0), min(first + length - block, _RUN)
+        for block in range(0, length, _RUN):
+            near, lanes = uint64(0), min(length - block, _RUN)
             for lane in range(0, _RUN, SIGNATURE_LANES):
                 at = block + (lane if lane < lanes else 0)
                 near |= near_signatures(base + 4 * at, signature, mask, farthest) << uint64(lane)
@@ -148,45 +130,67 @@ def _scan(
             while near:
                 at = block + popcount((near - uint64(1)) & ~near)
                 near &= near - uint64(1)
-                differing = uint64(entries[uint64(at)]) ^ signature
+                differing = uint64(signatures[uint64(at)]) ^ signature
                 distance = popcount(differing & uint64(once)) + 2 * popcount(differing & uint64(twice))
-                score = min(allowance - SCORE_STEPS * distance, _MOST_SCORE)
-                prefetch(base + 4 * (at + length))
-                found[uint64(count)] = score << SCORE_SHIFT | p << PROBE_SHIFT | at + length
+                prefetch(base + 4 * (length + at))
+                prefetch(base + (8 * length + 2 * at) * (reads[r, SOURCE] < 0))
+                near_ones[uint64(count), 0], near_ones[uint64(count), 1] = r, at
+                near_ones[uint64(count), 2] = min(allowance - SCORE_STEPS * distance, _MOST_SCORE)
                 count += 1
-        if count - before > max_matches:
-            count = before + _thinned(found[before:count], entries, allowed, max_matches)
-    return count
-
-
-@borrowing_kernel
-def _with_postings(found: Array, entries: Array, allowed: Array) -> int:
-    """Moves the allowed matches to the front, each with its posting in place of where that lies."""
-    count = 0
-    for match in found:
-        posting = np.int64(entries[uint32(match)])
-        found[uint64(count)] = match >> PROBE_SHIFT << PROBE_SHIFT | posting
-        count += _is_allowed(posting, allowed)
-    return count
+    return len(reads), count
 
 
 @kernel
-def near_entries(
-    word_starts: Array, lists: Array, starts: Array, allowed: Array, probes: Array, max_matches: int
-) -> tuple[Array, Array]:
-    """The int64 matches of (probe, column) probes, and where each segment's begin.
+def _thinned(found: Array, max_matches: int) -> int:
+    """Moves the `max_matches` best of one read's matches to the front, and counts them."""
+    tally = np.zeros(_MOST_SCORE + 1, np.int32)
+    for i in range(len(found)):
+        tally[found[i, SCORE]] += 1
+    limit, level = _MOST_SCORE, max_matches
+    while limit and tally[limit] < level:
+        limit, level = limit - 1, level - tally[limit]
+    kept = 0
+    for i in range(len(found)):
+        if found[i, SCORE] > limit or (found[i, SCORE] == limit and level > 0):
+            level -= found[i, SCORE] == limit
+            for column in range(MATCH_COLUMNS):
+                found[kept, column] = found[i, column]
+            kept += 1
+    return kept
 
-    `word_starts` and `lists` are the `Segments.table` of what `invert_codes` gave.
+
+@kernel
+def near_entries(reads: Array, probes: Array, extents: Array, allowed: Array, max_matches: int) -> Array:
+    """The int32 (match, column) of some reads among the allowed rows.
+
+    `extents` has the first position and the rows of each source. Lists may be unverified, so no row or member
+    in one is trusted.
     """
-    found, bounds = np.empty(1 << 15, np.int64), np.zeros(len(lists) + 1, np.int64)
-    waiting = np.zeros((len(probes) + _AHEAD + 1, 3), np.int64)
-    for segment in range(len(lists)):
-        ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
-        entries = carray(pointer(lists[segment, 0]), lists[segment, 1], uint32)
-        own, first = allowed[starts[segment] : starts[segment + 1]], bounds[segment]
-        count = _scan(ends, entries, own, probes, max_matches, waiting, found[first:])
-        while count < 0:
-            found = _doubled(found)
-            count = _scan(ends, entries, own, probes, max_matches, waiting, found[first:])
-        bounds[segment + 1] = first + _with_postings(found[first : first + count], entries, own)
-    return found[: bounds[-1]], bounds
+    longest = room = 0
+    for r in range(len(reads)):
+        longest, room = max(longest, reads[r, LENGTH]), room + min(reads[r, LENGTH], max_matches)
+    near_ones, found = (
+        np.empty((_WAITING + longest, 3), np.int32),
+        np.empty((room + longest + 1, MATCH_COLUMNS), np.int32),
+    )
+    following = size = before = 0
+    while following < len(reads):
+        following, count = _scan(reads, following, probes, near_ones)
+        for i in range(count):
+            read, at = uint64(near_ones[i, 0]), uint64(near_ones[i, 1])
+            p, source, length = uint64(reads[read, PROBE]), reads[read, SOURCE], reads[read, LENGTH]
+            posting = np.int64(carray(pointer(reads[read, ADDRESS] + 4 * length), length, uint32)[at])
+            if source < 0:
+                members = carray(pointer(reads[read, ADDRESS] + 8 * length), length, np.uint16)
+                source = min(np.int64(members[at]), len(extents) - 1)
+            row, start, rows = posting & ROW_MASK, extents[uint64(source), 0], extents[uint64(source), 1]
+            match = uint64(size)
+            found[match, POSITION], found[match, QUERY_KEYPOINT] = start + row, probes[p, KEYPOINT]
+            found[match, SIDE] = 1 - 2 * (probes[p, MIRRORED] ^ posting >> MIRRORED_BIT & 1)
+            found[match, TAG], found[match, SCORE] = posting >> TAG_SHIFT, near_ones[i, 2]
+            size += (row < rows) & allowed[uint64(start + row * (row < rows))]
+            if i + 1 == count or near_ones[i + 1, 0] != near_ones[i, 0]:
+                if size - before > max_matches:
+                    size = before + _thinned(found[before:size], max_matches)
+                before = size
+    return found[:size]

@@ -1,7 +1,8 @@
 """What a search reads: one snapshot of the collection, as arrays in immutable segments."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +11,46 @@ from palettedb.kernels.segments import gather_rows
 from palettedb_storage import Blocks
 
 
+def table_of(arrays: Iterable[Array]) -> Array:
+    """int64 (array, 2): the address and the length of each, for one kernel to read all. They must be kept."""
+    places = [(array.__array_interface__["data"][0], len(array)) for array in arrays]
+    return np.array(places, np.int64).reshape(-1, 2)
+
+
+class Joint(NamedTuple):
+    """An index over several segments, its *members*, which are then not probed one by one."""
+
+    extents: Array  # int64 (member, 2): its first position and its rows. One that is gone has none
+    rows: int
+    table: Callable[[str], Array]  # of the chunks of one of its arrays
+
+
 class Segments:
     """The segments of one revision. A *position* numbers their rows end to end, dead rows included.
 
     `arrays[s][name]` is a C-ordered array of segment s: a column with one entry per row, or an index
     that a feature built from the columns. The mappings may load lazily, but must keep what they return.
+
+    `joint` has the largest index first. A segment that none covers is *loose*, and uses its own indexes.
     """
+
+    joint: Sequence[Joint] = ()
 
     def __init__(self, arrays: Sequence[Mapping[str, Array]], rows: Sequence[int]) -> None:
         self.arrays = arrays
         self.starts: Array = np.cumsum([0, *rows], dtype=np.int64)
+        self.loose_extents: Array = np.column_stack([self.starts[:-1], np.diff(self.starts)])
         self._tables: dict[str, Array] = {}
 
     def table(self, name: str) -> Array:
-        """int64 (segment, 2): the address and length of an array in each, for one kernel to read all."""
+        """The `table_of` an array in each segment."""
         if name not in self._tables:
-            found = [segment[name] for segment in self.arrays]
-            places = [(array.__array_interface__["data"][0], len(array)) for array in found]
-            self._tables[name] = np.array(places, np.int64).reshape(-1, 2)
+            self._tables[name] = table_of(segment[name] for segment in self.arrays)
         return self._tables[name]
+
+    def loose_table(self, name: str) -> Array:
+        """In each loose one, of which `loose_extents` has the first position and the rows."""
+        return self.table(name)
 
     def gather(self, name: str, positions: Array) -> Array:
         """A copy of a column's entries at the int64 positions. There must be at least one segment."""

@@ -1,7 +1,7 @@
 """The interface between the database and its features and search methods."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeAlias
 
@@ -14,6 +14,7 @@ from palettedb.pictures.picture import Original, Picture, Size
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import LOOKALIKE, Relation, is_copy
 from palettedb_core.results import Match, PagePair, Span
+from palettedb_storage import Members
 
 Palettes: TypeAlias = Mapping[str, Array]
 """A generation's fitted arrays by name: palettes, and whatever is derived from them."""
@@ -45,6 +46,7 @@ class Feature(ABC):
     unverified: ClassVar[tuple[str, ...]] = ()
     """Arrays of which a search reads little, perhaps unverified. No kernel may trust an offset from one."""
     uses_palettes: ClassVar[bool] = False
+    is_joined: ClassVar[bool] = False
     thumbnail_will_do: ClassVar[bool] = False
     """It is made from the original, but where it is added later, a thumbnail gives nearly the same."""
     is_viewable: ClassVar[bool] = True
@@ -82,6 +84,10 @@ class Feature(ABC):
         This also runs on the unsealed tail after every write, so a few hundred rows must be quick.
         """
         return {}
+
+    def join(self, members: Members) -> Iterator[tuple[str, Array]]:
+        """If it `is_joined`: its part of an index over many segments, from theirs, in chunks and by name."""
+        raise NotImplementedError
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
         """The palette arrays that this feature owns, fitted to a sample of at least one picture."""

@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
-from palettedb.indexes import ivf
+from palettedb.indexes import ivf, joint_ivf
+from palettedb.indexes.joined import JoinedSegments
 from palettedb.indexes.view import Segments, View
 
 
@@ -12,9 +15,11 @@ def clustered(count, dims=64, seed=0):
     return vectors.clip(-128, 127).astype(np.int8)
 
 
-def indexed(vectors, sizes):
+def indexed(vectors, sizes, members=0):
+    """The first `members` are joined."""
     parts = np.split(vectors, np.cumsum(sizes)[:-1])
     segments = Segments([ivf.build("test", part) for part in parts], sizes)
+    segments = JoinedSegments(segments, members, partial(joint_ivf.join, "test")) if members else segments
     return View(segments, np.ones(len(vectors), bool), len(vectors), bytes)
 
 
@@ -22,11 +27,11 @@ def distances(vectors, queries):
     return np.stack([((vectors.astype(int) - query) ** 2).sum(1) for query in queries], 1)
 
 
-@pytest.fixture(scope="module")
-def collection():
+@pytest.fixture(scope="module", params=[0, 2, 5])
+def collection(request):
     sizes = [12_000, 9_000, 1_100, 300, 1]
     vectors = clustered(sum(sizes))
-    return vectors, indexed(vectors, sizes)
+    return vectors, indexed(vectors, sizes, request.param)
 
 
 @pytest.mark.parametrize("dims", [5, 32, 64, 96])
@@ -84,6 +89,34 @@ def test_full_segments_of_equal_vectors():
     vectors = np.repeat(np.array([[7] * 32, [9] * 32], np.int8), 32_768, axis=0)
     positions, found = ivf.nearest(indexed(vectors, [32_768] * 2), "test", vectors[-1:], 3, 10)
     assert positions.tolist() == [32_768, 32_769, 32_770] and not found.any()
+
+
+def test_a_joint_index_of_many_chunks_finds_each_of_its_vectors(monkeypatch):
+    for name, rows in (("_REGION_ROWS", 600), ("_CHUNK_ROWS", 700), ("_BATCH_ROWS", 2000)):
+        monkeypatch.setattr(joint_ivf, name, rows)
+    view = indexed(vectors := clustered(6000), [2500, 2000, 1500], 3)
+    assert len(view.segments.chunks["test.vectors"]) > 5
+    found = [ivf.nearest(view, "test", vector[None], 1, 3000)[0].item() for vector in vectors]
+    assert found == list(range(len(vectors)))
+
+
+def test_a_crowd_of_equal_vectors_is_split_into_bounded_chunks():
+    vectors = np.vstack([np.zeros((150_000, 32), np.int8), clustered(10_000, 32)])
+    view = indexed(vectors, [32_000] * 5, 5)
+    assert max(map(len, view.segments.chunks["test.vectors"])) < 82_000
+    assert ivf.nearest(view, "test", vectors[-1:], 1, 500)[0].tolist() == [len(vectors) - 1]
+    assert ivf.nearest(view, "test", vectors[:1], 3, 500)[1].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_damaged_entries_and_lost_members_give_only_allowed_rows(share):
+    rng, vectors = np.random.default_rng(0), clustered(6000)
+    view = indexed(vectors, [2000] * 3, 3).only(rng.random(6000) < share)
+    view.segments.joint[0].extents[1] = 0
+    entries = view.segments.chunks["test.entries"][0]
+    entries[::3] = rng.integers(0, 2 ** rng.integers(1, 33, len(entries[::3])))
+    positions, _ = ivf.nearest(view, "test", vectors[:4], 200, 1000)
+    assert len(positions) == 200 and view.allowed[positions].all() and not (positions // 2000 == 1).any()
 
 
 def test_building_is_deterministic_and_keeps_every_row():

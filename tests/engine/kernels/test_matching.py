@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palettedb.indexes import postings
+from palettedb.indexes import joint_postings, postings
 from palettedb.indexes import postings_kernels as lists
 from palettedb.indexes.flat_scan import rows_within
+from palettedb.indexes.joined import JoinedSegments
 from palettedb.indexes.multiprobe import probes_of
 from palettedb.indexes.view import Segments, View
 from palettedb.methods.copies.alignment.ransac import HYPOTHESES, propose
@@ -21,6 +22,7 @@ from palettedb.methods.copies.features.columns import (
 from palettedb.methods.copies.features.feature import describe_query
 from palettedb.methods.copies.features.keypoint_formats import posting_tags
 from palettedb.methods.copies.retrieval.shortlist import by_keypoints
+from palettedb.methods.copies.retrieval.weights import fitted
 from palettedb.pictures.decoding import decode
 from samples import floats, homography, moved, seeds, texture
 
@@ -36,8 +38,8 @@ def random_keypoints(random, shape):
     return random.integers((20, 20, 64, 0), (220, 160, 128, 256), (*shape, 4)).astype(np.uint8)
 
 
-def view_over(codes, keypoints=None, allowed=None, rows=40):
-    """Where no keypoints are given, each one's tag is its number."""
+def view_over(codes, keypoints=None, allowed=None, rows=40, members=0):
+    """Where no keypoints are given, each one's tag is its number. The first `members` are joined."""
     tags = (
         np.tile(np.arange(KEYPOINTS, dtype=np.uint16), (len(codes), 1))
         if keypoints is None
@@ -45,8 +47,10 @@ def view_over(codes, keypoints=None, allowed=None, rows=40):
     )
     parts = [slice(start, start + rows) for start in range(0, len(codes), rows)]
     arrays = [postings.build(codes[at], tags[at], np.full(len(codes[at]), KEYPOINTS), MIRROR) for at in parts]
+    segments = Segments(arrays, [len(codes[part]) for part in parts])
+    segments = JoinedSegments(segments, min(members, len(parts)), postings.join) if members else segments
     allowed = np.ones(len(codes), bool) if allowed is None else allowed
-    return View(Segments(arrays, [len(codes[part]) for part in parts]), allowed, allowed.sum(), None)
+    return View(segments, allowed, allowed.sum(), None)
 
 
 def sure_of(codes):
@@ -57,24 +61,22 @@ def sure_of(codes):
 
 def matched(view, coefficients, codes, max_matches=10**6, probes=10**6):
     """(position, the query's keypoint, the stored one's tag, mirrored) of each match."""
-    probes = probes_of(coefficients, codes, floats(np.zeros(len(codes))), MIRROR, probes, 0.0)
-    found, bounds = postings.matches(view, probes, max_matches)
-    asked = probes[found >> lists.PROBE_SHIFT & 0xFFFF]
-    positions = np.repeat(view.segments.starts[:-1], np.diff(bounds)) + (found & lists.ROW_MASK)
-    mirrored = asked[:, lists.MIRRORED] ^ found >> lists.MIRRORED_BIT & 1
-    columns = positions, asked[:, lists.KEYPOINT], found >> lists.TAG_SHIFT & 0xFFFF, mirrored
+    weights, limits = fitted().probes, postings.ProbeLimits(probes, 0.0, max_matches)
+    probes = probes_of(coefficients, codes, floats(np.zeros(len(codes))), MIRROR, weights, probes, 0.0)
+    found = postings.matches(view, probes, weights, limits).T
+    columns = *found[[lists.POSITION, lists.QUERY_KEYPOINT, lists.TAG]], found[lists.SIDE] < 0
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 @settings(max_examples=15)
-@given(seeds, st.integers(1, 100))
-def test_the_postings_find_each_planted_code_plain_or_mirrored(seed, count):
+@given(seeds, st.integers(1, 100), st.integers(0, 3))
+def test_the_postings_find_each_planted_code_plain_or_mirrored(seed, count, members):
     random = np.random.default_rng(seed)
     codes, allowed = random_codes(random, (count, KEYPOINTS)), random.random(count) < 0.7
     rows, keypoints, mirrored = random.integers(0, (count, KEYPOINTS, 2), (30, 3)).T
     noise = np.uint64(0b101 << 34)  # two bits of the signature, however long the words are
     asked = codes[rows, keypoints] ^ (mirrored.astype(np.uint64) * MIRROR) ^ noise
-    found = matched(view_over(codes, allowed=allowed), *sure_of(asked)[:2])
+    found = matched(view_over(codes, allowed=allowed, members=members), *sure_of(asked)[:2])
     expected = {(rows[n], n, keypoints[n], mirrored[n]) for n in range(30) if allowed[rows[n]]}
     assert expected <= set(found)
     assert all(allowed[each[0]] for each in found) and len(found) < 2 * len(expected) + 10
@@ -90,13 +92,57 @@ def test_two_probes_find_a_code_whose_least_sure_bit_has_flipped(seed, bit):
     assert (1, 0, 0, 0) in matched(view, coefficients, asked, probes=2)
 
 
+@pytest.mark.parametrize("members", [0, 1])
 @pytest.mark.parametrize("rows", [700, 3000])
-def test_a_crowded_list_gives_its_nearest_allowed_entries(rows):
+def test_a_crowded_list_gives_its_nearest_allowed_entries(rows, members):
     codes = np.tile(random_codes(np.random.default_rng(0), KEYPOINTS), (rows, 1))
     asked, allowed = codes[0, :1].copy(), np.arange(rows) >= 100
     codes[:-10] ^= np.uint64(1 << 30)
-    found = matched(view_over(codes, allowed=allowed, rows=rows), *sure_of(asked)[:2], max_matches=15)
+    found = matched(
+        view_over(codes, allowed=allowed, rows=rows, members=members), *sure_of(asked)[:2], max_matches=15
+    )
     assert sorted(each[0] for each in found) == [*range(100, 105), *range(rows - 10, rows)]
+
+
+@pytest.fixture
+def short_leaves(monkeypatch):
+    """So that a few rows make deep words and many chunks."""
+    monkeypatch.setattr(joint_postings, "LEAF_ENTRIES", 12)
+    monkeypatch.setattr(joint_postings, "_CHUNK_ENTRIES", 1500)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_leaf_is_found_though_a_doubtful_bit_of_it_has_flipped(short_leaves, seed):
+    codes = random_codes(np.random.default_rng(seed), (250, KEYPOINTS))
+    view = view_over(codes, members=7)  # the last has shorter words than the others
+    bits = len(view.segments.chunks[postings.WORDS][0]).bit_length() - 1
+    assert len(view.segments.chunks[postings.LEAVES]) > 8
+    for row in (0, 100, 249):
+        coefficients, asked, _ = sure_of(codes[row, :1] ^ np.uint64(1 << 61 - bits))
+        assert (row, 0, 0, 0) not in matched(view, coefficients, asked, probes=1)
+        coefficients[0, bits + 2] /= 10
+        assert (row, 0, 0, 0) in matched(view, coefficients, asked, probes=2)
+
+
+def test_a_joint_index_holds_every_keypoint_once(short_leaves):
+    codes = random_codes(np.random.default_rng(0), (130, KEYPOINTS))
+    found = matched(view_over(codes, members=4), *sure_of(codes.reshape(-1))[:2], probes=codes.size)
+    own = [(row, tag) for row, asked, tag, _ in found if asked == row * KEYPOINTS + tag]
+    assert sorted(own) == list(np.ndindex(codes.shape))
+
+
+@settings(max_examples=20)
+@given(seeds)
+def test_damaged_leaves_and_lost_members_give_only_allowed_rows(seed):
+    random = np.random.default_rng(seed)
+    codes, allowed = random_codes(random, (120, KEYPOINTS)), random.random(120) < 0.7
+    view = view_over(codes, allowed=allowed, members=3)
+    view.segments.joint[0].extents[1] = 0
+    for chunk in view.segments.chunks[postings.LEAVES]:
+        places = random.integers(len(chunk), size=len(chunk) // 20)
+        chunk[places] = random.integers(0, 2 ** random.integers(1, 33, len(places)))
+    rows = {each[0] for each in matched(view, *sure_of(codes[:, :4].flatten())[:2], probes=500)}
+    assert len(rows) > 20 and rows <= set(np.flatnonzero(allowed)) - set(range(40, 80))
 
 
 def seen_through(transform, codes, keypoints):

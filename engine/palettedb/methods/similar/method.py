@@ -1,12 +1,12 @@
 """What `similar` stores, and how it shortlists and scores."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from palettedb.indexes import ivf
+from palettedb.indexes import ivf, joint_ivf
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import (
@@ -32,6 +32,7 @@ from palettedb.methods.similar.kernels.projection import (
 from palettedb.methods.similar.vector import PART_WEIGHTS
 from palettedb.pictures.picture import Picture
 from palettedb_core.options import QueryOptions
+from palettedb_storage import Members
 
 VECTOR = "similar.vector"
 CELLS = "similar.cells"
@@ -47,8 +48,8 @@ class SimilarFeature(Feature):
     name = "similar"
     version = 2
     columns: ClassVar = {VECTOR: ("i1", (DIMS,))}
-    unverified = (VECTOR, f"{CELLS}.vectors")
-    uses_palettes = True
+    unverified = (VECTOR, f"{CELLS}.vectors", f"{CELLS}.entries")
+    uses_palettes = is_joined = True
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         return {VECTOR: vector.vector_of(histograms(picture.pixels, palettes[vector.PALETTE]), palettes)}
@@ -56,6 +57,9 @@ class SimilarFeature(Feature):
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         vectors = np.require(columns[VECTOR], requirements=("C", "W"))
         return ivf.build(CELLS, codes_of(vectors, vector.STORED_STRETCH, palettes[vector.CODE_AXES]))
+
+    def join(self, members: Members) -> Iterator[tuple[str, Array]]:
+        return joint_ivf.join(CELLS, members)
 
     def fit(self, pictures: Sequence[Picture], seed: int) -> dict[str, Array]:
         return fitted_arrays([picture.pixels for picture in pictures], seed)
@@ -81,7 +85,7 @@ class Similar(Method):
         if options.exact or view.count <= EXACT_ROWS:
             positions = np.flatnonzero(view.allowed)
         else:
-            positions = _shortlist(query, view, k, parts)
+            positions = shortlist(query, view, k, parts)
         return best(positions, part_scores(_distances(query, view, positions), parts), k)
 
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
@@ -89,7 +93,7 @@ class Similar(Method):
             positions = np.flatnonzero(view.allowed)
         else:
             corners = [(1, 0, 0), (1, 2, 0), (1, 0, 1), (1, 2, 1), PART_WEIGHTS]
-            positions = np.unique(np.hstack([_shortlist(query, view, k, np.array(c)) for c in corners]))
+            positions = np.unique(np.hstack([shortlist(query, view, k, np.array(c)) for c in corners]))
         distances = _distances(query, view, positions)
         # A row that k others beat in every part cannot be a hit under any weights.
         leaders = distances[np.argsort(distances.sum(axis=1))[:k]]
@@ -109,7 +113,7 @@ def _own_vector(query: QueryFrame) -> Array:
     return np.array(query.described(SIMILAR_FEATURE)[VECTOR])  # a stored row is read-only
 
 
-def _shortlist(query: QueryFrame, view: View, k: int, parts: Array) -> Array:
+def shortlist(query: QueryFrame, view: View, k: int, parts: Array) -> Array:
     code = codes_of(
         _own_vector(query)[None], vector.stretch(*parts.tolist()), query.palettes[vector.CODE_AXES]
     )

@@ -1,11 +1,11 @@
 """What is stored to find and verify copies, and its counterpart for a query."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from palettedb.indexes import ivf, postings
+from palettedb.indexes import ivf, joint_ivf, postings
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.resize import resized_plane
 from palettedb.methods.base import Feature, Palettes, require
@@ -27,6 +27,7 @@ from palettedb.methods.copies.features.keypoints import find_keypoints
 from palettedb.methods.copies.features.overview import query_overview, stored_overview, whole_layout
 from palettedb.methods.copies.features.working_plane import working_plane
 from palettedb.pictures.picture import Picture
+from palettedb_storage import Members
 
 STORED_SIZE_BIAS = 0.2  # large keypoints survive a blur, and small ones find a small part
 _QUICK_KEYPOINTS, _QUICK_SIZE_BIAS = 144, 1.0
@@ -46,9 +47,10 @@ class CopyFeature(Feature):
         "copies.spots": ("u1", (KEYPOINTS, 4)),
     }
     unverified = (
-        *(f"copies.{name}" for name in ("map", "layout", "frame", "codes", "spots", "word_lists")),
-        *("copies.frame_cells.vectors", "copies.layout_cells.vectors"),
+        *(f"copies.{name}" for name in ("map", "layout", "frame", "codes", "spots", "word_lists", "leaves")),
+        *(f"copies.{name}_cells.{part}" for name in ("frame", "layout") for part in ("vectors", "entries")),
     )
+    is_joined = True
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
         plane = working_plane(picture.pixels)
@@ -77,6 +79,11 @@ class CopyFeature(Feature):
         words = postings.build(columns["copies.codes"], tags, counts, hamming.basis().mirror_bits)
         wholes = ivf.build("copies.frame_cells", columns["copies.frame"])
         return words | wholes | ivf.build("copies.layout_cells", columns["copies.layout"])
+
+    def join(self, members: Members) -> Iterator[tuple[str, Array]]:
+        yield from postings.join(members)
+        yield from joint_ivf.join("copies.frame_cells", members)
+        yield from joint_ivf.join("copies.layout_cells", members)
 
 
 COPY_FEATURE = CopyFeature()

@@ -9,7 +9,7 @@ import numpy as np
 from palettedb.indexes import ivf, postings
 from palettedb.indexes.flat_scan import rows_within
 from palettedb.indexes.ivf_kernels import LOW_HALF, MAX_QUERIES
-from palettedb.indexes.multiprobe import probes_of
+from palettedb.indexes.multiprobe import ProbeWeights, probes_of
 from palettedb.indexes.postings import ProbeLimits
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
@@ -18,13 +18,14 @@ from palettedb.methods.copies.features import backdrop, hamming
 from palettedb.methods.copies.features.columns import DescribedQuery
 from palettedb.methods.copies.features.crops import ORIENTATIONS
 from palettedb.methods.copies.features.layout import LENGTH
-from palettedb.methods.copies.retrieval.votes import most_voted
+from palettedb.methods.copies.retrieval.votes import VoteWeights, most_voted
+from palettedb.methods.copies.retrieval.weights import fitted
 from palettedb_core.options import DEFAULT_K
 
 BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
 _SMALL_SEGMENTS = 8  # cost as much to probe as a full one
-_CLOSE_ROWS, _CLOSE_MAX_MATCHES = 24, 32
+CLOSE_ROWS, _CLOSE_MAX_MATCHES = 24, 32
 REGION_ROWS, _REGION_PROBES = 500, ProbeLimits(probes=4000, slack=4.0, max_matches=64)
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
 # Past so many rows, chance matches crowd true ones out unless the slack falls.
@@ -38,7 +39,9 @@ class _Budget(NamedTuple):
     slack: float
 
     def limits(self, view: View, max_matches: int) -> ProbeLimits:
-        segments = len(view.allowed) / SEGMENT_ROWS + len(view.segments.starts) / _SMALL_SEGMENTS
+        joints, loose = view.segments.joint, len(view.segments.loose_extents)
+        segments = (len(view.allowed) - sum(each.rows for each in joints)) / SEGMENT_ROWS
+        segments += 2 * len(joints) + (loose + 1) / _SMALL_SEGMENTS
         slack = self.slack - _TIGHTENING * math.log(max(view.count / _FEW_ROWS, 1))
         return ProbeLimits(min(max(int(self.lookups / segments), self.fewest), self.most), slack, max_matches)
 
@@ -52,12 +55,18 @@ def by_layout(described: DescribedQuery, view: View, count: int, budget: int) ->
     return ivf.nearest(view, "copies.layout_cells", described.layouts[:MAX_QUERIES], count, budget)[0]
 
 
+def matches_of(described: DescribedQuery, view: View, limits: ProbeLimits, weights: ProbeWeights) -> Array:
+    given = described.coefficients, described.codes, described.priors, hamming.basis().mirror_bits
+    return postings.matches(view, probes_of(*given, weights, limits.probes, limits.slack), weights, limits)
+
+
+def voted(described: DescribedQuery, matches: Array, count: int, weights: VoteWeights) -> Array:
+    return most_voted(matches, described.keypoints, weights, count) & LOW_HALF
+
+
 def by_keypoints(described: DescribedQuery, view: View, count: int, limits: ProbeLimits) -> Array:
     """Rows that share the most keypoints with the query, in one arrangement, most first."""
-    coefficients, codes, mirror_bits = described.coefficients, described.codes, hamming.basis().mirror_bits
-    probes = probes_of(coefficients, codes, described.priors, mirror_bits, limits.probes, limits.slack)
-    matches, bounds = postings.matches(view, probes, limits.max_matches)
-    return most_voted(matches, bounds, view.segments.starts, probes, described.keypoints, count) & LOW_HALF
+    return voted(described, matches_of(described, view, limits, fitted().probes), count, fitted().votes)
 
 
 def shortlist(described: DescribedQuery, view: View, k: int) -> list[int]:
@@ -73,12 +82,16 @@ def shortlist(described: DescribedQuery, view: View, k: int) -> list[int]:
     return [*alike.tolist(), *by_keypoints(described, view, count, _QUICK.limits(view, 2 * count)).tolist()]
 
 
+def close_limits(view: View) -> ProbeLimits:
+    return _CLOSE.limits(view, _CLOSE_MAX_MATCHES)
+
+
 def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
     """Positions for the closer look. No segment gets very few probes, so recall holds at any size."""
-    count = _CLOSE_ROWS + 2 * max(k - DEFAULT_K, 0)
+    count = CLOSE_ROWS + 2 * max(k - DEFAULT_K, 0)
     if view.count <= count:
         return np.flatnonzero(view.allowed)
-    return by_keypoints(described, view, count, _CLOSE.limits(view, _CLOSE_MAX_MATCHES))
+    return by_keypoints(described, view, count, close_limits(view))
 
 
 def region_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
