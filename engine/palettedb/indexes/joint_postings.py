@@ -10,7 +10,7 @@ from palettedb.indexes.view import table_of
 from palettedb.kernels.compiling import Array
 from palettedb_storage import Members
 
-LEAF_ENTRIES = 384  # at most, on average over a word's leaves. A shorter one costs as much to find
+LEAF_ENTRIES = 128  # at most, on average over a word's leaves. A shorter one costs as much to find
 _DEEPEST = 15
 _CHUNK_ENTRIES = 400_000  # of 10 bytes
 _BATCH = 8  # chunks whose sources are read together

@@ -121,10 +121,8 @@ def _leaves(directory: Array, bits: int, probes: Probes, weights: ProbeWeights) 
 
 
 @kernel
-def leaf_reads(
-    words: Array, chunks: Array, probes: Probes, weights: ProbeWeights, most: int, dearest: float
-) -> tuple[Array, float]:
-    """The reads of the `most` cheapest leaves that cost under `dearest`, and the cost at which they end.
+def leaf_reads(words: Array, chunks: Array, probes: Probes, weights: ProbeWeights, most: int) -> Array:
+    """The reads of the `most` cheapest leaves.
 
     `words` and `chunks` are the index's tables. A chunk may be unverified, so no leaf may leave it.
     """
@@ -134,7 +132,7 @@ def leaf_reads(
         entries += 0.4 * chunks[chunk, 1]
     leaves, costs = _leaves(directory, bits, probes, weights)
     limit, count = cheapest(costs, most)
-    reads, size, limit = np.empty((count, READ_COLUMNS), np.int64), 0, min(limit, dearest)
+    reads, size = np.empty((count, READ_COLUMNS), np.int64), 0
     for i in range(len(costs)):
         if costs[i] < limit:
             word = leaves[i, 1]
@@ -153,4 +151,4 @@ def leaf_reads(
             reads[kept, ADDRESS], reads[kept, LENGTH] = chunks[chunk, 0] + 4 * begin, length
             reads[kept, ALLOWED_DISTANCE] = allowance_for(probes.table, p, crowding, weights.length_cost)
             reads[kept, WORD_SHIFT], kept = SIGNATURE_BITS - 1 - bits, kept + 1
-    return reads[:kept], limit
+    return reads[:kept]

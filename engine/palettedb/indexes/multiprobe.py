@@ -16,8 +16,6 @@ from palettedb.indexes.postings_kernels import (
     COST_STEPS,
     FLIPS,
     KEYPOINT,
-    LONGEST,
-    LONGEST_LIST,
     MIRRORED,
     ONCE,
     PROBE_COLUMNS,
@@ -29,9 +27,7 @@ from palettedb.indexes.postings_kernels import (
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 
 _DOUBTFUL_BITS = 5  # a code's probes flip these, in every combination
-_SHORT_LIST = 192  # that the dearest probe may read
 _MOST_COST = 24
-_BUCKET_BITS = 8
 _TOP = uint64(63)
 
 
@@ -50,7 +46,7 @@ class ProbeWeights(NamedTuple):
 
 
 class Probes(NamedTuple):
-    table: Array  # int64 (probe, column), in about the order of their words
+    table: Array  # int64 (probe, column), cheapest first
     odds: Array  # by keypoint and bit: the log of the odds that it holds
     doubts: Array  # and the inverse of its chance to
     dearest: float  # they all cost less
@@ -132,7 +128,10 @@ def probes_of(
     odds, doubts = _odds(coefficients, weights.odds_rise, weights.odds_levelling)
     doubtful, costs = _costs(odds, doubts, priors, weights.prior_cost)
     (limit, count), size = cheapest(costs.reshape(-1), most), 0
-    probes, places = np.empty((count, PROBE_COLUMNS), np.int64), np.zeros((1 << _BUCKET_BITS) + 1, np.int64)
+    probes, places = (
+        np.empty((count, PROBE_COLUMNS), np.int64),
+        np.zeros(COST_STEPS * _MOST_COST + 1, np.int64),
+    )
     for n in range(len(codes)):
         if costs[n, 0] >= limit:
             continue
@@ -147,26 +146,20 @@ def probes_of(
             probe[KEYPOINT], probe[MIRRORED] = n, not code >> _TOP
             probe[CODE] = code if code >> _TOP else code ^ mirror_bits
             probe[FLIPS], probe[ONCE], probe[TWICE] = flips, once, twice
-            probe[COST] = COST_STEPS * costs[n, i]
+            probe[COST] = COST_STEPS * max(costs[n, i], 0)
             allowance = (
                 weights.clarity_worth * clarity
                 - weights.cost_worth * costs[n, i]
                 - weights.prior_worth * priors[n]
             )
             probe[ALLOWANCE] = SCORE_STEPS * (allowance + slack)
-            probe[LONGEST] = min(_SHORT_LIST * math.exp(limit - costs[n, i]), LONGEST_LIST)
-            places[1 + _bucket(probe[CODE])] += 1
+            places[1 + probe[COST]] += 1
     for bucket in range(len(places) - 1):
         places[bucket + 1] += places[bucket]
     ordered = np.empty((size, PROBE_COLUMNS), np.int64)
     for p in range(size):
-        bucket = _bucket(probes[p, CODE])
+        bucket = probes[p, COST]
         for column in range(PROBE_COLUMNS):
             ordered[places[bucket], column] = probes[p, column]
         places[bucket] += 1
     return Probes(ordered, odds, doubts, limit)
-
-
-@kernel
-def _bucket(code: int) -> int:
-    return code >> 63 - _BUCKET_BITS & (1 << _BUCKET_BITS) - 1

@@ -5,7 +5,6 @@ them in a larger segment, and the 32 after those are its *signature*. Its *posti
 was mirrored, and a tag of 16 bits. A query probes some words, and matches near signatures.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,6 +18,8 @@ from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb_storage import Members
 
+GROWTH = 0.25
+"""The probes that give one recall grow with this power of an index's rows, as its words lengthen."""
 _ENTRIES_PER_WORD = 24
 _JOINED_ROWS = (
     4096  # a larger segment may be a member of a joint index, whose words are its members' shortest
@@ -29,7 +30,7 @@ STARTS, LISTS, WORDS, LEAVES = (f"copies.{name}" for name in ("word_starts", "wo
 class ProbeLimits(NamedTuple):
     """How many lists a search reads, and how many matches it takes from each."""
 
-    probes: int  # words looked up in a segment, or leaves in a joint index
+    probes: int  # words or leaves looked up in the largest index. A smaller one gets fewer
     slack: float  # in the distance at which a signature matches
     max_matches: int  # in one list, past which only the nearest are kept
 
@@ -48,17 +49,16 @@ def join(members: Members) -> Iterator[tuple[str, Array]]:
 
 
 def matches(view: View, probes: Probes, weights: ProbeWeights, limits: ProbeLimits) -> Array:
-    """int32 (match, column), among the allowed rows.
-
-    The largest joint index sets how dear a probe may be in the others, so a row is as likely found in any.
-    """
-    segments, found, dearest = view.segments, [], math.inf
+    """int32 (match, column), among the allowed rows."""
+    segments, found, rows = view.segments, [], view.segments.loose_extents[:, 1]
+    largest = segments.joint[0].rows if segments.joint else int(rows.max())
     for joint in segments.joint:
-        reads, dearest = leaf_reads(
-            joint.table(WORDS), joint.table(LEAVES), probes, weights, limits.probes, dearest
-        )
+        most = round(limits.probes * (joint.rows / largest) ** GROWTH)
+        reads = leaf_reads(joint.table(WORDS), joint.table(LEAVES), probes, weights, most)
         found.append(near_entries(reads, probes.table, joint.extents, view.allowed, limits.max_matches))
-    tables = segments.loose_table(STARTS), segments.loose_table(LISTS)
-    reads = list_reads(*tables, probes.table, weights.length_cost, dearest)
+    tables, each = (segments.loose_table(STARTS), segments.loose_table(LISTS)), (rows / largest) ** GROWTH
+    reads = list_reads(
+        *tables, probes.table, weights.length_cost, np.ceil(limits.probes * each).astype(np.int64)
+    )
     found.append(near_entries(reads, probes.table, segments.loose_extents, view.allowed, limits.max_matches))
     return np.concatenate(found)

@@ -12,7 +12,7 @@ from palettedb.kernels.widths import SIGNATURE_LANES
 WORD_BITS, SIGNATURE_BITS = 16, 32  # a smaller segment has shorter words
 ROW_MASK, MIRRORED_BIT, TAG_SHIFT = 2**15 - 1, 15, 16  # of a posting
 # The columns of a probe. A bit's weight is its bit of ONCE, and two for its bit of TWICE.
-CODE, FLIPS, ONCE, TWICE, ALLOWANCE, LONGEST, KEYPOINT, COST, MIRRORED, PROBE_COLUMNS = range(10)
+CODE, FLIPS, ONCE, TWICE, ALLOWANCE, KEYPOINT, COST, MIRRORED, PROBE_COLUMNS = range(9)
 # Of a read, which is one list for one probe. SOURCE is its segment, or -1 where each entry names a member.
 PROBE, SOURCE, ADDRESS, LENGTH, ALLOWED_DISTANCE, WORD_SHIFT, READ_COLUMNS = range(7)
 # Of a match. Its SIDE is -1 if one of the two is mirrored.
@@ -73,21 +73,23 @@ def allowance_for(probes: Array, p: int, crowding: float, length_cost: float) ->
 
 
 @kernel
-def list_reads(word_starts: Array, lists: Array, probes: Array, length_cost: float, dearest: float) -> Array:
-    """The reads of the segments' lists for the probes that cost under `dearest`.
+def list_reads(word_starts: Array, lists: Array, probes: Array, length_cost: float, most: Array) -> Array:
+    """The reads of each segment's lists, for the `most` cheapest probes that its words tell apart.
 
     `word_starts` and `lists` are the tables of what `invert_codes` gave.
     """
-    reads, size = np.empty((len(lists) * len(probes), READ_COLUMNS), np.int64), 0
+    reads, size = np.empty((most.sum(), READ_COLUMNS), np.int64), 0
     for segment in range(len(lists)):
         ends = carray(pointer(word_starts[segment, 0]), word_starts[segment, 1], uint32)
-        bits, scale = popcount(uint64(len(ends) - 2)), len(ends) / (ends[-1] + 1)
+        bits, scale, left = popcount(uint64(len(ends) - 2)), len(ends) / (ends[-1] + 1), most[segment]
         for p in range(len(probes)):
-            if probes[p, FLIPS] << (bits + 1) or probes[p, COST] >= dearest * COST_STEPS:
-                continue  # the first flips a bit past this segment's words
-            word = uint64(probes[p, CODE] << 1) >> uint64(64 - bits)
+            if not left:
+                break
+            if probes[p, FLIPS] << (bits + 1):
+                continue
+            word, left = uint64(probes[p, CODE] << 1) >> uint64(64 - bits), left - 1
             first, length = np.int64(ends[word]), np.int64(ends[word + uint64(1)]) - np.int64(ends[word])
-            if length and min(length, LONGEST_LIST) <= probes[p, LONGEST]:
+            if length:
                 reads[size, PROBE], reads[size, SOURCE] = p, segment
                 reads[size, ADDRESS], reads[size, LENGTH] = lists[segment, 0] + 8 * first, length
                 reads[size, ALLOWED_DISTANCE] = allowance_for(probes, p, length * scale, length_cost)

@@ -24,7 +24,6 @@ from palettedb_core.options import DEFAULT_K
 
 BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
-_SMALL_SEGMENTS = 8  # cost as much to probe as a full one
 CLOSE_ROWS, _CLOSE_MAX_MATCHES = 24, 32
 REGION_ROWS, _REGION_PROBES = 500, ProbeLimits(probes=4000, slack=4.0, max_matches=64)
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
@@ -33,21 +32,22 @@ _FEW_ROWS, _TIGHTENING = 65_000, 0.75
 
 
 class _Budget(NamedTuple):
-    lookups: int  # of words, in all
-    fewest: int  # in one segment
-    most: int
+    """Probes are cheap in a small collection, whose lists are short. Past a million rows they grow slowly."""
+
+    among_few: int
+    among_a_million: int
     slack: float
 
     def limits(self, view: View, max_matches: int) -> ProbeLimits:
-        joints, loose = view.segments.joint, len(view.segments.loose_extents)
-        segments = (len(view.allowed) - sum(each.rows for each in joints)) / SEGMENT_ROWS
-        segments += 2 * len(joints) + (loose + 1) / _SMALL_SEGMENTS
+        rows = len(view.allowed)
+        probes = self.among_a_million * max(rows / 1e6, 1) ** postings.GROWTH
+        probes += (self.among_few - self.among_a_million) * min(SEGMENT_ROWS / rows, 1)
         slack = self.slack - _TIGHTENING * math.log(max(view.count / _FEW_ROWS, 1))
-        return ProbeLimits(min(max(int(self.lookups / segments), self.fewest), self.most), slack, max_matches)
+        return ProbeLimits(round(probes), slack, max_matches)
 
 
-_QUICK = _Budget(lookups=2000, fewest=32, most=1200, slack=0.0)
-_CLOSE = _Budget(lookups=9000, fewest=3000, most=4000, slack=1.0)
+_QUICK = _Budget(among_few=1200, among_a_million=400, slack=0.0)
+_CLOSE = _Budget(among_few=4000, among_a_million=3000, slack=1.0)
 
 
 def by_layout(described: DescribedQuery, view: View, count: int, budget: int) -> Array:
@@ -70,10 +70,7 @@ def by_keypoints(described: DescribedQuery, view: View, count: int, limits: Prob
 
 
 def shortlist(described: DescribedQuery, view: View, k: int) -> list[int]:
-    """For the quick look: rows that share the query's layout or its keypoints, with repeats.
-
-    Its lookups are shared out among the segments, since a closer look follows where it finds nothing.
-    """
+    """For the quick look: rows that share the query's layout or its keypoints, with repeats."""
     if view.count <= BY_KEYPOINTS:
         return [*np.flatnonzero(view.allowed).tolist()]
     more = max(k - DEFAULT_K, 0)
@@ -87,7 +84,7 @@ def close_limits(view: View) -> ProbeLimits:
 
 
 def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
-    """Positions for the closer look. No segment gets very few probes, so recall holds at any size."""
+    """Positions for the closer look."""
     count = CLOSE_ROWS + 2 * max(k - DEFAULT_K, 0)
     if view.count <= count:
         return np.flatnonzero(view.allowed)
