@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import cast
 from weakref import WeakValueDictionary
 
 import lmdb
@@ -74,28 +75,28 @@ class Environment:
         with _opening:  # this process's compaction may be between its swap and its new map
             return is_named()
 
-    def begin(self, write: bool) -> tuple[Map, Transaction]:
+    def begin(self, write: bool, copying: bool = False) -> tuple[Map, Transaction]:
         """A transaction, and the map that stays open for it until `leave`."""
         if (map := self._map) and not map.has_lock:  # then nothing held off another process's compaction
             with self._connecting, files.explaining(self.path):
                 if self.map.identity != files.identity(self.data_file):
                     self.remap(writable=False)
         try:
-            return self._begin(write)
+            return self._begin(write, copying)
         except lmdb.MapResizedError:
             if self.is_attached:  # a new map would end the application's own transactions
                 raise
         self._grow()
-        return self._begin(write)
+        return self._begin(write, copying)
 
-    def _begin(self, write: bool) -> tuple[Map, Transaction]:
+    def _begin(self, write: bool, copying: bool) -> tuple[Map, Transaction]:
         thread = threading.get_ident()
         with self._lock:
             while self._is_paused and not (self._map and thread in self._map.users):
                 self._changed.wait()
             (map := self.map).users.append(thread)
         try:
-            return map, map.lmdb.begin(write=write, buffers=True)
+            return map, cast(Transaction, map.lmdb.begin(write=write, buffers=not copying))
         except BaseException:
             self.leave(map, thread)
             raise

@@ -2,6 +2,8 @@
 
 Until then its group is among the manifest's `scraps`, which no search reads. So are the indexes that it
 replaces, until they have been deleted. Whoever holds the lease next deletes what a killed builder left.
+
+An attached application may close or resize its map at any time, so every transaction here is `copying`.
 """
 
 import json
@@ -18,7 +20,7 @@ from palettedb_core.errors import StorageError, unless_damaged
 from palettedb_storage import files, layout
 from palettedb_storage.joint_members import StoredMembers
 from palettedb_storage.layout import LEASE, Array
-from palettedb_storage.manifest import Generation, JointIndex, Manifest
+from palettedb_storage.manifest import JointIndex, Manifest, Schema
 from palettedb_storage.merge_policy import Join, next_join
 from palettedb_storage.records import Records
 from palettedb_storage.store import Store
@@ -35,22 +37,20 @@ class LeaseTakenError(Exception):
     """Another builder has the lease, or a compaction has ended it."""
 
 
-def is_due(store: Store, manifest: Manifest, generation: Generation) -> bool:
-    return bool(manifest.scraps or _next_join(store, manifest, generation))
+def is_due(store: Store, manifest: Manifest, schema: Schema) -> bool:
+    return bool(manifest.scraps or _next_join(store, manifest, schema))
 
 
-def _next_join(store: Store, manifest: Manifest, generation: Generation) -> Join | None:
-    is_wanted = any(map(store.features.is_joined, generation.schema.features))
+def _next_join(store: Store, manifest: Manifest, schema: Schema) -> Join | None:
+    is_wanted = any(map(store.features.is_joined, schema.features))
     return next_join(manifest.segments if is_wanted else [], manifest.joint, store.sizes)
 
 
 def build_next(store: Store) -> bool:
     """Does what is due, and says whether anything was."""
-    with store.read() as reader:
-        manifest, generation = reader.revision.manifest, reader.generation
-    if not is_due(store, manifest, generation):
-        return False
-    store.require_current(generation)
+    with store.records(copying=True) as records:
+        if not is_due(store, records.stored_manifest(), records.stored_schema()):
+            return False
     with _leased(store) as build:
         build.delete_scraps()
         build.join()
@@ -62,14 +62,14 @@ def build_next(store: Store) -> bool:
 def _leased(store: Store) -> Iterator["_Build"]:
     _tokens.add((build := _Build(store)).token)
     try:
-        with store.records(write=True) as records:
+        with store.records(write=True, copying=True) as records:
             if _is_held(records):
                 raise LeaseTakenError
             build.renew(records)
         yield build
     finally:
         _tokens.discard(build.token)
-        with suppress(StorageError), store.records(write=True) as records:
+        with suppress(StorageError), store.records(write=True, copying=True) as records:
             if _lease_in(records)[1] == build.token:
                 records.txn.delete(LEASE, db=records.tables.state)
 
@@ -109,7 +109,7 @@ class _Build:
     def _commit(self) -> Iterator[Writer]:
         """Unless it sets `has_changed`, the manifest stays, and with it all that readers have cached."""
         checkpoint()
-        with self._store.commit() as writer:
+        with self._store.commit(copying=True) as writer:
             if _lease_in(writer)[1] != self.token:
                 raise LeaseTakenError
             self.renew(writer)
@@ -127,7 +127,8 @@ class _Build:
         store = self._store
         with self._commit() as writer:
             manifest, generation = writer.manifest, writer.generation
-            if not (join := _next_join(store, manifest, generation)):
+            store.require_current(generation)
+            if not (join := _next_join(store, manifest, generation.schema)):
                 return
             if not join.members:
                 return _retire(writer, join)
@@ -148,6 +149,8 @@ class _Build:
         value = layout.with_checksum(key, layout.pack_array(chunk))
         with self._commit() as writer:
             writer.txn.put(key, value, db=writer.tables.arrays)
+        if self._store.environment.is_attached:
+            return
         with self._store.read() as reader:  # so that this process's first search of it waits for nothing
             if part := reader.revision.joint_parts.get(group):
                 reader.raw("arrays", key)

@@ -13,7 +13,7 @@ from palettedb_core.cancellation import cancellable, holding
 from palettedb_core.errors import CancelledError, StorageError
 from palettedb_storage import joint_build
 from palettedb_storage.joint_members import GoneError
-from palettedb_storage.manifest import Generation, Manifest
+from palettedb_storage.manifest import Manifest, Schema
 from palettedb_storage.store import Store
 
 _REST = 50  # times as long as a build took, before a write starts another. A bulk load would outdate each
@@ -33,18 +33,18 @@ class JointIndexer:
         self._has_written = False
         self._retry_at = self._rested_at = 0.0
 
-    def after_search(self, manifest: Manifest, generation: Generation) -> None:
+    def after_search(self, manifest: Manifest, schema: Schema) -> None:
         if manifest is not self._settled and not self._store.is_readonly:
-            self._start(manifest, generation, self._retry_at)
+            self._start(manifest, schema, self._retry_at)
 
-    def after_write(self, manifest: Manifest, generation: Generation) -> None:
+    def after_write(self, manifest: Manifest, schema: Schema) -> None:
         self._has_written = True
-        self._start(manifest, generation, max(self._retry_at, self._rested_at))
+        self._start(manifest, schema, max(self._retry_at, self._rested_at))
 
-    def _start(self, manifest: Manifest, generation: Generation, not_before: float) -> None:
+    def _start(self, manifest: Manifest, schema: Schema, not_before: float) -> None:
         if self._building.locked() or time.monotonic() < not_before:
             return
-        if not joint_build.is_due(self._store, manifest, generation):
+        if not joint_build.is_due(self._store, manifest, schema):
             self._settled = manifest
         elif self._building.acquire(blocking=False):
             _indexers.add(self)

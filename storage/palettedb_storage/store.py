@@ -86,13 +86,15 @@ class Store:
             raise StorageError("the database was opened with readonly=True, so it cannot change", "read_only")
 
     @contextmanager
-    def _transaction(self, wrap: Callable[[Transaction, Map, Format], R], write: bool = False) -> Iterator[R]:
+    def _transaction(
+        self, wrap: Callable[[Transaction, Map, Format], R], write: bool = False, copying: bool = False
+    ) -> Iterator[R]:
         environment, user = self.environment, self._enter()
         try:
             if write:
                 self.require_writable()
             with environment.writing if write else nullcontext():
-                map, txn = environment.begin(write)
+                map, txn = environment.begin(write, copying)
                 records = None
                 try:
                     with txn:
@@ -116,8 +118,9 @@ class Store:
         finally:
             self._leave(user)
 
-    def records(self, write: bool = False) -> AbstractContextManager[Records]:
-        return self._transaction(Records, write)
+    def records(self, write: bool = False, copying: bool = False) -> AbstractContextManager[Records]:
+        """A `copying` one gives no view of the map, which an application may close or resize."""
+        return self._transaction(Records, write, copying)
 
     def read(self) -> AbstractContextManager[Reader]:
         return self._transaction(self._reader)
@@ -191,9 +194,9 @@ class Store:
         self.tidy(writer.manifest, merge=writer.has_changed, seal=writer.is_seal_due)
 
     @contextmanager
-    def commit(self) -> Iterator[Writer]:
+    def commit(self, copying: bool = False) -> Iterator[Writer]:
         """One durable commit, if the block changes anything."""
-        with self._transaction(self._writer, write=True) as writer:
+        with self._transaction(self._writer, True, copying) as writer:
             yield writer
             if writer.has_changed:
                 writer.finish()

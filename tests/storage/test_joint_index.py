@@ -205,7 +205,7 @@ def test_one_process_builds_until_it_is_killed_or_stalls(store, tmp_path, monkey
 def test_closing_finishes_or_abandons_a_build(store, wait):
     indexer, begun = JointIndexer(store), threading.Event()
     pausing(store, 3, lambda: (begun.set(), indexer._stopping.wait(0.2 if wait else 30)))
-    indexer.after_search(manifest_of(store), store.generation())
+    indexer.after_search(manifest_of(store), store.generation().schema)
     assert begun.wait(30)
     indexer.close(wait)
     assert covered(store) == 40 * wait and problems(store) == []
@@ -213,10 +213,31 @@ def test_closing_finishes_or_abandons_a_build(store, wait):
     assert covered(store) == 40 and len(groups_stored(store)) == 1
 
 
+def test_an_application_may_close_its_environment_during_a_build(tmp_path):
+    script = """
+import sys, time, lmdb, palettedb_storage as storage
+from plain_store import Numbers, fill
+for turn in range(40):
+    env = lmdb.open(f"{sys.argv[1]}/{turn}", 2**26, max_dbs=8, sync=False)
+    store = storage.attach_store(env, Numbers())
+    store.sizes, store.features.joined, indexer = (2, 4, 10), True, storage.JointIndexer(store)
+    fill(store, range(100))
+    with store.records() as records:
+        state = records.stored_manifest(), records.stored_schema()
+    indexer.after_search(*state)
+    time.sleep(turn / 5000)
+    print(indexer._building.locked())
+    env.close()
+    indexer.close(wait=True)
+"""
+    with running("-c", script, tmp_path) as process:
+        assert process.communicate()[0].count("True") > 5 and process.wait() == 0
+
+
 def test_a_read_only_store_uses_an_index_and_builds_none(store, tmp_path):
     with closing(joining(tmp_path / "db", readonly=True)) as reading:
         indexer = JointIndexer(reading)
-        indexer.after_search(manifest_of(reading), reading.generation())
+        indexer.after_search(manifest_of(reading), reading.generation().schema)
         indexer.finish()
         assert covered(reading) == 0
         JointIndexer(store).finish()

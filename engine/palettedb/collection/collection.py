@@ -65,14 +65,14 @@ class Collection:
             yield Snapshot(reader, *self.store.selector.allowed(reader, tree))
             self._searched = reader.revision.tables or self._searched
         if reader.revision.tables:
-            self.joint_indexer.after_search(reader.revision.manifest, reader.generation)
+            self.joint_indexer.after_search(reader.revision.manifest, reader.generation.schema)
 
     @contextmanager
     def write(self, adding: int = 0) -> Iterator[Writer]:
         """One durable commit. The writer then prepares what the last search read, so the next need not."""
         with self.store.write(adding) as writer:
             yield writer
-        self.joint_indexer.after_write(writer.manifest, writer.generation)
+        self.joint_indexer.after_write(writer.manifest, writer.generation.schema)
         if tables := list(self._searched):
             with suppress(StorageError), self.store.read() as reader:
                 self.require_usable(reader.generation)
