@@ -13,7 +13,7 @@ from numpy import float32
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
 from palettedb.kernels.geometry import box_transform, compose, invert, local_shape, move, shared_box, solve
 from palettedb.kernels.lanes import WIDTH, load, root, spread, store, summed
-from palettedb.kernels.planes import Mips, blur, mips_of, project, sample, sample_smoothly, softened
+from palettedb.kernels.planes import Mips, blur, mips_of, project, sample_smoothly
 from palettedb.kernels.sort import descending
 from palettedb.methods.copies.features.columns import MAP_CELLS, MAP_COLUMNS, MAP_ROWS
 
@@ -289,12 +289,9 @@ def refine(
         return transform, 0.0
     still = _band_pass(seen(stored, grid.cells, grid), grid.mask)
     trial = kept = compose(transform, grid.cells)
-    xs, ys, spacing = grid_points(query, trial, grid)
-    (plane, zoom), best = softened(query.mips, spacing), -1.0  # the steps hardly change the spacing
+    best = -1.0
     for step in range(steps + 1):
-        if step:
-            xs, ys = project(compose(query.placement, trial), grid.rows, grid.columns)
-        moved = _band_pass(sample(plane, zoom, xs, ys, grid.rows, grid.columns), grid.mask)
+        moved = _band_pass(seen(query, trial, grid), grid.mask)
         fixed, moving = _evened(still, moved), _evened(moved, still)
         score = correlation(fixed, moving)
         gain = score - best
