@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import cast
 from weakref import WeakValueDictionary
 
 import lmdb
@@ -96,7 +95,7 @@ class Environment:
                 self._changed.wait()
             (map := self.map).users.append(thread)
         try:
-            return map, cast(Transaction, map.lmdb.begin(write=write, buffers=not copying))
+            return map, map.lmdb.begin(write=write, buffers=not copying)  # type: ignore[call-overload]
         except BaseException:
             self.leave(map, thread)
             raise

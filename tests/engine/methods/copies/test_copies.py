@@ -227,15 +227,16 @@ def test_crops_of_a_chart_are_placed_rightly_on_its_grid(db):
         assert hit.box[:2] == pytest.approx((left / 640, top / 480), abs=0.02)
 
 
-def test_an_animation_that_shares_only_the_first_frame_is_a_copy_but_not_identical(db):
+def test_an_animation_that_shares_only_the_first_frame_is_no_copy(db):
     def animation(second):
         return encoded(
             photo("chelsea", 160), "GIF", save_all=True, append_images=[synthetic(second, (160, 106))]
         )
 
     db.index([Item("same", animation(1)), Item("other", animation(2))])
-    hits = db.query(animation(1), method="copies")
-    assert [(hit.id, hit.match.identical) for hit in hits] == [("same", True), ("other", False)]
+    assert [hit.id for hit in db.query(animation(1), method="copies")] == ["same"]
+    hits = db.query(animation(1))
+    assert [(hit.id, hit.relation) for hit in hits] == [("same", "identical"), ("other", "related")]
 
 
 @settings(max_examples=40)

@@ -222,7 +222,7 @@ def test_files_that_share_only_a_first_page_are_never_the_same(db, format):
     cover = photo("chelsea")
     files = [encoded(cover, format, save_all=True, append_images=[synthetic(n, cover.size)]) for n in (1, 2)]
     db.index([Item("one", files[0]), Item("two", files[1]), Item("cover", encoded(cover, "PNG"))])
-    assert relations(db, files[0]) == {"one": "identical", "two": "edited", "cover": "edited"}
+    assert relations(db, files[0]) == {"one": "identical", "two": "related", "cover": "edited"}
     assert db.duplicates() == []
 
 
