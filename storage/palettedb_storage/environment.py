@@ -53,8 +53,12 @@ class Environment:
             raise StorageError(f"{str(self.path)!r} could not be mapped again; open it anew", "closed")
         return self._map
 
+    @property
+    def is_forked(self) -> bool:
+        return self._process != os.getpid()
+
     def refuse_if_forked(self) -> None:
-        if self._process != os.getpid():
+        if self.is_forked:
             raise StorageError(
                 f"{str(self.path)!r} was open when this process was forked, which LMDB does not allow; "
                 "open it only after the fork, or start the process by spawn"

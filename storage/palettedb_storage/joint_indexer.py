@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from palettedb_storage.store import Store
 
 _REST = 50  # times as long as a build took, before a write starts another. A bulk load would outdate each
 _AFTER_CONFLICT, _AFTER_FAILURE = 2, 600  # seconds
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _EXIT_SECONDS = 0.05, 5.0
 
 _log = logging.getLogger("palettedb.storage")
 _indexers: "WeakSet[JointIndexer]" = WeakSet()
@@ -27,7 +26,7 @@ _indexers: "WeakSet[JointIndexer]" = WeakSet()
 class JointIndexer:
     def __init__(self, store: Store, prepare: Callable[[], object] = lambda: None) -> None:
         """`prepare` comes before each build that begins in the background, on its thread."""
-        self._store, self._prepare, self._process = store, prepare, os.getpid()
+        self._store, self._prepare = store, prepare
         self._building, self._stopping = threading.Lock(), threading.Event()
         self._settled: Manifest | None = None
         self._has_written = False
@@ -88,13 +87,13 @@ class JointIndexer:
     def finish(self) -> None:
         """Builds all that is due on the caller's thread, unless another process is at it."""
         if not self._store.is_readonly:
-            with holding(self._building, _POLL_SECONDS):
+            with suppress(StorageError), self._store.in_use(), holding(self._building, _POLL_SECONDS):
                 while self._build_next():
                     pass
 
     def close(self, wait: bool) -> None:
         """With `wait`, a build under way is finished, and so is any that this process's writes call for."""
-        if self._process != os.getpid():
+        if self._store.environment.is_forked or self._store.is_inside_call:  # it could wait for ever
             return
         try:
             with suppress(CancelledError):
@@ -105,8 +104,16 @@ class JointIndexer:
             with self._building:
                 self._stopping.clear()
 
+    def stop_at_exit(self) -> None:
+        """The builder may be waiting for a write transaction that an application has left open."""
+        if not (environment := self._store.environment).is_forked:
+            self._stopping.set()
+            if self._building.acquire(timeout=_EXIT_SECONDS if environment.is_attached else -1):
+                self._stopping.clear()
+                self._building.release()
+
 
 @atexit.register
 def _stop_all() -> None:
     for indexer in list(_indexers):
-        indexer.close(wait=False)
+        indexer.stop_at_exit()

@@ -49,14 +49,20 @@ class Store:
 
     def close(self) -> None:
         """Waits for open transactions, whose views of the map would crash the process without it."""
+        if self.environment.is_forked and (self._users or self._lock.locked()):
+            return  # they are the parent's, and never end here
         with self._idle:
-            if threading.get_ident() in self._users:
+            if self.is_inside_call:
                 raise StorageError("a database cannot be closed from inside one of its own calls")
             was_closed, self._is_closed = self._is_closed, True
             self._idle.wait_for(lambda: not self._users)
         self._revision = None
         if not was_closed:
             self.environment.release()
+
+    @property
+    def is_inside_call(self) -> bool:
+        return threading.get_ident() in self._users
 
     def _enter(self) -> int:
         self.environment.refuse_if_forked()

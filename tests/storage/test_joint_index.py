@@ -234,6 +234,62 @@ for turn in range(40):
         assert process.communicate()[0].count("True") > 5 and process.wait() == 0
 
 
+def test_an_application_that_exits_inside_a_write_transaction_does_not_hang(tmp_path):
+    script = """
+import sys, lmdb, palettedb_storage as storage
+from plain_store import Numbers, fill
+storage.joint_indexer._EXIT_SECONDS = 0.2
+env = lmdb.open(sys.argv[1], 2**26, max_dbs=8, sync=False)
+store = storage.attach_store(env, Numbers())
+store.sizes, store.features.joined, indexer = (2, 4, 10), True, storage.JointIndexer(store)
+fill(store, range(40))
+with store.records() as records:
+    state = records.stored_manifest(), records.stored_schema()
+txn = env.begin(write=True)
+indexer.after_search(*state)
+while not store.environment.map.users:
+    pass
+"""
+    with running("-c", script, tmp_path) as process:
+        assert process.wait(30) == 0
+
+
+def test_a_child_forked_during_a_commit_of_a_build_can_close(tmp_path):
+    script = """
+import os, pathlib, signal, sys, threading, palettedb_storage as storage
+from plain_store import fill, open_store
+store = open_store(pathlib.Path(sys.argv[1]), (2, 4, 10))
+store.features.joined, indexer = True, storage.JointIndexer(store)
+fill(store, range(40))
+begun, forked = threading.Event(), threading.Event()
+storage.joint_build._require_room = lambda *given: (begun.set(), forked.wait())
+threading.Thread(target=indexer.finish).start()
+begun.wait()
+if not (child := os.fork()):
+    signal.alarm(10)
+forked.set()
+indexer.close(wait=True)
+store.close()
+os._exit(child and os.waitpid(child, 0)[1] != 0)
+"""
+    with running("-c", script, tmp_path) as process:
+        assert process.wait(30) == 0
+
+
+def test_closing_from_inside_a_build_is_refused(store):
+    """As a signal handler may."""
+    indexer = JointIndexer(store)
+
+    def close():
+        indexer.close(wait=True)
+        with pytest.raises(StorageError, match="from inside"):
+            store.close()
+
+    pausing(store, 3, close)
+    indexer.finish()
+    assert covered(store) == 40
+
+
 def test_a_read_only_store_uses_an_index_and_builds_none(store, tmp_path):
     with closing(joining(tmp_path / "db", readonly=True)) as reading:
         indexer = JointIndexer(reading)
