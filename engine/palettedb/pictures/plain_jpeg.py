@@ -36,7 +36,8 @@ def plain_picture(data: bytes, digest: bytes) -> Picture | None:
     (height, width), scan = _SIZE.unpack(frame[2]), _after(_HUFFMAN_TABLE, data, frame.end())
     channels = data[frame.end(2)]
     is_one_scan = data.startswith(b"\xff\xda\0%c%c" % (6 + 2 * channels, channels), scan)
-    if not is_one_scan or not 0 < width * height <= LARGE_PIXELS:
+    has_every_wave = data.startswith(b"\0\x3f\0", scan + 5 + 2 * channels)  # libjpeg only warns if not
+    if not (is_one_scan and has_every_wave) or not 0 < width * height <= LARGE_PIXELS:
         return None
     keep_working_memory()
     try:

@@ -33,6 +33,7 @@ OTHERS = {
     "two views": encoded(PHOTO, "MPO", save_all=True, append_images=[PHOTO]),
     "without its end": PLAIN["usual"][:-2],
     "cut and mended": PLAIN["usual"][:4000] + b"\xff\xd9",
+    "cut before its pixels": PLAIN["tiny"][: PLAIN["tiny"].index(b"\xff\xda") + 12] + b"\xff\xd9",
     "only a header": PLAIN["usual"][:200] + b"\xff\xd9",
 }
 
