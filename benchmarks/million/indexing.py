@@ -4,9 +4,11 @@ import io
 from collections.abc import Callable, Sequence
 from random import Random
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from PIL import Image
 
+import palettedb
 from benchmarks.folders import paths_in
 from benchmarks.million import work
 from benchmarks.million.setting import Setting, on_cores, table
@@ -14,7 +16,7 @@ from benchmarks.million.work import milliseconds
 from benchmarks.peers import Pdq
 from benchmarks.pictures import as_jpeg, opened
 
-ROUNDS = 3
+ROUNDS, TURN = 3, 4096
 LARGE_PHOTOS, LARGE_SIZE, TILE = 24, (4000, 3000), 250
 
 
@@ -46,11 +48,24 @@ def _row(setting: Setting, files: Sequence[bytes], peer: Callable[[Sequence[byte
     return [ours, theirs, ours / theirs, ours / earlier]
 
 
+def _with_joint_index(setting: Setting) -> list[float]:
+    """Once, in turns with the peer."""
+    paths, ours, theirs = list(setting.stored.values()), 0.0, 0.0
+    with on_cores(1), TemporaryDirectory(dir=setting.workspace) as scratch, palettedb.open(scratch) as db:
+        for start in range(0, len(paths), TURN):
+            files = [path.read_bytes() for path in paths[start : start + TURN]]
+            theirs += milliseconds(Pdq, files)
+            ours += milliseconds(db.index, [palettedb.Item(str(n), it) for n, it in enumerate(files, start)])
+            ours += milliseconds(db.collection.joint_indexer.finish)
+    return [ours / len(paths), theirs / len(paths), ours / theirs, float("nan")]
+
+
 def run(setting: Setting) -> None:
     small = [path.read_bytes() for path in paths_in(setting.folder)]
     large = [_large_photo(setting, seed) for seed in range(LARGE_PHOTOS)]
     rows = [
         ("The folder, beside PDQ's hashing", *_row(setting, small, Pdq)),
+        (f"All {len(setting.stored):,} real pictures, with their joint index", *_with_joint_index(setting)),
         ("12-megapixel JPEGs, beside Pillow's decoding at an eighth", *_row(setting, large, _draft)),
     ]
     table(("Indexing", "A picture, ms", "The peer, ms", "Times the peer", setting.times_earlier), rows)

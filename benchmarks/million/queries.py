@@ -88,6 +88,15 @@ def _by_kind(setting: Setting, db: palettedb.Database) -> None:
         table((title, "Given a copy, %", *times_of), rows[name])
 
 
+def _growth(setting: Setting, large: palettedb.Database, small: palettedb.Database) -> None:
+    timers = {
+        name: partial(_second_round, each_timed(db.query)) for name, db in (("all", large), ("few", small))
+    }
+    ours, tenth = map(np.median, batches_in_turns(timers, setting.strangers[: TIMED // 2]).values())
+    header = "`auto`", "Median, ms", "Among a tenth of the pictures, ms", "Times as long"
+    table(header, [("Strangers", ours, tenth, ours / tenth)])
+
+
 def _second_round(timer: Timer, files: list[bytes]) -> list[float]:
     """The first brings what they read into the page cache, which may be too small for both releases."""
     timer(files)
@@ -130,6 +139,7 @@ def run(setting: Setting) -> None:
             db.warm_up()
         with on_cores(1):
             _by_kind(setting, large)
+            _growth(setting, large, small)
             _latency(setting, large, small)
         _accuracy(setting, large)
         rate = len(setting.files) / milliseconds(large.query_batch, setting.files) * 1000

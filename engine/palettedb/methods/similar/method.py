@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from palettedb.indexes import ivf, joint_ivf
+from palettedb.indexes.postings import GROWTH
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import (
@@ -39,6 +40,7 @@ CELLS = "similar.cells"
 
 EXACT_ROWS = 4096  # up to this many allowed rows, every full vector is read
 BUDGET = 64  # codes compared in a larger collection, times the square root of its rows
+_MANY_ROWS = 1_000_000  # past which that grows as slowly as the keypoints' probes do
 SHORTLIST = 300  # full vectors read after that, besides two for each hit asked for
 
 _SCATTERED_ROWS = 24_000
@@ -117,8 +119,10 @@ def shortlist(query: QueryFrame, view: View, k: int, parts: Array) -> Array:
     code = codes_of(
         _own_vector(query)[None], vector.stretch(*parts.tolist()), query.palettes[vector.CODE_AXES]
     )
+    rows = len(view.allowed)
+    most = round(BUDGET * math.isqrt(min(rows, _MANY_ROWS)) * max(rows / _MANY_ROWS, 1) ** GROWTH)
     # Reading scattered rows is slow, so only a filter that leaves few of them skips the cells.
-    budget = min(BUDGET * math.isqrt(len(view.allowed)), max(view.count * 3 // 4, _SCATTERED_ROWS)) + 50 * k
+    budget = min(most, max(view.count * 3 // 4, _SCATTERED_ROWS)) + 50 * k
     return ivf.nearest(view, CELLS, code, SHORTLIST + 2 * k, budget)[0]
 
 
