@@ -38,7 +38,7 @@ from palettedb.methods.identity import rows_of_file
 from palettedb.pictures.decoding import decode
 
 WORST_RANK = 300
-MATCHES_COST = 0.15  # in the loss, for each unit of the log of their number
+MATCHES_COST = 0.03  # in the loss, for each unit of the log of their number
 LEAST_GAIN = 0.002  # smaller ones are noise
 STEPS = (1.5, 1.2)  # factors, a round each
 CONSTANTS = [("votes", it) for it in VoteWeights._fields] + [("probes", it) for it in ProbeWeights._fields]
