@@ -26,7 +26,7 @@ from palettedb_server.settings import Settings
 from pictures import items, jpeg
 from serving import wait_until
 
-VERBS = [name for name in vars(PaletteDB) if not name.startswith("_")]
+VERBS = [name for name in vars(PaletteDB) if not name.startswith("_") and name != "close"]
 
 
 @pytest.fixture

@@ -6,10 +6,15 @@ import numpy as np
 import pytest
 
 import palettedb
+from palettedb.indexes import ivf
 from palettedb.methods import registry
+from palettedb.methods.similar import method as similar
 from palettedb_core.errors import StorageError
 from palettedb_storage import layout, reader
 from pictures import items, synthetic
+
+UNVERIFIED = [name for feature in registry.FEATURES for name in feature.unverified]
+ONLY_JOINT = (".leaves", ".entries")
 
 
 @pytest.fixture
@@ -34,10 +39,10 @@ def test_unverified_arrays_give_the_answers_of_verified_ones(folder):
         assert unverified[0][0].id == "p00003"
 
 
-def extent_of(folder, name):
+def extent_of(folder, name, group=lambda revision: revision.parts[0].group):
     with palettedb.open(folder) as db, db.collection.snapshot() as snapshot:
         reader = snapshot._reader
-        return reader.pages.extent("arrays", layout.array_key(reader.revision.parts[0].group, name))
+        return reader.pages.extent("arrays", layout.array_key(group(reader.revision), name))
 
 
 def overwrite(folder, offset, content):
@@ -46,15 +51,32 @@ def overwrite(folder, offset, content):
         file.write(content)
 
 
-@pytest.mark.parametrize("name", [name for feature in registry.FEATURES for name in feature.unverified])
-def test_noise_in_an_unverified_array_crashes_no_search_and_check_finds_it(folder, name):
-    offset, length = extent_of(folder, name)
+def assert_noise_is_harmless_and_found(folder, name, offset, length):
     noise = np.random.default_rng(0).bytes(length - layout.ARRAY_HEADER_BYTES - layout.CHECKSUM_BYTES)
     overwrite(folder, offset + layout.ARRAY_HEADER_BYTES, noise)
-    with palettedb.open(folder) as db:
+    with palettedb.open(folder, readonly=True) as db:
         hits = [db.query(synthetic(3).rotate(10), method=method) for method in ("auto", "gmrf", "region")]
         assert len(hits[0]) == 10 and all(hit.id == "p00003" for hit in chain(*hits) if hit.is_copy)
         assert any(name in problem for problem in db.check().problems)
+
+
+@pytest.mark.parametrize("name", [name for name in UNVERIFIED if not name.endswith(ONLY_JOINT)])
+def test_noise_in_an_unverified_array_crashes_no_search_and_check_finds_it(folder, name):
+    assert_noise_is_harmless_and_found(folder, name, *extent_of(folder, name))
+
+
+@pytest.mark.parametrize("name", [name for name in UNVERIFIED if name.endswith((*ONLY_JOINT, ".vectors"))])
+def test_nor_does_noise_in_a_joint_index(tmp_path, monkeypatch, name):
+    with palettedb.open(tmp_path) as db:
+        db.collection.store.sizes, pictures = (4, 16, 32), list(items(128))
+        for start in range(0, 128, 32):
+            db.index(pictures[start : start + 32])
+    monkeypatch.setattr(reader, "MANY_ROWS", 1)
+    monkeypatch.setattr(reader, "LONG_ARRAY_BYTES", 0)
+    monkeypatch.setattr(similar, "EXACT_ROWS", 0)
+    monkeypatch.setattr(ivf, "nearest", lambda *given, nearest=ivf.nearest: nearest(*given[:4], 100))
+    extent = extent_of(tmp_path, f"{name}#0", lambda revision: revision.manifest.joint[0].group)
+    assert_noise_is_harmless_and_found(tmp_path, name, *extent)
 
 
 @pytest.mark.parametrize(("place", "byte"), [(4, b","), (6, b"8"), (11, b"\2"), (13, b"\xff")])
