@@ -24,8 +24,7 @@ from palettedb_core.options import DEFAULT_K
 
 BY_LAYOUT, BY_KEYPOINTS = 10, 14  # rows
 LAYOUT_BUDGET, _LAYOUTS_A_HIT = 8000, 20  # layouts compared
-CLOSE_ROWS, _CLOSE_MAX_MATCHES = 24, 32
-REGION_ROWS, _REGION_PROBES = 500, ProbeLimits(probes=4000, slack=4.0, max_matches=64)
+CLOSE_ROWS, REGION_ROWS, _MAX_MATCHES = 24, 250, 32
 _BY_BACKDROP, _NEAR_LAYOUT = 4, LENGTH**2 // 2  # rows, and a squared distance
 # Past so many rows, chance matches crowd true ones out unless the slack falls.
 _FEW_ROWS, _TIGHTENING = 65_000, 0.75
@@ -48,6 +47,7 @@ class _Budget(NamedTuple):
 
 _QUICK = _Budget(among_few=1200, among_a_million=400, slack=0.0)
 _CLOSE = _Budget(among_few=4000, among_a_million=3000, slack=1.0)
+_REGION = _Budget(among_few=4000, among_a_million=2500, slack=2.0)
 
 
 def by_layout(described: DescribedQuery, view: View, count: int, budget: int) -> Array:
@@ -80,7 +80,7 @@ def shortlist(described: DescribedQuery, view: View, k: int) -> list[int]:
 
 
 def close_limits(view: View) -> ProbeLimits:
-    return _CLOSE.limits(view, _CLOSE_MAX_MATCHES)
+    return _CLOSE.limits(view, _MAX_MATCHES)
 
 
 def close_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
@@ -95,7 +95,7 @@ def region_shortlist(described: DescribedQuery, view: View, k: int) -> Array:
     """Positions of which the query may be a small part. It shares few keypoints, so the list is long."""
     if view.count <= REGION_ROWS:
         return np.flatnonzero(view.allowed)
-    return by_keypoints(described, view, REGION_ROWS + k, _REGION_PROBES)
+    return by_keypoints(described, view, REGION_ROWS + k, _REGION.limits(view, _MAX_MATCHES))
 
 
 def by_backdrop(described: DescribedQuery, view: View) -> list[int]:
