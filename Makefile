@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 # The newest for which every dependency has a wheel.
 NEWEST_PYTHON := 3.14
 NEWEST := $(VENV)-$(NEWEST_PYTHON)
-PICTURE_TESTS := $(addprefix tests/engine/pictures/test_,decoding.py readers.py tiff.py headers.py)
+PICTURE_TESTS := $(addprefix tests/engine/pictures/test_,decoding.py decoders.py plain_jpeg.py tiff.py headers.py)
 KERNEL_TESTS := $(filter-out %/test_kernel_cache.py %/test_kernel_trust.py,$(wildcard tests/engine/kernels/*.py))
 FORGERY_TESTS := tests/engine/collection/test_forged_descriptions.py
 CHECKS := check-style check-types check-imports check-generated
