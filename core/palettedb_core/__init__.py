@@ -16,6 +16,7 @@ from palettedb_core.errors import (
 )
 from palettedb_core.files import File, Move, StoredFile
 from palettedb_core.methods import METHODS
+from palettedb_core.progress import FileProgress, watching
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
@@ -63,6 +64,7 @@ __all__ = [
     "Evaluation",
     "Failure",
     "File",
+    "FileProgress",
     "Hit",
     "Hits",
     "IndexReport",
@@ -91,4 +93,5 @@ __all__ = [
     "StoredFile",
     "TuneResult",
     "UnavailableError",
+    "watching",
 ]
