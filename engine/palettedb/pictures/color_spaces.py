@@ -30,24 +30,24 @@ _GAMMAS = (0.1, 10)  # beyond these, the writer has mistaken the unit
 _REFERENCE_NITS = 203  # the white of paper in an HDR picture (BT.2408). What is brighter is clipped
 
 
-def _srgb_light(signal: Signal) -> Signal:
+def srgb_light(signal: Signal) -> Signal:
     return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
-def _pq_light(signal: Signal) -> Signal:
+def pq_light(signal: Signal) -> Signal:
     root = signal ** (32 / 2523)
     ratio = np.maximum(root - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * root)
     return np.asarray(10_000 / _REFERENCE_NITS * ratio ** (8192 / 1305))
 
 
-def _hlg_light(signal: Signal) -> Signal:
+def hlg_light(signal: Signal) -> Signal:
     """The light of an HLG signal, as a display of 1,000 nits shows it."""
     upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     return np.asarray(1000 / _REFERENCE_NITS * np.where(signal <= 0.5, signal**2 / 3, upper) ** 1.2)
 
 
 # Viewers show the curves of ordinary video, and unspecified ones, as that of sRGB.
-_CURVES_BY_CODE: dict[int, Callable[[Signal], Signal]] = {8: np.asarray, 16: _pq_light, 18: _hlg_light}
+_CURVES_BY_CODE: dict[int, Callable[[Signal], Signal]] = {8: np.asarray, 16: pq_light, 18: hlg_light}
 
 
 def stated_profile(info: Mapping[Any, Any], mode: str) -> bytes | None:
@@ -65,7 +65,7 @@ def profile_of_codes(primaries: int, transfer: int, is_grey: bool) -> bytes | No
     """The ICC profile for the code points of H.273, which HEIC, AVIF and PNG use. None stands for sRGB."""
     if primaries not in _POINTS_BY_CODE and transfer not in _CURVES_BY_CODE:
         return None
-    curve = _CURVES_BY_CODE.get(transfer, _srgb_light)
+    curve = _CURVES_BY_CODE.get(transfer, srgb_light)
     return _profile(_POINTS_BY_CODE.get(primaries, _SRGB_POINTS), curve, is_grey)
 
 
@@ -74,7 +74,7 @@ def _profile_of_gamma(points: Points, gamma: float, is_grey: bool) -> bytes | No
     is_srgb_curve = abs(gamma * 2.2 - 1) < 0.05
     if is_srgb_curve and np.allclose(points, _SRGB_POINTS, atol=0.01):
         return None
-    return _profile(points, _srgb_light if is_srgb_curve else 1 / gamma, is_grey)
+    return _profile(points, srgb_light if is_srgb_curve else 1 / gamma, is_grey)
 
 
 @lru_cache(maxsize=8)

@@ -1,0 +1,1 @@
+"""Videos, read through PyAV in a decoder process."""
