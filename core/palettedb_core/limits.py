@@ -1,6 +1,10 @@
 """Bounds on input, the same embedded and remote. Each is set above real use."""
 
 FILE_BYTES = 128 * 2**20
+LONG_FILE_BYTES = 16 * 2**30  # of a video
+VIDEO_SECONDS = 4 * 3600
+PDF_BYTES = 2 * 2**30
+PDF_PAGES = 1000
 PIXELS = 260_000_000
 SIDE_PIXELS = 1_000_000
 DESCRIPTION_BYTES = FILE_BYTES

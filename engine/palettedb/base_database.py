@@ -23,7 +23,6 @@ from palettedb.evaluation.report import check_seed, method_named
 from palettedb.library import facts
 from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
-from palettedb.pictures.decoding import decode
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
 from palettedb.tuning import TuneOptions, reset, tune
@@ -158,7 +157,7 @@ class BaseDatabase(ABC):
         )
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
-        return main_colors(COLORS.describe(decode(image), {}))
+        return main_colors(COLORS.describe(Source.of(image).picture(), {}))
 
     def duplicates(
         self,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from palettedb.companions import names, sidecars
 from palettedb.companions.companion import Companion
-from palettedb.pictures.formats import RAW, VIDEO, signature_of
+from palettedb_core.signatures import RAW, VIDEO, signature_of
 
 FILM, RAW_FILE, SOUND, UNKNOWN = "film", "RAW file", "voice memo", "sidecar"
 

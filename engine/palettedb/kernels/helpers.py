@@ -42,7 +42,7 @@ def lock_file(path: Path) -> IO[bytes]:
     return open(path, "ab", opener=partial(os.open, mode=0o600))
 
 
-def _import_path() -> list[str]:
+def import_path() -> list[str]:
     """Where palettedb came from, and the rest of ours but the current folder and what others can write to."""
     packages = filter(None, map(sys.modules.get, _PACKAGES))
     roots = {Path(package.__path__[0]).parent for package in packages}
@@ -70,7 +70,7 @@ def spawn(task: str, number: int, count: int, variables: Mapping[str, str]) -> "
             **os.environ,
             **variables,
             "PALETTEDB_CORES": "1",
-            "PYTHONPATH": os.pathsep.join(_import_path()),
+            "PYTHONPATH": os.pathsep.join(import_path()),
         },
         start_new_session=True,
     )

@@ -1,13 +1,13 @@
-"""Tells file formats apart by content, and names the ones that cannot be read."""
+"""The formats that can be read, and what is said of the others."""
 
 import importlib
-import re
-from functools import cache
+from importlib.util import find_spec
 from typing import cast
 
 from palettedb import forks
 from palettedb.pictures.decoders.base import Decoder
 from palettedb_core.errors import PictureError
+from palettedb_core.signatures import PDF, RAW, VIDEO, signature_of
 
 # A decoder's module, and the libraries behind it, are imported when its format first turns up.
 _DECODERS = {
@@ -22,63 +22,28 @@ _DECODERS = {
     "JPEG XL": ("jpeg_xl", "JpegXlDecoder"),
 }
 FORMATS = tuple(_DECODERS)
-RAW, VIDEO = "camera RAW", "video"
-# The first that matches the start of a file names it.
-_SIGNATURES = (
-    ("JPEG-LS", rb"\xff\xd8\xff\xf7|\xff\xd8\xff\xe8..SPIFF"),
-    ("Apple's CgBI PNG", rb"\x89PNG\r\n\x1a\n....CgBI"),
-    ("JPEG", rb"\xff\xd8\xff"),
-    ("PNG", rb"\x89PNG\r\n\x1a\n"),
-    ("WebP", rb"RIFF....WEBP"),
-    ("GIF", rb"GIF8[79]a"),
-    ("BMP", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0"),
-    (RAW, rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|FOVb|\0MRM|II....HEAPCCDR|....ftypcrx "),
-    (RAW, rb"(?:II\*\0|MM\0\*)....(?:IIII.waR|MMMMRaw)|ARRI\x12\x34\x56\x78"),
-    ("TIFF", rb"II[*+]\0|MM\0[*+]"),
-    ("AVIF", rb"....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs])"),
-    ("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)"),
-    (VIDEO, rb"....(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI "),
-    ("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL "),
-    ("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "),
-    ("JPEG XR", rb"II\xbc"),
-    ("PDF", rb"%PDF-"),
-    ("PostScript", rb"%!PS|\xc5\xd0\xd3\xc6"),
-    ("PSD", rb"8BPS"),
-    ("XCF", rb"gimp xcf"),
-    ("ICO", rb"\0\0[\x01\x02]\0[^\0]\0"),
-    ("ICNS", rb"icns"),
-    ("OpenEXR", rb"\x76\x2f\x31\x01"),
-    ("Radiance HDR", rb"#\?R(?:ADIANCE|GBE)"),
-    ("DDS", rb"DDS "),
-    ("QOI", rb"qoif"),
-    ("Netpbm", rb"P[1-6Ff]\s+[#\d]|P7\s+(?:#|WIDTH)"),
-    ("DICOM", rb".{128}DICM"),
-    ("PCX", rb"\x0a[\0\x02-\x05]\x01[\x01\x02\x04\x08]"),
-    ("SGI", rb"\x01\xda[\0\x01][\x01\x02]"),
-    ("Sun raster", rb"\x59\xa6\x6a\x95"),
-    ("IFF", rb"FORM....(?:ILBM|PBM )"),
-    ("FITS", rb"SIMPLE  ="),
-    ("DPX", rb"SDPX|XPDS|\x80\x2a\x5f\xd7"),
-    ("KTX", rb"\xabKTX "),
-    ("DjVu", rb"AT&TFORM"),
-    ("BPG", rb"BPG\xfb"),
-    ("MNG", rb"[\x8a\x8b][MJ]NG\r\n"),
-    ("OS/2 bitmap array", rb"BA.{12}(?:BM|CI|CP|IC|PT)"),
-    ("X bitmap", rb"/\* XPM \*/|#define \S+_width \d"),
-    ("Windows metafile", rb"\xd7\xcd\xc6\x9a|\x01\0\0\0.{36} EMF"),
-    ("TGA", rb".(?:\0[\x02\x03\x0a\x0b]\0{4}|\x01[\x01\x09].{4}).{9}[\x08\x0f\x10\x18\x20]"),
-    ("SVG", rb"(?:\xef\xbb\xbf)?\s*(?:<(?:\?xml|!--|!DOCTYPE svg).*)?<svg"),
-)
+_SUPPORTED = f"the supported formats are {', '.join(FORMATS)}"
+# For each kind of long file, the library that reads it and the extra that installs that.
+LIBRARIES = {VIDEO: ("av", "video"), PDF: ("pypdfium2", "pdf")}
 
 
-@cache
-def _pattern(signature: bytes) -> re.Pattern[bytes]:
-    return re.compile(signature, re.DOTALL)
+def require_supported(head: bytes) -> None:
+    """Raises a PictureError that lacks its subject, unless a file that begins so can be indexed here."""
+    if (name := signature_of(head)) in LIBRARIES:
+        require_library(name)
+    else:
+        format_of(head)
 
 
-def signature_of(data: bytes) -> str | None:
-    """What a file's first bytes say that it is, supported or not."""
-    return next((name for name, signature in _SIGNATURES if _pattern(signature).match(data, 0, 4096)), None)
+def require_library(kind: str) -> None:
+    """For a kind of long file. The PictureError lacks its subject."""
+    library, extra = LIBRARIES[kind]
+    if not find_spec(library):
+        raise PictureError(
+            f"is in an unsupported format, {kind}; to read it, install palettedb with its `{extra}` extra: "
+            f"pip install '.[{extra}]' in its source folder, or pip install {library}",
+            "unsupported_format",
+        )
 
 
 def format_of(data: bytes) -> str:
@@ -90,10 +55,13 @@ def format_of(data: bytes) -> str:
         name = RAW
     if name in _DECODERS:
         return name
-    supported = f"the supported formats are {', '.join(_DECODERS)}"
     if name is None:
-        raise PictureError(f"is not a picture; {supported}", "not_a_picture")
-    raise PictureError(f"is in an unsupported format, {name}; {supported}", "unsupported_format")
+        raise PictureError(f"is not a picture; {_SUPPORTED}", "not_a_picture")
+    raise unsupported(name)
+
+
+def unsupported(name: str) -> PictureError:
+    return PictureError(f"is in an unsupported format, {name}; {_SUPPORTED}", "unsupported_format")
 
 
 @forks.postponed()

@@ -1,52 +1,70 @@
 """An image argument, taken from its caller at once and decoded later on any thread."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 from palettedb.pictures.decoding import decode, decode_file
+from palettedb.pictures.formats import require_library, unsupported
 from palettedb.pictures.frames import Frame, frames_of
 from palettedb.pictures.picture import Picture
 from palettedb_core.errors import PictureError
-from palettedb_core.inputs import name_of, read_file
+from palettedb_core.inputs import LongFile, name_of, reading, take_file
 from palettedb_core.records import ImageInput
 
 _AHEAD_PICTURES = 512
+_AHEAD_LONG_FILES = 32  # each holds a descriptor
 _AHEAD_BYTES = 128 * 2**20
+_LONG_READERS: dict[str, Callable[[LongFile, bytes, str], Iterator[Frame]]] = {}
 
 
 @dataclass(slots=True)
 class Source:
-    """An image's bytes, Picture or error. Its file or array may be reused, so neither is kept."""
+    """An image's bytes, LongFile, Picture or error. Its file or array may be reused, so neither is kept."""
 
     name: str
-    content: bytes | Picture | PictureError
+    content: bytes | LongFile | Picture | PictureError
     _digest: bytes = b""
 
     @classmethod
     def of(cls, image: ImageInput, fallback_name: str = "the picture") -> "Source":
         name = name_of(image, fallback_name)
         try:
-            data = read_file(image, name)
+            data = take_file(image, name)
+            if isinstance(data, LongFile):
+                with reading(name):
+                    require_library(data.kind)
+                    if data.kind not in _LONG_READERS:
+                        raise unsupported(data.kind)
             return cls(name, decode(image, name) if data is None else data)
         except PictureError as error:
             return cls(name, PictureError(error.message, error.reason))  # without the frames that it holds
 
     def share(self) -> float:
         """The part that this takes of what may wait in memory for a thread, from 0 to 1."""
+        if isinstance(self.content, LongFile):
+            return 1 / _AHEAD_LONG_FILES + self.content.size / _AHEAD_BYTES
         size = len(self.content) if isinstance(self.content, bytes) else 0
         return 1 / _AHEAD_PICTURES + size / _AHEAD_BYTES
 
     def digest(self) -> bytes:
+        if isinstance(self.content, LongFile):
+            with reading(self.name):
+                self._digest = self._digest or self.content.digest()
+            return self._digest
         if not isinstance(self.content, bytes):
             return self.picture().digest
         self._digest = self._digest or hashlib.sha256(self.content).digest()
         return self._digest
 
-    def frames(self) -> Iterator[Frame]:
-        """Each showing of each frame or page, in order. A still has one."""
+    def frames(self) -> Generator[Frame, None, None]:
+        """Each showing of each frame or page, in order. A still has one. A LongFile is then closed."""
         if isinstance(self.content, bytes):
             yield from frames_of(self.content, self.digest(), self.name)
+        elif isinstance(self.content, LongFile):
+            with self.content as file:
+                yield from _LONG_READERS[file.kind](file, self.digest(), self.name)
         else:
             yield Frame(0, self.picture(), 0, 0, 0)
 
@@ -56,4 +74,7 @@ class Source:
             raise PictureError(self.content.message, self.content.reason)  # a new one makes no cycle
         if isinstance(self.content, Picture):
             return self.content
+        if isinstance(self.content, LongFile):
+            with closing(self.frames()) as frames:
+                return next(each.picture for each in frames if each.picture)
         return decode_file(self.content, self.digest(), self.name)

@@ -1,7 +1,7 @@
 """What follows the end of a picture, such as a motion photo's film or the other pictures of an MPO."""
 
 from palettedb.library.holdings.kinds import Holdings, Kind, unknown
-from palettedb.pictures.formats import VIDEO, signature_of
+from palettedb_core.signatures import VIDEO, signature_of
 
 _KINDS = {VIDEO: Kind.FILM, "JPEG": Kind.PICTURE, "PNG": Kind.PICTURE}
 _PADDING = b"\0\xff\r\n"  # to the end of a memory card's block, or after an upload

@@ -1,0 +1,1 @@
+"""The processes in which FFmpeg and pdfium read untrusted files."""
