@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from palettedb_cli.folders import FoundFile
@@ -12,22 +13,20 @@ from palettedb_core.api import PaletteDB
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import PictureError, unless_damaged
 from palettedb_core.files import file_at
-from palettedb_core.inputs import read_file
+from palettedb_core.inputs import long_kind, read_file, reading
 from palettedb_core.records import Failure, Item
-
-_HEAD_BYTES = 4096
+from palettedb_core.signatures import HEAD_BYTES
 
 
 def pictures(files: Iterable[FoundFile], passed_over: list[Failure]) -> Iterator[FoundFile]:
-    """The files whose first bytes are a picture's, so that no video or archive is read or uploaded."""
-    from palettedb.pictures.formats import format_of
+    """The files whose first bytes are of a supported format, so that no archive is read or uploaded."""
+    from palettedb.pictures.formats import require_supported
 
     for file in files:
         checkpoint()
         try:
             if os.path.isfile(file.path):
-                with open(file.path, "rb") as start:
-                    format_of(start.read(_HEAD_BYTES))
+                require_supported(_head(file.path))
         except PictureError as error:
             passed_over.append(Failure(file.id, error.reason, f"{file.path!r} {error}"))
         except OSError as error:
@@ -36,6 +35,20 @@ def pictures(files: Iterable[FoundFile], passed_over: list[Failure]) -> Iterator
             )
         else:
             yield file
+
+
+def _head(path: str) -> bytes:
+    """Empty for what is no file, since opening a pipe would wait for ever."""
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def _digest_of(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def item_of(db: PaletteDB, found: FoundFile, fields: Mapping[str, Any], is_listed: bool) -> Item | Failure:
@@ -47,7 +60,9 @@ def item_of(db: PaletteDB, found: FoundFile, fields: Mapping[str, Any], is_liste
 
     file = file_at(found.path)
     try:
-        data = read_file(found.path) or b""
+        with reading(repr(found.path)):
+            is_long = long_kind(_head(found.path))
+        data = b"" if is_long else read_file(found.path) or b""
     except PictureError as error:
         return Failure(found.id, error.reason, error.message)
     capture = capture_of(data)
@@ -60,10 +75,12 @@ def item_of(db: PaletteDB, found: FoundFile, fields: Mapping[str, Any], is_liste
         stored = (
             db.get(found.id) if (headers or is_listed) and len(found.id.encode()) <= limits.ID_BYTES else None
         )
-        if stored and stored.digest == hashlib.sha256(data).hexdigest():
+        if stored and stored.digest == (
+            _digest_of(found.path) if is_long else hashlib.sha256(data).hexdigest()
+        ):
             headers = {name: value for name, value in headers.items() if name not in stored.metadata}
         elif stored and file and stored.path not in ("", file.path):
             headers = {"taken": None, "camera": None} | headers
     content = io.BytesIO(data)
     content.name = found.path
-    return Item(found.id, content, {**headers, **fields}, found.origin, file)
+    return Item(found.id, found.path if is_long else content, {**headers, **fields}, found.origin, file)

@@ -29,6 +29,8 @@ class LongFile(io.RawIOBase):
     It owns its descriptor, and never moves the offset that a duplicate of that would share.
     """
 
+    title = "the file"  # what its progress is reported under
+
     def __init__(self, descriptor: int, kind: str) -> None:
         self._descriptor, self._position, self.kind = descriptor, 0, kind
         status = os.fstat(descriptor)

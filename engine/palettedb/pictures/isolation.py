@@ -7,12 +7,14 @@ from contextlib import closing, suppress
 from typing import Any
 
 from palettedb.pictures.formats import LIBRARIES, require_library
-from palettedb.pictures.processes import pool
-from palettedb.pictures.processes.messages import ALIVE, DONE, FAILED, ITEM, READY
+from palettedb.pictures.processes import messages, pool
+from palettedb.pictures.processes.messages import ALIVE, FAILED, ITEM, READY
 from palettedb.pictures.processes.turns import Turn
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import PictureError
 from palettedb_core.inputs import LongFile
+from palettedb_core.progress import advance
+from palettedb_core.signatures import VIDEO
 
 _REASONS = ("unreadable", "empty", "not_a_picture", "unsupported_format", "damaged", "too_large")
 
@@ -50,37 +52,46 @@ def isolated(
 def _items(
     modules: pool.Modules, file: LongFile, job: bytes, check: Callable[[], None]
 ) -> Generator[Any, None, None]:
-    process, is_sound = _begun(modules, file, job), False
+    process, is_sound, reached = _begun(modules, file, job), False, 0
     try:
-        while True:
-            check()
-            tag, value = process.receive(check)
+        _tell(file, 0)
+        while (message := _next_message(process, file, check))[0] in (ITEM, ALIVE):
+            tag, value = message
             if tag == ITEM:
                 yield value
-            elif tag != ALIVE:
-                break
-        file.check_unchanged()
-        is_sound = tag in (DONE, FAILED)
-        if tag != DONE:
-            message, reason = value
-            raise PictureError(str(message)[:1000], reason if reason in _REASONS else "damaged")
-    except PictureError:
-        raise
-    except TimeoutError:
-        raise PictureError(
-            f"is a {file.kind} on which the decoder made no progress for {pool.SILENT_SECONDS:g} s", "damaged"
-        ) from None
-    except (EOFError, ValueError, TypeError):
-        raise PictureError(
-            f"is a {file.kind} on which the decoder crashed ({_cause(process.end())}): "
-            "it is damaged, or needs more memory than the limit",
-            "damaged",
-        ) from None
+            else:
+                _tell(file, reached := max(reached, value))
+        is_sound = True
     finally:
         if is_sound:
             pool.keep(process)
         else:
             process.end()
+    file.check_unchanged()
+    if message[0] == FAILED:
+        raise PictureError(*message[1])
+    _tell(file, file.size)
+
+
+def _tell(file: LongFile, position: int) -> None:
+    if file.kind == VIDEO:  # a PDF is not read from its start to its end
+        advance(file.title, "reading", position, file.size)
+
+
+def _next_message(process: pool.Process, file: LongFile, check: Callable[[], None]) -> tuple[str, Any]:
+    check()
+    try:
+        with suppress(EOFError, ValueError):
+            match message := process.receive(check):
+                case (messages.ITEM, _) | (messages.ALIVE, int()) | (messages.DONE, None):
+                    return message[0], message[1]
+                case (messages.FAILED, (str(cause), str(reason))) if reason in _REASONS:
+                    return FAILED, (cause[:1000], reason)
+        how = f"crashed ({_cause(process.end())}): it is damaged, or needs more memory than the limit"
+    except TimeoutError:
+        how = f"made no progress for {pool.SILENT_SECONDS:g} s"
+    file.check_unchanged()
+    raise PictureError(f"is a {file.kind} on which the decoder {how}", "damaged")
 
 
 def _begun(modules: pool.Modules, file: LongFile, job: bytes) -> pool.Process:

@@ -33,6 +33,7 @@ class Source:
         try:
             data = take_file(image, name)
             if isinstance(data, LongFile):
+                data.title = name
                 with reading(name):
                     require_library(data.kind)
                     if data.kind not in _LONG_READERS:

@@ -31,7 +31,7 @@ class _WatchedFile(LongFile):
         self._read += max(count, 512)
         is_due = time.monotonic() > self._said + _PULSE_SECONDS
         if is_due and self._read < _PASSES * self.size + _SPARE_BYTES:
-            send(self._channel, ALIVE, self.tell())
+            send(self._channel, ALIVE, min(self._read, self.tell()))  # an index at the end is read first
             self._said = time.monotonic()
         return count
 
