@@ -83,7 +83,7 @@ def test_a_bad_item_fails_alone_and_names_its_cause(api, tmp_path):
         "missing": "unreadable",
         "empty": "empty",
         "half": "damaged",
-        "pdf": "unsupported_format",
+        "pdf": "damaged",
         "nested": "invalid_argument",
         "wordy": "limit_exceeded",
     }

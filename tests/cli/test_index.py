@@ -84,7 +84,7 @@ def test_a_prefix_that_names_a_sub_folder_does_not_overwrite_its_pictures(cli, d
 
 
 def test_what_was_skipped_is_summed_up_by_cause(cli, location, tmp_path):
-    files = {f"scan{n}.pdf": b"%PDF-1.7" for n in range(7)}
+    files = {f"scan{n}.eps": b"%!PS-Adobe" for n in range(7)}
     files |= {
         "new.jpg": b"8BPS...",
         "notes.txt": b"hello",
@@ -103,7 +103,7 @@ def test_what_was_skipped_is_summed_up_by_cause(cli, location, tmp_path):
         "Skipped 1, link to a folder:",
         "Skipped 1, not a picture (1 .txt):",
         "Skipped 1, unreadable:",
-        "Skipped 8, unsupported format (7 PDF, 1 PSD):",
+        "Skipped 8, unsupported format (7 PostScript, 1 PSD):",
     ]
     assert "half.jpg" in outcome.out
     assert len(json.loads(cli("index", location, photos, "--json").out)["failed"]) == 13

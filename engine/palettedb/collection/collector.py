@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import TypeVar
 
+from palettedb.collection.frame_verdict import pages_of
 from palettedb.collection.record_search import Search
 from palettedb.collection.snapshot import Snapshot
 from palettedb.library import facts
@@ -108,5 +109,5 @@ def _hit(snapshot: Snapshot, found: Found) -> Hit:
         found.relation,
         **facts.shown(record),
         spans=found.spans,
-        pages=found.pages,
+        pages=pages_of(found, record),
     )

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from palettedb.collection.timeline import Showing, Timeline
+from palettedb.collection.timeline import Showing, Timeline, is_pdf
 from palettedb.methods.base import Found
 from palettedb.methods.copies.verification.judgement import EDITED_SCORES, LOOKALIKE_SCALE, RELATED_SCORES
 from palettedb_core.relations import EDITED, IDENTICAL, RELATED, SAME, admits
 from palettedb_core.results import PagePair, Span
+from palettedb_storage import Stored
 
 Pair: TypeAlias = tuple[int, int]  # a frame of the query, and a stored one
 Pairs: TypeAlias = Mapping[Pair, Found]
@@ -33,6 +34,7 @@ class FrameVerdict:
 
     def of(self, pairs: Pairs) -> Found:
         """There must be a pair."""
+        pairs = {pair: self._as_read(pair, each) for pair, each in pairs.items()}
         best = max(pairs.values(), key=lambda each: each.score)
         if best.relation == IDENTICAL and self.query.frames != self.stored.frames:
             return replace(best, position=self.head)  # one of them is known by its first frame alone
@@ -49,17 +51,35 @@ class FrameVerdict:
         copies = {pair: each for pair, each in telling.items() if each.is_copy}
         is_footage = pair[0] in self.query.footage or pair[1] in self.stored.footage
         is_sure = best.score >= _SURE or not is_footage or not best.match  # a hash has its stated distance
-        if (share := self._share(copies)) > NEARLY_ALL and is_sure:
+        if (share := self._share(copies)) > NEARLY_ALL and is_sure and not self._each_says_more():
             best = replace(best, relation=EDITED, score=min(best.score, EDITED_SCORES[1]))
         else:
             low, high = RELATED_SCORES
             best = replace(best, relation=RELATED, score=low + share * (high - low))
         return self._placed(best, list(self._aligned(copies)))
 
+    def _as_read(self, pair: Pair, found: Found) -> Found:
+        """Two pages with other text are no copies, however alike they look."""
+        if not (found.is_copy and self.query.texts and self.stored.texts) or found.relation == IDENTICAL:
+            return found
+        ours, its = self.query.texts[pair[0]], self.stored.texts[pair[1]]
+        return (
+            replace(found, relation=RELATED, score=RELATED_SCORES[1])
+            if ours and its and ours != its
+            else found
+        )
+
+    def _each_says_more(self) -> bool:
+        """Whether each has a page of text that the other lacks, as two contracts on the same terms do."""
+        ours, its = (set(each.texts) - {""} for each in (self.query, self.stored))
+        return bool(ours - its and its - ours)
+
     def _same_throughout(self, pairs: Pairs) -> Found | None:
         """The least alike pair, if both show the same frames in one order and for as long."""
         query, stored = self.query, self.stored
         if len(query.showings) != len(stored.showings) or query.is_partial or stored.is_partial:
+            return None
+        if _texts_in_order(query) != _texts_in_order(stored):
             return None
         showings = list(zip(query.showings, stored.showings, strict=True))
         if not all(map(_keep_pace, showings)) or not any(admits(SAME, it.relation) for it in pairs.values()):
@@ -92,7 +112,7 @@ class FrameVerdict:
         for each in self.stored.showings:
             showings[each.frame].append(each)
         for ours in self.query.showings:
-            if ours.frame in best and self.query.frames == 1:
+            if ours.frame in best and len(self.query.showings) == 1:
                 yield from ((ours, each) for each in showings[best[ours.frame]])
             elif ours.frame in best:
                 its = showings[best[ours.frame]]
@@ -106,12 +126,21 @@ class FrameVerdict:
         return replace(found, position=self.head, spans=spans, pages=tuple(pages) if has_pages else ())
 
 
+def pages_of(found: Found, record: Stored) -> tuple[PagePair, ...]:
+    """A still's lookalike gets no verdict of frames if it has one row, though that may be a PDF's page."""
+    return found.pages or ((PagePair(1, 1),) if record.frames == 1 and is_pdf(record) else ())
+
+
 def _rivals(found: Found, closest: Found) -> bool:
     return found.relation == closest.relation and found.score >= closest.score - _AS_CLOSE
 
 
 def _telling_frames(timeline: Timeline) -> float:
     return math.inf if timeline.is_partial else timeline.frames - len(timeline.blank)
+
+
+def _texts_in_order(timeline: Timeline) -> list[str]:
+    return [timeline.texts[each.frame] for each in timeline.showings] if timeline.texts else []
 
 
 def _keep_pace(showings: tuple[Showing, Showing]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from palettedb.collection.frame_verdict import NEARLY_ALL, FrameVerdict, Pair
 from palettedb.collection.snapshot import Searchable
-from palettedb.collection.timeline import STILL, Timeline
+from palettedb.collection.timeline import STILL, Timeline, is_pdf
 from palettedb.indexes.view import View
 from palettedb.methods.base import Found, leading
 from palettedb_core.cancellation import checkpoint
@@ -37,7 +37,9 @@ class RecordSearch:
 
     def __call__(self, view: View, k: int) -> list[Found]:
         if view.blocks is None and self.timeline == STILL:
-            return self.searches[0](view, k)
+            found = self.searches[0](view, k)
+            if not any(self.is_page(each.position, each) for each in found):
+                return found
         if admits(SAME, self.level or LOOKALIKE) and self.timeline == STILL:
             view = view.stills()
         gathering = _Gathering(self, k)
@@ -46,6 +48,10 @@ class RecordSearch:
             view = view.without([head for head in gathering.identical if view.allowed[head]])
         gathering.search_excerpts(view)
         return leading([each for each in gathering.verdicts(view) if admits(self.level, each.relation)], k)
+
+    def is_page(self, head: int, found: Found) -> bool:
+        """Whether it is more than a lookalike, and in a PDF. Its rows alone may pass for a still's."""
+        return found.relation != LOOKALIKE and is_pdf(self.records.record(head))
 
 
 @dataclass(slots=True)
@@ -90,7 +96,9 @@ class _Gathering:
 
     def _has_many(self, head: int) -> bool:
         records = self.search.records
-        return len(records.view.rows_of([head])) > 1 or records.is_partial(head)
+        if len(records.view.rows_of([head])) > 1 or records.is_partial(head):
+            return True
+        return self.search.is_page(head, next(iter(self.pairs[head].values())))
 
     def _found(self, frame: int, view: View, least_rows: int = 0) -> list[tuple[int, Found]]:
         """Searches once, and notes the pairs. It gives each row's head too."""

@@ -3,6 +3,7 @@
 from functools import partial
 
 from palettedb.collection.collector import Collector
+from palettedb.collection.frame_verdict import pages_of
 from palettedb.collection.query import Query
 from palettedb.collection.ranking import rank, rank_colors, require_answerable
 from palettedb.collection.record_search import RecordSearch, Search
@@ -46,7 +47,12 @@ def compare(query: Query, other: Entry, generation: Generation, options: QueryOp
     records = EntrySet([other], generation)
     for found in search_for(records, query, options)(records.view, 1):
         return Comparison(
-            float(found.score), found.is_copy, found.match, found.relation, found.spans, found.pages
+            float(found.score),
+            found.is_copy,
+            found.match,
+            found.relation,
+            found.spans,
+            pages_of(found, other.record),
         )
     return Comparison(0.0, False)
 

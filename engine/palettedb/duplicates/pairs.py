@@ -14,6 +14,7 @@ import numpy as np
 from palettedb.collection.searcher import search_for
 from palettedb.collection.skip_copies import options_at
 from palettedb.collection.snapshot import Snapshot
+from palettedb.collection.timeline import is_pdf
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found
@@ -43,7 +44,7 @@ class Pairs:
     """The contents of a snapshot, valid only inside it. `view` has the whole records that take part."""
 
     def __init__(self, snapshot: Snapshot, view: View, level: Relation) -> None:
-        self._snapshot, self.level = snapshot, level
+        self._snapshot, self._whole, self.level = snapshot, view, level
         self._positions, is_first = _by_content(view)
         self._bounds = np.append(np.flatnonzero(is_first), len(is_first))
         self._firsts = firsts = self._positions[is_first]
@@ -115,7 +116,17 @@ class Pairs:
             near = self._indexed[self._search.near_row(int(self._firsts[content]), index)]
         if not len(near := near[near != content]):
             return []
-        return self._search.judge(self._picture(content), self._firsts[np.sort(near)])
+        found = self._search.judge(self._picture(content), self._firsts[np.sort(near)])
+        others = self._content_at[[each.position for each in found]].tolist()
+        read = (
+            self.judged(content, other) if self._has_pdf(content, other) else each
+            for other, each in zip(others, found, strict=True)
+        )
+        return [each for each in read if each and admits(self.level, each.relation)]
+
+    def _has_pdf(self, *contents: int) -> bool:
+        """One of a single page is indexed among the stills, but its text counts too."""
+        return any(is_pdf(self._snapshot.record(int(self._firsts[each]))) for each in contents)
 
     def _queried(self, content: int, view: View, level: Relation, k: int) -> list[Found]:
         """What a query for a whole record finds within a level. A hash can tell only of `edited`."""
@@ -130,9 +141,9 @@ class Pairs:
         checkpoint()
         search = self._wide_search if admits(self.level, EDITED) else self._search
         head = self._firsts[other : other + 1]
-        if self._is_indexed[content] and self._is_indexed[other]:
+        if self._is_indexed[content] and self._is_indexed[other] and not self._has_pdf(content, other):
             return next(iter(search.judge(self._picture(content), head)), None)
-        return next(iter(self._queried(content, self._view.at(head), search.level, 1)), None)
+        return next(iter(self._queried(content, self._whole.at(head), search.level, 1)), None)
 
 
 def _lack(view: View, feature: str, positions: Array) -> Array:

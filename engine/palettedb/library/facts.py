@@ -11,6 +11,7 @@ from palettedb.pictures.formats import FORMATS
 from palettedb.pictures.picture import Picture
 from palettedb_core import limits
 from palettedb_core.files import File, StoredFile
+from palettedb_core.signatures import PDF
 from palettedb_storage import Stored
 
 Facts: TypeAlias = Mapping[str, Any]
@@ -34,7 +35,8 @@ def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
 def vetted(sent: Facts) -> Facts:
     """Those that `of_picture` gives, from another process. Raises unless it could have given them."""
     format, size, quality, held = sent["format"], sent["size"], Quality.in_facts(sent), set(sent["holds"])
-    require(format in ("", *FORMATS), type(size) is int and 0 <= size <= limits.FILE_BYTES)
+    most = limits.PDF_BYTES if format == PDF else limits.FILE_BYTES
+    require(format in ("", PDF, *FORMATS), type(size) is int and 0 <= size <= most)
     require("quality" in sent, quality.is_in_range, held <= set(Kind))
     return dict(zip(OF_THE_PICTURE, (format, size, quality.pack(), sorted(held)), strict=True))
 

@@ -49,6 +49,7 @@ class Original:
     was_resized: bool = False  # its EXIF states another size
     is_damaged: bool = False  # its pixels could be read, but its end is missing or a checksum is wrong
     orientation: int = 1  # the EXIF code by which it was set upright, unless the format's library did that
+    text_digest: str | None = None  # for a PDF's page: in hex, and empty if it has no text
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 
 from palettedb.pictures.decoding import decode, decode_file
 from palettedb.pictures.formats import require_library, unsupported
 from palettedb.pictures.frames import Frame, frames_of
+from palettedb.pictures.pdf.frames import frames_of_pdf
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.showing import shown
 from palettedb_core.errors import PictureError
 from palettedb_core.inputs import LongFile, name_of, reading, take_file
 from palettedb_core.records import ImageInput
+from palettedb_core.signatures import PDF
 
 _AHEAD_PICTURES = 512
 _AHEAD_LONG_FILES = 32  # each holds a descriptor
 _AHEAD_BYTES = 128 * 2**20
-_LONG_READERS: dict[str, Callable[[LongFile, bytes, str], Iterator[Frame]]] = {}
+_SHOWN_SIDE = 640
+_LONG_READERS: dict[str, Callable[[LongFile, bytes, str], Iterator[Frame]]] = {PDF: frames_of_pdf}
 
 
 @dataclass(slots=True)
@@ -70,12 +73,11 @@ class Source:
             yield Frame(0, self.picture(), 0, 0, 0)
 
     def picture(self) -> Picture:
-        """The first picture alone."""
+        """The first picture alone, or the one that stands for a LongFile."""
         if isinstance(self.content, PictureError):
             raise PictureError(self.content.message, self.content.reason)  # a new one makes no cycle
         if isinstance(self.content, Picture):
             return self.content
         if isinstance(self.content, LongFile):
-            with closing(self.frames()) as frames:
-                return next(each.picture for each in frames if each.picture)
+            return decode(shown(self.content, self.name, _SHOWN_SIDE), self.name)
         return decode_file(self.content, self.digest(), self.name)

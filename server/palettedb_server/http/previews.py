@@ -5,7 +5,7 @@ import math
 
 from PIL import Image
 
-from palettedb.pictures.decoding import decode_to_show
+from palettedb.pictures.showing import shown
 from palettedb_core.results import Box
 
 _SIDE = 1600
@@ -28,7 +28,7 @@ def part(file: bytes, box: Box) -> bytes:
 
 
 def _upright(file: bytes, name: str) -> Image.Image:
-    return decode_to_show(file, name, _SIDE)
+    return shown(file, name, _SIDE)
 
 
 def _encoded(image: Image.Image, format: str, **options: int) -> bytes:

@@ -160,8 +160,8 @@ def test_a_bad_file_or_id_is_named_with_what_to_do(visit, album):
     page = visit(album, "#search?like=gone")
     alert = page.get_by_role("alert")
     expect(alert).to_contain_text(re.compile("no picture has the id 'gone'.*Choose another"))
-    pick(page, "notes.pdf", b"%PDF-1.7")
-    expect(alert).to_contain_text(re.compile("'notes.pdf' is in an unsupported format, PDF.*choose another"))
+    pick(page, "notes.psd", b"8BPS")
+    expect(alert).to_contain_text(re.compile("'notes.psd' is in an unsupported format, PSD.*choose another"))
 
 
 def test_a_slow_search_is_stopped_by_the_next(visit, album):

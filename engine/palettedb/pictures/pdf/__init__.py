@@ -1,0 +1,1 @@
+"""PDFs as pages, through pypdfium2."""
