@@ -24,6 +24,7 @@ _CODEC_OPTIONS = {
     "libx265": {"preset": "ultrafast", "crf": "18", "x265-params": "log-level=none:pools=none"},
     "libvpx": {"deadline": "realtime", "cpu-used": "8", "crf": "8", "b": "2M"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "20", "b": "0"},
+    "mjpeg": {"qmin": "2", "qmax": "3"},
     "mpeg4": {"qmin": "2", "qmax": "3"},
 }
 

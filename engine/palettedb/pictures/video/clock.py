@@ -1,7 +1,7 @@
 """Gives each frame a time, whatever its timestamp."""
 
 _RESTART = 0.5  # seconds. A timestamp that falls further has started again, as in files that were joined
-_SLACK = 1.0  # seconds past the stated duration
+_SLACK = 600.0  # seconds. With reordered frames, a stated duration can leave out the last pauses
 
 
 class Clock:

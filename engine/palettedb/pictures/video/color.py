@@ -14,7 +14,7 @@ _TO_SRGB = {
 }
 _LUMINANCE = np.array([0.2627, 0.678, 0.0593], np.float32)
 _HLG_GAMMA = 1.2
-_KNEE = 0.6  # of paper's white. What is brighter is pressed into the rest of the range, as exports do
+_KNEE = 0.8  # of paper's white. What is brighter is pressed into the rest of the range, as exports do
 _SIGNAL_BITS = 12
 _LIGHT_STEPS = 2**14
 

@@ -53,7 +53,7 @@ class VideoFrame:
         self.time, self.size = time, display.size
 
     def grey(self, side: int) -> NDArray[np.uint8]:
-        """The luma of the whole frame, from 0 to 255, averaged into a square."""
+        """The whole frame, averaged into a square: BT.601's luma from 0 to 255, whatever its own matrix."""
         display = self._display
         plane = (
             display.scaler(side)

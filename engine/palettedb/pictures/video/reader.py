@@ -34,14 +34,14 @@ class VideoReader:
 
     def __init__(self, file: BinaryIO) -> None:
         layout = layout_of(file)
-        size = file.seek(0, os.SEEK_END)
+        self._size = file.seek(0, os.SEEK_END)
         self.format = layout.format
         self.duration, self.sound = 0.0, b""
         self._container = open_container(file, layout)
         try:
             self._stream = _main_stream(self._container, self.format)
             self.stated_duration = self._stated_duration() if layout.states_duration else None
-            self._check_header(size)
+            self._check_header()
         except BaseException:
             self._container.close()
             raise
@@ -76,15 +76,17 @@ class VideoReader:
         if self.format not in ("WebM", "MKV") and stream.duration and stream.time_base:
             return max(float(stream.duration * stream.time_base), 0) or None
         # Matroska states when it ends, and need not begin at 0.
-        start = max(self._container.start_time or 0, 0)
-        return max((self._container.duration or 0) - start, 0) / av.time_base or None
+        entries = stream.index_entries
+        first = stream.start_time or (entries[0].timestamp if len(entries) else 0)
+        start = max(float(first * (stream.time_base or 0)), 0)
+        return max((self._container.duration or 0) / av.time_base - start, 0) or None
 
-    def _check_header(self, size: int) -> None:
+    def _check_header(self) -> None:
         stream = self._stream
         _check_size(stream.codec_context.width, stream.codec_context.height)
         _check_length(self.stated_duration or 0, len(stream.index_entries))
         for each in self._container.streams:
-            if len(entries := each.index_entries) and entries[-1].pos + entries[-1].size > size:
+            if len(entries := each.index_entries) and entries[-1].pos + entries[-1].size > self._size:
                 raise cut_short(self.format)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
@@ -99,6 +101,8 @@ class VideoReader:
         last_packets: dict[int, av.Packet[Any]] = {}
         for packet in self._container.demux():
             if packet.size:
+                if packet.is_corrupt:  # the file ends inside it
+                    raise cut_short(self.format)
                 last_packets[packet.stream.index] = packet
                 soundtrack.add(packet)
             if packet.stream is not stream or not packet.size:
@@ -136,7 +140,12 @@ class VideoReader:
             float(((each.pts or each.dts or 0) + (each.duration or 0)) * each.time_base)
             for each in last_packets
         ]
-        if self.stated_duration and max(ends, default=0) < 0.9 * self.stated_duration - _SLACK:
+        is_read = any((each.pos or 0) + each.size > 0.9 * self._size for each in last_packets)
+        if (
+            self.stated_duration
+            and not is_read
+            and max(ends, default=0) < 0.9 * self.stated_duration - _SLACK
+        ):
             raise damaged(self.format, f"it ends long before its stated {self.stated_duration:,.1f} seconds")
 
 

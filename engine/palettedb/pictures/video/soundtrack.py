@@ -14,6 +14,7 @@ from palettedb_core.errors import PictureError
 
 _BATCH = 4  # seconds that are resampled and transformed at once
 _GAP = 0.1  # seconds. Timestamps that run further ahead of the samples leave a silence
+_CANCELLED = 0.03  # of the power. Channels of opposite sign are no silence
 _LOUDEST = 4.0  # times full scale. Damage can decode to any number
 
 
@@ -85,7 +86,7 @@ class _Track:
         self._queue, self._resampler = av.AudioFifo(), av.AudioResampler()
         self._heard = 0.0  # seconds
         self._row = 0
-        self._samples = np.zeros(sound.WINDOW // 2, np.float32)  # from the start of that row's window
+        self._samples = np.zeros(sound.WINDOW - sound.HOP, np.float32)  # from the start of that row's window
 
     def add(self, frame: av.AudioFrame, origin: float) -> None:
         kind = frame.format.name, frame.layout.name, frame.sample_rate
@@ -95,7 +96,7 @@ class _Track:
             if 0 < gap < limits.VIDEO_SECONDS:
                 self._pause(gap)
             self._kind, self.sample_rate = kind, max(self.sample_rate, frame.sample_rate)
-            self._queue, self._resampler = av.AudioFifo(), av.AudioResampler("fltp", "mono", sound.RATE)
+            self._queue, self._resampler = av.AudioFifo(), av.AudioResampler("fltp", "stereo", sound.RATE)
         frame.pts = None
         self._queue.write(frame)
         self._heard += frame.samples / max(frame.sample_rate, 1)
@@ -113,9 +114,10 @@ class _Track:
             self._resample(None)
 
     def _resample(self, frame: av.AudioFrame | None) -> None:
-        for mono in self._resampler.resample(frame):
-            samples = mono.to_ndarray()[0]
-            self._append(np.fmin(np.fmax(samples, -_LOUDEST), _LOUDEST))
+        for stereo in self._resampler.resample(frame):
+            left, right = np.fmin(np.fmax(stereo.to_ndarray(), -_LOUDEST), _LOUDEST)
+            mid, side = (left + right) / 2, (left - right) / 2
+            self._append(side if mid @ mid < _CANCELLED * (side @ side) else mid)
 
     def _pause(self, seconds: float) -> None:
         self._heard += seconds
