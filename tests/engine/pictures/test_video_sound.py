@@ -111,14 +111,14 @@ def test_the_order_of_tracks_does_not_matter():
 
 
 def test_a_gap_in_a_track_is_silence():
-    data, file = video(FRAMES, "MKV", 1, sound=TUNE), io.BytesIO()
+    data, file = video(FRAMES, "MKV", 1, sound=replaced(1.8, 4.2, 0 * TUNE)), io.BytesIO()
     with av.open(io.BytesIO(data)) as source, av.open(file, "w", "matroska") as target:
         streams = [target.add_stream_from_template(each) for each in source.streams]
         for packet in filter(lambda each: each.size, source.demux()):
             if packet.stream.type == "video" or not 2000 <= packet.pts < 4000:
                 packet.stream = streams[packet.stream.index]
                 target.mux(packet)
-    assert is_same_sound(heard(file.getvalue()), of(replaced(2, 4, 0 * TUNE)))
+    assert is_same_sound(heard(file.getvalue()), heard(data))
 
 
 def test_sound_is_timed_from_the_start_of_the_video():

@@ -32,6 +32,7 @@ _BLUR, _REACH = 0.9, 4  # rows: the deviation of the Gaussian by which rows are 
 _GAINS = (1 / 5, 5)  # in power. Mixers differ by 4 in how they make mono
 _LOUD = 10 ** (-30 / 10)  # of the loudest moment. The lag and the gain go by what is louder
 _MASKED = 10 ** (-40 / 10)  # under a moment's loudest band
+_END_ROWS, _MASKED_AT_ENDS = 4, 10 ** (-10 / 10)  # a codec garbles or trims its first and last frames
 _FAINT = 10 ** (-55 / 10)  # under the loudest moment
 # The dB by which a band may differ, and the unit of its excess. Encoders spare their bits at both ends.
 _ALLOWED = np.interp(np.arange(BANDS), (0, 1, 14, 22), (2, 1, 1, 4)).astype(np.float32)
@@ -84,6 +85,8 @@ def difference(a: bytes, b: bytes) -> float:
     is_loud = np.minimum(first, second) >= np.minimum(first, second).max() * _LOUD
     second *= np.clip(np.median(first[is_loud] / second[is_loud]), *_GAINS)
     floor = _MASKED * loudest + _FAINT * loudest.max()
+    for end in (slice(_END_ROWS), slice(-_END_ROWS - 1, None)):
+        floor[end] += _MASKED_AT_ENDS * loudest[end]
     gaps = np.abs(10 * np.log10((first + floor) / (second + floor)))
     excess = np.maximum(gaps / _ALLOWED[:bands] - 1, 0).mean(axis=1)
     return float(np.convolve(excess, np.ones(_STRETCH) / _STRETCH).max())
