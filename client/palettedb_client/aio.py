@@ -1,7 +1,9 @@
 """The asyncio client."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
@@ -11,6 +13,7 @@ from palettedb_client.blocking import Client
 from palettedb_client.operations import page, steps_of
 from palettedb_client.settings import ClientSettings, Options, parse_settings
 from palettedb_client.steps import LocalWork, Pause, Rpc, Steps
+from palettedb_core.cancellation import cancellable
 from palettedb_core.errors import StorageError
 from palettedb_core.results import with_thumbnails
 from palettedb_proto import wire
@@ -35,6 +38,7 @@ class AsyncClient(AsyncVerbs):
         self._settings = settings
         self._closed = False
         self._channels: dict[str, tuple[grpc.aio.Channel, Any]] = {}
+        self._blocking: Client | None = None
         self._stub()
 
     def _stub(self) -> Any:
@@ -49,6 +53,8 @@ class AsyncClient(AsyncVerbs):
 
     async def close(self) -> None:
         self._closed = True
+        if self._blocking:
+            await asyncio.to_thread(self._blocking.close)
         for channel, _ in list(self._channels.values()):
             await channel.close(None)
 
@@ -83,9 +89,11 @@ class AsyncClient(AsyncVerbs):
         if self._closed:
             raise StorageError("the connection is closed", "closed")
         if isinstance(step, LocalWork):
-            return await asyncio.to_thread(step.function)
+            return await _on_a_thread(step.function)
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)
+        if step.stream and step.receive:
+            return await self._stream(step, step.receive)
         method = getattr(self._stub(), step.method)
         answer = method(step.request, timeout=step.timeout, metadata=step.headers)
         try:
@@ -102,6 +110,30 @@ class AsyncClient(AsyncVerbs):
             raise wire.error_of(error, self._settings.address) from None
         finally:
             answer.cancel()
+
+    async def _stream(self, step: Rpc, receive: Callable[[Any], None]) -> Any:
+        """Through the blocking client: grpc.aio loses a status that arrives while it is sending."""
+        self._blocking = self._blocking or Client(self._settings)  # type: ignore[abstract]
+        answer, waiter, last = self._blocking._begin(step), ThreadPoolExecutor(1, "palettedb"), None
+        try:
+            while event := await asyncio.wrap_future(waiter.submit(next, answer, None)):
+                receive(last := event)
+            return last
+        except grpc.RpcError as error:
+            raise wire.error_of(error, self._settings.address) from None
+        finally:
+            answer.cancel()
+            waiter.shutdown(wait=False)
+
+
+async def _on_a_thread(function: Callable[[], T]) -> T:
+    """Cancelling the task stops the reading of a long file too."""
+    ended = threading.Event()
+    try:
+        with cancellable(ended.is_set):
+            return await asyncio.to_thread(function)
+    finally:
+        ended.set()
 
 
 def _method_of(verb: Verb) -> Callable[..., Any]:

@@ -66,6 +66,11 @@ class Client(PaletteDB, Catalog):
             answer: T = done.value
             return answer
 
+    def _begin(self, rpc: Rpc) -> Any:
+        """The response of a unary call, and at once the events of any other."""
+        request = iter(rpc.stream) if rpc.stream else rpc.request
+        return getattr(self._stub(), rpc.method)(request, timeout=rpc.timeout, metadata=rpc.headers)
+
     def _take(self, step: Rpc | Pause | LocalWork) -> Any:
         if self._closed:
             raise StorageError("the connection is closed", "closed")
@@ -74,8 +79,7 @@ class Client(PaletteDB, Catalog):
         if isinstance(step, Pause):
             return time.sleep(step.seconds)
         try:
-            method = getattr(self._stub(), step.method)
-            answer = method(step.request, timeout=step.timeout, metadata=step.headers)
+            answer = self._begin(step)
             if step.receive is None:
                 return answer
             try:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from palettedb_client.pictures import message_of
+from palettedb_client.pictures import least_weight, message_of
 from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, call, work
 from palettedb_core import limits, validation
 from palettedb_core.batches import BATCH_BYTES, batched
-from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.inputs import name_of
+from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.inputs import LongFile, name_of, reading
 from palettedb_core.records import Failure, IndexReport, Item, Skipped
 from palettedb_core.relations import Relation
 from palettedb_proto import convert, values
@@ -28,6 +28,7 @@ class _Upload(NamedTuple):
     id: str
     item: pb.Item
     digest: str | None  # of the file, where that decides all that is stored
+    attachments: list[LongFile]
 
 
 def index(
@@ -49,8 +50,7 @@ def index(
         request = verb.request(options)
         request.skip_copies, request.skip_level = bool(level), level or ""
         unchanged = yield from _find_unchanged(settings, uploads, request.merge_metadata)
-        request.items.extend(upload.item for upload in uploads if upload.id not in unchanged)
-        response = (yield from call(settings, "Index", request)) if request.items else pb.IndexResponse()
+        response = yield from _send(settings, request, [it for it in uploads if it.id not in unchanged])
         _add(report, batch, unchanged, response)
         if progress:
             progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
@@ -59,13 +59,30 @@ def index(
     return report
 
 
+def _send(
+    settings: ClientSettings, request: pb.IndexRequest, uploads: list[_Upload]
+) -> Steps[pb.IndexResponse]:
+    request.items.extend(upload.item for upload in uploads)
+    attachments = [file for upload in uploads for file in upload.attachments]
+    try:
+        return (yield from call(settings, "Index", request, attachments)) if uploads else pb.IndexResponse()
+    except PictureError as error:
+        if not attachments:
+            raise
+        failure = pb.Failure(id=uploads[0].id, reason=error.reason, message=error.message)
+        return pb.IndexResponse(results=[pb.ItemResult(failure=failure)])  # it went alone, and so fails alone
+
+
 def _prepare(given: Item | Failure) -> _Upload | Failure:
     if isinstance(given, Failure):
         return given
+    attachments: list[LongFile] = []
     try:
         item = validation.check_item(given)
         name = name_of(item.image, f"the picture of {validation.brief(item.id)}")
-        image = None if item.image is None else message_of(item.image, name)
+        image = None if item.image is None else message_of(item.image, name, attachments)
+        with reading(name):
+            digest = _digest(image, attachments) if image and item.pdq is None else None
     except InvalidArgumentError as error:
         if not isinstance(given, Item):
             raise
@@ -75,10 +92,13 @@ def _prepare(given: Item | Failure) -> _Upload | Failure:
     values.metadata_to(item.metadata or {}, message.metadata)
     if item.file:
         convert.fill(message.file, item.file)
-    is_file_alone = message.image.HasField("file") and item.pdq is None
-    return _Upload(
-        item.id, message, hashlib.sha256(message.image.file).hexdigest() if is_file_alone else None
-    )
+    return _Upload(item.id, message, digest, attachments)
+
+
+def _digest(image: pb.Image, attachments: list[LongFile]) -> str | None:
+    if attachments:
+        return attachments[0].digest().hex()
+    return hashlib.sha256(image.file).hexdigest() if image.HasField("file") else None
 
 
 def _weight(pictures: int, entry: _Upload | Failure) -> int:
@@ -86,12 +106,14 @@ def _weight(pictures: int, entry: _Upload | Failure) -> int:
     if isinstance(entry, Failure):
         return 0
     is_hash = not (entry.item.HasField("image") or entry.item.HasField("description"))
-    return max(entry.item.ByteSize(), 0 if is_hash else BATCH_BYTES // pictures)
+    return max(
+        entry.item.ByteSize(), least_weight(entry.item.image), 0 if is_hash else BATCH_BYTES // pictures
+    )
 
 
 def _find_unchanged(settings: ClientSettings, uploads: list[_Upload], merging: bool) -> Steps[set[str]]:
     request = pb.FindUnchangedRequest(merge_metadata=merging)
-    for id, item, digest in uploads:
+    for id, item, digest, _ in uploads:
         if digest:
             file = item.file if item.HasField("file") else None
             request.candidates.add(

@@ -6,11 +6,11 @@ An operation takes the settings, the verb and its checked arguments, and yields 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from palettedb_client.backup import backup
 from palettedb_client.ingest import index
-from palettedb_client.pictures import labels_message, load, message_of
+from palettedb_client.pictures import labels_message, least_weight, load, message_of
 from palettedb_client.settings import ClientSettings
 from palettedb_client.steps import Steps, call, once, stream, work
 from palettedb_core import filters, limits, validation
@@ -18,6 +18,7 @@ from palettedb_core.api import OnProgress, Where
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.files import StoredFile
+from palettedb_core.inputs import LongFile
 from palettedb_core.options import DEFAULT_K
 from palettedb_core.records import ImageInput, Progress
 from palettedb_core.results import Hits
@@ -37,12 +38,13 @@ def send(
     settings: ClientSettings, verb: Verb, /, progress: OnProgress | None = None, **arguments: Any
 ) -> Steps[Any]:
     """One call with the arguments as its request. A unary one must be safe to repeat."""
+    attachments: list[LongFile] = []
     for name in verb.pictures:
         if name in arguments:
-            arguments[name] = yield from load(arguments[name])
+            arguments[name] = yield from load(arguments[name], attachments)
     request = verb.request(arguments)
     if not verb.streams:
-        return verb.result((yield from call(settings, verb.rpc.name, request)))
+        return verb.result((yield from call(settings, verb.rpc.name, request, attachments)))
     whole = verb.response_type()  # a long list comes in pages
 
     def receive(event: Any) -> None:
@@ -68,21 +70,35 @@ def query_batch(
     validation.check_images(images)
     batches = batched(
         map(_message_or_error, images),
-        size=lambda entry: entry.ByteSize() if isinstance(entry, pb.Image) else 0,
+        size=lambda it: max(it.image.ByteSize(), least_weight(it.image)) if isinstance(it, _Loaded) else 0,
         most=min(BATCH_ITEMS // 4, wire.BATCH_HITS // options.get("k", DEFAULT_K)),
     )
     answers: list[Hits | PictureError] = []
     while batch := (yield from work(lambda: next(batches, None))):
         request = verb.request(options)
-        request.images.extend(entry for entry in batch if isinstance(entry, pb.Image))
-        results = iter((yield from call(settings, verb.rpc.name, request)).results)
-        answers += [_answer(next(results)) if isinstance(entry, pb.Image) else entry for entry in batch]
+        loaded = [entry for entry in batch if isinstance(entry, _Loaded)]
+        request.images.extend(entry.image for entry in loaded)
+        attachments = [file for entry in loaded for file in entry.attachments]
+        try:
+            results = map(_answer, (yield from call(settings, verb.rpc.name, request, attachments)).results)
+        except PictureError as error:
+            if not attachments:
+                raise
+            answers.append(PictureError(error.message, error.reason))  # it went alone, and so fails alone
+        else:
+            answers += [next(results) if isinstance(entry, _Loaded) else entry for entry in batch]
     return answers
 
 
-def _message_or_error(image: ImageInput) -> pb.Image | PictureError:
+class _Loaded(NamedTuple):
+    image: pb.Image
+    attachments: list[LongFile]
+
+
+def _message_or_error(image: ImageInput) -> _Loaded | PictureError:
+    attachments: list[LongFile] = []
     try:
-        return message_of(image)
+        return _Loaded(message_of(image, "", attachments), attachments)
     except PictureError as error:
         return PictureError(error.message, error.reason)
 

@@ -8,33 +8,54 @@ from typing import Any
 
 from palettedb_client.steps import Steps, work
 from palettedb_core import limits, validation
+from palettedb_core.batches import BATCH_BYTES
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
-from palettedb_core.inputs import name_of, read_file
+from palettedb_core.inputs import LongFile, name_of, read_file, reading, take_file
 from palettedb_core.records import Failure, ImageInput
 from palettedb_core.tuning import Label
+from palettedb_proto.streamed import is_long
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.values import text
 
 _ORIENTATION = 0x0112
+_LONG_FILES = 16  # in a batch, where they are small
 
 
-def load(image: ImageInput) -> Steps[pb.Image]:
+def load(image: ImageInput, attachments: list[LongFile]) -> Steps[pb.Image]:
     """`message_of`, as a step wherever it could block."""
-    if isinstance(image, bytes):
+    if isinstance(image, bytes) and len(image) <= BATCH_BYTES:
         return message_of(image)
-    return (yield from work(partial(message_of, image)))
+    return (yield from work(partial(message_of, image, "", attachments)))
 
 
-def message_of(image: ImageInput, name: str = "") -> pb.Image:
-    """Raises PictureError, calling the image `name` if one is given."""
-    data = read_file(image, name)
-    if data is not None:
-        path = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
-        return pb.Image(
-            file=data, name=text(os.fsdecode(path)) if isinstance(path, str | os.PathLike) else ""
-        )
-    with _naming(name or name_of(image)):
-        return pb.Image(bitmap=_bitmap(image)) if hasattr(image, "getexif") else pb.Image(array=_array(image))
+def message_of(image: ImageInput, name: str = "", attachments: list[LongFile] | None = None) -> pb.Image:
+    """Raises PictureError, calling the image `name` if one is given.
+
+    A video or a PDF that is larger than a batch is added to the `attachments`, if the call has any.
+    """
+    name = name or name_of(image)
+    data = read_file(image, name) if attachments is None else take_file(image, name)
+    if data is None:
+        with _naming(name):
+            is_bitmap = hasattr(image, "getexif")
+            return pb.Image(bitmap=_bitmap(image)) if is_bitmap else pb.Image(array=_array(image))
+    path = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
+    stated = text(os.fsdecode(path)) if isinstance(path, str | os.PathLike) else ""
+    if not isinstance(data, LongFile):
+        return pb.Image(file=data, name=stated)
+    if attachments is None or data.size <= BATCH_BYTES:
+        with data, reading(name):
+            return pb.Image(file=b"".join(data.chunks()), name=stated)
+    data.title = name
+    attachments.append(data)
+    return pb.Image(attachment=len(attachments) - 1, name=stated)
+
+
+def least_weight(image: pb.Image) -> int:
+    """As bytes of a batch. An attachment goes alone."""
+    if image.HasField("attachment"):
+        return BATCH_BYTES + 1
+    return BATCH_BYTES // _LONG_FILES if is_long(image) else 0
 
 
 @contextlib.contextmanager

@@ -47,7 +47,7 @@ class Options(TypedDict, total=False):
     timeout: float | None
     """Seconds for each request, with its retries. The default is 60; None waits for ever."""
     job_timeout: float | None
-    """The same for long calls, such as tune, add_feature and backup. The default is None."""
+    """The same for long calls, such as tune, backup and any with a video or a PDF. The default is None."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,15 +7,24 @@ back the step's result or throws in its error.
 import itertools
 import random
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
 from palettedb_client.settings import ClientSettings
-from palettedb_core.errors import BusyError, DeadlineError, LimitError, PaletteDBError, UnavailableError
-from palettedb_proto import wire
+from palettedb_client.streaming import Stream, pass_on
+from palettedb_core.errors import (
+    BusyError,
+    CancelledError,
+    DeadlineError,
+    LimitError,
+    PaletteDBError,
+    UnavailableError,
+)
+from palettedb_core.inputs import LongFile
+from palettedb_proto import streamed, wire
 
 T = TypeVar("T")
 
@@ -27,7 +36,10 @@ _SHORTEST_ATTEMPT = 0.25  # with less time left, a repeat would only hide the ca
 
 @dataclass(slots=True)
 class Rpc:
-    """One attempt at a call. A streaming one hands each event to `receive`, and gives the last."""
+    """One attempt at a call. A streaming one hands each event to `receive`, and gives the last.
+
+    With a `stream`, it sends that, of which `request` is the first message.
+    """
 
     method: str
     request: Message
@@ -35,6 +47,7 @@ class Rpc:
     receive: Callable[[Any], None] | None = None
     receive_blocks: bool = False
     headers: tuple[tuple[str, str], ...] = ()
+    stream: Stream | None = None
 
 
 @dataclass(slots=True)
@@ -59,9 +72,24 @@ def work(function: Callable[[], T]) -> Steps[T]:
     return result
 
 
-def call(settings: ClientSettings, method: str, request: Message) -> Steps[Any]:
-    """A unary call that is safe to repeat."""
+def call(
+    settings: ClientSettings, method: str, request: Message, files: Sequence[LongFile] = ()
+) -> Steps[Any]:
+    """A unary call that is safe to repeat. `files` are the attachments of its images."""
+    if method in streamed.FIELDS and streamed.has_long_file(request):
+        return _streamed(settings, method, Stream(method, request, files))
     return _persist(settings, Rpc(method, request, settings.timeout), repeatable=True)
+
+
+def _streamed(settings: ClientSettings, method: str, stream: Stream) -> Steps[Any]:
+    carrier = streamed.READ if wire.only_reads(wire.SERVICE.methods_by_name[method]) else streamed.WRITE
+    rpc = Rpc(carrier, stream.first, settings.job_timeout, pass_on, stream=stream)
+    try:
+        return getattr((yield from _persist(settings, rpc, repeatable=True)), stream.field)
+    except PaletteDBError:
+        if stream.failure:
+            raise stream.failure from None
+        raise
 
 
 def once(settings: ClientSettings, method: str, request: Message, what: str) -> Steps[Any]:
@@ -121,6 +149,7 @@ def _attempt(settings: ClientSettings, rpc: Rpc, write_number: int | None) -> St
     try:
         return (yield rpc)
     except BaseException as error:  # a cancelled task and Ctrl-C too
-        if isinstance(error, UnavailableError | DeadlineError) or not isinstance(error, PaletteDBError):
+        is_unanswered = isinstance(error, UnavailableError | DeadlineError | CancelledError)
+        if is_unanswered or not isinstance(error, PaletteDBError):
             settings.write_ids.fence()
         raise

@@ -6,9 +6,10 @@ import secrets
 import threading
 
 from palettedb_core.attempts import WRITE_HEADER, WriteId
-from palettedb_proto import wire
+from palettedb_proto import streamed, wire
 
 _WRITES = {rpc.name for rpc in wire.SERVICE.methods if not (wire.only_reads(rpc) or rpc.server_streaming)}
+_WRITES.add(streamed.WRITE)
 
 
 class WriteIds:

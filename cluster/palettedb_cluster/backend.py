@@ -125,7 +125,8 @@ def member(
             return {**given, "token": server.gate.tokens.for_peers}
 
         lanes = server.gate.lanes
-        verbs = CallKind(peers.QUICK, lanes.peers, reads=True), CallKind(peers.LONG, lanes.jobs, reads=True)
+        by_method = {peers.QUICK: lanes.peers, peers.LONG: lanes.jobs, peers.LARGE: lanes.long_peers}
+        verbs = [CallKind(method, lane, reads=True) for method, lane in by_method.items()]
         server.add_calls(peers.SERVICE, verbs, node.serve_peer)
         server.metrics.registry.register(_Servers(node))
         node.join(parse_settings(advertise or server.address, options()).address, options)

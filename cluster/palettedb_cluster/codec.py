@@ -6,8 +6,9 @@ records of the modules below can be made, so unlike a pickle a message runs no c
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from palettedb_core import options, results
 from palettedb_core.errors import UnavailableError
 
 _LENGTH_BYTES = 8
+CHUNK_BYTES = 2**20
 _FIELDS = {
     kind: [each.name for each in fields(kind)] if is_dataclass(kind) else kind._fields
     for module in (lookups, options, picture, query, requests, results, skip_copies, timeline, wanted)
@@ -37,7 +39,12 @@ _KINDS: dict[str, Any] = {name: kind for kind, name in _NAMES.items()}
 
 
 def encode(value: object) -> bytes:
-    blobs: list[bytes] = []
+    return b"".join(parts_of(value))
+
+
+def parts_of(value: object) -> list[bytes | memoryview]:
+    """The message in pieces, which share the memory of the value's bytes and arrays."""
+    blobs: list[bytes | memoryview] = []
 
     def plain(value: Any) -> Any:
         if value is None or isinstance(value, str | int | float):
@@ -54,24 +61,57 @@ def encode(value: object) -> bytes:
             blobs.append(value)
             return ["bytes", len(value)]
         if isinstance(value, np.ndarray):
-            blobs.append(value.tobytes())
+            blobs.append(value.ravel().view(np.uint8).data)
             return ["array", [value.dtype.str, value.shape]]
         return value.item()  # one of numpy's scalars
 
     text = json.dumps(plain(value)).encode()
-    return b"".join([len(text).to_bytes(_LENGTH_BYTES, "big"), text, *blobs])
+    return [len(text).to_bytes(_LENGTH_BYTES, "big"), text, *blobs]
 
 
-def decode(data: bytes, start: int = 0) -> Any:
-    file = io.BytesIO(data)
-    file.seek(start)
+def chunks_of(parts: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+    """The same bytes, in pieces of CHUNK_BYTES and a last one."""
+    chunk = bytearray()
+    for each in parts:
+        part = memoryview(each)
+        while len(part) >= (room := CHUNK_BYTES - len(chunk)):
+            yield bytes(chunk) + part[:room]
+            chunk, part = bytearray(), part[room:]
+        chunk += part
+    yield bytes(chunk)
+
+
+class _Joined(io.RawIOBase):
+    """Chunks as one file."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._left = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+
+def decode(data: bytes, start: int = 0, more: Iterable[bytes] | None = None) -> Any:
+    """From `start`, and on through `more` chunks as they arrive."""
+    file: io.BufferedIOBase = (
+        io.BytesIO(data) if more is None else io.BufferedReader(_Joined(chain([data], more)))
+    )
+    file.read(start)
 
     def made(value: Any) -> Any:
         if not isinstance(value, list):
             return value
         name, content = value
         if name == "bytes":
-            return file.read(content)
+            if len(blob := file.read(content)) != content:
+                raise ValueError("the message is cut short")
+            return blob
         if name == "array":
             array = np.empty(content[1], content[0])
             if array.dtype.hasobject or file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:

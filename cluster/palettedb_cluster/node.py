@@ -211,12 +211,12 @@ class Node:
                     answers[address] = error
         return answers
 
-    def serve_peer(self, body: bytes) -> bytes:
+    def serve_peer(self, body: bytes, more: Iterator[bytes] | None = None) -> bytes:
         if not hmac.compare_digest(
             body[:SECRET_BYTES], self.peers.members.secret or b"?" * (SECRET_BYTES + 1)
         ):
             raise AccessError("only the servers of this cluster may make this call", "permission_denied")
-        envelope = codec.decode(body, SECRET_BYTES)
+        envelope = codec.decode(body, SECRET_BYTES, more)
         if (envelope.shard, envelope.shards) != self.shard:
             raise UnavailableError(f"it now serves shard {self.shard}")
         return codec.encode(self._answer(envelope))

@@ -13,6 +13,7 @@ from typing import Any
 
 import grpc
 
+from palettedb.base_database import FEW_FRAMES
 from palettedb_client import Options
 from palettedb_client.settings import FAILING_OVER, parse_settings
 from palettedb_cluster import codec
@@ -24,11 +25,12 @@ from palettedb_core.errors import InvalidArgumentError, PaletteDBError, Unavaila
 from palettedb_proto import wire
 
 SERVICE = "palettedb.cluster.Shard"
-QUICK, LONG = "Ask", "Work"
+QUICK, LONG, LARGE = "Ask", "Work", "AskInChunks"
 HEDGE_SECONDS = 1.0  # for each search, after which the next replica is asked too
 _SHUNNED_SECONDS = 5.0
 _POLL_SECONDS = 0.1
 _RECONNECT_MS = 200
+_LARGE_BYTES = 16 * 2**20  # past any still's
 
 
 class Peers:
@@ -80,7 +82,7 @@ class Peers:
     def shun(self, address: str) -> None:
         self._troubled[address] = time.monotonic()
 
-    def send(self, address: str, method: str, body: bytes) -> "grpc.Future[bytes]":
+    def send(self, address: str, method: str, parts: Sequence[bytes | memoryview]) -> "grpc.Future[bytes]":
         with self._lock:
             if address not in self._channels:
                 settings = parse_settings(address, self._options())
@@ -92,7 +94,9 @@ class Peers:
                     channel = grpc.secure_channel(address, settings.credentials, options)
                 self._channels[address] = channel, settings.headers
             channel, headers = self._channels[address]
-            call: Any = channel.unary_unary(f"/{SERVICE}/{method}")
+            path = f"/{SERVICE}/{method}"
+            call: Any = channel.stream_unary(path) if method == LARGE else channel.unary_unary(path)
+            body = codec.chunks_of(parts) if method == LARGE else b"".join(parts)
             return call.future(body, metadata=headers)  # type: ignore[no-any-return]
 
 
@@ -101,7 +105,9 @@ class PeerCall:
 
     def __init__(self, peers: Peers, envelope: Envelope, addresses: Sequence[str]) -> None:
         self._peers, self._envelope, self._waiting = peers, envelope, list(addresses)
-        self._body = peers.members.secret + codec.encode(envelope)
+        self._parts = [peers.members.secret, *codec.parts_of(envelope)]
+        is_large = envelope.request.searches > FEW_FRAMES or sum(map(len, self._parts)) > _LARGE_BYTES
+        self._method = LONG if envelope.request.is_long else LARGE if is_large else QUICK
         self._running: dict[str, grpc.Future[bytes]] = {}
         self._done: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._causes: list[str] = []
@@ -152,9 +158,7 @@ class PeerCall:
         while self._waiting:
             address = self._waiting.pop(0)
             try:
-                future = self._peers.send(
-                    address, LONG if self._envelope.request.is_long else QUICK, self._body
-                )
+                future = self._peers.send(address, self._method, self._parts)
             except PaletteDBError as error:
                 self._failed(address, error)
             else:

@@ -22,6 +22,7 @@ MOVES = 100_000  # in one commit
 K = 1000
 OFFSET = 10_000
 BATCH_ITEMS = 1024  # in one gRPC request; the SDK splits longer batches
+SPOOL_BYTES = 4 * LONG_FILE_BYTES  # of uploads on a server's disk, by default
 FILTER_DEPTH = 16
 FILTER_TERMS = 10_000
 QUERY_COLORS = 8

@@ -55,7 +55,7 @@ from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
 
 _ID_PAGE = 1024
-_FEW_FRAMES = 16  # a query of more takes its turn with other large work
+FEW_FRAMES = 16  # a query of more takes its turn with other large work
 
 
 class BaseDatabase(ABC):
@@ -135,7 +135,9 @@ class BaseDatabase(ABC):
         )
 
     def _hits(self, query: Query, options: QueryOptions) -> Hits:
-        with large_work() if len(query.pictures) > _FEW_FRAMES else nullcontext():
+        stored = self._records.find([query.like]).get(query.like) if query.like else None
+        frames = stored.frames if stored else len(query.pictures)
+        with large_work() if frames > FEW_FRAMES else nullcontext():
             return self._search(query, options)
 
     def query_colors(

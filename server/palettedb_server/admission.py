@@ -15,8 +15,10 @@ _SPARE_THREADS = 8  # no lane can hold these, so a refusal always finds one
 _UPLOADS = 12  # requests that may be arriving, or waiting whole, besides those at work
 _FIRSTS = 32  # tenants with nothing under way that start at once in a full lane; half for any one token
 _FIRST_JOBS = 8
+_FIRST_LONG_FILES = 4
 _LARGE_READS = 8  # for each tenant: fewer than _UPLOADS, so that they leave room for its small ones
 UPLOAD_SECONDS = 30.0  # half the SDK's timeout, so that a call behind stalled ones is still answered
+STALL_SECONDS, STALL_BYTES = 60.0, 64 * 2**10  # a long file that arrives more slowly is cancelled
 
 
 class Call(Protocol):
@@ -92,14 +94,17 @@ class Lane:
             self._gone_large.discard(slot)
         self._at_work.leave(slot)
 
-    @contextmanager
-    def _large_turn(self, call: Call, slot: Permit) -> Iterator[None]:
+    def _go_large(self, slot: Permit) -> None:
         with self._lock:
             if slot not in self._gone_large:
                 if sum(each.tenant == slot.tenant for each in self._gone_large) == self._most_large:
                     raise BusyError("the server has too many large pictures; try again later", OVERLOADED)
                 self._gone_large.add(slot)
                 self._at_work.leave(slot)
+
+    @contextmanager
+    def _large_turn(self, call: Call, slot: Permit) -> Iterator[None]:
+        self._go_large(slot)
         turn = self._large.wait_for(slot.tenant, lambda: _check_waiting(call))
         try:
             yield
@@ -135,6 +140,42 @@ def _check_waiting(call: Call) -> None:
         raise CancelledError("the caller gave up while waiting")
 
 
+class _LongLane(Lane):
+    """For videos and PDFs, whose upload and work may each take an hour.
+
+    Its turns for large work are its own, so that a huge picture never waits for a video.
+    """
+
+    def __init__(self, name: str, slots: int, queue: int, large: FairSemaphore | None = None) -> None:
+        super().__init__(name, slots, queue, large, firsts=_FIRST_LONG_FILES)
+
+    def _go_large(self, slot: Permit) -> None:
+        """It keeps its slot, which bounds the decoded videos in memory."""
+
+    def _receive(self, receive: Callable[[], Any], call: Call, tenant: Tenant) -> Any:
+        """An upload is cancelled only if it stalls, however long it takes."""
+        return receive()
+
+
+@contextmanager
+def cancelled_if_stalled(call: Call, received: Callable[[], int]) -> Iterator[None]:
+    """On a thread, since gRPC's wait for a message ends only with its call."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        before = 0
+        while not ended.wait(STALL_SECONDS):
+            if received() < before + STALL_BYTES:
+                call.cancel()
+            before = received()
+
+    threading.Thread(target=watch, name="watching an upload", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
 class _HealthLane(Lane):
     """Anyone may check health, so no check waits behind requests that do not arrive.
 
@@ -155,7 +196,7 @@ class _HealthLane(Lane):
 
 
 class Lanes:
-    """Separate lanes, so that neither a bulk import nor a few long jobs can hold up searches."""
+    """Separate lanes, so that no bulk import, long job or video can hold up searches."""
 
     def __init__(self, workers: int, queue: int, cores: int) -> None:
         large = FairSemaphore(max(1, 3 * cores // 4))  # the other cores stay free for small calls
@@ -164,14 +205,24 @@ class Lanes:
         self.peers = Lane("calls of peers", workers, queue)
         self.writes = Lane("writes", max(1, workers // 2), queue, large)
         self.jobs = Lane("jobs", 4, 0, large, firsts=_FIRST_JOBS)
+        long_turns = max(2, cores // 2)  # with one, a clip would wait for a film
+        long = FairSemaphore(long_turns)
+        self.long_reads = _LongLane("long reads", workers, _UPLOADS, long)  # all that it admits may upload
+        self.long_writes = _LongLane("long writes", workers, _UPLOADS, long)
+        self.long_peers = _LongLane("long calls of peers", long_turns, queue)
         self.reflections = Lane("reflections", 8, 0)
         self.health_checks = _HealthLane()
-        self.all = (self.reads, self.peers, self.writes, self.jobs, self.reflections, self.health_checks)
+        self.long = (self.long_reads, self.long_peers, self.long_writes)
+        self._ending = (self.reads, self.peers, self.writes, self.jobs, *self.long)
+        self.all = (*self._ending, self.reflections, self.health_checks)
         self.threads = sum(lane.threads for lane in self.all) + _SPARE_THREADS
 
     def choose(self, *, reads: bool, streams: bool) -> Lane:
         return self.jobs if streams else self.reads if reads else self.writes
 
+    def for_long_files(self, *, reads: bool) -> Lane:
+        return self.long_reads if reads else self.long_writes
+
     def are_idle(self) -> bool:
         """Health watches and reflection streams never end of themselves, and do not count."""
-        return not any(lane.admitted for lane in (self.reads, self.peers, self.writes, self.jobs))
+        return not any(lane.admitted for lane in self._ending)

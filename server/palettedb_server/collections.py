@@ -35,7 +35,7 @@ class Collections(ABC):
 
     @abstractmethod
     def scratch(self, name: str) -> Path | None:
-        """Where to stage a backup of it. None is the temporary folder."""
+        """Where to stage a backup of it, and to spool its uploads. None is the temporary folder."""
 
     @abstractmethod
     def names(self) -> list[str]: ...

@@ -1,6 +1,8 @@
 """What one call may reach. A handler gets no other way to a database."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, Any
 
 from palettedb_core.api import PaletteDB
@@ -11,7 +13,12 @@ from palettedb_core.validation import brief, check_collection, check_features
 from palettedb_proto.wire import DATA_FILE
 from palettedb_server.access import Grant
 from palettedb_server.collections import Collections, unknown
+from palettedb_server.spool import Uploads
 from palettedb_storage import staging_folder
+
+
+class LongFileFound(Exception):
+    """Makes the gate begin a call again, in the lane for long files."""
 
 
 class RequestContext(ExitStack):
@@ -20,12 +27,34 @@ class RequestContext(ExitStack):
     It has the verbs that a server runs in a way of its own.
     """
 
-    def __init__(self, collections: Collections, grant: Grant, name: str) -> None:
+    def __init__(
+        self, collections: Collections, grant: Grant, name: str, spool: Callable[[Path | None], Uploads]
+    ) -> None:
         super().__init__()
         if name and not grant.covers(check_collection(name)):
             raise unknown(name)
         self._collections, self._grant, self._name = collections, grant, name
         self._db: PaletteDB | None = None
+        self._spool = spool
+        self._uploads: Uploads | None = None
+        self.is_long = False
+        """Whether the call is in a lane for long files."""
+        self.received = 0
+        """The bytes of its body or its chunks so far."""
+
+    def require_long_lane(self) -> None:
+        """Call it before any work is done: the request is then received again, or further."""
+        if not self.is_long:
+            raise LongFileFound
+
+    @property
+    def uploads(self) -> Uploads:
+        """Its long files, which are kept beside its collection until the call ends."""
+        if self._uploads is None:
+            with self._collections.use(self._name):  # a wrong name is not worth an upload
+                self._uploads = self._spool(self._collections.scratch(self._name))
+            self.callback(self._uploads.close)
+        return self._uploads
 
     @property
     def db(self) -> PaletteDB:

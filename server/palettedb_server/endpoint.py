@@ -1,9 +1,9 @@
 """One method of the gRPC server, behind the gate."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import grpc
@@ -13,9 +13,13 @@ from google.rpc import error_details_pb2, status_pb2
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, current_attempt
 from palettedb_core.errors import CancelledError, DeadlineError, InvalidArgumentError, PaletteDBError
 from palettedb_proto import wire
+from palettedb_proto.streamed import FIELDS, has_long_file
+from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_server import streamed
 from palettedb_server.context import RequestContext
 from palettedb_server.gate import CallKind, Gate
-from palettedb_server.service import Send, Service
+from palettedb_server.service import Send, Service, handler_of
+from palettedb_server.spool import SpooledFile
 
 
 class _Caller:
@@ -61,21 +65,65 @@ class Endpoint:
         self, method: Callable[[Service, Any], Any], request_type: Any
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         def answer(body: bytes, context: RequestContext) -> Any:
-            request, attempt = _parse(body, request_type), current_attempt()
-            if write := None if self._kind.reads else attempt.write:
-                write = context.scoped(
-                    write, self._kind.name.encode(), request.SerializeToString(deterministic=True)
-                )
-            with attempting(replace(attempt, write=write)):
-                return self._gate.writes.once(
-                    write, lambda: method(Service(context), request).SerializeToString()
-                )
+            request = _parse(body, request_type)
+            if has_long_file(request):
+                context.require_long_lane()
+            return self._once(self._kind.name, method, request, context)
 
         return self.raw(answer)
 
+    def streamed(self) -> "grpc.RpcMethodHandler[Any, Any]":
+        """A unary call whose long files follow its request."""
+
+        def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext, send: Send) -> None:
+            def receive(context: RequestContext) -> streamed.Arrived:
+                parts = (_parse(each, pb.StreamedRequest) for each in _each(bodies))
+                return streamed.receive(parts, context, send, may_write=not self._kind.reads)
+
+            def answer(arrived: streamed.Arrived, context: RequestContext) -> pb.StreamedEvent:
+                name, method, event = arrived.rpc.name, handler_of(arrived.rpc), pb.StreamedEvent()
+                with streamed.reporting(send, arrived.reports_progress):
+                    response = self._once(name, method, arrived.request, context, arrived.files)
+                getattr(event, FIELDS[name]).SetInParent()
+                getattr(event, FIELDS[name]).MergeFromString(response)
+                return event
+
+            send(self._serve(rpc, receive, answer))
+            send(None)
+
+        return _streaming(handle)
+
+    def _once(
+        self,
+        name: str,
+        method: Callable[[Service, Any], Any],
+        request: Any,
+        context: RequestContext,
+        files: Sequence[SpooledFile] = (),
+    ) -> bytes:
+        attempt = current_attempt()
+        if write := None if self._kind.reads else attempt.write:
+            digests = (each.sha256.digest() for each in files)
+            write = context.scoped(
+                write, name.encode(), request.SerializeToString(deterministic=True), *digests
+            )
+        with attempting(replace(attempt, write=write)):
+            return self._gate.writes.once(
+                write, lambda: method(Service(context, files), request).SerializeToString(), context.is_long
+            )
+
     def raw(self, answer: Callable[[bytes, RequestContext], bytes]) -> "grpc.RpcMethodHandler[Any, Any]":
         def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext) -> Any:
-            return self._serve(rpc, partial(_receive, bodies), answer)
+            body = cache(partial(_receive, bodies))  # another lane may ask for it again
+            return self._serve(rpc, lambda _: body(), answer)
+
+        return grpc.stream_unary_rpc_method_handler(handle)
+
+    def chunked(self, answer: Callable[[bytes, Iterator[bytes]], bytes]) -> "grpc.RpcMethodHandler[Any, Any]":
+        """Only the first chunk is read before the call has its turn."""
+
+        def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext) -> Any:
+            return self._serve(rpc, lambda _: _receive(bodies), lambda first, _: answer(first, _each(bodies)))
 
         return grpc.stream_unary_rpc_method_handler(handle)
 
@@ -98,7 +146,7 @@ class Endpoint:
             def answer(body: bytes, context: RequestContext) -> Any:
                 return method(_parse(body, request_type), rpc, *send)
 
-            return self._serve(rpc, partial(_receive, bodies), answer)
+            return self._serve(rpc, lambda _: _receive(bodies), answer)
 
         return (
             _streaming(handle) if streams else grpc.stream_unary_rpc_method_handler(handle, None, _serialize)
@@ -108,7 +156,7 @@ class Endpoint:
         self, receive: Callable[[Iterator[bytes]], Any], method: Callable[[Send, Any, RequestContext], None]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         def handle(bodies: Iterator[bytes], rpc: grpc.ServicerContext, send: Send) -> None:
-            self._serve(rpc, partial(receive, bodies), partial(method, send))
+            self._serve(rpc, lambda _: receive(bodies), partial(method, send))
             send(None)
 
         return _streaming(handle)
@@ -116,7 +164,7 @@ class Endpoint:
     def _serve(
         self,
         rpc: grpc.ServicerContext,
-        receive: Callable[[], Any],
+        receive: Callable[[RequestContext], Any],
         work: Callable[[Any, RequestContext], Any],
     ) -> Any:
         caller = _Caller(rpc)

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from palettedb.cores import cores
@@ -18,13 +19,14 @@ from palettedb_core.errors import (
 )
 from palettedb_proto import wire
 from palettedb_server.access import NEEDS_COLLECTIONS, Grant, TokenSource
-from palettedb_server.admission import Call, Lane, Lanes
+from palettedb_server.admission import Call, Lane, Lanes, cancelled_if_stalled
 from palettedb_server.collections import Collections
-from palettedb_server.context import RequestContext
+from palettedb_server.context import LongFileFound, RequestContext
 from palettedb_server.fair_semaphore import Tenant
 from palettedb_server.idempotency import IdempotencyCache
 from palettedb_server.known_names import KnownNames
 from palettedb_server.settings import Settings
+from palettedb_server.spool import Spool, Uploads
 from palettedb_server.telemetry import ServerMetrics, log
 
 _NOTHING = Grant(writes=False, collections=frozenset())
@@ -62,8 +64,9 @@ class Gate:
         self._under_way: dict[Caller, Grant] = {}
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
         self.lanes = Lanes(settings.workers, settings.queue, cores())
+        self.spool = Spool(settings.spool_bytes)
         self.writes: IdempotencyCache[bytes] = IdempotencyCache(len)
-        self.metrics = ServerMetrics(collections, self.lanes.all)
+        self.metrics = ServerMetrics(collections, self.lanes.all, self.spool)
 
     def reload_tokens(self, sources: Sequence[TokenSource]) -> list[str]:
         """Cancels the calls whose token has lost a right, and gives the sources' mistakes."""
@@ -79,10 +82,10 @@ class Gate:
         self,
         kind: CallKind,
         caller: Caller,
-        receive: Callable[[], Any],
+        receive: Callable[[RequestContext], Any],
         work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        """Give `work(receive(), context)`, if the caller may and in its turn. Raises only PaletteDBError."""
+        """Give `work(receive(context), context)`, if it may and in its turn. Raises only PaletteDBError."""
         started = time.perf_counter()
         try:
             answer = self._admit(kind, caller, receive, work)
@@ -102,14 +105,14 @@ class Gate:
         self,
         kind: CallKind,
         caller: Caller,
-        receive: Callable[[], Any],
+        receive: Callable[[RequestContext], Any],
         work: Callable[[Any, RequestContext], Any],
     ) -> Any:
         if not kind.needs_token:
-            return self._run(kind.lane, caller, _NOTHING, "", receive, work)
+            return self._run(kind, caller, _NOTHING, "", receive, work)
         self.check_peer(caller.peer())
         with self._granted(kind, caller) as grant, cancellable(lambda: not self._still_allows(grant)):
-            return self._run(kind.lane, caller, grant, caller.collection, receive, work)
+            return self._run(kind, caller, grant, caller.collection, receive, work)
 
     @contextmanager
     def _granted(self, kind: CallKind, caller: Caller) -> Iterator[Grant]:
@@ -131,23 +134,36 @@ class Gate:
 
     def _run(
         self,
-        lane: Lane,
+        kind: CallKind,
         caller: Caller,
         grant: Grant,
         name: str,
-        receive: Callable[[], Any],
+        receive: Callable[[RequestContext], Any],
         work: Callable[[Any, RequestContext], Any],
     ) -> Any:
-        context = RequestContext(self._collections, grant, name)
+        def tenant_in(lane: Lane) -> Tenant:
+            is_made_up = name and lane.is_crowded and name not in self._names
+            return Tenant(grant.holder, "" if is_made_up else name)
+
+        uploads = partial(Uploads, self.spool, Tenant(grant.holder, name))
+        context = RequestContext(self._collections, grant, name, uploads)
+
+        def receive_long() -> Any:
+            with cancelled_if_stalled(caller, lambda: context.received):
+                return receive(context)
 
         def in_context(request: Any) -> Any:
             checkpoint()  # the caller may have left while the request waited for a slot
             with context:
                 return work(request, context)
 
-        with cancellable(lambda: not caller.is_active()):
-            is_made_up = name and lane.is_crowded and name not in self._names
-            return lane.run(receive, in_context, caller, Tenant(grant.holder, "" if is_made_up else name))
+        with cancellable(lambda: not caller.is_active()), context:
+            if (lane := kind.lane) not in self.lanes.long:
+                with suppress(LongFileFound):
+                    return lane.run(partial(receive, context), in_context, caller, tenant_in(lane))
+                lane = self.lanes.for_long_files(reads=kind.reads)
+            context.is_long = True
+            return lane.run(receive_long, in_context, caller, tenant_in(lane))
 
     def _record(
         self, kind: CallKind, caller: Caller, started: float, level: int, error: PaletteDBError | None = None

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from palettedb_core.attempts import WriteId, superseded
-from palettedb_core.cancellation import checkpoint
+from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.errors import CancelledError
 
 T = TypeVar("T")
 
@@ -27,8 +28,11 @@ class IdempotencyCache(Generic[T]):
         self._answers: OrderedDict[tuple[str, int], T] = OrderedDict()
         self._size = 0
 
-    def once(self, write: WriteId | None, work: Callable[[], T]) -> T:
-        """The answer of the attempt that succeeded first."""
+    def once(self, write: WriteId | None, work: Callable[[], T], is_long: bool = False) -> T:
+        """The answer of the attempt that succeeded first.
+
+        A write of a later epoch waits for those under way, so one that `is_long` gives way to it.
+        """
         if write is None:
             return work()
         with self._changed:
@@ -37,7 +41,7 @@ class IdempotencyCache(Generic[T]):
                 return answer
             self._running.append(write)
         try:
-            answer = work()
+            answer = self._until_overtaken(write, work) if is_long else work()
             return answer
         finally:
             with self._changed:
@@ -45,6 +49,19 @@ class IdempotencyCache(Generic[T]):
                     self._remember(write, answer)
                 self._running.remove(write)
                 self._changed.notify_all()
+
+    def _is_overtaken(self, write: WriteId) -> bool:
+        return write.epoch < self._epochs.get(write.client, 0)
+
+    def _until_overtaken(self, write: WriteId, work: Callable[[], T]) -> T:
+        try:
+            with cancellable(lambda: self._is_overtaken(write)):
+                return work()
+        except CancelledError:
+            checkpoint()
+            if self._is_overtaken(write):
+                raise superseded() from None
+            raise
 
     def _await_earlier(self, write: WriteId) -> None:
         if write.epoch > self._epochs.get(write.client, 0):
@@ -58,7 +75,7 @@ class IdempotencyCache(Generic[T]):
         ):
             self._changed.wait(_POLL_SECONDS)
             checkpoint()
-        if write.epoch < self._epochs.get(write.client, 0):
+        if self._is_overtaken(write):
             raise superseded()
 
     def _remember(self, write: WriteId, answer: T) -> None:

@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image, ImageMode
@@ -13,6 +13,7 @@ from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import ImageInput
 from palettedb_core.tuning import Label
 from palettedb_proto.v1 import palettedb_pb2 as pb
+from palettedb_server.spool import SpooledFile
 
 _ORIENTATION = 0x0112
 
@@ -23,9 +24,13 @@ class _NamedFile(io.BytesIO):
     name: str
 
 
-def image_from(message: pb.Image) -> ImageInput:
+def image_from(message: pb.Image, attachments: Sequence[SpooledFile] = ()) -> ImageInput:
     """Never a string, which the database would take for a path."""
     content = message.WhichOneof("content")
+    if content == "attachment":
+        if message.attachment >= len(attachments):
+            raise InvalidArgumentError("an attachment needs StreamedRead or StreamedWrite")
+        return attachments[message.attachment].file
     if content in ("bitmap", "array"):
         try:
             return _bitmap(message.bitmap) if content == "bitmap" else _array(message.array)

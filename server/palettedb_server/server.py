@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import AccessError
-from palettedb_proto import wire
+from palettedb_proto import streamed, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_server import accounts, health, ports
 from palettedb_server.collections import Collections, served
@@ -82,9 +82,14 @@ class Server:
     def set_healthy(self, is_healthy: bool = True) -> None:
         self._health.set(is_healthy)
 
-    def add_calls(self, service: str, kinds: Iterable[CallKind], answer: Callable[[bytes], bytes]) -> None:
-        """From `attach`. They pass the gate like any other."""
-        handlers = {kind.name: Endpoint(self.gate, kind).raw(lambda body, _: answer(body)) for kind in kinds}
+    def add_calls(self, service: str, kinds: Iterable[CallKind], answer: Callable[..., bytes]) -> None:
+        """From `attach`. They pass the gate like any other. In a long lane, a request comes in chunks."""
+        handlers = {}
+        for kind in kinds:
+            endpoint, is_long = Endpoint(self.gate, kind), kind.lane in self.gate.lanes.long
+            handlers[kind.name] = (
+                endpoint.chunked(answer) if is_long else endpoint.raw(lambda body, _: answer(body))
+            )
         self._register(service, handlers)
 
     def reload_certificate(self) -> list[str]:
@@ -128,6 +133,10 @@ class Server:
         handlers = {}
         for method in wire.SERVICE.methods:
             name, streams, reads = method.name, method.server_streaming, wire.only_reads(method)
+            if name in (streamed.READ, streamed.WRITE):
+                kind = CallKind(name, self.gate.lanes.for_long_files(reads=reads), reads)
+                handlers[name] = Endpoint(self.gate, kind).streamed()
+                continue
             kind = CallKind(name, self.gate.lanes.choose(reads=reads, streams=streams), reads)
             endpoint = Endpoint(self.gate, kind)
             handler = endpoint.streaming if streams else endpoint.unary

@@ -20,20 +20,20 @@ from palettedb_core.errors import (
 )
 from palettedb_core.files import File, StoredFile
 from palettedb_core.options import QueryOptions
-from palettedb_core.records import Failure, Item, same_metadata
+from palettedb_core.records import Failure, ImageInput, Item, same_metadata
 from palettedb_proto import convert, values, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.verbs import VERBS, Verb
 from palettedb_server.context import RequestContext
 from palettedb_server.pictures import image_from, labels_from
 from palettedb_server.progress import throttled
+from palettedb_server.spool import SpooledFile
 
 Send = Callable[[Any], None]
 
 _PAGE = 1000
 _PAGE_BYTES = 4 * 2**20 - 2**10  # what gRPC's clients accept by default
 _CHUNK_BYTES = 2**20
-_READERS: dict[type, Callable[[Any], Any]] = {pb.Image: image_from, pb.LabelList: labels_from}
 
 
 def handler_of(rpc: Any) -> Callable[..., Any]:
@@ -52,8 +52,11 @@ class Service:
     `answer`, `page` and `stream` serve any verb. A method with the name of a call takes their place.
     """
 
-    def __init__(self, context: RequestContext) -> None:
-        self._context = context
+    def __init__(self, context: RequestContext, attachments: Sequence[SpooledFile] = ()) -> None:
+        self._context, self._attachments = context, attachments
+
+    def _image(self, message: pb.Image) -> ImageInput:
+        return image_from(message, self._attachments)
 
     @property
     def _db(self) -> PaletteDB:
@@ -82,7 +85,8 @@ class Service:
 
     def _call(self, verb: Verb, request: Any, **others: Any) -> Any:
         arguments = verb.arguments(request)
-        arguments |= {name: _READERS[type(it)](it) for name, it in arguments.items() if type(it) in _READERS}
+        readers: dict[type, Callable[[Any], Any]] = {pb.Image: self._image, pb.LabelList: labels_from}
+        arguments |= {name: readers[type(it)](it) for name, it in arguments.items() if type(it) in readers}
         return self._context.call(verb.name, **arguments, **others)
 
     def Index(self, request: pb.IndexRequest) -> pb.IndexResponse:
@@ -99,7 +103,7 @@ class Service:
         def items() -> Iterator[Item]:
             for item in run:
                 try:
-                    yield _item_from(item)
+                    yield _item_from(item, self._image(item.image) if item.HasField("image") else None)
                 except InvalidArgumentError as error:
                     failed[item.id] = Failure(item.id, error.reason, error.message)
 
@@ -159,7 +163,7 @@ class Service:
         _check_batch(request.images, "pictures")
         options = QueryOptions(**VERBS["query_batch"].arguments(request, without="images"))
         wire.check_batch_hits(len(request.images), options.k)
-        answers = self._db.query_batch(map(image_from, request.images), **options.keywords())
+        answers = self._db.query_batch(map(self._image, request.images), **options.keywords())
         response = pb.QueryBatchResponse()
         for answer in answers:
             if isinstance(answer, PictureError):
@@ -209,10 +213,10 @@ def _runs_of_distinct_ids(items: Sequence[pb.Item]) -> Iterator[list[pb.Item]]:
     yield list(run.values())
 
 
-def _item_from(item: pb.Item) -> Item:
+def _item_from(item: pb.Item, image: ImageInput | None) -> Item:
     return Item(
         item.id,
-        image_from(item.image) if item.HasField("image") else None,
+        image,
         values.given_metadata_from(item.metadata),
         item.origin,
         _file(item),

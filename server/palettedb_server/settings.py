@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from palettedb.cores import cores
+from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_proto import wire
 from palettedb_server.access import Tokens
@@ -19,7 +20,8 @@ class Settings:
     """A server's addresses, protection and capacity.
 
     `workers` searches run at once, and `queue` more wait for a turn before calls are refused. `grace` is how
-    many seconds a stop may take. With `http_port`, the same host also serves JSON over HTTP.
+    many seconds a stop may take. With `http_port`, the same host also serves JSON over HTTP. The videos
+    and PDFs of the calls under way take up to `spool_bytes` of disk.
     """
 
     host: str = "127.0.0.1"
@@ -35,6 +37,7 @@ class Settings:
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = None
     http_port: int | None = None
+    spool_bytes: int = limits.SPOOL_BYTES
 
     @property
     def is_unprotected(self) -> bool:

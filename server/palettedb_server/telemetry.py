@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from palettedb_core.errors import PaletteDBError
 from palettedb_server.admission import Lane
 from palettedb_server.collections import Collections
+from palettedb_server.spool import Spool
 
 log = logging.getLogger("palettedb.server")
 
@@ -54,7 +55,7 @@ def _reading(read: Callable[[], float]) -> float:
 class ServerMetrics:
     """One server's Prometheus registry, with the figures of its calls, lanes and collections."""
 
-    def __init__(self, collections: Collections, lanes: Iterable[Lane]) -> None:
+    def __init__(self, collections: Collections, lanes: Iterable[Lane], spool: Spool) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.calls = Counter(
@@ -65,6 +66,8 @@ class ServerMetrics:
         )
         for name, meaning, read in collections.gauges():
             Gauge(f"palettedb_{name}", meaning, registry=registry).set_function(partial(_reading, read))
+        spooled = Gauge("palettedb_spool_bytes", "Disk that uploads hold or have claimed", registry=registry)
+        spooled.set_function(lambda: spool.claimed)
         self._running = Gauge("palettedb_calls_running", "Calls at work", ["lane"], registry=registry)
         self._waiting = Gauge(
             "palettedb_calls_waiting", "Calls queued or arriving", ["lane"], registry=registry

@@ -119,7 +119,11 @@ def test_no_argument_is_lost_on_its_way(verb):
 
 def test_every_call_of_the_service_is_a_verb_s():
     calls = {rpc.name for rpc in wire.SERVICE.methods}
-    assert calls - {verb.rpc.name for verb in VERBS.values()} == {"FindUnchanged"}
+    assert calls - {verb.rpc.name for verb in VERBS.values()} == {
+        "FindUnchanged",
+        "StreamedRead",
+        "StreamedWrite",
+    }
 
 
 @pytest.mark.parametrize("features", [None, [], ["pdq", "copies"]])

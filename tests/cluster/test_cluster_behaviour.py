@@ -24,6 +24,7 @@ from serving import wait_until
 from test_behaviour_features import *  # noqa: F403
 from test_behaviour_files import test_a_copy_with_a_companion_of_its_own_stays_by_the_records_alone  # noqa: F401
 from test_behaviour_frames import *  # noqa: F403
+from test_behaviour_pdf import *  # noqa: F403
 from test_behaviour_records import *  # noqa: F403
 from test_behaviour_search import *  # noqa: F403
 from test_behaviour_tenants import *  # noqa: F403

@@ -284,8 +284,13 @@ def test_no_other_site_may_use_it_with_or_without_a_token(db, http):
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_sent(http):
-    answer = http("POST", "/v1/query", None, {"Content-Length": str(limits.FILE_BYTES + 1)})
-    assert (answer.status, answer.json["reason"]) == (413, "too_large")
+    for start, limit in (
+        (b"", limits.LONG_FILE_BYTES),
+        (b"%PDF-".ljust(4096), limits.PDF_BYTES),
+        (jpeg(1).ljust(4096), limits.FILE_BYTES),
+    ):
+        answer = http("POST", "/v1/query", start, {"Content-Length": str(limit + 1)})
+        assert (answer.status, answer.json["reason"]) == (413, "too_large")
 
 
 def stalled_upload(server, http):

@@ -59,7 +59,7 @@ def field(value, entries=""):
     return f"/Subtype /Widget /FT /Tx /T (sum) /V ({value}) /DA (/F 9 Tf 0 g) /Rect [300 20 500 40] {entries}"
 
 
-def pdf(pages, *, title="", attachment=None, xfa=None, script=None, password=None):
+def pdf(pages, *, title="", attachment=None, xfa=None, script=None, password=None, padding=0):
     """With a `password` it is encrypted. An empty one leaves only the owner's."""
     objects, key = [b"", b""], None
 
@@ -109,6 +109,8 @@ def pdf(pages, *, title="", attachment=None, xfa=None, script=None, password=Non
         catalog += f" /Names << /EmbeddedFiles << /Names [(a.xml) {add(file)}] >> >>"
     if script:
         catalog += f" /OpenAction << /S /JavaScript /JS ({script}) >>"
+    if padding:
+        add(b"<< /Length %d >>\nstream\n%b\nendstream" % (padding, bytes(padding)))
     objects[0] = f"<< {catalog} >>".encode()
     objects[1] = f"<< /Type /Pages /Count {len(kids)} /Kids [{' '.join(kids)}] >>".encode()
     data, table = bytearray(b"%PDF-1.7\n"), f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

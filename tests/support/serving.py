@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
@@ -58,9 +59,9 @@ def reached(db, side):
 class Awaited:
     """The asyncio client, with each call run to its end."""
 
-    def __init__(self, address):
+    def __init__(self, address, **options):
         async def connect():
-            return palettedb_client.connect_async(address)
+            return palettedb_client.connect_async(address, **options)
 
         self._runner = asyncio.Runner()
         self._client = self._runner.run(connect())
@@ -70,7 +71,9 @@ class Awaited:
             return iter([each async for each in answer]) if hasattr(answer, "__aiter__") else await answer
 
         method = getattr(self._client, name)
-        return lambda *arguments, **options: self._runner.run(finished(method(*arguments, **options)))
+        return lambda *arguments, **options: self._runner.run(
+            finished(method(*arguments, **options)), context=copy_context()
+        )
 
     def close(self):
         self._runner.run(self._client.close())

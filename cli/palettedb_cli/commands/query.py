@@ -14,7 +14,7 @@ from palettedb_cli import folder_query
 from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
 from palettedb_cli.csv_output import CsvFile, check_target
 from palettedb_cli.frame_output import frame_objects, frame_words
-from palettedb_cli.output import counted, print_json, print_table, say
+from palettedb_cli.output import counted, file_bars, print_json, print_table, say
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.files import as_text
 from palettedb_core.methods import ABOUT
@@ -70,13 +70,9 @@ def query(
                 folder, location, lambda paths: db.query_batch(paths, *asked, **options)
             )
         else:
-            hits = db.query(
-                sys.stdin.buffer if image == "-" else image,
-                *asked,
-                like=like and as_text(like),
-                pdq=pdq,
-                **options,
-            )
+            subject = sys.stdin.buffer if image == "-" else image
+            with file_bars():
+                hits = db.query(subject, *asked, like=like and as_text(like), pdq=pdq, **options)
             answers = {as_text(image or like or pdq or ""): hits}
     if csv:
         folder_query.write_answers(csv, answers)

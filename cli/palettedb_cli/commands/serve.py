@@ -16,6 +16,7 @@ from palettedb_cli.arguments import (
 )
 from palettedb_cli.connections import tls_files
 from palettedb_cli.output import say
+from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ def serve(
         int | None,
         typer.Option(metavar="MIB", min=64, help="For all pictures being decoded.  [default: 2048]"),
     ] = None,
+    spool: Annotated[
+        int, typer.Option(metavar="MIB", min=1, help="Disk for the videos and PDFs of the calls under way.")
+    ] = limits.SPOOL_BYTES >> 20,
     grace: Annotated[float, typer.Option(min=0, help="Seconds within which to end after SIGTERM.")] = 20.0,
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
@@ -113,6 +117,7 @@ def serve(
         grace=grace,
         metrics_host=metrics_host,
         metrics_port=metrics_port,
+        spool_bytes=spool << 20,
     )
 
     from palettedb.pictures import budget

@@ -38,9 +38,14 @@ class Image(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     BITMAP_FIELD_NUMBER: _builtins.int
     ARRAY_FIELD_NUMBER: _builtins.int
+    ATTACHMENT_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     file: _builtins.bytes
-    """The bytes of a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP, HEIC or JPEG XL file, at most 128 MiB."""
+    """The bytes of a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP, HEIC or JPEG XL file, or of a video or a PDF.
+    At most 128 MiB.
+    """
+    attachment: _builtins.int
+    """In a streamed call: which of the files that follow the head, from 0."""
     name: _builtins.str
     """What to call the picture in an error message. May be empty."""
     @_builtins.property
@@ -57,17 +62,169 @@ class Image(_message.Message):
         file: _builtins.bytes = ...,
         bitmap: Global___Bitmap | None = ...,
         array: Global___Array | None = ...,
+        attachment: _builtins.int = ...,
         name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "bitmap", b"bitmap", "content", b"content", "file", b"file"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "attachment", b"attachment", "bitmap", b"bitmap", "content", b"content", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "bitmap", b"bitmap", "content", b"content", "file", b"file", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "attachment", b"attachment", "bitmap", b"bitmap", "content", b"content", "file", b"file", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["file", "bitmap", "array"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["file", "bitmap", "array", "attachment"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
 Global___Image: _TypeAlias = Image  # noqa: Y015
+
+@_typing.final
+class StreamedRequest(_message.Message):
+    """A head, and then the bytes of each attachment in turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Head(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        INDEX_FIELD_NUMBER: _builtins.int
+        QUERY_FIELD_NUMBER: _builtins.int
+        QUERY_BATCH_FIELD_NUMBER: _builtins.int
+        COMPARE_FIELD_NUMBER: _builtins.int
+        COLORS_FIELD_NUMBER: _builtins.int
+        SIZES_FIELD_NUMBER: _builtins.int
+        PROGRESS_FIELD_NUMBER: _builtins.int
+        progress: _builtins.bool
+        """Send events of progress. The client must then read while it is still sending."""
+        @_builtins.property
+        def index(self) -> Global___IndexRequest: ...
+        @_builtins.property
+        def query(self) -> Global___QueryRequest: ...
+        @_builtins.property
+        def query_batch(self) -> Global___QueryBatchRequest: ...
+        @_builtins.property
+        def compare(self) -> Global___CompareRequest: ...
+        @_builtins.property
+        def colors(self) -> Global___ColorsRequest: ...
+        @_builtins.property
+        def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+            """The bytes of each attachment. At most 16, each of which one Image names."""
+
+        def __init__(
+            self,
+            *,
+            index: Global___IndexRequest | None = ...,
+            query: Global___QueryRequest | None = ...,
+            query_batch: Global___QueryBatchRequest | None = ...,
+            compare: Global___CompareRequest | None = ...,
+            colors: Global___ColorsRequest | None = ...,
+            sizes: _abc.Iterable[_builtins.int] | None = ...,
+            progress: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "compare", b"compare", "index", b"index", "query", b"query", "query_batch", b"query_batch", "request", b"request"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "compare", b"compare", "index", b"index", "progress", b"progress", "query", b"query", "query_batch", b"query_batch", "request", b"request", "sizes", b"sizes"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["index", "query", "query_batch", "compare", "colors"]  # noqa: Y015
+        _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
+
+    HEAD_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """Of one file, and not empty. Half a MiB is a good size."""
+    @_builtins.property
+    def head(self) -> Global___StreamedRequest.Head: ...
+    def __init__(
+        self,
+        *,
+        head: Global___StreamedRequest.Head | None = ...,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "head", b"head", "part", b"part"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "head", b"head", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["head", "chunk"]  # noqa: Y015
+    _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
+
+Global___StreamedRequest: _TypeAlias = StreamedRequest  # noqa: Y015
+
+@_typing.final
+class StreamedEvent(_message.Message):
+    """Any progress, and then the response under the name that the request had."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    QUERY_BATCH_FIELD_NUMBER: _builtins.int
+    COMPARE_FIELD_NUMBER: _builtins.int
+    COLORS_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def index(self) -> Global___IndexResponse: ...
+    @_builtins.property
+    def query(self) -> Global___QueryResponse: ...
+    @_builtins.property
+    def query_batch(self) -> Global___QueryBatchResponse: ...
+    @_builtins.property
+    def compare(self) -> Global___CompareResponse: ...
+    @_builtins.property
+    def colors(self) -> Global___ColorsResponse: ...
+    @_builtins.property
+    def progress(self) -> Global___FileProgress: ...
+    def __init__(
+        self,
+        *,
+        index: Global___IndexResponse | None = ...,
+        query: Global___QueryResponse | None = ...,
+        query_batch: Global___QueryBatchResponse | None = ...,
+        compare: Global___CompareResponse | None = ...,
+        colors: Global___ColorsResponse | None = ...,
+        progress: Global___FileProgress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "compare", b"compare", "event", b"event", "index", b"index", "progress", b"progress", "query", b"query", "query_batch", b"query_batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colors", b"colors", "compare", b"compare", "event", b"event", "index", b"index", "progress", b"progress", "query", b"query", "query_batch", b"query_batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["index", "query", "query_batch", "compare", "colors", "progress"]  # noqa: Y015
+    _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
+
+Global___StreamedEvent: _TypeAlias = StreamedEvent  # noqa: Y015
+
+@_typing.final
+class FileProgress(_message.Message):
+    """How far one stage of the work on a video or a PDF has come."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What an error would call the file."""
+    stage: _builtins.str
+    """`sending`, `reading` or `searching`."""
+    done: _builtins.int
+    """Only their ratio has a meaning."""
+    total: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        stage: _builtins.str = ...,
+        done: _builtins.int = ...,
+        total: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "name", b"name", "stage", b"stage", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileProgress: _TypeAlias = FileProgress  # noqa: Y015
 
 @_typing.final
 class Bitmap(_message.Message):

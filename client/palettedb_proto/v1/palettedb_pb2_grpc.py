@@ -69,6 +69,16 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsResponse.FromString,
                 _registered_method=True)
+        self.StreamedRead = channel.stream_stream(
+                '/palettedb.v1.PaletteDB/StreamedRead',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.FromString,
+                _registered_method=True)
+        self.StreamedWrite = channel.stream_stream(
+                '/palettedb.v1.PaletteDB/StreamedWrite',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.FromString,
+                _registered_method=True)
         self.Duplicates = channel.unary_stream(
                 '/palettedb.v1.PaletteDB/Duplicates',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DuplicatesRequest.SerializeToString,
@@ -254,6 +264,21 @@ class PaletteDBServicer:
 
     def Colors(self, request, context):
         """Gives the main colours of a picture that need not be stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamedRead(self, request_iterator, context):
+        """Runs Query, QueryBatch, Compare or Colors for videos and PDFs of any size, which follow the request in
+        chunks. The last event is the response. Cancelling the call stops the work.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamedWrite(self, request_iterator, context):
+        """The same for Index.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -487,6 +512,16 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Colors,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsResponse.SerializeToString,
+            ),
+            'StreamedRead': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamedRead,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.SerializeToString,
+            ),
+            'StreamedWrite': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamedWrite,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.SerializeToString,
             ),
             'Duplicates': grpc.unary_stream_rpc_method_handler(
                     servicer.Duplicates,
@@ -813,6 +848,60 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Colors',
             palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.ColorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamedRead(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/palettedb.v1.PaletteDB/StreamedRead',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamedWrite(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/palettedb.v1.PaletteDB/StreamedWrite',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.StreamedEvent.FromString,
             options,
             channel_credentials,
             insecure,

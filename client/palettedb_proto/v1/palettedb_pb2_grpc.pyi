@@ -58,6 +58,12 @@ class PaletteDBStub:
     """Judges two pictures as an `auto` query for the first would judge the second."""
     Colors: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ColorsRequest, _palettedb_pb2.ColorsResponse]
     """Gives the main colours of a picture that need not be stored."""
+    StreamedRead: _grpc.StreamStreamMultiCallable[_palettedb_pb2.StreamedRequest, _palettedb_pb2.StreamedEvent]
+    """Runs Query, QueryBatch, Compare or Colors for videos and PDFs of any size, which follow the request in
+    chunks. The last event is the response. Cancelling the call stops the work.
+    """
+    StreamedWrite: _grpc.StreamStreamMultiCallable[_palettedb_pb2.StreamedRequest, _palettedb_pb2.StreamedEvent]
+    """The same for Index."""
     Duplicates: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.DuplicatesRequest, _palettedb_pb2.DuplicatesEvent]
     """Groups the stored pictures that are copies of one another. Streams progress, then the groups."""
     Choose: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ChooseRequest, _palettedb_pb2.ChooseResponse]
@@ -136,6 +142,12 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Judges two pictures as an `auto` query for the first would judge the second."""
     Colors: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ColorsRequest, _palettedb_pb2.ColorsResponse]  # type: ignore[assignment]
     """Gives the main colours of a picture that need not be stored."""
+    StreamedRead: _aio.StreamStreamMultiCallable[_palettedb_pb2.StreamedRequest, _palettedb_pb2.StreamedEvent]  # type: ignore[assignment]
+    """Runs Query, QueryBatch, Compare or Colors for videos and PDFs of any size, which follow the request in
+    chunks. The last event is the response. Cancelling the call stops the work.
+    """
+    StreamedWrite: _aio.StreamStreamMultiCallable[_palettedb_pb2.StreamedRequest, _palettedb_pb2.StreamedEvent]  # type: ignore[assignment]
+    """The same for Index."""
     Duplicates: _aio.UnaryStreamMultiCallable[_palettedb_pb2.DuplicatesRequest, _palettedb_pb2.DuplicatesEvent]  # type: ignore[assignment]
     """Groups the stored pictures that are copies of one another. Streams progress, then the groups."""
     Choose: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ChooseRequest, _palettedb_pb2.ChooseResponse]  # type: ignore[assignment]
@@ -253,6 +265,24 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.ColorsResponse, _abc.Awaitable[_palettedb_pb2.ColorsResponse]]:
         """Gives the main colours of a picture that need not be stored."""
+
+    @_abc_1.abstractmethod
+    def StreamedRead(
+        self,
+        request_iterator: _MaybeAsyncIterator[_palettedb_pb2.StreamedRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.StreamedEvent], _abc.AsyncIterator[_palettedb_pb2.StreamedEvent]]:
+        """Runs Query, QueryBatch, Compare or Colors for videos and PDFs of any size, which follow the request in
+        chunks. The last event is the response. Cancelling the call stops the work.
+        """
+
+    @_abc_1.abstractmethod
+    def StreamedWrite(
+        self,
+        request_iterator: _MaybeAsyncIterator[_palettedb_pb2.StreamedRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.StreamedEvent], _abc.AsyncIterator[_palettedb_pb2.StreamedEvent]]:
+        """The same for Index."""
 
     @_abc_1.abstractmethod
     def Duplicates(

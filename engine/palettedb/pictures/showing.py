@@ -1,5 +1,7 @@
 """One image of any file, for the calls that take a single picture."""
 
+from typing import IO
+
 from PIL import Image
 
 from palettedb import forks
@@ -10,7 +12,7 @@ from palettedb_core.inputs import LongFile, reading, take_file
 from palettedb_core.signatures import PDF
 
 
-def shown(file: bytes | LongFile, name: str, side: int) -> Image.Image:
+def shown(file: bytes | IO[bytes] | LongFile, name: str, side: int) -> Image.Image:
     """A picture, a PDF's first page or a video's opening, with its longer side at most `side`."""
     if not isinstance(taken := take_file(file, name), LongFile):
         return decode_to_show(taken or b"", name, side)

@@ -2,23 +2,25 @@
 
 import asyncio
 import concurrent.futures
-import io
 import os
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import IO, Any, TypeVar
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from palettedb_core import limits
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import CancelledError, LimitError, PaletteDBError, PictureError
+from palettedb_core.errors import CancelledError, PaletteDBError
+from palettedb_core.progress import watching
+from palettedb_core.signatures import HEAD_BYTES
 from palettedb_proto import wire
 from palettedb_server.context import RequestContext
 from palettedb_server.gate import CallKind, Gate
-from palettedb_server.http import forms, responses
+from palettedb_server.http import responses
+from palettedb_server.http.bodies import Body
 from palettedb_server.http.parameters import COLLECTION, split_query
 from palettedb_server.http.route import Download, Route
 from palettedb_server.idempotency import IdempotencyCache
@@ -27,7 +29,7 @@ from palettedb_server.progress import throttled
 T = TypeVar("T")
 
 _CHUNK_BYTES = 2**20
-_JSON_BYTES = 8 * limits.METADATA_BYTES  # room for spaces and escapes
+_PIECE_BYTES = 2**19  # of a body, which its thread takes at once
 _POLL_SECONDS = 0.1
 
 
@@ -74,6 +76,9 @@ class _Exchange:
         self._headers = {"Content-Type": responses.NDJSON}  # of an answer in parts
         self._has_parts = self._is_over = self._is_cut_short = False
         self._watcher: asyncio.Task[None] | None = None
+        length = int(request.headers.get("Content-Length", 0))
+        self._body = Body(request.headers.get("Content-Type", ""), length, bool(route.uploads))
+        self._piece_bytes = _PIECE_BYTES if 0 < length <= _PIECE_BYTES else HEAD_BYTES
 
     def is_active(self) -> bool:
         return not (self._is_over or self._is_overdue())
@@ -109,28 +114,49 @@ class _Exchange:
                 raise CancelledError(late)
         return future.result()
 
-    def _receive(self) -> bytes:
-        if (body := self._wait_for(self._read_body(), "the request did not arrive in time")) is None:
-            raise self._too_large()
+    def _receive(self, context: RequestContext) -> Body:
+        """It goes on where it was, if it is called again in another lane."""
+        body = self._body
+        body.check_length()
+        while not body.is_complete:
+            if body.has_begun:
+                body.settle(context)
+            piece, is_last = self._wait_for(self._read_piece(), "the request did not arrive in time")
+            checkpoint()
+            context.received += len(piece)
+            body.take(piece, is_last)
+        body.settle(context)
         return body
 
-    def _run(self, body: bytes, context: RequestContext) -> Response | bytes:
-        route, headers = self._route, self._request.headers
-        arguments = route.arguments(self._query, body, headers.get("Content-Type", ""))
+    def _run(self, body: Body, context: RequestContext) -> Response | bytes:
+        route = self._route
+        arguments = route.arguments(self._query, body)
         if route.reports_progress:
-            arguments["progress"] = throttled(lambda it: self._put(responses.encoded({"progress": it})))
+            arguments["progress"] = throttled(self._put_progress)
         if route.returns is Download:
             return self._send_file(route.function(context, **arguments))
         if route.streams:
             return responses.encoded({"result": route.function(context, **arguments)})
-        if write := None if route.reads else WriteId.parse(headers.get(WRITE_HEADER, "")):
+        in_lines = route.reports_files and responses.NDJSON in self._request.headers.get("Accept", "")
+        with watching(self._put_progress) if in_lines else nullcontext():
+            response = self._once(body, context, arguments)
+        return b'{"result": %b}\n' % bytes(response.body).rstrip() if in_lines else response
+
+    def _once(self, body: Body, context: RequestContext, arguments: dict[str, Any]) -> Response:
+        route, request = self._route, self._request
+        if write := None if route.reads else WriteId.parse(request.headers.get(WRITE_HEADER, "")):
             others = {name: each for name, each in arguments.items() if name not in route.uploads}
-            files = (arguments.get(name, b"") for name in route.uploads)
+            files = (body.identity(arguments.get(name, b"")) for name in route.uploads)
             write = context.scoped(write, route.name.encode(), ascii(others).encode(), *files)
         with attempting(Attempt(write)):
             return self._writes.once(
-                write, lambda: responses.success(route.function(context, **arguments), self._request)
+                write,
+                lambda: responses.success(route.function(context, **arguments), request),
+                context.is_long,
             )
+
+    def _put_progress(self, progress: object) -> None:
+        self._put(responses.encoded({"progress": progress}))
 
     def _send_file(self, file: IO[bytes]) -> bytes:
         """No faster than the client reads. The stated length shows it a download that was cut short."""
@@ -148,34 +174,23 @@ class _Exchange:
         self._has_parts |= isinstance(part, bytes)
         self._loop.call_soon_threadsafe(self._parts.put_nowait, part)
 
-    def _too_large(self) -> PaletteDBError:
-        if self._route.uploads:
-            return PictureError(
-                f"the picture is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large"
-            )
-        return LimitError(f"the body is larger than the limit of {_JSON_BYTES >> 10} KiB")
-
     # On the event loop
 
-    async def _read_body(self) -> bytes | None:
-        """None if it is past the limit."""
-        limit = limits.FILE_BYTES if self._route.uploads else _JSON_BYTES
-        content_type = self._request.headers.get("Content-Type", "")
-        if self._route.uploads and forms.MEDIA_TYPE in content_type:
-            limit += _JSON_BYTES
-        if int(self._request.headers.get("Content-Length", 0)) > limit:
-            return None
-        body = io.BytesIO()
-        try:
-            async for chunk in self._request.stream():
-                if body.tell() + len(chunk) > limit:
-                    return None
-                body.write(chunk)
-        except ClientDisconnect:
-            self.cancel()  # the gate then does not start the work
-            return b""
-        self._watcher = asyncio.create_task(self._watch_for_hangup())
-        return body.getvalue()
+    async def _read_piece(self) -> tuple[bytes, bool]:
+        """And whether it is the last. The first of a long body is short, since it may be refused."""
+        chunks, size = [], 0
+        while size < self._piece_bytes:
+            message = await self._request.receive()
+            if message["type"] == "http.disconnect":
+                self.cancel()
+                break
+            chunks.append(message.get("body", b""))
+            size += len(chunks[-1])
+            if not message.get("more_body"):
+                self._watcher = asyncio.create_task(self._watch_for_hangup())
+                return b"".join(chunks), True
+        self._piece_bytes = _PIECE_BYTES
+        return b"".join(chunks), False
 
     async def _watch_for_hangup(self) -> None:
         while (await self._request.receive())["type"] != "http.disconnect":

@@ -1,83 +1,87 @@
-"""Reads a multipart form, as `curl -F` and a browser's FormData send one."""
+"""Reads a multipart form as it arrives, as `curl -F` and a browser's FormData send one."""
 
-import math
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
+from python_multipart.decoders import Base64Decoder, QuotedPrintableDecoder
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import MultipartParser, parse_options_header
 
 from palettedb_core.errors import InvalidArgumentError, LimitError
 
 MEDIA_TYPE = "multipart/form-data"
 _MOST_PARTS = 64
-_FIELD_BYTES = 512 * 2**10  # as for the address
+_DECODERS = {b"base64": Base64Decoder, b"quoted-printable": QuotedPrintableDecoder}
 
 
-class Form(NamedTuple):
-    """Its files by the name of their parameter, and its other parts as names and texts."""
-
-    uploads: dict[str, list[bytes]]
-    fields: list[tuple[str, str]]
+def begins(body: bytes) -> bool:
+    """Some clients send a bare file under a form's type. No picture begins as a form does."""
+    return body.startswith((b"--", b"\r\n--"))
 
 
-class _Part(NamedTuple):
-    name: bytes
-    content: bytes
-    is_file: bool
+class Reader:
+    """`begin` gives where a part's content goes, from its name and whether it is a file.
 
+    The library's own FormParser shows a file only when it is whole, too late to tell a video from a picture.
+    """
 
-def is_form(content_type: str, body: bytes) -> bool:
-    """Some clients send a bare file under this type. No picture begins as a form does."""
-    return content_type.lower().startswith(MEDIA_TYPE) and body.startswith((b"--", b"\r\n--"))
+    def __init__(self, content_type: str, begin: Callable[[bytes, bool], io.BytesIO]) -> None:
+        self._begin, self._count, self._has_ended = begin, 0, False
+        self._name, self._value = bytearray(), bytearray()
+        self._headers: dict[bytes, bytes] = {}
+        self._sink: Any = None
+        callbacks: Any = {
+            "on_header_field": lambda data, start, end: self._name.extend(data[start:end]),
+            "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+            "on_header_end": self._end_header,
+            "on_headers_finished": self._begin_part,
+            "on_part_data": self._write,
+            "on_part_end": self._end_part,
+            "on_end": self._end,
+        }
+        with _explained():
+            if not (boundary := parse_options_header(content_type)[1].get(b"boundary")):
+                raise FormParserError("its type names no boundary")
+            self._parser = MultipartParser(boundary, callbacks)
 
+    def take(self, piece: bytes, is_last: bool) -> None:
+        with _explained():
+            self._parser.write(piece)
+            if is_last and not self._has_ended:  # what is missing may be a filter
+                raise FormParserError("it ends before its last boundary")
 
-def read(content_type: str, body: bytes, uploads: Sequence[str], parameters: Collection[str]) -> Form:
-    """A file under a name that is neither an upload's nor a parameter's counts as the first upload."""
-    form = Form({}, [])
-    for part in _parts(content_type, body):
-        name = part.name.decode(errors="replace")
-        if name in uploads and not part.is_file and part.content and part.content.isascii():
-            raise InvalidArgumentError(f"the form's {name} is text; with curl, write -F {name}=@FILE")
-        if name in uploads or (part.is_file and name not in parameters):
-            form.uploads.setdefault(name if name in uploads else uploads[0], []).append(part.content)
-        elif len(part.content) > _FIELD_BYTES:
-            raise LimitError(f"a form's field is larger than the limit of {_FIELD_BYTES >> 10} KiB")
-        else:
-            try:
-                form.fields.append((name, part.content.decode("utf-8-sig" if part.is_file else "utf-8")))
-            except UnicodeDecodeError:
-                raise InvalidArgumentError("a form's field is not valid UTF-8") from None
-    return form
+    def _end_header(self) -> None:
+        self._headers[bytes(self._name).lower()] = bytes(self._value).strip(b" \t")
+        del self._name[:], self._value[:]
 
-
-def _parts(content_type: str, body: bytes) -> list[_Part]:
-    parts: list[_Part] = []
-    ends: list[None] = []
-
-    def add(name: bytes | None, content: bytes | None, is_file: bool) -> None:
-        if len(parts) == _MOST_PARTS:
+    def _begin_part(self) -> None:
+        headers, self._headers = self._headers, {}
+        options = parse_options_header(headers.get(b"content-disposition"))[1]
+        if b"name" not in options:
+            raise FormParserError("a part has no name")
+        self._count += 1
+        if self._count > _MOST_PARTS:
             raise LimitError(f"the form has more than the limit of {_MOST_PARTS} parts")
-        parts.append(_Part(name or b"", content or b"", is_file))
+        self._sink = self._begin(options[b"name"], b"filename" in options)
+        if decoder := _DECODERS.get(headers.get(b"content-transfer-encoding", b"").lower()):
+            self._sink = decoder(self._sink)
 
-    def on_field(field: Field) -> None:
-        add(field.field_name, field.value, False)
+    def _write(self, data: bytes, start: int, end: int) -> None:
+        self._sink.write(data[start:end])
 
-    def on_file(file: File) -> None:
-        with file.file_object as content:
-            content.seek(0)
-            add(file.field_name, content.read(), True)
+    def _end_part(self) -> None:
+        if not isinstance(self._sink, io.BytesIO):
+            self._sink.finalize()
 
+    def _end(self) -> None:
+        self._has_ended = True
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        boundary = parse_options_header(content_type)[1].get(b"boundary")
-        # No picture may reach the disk, where the collection keeps none.
-        in_memory = {"MAX_MEMORY_FILE_SIZE": math.inf}
-        parser = FormParser(
-            MEDIA_TYPE, on_field, on_file, lambda: ends.append(None), boundary, config=in_memory
-        )
-        parser.write(body)
+        yield
     except FormParserError as error:
         raise InvalidArgumentError(f"the form cannot be read: {error!s:.200}") from None
-    if not ends:  # what is missing may be a filter
-        raise InvalidArgumentError("the form cannot be read: it ends before its last boundary")
-    return parts

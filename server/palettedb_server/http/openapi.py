@@ -10,8 +10,10 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from palettedb_core import validation
 from palettedb_core.arguments import Bounded
+from palettedb_core.progress import FileProgress
 from palettedb_core.records import Progress
 from palettedb_server.http import forms
+from palettedb_server.http.bodies import Upload
 from palettedb_server.http.parameters import COLLECTION, REQUIRED, Parameter
 from palettedb_server.http.responses import BINARY, NDJSON, Problem, properties_of
 from palettedb_server.http.route import Download, Route
@@ -74,7 +76,7 @@ class _Writer:
         if route.uploads:
             many = {"type": "array", "items": _FILE}
             files = {
-                name: many if it.annotation == list[bytes] else _FILE for name, it in route.uploads.items()
+                name: many if it.annotation == list[Upload] else _FILE for name, it in route.uploads.items()
             }
             form = {"schema": {"type": "object", "properties": files}}
             operation["requestBody"] = {"content": {BINARY: {}, forms.MEDIA_TYPE: form}}
@@ -99,14 +101,24 @@ class _Writer:
         if (result := route.returns) is Download:
             return {"200": {"description": "The file.", "content": {BINARY: {}}}}
         if route.streams:
-            parts = {"progress": Progress, "result": result, "error": Problem}
-            properties = {name: self._schema(TypeAdapter(hint)) for name, hint in parts.items()}
-            event = {"type": "object", "properties": properties}
-            return {"200": {"description": _EVENTS, "content": {NDJSON: {"schema": event}}}}
+            return {"200": {"description": _EVENTS, "content": self._events(Progress, result)}}
         if result is NoneType:
             return {"204": {"description": "Done."}}
         content = {"image/jpeg": {}} if result is bytes else self._content(result)
+        if route.reports_files:
+            content |= self._events(FileProgress, result)
+            return {
+                "200": {
+                    "description": f"The answer. Or, if {NDJSON} is accepted: {_EVENTS}",
+                    "content": content,
+                }
+            }
         return {"200": {"description": "The answer.", "content": content}}
+
+    def _events(self, progress: type, result: Any) -> Json:
+        parts = {"progress": progress, "result": result, "error": Problem}
+        properties = {name: self._schema(TypeAdapter(hint)) for name, hint in parts.items()}
+        return {NDJSON: {"schema": {"type": "object", "properties": properties}}}
 
     def _content(self, hint: Any) -> Json:
         return {"application/json": {"schema": self._schema(TypeAdapter(hint))}}

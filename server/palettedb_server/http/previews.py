@@ -7,16 +7,17 @@ from PIL import Image
 
 from palettedb.pictures.showing import shown
 from palettedb_core.results import Box
+from palettedb_server.http.bodies import Upload
 
 _SIDE = 1600
 
 
-def preview(file: bytes, name: str) -> bytes:
+def preview(file: Upload, name: str) -> bytes:
     """A JPEG, which a browser can show whatever the file's format."""
     return _encoded(_upright(file, name), "JPEG", quality=92, subsampling=0)
 
 
-def part(file: bytes, box: Box) -> bytes:
+def part(file: Upload, box: Box) -> bytes:
     image = _upright(file, "the picture")
     edges = (
         math.floor(box.left * image.width),
@@ -27,7 +28,7 @@ def part(file: bytes, box: Box) -> bytes:
     return _encoded(image.crop(edges), "BMP")
 
 
-def _upright(file: bytes, name: str) -> Image.Image:
+def _upright(file: Upload, name: str) -> Image.Image:
     return shown(file, name, _SIDE)
 
 

@@ -11,6 +11,7 @@ from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.records import IndexReport, Item, Record
 from palettedb_core.validation import brief, check_pdq
 from palettedb_server.context import RequestContext
+from palettedb_server.http.bodies import Upload
 from palettedb_server.http.route import Download
 
 _LIMIT = Bounded("limit", 1, 1000)
@@ -36,14 +37,16 @@ class RecordPage:
 def index(
     context: RequestContext,
     id: Id,
-    image: bytes | None = None,
-    description: bytes | None = None,
+    image: Upload | None = None,
+    description: Upload | None = None,
     pdq: Annotated[str, check_pdq] | None = None,
     metadata: dict[str, Any] | None = None,
     origin: str = "",
     **options: Any,
 ) -> IndexReport:
     """Here a request holds one item, and its failure is the request's."""
+    if not isinstance(description, bytes | None):
+        raise InvalidArgumentError("the description is a video or a PDF, which goes as the image")
     if image is None and description is None and pdq is None:
         image = b""  # an empty file, which the error then says
     report = context.db.index(

@@ -13,13 +13,13 @@ from palettedb_core.results import Hit, Hits
 from palettedb_core.validation import brief
 from palettedb_proto.verbs import VERBS, parameters_of
 from palettedb_server.context import RequestContext
-from palettedb_server.http import forms
+from palettedb_server.http.bodies import Body, Upload
 from palettedb_server.http.parameters import COLLECTION, REQUIRED, Parameter, unannotated
 
 Download: TypeAlias = IO[bytes]
 """A result that is sent as a file."""
 
-_UPLOADS = (bytes, bytes | None, list[bytes], ImageInput)  # so no string reaches a database as a path
+_UPLOADS = (Upload, Upload | None, list[Upload], ImageInput)
 
 
 class Route:
@@ -46,6 +46,8 @@ class Route:
         self.function, self.name, self.reads, self.streams = function, name, reads, streams
         self.returns, self.reports_progress = get_type_hints(function)["return"], "progress" in declared
         self.uploads = {it: each for it, each in declared.items() if each.annotation in _UPLOADS}
+        self.reports_files = bool(self.uploads) and self.returns is not bytes
+        """Whether a caller may ask for lines of JSON, with the progress of its long files."""
         self.body = next(
             (it for it, each in declared.items() if unannotated(each.annotation) == GivenMetadata), None
         )
@@ -54,15 +56,13 @@ class Route:
             it: Parameter(each, takes_lists) for it, each in declared.items() if it not in others
         }
 
-    def arguments(self, query: dict[str, list[str]], body: bytes, content_type: str) -> dict[str, Any]:
+    def arguments(self, query: dict[str, list[str]], body: Body) -> dict[str, Any]:
         """Nothing is passed over: a misspelt or misplaced filter must not match everything."""
-        files = {name: [body] for name in list(self.uploads)[:1] if body}
-        if self.uploads and forms.is_form(content_type, body):
-            files, given = forms.read(content_type, body, list(self.uploads), self.parameters)
-            for name, value in given:
-                if name == COLLECTION:  # access is decided before the body is read
-                    raise InvalidArgumentError(f"{COLLECTION} goes in the address, and not in the form")
-                query = query | {name: [*query.get(name, ()), value]}
+        files, given = body.content(list(self.uploads), self.parameters)
+        for name, value in given:
+            if name == COLLECTION:  # access is decided before the body is read
+                raise InvalidArgumentError(f"{COLLECTION} goes in the address, and not in the form")
+            query = query | {name: [*query.get(name, ()), value]}
         if unknown := query.keys() - {COLLECTION, *self.parameters}:
             known = ", ".join([*self.parameters, COLLECTION])
             raise InvalidArgumentError(f"unknown parameter {brief(min(unknown))}; {self.path} takes {known}")
@@ -73,16 +73,16 @@ class Route:
             elif parameter.default is REQUIRED:
                 raise InvalidArgumentError(f"{self.path} needs the parameter {name}")
         if self.body:
-            arguments[self.body] = _json_body(body)
-        elif body and not self.uploads:
+            arguments[self.body] = _json_body(body.data)
+        elif body.has_begun and not self.uploads:
             raise InvalidArgumentError(f"{self.path} takes no body; its parameters go in the address")
         return arguments | self._uploaded(files)
 
-    def _uploaded(self, files: Mapping[str, list[bytes]]) -> dict[str, Any]:
+    def _uploaded(self, files: Mapping[str, list[Upload]]) -> dict[str, Any]:
         arguments: dict[str, Any] = {}
         for name, upload in self.uploads.items():
             given = files.get(name, [])
-            if upload.annotation == list[bytes]:
+            if upload.annotation == list[Upload]:
                 arguments[name] = given
             elif len(given) > 1:
                 raise InvalidArgumentError(f"the form has {len(given)} pictures as {name}, which takes one")

@@ -12,6 +12,7 @@ from palettedb_core.validation import brief
 from palettedb_proto import wire
 from palettedb_server.context import RequestContext
 from palettedb_server.http import previews
+from palettedb_server.http.bodies import Upload
 from palettedb_server.http.responses import Problem
 
 
@@ -25,7 +26,7 @@ class BatchResult:
 
 def query(
     context: RequestContext,
-    image: bytes = b"",
+    image: Upload = b"",
     like: Id | None = None,
     box: Box | None = None,
     **options: Any,
@@ -36,7 +37,7 @@ def query(
     return context.db.query(_subject(context, image, like, box), **options)
 
 
-def query_batch(context: RequestContext, images: list[bytes], **options: Any) -> list[BatchResult]:
+def query_batch(context: RequestContext, images: list[Upload], **options: Any) -> list[BatchResult]:
     wire.check_batch_hits(len(images), QueryOptions(**options).k)
     return [
         BatchResult([], Problem(it.reason, it.message)) if isinstance(it, PictureError) else BatchResult(it)
@@ -45,18 +46,18 @@ def query_batch(context: RequestContext, images: list[bytes], **options: Any) ->
 
 
 def colors(
-    context: RequestContext, image: bytes = b"", like: Id | None = None, box: Box | None = None
+    context: RequestContext, image: Upload = b"", like: Id | None = None, box: Box | None = None
 ) -> tuple[ColorShare, ...]:
     """The picture is named as in a query."""
     return context.db.colors(_subject(context, image, like, box))
 
 
-def preview(context: RequestContext, image: bytes = b"", name: str = "") -> bytes:
+def preview(context: RequestContext, image: Upload = b"", name: str = "") -> bytes:
     """The picture in the body as a JPEG, upright and in sRGB. An error calls it `name`."""
     return previews.preview(image, brief(name) if name else "the picture")
 
 
-def _subject(context: RequestContext, picture: bytes, like: str | None, box: Box | None) -> bytes:
+def _subject(context: RequestContext, picture: Upload, like: str | None, box: Box | None) -> Upload:
     if like is not None:
         if picture:
             raise InvalidArgumentError("give either a picture as the body, or like=<a stored id>")
