@@ -1,6 +1,7 @@
 """Searches for every picture in a folder, as when one data set may have leaked into another."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +26,9 @@ def search_folder(
     """Each picture's hits, by its path in the folder. What was not searched is named, as a likely leak."""
     failed: list[Failure] = []
     files = list(
-        picture_files.pictures(folders.walk(folders.Source(folder, ""), location, failed.append), failed)
+        picture_files.pictures(
+            folders.walk(folders.Source(folder, ""), location, failed.append), failed, location
+        )
     )
     answers: dict[str, Hits] = {}
     with progress_bar() as show:
@@ -37,8 +40,10 @@ def search_folder(
                     answers[file.id] = answer
             show(Progress("searching", len(answers), len(files)))
     for failure in failed:
-        if failure.reason not in _NO_PICTURES:
+        if failure.reason not in _NO_PICTURES and not picture_files.how_to_install(failure):
             note(f"Not searched: {failure.message}")
+    for advice, count in Counter(filter(None, map(picture_files.how_to_install, failed))).items():
+        note(f"Not searched: {counted(count, 'file')}. {advice}")
     if not answers:
         raise InvalidArgumentError(f"{folder} has no picture that can be read")
     return answers

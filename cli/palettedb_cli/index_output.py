@@ -8,6 +8,7 @@ from typing import Any
 
 from palettedb_cli.folder_diff import FolderDiff
 from palettedb_cli.output import counted, say
+from palettedb_cli.picture_files import how_to_install
 from palettedb_core.records import Failure, IndexReport
 
 ID_TAKEN = "id_taken"
@@ -80,6 +81,8 @@ def print_summary(report: IndexReport, interrupted: bool, noun: str) -> None:
         say(f"{heading}:")
         is_by_kind = reason in ("not_a_picture", "unsupported_format")
         _list_some([failure.id if is_by_kind else failure.message for failure in failures])
+    for advice in sorted(set(filter(None, map(how_to_install, report.failed)))):
+        say(advice)
     if ID_TAKEN in by_reason:
         say("To keep both, index with --prefix NAME. To overwrite the stored ones, add --replace.")
     if interrupted:

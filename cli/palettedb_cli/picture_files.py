@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -18,15 +19,19 @@ from palettedb_core.records import Failure, Item
 from palettedb_core.signatures import HEAD_BYTES
 
 
-def pictures(files: Iterable[FoundFile], passed_over: list[Failure]) -> Iterator[FoundFile]:
-    """The files whose first bytes are of a supported format, so that no archive is read or uploaded."""
+def pictures(files: Iterable[FoundFile], passed_over: list[Failure], location: str) -> Iterator[FoundFile]:
+    """The files whose first bytes are of a supported format, so that no archive is read or uploaded.
+
+    A server needs the extra for a video or a PDF, and its client does not.
+    """
     from palettedb.pictures.formats import require_supported
 
     for file in files:
         checkpoint()
         try:
-            if os.path.isfile(file.path):
-                require_supported(_head(file.path))
+            head = _head(file.path)
+            if os.path.isfile(file.path) and not ("://" in location and long_kind(head)):
+                require_supported(head)
         except PictureError as error:
             passed_over.append(Failure(file.id, error.reason, f"{file.path!r} {error}"))
         except OSError as error:
@@ -35,6 +40,12 @@ def pictures(files: Iterable[FoundFile], passed_over: list[Failure]) -> Iterator
             )
         else:
             yield file
+
+
+def how_to_install(failure: Failure) -> str:
+    """What its message says that a missing extra takes, or nothing."""
+    found = re.search(r"unsupported format, (\w+); to read it, (install .*)", failure.message)
+    return f"To read a {found[1]}, {found[2]}" if found else ""
 
 
 def _head(path: str) -> bytes:

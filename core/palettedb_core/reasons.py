@@ -5,6 +5,7 @@ REASONS = {
     "undamaged": "is undamaged",
     "preferred": "is in a preferred folder",
     "frames": "has more frames or pages",
+    "longer": "is longer",
     "whole": "shows more of the picture",
     "unframed": "has nothing added around it",
     "color": "is in colour",

@@ -20,7 +20,7 @@ _WRITTEN_AS = {
     "AVI": ("avi", "mpeg4", "libmp3lame"),
 }
 _CODEC_OPTIONS = {
-    "libx264": {"preset": "veryfast", "crf": "20"},
+    "libx264": {"preset": "veryfast", "crf": "20", "mbtree": "0"},  # with which its bytes would vary
     "libx265": {"preset": "ultrafast", "crf": "18", "x265-params": "log-level=none:pools=none"},
     "libvpx": {"deadline": "realtime", "cpu-used": "8", "crf": "8", "b": "2M"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "20", "b": "0"},

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from palettedb.companions.folders import Companions
-from palettedb.duplicates.objections import as_indexed, objection_of_files
+from palettedb.duplicates.objections import Indexed, as_indexed, objection_of_files
 from palettedb.duplicates.review import Review
 from palettedb_cli.aside.drives import folder_inodes
 from palettedb_cli.aside.journal import Entry, Journal
@@ -91,8 +91,8 @@ class Quarantine:
             return f"it or its keeper is already in {self._folder}"
         before = list(map(file_at, paths))
         try:
-            as_indexed(keeper.path, keeper.digest, "the keeper")
-            as_indexed(spare.path, spare.digest, "it")
+            with as_indexed(Indexed.of(keeper), "the keeper"), as_indexed(Indexed.of(spare), "it"):
+                pass
         except PictureError as error:
             return str(error)
         if found := objection_of_files(keeper, spare, self._beside):

@@ -36,6 +36,8 @@ from palettedb_core.files import as_text
 from palettedb_core.records import Failure, IndexReport, Item, Progress
 from palettedb_core.validation import check_changes, check_skip_copies
 
+_STILLS = (".jpg", ".jpeg", ".png", ".heic", ".webp")  # most of a library
+
 
 def index(
     location: Location,
@@ -118,7 +120,7 @@ def index(
                     due.files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
-                items = _items(db, due, catalogue, fields_of, passed_over)
+                items = _items(db, location, due, catalogue, fields_of, passed_over)
                 report = db.index(
                     items if records_files else map(_without_path, items),
                     skip_copies=skip_level or False,
@@ -211,6 +213,10 @@ def _ids_with_neighbours(
     if not diff:
         return ids
     places = {failure.id.rpartition("/")[0] for failure in passed_over}
+    # A film has a record of its own, and so is not among those passed over.
+    if changed := {id.rpartition("/")[0] for id in (*ids, *(each.id for each in diff.missing))}:
+        known = (*ids, *diff.unchanged, *(each.id for each in diff.missing))
+        places |= changed & {id.rpartition("/")[0] for id in known if not id.lower().endswith(_STILLS)}
     if not (prune or places):
         return []
     return [id for id in (*ids, *diff.unchanged) if prune or id.rpartition("/")[0] in places]
@@ -223,12 +229,13 @@ def _without_path(item: Item) -> Item:
 
 def _items(
     db: PaletteDB,
+    location: str,
     due: Due,
     catalogue: Catalogue | None,
     fields_of: Callable[[str], Mapping[str, Any]],
     passed_over: list[Failure],
 ) -> Iterator[Item]:
-    for file in picture_files.pictures(due.files, passed_over):
+    for file in picture_files.pictures(due.files, passed_over, location):
         item = picture_files.item_of(db, file, fields_of(file.id), is_listed=catalogue is not None)
         if isinstance(item, Failure):
             passed_over.append(item)

@@ -11,7 +11,7 @@ from palettedb.companions import names, sidecars
 from palettedb.companions.companion import Companion
 from palettedb_core.signatures import RAW, VIDEO, signature_of
 
-FILM, RAW_FILE, SOUND, UNKNOWN = "film", "RAW file", "voice memo", "sidecar"
+FILM, RAW_FILE, SOUND, SUBTITLES, UNKNOWN = "film", "RAW file", "voice memo", "subtitles", "sidecar"
 
 _HEAD_BYTES, _SIDECAR_BYTES = 4096, 16 * 2**20
 _RAW_ENDINGS = "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mos mrw nef nrw orf pef raf raw rw2 rwl srw x3f"
@@ -28,11 +28,11 @@ _APPLE_DOUBLE = b"\0\5\x16\7"
 _FINDER_NOTES = (b"kMDItemUserTags", b"kMDItemFinderComment")
 
 
-def is_picture(path: Path) -> bool:
-    """One that cannot be read may be."""
+def signature_at(path: Path) -> str | None:
+    """What a file is, if it may have companions. One that cannot be read may be a picture."""
     with suppress(OSError):
-        return path.is_file() and signature_of(_start(path, _HEAD_BYTES)) not in (None, VIDEO)
-    return True
+        return signature_of(_start(path, _HEAD_BYTES)) if path.is_file() else None
+    return "picture" if path.exists() else None
 
 
 def as_companion(path: Path, owner: str) -> Companion | None:
@@ -43,7 +43,9 @@ def as_companion(path: Path, owner: str) -> Companion | None:
     head, size = _start(path, _HEAD_BYTES), path.stat().st_size
     signature = signature_of(head)
     kind = _KIND_OF_ENDING.get(ending, UNKNOWN if names.names_in_full(path.name, owner) else None)
-    if signature in (VIDEO, RAW):
+    if ending in names.VIDEO_SIDECAR_ENDINGS and signature_at(path.with_name(owner)) == VIDEO:
+        kind = UNKNOWN if ending == "nfo" else SUBTITLES
+    elif signature in (VIDEO, RAW):
         kind = FILM if signature == VIDEO else RAW_FILE
     elif signature and kind != RAW_FILE:  # which may begin as a TIFF does
         return None

@@ -9,6 +9,7 @@ import unicodedata
 
 _SHORTEST_CUT = 43  # Google Takeout cuts a name to 46 letters or more, which may include "(1)"
 _PICTURE_ENDINGS = ("jpg", "jpeg", "png", "heic", "webp")  # most of a folder, and never companions
+VIDEO_SIDECAR_ENDINGS = ("srt", "vtt", "ass", "ssa", "sub", "idx", "sup", "nfo")
 _SUPPLEMENT = "supplemental-metadata"
 _NUMBERED = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
 _TAKEOUT_EDIT = re.compile(
@@ -55,6 +56,8 @@ def followed_keys(name: str) -> set[str]:
         return {stem, f"apple/{_APPLE_VERSION.sub('img_', stem)}"}
     if ending == "xmp":
         return {stem, _DARKTABLE_VERSION.sub("", stem)}
+    if ending in VIDEO_SIDECAR_ENDINGS:  # for a.en.srt and a.en.forced.srt
+        return {stem, split(stem)[0], split(split(stem)[0])[0]}
     if ending == "mp":
         return {stem, folded(name)}  # for a.MP.jpg
     return {stem, stem.removesuffix("_hevc"), f"whole/{split(stem)[0]}"}  # for a.jpg.aux.xml

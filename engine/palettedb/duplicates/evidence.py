@@ -9,7 +9,14 @@ from palettedb.companions import attributes, companion
 from palettedb.companions.folders import Companions
 from palettedb.duplicates import keepers
 from palettedb.duplicates.keepers import Relate
-from palettedb.duplicates.objections import Indexed, objection_of_files, quality_of_file
+from palettedb.duplicates.objections import (
+    Indexed,
+    is_long,
+    kinds_in_video,
+    objection_of_files,
+    objection_of_formats,
+    quality_of_file,
+)
 from palettedb.duplicates.rivals import StoredRival
 from palettedb.library import facts
 from palettedb.library.holdings.kinds import UNREAD
@@ -20,6 +27,7 @@ from palettedb_core.files import on_disk
 from palettedb_core.reasons import REASONS
 from palettedb_core.relations import SAME, Relation, admits
 from palettedb_core.results import Member
+from palettedb_core.signatures import PDF
 
 _TIES = ("protected", "file_size", "name", "overall")
 _NEARLY_WHOLE = 0.95  # of a picture's area
@@ -34,19 +42,26 @@ class FileEvidence:
         self._beside: dict[str, frozenset[str]] = {}
 
     def informed(self, rivals: Sequence[StoredRival]) -> list[StoredRival]:
-        """The rivals with their companions as holdings, and measured at full size if the index could not."""
+        """The rivals with their companions as holdings, and with what only their files can tell."""
         if not self.as_indexed:
             stored = [facts.stored_file(each.record) for each in rivals if each.path]
             self._here |= {each.id for each in stored} - disk.unfit(stored)[0].keys()
         rivals = [replace(each, holds=each.holds | self._held_beside(each)) for each in rivals]
-        is_large = any(each.width * each.height > LARGE_PIXELS for each in rivals)
-        are_here = all(each.id in self._here for each in rivals)
-        if is_large and are_here and len({each.content for each in rivals}) > 1:
-            with suppress(PictureError):  # the last check will say so
-                files = (Indexed(it.path, it.record.digest.hex(), it.width * it.height) for it in rivals)
-                qualities = map(quality_of_file, files)
-                return [replace(each, quality=next(qualities)) for each in rivals]
-        return rivals
+        pictures = [each for each in rivals if not is_long(each.quality.format)]
+        videos = [each for each in rivals if each.is_video]
+        read: dict[StoredRival, StoredRival] = {}
+        is_large = any(each.width * each.height > LARGE_PIXELS for each in pictures)
+        with suppress(PictureError):  # the last check will say so
+            if is_large and self._can_tell_apart(pictures):
+                read |= {it: replace(it, quality=quality_of_file(_indexed(it))) for it in pictures}
+        with suppress(PictureError):
+            if self._can_tell_apart(videos):
+                read |= {it: replace(it, holds=it.holds | kinds_in_video(_indexed(it))) for it in videos}
+        return [read.get(each, each) for each in rivals]
+
+    def _can_tell_apart(self, rivals: Sequence[StoredRival]) -> bool:
+        """Whether their files are all here, and are not all one."""
+        return all(each.id in self._here for each in rivals) and len({each.content for each in rivals}) > 1
 
     def _held_beside(self, candidate: StoredRival) -> frozenset[str]:
         held = frozenset(file.companions if (file := facts.file_of(candidate.record)) else ())
@@ -73,7 +88,7 @@ class FileEvidence:
         are_here = {keeper.id, spare.id} <= self._here
         if keeper.path and keeper.id not in self._here and spare.id in self._here:
             return "the keeper's file is no longer as it was indexed"
-        if found := _in_frames(keeper, spare, pair[1].relation, relate):
+        if found := objection_of_formats(*pair) or _in_frames(keeper, spare, pair[1].relation, relate):
             return found
         if are_here and (found := objection_of_files(*pair, self._companions)):
             return found
@@ -93,7 +108,9 @@ def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation, rela
     """Why a copy that is not `same` stays, by the frames of the two, or nothing."""
     if admits(SAME, relation):
         return ""
-    if spare.frames > 1:
+    if spare.is_video:
+        return "it may have frames or sound that the keeper lacks"
+    if spare.frames > 1 or spare.quality.format == PDF:
         return "it may have frames or pages that the keeper lacks"
     if spare.width and not keeper.width:
         return "the keeper has only a hash"
@@ -107,6 +124,10 @@ def _in_frames(keeper: StoredRival, spare: StoredRival, relation: Relation, rela
         if (right - left) * (bottom - top) < _NEARLY_WHOLE:
             return "the keeper's frames show only a part of it"
     return ""
+
+
+def _indexed(rival: StoredRival) -> Indexed:
+    return Indexed(rival.path, rival.record.digest.hex(), rival.width * rival.height)
 
 
 def _kinds(held: frozenset[str]) -> set[str]:

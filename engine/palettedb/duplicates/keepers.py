@@ -9,6 +9,7 @@ import numpy as np
 from palettedb.duplicates import looks
 from palettedb.library.holdings.kinds import MINOR, UNREAD, Kind
 from palettedb.library.quality import PHONE_FORMATS, Quality, detail_of
+from palettedb.pictures.formats import VIDEO_FORMATS
 from palettedb.pictures.picture import Pixels
 from palettedb_core.relations import IDENTICAL, SAME, Relation, admits
 from palettedb_core.results import Match
@@ -17,6 +18,8 @@ _MORE_SCENE, _MORE_BORDER = 0.05, 0.03  # of the area that the two share
 _CORNER_SLACK = 0.02
 _GREY_SHARE = 0.3  # of the other's colourfulness
 _SAME_SIZE = 0.01
+_SAME_SECONDS = 0.5
+_SAME_BYTES = 0.1  # containers differ by less
 _SAME_QUALITY = 2
 _CAMERA_QUALITY, _FINEST_QUALITY = 80, 95
 _NOISE_DECIBELS, _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.0, 1.5, 6.0
@@ -40,6 +43,11 @@ class Rival:
     is_protected: bool = False
     holds: frozenset[str] = frozenset()
     frames: int = 1
+    seconds: float = 0.0
+
+    @property
+    def is_video(self) -> bool:
+        return self.quality.format in VIDEO_FORMATS
 
 
 Relate: TypeAlias = Callable[[Rival, Rival], tuple[Relation, Match | None]]
@@ -73,6 +81,22 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     yield "chosen", a.chosen - b.chosen
     yield "undamaged", b.quality.is_damaged - a.quality.is_damaged
     yield "preferred", a.preference - b.preference
+    yield "frames", a.is_video - b.is_video
+    yield from _of_videos(a, b) if a.is_video and b.is_video else _of_pictures(a, b, relate)
+    yield "holds", _more(a, b)
+    yield "protected", a.is_protected - b.is_protected
+    yield "file_size", a.file_size - b.file_size
+    yield "name", len(b.id.rpartition("/")[2]) - len(a.id.rpartition("/")[2])
+
+
+def _of_videos(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
+    yield "longer", _beyond(a.seconds - b.seconds, _SAME_SECONDS)
+    yield "pixels", _beyond(a.width * a.height / (b.width * b.height) - 1, 2 * _SAME_SIZE)
+    yield "holds", _more(a, b, but=MINOR)
+    yield "compression", _beyond(a.file_size / b.file_size - 1, _SAME_BYTES)
+
+
+def _of_pictures(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     yield "frames", a.frames - b.frames
     relation, match = relate(a, b)
     first, second = (None, None) if relation == IDENTICAL else (a.pixels(), b.pixels())
@@ -83,10 +107,6 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     yield "holds", _more(a, b, but=MINOR)
     if first is not None and second is not None:
         yield from _of_quality(a, b, np.array_equal(first, second))
-    yield "holds", _more(a, b)
-    yield "protected", a.is_protected - b.is_protected
-    yield "file_size", a.file_size - b.file_size
-    yield "name", len(b.id.rpartition("/")[2]) - len(a.id.rpartition("/")[2])
 
 
 def _more(a: Rival, b: Rival, but: Iterable[str] = ()) -> int:

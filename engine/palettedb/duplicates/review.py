@@ -5,7 +5,7 @@ It is what `duplicates` decided, with the files on this machine as evidence.
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -58,12 +58,19 @@ class Review:
 
     def with_companions(self) -> Self:
         beside, gone, leaving = Companions(), set[Path](), dict[str, list[str]]()
+        kept, held = {it.members[0].path for it in self.groups if it.members[0].is_protected}, set[str]()
         for spare in (spare for _, spare in self.pairs() if spare.path):
             with suppress(OSError):  # the last check will say so
                 paths = beside.leaving_with(picture := Path(on_disk(spare.path)), gone)
+                if not kept.isdisjoint(map(as_text, paths)):
+                    held.add(spare.id)
+                    continue
                 gone |= {picture, *paths}
                 leaving |= {spare.id: list(map(as_text, paths))} if paths else {}
-        return replace(self, companions=leaving)
+        films = {path for paths in leaving.values() for path in paths}
+        fewer = self.less(lambda _, spare: "its film is chosen or protected" if spare.id in held else "")
+        groups = filter(None, (_without_films(group, films) for group in fewer.groups))
+        return replace(self, groups=list(groups), companions=leaving)
 
     def listed(self) -> list[Listed]:
         return [
@@ -86,6 +93,25 @@ class Review:
 
         fewer = self.less(unlisted).with_companions()
         return fewer.less(with_unlisted)
+
+
+def _without_films(group: DuplicateGroup, films: Collection[str]) -> DuplicateGroup | None:
+    """A film that leaves with its still is listed there alone, and is nobody's keeper."""
+    if not any(each.path in films for each in (*group.members, *group.staying)):
+        return group
+    keeper = group.members[0]
+    spares, staying = (
+        [it for it in each if it.path not in films] for each in (group.members[1:], group.staying)
+    )
+    if keeper.path in films:
+        if not spares:
+            return None
+        why = "the keeper is a film that leaves with its still"
+        spares, staying = [], [*staying, *(replace(each, stays_because=why) for each in spares)]
+    members = (keeper, *spares)
+    return (
+        DuplicateGroup(tuple(it.id for it in members), members, tuple(staying)) if spares or staying else None
+    )
 
 
 def review(

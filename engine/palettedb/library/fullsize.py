@@ -1,13 +1,11 @@
 """The last check before a file is set aside: is all that it holds known to be in its keeper?"""
 
-from collections.abc import Collection
-
 from PIL import Image
 
 from palettedb.library.differences import Place, are_mostly_equal, at_one_size, changed_place, unequal_place
 from palettedb.library.generations import is_better
 from palettedb.library.holdings.inventory import kinds_in, kinds_only_in
-from palettedb.library.holdings.kinds import Kind
+from palettedb.library.holdings.kinds import Kind, listed
 from palettedb.library.whole_file import WholeFile
 from palettedb.methods.copies.verification.decoded_picture import DecodedPicture
 from palettedb.methods.copies.verification.explanation import explanation_of
@@ -28,9 +26,9 @@ def loss(keeper: WholeFile, spare: WholeFile, *, of_quality: bool = True) -> str
     keepers_own, its_own = kinds_only_in(keeper.data, spare.data)
     for own, file, other in ((keepers_own, keeper, spare), (its_own, spare, keeper)):
         own |= {Kind.DEPTH} if file.layers.deep_digest not in (b"", other.layers.deep_digest) else set()
-    lost = f"the keeper lacks its {_listed(its_own)}" if its_own else _in_pixels(keeper, spare, of_quality)
+    lost = f"the keeper lacks its {listed(its_own)}" if its_own else _in_pixels(keeper, spare, of_quality)
     if lost and (keepers_own := keepers_own - its_own):
-        return f"{lost}, and it lacks the keeper's {_listed(keepers_own)}"
+        return f"{lost}, and it lacks the keeper's {listed(keepers_own)}"
     return lost
 
 
@@ -40,12 +38,7 @@ def loss_beside_pixels(keeper: WholeFile, spare: WholeFile) -> str | None:
     lost = (theirs - ours) | (kinds_only_in(keeper.data, spare.data)[1] & _NOT_OF_AN_EDIT)
     if spare.original.has_more_frames and not keeper.data.startswith(spare.data):
         lost.add(Kind.PICTURE)
-    return f"the keeper lacks its {_listed(lost)}" if lost else None
-
-
-def _listed(kinds: Collection[Kind]) -> str:
-    *others, last = (kind for kind in Kind if kind in kinds)
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"the keeper lacks its {listed(lost)}" if lost else None
 
 
 def _in_pixels(keeper: WholeFile, spare: WholeFile, of_quality: bool) -> str | None:

@@ -22,6 +22,7 @@ _DECODERS = {
     "JPEG XL": ("jpeg_xl", "JpegXlDecoder"),
 }
 FORMATS = tuple(_DECODERS)
+VIDEO_FORMATS = ("MP4", "MOV", "WebM", "MKV", "AVI")
 _SUPPORTED = f"the supported formats are {', '.join(FORMATS)}"
 # For each kind of long file, the library that reads it and the extra that installs that.
 LIBRARIES = {VIDEO: ("av", "video"), PDF: ("pypdfium2", "pdf")}

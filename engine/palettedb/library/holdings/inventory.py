@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from palettedb import forks
-from palettedb.library.holdings.kinds import Holding, Holdings, Kind, at_most, or_whole
+from palettedb.library.holdings.kinds import Holding, Holdings, Kind, at_most, lacking, or_whole
 from palettedb.pictures.formats import format_of, module_of
 from palettedb.pictures.picture import Coding
 
@@ -40,9 +40,4 @@ def kinds_in(data: bytes | None, coding: Coding) -> set[Kind]:
 def kinds_only_in(first: bytes, second: bytes) -> tuple[set[Kind], set[Kind]]:
     """For each of two files, the kinds of what it holds and the other does not."""
     ours, theirs = holdings_of(first), holdings_of(second)
-    return _lacking(ours, theirs), _lacking(theirs, ours)
-
-
-def _lacking(holdings: list[Holding], others: list[Holding]) -> set[Kind]:
-    there = {(each.name, each.value) for each in others}
-    return {each.kind for each in holdings if each.kind and (each.name, each.value) not in there}
+    return lacking(ours, theirs), lacking(theirs, ours)

@@ -1,6 +1,6 @@
 """The kinds of thing that a file holds besides the picture that it shows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ class Kind(StrEnum):
     GAIN_MAP = "gain map"
     DEPTH_MAP = "depth map"
     PICTURE = "second picture"
+    CHAPTERS = "chapters"
     POSITION = "position"
     CAPTION = "caption"
     KEYWORDS = "keywords"
@@ -43,6 +44,17 @@ class Holding(NamedTuple):
 
 
 Holdings: TypeAlias = Iterator[Holding]
+
+
+def lacking(holdings: Iterable[Holding], others: Iterable[Holding]) -> set[Kind]:
+    """The kinds of those holdings that are not among the others."""
+    there = {(each.name, each.value) for each in others}
+    return {each.kind for each in holdings if each.kind and (each.name, each.value) not in there}
+
+
+def listed(kinds: Collection[Kind]) -> str:
+    *others, last = (kind for kind in Kind if kind in kinds)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def unknown(name: str, content: bytes | memoryview, kind: Kind = Kind.UNKNOWN) -> Holding:

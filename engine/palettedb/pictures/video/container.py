@@ -8,6 +8,7 @@ import av
 from av.container import InputContainer
 
 from palettedb.pictures.video.layout import Layout, damaged
+from palettedb_core import limits
 
 
 def open_container(file: BinaryIO, layout: Layout) -> InputContainer:
@@ -25,6 +26,15 @@ def open_container(file: BinaryIO, layout: Layout) -> InputContainer:
         return av.open(
             file, "r", layout.demuxer, container_options=options, metadata_errors="backslashreplace"
         )
+
+
+def decoder_of(stream: av.VideoStream) -> av.VideoCodecContext:
+    """With one thread, and a bound on what it allocates that leaves room for a frame's padding."""
+    decoder = stream.codec_context
+    if not decoder.is_open:
+        decoder.thread_count = 1
+        decoder.options = {"max_pixels": str(limits.VIDEO_FRAME_PIXELS * 9 // 8)}
+    return decoder
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any, cast
 
@@ -21,16 +20,15 @@ _MOST_STRETCH = 8  # a pixel's stated shape beyond this is a mistake
 class Display:
     """How a run of frames of one size is shown."""
 
-    def __init__(
-        self, frame: av.VideoFrame, pixel_aspect: Fraction | None, earlier: "Display | None"
-    ) -> None:
+    def __init__(self, frame: av.VideoFrame, stream: av.VideoStream, earlier: "Display | None") -> None:
         self.coded = width, height = frame.width, frame.height
+        pixel_aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
         if pixel_aspect and 1 / _MOST_STRETCH <= pixel_aspect <= _MOST_STRETCH:
             width = max(round(width * pixel_aspect), 1)
         a, b, _, c, d = _matrix_of(frame)
         self.is_transposed = abs(b) + abs(c) > abs(a) + abs(d)
         down, across = (b, c) if self.is_transposed else (d, a)
-        self._flips = slice(None, None, -1 if down < 0 else 1), slice(None, None, -1 if across < 0 else 1)
+        self.flips = slice(None, None, -1 if down < 0 else 1), slice(None, None, -1 if across < 0 else 1)
         self.size = (height, width) if self.is_transposed else (width, height)
         self.primaries, self.transfer = frame.color_primaries, frame.color_trc
         self.greys = color.greys(self.transfer) if color.is_hdr(self.transfer) else None
@@ -40,7 +38,7 @@ class Display:
         )
 
     def upright(self, pixels: NDArray[Any]) -> NDArray[np.uint8]:
-        return np.ascontiguousarray((pixels.swapaxes(0, 1) if self.is_transposed else pixels)[self._flips])
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if self.is_transposed else pixels)[self.flips])
 
 
 class VideoFrame:

@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from palettedb.pictures.video.clock import Clock
-from palettedb.pictures.video.container import as_damage, open_container
+from palettedb.pictures.video.container import as_damage, decoder_of, open_container
 from palettedb.pictures.video.frame import Display, VideoFrame
 from palettedb.pictures.video.layout import cut_short, damaged, layout_of
 from palettedb.pictures.video.soundtrack import Soundtrack
@@ -61,8 +61,7 @@ class VideoReader:
             for count, frame in enumerate(self._decoded(), 1):
                 if display is None or frame.key_frame or display.coded != (frame.width, frame.height):
                     _check_size(frame.width, frame.height)
-                    aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
-                    display = Display(frame, aspect, display)
+                    display = Display(frame, stream, display)
                 stamp = frame.dts if is_avi else frame.pts
                 time = clock.time_of(None if stamp is None else stamp * tick, frame.duration * tick)
                 _check_length(time, count)
@@ -90,9 +89,7 @@ class VideoReader:
                 raise cut_short(self.format)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
-        stream, decoder = self._stream, self._stream.codec_context
-        decoder.thread_count = 1
-        decoder.options = {"max_pixels": str(limits.VIDEO_FRAME_PIXELS * 9 // 8)}  # with room for padding
+        stream, decoder = self._stream, decoder_of(self._stream)
         for other in self._container.streams.video:
             if other is not stream:
                 other.discard = Discard.all

@@ -1,0 +1,1 @@
+"""Whether all of one video is in another, as after a remux."""
