@@ -104,11 +104,7 @@ class BaseDatabase(ABC):
     ) -> Hits:
         validation.check_subject(image, like, pdq)
         checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
-        query = (
-            Query(like=like and check_id(like))
-            if image is None
-            else Query.of_frames(Source.of(image).frames())
-        )
+        query = Query(like=like and check_id(like)) if image is None else Query.of_source(Source.of(image))
         query = query if pdq is None else query.with_hash(validation.check_pdq(pdq))
         return with_thumbnails(self._hits(query, checked), self.thumbnail)
 
@@ -126,7 +122,7 @@ class BaseDatabase(ABC):
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return self._hits(Query.of_frames(source.frames()), checked)
+                return self._hits(Query.of_source(source), checked)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
@@ -152,7 +148,7 @@ class BaseDatabase(ABC):
         return with_thumbnails(self._search(query, QueryOptions(k, where=where)), self.thumbnail)
 
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
-        query, stored = Query.of_frames(Source.of(a).frames()), self._records.generation()
+        query, stored = Query.of_source(Source.of(a)), self._records.generation()
         generation = replace(stored, schema=with_only(AUTO.needs, stored.schema))
         return searcher.compare(
             query, picture_entry(Source.of(b), generation, with_facts=False)[0], generation

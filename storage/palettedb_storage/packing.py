@@ -9,7 +9,7 @@ from palettedb_storage import layout
 from palettedb_storage.layout import Entry
 
 _LENGTHS = struct.Struct("<III")
-_MOST_RECORD_BYTES = 2**20  # of all frames; JSON takes many times its length to parse
+_MOST_RECORD_BYTES = 2**22  # of all frames; JSON takes many times its length to parse
 
 
 def pack_head(entry: Entry) -> tuple[bytes, bytes, bytes]:
@@ -43,9 +43,7 @@ def unpack_frames(packed: bytes) -> tuple[Entry, ...]:
     start = record_bytes = 0
     while start < len(packed):
         lengths, start = _LENGTHS.unpack_from(packed, start), start + _LENGTHS.size
-        if (record_bytes := record_bytes + lengths[0]) > _MOST_RECORD_BYTES or len(
-            frames
-        ) == limits.DISTINCT_FRAMES:
+        if (record_bytes := record_bytes + lengths[0]) > _MOST_RECORD_BYTES or len(frames) == limits.FRAMES:
             raise ValueError("the frames are too many, or their records too long")
         frames.append(unpack_head(*[packed[start : (start := start + length)] for length in lengths]))
     return tuple(frames)

@@ -182,7 +182,7 @@ def test_the_last_releases_animations_are_counted_and_filled_in(cluster, cli, tm
 
 
 def test_a_query_of_many_frames_reaches_a_peer_whole():
-    query = Query.of_frames(Source.of(film([1, 2, 1])).frames()).with_hash("5a" * 32)
+    query = Query.of_source(Source.of(film([1, 2, 1]))).with_hash("5a" * 32)
     sent = codec.decode(codec.encode(query))
     assert sent.timeline == query.timeline and len(sent.timeline.showings) == 3
     assert [each.thumbnail for each in sent.pictures] == [each.thumbnail for each in query.pictures]

@@ -7,12 +7,14 @@ from PIL import Image, ImageDraw
 
 import palettedb
 from animations import animation
+from films import scene, video
 from palettedb.collection import descriptions
 from palettedb.collection.schema import DEFAULT_FEATURES, schema_of
 from palettedb.methods.copies.features import detail, provenance
 from palettedb.methods.identity import IDENTITY
 from palettedb.pictures.frames import frame_digest
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.video.strip import Part
 from palettedb_storage import layout, packing
 from pictures import encoded, photo, solid, synthetic
 
@@ -37,6 +39,7 @@ def files():
         "strip": encoded(synthetic(4).resize((700, 3))),
         "film": animation(frames),
         "book": animation(frames, "TIFF"),
+        "video": video(scene(1, 4, size=(128, 96))),
     }
 
 
@@ -82,6 +85,9 @@ class Forgery:
         fields = list(header.unpack_from(extra))
         fields[place] = value
         self.extra(name, header.pack(*fields) + extra[header.size :])
+
+    def strip(self, **fields):
+        self.extra("frames", Part.unpack(self.frame.extras["frames"])._replace(**fields).pack())
 
     def inflated(self, name, change):
         size, extra = HEADERS[name].size, self.frame.extras[name]
@@ -141,6 +147,13 @@ class Forgery:
             size, content = HEADERS[extra].size, frame.extras[extra]
             self.extra(extra, spoilt(content[:size]) + content[size:])
 
+        def in_strip():
+            if content := frame.extras.get("frames"):
+                self.extra(
+                    "frames",
+                    spoilt(content[:24]) + content[24:] if random.random() < 0.5 else spoilt(content),
+                )
+
         def in_size():
             width, height, zoom = frame.record.width, frame.record.height, random.choice([1, 2, 50])
             size = random.choice([(width * zoom + 1, height * zoom), random.choices(_NUMBERS, k=2)])
@@ -157,7 +170,7 @@ class Forgery:
         changes = [in_column] * 4 + [in_facts] * 2 + [in_size, in_frames, with_row]
         changes.append(lambda: self.claim(donor.record.digest))
         if self.schema.thumbnails:
-            changes += [in_counts, in_extra, in_header]
+            changes += [in_counts, in_extra, in_header, in_strip]
             changes.append(lambda: self.extra(extra, donor.extras[extra]))
             changes.append(lambda: self.entry(thumbnail=spoilt(frame.thumbnail)))
             changes.append(lambda: self.entry(thumbnail=donor.thumbnail))

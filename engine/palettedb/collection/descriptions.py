@@ -17,10 +17,13 @@ from palettedb.collection.schema import features_in, names_in, schema_of
 from palettedb.collection.timeline import Timeline
 from palettedb.library import facts
 from palettedb.methods.base import require
+from palettedb.methods.frames import FRAMES
 from palettedb.pictures.decoding import check_size
 from palettedb.pictures.frames import frame_digest
 from palettedb.pictures.planes import fitted_size
 from palettedb.pictures.thumbnails import is_thumbnail
+from palettedb.pictures.video.sound import is_fingerprint
+from palettedb.pictures.video.strip import Part, is_whole_strip
 from palettedb.threads import ordered_map
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
@@ -73,6 +76,8 @@ def described_entry(description: bytes, generation: Generation) -> Entry:
         frames = packing.unpack_frames(packed)
         require(frames)
     records = _records([each.record for each in frames], generation.schema.thumbnails)
+    with _vetting("a strip"):
+        _vet_strips(frames, Timeline.of_rows(records))
     head, *later = (_frame(each, record, schema) for each, record in zip(frames, records, strict=True))
     entry = head._replace(record=head.record._replace(frames=len(frames)), later=tuple(later))
     has_same_palettes = palettes == generation.palettes_digest
@@ -86,7 +91,6 @@ def _records(sent: list[Stored], with_facts: bool) -> list[Stored]:
     with _vetting("sizes"):
         for each in sent:
             check_size(each.width, each.height)
-        require(sum(each.width * each.height for each in sent) <= limits.PIXELS_OF_ALL_FRAMES)
     with _vetting("digests"):
         require(*(each.digest == frame_digest(sent[0].digest, n) for n, each in enumerate(sent)))
     with _vetting("times or pages"):
@@ -96,6 +100,18 @@ def _records(sent: list[Stored], with_facts: bool) -> list[Stored]:
     return [
         Stored("", {}, "", it.digest, it.width, it.height, own) for it, own in zip(sent, known, strict=True)
     ]
+
+
+def _vet_strips(frames: tuple[Entry, ...], timeline: Timeline) -> None:
+    """Only a video has them, and only a video may be past the limits of an animation."""
+    if not any(FRAMES.name in each.extras for each in frames):
+        if frames[0].thumbnail:  # without thumbnails, a video has no strip either
+            require(sum(it.record.width * it.record.height for it in frames) <= limits.PIXELS_OF_ALL_FRAMES)
+            require(len(frames) <= limits.DISTINCT_FRAMES)
+        return
+    parts = [Part.unpack(each.extras[FRAMES.name]) for each in frames]
+    require([(it.start, it.end, n) for n, it in enumerate(parts)] == [it[1:] for it in timeline.showings])
+    require(is_whole_strip(parts), is_fingerprint(parts[-1].sound))
 
 
 def _frame(sent: Entry, record: Stored, schema: Schema) -> Entry:

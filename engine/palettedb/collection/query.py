@@ -1,6 +1,5 @@
 """What a search is for, as one value."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from palettedb.collection.rows import (
@@ -17,8 +16,8 @@ from palettedb.methods import pdq, registry
 from palettedb.methods.base import QueryFrame
 from palettedb.methods.colors import Wanted
 from palettedb.methods.frames import FRAMES
-from palettedb.pictures.frames import Frame
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.sources import Source
 from palettedb_storage import Entry, Generation
 
 _ORIGINALS_BYTES = 96 * 2**20  # frames past these are kept as a stored record keeps them
@@ -40,8 +39,8 @@ class Query(NamedTuple):
     ignore_background: bool = False
 
     @classmethod
-    def of_frames(cls, frames: Iterable[Frame]) -> Self:
-        recorder, held, pairs = TimelineRecorder(frames), 0, []
+    def of_source(cls, source: Source) -> Self:
+        recorder, held, pairs = TimelineRecorder(source.frames(is_query=True)), 0, []
         for picture in recorder:
             held += picture.original.large.nbytes + 2 * picture.rough_pixels.nbytes if picture.original else 0
             pairs.append((picture, {}) if held <= _ORIGINALS_BYTES else _without_original(picture))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from palettedb.collection.frame_verdict import NEARLY_ALL, FrameVerdict, Pair
 from palettedb.collection.snapshot import Searchable
 from palettedb.collection.timeline import STILL, Timeline, is_pdf
+from palettedb.collection.videos.clips import Clip
+from palettedb.collection.videos.search import VideoSearch
 from palettedb.indexes.view import View
 from palettedb.methods.base import Found, leading
 from palettedb_core.cancellation import checkpoint
@@ -27,6 +30,7 @@ class RecordSearch:
     """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`.
 
     Unless it is `exact`, it does not go through all of a crowd of records that share one frame.
+    The query is given as a `clip` too where it, or any record, may be a video.
     """
 
     records: Searchable
@@ -34,6 +38,7 @@ class RecordSearch:
     timeline: Timeline
     level: Relation | None
     exact: bool = False
+    clip: Clip | None = None
 
     def __call__(self, view: View, k: int) -> list[Found]:
         if view.blocks is None and self.timeline == STILL:
@@ -42,9 +47,10 @@ class RecordSearch:
                 return found
         if admits(SAME, self.level or LOOKALIKE) and self.timeline == STILL:
             view = view.stills()
-        gathering = _Gathering(self, k)
+        videos = VideoSearch(self.records, self.clip, self.judge) if self.clip else None
+        gathering = _Gathering(self, k, videos)
         for frame in range(1 if self.level == IDENTICAL else len(self.searches)):
-            gathering.search_frame(frame, view)
+            gathering.search_frame(frame, view.without(videos.settled(frame)) if videos else view)
             view = view.without([head for head in gathering.identical if view.allowed[head]])
         gathering.search_excerpts(view)
         return leading([each for each in gathering.verdicts(view) if admits(self.level, each.relation)], k)
@@ -53,6 +59,12 @@ class RecordSearch:
         """Whether it is more than a lookalike, and in a PDF. Its rows alone may pass for a still's."""
         return found.relation != LOOKALIKE and is_pdf(self.records.record(head))
 
+    def judge(self, head: int, pair: Pair) -> Found | None:
+        """Compares a frame of the query with one of a record."""
+        view = self.records.view
+        one = np.arange(len(view.allowed)) == view.rows_of([head])[pair[1]]
+        return next(iter(self.searches[pair[0]](view.only(one), 1)), None)
+
 
 @dataclass(slots=True)
 class _Gathering:
@@ -60,6 +72,7 @@ class _Gathering:
 
     search: RecordSearch
     k: int
+    videos: VideoSearch | None
     pairs: dict[int, dict[Pair, Found]] = field(default_factory=lambda: defaultdict(dict))
     identical: set[int] = field(default_factory=set)
     crowded: dict[int, list[int]] = field(default_factory=dict)  # the heads found, by frames that match more
@@ -92,7 +105,7 @@ class _Gathering:
     @property
     def _rows(self) -> int:
         """Never few for many frames, or a verdict would depend on k."""
-        return self.k if len(self.search.searches) == 1 else max(self.k, DEFAULT_K)
+        return self.k if len(self.search.searches) == 1 and not self.videos else max(self.k, DEFAULT_K)
 
     def _has_many(self, head: int) -> bool:
         records = self.search.records
@@ -105,16 +118,21 @@ class _Gathering:
         checkpoint()
         found = self.search.searches[frame](view, max(self._rows, least_rows)) if view.count else []
         heads = view.heads_of([each.position for each in found]).tolist()
+        paired = []
         for head, each in zip(heads, found, strict=True):
             number = 0 if head == each.position else each.position - int(view.rows_of([head])[1]) + 1
             self.pairs[head][frame, number] = each
             self.identical.update([head] if each.relation == IDENTICAL else ())
+            paired.append((head, (frame, number), each))
+        if self.videos:
+            self.videos.follow(paired)
         return list(zip(heads, found, strict=True))
 
     def verdicts(self, view: View) -> list[Found]:
         best = {head: max(pairs.values(), key=lambda it: it.score) for head, pairs in self.pairs.items()}
         least = sorted(each.score for each in best.values())[-self.k :][:1]
         heads = [head for head, each in best.items() if each.relation != LOOKALIKE or [each.score] >= least]
+        heads += sorted(self.videos.followed() - set(heads)) if self.videos else []
         verdicts = {head: self._verdict(head) for head in heads}
         doubtful = [head for head in heads if best[head].is_copy and not verdicts[head].is_copy]
         doubtful.sort(key=lambda head: (-verdicts[head].score, self.search.records.id(head)))
@@ -126,12 +144,9 @@ class _Gathering:
         return list(verdicts.values())
 
     def _verdict(self, head: int) -> Found:
-        search, view = self.search, self.search.records.view
-
-        def judge(pair: Pair) -> Found | None:
-            one = np.arange(len(view.allowed)) == view.rows_of([head])[pair[1]]
-            return next(iter(search.searches[pair[0]](view.only(one), 1)), None)
-
+        search, judge = self.search, partial(self.search.judge, head)
+        if self.videos and (verdict := self.videos.verdict(head)):
+            return verdict.of(self.pairs[head])
         if search.timeline == STILL and not self._has_many(head):
             return self.pairs[head][0, 0]
         return FrameVerdict(search.timeline, search.records.timeline(head), head, judge).of(self.pairs[head])

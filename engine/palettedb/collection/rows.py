@@ -46,9 +46,10 @@ def packed_row(picture: Picture, generation: Generation, known: Columns) -> byte
 def frame_entry(record: Stored, picture: Picture, generation: Generation, known: Columns) -> Entry:
     """One row, with as much of its picture as the collection keeps."""
     schema = generation.schema
-    thumbnail = picture.thumbnail if schema.thumbnails else b""
     row = packed_row(picture, generation, known)
-    return Entry(record, thumbnail, row, extras_of(picture, features_in(schema)))
+    if not schema.thumbnails:
+        return Entry(record, b"", row)
+    return Entry(record, picture.thumbnail, row, extras_of(picture, features_in(schema)))
 
 
 def stored_picture(entry: Entry) -> Picture:

@@ -1,5 +1,6 @@
 """One search from start to end: of a collection, or of records in memory."""
 
+from dataclasses import replace
 from functools import partial
 
 from palettedb.collection.collector import Collector
@@ -8,11 +9,15 @@ from palettedb.collection.query import Query
 from palettedb.collection.ranking import rank, rank_colors, require_answerable
 from palettedb.collection.record_search import RecordSearch, Search
 from palettedb.collection.snapshot import EntrySet, Searchable, Snapshot
+from palettedb.collection.videos.clips import Clip
 from palettedb.methods import registry
+from palettedb.methods.auto import AUTO
 from palettedb.methods.base import USUAL, Weights
+from palettedb.methods.copies import COPIES
+from palettedb.pictures.video.strip import EXTRA as STRIP
 from palettedb_core.errors import NotFoundError
 from palettedb_core.options import QueryOptions
-from palettedb_core.relations import admits
+from palettedb_core.relations import EDITED, IDENTICAL, admits
 from palettedb_core.results import Comparison, Hits
 from palettedb_core.validation import brief
 from palettedb_storage import Entry, Generation
@@ -37,9 +42,25 @@ def search_for(
         by_colors = partial(rank_colors, query.colors, query.ignore_background)
         return RecordSearch(records, [by_colors], query.timeline, None)
     weights = records.weights(method.name) if weights is None else weights
-    searches = [partial(rank, method, frame, weights, options) for frame in query.frames(records.generation)]
     level = method.furthest if admits(options.level, method.furthest) else options.level
-    return RecordSearch(records, searches, query.timeline, level, options.exact)
+    clip = _clip_of(query, records) if method.verifies else None
+    if clip and (admits(level, EDITED) or (clip.is_video and level != IDENTICAL)):
+        # A video's copy may have no frame that is more than a lookalike of a key frame.
+        method, options = AUTO if method is COPIES else method, replace(options, level=None)
+        weights = {**records.weights(method.name), **weights}
+    searches = [partial(rank, method, frame, weights, options) for frame in query.frames(records.generation)]
+    return RecordSearch(records, searches, query.timeline, level, options.exact, clip)
+
+
+def _clip_of(query: Query, records: Searchable) -> Clip | None:
+    """If there are strips to compare it with, or it has one itself."""
+    if not (records.has_videos or STRIP in query.pictures[0].extras):
+        return None
+    clip, can_be_seen = (
+        Clip.of_query(query),
+        query.pictures[0].source and records.generation.schema.thumbnails,
+    )
+    return clip if can_be_seen and clip.is_timed_or_still else None
 
 
 def compare(query: Query, other: Entry, generation: Generation, options: QueryOptions = USUAL) -> Comparison:

@@ -28,6 +28,7 @@ class Searchable(ABC):
 
     view: View
     generation: Generation
+    has_videos: bool
 
     @abstractmethod
     def record(self, position: int) -> Stored: ...
@@ -125,6 +126,7 @@ class Snapshot(Searchable):
 
     def __init__(self, reader: Reader, allowed: Array, count: int) -> None:
         self._reader, self.generation = reader, reader.generation
+        self.has_videos = bool(reader.revision.manifest.extras.get(FRAMES.name))
 
         def lacks(feature: str) -> Array | bool:
             if feature not in reader.generation.schema.features:
@@ -174,6 +176,7 @@ class EntrySet(Searchable):
     def __init__(self, entries: Sequence[Entry], generation: Generation) -> None:
         self.generation, schema = generation, generation.schema
         self.frames = frames = [frame for entry in entries for frame in (entry, *entry.later)]
+        self.has_videos = any(FRAMES.name in entry.extras for entry in entries)
         lengths = np.array([len(entry.later) for entry in entries], np.int64)
         self.heads: Array = np.cumsum(lengths + 1) - lengths - 1
         self._positions = {

@@ -135,7 +135,7 @@ class TimelineRecorder:
             showings.append(Showing(page, start, end, number))
             if picture and last:  # a still is not looked at
                 pair = {number - 1: last, number: picture}
-                blank |= {frame for frame, each in pair.items() if _is_blank(each)}
+                blank |= {frame for frame, each in pair.items() if is_blank(each.rough_pixels)}
                 footage |= pair.keys() if _glance(last) @ _glance(picture) > _ONE_SCENE else set()
             if picture and picture.original and picture.original.text_digest is not None:
                 texts.append(picture.original.text_digest)
@@ -153,8 +153,8 @@ class TimelineRecorder:
             self.timeline = Timeline(is_partial=True)
 
 
-def _is_blank(picture: Picture) -> bool:
-    channels = np.ascontiguousarray(picture.rough_pixels.reshape(-1, 3).T)
+def is_blank(pixels: Array) -> bool:
+    channels = np.ascontiguousarray(pixels.reshape(-1, 3).T)
     return bool(np.ptp(channels, axis=1).max() <= _BLANK_SHADES)
 
 

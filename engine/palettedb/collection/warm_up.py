@@ -19,6 +19,7 @@ from palettedb.methods.base import Method, QueryFrame, view_of
 from palettedb.methods.copies.features.feature import COPY_FEATURE, describe_query
 from palettedb.methods.copies.retrieval.shortlist import by_keypoints, by_layout, close_limits
 from palettedb.methods.copies.warm_up import STEPS
+from palettedb.methods.motion.warm_up import follow_a_pan
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
@@ -58,6 +59,7 @@ class WarmUp:
             [
                 *(partial(self._search, method) for method in registry.METHODS.values() if method != auto),
                 self._search_colors,
+                partial(self._verify, follow_a_pan),
                 run_joint_kernels,
             ],
         ]

@@ -104,7 +104,7 @@ def labelled_cases(collection: Collection, labels: Sequence[Label], failed: list
             return label, label.like or "", None
         name = _name(label.image, number)
         try:
-            return label, name, Query.of_frames(Source.of(label.image, repr(name)).frames())
+            return label, name, Query.of_source(Source.of(label.image, repr(name)))
         except PictureError as error:
             return label, name, Failure(name, error.reason, error.message)
 

@@ -7,7 +7,7 @@ from palettedb.library.holdings.inventory import kinds_in
 from palettedb.library.holdings.kinds import UNREAD, Kind
 from palettedb.library.quality import Quality
 from palettedb.methods.base import require
-from palettedb.pictures.formats import FORMATS
+from palettedb.pictures.formats import FORMATS, VIDEO_FORMATS
 from palettedb.pictures.picture import Picture
 from palettedb_core import limits
 from palettedb_core.files import File, StoredFile
@@ -21,6 +21,11 @@ CHOSEN = "chosen"  # when the user made it a keeper, in microseconds since 1970
 APART = "apart"  # random tokens: two records that share one are not duplicates
 OF_THE_PICTURE = ("format", "size", "quality", "holds")
 _OF_THE_FILE = (STAMP, "path", "inode", "link", "missing", "companions")
+_MOST_BYTES = {
+    **dict.fromkeys(("", *FORMATS), limits.FILE_BYTES),
+    **dict.fromkeys(VIDEO_FORMATS, limits.LONG_FILE_BYTES),
+    PDF: limits.PDF_BYTES,
+}
 
 
 def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
@@ -35,8 +40,7 @@ def of_picture(picture: Picture, data: bytes | None = None) -> Facts:
 def vetted(sent: Facts) -> Facts:
     """Those that `of_picture` gives, from another process. Raises unless it could have given them."""
     format, size, quality, held = sent["format"], sent["size"], Quality.in_facts(sent), set(sent["holds"])
-    most = limits.PDF_BYTES if format == PDF else limits.FILE_BYTES
-    require(format in ("", PDF, *FORMATS), type(size) is int and 0 <= size <= most)
+    require(type(size) is int and 0 <= size <= _MOST_BYTES[format])
     require("quality" in sent, quality.is_in_range, held <= set(Kind))
     return dict(zip(OF_THE_PICTURE, (format, size, quality.pack(), sorted(held)), strict=True))
 

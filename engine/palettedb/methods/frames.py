@@ -1,5 +1,9 @@
-"""`frames`: a mark that all of a file's frames were read. A record of an earlier format may lack it."""
+"""`frames`: a mark that all of a file's frames were read, which a record of an earlier format may lack.
 
+A video's key frames have the others as an extra: its strip.
+"""
+
+from collections.abc import Mapping
 from typing import ClassVar
 
 from palettedb.kernels.compiling import Array
@@ -7,10 +11,11 @@ from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
 from palettedb.methods.copies import DETAIL
 from palettedb.methods.copies.features.detail import has_more_frames
 from palettedb.pictures.picture import Picture
+from palettedb.pictures.video import strip
 
 
 class FramesFeature(Feature):
-    name = "frames"
+    name = strip.EXTRA
     part_of = EVERY_COLLECTION
     made_from = "original"
     is_viewable = False
@@ -22,6 +27,14 @@ class FramesFeature(Feature):
         return not ((extra := picture.extras.get(DETAIL.name)) and has_more_frames(extra))
 
     def describe(self, picture: Picture, palettes: Palettes) -> dict[str, Array]:
+        return {}
+
+    def extra(self, picture: Picture) -> bytes | None:
+        return picture.extras.get(strip.EXTRA)
+
+    def vet(self, row: Mapping[str, Array], picture: Picture) -> dict[str, Array]:
+        if (extra := self.extra(picture)) is not None:
+            strip.Part.unpack(extra).planes()
         return {}
 
 

@@ -48,6 +48,7 @@ class Original:
     has_camera_exif: bool = False  # it names the camera's make or model
     was_resized: bool = False  # its EXIF states another size
     is_damaged: bool = False  # its pixels could be read, but its end is missing or a checksum is wrong
+    has_print: bool = True  # false where its fine print is not worth keeping, as in a video's moving frame
     orientation: int = 1  # the EXIF code by which it was set upright, unless the format's library did that
     text_digest: str | None = None  # for a PDF's page: in hex, and empty if it has no text
 

@@ -1,15 +1,16 @@
 """An image argument, taken from its caller at once and decoded later on any thread."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 
 from palettedb.pictures.decoding import decode, decode_file
-from palettedb.pictures.formats import require_library, unsupported
+from palettedb.pictures.formats import require_library
 from palettedb.pictures.frames import Frame, frames_of
 from palettedb.pictures.pdf.frames import frames_of_pdf
 from palettedb.pictures.picture import Picture
 from palettedb.pictures.showing import shown
+from palettedb.pictures.video.frames import frames_of_video
 from palettedb_core.errors import PictureError
 from palettedb_core.inputs import LongFile, name_of, reading, take_file
 from palettedb_core.records import ImageInput
@@ -19,7 +20,6 @@ _AHEAD_PICTURES = 512
 _AHEAD_LONG_FILES = 32  # each holds a descriptor
 _AHEAD_BYTES = 128 * 2**20
 _SHOWN_SIDE = 640
-_LONG_READERS: dict[str, Callable[[LongFile, bytes, str], Iterator[Frame]]] = {PDF: frames_of_pdf}
 
 
 @dataclass(slots=True)
@@ -39,8 +39,6 @@ class Source:
                 data.title = name
                 with reading(name):
                     require_library(data.kind)
-                    if data.kind not in _LONG_READERS:
-                        raise unsupported(data.kind)
             return cls(name, decode(image, name) if data is None else data)
         except PictureError as error:
             return cls(name, PictureError(error.message, error.reason))  # without the frames that it holds
@@ -62,13 +60,19 @@ class Source:
         self._digest = self._digest or hashlib.sha256(self.content).digest()
         return self._digest
 
-    def frames(self) -> Generator[Frame, None, None]:
-        """Each showing of each frame or page, in order. A still has one. A LongFile is then closed."""
+    def frames(self, is_query: bool = False) -> Generator[Frame, None, None]:
+        """Each showing of each frame or page, in order. A still has one. A LongFile is then closed.
+
+        Of a video these are its key frames, and a query has more of them than a record.
+        """
         if isinstance(self.content, bytes):
             yield from frames_of(self.content, self.digest(), self.name)
         elif isinstance(self.content, LongFile):
             with self.content as file:
-                yield from _LONG_READERS[file.kind](file, self.digest(), self.name)
+                if file.kind == PDF:
+                    yield from frames_of_pdf(file, self.digest(), self.name)
+                else:
+                    yield from frames_of_video(file, self.digest(), self.name, is_query)
         else:
             yield Frame(0, self.picture(), 0, 0, 0)
 

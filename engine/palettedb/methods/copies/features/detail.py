@@ -17,6 +17,7 @@ from palettedb.methods.base import ExtraFeature, require
 from palettedb.methods.copies.features.tiles import TILE, code_tiles, paint_tiles
 from palettedb.pictures.picture import THUMBNAIL_SIDE, Original, Picture, Size
 from palettedb.pictures.planes import large_size
+from palettedb.pictures.video.strip import EXTRA as STRIP
 from palettedb_core.lazy import lazy
 
 # Rows and columns of the large plane and of the opacity, and whether more frames follow.
@@ -75,7 +76,8 @@ class DetailFeature(ExtraFeature):
         extra = picture.extras[self.name]
         require(len(extra) <= _HEADER.size + _MOST_BYTES)  # which also bounds what it inflates to
         height, width, rows, columns, has_more = _HEADER.unpack_from(extra)
-        require((width, height) in _sizes(large_size((picture.width, picture.height))))
+        sizes = _sizes(large_size((picture.width, picture.height)))
+        require((width, height) in sizes or (STRIP in picture.extras and not width and not height))
         require((rows, columns) in ((0, 0), picture.pixels.shape[:2]), not has_more)
         _, _, ends, levels = unpack(extra).tiles
         if len(ends):
@@ -104,7 +106,8 @@ def _opacity_of(original: Original) -> Array | None:
 
 def _fitted(original: Original, opacity: Array | None) -> tuple[Tiles, bytes | None]:
     """Tiles that fit _MOST_BYTES, and the compressed body if it took that to see that they fit."""
-    large = original.large if max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE else _NOTHING
+    shows_more = original.has_print and max(original.large.shape) > _LEAST_ZOOM * THUMBNAIL_SIDE
+    large = original.large if shows_more else _NOTHING
     while True:
         tiles = Tiles(large.shape, *code_tiles(large))
         length = (tiles.kept.size + 7) // 8 + tiles.ends.size + tiles.levels.size

@@ -12,12 +12,12 @@ from palettedb_core.results import Match
 
 # Each relation has a band of scores, so that the order by score is the order by relation.
 LOOKALIKE_SCALE = 0.79
-EDITED_SCORES, _SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
+EDITED_SCORES, SAME_SCORES = (0.8, 0.99), (0.991, 0.999)
 RELATED_SCORES, _REFILLED_SCORES = (0.791, 0.797), (0.797, 0.799)  # the second differ in print alone
 _SURE_MARGIN = 10
 
 
-def _within(band: tuple[float, float], share: float) -> float:
+def within(band: tuple[float, float], share: float) -> float:
     return band[0] + share * (band[1] - band[0])
 
 
@@ -38,18 +38,18 @@ class Judgement:
             return Found(self.position, 1.0, IDENTICAL, self.match)
         if self.relation == SAME:
             return Found(
-                self.position, _within(_SAME_SCORES, 1 - (self.normalized_residual or 0)), SAME, self.match
+                self.position, within(SAME_SCORES, 1 - (self.normalized_residual or 0)), SAME, self.match
             )
         certainty = -1.0 if self.sums is None else math.tanh(margin(self.sums, weights) / _SURE_MARGIN)
         if certainty > 0:
-            return Found(self.position, _within(EDITED_SCORES, certainty), EDITED, self.match)
+            return Found(self.position, within(EDITED_SCORES, certainty), EDITED, self.match)
         if self.relation == LOOKALIKE:
             return None
         if self.normalized_residual is not None:
             return Found(
-                self.position, _within(_REFILLED_SCORES, 1 - self.normalized_residual), RELATED, self.match
+                self.position, within(_REFILLED_SCORES, 1 - self.normalized_residual), RELATED, self.match
             )
-        return Found(self.position, _within(RELATED_SCORES, 1 + certainty), RELATED, self.match)
+        return Found(self.position, within(RELATED_SCORES, 1 + certainty), RELATED, self.match)
 
 
 def found_among(results: Iterable[Judgement], weights: Weights) -> list[Found]:

@@ -1,0 +1,152 @@
+"""How a video stands to another, or to an animation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from palettedb.collection.frame_verdict import Pair, Pairs
+from palettedb.collection.videos.verdict import REACH, VideoVerdict, is_held_copy, span_of
+from palettedb.methods.base import Found
+from palettedb.methods.copies.verification import matches
+from palettedb.methods.copies.verification.judgement import EDITED_SCORES, SAME_SCORES, within
+from palettedb.methods.motion.overlay import Overlay
+from palettedb.methods.motion.placement import match_of
+from palettedb.methods.motion.sameness import has_same_colors, normalized_difference
+from palettedb.methods.motion.tracker import Tracker
+from palettedb.methods.motion.tracks import Track
+from palettedb.pictures.video.sound import is_same_sound
+from palettedb.pictures.video.strip import colors_of
+from palettedb_core.relations import EDITED, LOOKALIKE, SAME
+from palettedb_core.results import Span
+
+_SHORT = 30.0  # seconds: a stored video that is always searched whole, and a track that is worth keeping
+_CLOSE = 0.9  # an agreement that no other placement would much improve
+_ALL_OF_IT = 0.92  # of the shorter one
+_TITLES, _TITLES_SHARE, _AT_AN_END = 20.0, 0.6, 0.2  # seconds, a share of the shorter one, and seconds
+_OVERLAP = 1.0  # seconds, by which two spans may
+_SAME_SHAPE = 0.02
+
+
+@dataclass
+class FootageVerdict(VideoVerdict):
+    """A copy moves as the other does for a while. With too little motion, it must match from end to end."""
+
+    _tracks: list[tuple[Track, Found]] = field(default_factory=list)  # each with the pair that led to it
+    _followed: set[int] = field(default_factory=set)  # frames of the query
+    _misses: int = 0
+
+    @property
+    def has_matches(self) -> bool:
+        return bool(self._tracks)
+
+    def covers(self, frame: int) -> bool:
+        if not self._tracks:
+            return False
+        time = self.query.times(frame)[1]
+        return any(it.query[0] <= time <= it.query[1] and self._is_settled(it, by) for it, by in self._tracks)
+
+    def _is_settled(self, track: Track, found: Found) -> bool:
+        return track.is_sure or track.length > _SHORT or (self._is_whole(track) and found.is_copy)
+
+    def follow(self, ranked: list[tuple[Pair, Found]]) -> None:
+        pair, found = ranked[0]
+        if pair[0] in self._followed:
+            return
+        self._followed.add(pair[0])
+        (start, _, end), duration = self.stored.times(pair[1]), self.stored.footage.duration
+        is_near = found.relation != LOOKALIKE
+        if is_near and duration <= _SHORT:
+            self._track(pair, found, 0, duration)
+        elif not self._track(pair, found, max(start - REACH, 0), min(end + REACH, duration)) and is_near:
+            # Before a fixed camera any frame may match, so all of it is searched, ever more rarely.
+            self._misses += 1
+            if self._misses.bit_count() == 1 and self._track(pair, found, 0, duration):
+                self._misses = 0
+
+    def _track(self, pair: Pair, found: Found, start: float, end: float) -> bool:
+        """Whether it finds a sure track between two times of the stored video."""
+        query, stored, is_sure = self.query.footage, self.stored.footage, False
+        for placement in self._placements(pair, found):
+            overlay = Overlay.of(placement, query.side)
+            track = overlay and Tracker(query, stored, overlay).follow(
+                self.query.times(pair[0])[1], start, end
+            )
+            if track and (track.is_sure or track.length > _SHORT or self._is_whole(track)):
+                self._tracks.append((track, found))
+                is_sure |= track.is_sure
+                if track.is_sure and track.agreement > _CLOSE:
+                    break
+        return is_sure
+
+    @property
+    def _shorter(self) -> float:
+        return min(self.query.footage.duration, self.stored.footage.duration)
+
+    def _is_whole(self, track: Track) -> bool:
+        shares = (
+            (end - start) / max(clip.footage.duration, 1e-3)
+            for clip, (start, end) in ((self.query, track.query), (self.stored, track.stored))
+        )
+        return max(shares) > _ALL_OF_IT and track.is_unbroken
+
+    def _is_titles(self, track: Track) -> bool:
+        """A short stretch with which both begin, or both end, is what a series has in common."""
+        if track.length > min(_TITLES, _TITLES_SHARE * self._shorter):
+            return False
+        left = self.query.footage.duration - track.query[1], self.stored.footage.duration - track.stored[1]
+        return max(track.query[0], track.stored[0]) < _AT_AN_END or max(left) < _AT_AN_END
+
+    def _copy(self, pairs: Pairs) -> Found | None:
+        tracks = [track for track, _ in self._tracks if track.is_sure and not self._is_titles(track)]
+        tracks = tracks or [
+            track
+            for track, found in self._tracks
+            if self._is_whole(track)
+            and found.is_copy
+            and all(map(is_held_copy, self._held_frames(track, pairs)))
+        ]
+        if not tracks:
+            return None
+        best, *others = sorted(tracks, key=lambda each: -each.worth)
+        if (difference := self._difference_if_same(best, pairs)) is not None:
+            score = within(SAME_SCORES, 1 - difference)
+            return Found(self.head, score, SAME, matches.UNMOVED, self._throughout())
+        score = within(EDITED_SCORES, best.agreement if best.is_sure else 0.5)
+        match = match_of(best.placement, self.query.aspect)
+        return Found(self.head, score, EDITED, match, self._spans([best, *others]))
+
+    def _spans(self, tracks: list[Track]) -> tuple[Span, ...]:
+        """In the query's order. Where two tracks claim one stretch of it, the earlier in the list has it."""
+        spans: list[Span] = []
+        for track in tracks:
+            (start, end), (query_start, query_end) = track.stored, track.query
+            least = min(_OVERLAP, (query_end - query_start) / 2)
+            if all(min(query_end, it.query_end) - max(query_start, it.query_start) < least for it in spans):
+                ends = min(end, self.stored.footage.duration), min(query_end, self.query.footage.duration)
+                spans.append(span_of(start, ends[0], query_start, ends[1]))
+        return tuple(sorted(spans, key=lambda each: each.query_start))
+
+    def _held_frames(self, track: Track, pairs: Pairs) -> Iterator[Found | None]:
+        """The verdicts on the pictures that both hold still, whose print a strip is too coarse to show."""
+        query, stored = self.query, self.stored
+        first, last = map(stored.frame_at, track.stored)
+        for frame in range(first, last + 1) if stored.is_video else ():
+            if not stored.part(frame).is_held or stored.is_blank(frame):
+                continue
+            ours = query.frame_at(track.query_time(time := stored.times(frame)[1]))
+            if stored.footage.is_unchanged(time, track.stored_time(query.times(ours)[1])):
+                yield pairs.get((ours, frame)) or self.judge((ours, frame))
+
+    def _difference_if_same(self, track: Track, pairs: Pairs) -> float | None:
+        query, stored = self.query, self.stored
+        if not (query.is_video and stored.is_video) or abs(query.aspect / stored.aspect - 1) > _SAME_SHAPE:
+            return None
+        if (difference := normalized_difference(query.footage, stored.footage)) >= 1:
+            return None
+        if not has_same_colors(*(colors_of(map(each.part, range(each.frames))) for each in (query, stored))):
+            return None
+        if not is_same_sound(*(each.part(each.frames - 1).sound for each in (query, stored))):
+            return None
+        for each in self._held_frames(track, pairs):
+            if not (each and each.is_copy and each.match) or each.match.differences:
+                return None
+        return difference
