@@ -1,4 +1,5 @@
 import io
+import os
 import socket
 import struct
 from fractions import Fraction
@@ -98,6 +99,20 @@ def test_the_stated_matrix_and_range_are_used(matrix, range):
     (frame,) = read(video([coded], pixels="yuv444p", codec_options={"crf": "4"}, prepare=tags))[1]
     assert gap(frame.rgb(frame.size), FILMED[0]) < 1.2
     assert gap(frame.grey(48), frame.rgb((48, 48)) @ LUMA) < 1.5
+
+
+@pytest.mark.parametrize("matrix", [3, 8, 10, 14])
+def test_a_rare_matrix_is_read_as_a_common_one(matrix):
+    data = video(FILMED[:1], "MKV", codec="mpeg4", prepare=tagged(colorspace=matrix))
+    assert shows(read(data)[1][0], FILMED[0], within=10)
+
+
+def test_reading_starts_no_thread():
+    data = video(FILMED, sound=tune(1, 1), sample_rate=44_100, codec_options={"slices": "4"})
+    before = set(os.listdir("/proc/self/task"))
+    with VideoReader(io.BytesIO(data)) as reader:
+        frames = [frame for frame in reader if frame.grey(16).any() and frame.rgb((64, 64)).any()]
+        assert frames and set(os.listdir("/proc/self/task")) <= before
 
 
 @pytest.mark.parametrize("transfer", [16, 18])

@@ -133,6 +133,21 @@ def test_a_track_in_an_unknown_codec_is_the_same_only_as_its_own_bytes():
     assert not any(is_same_sound(unknown(TUNE), other) for other in (unknown(OTHER), original(), b""))
 
 
+def test_a_second_picture_is_the_same_only_as_its_own_bytes():
+    def with_second(seed):
+        parts = [av.open(io.BytesIO(video(scene(each, 1, 1, (32, 32))))) for each in (1, seed)]
+        with av.open(file := io.BytesIO(), "w", "mp4") as target:
+            streams = [target.add_stream_from_template(each.streams[0]) for each in parts]
+            for part, stream in zip(parts, streams, strict=True):
+                packet = next(part.demux())
+                packet.stream = stream
+                target.mux(packet)
+        return heard(file.getvalue())
+
+    assert is_same_sound(with_second(2), with_second(2))
+    assert not is_same_sound(with_second(2), with_second(3))
+
+
 def test_long_sound_takes_little_memory_and_192_bytes_a_second():
     data = video(FRAMES, "MOV", 1, sound=np.tile(TUNE, 20), sound_codec="pcm_s16le", sample_rate=16_000)
     tracemalloc.start()

@@ -7,13 +7,14 @@ from typing import Any, cast
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from palettedb.pictures.video import color
 
 _AREA, _FULL_RANGE = int(Interpolation.AREA), int(ColorRange.JPEG)
 _FINE_AREA = int(Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND)
+_SCALED_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)  # the code points of H.273
 _MOST_STRETCH = 8  # a pixel's stated shape beyond this is a mistake
 
 
@@ -30,6 +31,8 @@ class Display:
         down, across = (b, c) if self.is_transposed else (d, a)
         self.flips = slice(None, None, -1 if down < 0 else 1), slice(None, None, -1 if across < 0 else 1)
         self.size = (height, width) if self.is_transposed else (width, height)
+        # The scaler refuses the rare matrices, most of which are near to BT.2020's.
+        self.matrix = None if frame.colorspace in _SCALED_MATRICES else Colorspace.BT2020
         self.primaries, self.transfer = frame.color_primaries, frame.color_trc
         self.greys = color.greys(self.transfer) if color.is_hdr(self.transfer) else None
         # A scaler is set up anew whenever its target changes, so each target keeps its own.
@@ -55,7 +58,9 @@ class VideoFrame:
         display = self._display
         plane = (
             display.scaler(side)
-            .reformat(self._frame, side, side, "gray", None, None, _AREA, None, _FULL_RANGE, threads=1)
+            .reformat(
+                self._frame, side, side, "gray", display.matrix, None, _AREA, None, _FULL_RANGE, threads=1
+            )
             .planes[0]
         )
         pixels = np.ndarray((side, side), np.uint8, cast(Any, plane), 0, (plane.line_size, 1))
@@ -74,6 +79,7 @@ class VideoFrame:
             width,
             height,
             "rgb24" if is_plain else "rgb48le",
+            src_colorspace=display.matrix,
             interpolation=_FINE_AREA,
             threads=1,
         )

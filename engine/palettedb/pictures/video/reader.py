@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, Self
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from palettedb.pictures.video.clock import Clock
 from palettedb.pictures.video.container import as_damage, decoder_of, open_container
@@ -90,9 +90,7 @@ class VideoReader:
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         stream, decoder = self._stream, decoder_of(self._stream)
-        for other in self._container.streams.video:
-            if other is not stream:
-                other.discard = Discard.all
+        unseen = {each.index for each in _pictures(self._container) if not _is_still(each)} - {stream.index}
         soundtrack = Soundtrack()
         packets = lost = lost_in_a_row = 0
         last_packets: dict[int, av.Packet[Any]] = {}
@@ -100,8 +98,8 @@ class VideoReader:
             if packet.size:
                 if packet.is_corrupt:  # the file ends inside it
                     raise cut_short(self.format)
-                last_packets[packet.stream.index] = packet
-                soundtrack.add(packet)
+                last_packets[packet.stream_index] = packet
+                (soundtrack.add_unseen if packet.stream_index in unseen else soundtrack.add)(packet)
             if packet.stream is not stream or not packet.size:
                 continue
             packets += 1
@@ -146,9 +144,17 @@ class VideoReader:
             raise damaged(self.format, f"it ends long before its stated {self.stated_duration:,.1f} seconds")
 
 
+def _pictures(container: InputContainer) -> list[av.VideoStream]:
+    return [each for each in container.streams.video if not each.disposition & _COVER]
+
+
+def _is_still(stream: av.VideoStream) -> bool:
+    """Whether it may be a cover that is not marked as one."""
+    return stream.codec_context is not None and stream.codec_context.name in _STILL_CODECS
+
+
 def _main_stream(container: InputContainer, format: str) -> av.VideoStream:
-    streams = [each for each in container.streams.video if not each.disposition & _COVER]
-    if not streams:
+    if not (streams := _pictures(container)):
         if container.streams.audio:
             raise PictureError("has only sound, and no picture", "not_a_picture")
         raise damaged(format, "it has no video stream")
@@ -157,7 +163,7 @@ def _main_stream(container: InputContainer, format: str) -> av.VideoStream:
     return max(
         known,
         key=lambda each: (
-            each.codec_context.name not in _STILL_CODECS,  # a cover that is not marked as one
+            not _is_still(each),
             bool(each.disposition & Disposition.default),
             each.codec_context.width * each.codec_context.height,
         ),

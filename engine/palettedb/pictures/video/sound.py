@@ -23,7 +23,7 @@ _LOWEST, _HIGHEST = 40, 7600  # Hz
 _STEP = 0.5  # dB, between levels
 _LEAST = -120  # dB of full scale, at level 0
 _SILENCE = -70  # dB, in the loudest band of the loudest moment
-# How many bands lie under half of the sample rate, and a digest of the tracks that cannot be decoded
+# How many bands lie under half of the sample rate, and a digest of the tracks that were not decoded
 _HEADER = struct.Struct("B16s")
 MOST_ROWS = (limits.VIDEO_SECONDS + 5) * RATE // HOP
 
@@ -51,7 +51,7 @@ def band_powers(samples: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def fingerprint_of(powers: NDArray[np.float32], sample_rate: int, undecoded: bytes = b"") -> bytes:
-    """From rows of `band_powers`. `undecoded` is a digest of 16 bytes, if a track has an unknown codec."""
+    """From rows of `band_powers`. `undecoded` is a digest of 16 bytes, if a track was not decoded."""
     if powers.max(initial=0) < 10 ** (_SILENCE / 10):
         if not undecoded:
             return b""

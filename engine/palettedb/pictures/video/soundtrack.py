@@ -14,6 +14,7 @@ from palettedb_core.errors import PictureError
 
 _BATCH = 4  # seconds that are resampled and transformed at once
 _GAP = 0.1  # seconds. Timestamps that run further ahead of the samples leave a silence
+_MOST_LOST = 4  # packets. A broken one at either end is common
 _CANCELLED = 0.03  # of the power. Channels of opposite sign are no silence
 _LOUDEST = 4.0  # times full scale. Damage can decode to any number
 
@@ -26,7 +27,7 @@ class Soundtrack:
         self._origin: float | None = None
         self._powers = _Powers()
         self._undecoded = hashlib.blake2b(digest_size=16)
-        self._has_undecoded = False
+        self._has_unseen = False
 
     def add(self, packet: "av.Packet[Any]") -> None:
         """Takes every packet, of any stream."""
@@ -48,16 +49,22 @@ class Soundtrack:
                 return
         except (av.FFmpegError, ValueError):
             pass
-        # What cannot be heard is the same only as the same bytes. A broken packet at either end is common.
+        # What cannot be heard is the same only as the same bytes.
         self._undecoded.update(packet)
         track.lost += 1
+
+    def add_unseen(self, packet: "av.Packet[Any]") -> None:
+        """A packet of a second picture, such as another lens's. It too is the same only as the same bytes."""
+        self._undecoded.update(packet)
+        self._has_unseen = True
 
     def fingerprint(self) -> bytes:
         tracks = self._tracks.values()
         for track in tracks:
             with suppress(av.FFmpegError, ValueError):
                 track.finish()
-        undecoded = self._undecoded.digest() if any(track.lost > 4 for track in tracks) else b""
+        is_partial = self._has_unseen or any(track.lost > _MOST_LOST for track in tracks)
+        undecoded = self._undecoded.digest() if is_partial else b""
         rate = max((track.sample_rate for track in tracks), default=0)
         return sound.fingerprint_of(self._powers.rows[: self._powers.length], rate, undecoded)
 
@@ -96,7 +103,10 @@ class _Track:
             if 0 < gap < limits.VIDEO_SECONDS:
                 self._pause(gap)
             self._kind, self.sample_rate = kind, max(self.sample_rate, frame.sample_rate)
-            self._queue, self._resampler = av.AudioFifo(), av.AudioResampler("fltp", "stereo", sound.RATE)
+            self._queue, self._resampler = (
+                av.AudioFifo(),
+                av.AudioResampler("fltp", "stereo", sound.RATE, threads=1),
+            )
         frame.pts = None
         self._queue.write(frame)
         self._heard += frame.samples / max(frame.sample_rate, 1)
