@@ -36,7 +36,7 @@ def library(tmp_path):
 
 
 @pytest.fixture
-def db(tmp_path):
+def folder(tmp_path):
     return tmp_path / "videos.db"
 
 
@@ -74,18 +74,18 @@ def test_a_folder_of_videos_and_pdfs_is_indexed_and_searched(cli, location, libr
     assert [each["hits"][0]["id"] for each in answers] == ["a.mp4", "c.pdf", "a.mp4"]
 
 
-def test_without_the_extras_each_is_named_once_and_the_photos_are_indexed(cli, db, library, monkeypatch):
+def test_without_the_extras_each_is_named_once_and_the_photos_are_indexed(cli, folder, library, monkeypatch):
     without_extras(monkeypatch)
     fill(library, {"a.jpg": jpeg(1), "a.mov": CLIP, "b.mp4": OTHER, "c.pdf": PAPER, "d.pdf": PAPER})
-    for outcome in (cli("index", db, library), cli("query", db, library)):
+    for outcome in (cli("index", folder, library), cli("query", folder, library)):
         said = outcome.out + outcome.err
         assert (outcome.status, said.count("`video` extra"), said.count("`pdf` extra")) == (0, 1, 1)
 
 
-def test_without_the_extra_only_an_identical_video_moves(cli, db, library, tmp_path, monkeypatch):
-    cli("index", db, fill(library, {"a.mp4": CLIP, "b.mp4": CLIP, "c.mp4": CLIP[:-1] + b"9"}))
+def test_without_the_extra_only_an_identical_video_moves(cli, folder, library, tmp_path, monkeypatch):
+    cli("index", folder, fill(library, {"a.mp4": CLIP, "b.mp4": CLIP, "c.mp4": CLIP[:-1] + b"9"}))
     without_extras(monkeypatch)
-    out = cli("duplicates", db, "--move-to", tmp_path / "aside").out
+    out = cli("duplicates", folder, "--move-to", tmp_path / "aside").out
     assert "Moved 1 spare" in out and "`video` extra" in out
 
 
@@ -112,8 +112,8 @@ def test_a_remux_moves_and_a_new_encoding_stays(clean, location):
         (lambda: {"a.pdf": report(1), "b.pdf": resaved(report(1))}, []),
     ],
 )
-def test_what_moves(clean, db, files, gone):
-    assert clean(db, files())[0] == gone
+def test_what_moves(clean, folder, files, gone):
+    assert clean(folder, files())[0] == gone
 
 
 LIVE = {"a/1.jpg": STILL, "a/1.mov": CLIP}
@@ -136,31 +136,28 @@ def test_a_live_photo_moves_once_and_whole(clean, location, options):
         ({"z/1.jpg": STILL}, ["z/1.jpg"]),
     ],
 )
-def test_no_film_leaves_its_still(clean, db, files, gone):
-    assert clean(db, LIVE | files)[0] == gone
+def test_no_film_leaves_its_still(clean, folder, files, gone):
+    assert clean(folder, LIVE | files)[0] == gone
 
 
-def test_a_chosen_film_keeps_its_still(cli, db, library, tmp_path):
-    cli("index", db, fill(library, LIVE | {"z/1.jpg": STILL, "z/1.mov": CLIP}))
-    cli("choose", db, "z/1.mov", "--keep")
-    assert "Moved 0 spares" in cli("duplicates", db, "--move-to", tmp_path / "aside").out
+def test_a_chosen_film_keeps_its_still(cli, folder, library, tmp_path):
+    cli("index", folder, fill(library, LIVE | {"z/1.jpg": STILL, "z/1.mov": CLIP}))
+    cli("choose", folder, "z/1.mov", "--keep")
+    assert "Moved 0 spares" in cli("duplicates", folder, "--move-to", tmp_path / "aside").out
 
 
-def test_a_film_that_comes_later_is_noted_beside_its_still(cli, db, library):
-    cli("index", db, fill(library, {"a/1.jpg": STILL, "z/1.jpg": STILL}))
-    cli("index", db, fill(library, {"z/1.mov": CLIP}))
-    (group,) = json.loads(cli("duplicates", db, "--as-indexed", "--json").out)
+def test_a_film_that_comes_later_is_noted_beside_its_still(cli, folder, library):
+    cli("index", folder, fill(library, {"a/1.jpg": STILL, "z/1.jpg": STILL}))
+    cli("index", folder, fill(library, {"z/1.mov": CLIP}))
+    (group,) = json.loads(cli("duplicates", folder, "--as-indexed", "--json").out)
     assert group["ids"] == ["z/1.jpg", "a/1.jpg"]
 
 
-def test_a_frame_a_page_an_excerpt_and_an_animation_are_never_spares(clean, location):
-    pictures = list(map(Image.fromarray, FRAMES))
-    pictures[0].save(gif := io.BytesIO(), "GIF", save_all=True, append_images=pictures[1:], duration=100)
+def test_a_frame_a_page_and_an_excerpt_are_never_spares(clean, location):
     files = {
         "clip.mp4": CLIP,
         "frame.jpg": STILL,
         "part.mp4": video(FRAMES[:12]),
-        "moving.gif": gif.getvalue(),
     }
     files |= {
         "held.mp4": video(scene(9, 0.1) * 10),
@@ -170,24 +167,32 @@ def test_a_frame_a_page_an_excerpt_and_an_animation_are_never_spares(clean, loca
     assert clean(location, files, "--level", "edited", "--yes")[0] == []
 
 
-def test_the_keeper_is_the_longer_then_the_larger(cli, db, library):
+def test_an_animation_and_its_video_both_stay(clean, folder):
+    pictures = list(map(Image.fromarray, FRAMES))
+    pictures[0].save(gif := io.BytesIO(), "GIF", save_all=True, append_images=pictures[1:], duration=100)
+    files = {"clip.mp4": video(FRAMES), "moving.gif": gif.getvalue()}
+    gone, out = clean(folder, files, "--level", "edited", "--yes")
+    assert gone == [] and "it is a picture, and the keeper a video" in out
+
+
+def test_the_keeper_is_the_longer_then_the_larger(cli, folder, library):
     cli(
         "index",
-        db,
-        fill(library, {"a.mp4": smaller(), "b.mp4": CLIP, "c.mp4": video(scene(3, 1.2, size=(256, 192)))}),
+        folder,
+        fill(library, {"a.mp4": smaller(), "b.mp4": CLIP, "c.mp4": video(scene(3, 1.4, size=(384, 288)))}),
     )
-    (group,) = json.loads(cli("duplicates", db, "--level", "edited", "--json").out)
+    (group,) = json.loads(cli("duplicates", folder, "--level", "edited", "--json").out)
     assert group["keeper"] == "b.mp4"
     assert {each["id"]: each["reason"] for each in group["staying"]} == {"a.mp4": "pixels", "c.mp4": "longer"}
 
 
-def test_no_video_is_read_whole(cli, db, library, tmp_path):
-    cli("index", db, fill(library, {"a.mp4": CLIP}))
+def test_no_video_is_read_whole(cli, folder, library, tmp_path):
+    cli("index", folder, fill(library, {"a.mp4": CLIP}))
     fill(library, dict.fromkeys(("b.mp4", "c.mp4"), CLIP + box(b"free", bytes(60 * 2**20))))
     tracemalloc.start()
     try:
-        cli("index", db, library)
-        out = cli("duplicates", db, "--move-to", tmp_path / "aside").out
+        cli("index", folder, library)
+        out = cli("duplicates", folder, "--move-to", tmp_path / "aside").out
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

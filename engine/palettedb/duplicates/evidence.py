@@ -69,6 +69,8 @@ class FileEvidence:
             with suppress(OSError):
                 path = Path(on_disk(candidate.path))
                 held = companion.holds(self._companions.of(path)) | attributes.notes_on(path)
+                if candidate.is_video and self._companions.stills_of(path):  # which it cannot leave
+                    held |= {"still"}
         self._beside[candidate.id] = held
         return held
 

@@ -23,6 +23,7 @@ from palettedb.methods.copies.pairs import PairSearch
 from palettedb.methods.frames import FRAMES
 from palettedb.methods.identity import IDENTITY
 from palettedb.methods.pdq import PDQ_FEATURE
+from palettedb.pictures.formats import VIDEO_FORMATS
 from palettedb.pictures.picture import Pixels
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.relations import EDITED, IDENTICAL, RELATED, Relation, admits
@@ -58,6 +59,7 @@ class Pairs:
         self._indexed = np.flatnonzero(self._is_indexed)
         self._view = view.at(firsts if admits(level, EDITED) else firsts[~self._is_still])
         self._without_repeats = self._view.without(_repeated_hashes(view, firsts))
+        self._without_stills = self._without_repeats.without(firsts[self._is_still])
         self._search = PairSearch(view, snapshot.weights("copies"), level)
         self._wide_search = PairSearch(view, snapshot.weights("copies"), RELATED)
         has_index = level != IDENTICAL and len(self._indexed)
@@ -76,6 +78,16 @@ class Pairs:
     def frames(self, content: int) -> int:
         """How many distinct frames it has at least. One that is known by its first alone has two."""
         return 1 if self._is_still[content] else max(2, len(self._rows(content)))
+
+    def seconds(self, content: int) -> float:
+        """How long a video is. Anything else has 0."""
+        if not self._is_video(content):
+            return 0.0
+        return self._snapshot.timeline(int(self._firsts[content])).showings[-1].end / 1000
+
+    def _is_video(self, content: int) -> bool:
+        """Its frames, and the still of its Live Photo, never stand in for one, so it meets no stills."""
+        return self._snapshot.record(int(self._firsts[content])).facts.get("format") in VIDEO_FORMATS
 
     def smallest_frame(self, content: int) -> int:
         """The pixels in its smallest frame."""
@@ -100,7 +112,8 @@ class Pairs:
         if self._is_indexed[content]:
             found = self._among_stills(content, left_out)
         else:
-            view = self._without_repeats.without(self._firsts[left_out])
+            among = self._without_stills if self._is_video(content) else self._without_repeats
+            view = among.without(self._firsts[left_out])
             found = self._queried(content, view, self.level, _COPIES + 1)
         links = (Link(content, int(self._content_at[each.position]), each.relation) for each in found)
         return [link for link in links if link.copy != content]

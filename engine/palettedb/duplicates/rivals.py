@@ -71,6 +71,7 @@ class StoredRivals:
             is_linked_to or bool(_chosen(record)) or any(_is_in(each, self._protected) for each in real),
             facts.holds(record.facts),
             self._pairs.frames(content),
+            self._pairs.seconds(content),
             record=record,
             smallest_frame=partial(self._pairs.smallest_frame, content),
             content=content,
