@@ -93,6 +93,14 @@ class ClusterDatabase(BaseDatabase):
         return [lookups.shown(each.record, schema.unpack(each.row), schema) for each in found]
 
     def _thumbnail(self, id: str, at: float | None) -> bytes | None:
+        if (
+            at is not None
+            and (stored := self._records.find([id]).get(id))
+            and stored.frames > rows.PART_FRAMES
+        ):
+            # PostgreSQL would have to send all of a long video for one frame.
+            for thumbnail in filter(None, self._ask(requests.Thumbnail(id, at))):
+                return thumbnail
         if not ((write := self._ledger.record(self._name, id, with_later=at is not None)) and write.entry):
             return None
         frames = write.entry, *write.entry.later

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -20,7 +20,13 @@ from palettedb.methods.identity import IDENTITY
 from palettedb.methods.pdq import PDQ_FEATURE
 from palettedb_cluster.replica import Replica
 from palettedb_core.api import Where
-from palettedb_core.errors import BusyError, InvalidArgumentError, StorageError, UnavailableError
+from palettedb_core.errors import (
+    BusyError,
+    InvalidArgumentError,
+    NotFoundError,
+    StorageError,
+    UnavailableError,
+)
 from palettedb_core.options import QueryOptions
 from palettedb_core.records import Scalar
 from palettedb_core.relations import Relation
@@ -133,6 +139,19 @@ class Ids(ShardRequest[list[str]]):
 
     def answer(self, replica: Replica) -> list[str]:
         return replica.db.id_page(self.where, self.after, self.limit)
+
+
+@dataclass(frozen=True)
+class Thumbnail(ShardRequest[bytes | None]):
+    """That of a record's frame, if it has the record."""
+
+    id: str
+    at: float
+
+    def answer(self, replica: Replica) -> bytes | None:
+        with suppress(NotFoundError):
+            return replica.db.thumbnail(self.id, self.at)
+        return None
 
 
 @dataclass(frozen=True)

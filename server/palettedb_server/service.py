@@ -149,7 +149,7 @@ class Service:
             return False
         if stored.frames > 1:
             with suppress(NotFoundError):  # unlike `get`, this meets damage to a cluster's later frames
-                self._db.thumbnail(given.id, at=1)
+                self._db.hashes(given.id)
         changes = values.given_metadata_from(given.metadata)
         wanted = validation.merge_metadata(stored.metadata if merging else {}, changes)
         return stored.is_complete and same_metadata(stored.metadata, wanted)

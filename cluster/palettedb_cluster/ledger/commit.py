@@ -28,8 +28,9 @@ _WRITE = """
 """
 _ADD_BLOCKS = """
     insert into palettedb.frames
-    select %s, key, octet_length(columns) + octet_length(pictures), %s, columns, pictures
-    from unnest(%b::bytea[], %b::bytea[], %b::bytea[]) given (key, columns, pictures) returning bytes
+    select %s, key, part, octet_length(columns) + octet_length(pictures), %s, columns, pictures
+    from unnest(%b::bytea[], %b::int[], %b::bytea[], %b::bytea[]) given (key, part, columns, pictures)
+    returning bytes
 """
 _MOVE_BLOCKS = """
     update palettedb.frames f set key = moves.taker from unnest(%b::bytea[], %b::bytea[]) moves (donor, taker)
@@ -163,10 +164,11 @@ class Commit:
         if moves := self._moves():
             keys = [list(map(key_of, ids)) for ids in (moves, moves.values())]
             run(_MOVE_BLOCKS, (*keys, collection), DISK_SECONDS + seconds_for(len(moves)))
-        for entries in batched((each for each in self._after.values() if each and each.later), rows.size_of):
+        parts = (part for each in self._after.values() if each for part in rows.parts_of(each))
+        for some in batched(parts, rows.Part.size):
             table = [
-                (key_of(it.record.id), rows.pack_block_columns(it), rows.pack_block_pictures(it))
-                for it in entries
+                (key_of(it.head.id), it.number, rows.pack_part_columns(it), rows.pack_part_pictures(it))
+                for it in some
             ]
             given = collection, self.generation.basis, *map(list, zip(*table, strict=True))
             gained += sum(size for (size,) in run(_ADD_BLOCKS, given, DISK_SECONDS))

@@ -23,14 +23,16 @@ alter table palettedb.records
     alter columns set storage external, alter pictures set storage external;
 
 -- The *block* of each record that has later frames. A new head leaves it alone, and a move changes only its key.
+-- It is in parts, so that no statement carries the whole of a long video.
 create table palettedb.frames (
     collection uuid not null,
     key bytea not null,
+    part integer not null,  -- from 0
     bytes bigint not null,  -- as it was first written
     basis bigint not null,
     columns bytea not null,
     pictures bytea not null,
-    primary key (collection, key) deferrable  -- so that one statement can swap two
+    primary key (collection, key, part) deferrable  -- so that one statement can swap two
 );
 alter table palettedb.frames
     alter key set statistics 0, alter columns set statistics 0, alter pictures set statistics 0,

@@ -1,6 +1,7 @@
 """Reads the records: by id, or in the order of their writes."""
 
 from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -12,19 +13,25 @@ from palettedb_cluster.ledger.bases import Bases
 from palettedb_cluster.ledger.catalog import HEAD, Head
 from palettedb_cluster.ledger.connections import Connection, seconds_for
 from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres
-from palettedb_cluster.ledger.rows import BLOCK_COLUMNS, HEAD_COLUMNS, Summary, Write
+from palettedb_cluster.ledger.rows import HEAD_COLUMNS, PART_COLUMNS, Summary, Write
 from palettedb_cluster.shards import Shard, key_of
+from palettedb_core.batches import batched
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import UnavailableError
-from palettedb_storage import Generation, Schema
+from palettedb_storage import Entry, Generation, Schema
 
 PAGE_ROWS = 2560  # over half of a segment size of the store's, so that a fill skips one round of merges
 PAGE_BLOCK_BYTES = 64 * 2**20  # of later frames, unless one record has more
 _KEYS = 4096  # in one statement
 _SUMMARY = "r.key, r.record, octet_length(r.pictures)"
 _OF_ANOTHER_BASIS = """and (r.basis <> %(basis)s or (
-    select f.basis <> %(basis)s from palettedb.frames f where (f.collection, f.key) = (r.collection, r.key)
+    select f.basis <> %(basis)s from palettedb.frames f
+    where (f.collection, f.key, f.part) = (r.collection, r.key, 0)
 ))"""
+_PARTS = "select key, part, bytes from palettedb.frames where collection = %s and key = any(%b) order by 1, 2"
+_READ_PARTS = f"""select key, part, {PART_COLUMNS}
+    from unnest(%b::bytea[], %b::int[]) wanted (key, part) join palettedb.frames f using (key, part)
+    where collection = %s"""
 
 
 Donors: TypeAlias = Callable[[list[Write]], Mapping[str, str]]
@@ -101,18 +108,11 @@ class Ledger:
         """The record, if it is stored. Raises if what it reads is damaged."""
         found = next(iter(self.heads(name, [id])), None)
         if with_later and found and _lacks_block(found):
-            # Its head is read again, since it may have been replaced meanwhile.
-            both = self.postgres.rows(
-                f"""select {HEAD_COLUMNS}, {BLOCK_COLUMNS}
-                from palettedb.records r left join palettedb.frames f using (collection, key)
-                where collection = (select key from palettedb.collections where name = %s)
-                    and key = %b and r.basis is not null""",
-                (name, key_of(id)),
-                DISK_SECONDS,
-            )
-            found = rows.unpack_head(*both[0][:-3]) if both else None
-            if found and _lacks_block(found):
-                found = rows.with_block(found, *both[0][-3:])
+            with self.postgres.snapshot() as connection:  # its head may have been replaced meanwhile
+                again = connection.rows(_by_key(f"c.key, {HEAD_COLUMNS}"), ([key_of(id)], name), DISK_SECONDS)
+                found = rows.unpack_head(*again[0][1:]) if again and again[0][1] else None
+                if found:
+                    (found,) = _with_blocks(connection, again[0][0], [found], lambda _: {})
         if found and found.is_damaged:
             raise rows.damaged(id)
         return found
@@ -190,26 +190,31 @@ class Ledger:
 
 def _with_blocks(connection: Connection, key: UUID, heads: list[Write], donors: Donors) -> list[Write]:
     """As many of the writes as fit in a page, each with its later frames or the name of their donor."""
-
-    def read(columns: str, of: list[Write]) -> dict[str, list[Any]]:
-        ids = {key_of(each.id): each.id for each in of if _lacks_block(each)}
-        statement = f"select key, {columns} from palettedb.frames f where collection = %s and key = any(%b)"
-        found = connection.rows(statement, (key, list(ids)), DISK_SECONDS) if ids else []
-        return {ids[own]: values for own, *values in found}
-
-    sizes = {id: size for id, (size,) in read("bytes", heads).items()}
+    lacking = {key_of(it.id): it.entry.record for it in heads if it.entry and _lacks_block(it)}
+    parts = connection.rows(_PARTS, (key, list(lacking)), DISK_SECONDS)
+    sizes = Counter[str]()
+    for own, _, size in parts:
+        sizes[lacking[own].id] += size
     while True:  # a shorter page may have lost a donor
         held = donors(heads)
-        totals = list(accumulate(0 if each.id in held else sizes.get(each.id, 0) for each in heads))
+        totals = list(accumulate(0 if each.id in held else sizes[each.id] for each in heads))
         if (count := max(1, bisect_right(totals, PAGE_BLOCK_BYTES))) == len(heads):
             break
         heads = heads[:count]
-    blocks = read(BLOCK_COLUMNS, [each for each in heads if each.id not in held])
+    wanted = {key_of(each.id) for each in heads if each.id not in held}
+    later, bases = defaultdict[str, list[Entry]](list), defaultdict[str, set[int]](set)
+    for some in batched((each for each in parts if each[0] in wanted), lambda each: each[2]):
+        keys, numbers, _ = map(list, zip(*some, strict=True))
+        found = connection.rows(_READ_PARTS, (keys, numbers, key), DISK_SECONDS)
+        for own, number, basis, columns, pictures in sorted(found, key=lambda row: row[1]):
+            record = lacking[own]
+            later[record.id] += rows.unpack_part(record, number, columns, pictures)
+            bases[record.id].add(basis)
 
     def whole(head: Write) -> Write:
         if head.entry and head.id in held:
             return head._replace(entry=head.entry._replace(later_of=held[head.id]))
-        return rows.with_block(head, *blocks.pop(head.id, ())) if _lacks_block(head) else head
+        return rows.with_block(head, later[head.id], bases[head.id]) if _lacks_block(head) else head
 
     return list(map(whole, heads))
 

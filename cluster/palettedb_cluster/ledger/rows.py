@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from palettedb_cluster.shards import key_of
@@ -14,9 +14,10 @@ from palettedb_storage import Entry, Stored, layout, packing
 # A row that names no stored basis is damaged, and so is given without its columns.
 HEAD_COLUMNS = """r.key, r.position, r.basis, r.record,
     (select r.columns from palettedb.bases where id = r.basis), r.pictures"""
-BLOCK_COLUMNS = "f.basis, (select f.columns from palettedb.bases where id = f.basis), f.pictures"
+PART_COLUMNS = "f.basis, (select f.columns from palettedb.bases where id = f.basis), f.pictures"
 # Its width, which follows its digest, is 0.
 IS_ONLY_A_HASH = r"basis is not null and substring(record from 33 for 4) = '\x00000000'"
+PART_FRAMES = 256  # in a row of `frames`
 _NAMELESS = re.compile(r"damaged:([0-9a-f]{64})")
 
 
@@ -34,6 +35,17 @@ class Write(NamedTuple):
     block_basis: int = 0
 
 
+class Part(NamedTuple):
+    """Some of a record's later frames."""
+
+    head: Stored
+    number: int
+    frames: Sequence[Entry]
+
+    def size(self) -> int:
+        return sum(map(size_of, self.frames))
+
+
 class Summary(NamedTuple):
     """What a writer needs to know of a row. `size` leaves out its columns. A damaged one has no `record`."""
 
@@ -48,14 +60,32 @@ def pack_head(entry: Entry) -> list[bytes]:
     return [layout.with_checksum(key, part) for part in packing.pack_head(entry)]
 
 
-def pack_block_columns(entry: Entry) -> bytes:
-    """A block's checksums are keyed by the file's digest, which a new id leaves as it is."""
-    return layout.with_checksum(entry.record.digest, b"".join(frame.row for frame in entry.later))
+def parts_of(entry: Entry) -> list[Part]:
+    starts = range(0, len(entry.later), PART_FRAMES)
+    return [Part(entry.record, n, entry.later[at : at + PART_FRAMES]) for n, at in enumerate(starts)]
 
 
-def pack_block_pictures(entry: Entry) -> bytes:
-    without_columns = (frame._replace(row=b"") for frame in entry.later)
-    return layout.with_checksum(entry.record.digest, packing.pack_frames(without_columns))
+def pack_part_columns(part: Part) -> bytes:
+    return layout.with_checksum(_salt(part.head, part.number), b"".join(frame.row for frame in part.frames))
+
+
+def pack_part_pictures(part: Part) -> bytes:
+    without_columns = (frame._replace(row=b"") for frame in part.frames)
+    return layout.with_checksum(_salt(part.head, part.number), packing.pack_frames(without_columns))
+
+
+def unpack_part(head: Stored, number: int, columns: bytes | None, pictures: bytes | None) -> list[Entry]:
+    """Its frames, or none if it is damaged."""
+    rows, packed = (_verified(_salt(head, number), each) for each in (columns, pictures))
+    if not (rows and packed):
+        return []
+    size = len(rows) // len(frames := packing.unpack_frames(packed))
+    return [each._replace(row=rows[n * size : (n + 1) * size]) for n, each in enumerate(frames)]
+
+
+def _salt(head: Stored, number: int) -> bytes:
+    """A part's checksums are keyed by the file's digest, which a new id leaves as it is."""
+    return head.digest + number.to_bytes(4)
 
 
 def size_of(entry: Entry) -> int:
@@ -84,16 +114,10 @@ def unpack_head(
     return Write(entry.record.id, position, basis, entry)
 
 
-def with_block(
-    write: Write, basis: int = 0, columns: bytes | None = None, pictures: bytes | None = None
-) -> Write:
-    """A head with its later frames, from `BLOCK_COLUMNS`. Without those, it is damaged."""
-    if (head := write.entry) is not None:
-        rows, packed = (_verified(head.record.digest, each) for each in (columns, pictures))
-        if rows and packed and len(frames := packing.unpack_frames(packed)) == head.record.frames - 1:
-            size = len(rows) // len(frames)
-            later = (each._replace(row=rows[n * size : (n + 1) * size]) for n, each in enumerate(frames))
-            return write._replace(entry=head._replace(later=tuple(later), later_of=""), block_basis=basis)
+def with_block(write: Write, later: Sequence[Entry], bases: Collection[int]) -> Write:
+    """A head with its later frames, and the bases of their parts. Without all of them, it is damaged."""
+    if (head := write.entry) and len(later) == head.record.frames - 1 and len(bases) == 1:
+        return write._replace(entry=head._replace(later=tuple(later), later_of=""), block_basis=min(bases))
     return write._replace(entry=None, is_damaged=True)
 
 

@@ -1,17 +1,20 @@
 """Work on the tables that changes no answer, and that any server may do at any time."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from palettedb.progress import reporter
 from palettedb_cluster.ledger import catalog, rows
 from palettedb_cluster.ledger.catalog import HIDDEN, Head
-from palettedb_cluster.ledger.connections import ROW_BYTES, Connection, seconds_for
+from palettedb_cluster.ledger.connections import Connection, seconds_for
 from palettedb_cluster.ledger.ledger import Ledger
 from palettedb_cluster.ledger.postgres import DISK_SECONDS, Postgres, outwaiting_locks
 from palettedb_cluster.ledger.rows import Write
 from palettedb_cluster.shards import WHOLE, Shard, key_of
 from palettedb_core.api import OnProgress
+from palettedb_core.batches import batched
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import NotFoundError
 from palettedb_core.records import CheckReport
@@ -20,17 +23,16 @@ from palettedb_storage import Entry
 REMEMBERED_SECONDS = 7 * 24 * 3600.0
 _RECEIPTS = 10_000  # removed by one statement
 _MOST_PROBLEMS = 1000
-_RESTATE = """
-    with heads as (
-        update palettedb.records r set basis = %(basis)s, columns = given.columns from unnest(
-            %(keys)b::bytea[], %(positions)b::bigint[], %(records)b::bytea[], %(heads)b::bytea[],
-            %(blocks)b::bytea[]
-        ) given (key, position, record, columns, block)
-        where collection = %(key)s
-            and (r.key, r.position, r.record) = (given.key, given.position, given.record)
-        returning r.key, given.block
-    ) update palettedb.frames f set basis = %(basis)s, columns = block from heads
-    where collection = %(key)s and f.key = heads.key and block <> ''
+_RESTATE_HEADS = """
+    update palettedb.records r set basis = %s, columns = given.columns
+    from unnest(%b::bytea[], %b::bigint[], %b::bytea[], %b::bytea[]) given (key, position, record, columns)
+    where collection = %s and (r.key, r.position, r.record) = (given.key, given.position, given.record)
+    returning r.key
+"""
+_RESTATE_PARTS = """
+    update palettedb.frames f set basis = %s, columns = given.columns
+    from unnest(%b::bytea[], %b::int[], %b::bytea[]) given (key, part, columns)
+    where collection = %s and (f.key, f.part) = (given.key, given.part)
 """
 
 
@@ -133,14 +135,23 @@ def _store_columns(postgres: Postgres, head: Head, writes: list[Write], entries:
     for each in writes:
         if entry := entries.get(each.id):
             record, columns, _ = rows.pack_head(entry)
-            block = rows.pack_block_columns(entry) if entry.later else b""
-            table.append((key_of(each.id), each.position, record, columns, block))
-    names = "keys", "positions", "records", "heads", "blocks"
-    given = dict(zip(names, map(list, zip(*table, strict=True)), strict=True))
-    seconds = DISK_SECONDS + seconds_for(sum(map(rows.size_of, entries.values())) // ROW_BYTES)
+            table.append((key_of(each.id), each.position, record, columns))
     with postgres.transaction() as connection:
+
+        def restated(statement: str, table: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+            given = head.basis, *map(list, zip(*table, strict=True)), head.key
+            return connection.rows(statement, given, DISK_SECONDS + seconds_for(len(table)))
+
         if catalog.lock(connection, head.name).basis == head.basis:
-            connection.rows(_RESTATE, {**given, "key": head.key, "basis": head.basis}, seconds)
+            keys = {key for (key,) in restated(_RESTATE_HEADS, table)}
+            parts = (
+                part for id, each in entries.items() if key_of(id) in keys for part in rows.parts_of(each)
+            )
+            for some in batched(parts, rows.Part.size):
+                restated(
+                    _RESTATE_PARTS,
+                    [(key_of(it.head.id), it.number, rows.pack_part_columns(it)) for it in some],
+                )
 
 
 def erase_dropped_features(ledger: Ledger, head: Head) -> None:
