@@ -27,6 +27,7 @@ class FileProgress:
 Watcher: TypeAlias = Callable[[FileProgress], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_sought: ContextVar[tuple[str, int] | None] = ContextVar("sought", default=None)
 
 
 @contextmanager
@@ -42,15 +43,27 @@ def watching(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def current_watcher() -> Watcher:
-    """For a thread that does not inherit its caller's context."""
-    return _watcher.get() or (lambda progress: None)
-
-
 def advance(name: str, stage: str, done: int, total: int) -> None:
     """Cheap enough to call for every frame. A stage should begin at 0, and end with `done` at `total`."""
     if watcher := _watcher.get():
         watcher(FileProgress(name, stage, min(done, total), total))
+
+
+@contextmanager
+def searching(name: str, frames: int) -> Iterator[None]:
+    """Wraps the search for a file, deep in which `searched` is called. A still has no such stage."""
+    token = _sought.set((name, frames) if frames > 1 else None)
+    try:
+        searched(0)
+        yield
+        searched(frames)
+    finally:
+        _sought.reset(token)
+
+
+def searched(frames: int) -> None:
+    if sought := _sought.get():
+        advance(sought[0], "searching", frames, sought[1])
 
 
 def _throttled(watcher: Watcher) -> Watcher:

@@ -32,6 +32,7 @@ from palettedb_core.cancellation import checkpoint
 from palettedb_core.effort import large_work
 from palettedb_core.errors import NotFoundError, PictureError
 from palettedb_core.files import Move, StoredFile
+from palettedb_core.inputs import name_of
 from palettedb_core.options import (
     DEFAULT_GENERATIONS,
     DEFAULT_K,
@@ -40,6 +41,7 @@ from palettedb_core.options import (
     QueryKeywords,
     QueryOptions,
 )
+from palettedb_core.progress import searching
 from palettedb_core.records import (
     ColorShare,
     Failure,
@@ -106,7 +108,7 @@ class BaseDatabase(ABC):
         checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
         query = Query(like=like and check_id(like)) if image is None else Query.of_source(Source.of(image))
         query = query if pdq is None else query.with_hash(validation.check_pdq(pdq))
-        return with_thumbnails(self._hits(query, checked), self.thumbnail)
+        return with_thumbnails(self._hits(query, checked, name_of(image)), self.thumbnail)
 
     def query_batch(
         self,
@@ -122,7 +124,7 @@ class BaseDatabase(ABC):
 
         def answer(source: Source) -> Hits | PictureError:
             try:
-                return self._hits(Query.of_source(source), checked)
+                return self._hits(Query.of_source(source), checked, source.name)
             except PictureError as error:
                 return PictureError(error.message, error.reason)  # without the frames, which hold the file
 
@@ -130,10 +132,10 @@ class BaseDatabase(ABC):
             list(ordered_map(answer, map(Source.of, images), Source.share)), self.thumbnail
         )
 
-    def _hits(self, query: Query, options: QueryOptions) -> Hits:
+    def _hits(self, query: Query, options: QueryOptions, name: str) -> Hits:
         stored = self._records.find([query.like]).get(query.like) if query.like else None
         frames = stored.frames if stored else len(query.pictures)
-        with large_work() if frames > FEW_FRAMES else nullcontext():
+        with large_work() if frames > FEW_FRAMES else nullcontext(), searching(name, frames):
             return self._search(query, options)
 
     def query_colors(
@@ -150,9 +152,9 @@ class BaseDatabase(ABC):
     def compare(self, a: ImageInput, b: ImageInput) -> Comparison:
         query, stored = Query.of_source(Source.of(a)), self._records.generation()
         generation = replace(stored, schema=with_only(AUTO.needs, stored.schema))
-        return searcher.compare(
-            query, picture_entry(Source.of(b), generation, with_facts=False)[0], generation
-        )
+        other, _ = picture_entry(Source.of(b), generation, with_facts=False)
+        with searching(name_of(a), len(query.pictures)):
+            return searcher.compare(query, other, generation)
 
     def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
         return main_colors(COLORS.describe(Source.of(image).picture(), {}))

@@ -17,6 +17,7 @@ from palettedb.indexes.view import View
 from palettedb.methods.base import Found, leading
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.options import DEFAULT_K
+from palettedb_core.progress import searched
 from palettedb_core.relations import IDENTICAL, LOOKALIKE, SAME, Relation, admits
 
 Search: TypeAlias = Callable[[View, int], list[Found]]
@@ -50,6 +51,7 @@ class RecordSearch:
         videos = VideoSearch(self.records, self.clip, self.judge) if self.clip else None
         gathering = _Gathering(self, k, videos)
         for frame in range(1 if self.level == IDENTICAL else len(self.searches)):
+            searched(frame)
             gathering.search_frame(frame, view.without(videos.settled(frame)) if videos else view)
             view = view.without([head for head in gathering.identical if view.allowed[head]])
         gathering.search_excerpts(view)

@@ -22,8 +22,10 @@ from palettedb.library import facts
 from palettedb.threads import ordered_map
 from palettedb_core.filters import Filter
 from palettedb_core.options import QueryOptions
+from palettedb_core.progress import searching
 from palettedb_core.records import Failure, Metadata, Skipped
 from palettedb_core.relations import RELATED, RELATIONS, Relation, admits
+from palettedb_core.validation import brief
 from palettedb_storage import Entry, Generation, Stored, terms
 
 Settle: TypeAlias = Callable[[Pending, Stored | None], Stored | Failure]
@@ -112,11 +114,15 @@ class CopyCheck:
         if unsearched := [each for each in waiting if not each.is_searched]:
             if not may_search:
                 return False
-            found = ordered_map(lambda each: self._search(each.pending.query(), replaced), unsearched)
+            found = ordered_map(lambda each: self._closest_stored(each.pending, replaced), unsearched)
             for each, copy in zip(unsearched, list(found), strict=True):
                 each.stored, each.is_searched = copy, True
         self._decide(new, generation)
         return True
+
+    def _closest_stored(self, pending: Pending, replaced: Collection[str]) -> ClosestCopy | None:
+        with searching(f"the picture of {brief(pending.id)}", pending.entry.record.frames):
+            return self._search(pending.query(), replaced)
 
     def _new_pictures(self, stored: dict[str, Stored]) -> dict[str, Metadata]:
         """By id, the items that would add or replace a picture."""

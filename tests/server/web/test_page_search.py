@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 from playwright.sync_api import expect
 
+from documents import report
 from driving import (
     Held,
     add_filter,
@@ -22,6 +23,7 @@ from driving import (
     press,
     verdict,
 )
+from films import film
 from palettedb_core import Item, StorageError
 from paths import FIXTURES
 from pictures import encoded, jpeg, photo
@@ -301,3 +303,19 @@ def test_a_related_picture_is_set_apart_and_is_no_copy(visit, db, album):
     page = visit(db, "#search?like=left")
     expect(page.get_by_role("list", name="Related")).to_contain_text("right")
     expect(verdict(page)).to_have_text("No copy found")
+
+
+def test_a_video_and_a_pdf_are_shown_and_found(visit, reach, db):
+    files = {"film.mp4": film(1), "report.pdf": report(1, 2)}
+    db.index(Item(name, content) for name, content in files.items())
+    page = visit(reach(db))
+    for name, content in files.items():
+        pick(page, name, content)
+        expect(ids_shown(page).first).to_have_text(name)
+        expect(verdict(page)).to_have_text("Found 1 copy")
+        press(page, f"Details of {name}")
+        pictures_are_loaded(page, "dialog[open] img")
+        page.keyboard.press("Escape")
+    open_view(page, "Browse")
+    expect(ids_shown(page)).to_have_text(list(files))
+    pictures_are_loaded(page, "#browse img")
