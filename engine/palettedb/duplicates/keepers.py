@@ -19,7 +19,7 @@ _CORNER_SLACK = 0.02
 _GREY_SHARE = 0.3  # of the other's colourfulness
 _SAME_SIZE = 0.01
 _SAME_SECONDS = 0.5
-_SAME_BYTES = 0.1  # containers differ by less
+_USUAL_OVERHEAD, _MOST_OVERHEAD = 0.02, 0.1  # of a video's size, by which its containers differ
 _SAME_QUALITY = 2
 _CAMERA_QUALITY, _FINEST_QUALITY = 80, 95
 _NOISE_DECIBELS, _SHARPER_DECIBELS, _BLURRED_DECIBELS = 1.0, 1.5, 6.0
@@ -85,7 +85,7 @@ def _tests(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
     yield from _of_videos(a, b) if a.is_video and b.is_video else _of_pictures(a, b, relate)
     yield "holds", _more(a, b)
     yield "protected", a.is_protected - b.is_protected
-    yield "file_size", a.file_size - b.file_size
+    yield "file_size", _beyond(a.file_size - b.file_size, _USUAL_OVERHEAD * a.file_size * a.is_video)
     yield "name", len(b.id.rpartition("/")[2]) - len(a.id.rpartition("/")[2])
 
 
@@ -93,7 +93,7 @@ def _of_videos(a: Rival, b: Rival) -> Iterator[tuple[str, float]]:
     yield "longer", _beyond(a.seconds - b.seconds, _SAME_SECONDS)
     yield "pixels", _beyond(a.width * a.height / (b.width * b.height) - 1, 2 * _SAME_SIZE)
     yield "holds", _more(a, b, but=MINOR)
-    yield "compression", _beyond(a.file_size / b.file_size - 1, _SAME_BYTES)
+    yield "compression", _beyond(a.file_size / b.file_size - 1, _MOST_OVERHEAD)
 
 
 def _of_pictures(a: Rival, b: Rival, relate: Relate) -> Iterator[tuple[str, float]]:
