@@ -100,13 +100,13 @@ def test_a_remux_moves_and_a_new_encoding_stays(clean, location):
 @pytest.mark.parametrize(
     ("files", "gone"),
     [
-        (lambda: {"a.mp4": CLIP, "a.mkv": remuxed(CLIP)}, ["a.mkv"]),
+        (lambda: {"a.mp4": CLIP, "a.mkv": remuxed(CLIP)}, ["a.mp4"]),
         (lambda: {"a.mp4": CLIP, "z.mkv": remuxed(CLIP, metadata=PLACE)}, ["a.mp4"]),
         (lambda: {"a.mp4": CLIP + box(b"zzzz", b"?"), "z.mkv": remuxed(CLIP, metadata=PLACE)}, []),
         (lambda: {"a.mp4": CLIP, "z.mp4": CLIP, "z.en.srt": b"1"}, ["a.mp4"]),
         (lambda: {"a.mp4": CLIP, "a.srt": b"1", "z.mp4": CLIP, "z.srt": b"2"}, []),
         (lambda: {"a.mp4": CLIP, "a.srt": b"1", "z.mp4": CLIP, "z.srt": b"1"}, ["z.mp4", "z.srt"]),
-        (lambda: {"a.mp4": CLIP, "a.mkv": remuxed(CLIP), "a.xmp": xmp(5)}, ["a.mkv"]),
+        (lambda: {"a.mp4": CLIP, "a.mkv": remuxed(CLIP), "a.xmp": xmp(5)}, ["a.mp4"]),
         (lambda: {"a.pdf": PAPER, "b.pdf": PAPER, "b.mp4": CLIP}, ["b.pdf"]),
         (lambda: {"a.pdf": PAPER, "b.pdf": resaved(PAPER)}, []),
         (lambda: {"a.pdf": report(1), "b.pdf": resaved(report(1))}, []),
