@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 
-RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[postgres]'
+RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[pdf,postgres,video]'
 
 # For the family of this processor, so that the image starts at once on others like it.
 # They are root's, so that they serve whichever account the container runs as.

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from typing import TypeVar
 
 from palettedb.cores import cores
-from palettedb_core.cancellation import checkpoint
+from palettedb_core.cancellation import cancellable, checkpoint
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,7 +19,7 @@ def ordered_map(
     """Results in order, reading `items` on the caller's thread and only a little ahead.
 
     `share` is the part of the look-ahead that an item takes up. If `items` raises, the results so far
-    come first. Closing the generator waits for the calls under way.
+    come first. Closing the generator cancels the calls under way, and waits for them.
     """
     workers, source = cores(), iter(items)
     if workers == 1 or (isinstance(items, list) and len(items) == 1):
@@ -28,7 +28,12 @@ def ordered_map(
             yield function(item)
         return
     pending: deque[tuple[Future[R], float]] = deque()
-    ahead, failure = 0.0, None
+    ahead, failure, is_closed = 0.0, None, False
+
+    def call(item: T) -> R:
+        with cancellable(lambda: is_closed):
+            return function(item)
+
     pool = ThreadPoolExecutor(workers, "palettedb")
     try:
         while True:
@@ -41,7 +46,7 @@ def ordered_map(
                 failure = error
                 break
             part = share(item) if share else 0.25 / workers
-            pending.append((pool.submit(copy_context().run, function, item), part))
+            pending.append((pool.submit(copy_context().run, call, item), part))
             ahead += part
             while pending and (pending[0][0].done() or (ahead >= 1 and len(pending) > workers)):
                 ahead -= pending[0][1]
@@ -53,4 +58,5 @@ def ordered_map(
             raise failure
     finally:
         failure = None  # it refers to this frame, and the cycle would keep the items until a collection
+        is_closed = True  # or Ctrl-C would wait for an hour of video
         pool.shutdown(cancel_futures=True)

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import time
+from importlib import import_module
 
 from palettedb_core.errors import PictureError
 
@@ -54,6 +55,8 @@ def fail(file, how):
 
 
 def surroundings(file):
+    for decoder in ("video.sampling", "pdf.rendering"):
+        import_module(f"palettedb.pictures.{decoder}")
     descriptors = 0
     for descriptor in range(1024):
         try:
@@ -61,7 +64,7 @@ def surroundings(file):
             descriptors += 1
         except OSError:
             pass
-    yield descriptors, list(sys.modules), list(os.environ)
+    yield descriptors, [name for name, module in sys.modules.items() if module], list(os.environ)
 
 
 def attempt(file, path):

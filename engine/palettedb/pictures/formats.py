@@ -23,7 +23,7 @@ _DECODERS = {
 }
 FORMATS = tuple(_DECODERS)
 VIDEO_FORMATS = ("MP4", "MOV", "WebM", "MKV", "AVI")
-_SUPPORTED = f"the supported formats are {', '.join(FORMATS)}"
+_SUPPORTED = f"the supported formats are {', '.join((*FORMATS, *VIDEO_FORMATS, PDF))}"
 # For each kind of long file, the library that reads it and the extra that installs that.
 LIBRARIES = {VIDEO: ("av", "video"), PDF: ("pypdfium2", "pdf")}
 

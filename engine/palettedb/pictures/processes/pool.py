@@ -1,6 +1,7 @@
 """Starts decoder processes, keeps them for the next file, and ends them."""
 
 import atexit
+import fcntl
 import os
 import pickle
 import socket
@@ -27,9 +28,11 @@ SILENT_SECONDS = 60.0
 IDLE_SECONDS = 30.0
 _LEAST_MEMORY = 512 * 2**20
 _BUFFER_BYTES = 2 * 2**20
-# The package is entered without running its __init__, which would load LMDB and all of the engine.
+# The package is entered without running its __init__, which would load all of the engine. Nor may
+# `forks` load LMDB.
 _START = """
 import importlib.util, sys
+sys.modules["lmdb"] = None
 sys.modules["palettedb"] = importlib.util.module_from_spec(importlib.util.find_spec("palettedb"))
 from palettedb.pictures.processes.child import main
 main(*sys.argv[1:])
@@ -46,8 +49,9 @@ class Process:
         variables = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}
         variables |= {"PYTHONPATH": os.pathsep.join(import_path()), "OPENBLAS_NUM_THREADS": "1"}
         with forks.postponed():  # a child would keep the ends that are about to be closed
-            self._channel, theirs = socket.socketpair()
-            with theirs:
+            self._channel, end = socket.socketpair()
+            # Past the standard streams' numbers, which are free in a daemon that has closed those.
+            with end, socket.socket(fileno=fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3)) as theirs:
                 with suppress(OSError):
                     theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
                 theirs.setblocking(True)

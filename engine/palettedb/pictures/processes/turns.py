@@ -13,6 +13,7 @@ from palettedb.cores import cores
 from palettedb_core.cancellation import checkpoint
 
 TRIAL_SECONDS = 2.0
+UNATTENDED_SECONDS = 20.0
 
 
 class _Lane:
@@ -22,7 +23,9 @@ class _Lane:
 
     @property
     def has_room(self) -> bool:
-        return len(self.running) < max(2, cores())
+        """A file whose items nobody takes does not count: a kept traceback may hold it for ever."""
+        since = time.monotonic() - UNATTENDED_SECONDS
+        return sum(each.attended > since for each in self.running) < max(2, cores())
 
 
 class Turn:
@@ -30,6 +33,7 @@ class Turn:
 
     def __init__(self) -> None:
         self._is_long, self._began, self._thread = False, 0.0, threading.get_ident()
+        self.attended = 0.0
 
     def __enter__(self) -> None:
         lane = _long if self._is_long else _short
@@ -41,11 +45,11 @@ class Turn:
                 while not (self._is_second or (lane.waiting[0] is self and lane.has_room)):
                     checkpoint()
                     _changed.wait(0.1)
+                self._began = self.attended = time.monotonic()
                 lane.running.add(self)
             finally:
                 lane.waiting.remove(self)
                 _changed.notify_all()
-        self._began = time.monotonic()
 
     def __exit__(self, *exception: object) -> None:
         with _changed:
@@ -55,7 +59,8 @@ class Turn:
 
     def must_give_way(self) -> bool:
         """If so, it is to be left, and entered again."""
-        if self._is_long or self._is_second or time.monotonic() < self._began + TRIAL_SECONDS:
+        self.attended = time.monotonic()
+        if self._is_long or self._is_second or self.attended < self._began + TRIAL_SECONDS:
             return False
         with _changed:
             if _long.has_room:
