@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import urlencode
 
 from PIL import Image
@@ -25,12 +25,14 @@ class Running(NamedTuple):
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
-    def http(self, method: str, path: str, body: bytes | None = None, /, **parameters: Any) -> Any:
+    def http(
+        self, method: str, path: str, body: bytes | IO[bytes] | None = None, /, **parameters: Any
+    ) -> Any:
         """The JSON of an answer, which may be an error."""
         query = urlencode(
             {name: it if isinstance(it, str) else json.dumps(it) for name, it in parameters.items()}
         )
-        with closing(http.client.HTTPConnection(self.http_address, timeout=600)) as connection:
+        with closing(http.client.HTTPConnection(self.http_address, timeout=3600)) as connection:
             connection.request(method, f"{path}?{query}", body)
             return json.loads(connection.getresponse().read() or "null")
 
