@@ -31,6 +31,8 @@ from palettedb_storage import Entry, Generation, Stored, terms
 Settle: TypeAlias = Callable[[Pending, Stored | None], Stored | Failure]
 """What an item would be stored as, over an old record."""
 
+_LONG_FRAMES = 64
+
 
 class ClosestCopy(NamedTuple):
     id: str
@@ -70,6 +72,24 @@ class _Candidate:
     stored: ClosestCopy | None = None
     earlier: ClosestCopy | None = None
     seen_in_batch: set[str] = field(default_factory=set)
+    _own: EntrySet | None = None
+
+    @property
+    def is_long(self) -> bool:
+        return self.pending.entry.record.frames > _LONG_FRAMES
+
+    def own(self, generation: Generation) -> EntrySet:
+        """Its frames, to be searched."""
+        if self._own is None or self._own.generation.digest != generation.digest:
+            self._own = EntrySet([self.pending.entry_under(generation)], generation)
+        return self._own
+
+    def may_copy_any(self, records: list[Entry], generation: Generation) -> bool:
+        """A search for a long video takes many seconds, so fewer frames first search for themselves in it."""
+        if not self.is_long or 2 * sum(it.record.frames for it in records) > self.pending.entry.record.frames:
+            return True
+        own = self.own(generation)
+        return any(closest(own, own.view, Query.of_entry(it, generation), RELATED) for it in records)
 
 
 class CopyCheck:
@@ -117,6 +137,8 @@ class CopyCheck:
             found = ordered_map(lambda each: self._closest_stored(each.pending, replaced), unsearched)
             for each, copy in zip(unsearched, list(found), strict=True):
                 each.stored, each.is_searched = copy, True
+                if each.is_long and not copy:
+                    each.own(generation)  # now, and not under the lock
         self._decide(new, generation)
         return True
 
@@ -144,12 +166,16 @@ class CopyCheck:
 
     def _meet(self, candidates: list[_Candidate], arrived: list[Entry], generation: Generation) -> None:
         usable = {record.id for record in self._usable([each.record for each in arrived])}
-        if candidates and usable:
-            records = EntrySet([each for each in arrived if each.record.id in usable], generation)
-            found = ordered_map(
-                lambda it: closest(records, records.view, it.pending.query(), self._level), candidates
-            )
-            for each, copy in zip(candidates, list(found), strict=True):
+        arrived = [each for each in arrived if each.record.id in usable]
+        if candidates and arrived:
+            records = EntrySet(arrived, generation)
+
+            def meet(candidate: _Candidate) -> ClosestCopy | None:
+                if not candidate.may_copy_any(arrived, generation):
+                    return None
+                return closest(records, records.view, candidate.pending.query(), self._level)
+
+            for each, copy in zip(candidates, list(ordered_map(meet, candidates)), strict=True):
                 each.stored = copy
 
     def _decide(self, new: dict[str, Metadata], generation: Generation) -> None:
