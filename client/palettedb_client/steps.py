@@ -8,7 +8,7 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
@@ -25,6 +25,7 @@ from palettedb_core.errors import (
 )
 from palettedb_core.inputs import LongFile
 from palettedb_proto import streamed, wire
+from palettedb_proto.v1 import palettedb_pb2 as pb
 
 T = TypeVar("T")
 
@@ -78,7 +79,20 @@ def call(
     """A unary call that is safe to repeat. `files` are the attachments of its images."""
     if method in streamed.FIELDS and streamed.has_long_file(request):
         return _streamed(settings, method, Stream(method, request, files))
+    if isinstance(request, pb.QueryRequest) and request.HasField("like"):
+        return _like(settings, request)
     return _persist(settings, Rpc(method, request, settings.timeout), repeatable=True)
+
+
+def _like(settings: ClientSettings, request: pb.QueryRequest) -> Steps[Any]:
+    """Only the server knows whether the id is a long video's."""
+    offering = replace(settings, headers=(*settings.headers, wire.CAN_STREAM))
+    try:
+        return (yield from _persist(offering, Rpc("Query", request, settings.timeout), repeatable=True))
+    except BusyError as error:
+        if error.reason != wire.NEEDS_STREAM:
+            raise
+    return (yield from _streamed(settings, "Query", Stream("Query", request, ())))
 
 
 def _streamed(settings: ClientSettings, method: str, stream: Stream) -> Steps[Any]:

@@ -18,6 +18,9 @@ DATA_FILE = "data.mdb"
 KEEPALIVE_MS = 60_000
 QUICK_KEEPALIVE_MS = 2000
 COLLECTION_HEADER = "palettedb-collection"
+CAN_STREAM = ("palettedb-can-stream", "1")
+"""With this header, a query `like` a long record is refused as NEEDS_STREAM, rather than run out of time."""
+NEEDS_STREAM = "needs_stream"
 ALREADY_EXISTS = "already_exists"
 OVERLOADED = "overloaded"
 """The reason given for a call that the server refused without running it."""

@@ -8,6 +8,7 @@ from typing import TypeAlias
 Turn: TypeAlias = Callable[[], AbstractContextManager[None]]
 
 _turn: ContextVar[Turn] = ContextVar("turn", default=nullcontext)
+_on_long: ContextVar[Callable[[], None]] = ContextVar("on_long", default=lambda: None)
 
 
 @contextmanager
@@ -23,3 +24,18 @@ def large_work_in(turn: Turn) -> Iterator[None]:
 def large_work() -> AbstractContextManager[None]:
     """Wraps what takes seconds and much memory, such as decoding a huge picture."""
     return _turn.get()()
+
+
+@contextmanager
+def if_long(notify: Callable[[], None]) -> Iterator[None]:
+    """`notify` may raise, to make the call again in another way."""
+    token = _on_long.set(notify)
+    try:
+        yield
+    finally:
+        _on_long.reset(token)
+
+
+def turns_out_long() -> None:
+    """Says, before anything is changed, that a small request is for a long record."""
+    _on_long.get()()

@@ -29,7 +29,7 @@ from palettedb.tuning import TuneOptions, reset, tune
 from palettedb_core import limits, validation
 from palettedb_core.api import Colors, Folders, OnProgress, Where
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.effort import large_work
+from palettedb_core.effort import large_work, turns_out_long
 from palettedb_core.errors import NotFoundError, PictureError
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.inputs import name_of
@@ -135,6 +135,8 @@ class BaseDatabase(ABC):
     def _hits(self, query: Query, options: QueryOptions, name: str) -> Hits:
         stored = self._records.find([query.like]).get(query.like) if query.like else None
         frames = stored.frames if stored else len(query.pictures)
+        if stored and frames > FEW_FRAMES:
+            turns_out_long()
         with large_work() if frames > FEW_FRAMES else nullcontext(), searching(name, frames):
             return self._search(query, options)
 

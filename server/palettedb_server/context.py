@@ -61,6 +61,7 @@ class RequestContext(ExitStack):
         """The collection that the call names. It stays open until the call ends."""
         if self._db is None:
             self._db = self.enter_context(self._collections.use(self._name))
+            self.callback(setattr, self, "_db", None)  # the call may begin again in another lane
         return self._db
 
     def call(self, verb: str, /, **arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NoReturn
@@ -11,7 +12,14 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2
 
 from palettedb_core.attempts import WRITE_HEADER, Attempt, WriteId, attempting, current_attempt
-from palettedb_core.errors import CancelledError, DeadlineError, InvalidArgumentError, PaletteDBError
+from palettedb_core.effort import if_long
+from palettedb_core.errors import (
+    BusyError,
+    CancelledError,
+    DeadlineError,
+    InvalidArgumentError,
+    PaletteDBError,
+)
 from palettedb_proto import wire
 from palettedb_proto.streamed import FIELDS, has_long_file
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -31,6 +39,7 @@ class _Caller:
         # Two names make none that is valid, where to take the last could delete from the wrong one.
         self.collection = ",".join(str(value) for name, value in given if name == wire.COLLECTION_HEADER)
         self._write = str(headers.get(WRITE_HEADER, ""))
+        self.can_stream = wire.CAN_STREAM in headers.items()
         self._deadline = time.monotonic() + rpc.time_remaining()
         self._rpc = rpc
 
@@ -170,7 +179,7 @@ class Endpoint:
         caller = _Caller(rpc)
 
         def attempt(request: Any, context: RequestContext) -> Any:
-            with attempting(caller.attempt()):
+            with attempting(caller.attempt()), if_long(_needs_stream) if caller.can_stream else nullcontext():
                 return work(request, context)
 
         try:
@@ -179,6 +188,10 @@ class Endpoint:
             is_late = isinstance(error, CancelledError) and caller.is_late()
             status = wire.status_of(DeadlineError("the call's deadline passed") if is_late else error)
         _abort(rpc, *status)  # outside the handler, whose traceback holds the request
+
+
+def _needs_stream() -> NoReturn:
+    raise BusyError("the record has many frames, so ask through StreamedRead", wire.NEEDS_STREAM)
 
 
 def _abort(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from palettedb.cores import cores
 from palettedb_core.cancellation import cancellable, checkpoint
+from palettedb_core.effort import if_long
 from palettedb_core.errors import (
     AccessError,
     CancelledError,
@@ -154,7 +155,7 @@ class Gate:
 
         def in_context(request: Any) -> Any:
             checkpoint()  # the caller may have left while the request waited for a slot
-            with context:
+            with context, if_long(context.require_long_lane):
                 return work(request, context)
 
         with cancellable(lambda: not caller.is_active()), context:

@@ -17,6 +17,8 @@ import pytest
 import palettedb_client
 from documents import report
 from palettedb import base_database
+from palettedb.pictures import isolation
+from palettedb_client import Client
 from palettedb_client.streaming import Stream
 from palettedb_core import (
     AccessError,
@@ -392,3 +394,37 @@ def test_progress_reaches_each_kind_of_caller(server, client, http, path):
     answer = http("POST", "/v1/index", LARGE, {"Accept": "application/x-ndjson"}, id="a")
     *events, last = map(json.loads, answer.body.splitlines())
     assert ({each["progress"]["stage"] for each in events}, last["result"]["indexed"]) == ({"reading"}, 1)
+
+
+def test_a_long_file_or_a_long_record_has_the_timeout_of_a_job(server, http, db, path, monkeypatch):
+    def noting(client, rpc, begin=Client._begin):
+        calls.append((rpc.method, rpc.timeout))
+        return begin(client, rpc)
+
+    db.index([Item("long", report(1, 2)), Item("still", jpeg(1))])
+    monkeypatch.setattr(base_database, "FEW_FRAMES", 1)
+    monkeypatch.setattr(Client, "_begin", noting)
+    calls = []
+    with palettedb_client.connect(server.address, token="one") as client:
+        assert client.query(like="long") == db.query(like="long")
+        client.query(like="still")
+        client.query(SMALL)
+    assert calls == [("Query", 60), ("StreamedRead", None), ("Query", 60), ("StreamedRead", None)]
+    monkeypatch.setattr(server.gate.lanes.reads, "_large", None)  # so that it could have no turn there
+    assert http("POST", "/v1/query", like="long").json["hits"][0]["id"] == "long"
+
+
+def test_a_dropped_connection_ends_the_decoder(server, scratch, monkeypatch):
+    def stuck(process, file, check):
+        decoding.append(process)
+        while True:
+            check()
+            threading.Event().wait(0.01)
+
+    decoding = []
+    monkeypatch.setattr(isolation, "_next_message", stuck)
+    for begun in (raw_call(server, head(len(SMALL)), SMALL), begun_over_http(server, len(SMALL), SMALL)):
+        with begun:
+            wait_until(lambda: decoding)
+        wait_until(lambda: is_freed(server, scratch))
+        assert decoding.pop()._popen.returncode is not None
