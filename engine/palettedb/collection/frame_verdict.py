@@ -18,6 +18,7 @@ Pairs: TypeAlias = Mapping[Pair, Found]
 
 NEARLY_ALL = 0.75  # of the frames of the shorter one; a copy has more
 _SURE = 0.82  # the score of the best pair: among many frames of one scene, some pair passes by chance
+_SURE_PAGE = 0.84  # a photo of another filling-in of a form may score nearly this
 _AS_CLOSE = 0.04  # in score
 _TICK, _DRIFT = 10, 0.05  # by which a resave may change a showing: a GIF's milliseconds, or a share
 _JITTER = 250  # milliseconds, by which a span may skip in the stored record
@@ -59,15 +60,17 @@ class FrameVerdict:
         return self._placed(best, list(self._aligned(copies)))
 
     def _as_read(self, pair: Pair, found: Found) -> Found:
-        """Two pages with other text are no copies, however alike they look."""
-        if not (found.is_copy and self.query.texts and self.stored.texts) or found.relation == IDENTICAL:
+        """Two pages with other text are no copies. With no texts to compare, they must be clearly alike."""
+        sides = self.query.texts, self.stored.texts
+        if not (found.is_copy and any(sides)) or found.relation == IDENTICAL:
             return found
-        ours, its = self.query.texts[pair[0]], self.stored.texts[pair[1]]
-        return (
-            replace(found, relation=RELATED, score=RELATED_SCORES[1])
-            if ours and its and ours != its
-            else found
-        )
+        ours, its = (texts[frame] if texts else "" for texts, frame in zip(sides, pair, strict=True))
+        if ours and its:
+            return found if ours == its else replace(found, relation=RELATED, score=RELATED_SCORES[1])
+        if found.match and found.score < _SURE_PAGE:
+            least = EDITED_SCORES[0]  # just under it, so that it still leads the others on its template
+            return replace(found, relation=RELATED, score=least - (_SURE_PAGE - found.score) / 100)
+        return found
 
     def _each_says_more(self) -> bool:
         """Whether each has a page of text that the other lacks, as two contracts on the same terms do."""

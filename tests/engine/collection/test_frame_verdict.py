@@ -40,3 +40,17 @@ def test_a_frame_that_is_the_same_as_one_stands_for_no_other():
 )
 def test_the_best_of_many_frames_must_do_more_than_pass_unless_hashes_decide(score, match, expected):
     assert relation([[0, score, 0.805, 0]], STILL, match) == expected
+
+
+def test_a_picture_must_be_clearly_like_a_pdfs_page_and_keeps_its_rank_if_not():
+    page = Timeline((Showing(1, 0, 0, 0),), texts=("a" * 32,))
+
+    def verdict(query, score):
+        return FrameVerdict(query, page, 0, lambda pair: None).of(
+            {(0, 0): Found(0, score, "edited", UNMOVED)}
+        )
+
+    found = [verdict(STILL, score) for score in (0.8, 0.83, 0.85)]
+    assert [each.relation for each in found] == ["related", "related", "edited"]
+    assert 0.799 < found[0].score < found[1].score < 0.8
+    assert verdict(page, 0.8).relation == "edited"

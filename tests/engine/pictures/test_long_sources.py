@@ -20,7 +20,7 @@ RED = np.full((48, 64, 3), (255, 0, 0), np.uint8)
 
 def test_a_decoder_that_is_killed_in_a_file_fails_that_file_alone(db, monkeypatch):
     def kill(progress):
-        if progress.name.endswith("'first'") and progress.done == 1:
+        if progress.name.endswith("'first'") and not progress.done:  # told once its first page has come
             (process,) = pool._all
             os.kill(process._popen.pid, signal.SIGKILL)
 
