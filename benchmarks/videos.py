@@ -88,7 +88,10 @@ def cpu_of(work: Callable[[], object]) -> float:
 
     def used() -> float:
         threads = (each for process in _processes()[1:] for each in process.glob("task/*/schedstat"))
-        return 1000 * time.process_time() + sum(int(each.read_text().split()[0]) for each in threads) / 1e6
+        return (
+            1000 * (time.process_time() + sum(os.times()[2:4]))
+            + sum(int(each.read_text().split()[0]) for each in threads) / 1e6
+        )
 
     before = used()
     work()
@@ -165,7 +168,7 @@ def _private_megabytes() -> float:
 
 
 def _watched(folder: str, verb: str, path: Path) -> tuple[str, float, float]:
-    """In a fresh process: what it found, its seconds of CPU, and its peak of private memory with its decoders'."""
+    """In a fresh process: what it found, its seconds of CPU, and its peak of private memory."""
     peak, done, found = 0.0, threading.Event(), []
 
     def watch() -> None:

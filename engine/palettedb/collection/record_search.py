@@ -24,6 +24,7 @@ Search: TypeAlias = Callable[[View, int], list[Found]]
 """Gives so many of a view's best rows, and any that tie with the last."""
 
 _COMPLETED = 4  # records past those asked for, whose frames are looked for one record at a time
+_CROWD = 5  # related rows, short of which a search has not run out of patience
 
 
 @dataclass(slots=True)
@@ -82,12 +83,14 @@ class _Gathering:
     def search_frame(self, frame: int, view: View) -> None:
         """One record's rows can fill an answer, so it asks again without those that it has found."""
         seen: set[int] = set()
+        is_video = bool(self.search.clip and self.search.clip.is_video)  # whose next frame will ask again
+        least, has_more_frames = _CROWD if is_video else 1, is_video and frame + 1 < len(self.search.searches)
         while view.count:
             found = self._found(frame, view, len(seen))
             seen |= {head for head, _ in found}
             of_many = [each for head, each in found if self._has_many(head)]
-            is_crowded = any(each.relation != LOOKALIKE for each in of_many)
-            if not of_many or (not is_crowded and len(self.pairs) >= self.k):
+            is_crowded = sum(each.relation != LOOKALIKE for each in of_many) >= least
+            if not of_many or (not is_crowded and (len(self.pairs) >= self.k or has_more_frames)):
                 return
             view = view.without(list(seen))
             if is_crowded and len(seen) >= self._rows and not self.search.exact:

@@ -94,6 +94,7 @@ EDITS = {
     "warmer": lambda frames: [
         Image.fromarray((each * np.array([1, 0.97, 0.88])).astype("u1")) for each in frames
     ],
+    "moved": lambda frames: [each.rotate(0, translate=(24, 0)) for each in frames],
     "squashed": lambda frames: [each.resize((192, 108)) for each in frames],
 }
 
@@ -159,6 +160,15 @@ def test_another_moment_of_the_scene_is_no_copy(stored, seed):
     hits = stored.query(video(images(seed, 5, start=20)))
     assert (hits[0].id, hits[0].relation) == (f"film {seed}", "related")
     assert not any(hit.is_copy for hit in hits)
+
+
+def test_a_later_stretch_of_a_steady_pan_is_no_copy(db):
+    ground = photo("coffee", 600)
+    pan = [ground.resize((256, 192), box=(1.2 * n, 40, 1.2 * n + 400, 340)) for n in range(120)]
+    db.index([Item("pan", video(pan[:40]))])
+    for later in (video(pan[50:90]), video(pan[80:]), encoded(pan[75])):
+        assert [hit.relation for hit in db.query(later)] == ["related"]
+    assert times(copies(db, video(pan[10:35]))["pan"]) == near((1, 3.5, 0, 2.5))
 
 
 def before_a_fixed_camera(seed, seconds):

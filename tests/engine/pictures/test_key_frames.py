@@ -40,8 +40,8 @@ def test_the_parts_hold_every_tick_once_and_each_its_own_key_frame(shots, is_que
     assert np.abs(planes - halved(np.array(list(map(picture, seeds))))).max() <= 2
 
 
-def test_a_record_keeps_five_key_frames_in_eight_seconds_at_most_however_fast_it_cuts():
-    assert 60 <= len(keys_of([n // 3 for n in range(120 * RATE)])) <= 76
+def test_a_record_keeps_a_key_frame_in_two_seconds_at_most_however_fast_it_cuts():
+    assert 48 <= len(keys_of([n // 3 for n in range(120 * RATE)])) <= 61
 
 
 def test_a_query_keeps_each_picture_that_it_shows_for_three_ticks():

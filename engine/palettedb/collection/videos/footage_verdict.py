@@ -1,5 +1,6 @@
 """How a video stands to another, or to an animation."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ from palettedb_core.relations import EDITED, LOOKALIKE, SAME
 from palettedb_core.results import Span
 
 _SHORT = 30.0  # seconds: a stored video that is always searched whole, and a track that is worth keeping
+_APART = 1.0  # seconds, within which two frames of the query lead to one track
 _CLOSE = 0.9  # an agreement that no other placement would much improve
 _ALL_OF_IT = 0.92  # of the shorter one
 _TITLES, _TITLES_SHARE, _AT_AN_END = 20.0, 0.6, 0.2  # seconds, a share of the shorter one, and seconds
@@ -31,7 +33,7 @@ class FootageVerdict(VideoVerdict):
     """A copy moves as the other does for a while. With too little motion, it must match from end to end."""
 
     _tracks: list[tuple[Track, Found]] = field(default_factory=list)  # each with the pair that led to it
-    _followed: set[int] = field(default_factory=set)  # frames of the query
+    _followed: float = -math.inf  # the time in the query
     _misses: int = 0
 
     @property
@@ -49,9 +51,11 @@ class FootageVerdict(VideoVerdict):
 
     def follow(self, ranked: list[tuple[Pair, Found]]) -> None:
         pair, found = ranked[0]
-        if pair[0] in self._followed:
-            return
-        self._followed.add(pair[0])
+        time = self.query.times(pair[0])[1]
+        if found.relation != LOOKALIKE:  # which costs a search, where most lookalikes cost a glance
+            if abs(time - self._followed) < _APART:
+                return
+            self._followed = time
         (start, _, end), duration = self.stored.times(pair[1]), self.stored.footage.duration
         is_near = found.relation != LOOKALIKE
         if is_near and duration <= _SHORT:
@@ -70,7 +74,9 @@ class FootageVerdict(VideoVerdict):
             track = overlay and Tracker(query, stored, overlay).follow(
                 self.query.times(pair[0])[1], start, end
             )
-            if track and (track.is_sure or track.length > _SHORT or self._is_whole(track)):
+            if not track or self._is_panned(pair, track.placement):
+                continue
+            if track.is_sure or track.length > _SHORT or self._is_whole(track):
                 self._tracks.append((track, found))
                 is_sure |= track.is_sure
                 if track.is_sure and track.agreement > _CLOSE:

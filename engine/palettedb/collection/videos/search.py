@@ -14,7 +14,7 @@ from palettedb.collection.videos.verdict import VideoVerdict
 from palettedb.methods.base import Found
 from palettedb_core.relations import IDENTICAL, LOOKALIKE
 
-_LOOKALIKES = 3  # records whose strips are looked at, for each of a query's many frames
+_LOOKALIKES = 2  # records whose strips are looked at, for each of a query's many frames
 
 
 @dataclass

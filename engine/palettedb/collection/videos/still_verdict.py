@@ -54,7 +54,11 @@ class StillVerdict(VideoVerdict):
             for placement in self._placements(pair, found):
                 of_video = np.linalg.inv(placement) if is_query else placement
                 moment = moment_of(still, video.footage, of_video, start - reach, end + reach)
-                if moment and moment.is_on_path:
+                if not (moment and moment.is_on_path):
+                    continue
+                if not self._is_panned(
+                    pair, np.linalg.inv(moment.placement) if is_query else moment.placement
+                ):
                     self._sightings.append(_Sighting(moment, found))
                     if moment.is_proven:
                         return

@@ -12,8 +12,8 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found
 from palettedb.methods.copies.verification.judgement import LOOKALIKE_SCALE, RELATED_SCORES
 from palettedb.methods.motion.overlay import whole_likeness
-from palettedb.methods.motion.placement import gap, placement_of
-from palettedb.pictures.video.strip import RATE
+from palettedb.methods.motion.placement import gap, is_shifted, left_out, placement_of
+from palettedb.pictures.video.strip import RATE, halved
 from palettedb_core.relations import IDENTICAL, LOOKALIKE, RELATED
 from palettedb_core.results import Span
 
@@ -21,6 +21,7 @@ REACH = 1.5  # seconds beyond a key frame's stretch, in which the other's frame 
 _LIKELY_WHOLE, _SURELY_WHOLE = 0.7, 0.93  # correlations
 _ONE_PLACE = 0.02
 _CLEAR_EDIT = 0.85  # a score
+_PADDING = 3  # shades, by which its cells deviate
 
 
 @dataclass
@@ -77,6 +78,14 @@ class VideoVerdict(ABC):
             yield own
         if is_apart and _LIKELY_WHOLE < likeness <= _SURELY_WHOLE:
             yield whole
+
+    def _is_panned(self, pair: Pair, placement: Array) -> bool:
+        """Whether each shows a side of the scene that the other lacks. A pan moves alike at any moment."""
+        if not is_shifted(placement):
+            return False
+        sides = (self.query.plane(pair[0]), np.linalg.inv(placement)), (self.stored.plane(pair[1]), placement)
+        own = [halved(plane).ravel()[left_out(way)] for plane, way in sides]
+        return all(len(cells) and cells.std() > _PADDING for cells in own)
 
     def _whole_likeness(self, pair: Pair) -> tuple[float, Array]:
         sides = zip((self.query, self.stored), pair, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.kernels import looks, softened, warped
-from palettedb.methods.motion.placement import MIRRORED, WHOLE, XS, YS, corners_of
+from palettedb.methods.motion.placement import CENTRES, MIRRORED, WHOLE, XS, YS, corners_of
 from palettedb.pictures.video.strip import SIDE, halved
 
 _PLAIN = 1.5  # a deviation, in shades
@@ -16,7 +16,6 @@ _LEAST_CELLS, _MOST_SAMPLES = 48, 4
 _SOFTEST, _SHARPEST = 2.0, 0.55  # sigmas, in cells
 _SOFTNESS = 0.9  # in cells of the planes
 _INTERPOLATION = 0.25  # the variance of a cell that is read between others
-_CENTRES = np.array([XS, YS, np.ones_like(XS)])
 _FROM_RIM = np.minimum(np.minimum(XS, 1 - XS), np.minimum(YS, 1 - YS)) * SIDE
 
 
@@ -32,7 +31,7 @@ class Overlay:
     @classmethod
     def of(cls, placement: Array, side: int) -> Self | None:
         """For planes of so many cells along a side. None if the two share too few."""
-        corners, (xs, ys, depths) = corners_of(placement), placement @ _CENTRES
+        corners, (xs, ys, depths) = corners_of(placement), placement @ CENTRES
         least, most = sorted(math.dist(corners[0], corners[n]) * side / SIDE for n in (1, 3))
         if not (least > 0.2 and depths.min() > 0):
             return None

@@ -12,6 +12,8 @@ WHOLE = np.eye(3)
 MIRRORED = np.array([[-1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
 CORNERS = np.array([[0.0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]])
 YS, XS = ((np.indices((SIDE, SIDE)).reshape(2, -1) + 0.5) / SIDE).astype(np.float32)
+CENTRES = np.array([XS, YS, np.ones_like(XS)])
+_SHIFT, _SMALLER = 0.03, 0.2  # shares of a side
 
 
 def placement_of(corners: Sequence[Point]) -> Array | None:
@@ -34,6 +36,21 @@ def corners_of(placement: Array) -> Array:
 def gap(placement: Array, other: Array) -> float:
     """The most by which they disagree on a corner."""
     return float(np.abs(corners_of(placement) - corners_of(other)).max())
+
+
+def is_shifted(placement: Array) -> bool:
+    """Whether it lays a frame beyond one edge of the other and short of the opposite, and is no inset."""
+    corners = corners_of(placement)
+    before, beyond = -corners.min(axis=0), corners.max(axis=0) - 1
+    is_off = (before * beyond < 0) & (np.minimum(np.abs(before), np.abs(beyond)) > _SHIFT)
+    return bool(is_off.any() and (before + beyond).min() > -_SMALLER and np.linalg.det(placement) > 0)
+
+
+def left_out(placement: Array) -> Array:
+    """By cell: whether it is laid outside the other frame."""
+    xs, ys, depths = placement @ CENTRES
+    outside: Array = np.maximum(np.abs(xs / depths - 0.5), np.abs(ys / depths - 0.5)) > 0.5 + 0.25 / SIDE
+    return outside
 
 
 def match_of(placement: Array, aspect: float) -> Match:

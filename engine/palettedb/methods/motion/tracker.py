@@ -77,7 +77,9 @@ class Tracker:
                 return None
             if gap(before, self.overlay.placement) < _SETTLED:
                 break
-            line = self._search(window, time, (line.stored - 1, line.stored + 1), _SPEEDS) or line
+            old, line = line, self._search(window, time, (line.stored - 1, line.stored + 1), _SPEEDS) or line
+            if line.speed == old.speed and abs(line.stored - old.stored) < 1 / RATE:
+                break
         return self._grown(line, window)
 
     def _query_seen(self, start: float, end: float) -> _Seen | None:

@@ -10,16 +10,18 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from palettedb.pictures.video.strip import LONGEST_PART, RATE, Part, coded, halved, milliseconds
+from palettedb.pictures.video.strip import LONGEST_FINE, LONGEST_PART, RATE, Part, coded, halved, milliseconds
 
 T = TypeVar("T")
 Plane = NDArray[np.uint8]
+Shades = NDArray[np.float32]  # a plane as one row of cells, or several
 
-WINDOW = 2 * RATE  # ticks, which get one key frame unless they show nothing new
+WINDOW = 20  # ticks, which get one key frame unless they show nothing new
 _STRIDE = 3  # ticks between candidates. Each holds a whole frame in memory
-_LEAST_WINDOW = 6
+_LEAST_WINDOW = 7
 _CHANGED_SHADES, _CHANGED_CELLS = 10, 12  # by which two planes show different things
-_PLAIN = 3.0  # a deviation, in shades
+_SLIDE_SHADES, _SLIDE_CELLS = 5, 96  # within which a slide holds still, and in which it differs at least
+_PLAIN = 12  # shades, between the darkest cell and the lightest
 _OTHER_SHOT = 0.5  # a correlation
 _SPARE_KEYS, _MOST_SPARE = 0.25, 2.0  # earned in each window, for the shots that it would miss
 _LONGEST_IN_A_QUERY = 4  # seconds
@@ -61,7 +63,7 @@ class KeyChooser(Generic[T]):
     _key: _Candidate[T] | None = None
     _last: _Candidate[T] | None = None
     _seen: int = 0  # the first tick of the open window
-    _spare: float = 1.0
+    _spare: float = 1 - _SPARE_KEYS
     _slides: int = 0
     _printed: int = -_PRINT_GAP
 
@@ -100,7 +102,7 @@ class KeyChooser(Generic[T]):
         self._seen, self._candidates = end, [each for each in self._candidates if each.tick >= end]
         self._spare = min(self._spare + _SPARE_KEYS, _MOST_SPARE)
 
-    def _shades(self, first: int, end: int) -> NDArray[np.float32]:
+    def _shades(self, first: int, end: int) -> Shades:
         glances = self._glances[first - self._start : end - self._start]
         return np.array(glances, np.float32).reshape(len(glances), -1)
 
@@ -111,21 +113,22 @@ class KeyChooser(Generic[T]):
         known = [self._shades(key.tick, key.tick + 1)[0]] if key else []
         longest = _LONGEST_IN_A_QUERY if self.is_query else LONGEST_PART - 5 * WINDOW // RATE
         is_due = not key or end - key.tick > longest * RATE
-        shown = window[window.std(axis=1) > _PLAIN]
+        shown = window[np.ptp(window, axis=1) > _PLAIN]
         ticks = []
         if own and (is_due or np.count_nonzero(_changed(shown, known[0])) >= _LEAST_WINDOW):
             ticks.append(_most_typical(own, shown, known))
-        for tick, shades in own.items():
+        for tick, shades in own.items() if self.is_query or self._spare >= 1 else ():
             others = np.array([*known, *map(own.get, ticks)])
-            if shades.std() > _PLAIN and _changed(others, shades).all() and self._affords(tick, others):
+            is_new = _changed(others, shades, cells=_SLIDE_CELLS).all() and np.ptp(shades) > _PLAIN
+            if is_new and self._affords(tick, others):
                 ticks.append(tick)
         return [each for each in self._candidates if each.tick in ticks]
 
-    def _affords(self, tick: int, keys: NDArray[np.float32]) -> bool:
+    def _affords(self, tick: int, keys: Shades) -> bool:
         """Whether a frame is a slide, or another shot than these, and there is room for it."""
         shades = self._shades(tick, tick + 1)[0]
         around = self._shades(max(tick - _STRIDE + 1, self._start), tick + _STRIDE)
-        is_slide = np.count_nonzero(~_changed(around, shades)) >= _STRIDE
+        is_slide = np.count_nonzero(~_changed(around, shades, _SLIDE_SHADES)) >= _STRIDE
         if is_slide and self.is_query and self._slides < _SLIDES + tick // WINDOW:
             self._slides += 1
         elif self._spare >= 1 and (is_slide or _correlations(keys, shades).max() < _OTHER_SHOT):
@@ -148,7 +151,9 @@ class KeyChooser(Generic[T]):
         start = min(milliseconds(self._start), end_time)
         times = start, end_time, min(max(key.time, start), end_time)
         colors = b"".join(self._colors[:count])
-        part = Part(*times, len(planes), self.fineness, self._is_held(key, end), coded(planes), colors)
+        is_raw = self.fineness > 1 and end_time <= 1000 * LONGEST_FINE  # which spares a query the coding
+        content = b"".join(each.data for each in planes) if is_raw else coded(planes)
+        part = Part(*times, len(planes), self.fineness, self._is_held(key, end), is_raw, content, colors)
         del self._planes[: count * self.fineness], self._glances[:count], self._colors[:count]
         self._start = end
         return Key(key.frame, part)
@@ -164,26 +169,26 @@ class KeyChooser(Generic[T]):
         return True
 
 
-def _gaps(planes: NDArray[np.float32], plane: NDArray[np.float32]) -> NDArray[np.float32]:
-    gaps: NDArray[np.float32] = np.abs(planes - plane).mean(axis=-1)
+def _gaps(planes: Shades, plane: Shades) -> Shades:
+    gaps: Shades = np.abs(planes - plane).sum(axis=-1)
     return gaps
 
 
-def _changed(planes: NDArray[np.float32], plane: NDArray[np.float32]) -> NDArray[np.bool_]:
-    changed: NDArray[np.bool_] = (np.abs(planes - plane) > _CHANGED_SHADES).sum(axis=1) > _CHANGED_CELLS
+def _changed(
+    planes: Shades, plane: Shades, shades: int = _CHANGED_SHADES, cells: int = _CHANGED_CELLS
+) -> NDArray[np.bool_]:
+    changed: NDArray[np.bool_] = np.count_nonzero(np.abs(planes - plane) > shades, axis=1) > cells
     return changed
 
 
-def _correlations(planes: NDArray[np.float32], plane: NDArray[np.float32]) -> NDArray[np.float32]:
+def _correlations(planes: Shades, plane: Shades) -> Shades:
     centred = plane - plane.mean()
     scale = np.maximum(planes.std(axis=1) * centred.std() * len(plane), 1)
-    correlations: NDArray[np.float32] = planes @ centred / scale
+    correlations: Shades = planes @ centred / scale
     return correlations
 
 
-def _most_typical(
-    candidates: dict[int, NDArray[np.float32]], shown: NDArray[np.float32], known: list[NDArray[np.float32]]
-) -> int:
+def _most_typical(candidates: dict[int, Shades], shown: Shades, known: list[Shades]) -> int:
     """The tick whose frame leaves all that are `shown` nearest to some key frame."""
     left = _gaps(shown, known[0]) if known else np.inf
     return min(candidates, key=lambda tick: np.minimum(_gaps(shown, candidates[tick]), left).sum())

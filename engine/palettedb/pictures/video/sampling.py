@@ -11,9 +11,8 @@ from palettedb.pictures.picture import Pixels, Size
 from palettedb.pictures.planes import large_size
 from palettedb.pictures.video.key_frames import Key, KeyChooser, Tick
 from palettedb.pictures.video.reader import VideoFrame, VideoReader
-from palettedb.pictures.video.strip import COLOR_SIDE, FINE, RATE, SIDE
+from palettedb.pictures.video.strip import COLOR_SIDE, FINE, LONGEST_FINE, RATE, SIDE
 
-_LONGEST_FINE = 900  # seconds. A longer query's fine strip would take too much memory
 _A_MOMENT = 0.002  # seconds
 _OPAQUE = 255
 
@@ -23,7 +22,7 @@ Sample = tuple[str, Size, Pixels, bytes]
 
 def samples(file: BinaryIO, is_query: bool) -> Iterator[Sample]:
     with VideoReader(file) as video:
-        is_short = (video.stated_duration or math.inf) <= _LONGEST_FINE
+        is_short = (video.stated_duration or 0) <= LONGEST_FINE
         chooser = KeyChooser[VideoFrame](FINE if is_query and is_short else 1, is_query)
         for key in chooser.keys(_ticks(video, RATE * chooser.fineness)):
             yield _sample(video, key)
