@@ -32,7 +32,8 @@ class RecordSearch:
     """A Search for records, from one for each distinct frame of the `timeline`. None is past `level`.
 
     Unless it is `exact`, it does not go through all of a crowd of records that share one frame.
-    The query is given as a `clip` too where it, or any record, may be a video.
+    The query is given as a `clip` too where it, or any record, may be a video. The `filler` then finds
+    lookalikes of the last frame, for less than its search.
     """
 
     records: Searchable
@@ -41,6 +42,7 @@ class RecordSearch:
     level: Relation | None
     exact: bool = False
     clip: Clip | None = None
+    filler: Search | None = None
 
     def __call__(self, view: View, k: int) -> list[Found]:
         if view.blocks is None and self.timeline == STILL:
@@ -85,14 +87,16 @@ class _Gathering:
         seen: set[int] = set()
         is_video = bool(self.search.clip and self.search.clip.is_video)  # whose next frame will ask again
         least, has_more_frames = _CROWD if is_video else 1, is_video and frame + 1 < len(self.search.searches)
+        filler = None
         while view.count:
-            found = self._found(frame, view, len(seen))
+            found = self._found(frame, view, len(seen), filler)
             seen |= {head for head, _ in found}
             of_many = [each for head, each in found if self._has_many(head)]
             is_crowded = sum(each.relation != LOOKALIKE for each in of_many) >= least
             if not of_many or (not is_crowded and (len(self.pairs) >= self.k or has_more_frames)):
                 return
             view = view.without(list(seen))
+            filler = self.search.filler if is_video and not is_crowded else None
             if is_crowded and len(seen) >= self._rows and not self.search.exact:
                 self.crowded[frame] = list(seen)
                 self._found(frame, view.stills())  # the crowd may all turn out further than a still is
@@ -118,10 +122,13 @@ class _Gathering:
             return True
         return self.search.is_page(head, next(iter(self.pairs[head].values())))
 
-    def _found(self, frame: int, view: View, least_rows: int = 0) -> list[tuple[int, Found]]:
+    def _found(
+        self, frame: int, view: View, least_rows: int = 0, filler: Search | None = None
+    ) -> list[tuple[int, Found]]:
         """Searches once, and notes the pairs. It gives each row's head too."""
         checkpoint()
-        found = self.search.searches[frame](view, max(self._rows, least_rows)) if view.count else []
+        search = filler or self.search.searches[frame]
+        found = search(view, max(self._rows, least_rows)) if view.count else []
         heads = view.heads_of([each.position for each in found]).tolist()
         paired = []
         for head, each in zip(heads, found, strict=True):
@@ -137,8 +144,13 @@ class _Gathering:
         best = {head: max(pairs.values(), key=lambda it: it.score) for head, pairs in self.pairs.items()}
         least = sorted(each.score for each in best.values())[-self.k :][:1]
         heads = [head for head, each in best.items() if each.relation != LOOKALIKE or [each.score] >= least]
-        heads += sorted(self.videos.followed() - set(heads)) if self.videos else []
-        verdicts = {head: self._verdict(head) for head in heads}
+        followed = self.videos.followed() if self.videos else set()
+        heads += sorted(followed - set(heads))
+        is_video = bool(self.videos and self.videos.query.is_video)
+        plain = {head for head in heads if is_video and best[head].relation == LOOKALIKE} - followed
+        verdicts = {
+            head: Found(head, best[head].score) if head in plain else self._verdict(head) for head in heads
+        }
         doubtful = [head for head in heads if best[head].is_copy and not verdicts[head].is_copy]
         doubtful.sort(key=lambda head: (-verdicts[head].score, self.search.records.id(head)))
         for head in doubtful[: self.k + _COMPLETED] if self.crowded else ():

@@ -48,8 +48,10 @@ def search_for(
         # A video's copy may have no frame that is more than a lookalike of a key frame.
         method, options = AUTO if method is COPIES else method, replace(options, level=None)
         weights = {**records.weights(method.name), **weights}
-    searches = [partial(rank, method, frame, weights, options) for frame in query.frames(records.generation)]
-    return RecordSearch(records, searches, query.timeline, level, options.exact, clip)
+    frames = query.frames(records.generation)
+    searches = [partial(rank, method, frame, weights, options) for frame in frames]
+    filler = partial(AUTO.lookalikes, frames[-1], weights) if clip and method is AUTO else None
+    return RecordSearch(records, searches, query.timeline, level, options.exact, clip, filler)
 
 
 def _clip_of(query: Query, records: Searchable) -> Clip | None:

@@ -12,9 +12,11 @@ from palettedb.collection.videos.footage_verdict import FootageVerdict
 from palettedb.collection.videos.still_verdict import StillVerdict
 from palettedb.collection.videos.verdict import VideoVerdict
 from palettedb.methods.base import Found
+from palettedb.methods.copies.verification.judgement import LOOKALIKE_SCALE
 from palettedb_core.relations import IDENTICAL, LOOKALIKE
 
 _LOOKALIKES = 2  # records whose strips are looked at, for each of a query's many frames
+_ALIKE = 0.65 * LOOKALIKE_SCALE  # a score, under which a lookalike's strip is not looked at
 
 
 @dataclass
@@ -48,7 +50,7 @@ class VideoSearch:
         lookalikes = 0
         for head, pairs in by_head.items():
             lookalikes += pairs[0][1].relation == LOOKALIKE
-            if lookalikes > _LOOKALIKES and self.query.frames > 1:
+            if pairs[0][1].score < _ALIKE or (lookalikes > _LOOKALIKES and self.query.frames > 1):
                 return
             if pairs[0][1].relation != IDENTICAL and (verdict := self.verdict(head)):
                 verdict.follow(pairs)

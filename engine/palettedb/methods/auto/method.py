@@ -32,6 +32,11 @@ class Auto(Method):
         results = find_copies(query.picture, verifiable, k, weights, RELATED, options.exact, suggested)
         return _merged(found_among(results, weights), lookalikes, k)
 
+    def lookalikes(self, query: QueryFrame, weights: Weights, view: View, k: int) -> list[Found]:
+        """As `search` scores them, for rows that are known to be no closer."""
+        alike = view.having(SIMILAR.name)
+        return _merged([], SIMILAR.search(query, alike, k, weights) if alike else [], k)
+
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         verifiable, alike = view.having(COPIES.name), view.having(SIMILAR.name)
         lookalikes = SIMILAR.rehearse(query, alike, max(k, LOOKALIKES)) if alike else lambda weights: []

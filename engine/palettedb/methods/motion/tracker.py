@@ -28,6 +28,7 @@ _DRIFTS, _LEEWAY = np.array([1, 0.96, 1.04]), 0.19  # by which a block's speed a
 _IN_STEP = 0.9  # an agreement, at which they have not
 _NOISE, _MOVING = 2.0, 40.0  # shades, and the power of a motion that counts half
 _AGREES_SOMEWHAT = 0.2  # on a line that may not be placed well yet
+_WORTH_PLACING = 0.13  # its worth, for each tick in which the query moves
 _PROMISING, _REFINED_PLANES, _SETTLED = 0.35, 4, 0.01
 _LOST = 2.0  # the score that a track may lose and still go on
 
@@ -119,7 +120,12 @@ class Tracker:
             places = places[np.argsort(np.abs(places - time), kind="stable")]  # a tie goes to no offset
             worth, speed, place = best_line(scores, times, speeds, RATE * (places - its.times[0]), costs)
             found.append((worth, _Line(time, float(places[place]), float(speeds[speed]))))
-        return max(found, key=lambda each: each[0])[1] if found else None
+        worth, line = max(found, key=lambda each: each[0], default=(0, None))
+        return (
+            line
+            if worth >= _WORTH_PLACING * our_moving.sum() * min(self.stored.duration / _BLOCK, 1)
+            else None
+        )
 
     def _refine(self, line: _Line, window: Stretch) -> bool:
         """By a few pairs of planes along a line. False if none is alike."""
