@@ -74,6 +74,21 @@ def test_another_container_size_and_rate_is_the_same(stored, format, rate):
     assert {hit.id: hit.relation for hit in stored.query(query, level="same")} == {"film 2": "same"}
 
 
+def test_flashes_that_another_rate_shows_between_two_ticks_leave_it_the_same(db):
+    frames = images(1, 4, rate=15)
+    for n in (26, 28, 41, 43):
+        frames[n] = frames[n].point(lambda shade, n=n: shade + 20 * (n % 7 - 3))
+    db.index([Item("film", video(frames, rate=15))])
+    assert db.query(video([frames[int(n * 15 / 25)] for n in range(100)], rate=25))[0].relation == "same"
+
+
+@pytest.mark.parametrize("first", range(40, 45))
+def test_a_quarter_of_a_second_of_something_else_is_an_edit(stored, first):
+    frames = images(1, rate=20)
+    frames[first : first + 5] = images(8, 0.25, rate=20)
+    assert copies(stored, video(frames, rate=20, sound=tune(1, 6)))["film 1"].relation == "edited"
+
+
 @pytest.mark.parametrize("sound", [None, tune(9, 6)], ids=["muted", "dubbed"])
 def test_other_sound_is_an_edit(stored, sound):
     query = video(images(2), sound=sound)
