@@ -3,7 +3,7 @@
     python -m benchmarks.animations FOLDER [--videos 24] [--skip 0] [--hashes]
 
 FOLDER has stored/NAME.mp4 and strangers/. A stranger near-NAME-1.mp4 is another moment of that recording.
-Each stored video gives a GIF of its first frames, and one more moment. It needs PyAV (`pip install av`).
+Each stored video gives a GIF of its first frames, and one more moment.
 """
 
 import argparse

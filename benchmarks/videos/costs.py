@@ -1,63 +1,27 @@
-"""What videos cost: CPU beside vPDQ's hashing, bytes a second, and the memory for an hour. Linux only.
+"""CPU beside vPDQ's hashing, bytes a second, and the memory for an hour."""
 
-    python -m benchmarks.videos FOLDER WORKSPACE [--only cpu hour]
-
-FOLDER has stored/NAME.mp4 and strangers/. WORKSPACE keeps the videos that are made of them between runs.
-The peer does what vPDQ does, on the same decoder: it reads every frame, and hashes one a second with PDQ.
-"""
-
-import argparse
 import multiprocessing
 import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from random import Random
 from statistics import median
 
-import av
 import numpy as np
-import pdqhash
 
 import palettedb
 from benchmarks.million.setting import on_cores, table
+from benchmarks.videos import vpdq
+from benchmarks.videos.files import RATE, SMALL, pixels_of, seconds_of, written
 from palettedb import Item
 
-RATE, HD_RATE, HD, SMALL = 15, 30, (1280, 720), (320, 180)
+HD_RATE, HD = 30, (1280, 720)
 ROUNDS, HD_VIDEOS, HOUR = 3, 6, 3600
-
-
-def frames_of(path: Path) -> Iterator[av.VideoFrame]:
-    with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "none"}) as video:
-        video.streams.video[0].codec_context.thread_count = 1
-        yield from video.decode(video=0)
-
-
-def seconds_of(path: Path) -> float:
-    with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "none"}) as video:
-        return video.duration / av.time_base
-
-
-def written(path: Path, frames: Iterable[np.ndarray], rate: int, preset: str = "veryfast") -> Path:
-    """As H.264, unless an earlier run has left it."""
-    if not path.exists():
-        with av.open(partial_path := path.with_suffix(".part.mp4"), "w") as video:
-            stream = video.add_stream("libx264", rate, {"preset": preset}, pix_fmt="yuv420p")
-            for number, pixels in enumerate(frames):
-                if not number:
-                    stream.height, stream.width = pixels.shape[:2]
-                video.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")))
-            video.mux(stream.encode(None))
-        partial_path.rename(path)
-    return path
-
-
-def pixels_of(path: Path, size: tuple[int, int]) -> Iterator[np.ndarray]:
-    return (frame.to_ndarray(width=size[0], height=size[1], format="rgb24") for frame in frames_of(path))
 
 
 def in_hd(path: Path) -> Iterator[np.ndarray]:
@@ -67,14 +31,6 @@ def in_hd(path: Path) -> Iterator[np.ndarray]:
     for pixels in pixels_of(path, HD):
         for _ in range(HD_RATE // RATE):
             yield (pixels + random.choice(grains)).clip(0, 255).astype(np.uint8)
-
-
-def vpdq(path: Path) -> None:
-    due = 0
-    for frame in frames_of(path):
-        if frame.time >= due:
-            pdqhash.compute(frame.to_ndarray(format="rgb24"))
-            due += 1
 
 
 def _processes() -> list[Path]:
@@ -106,7 +62,7 @@ def _costs(name: str, stored: list[Path], queries: dict[str, list[Path]]) -> Ite
             works |= {kind: (it, lambda it=it: list(map(db.query, it))) for kind, it in queries.items()}
             for kind, (paths, work) in works.items():
                 seconds = sum(map(seconds_of, paths))
-                peer = cpu_of(lambda paths=paths: list(map(vpdq, paths)))
+                peer = cpu_of(lambda paths=paths: list(map(vpdq.hashes, paths)))
                 times[kind].append((cpu_of(work) / seconds, peer / seconds))
     for kind, (_, *rounds) in times.items():
         ours, theirs = map(median, zip(*rounds, strict=True))
@@ -209,15 +165,3 @@ def hour(folder: Path, workspace: Path) -> None:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 rows.append((name, *pool.apply(_watched, (db, *work))))
     table(("An hour of video", "Found", "CPU, s", "Private memory, MB"), rows)
-
-
-if __name__ == "__main__":
-    parts = {"cpu": cpu, "hour": hour}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("workspace", type=Path)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    given = parser.parse_args()
-    os.makedirs(given.workspace, exist_ok=True)
-    for each in given.only:
-        parts[each](given.folder, given.workspace)

@@ -1,0 +1,1 @@
+"""What videos cost, and how well their copies are found."""
