@@ -56,6 +56,12 @@ def captioned(frame):
     return frame
 
 
+def under_a_banner(frame):
+    frame = frame.copy()
+    ImageDraw.Draw(frame).rectangle((0, 0.78 * frame.height, *frame.size), "white")
+    return frame
+
+
 def card(words, size=(192, 144)):
     picture = Image.new("RGB", size, "navy")
     ImageDraw.Draw(picture).multiline_text((12, 30), words, "yellow", font_size=size[0] // 7)
@@ -202,6 +208,18 @@ def test_a_fixed_camera_is_told_apart_by_what_moves_in_a_long_video(db):
     db.index([Item("day", video(day))])
     assert times(copies(db, video(day[520:560]))["day"]) == near((52, 56, 0, 4))
     assert [hit.relation for hit in db.query(video(before_a_fixed_camera(2, 4)))] == ["related"]
+
+
+def test_a_banner_that_hides_much_of_the_motion_hides_no_copy_and_makes_none(db):
+    def crowded(seed):
+        frames = before_a_fixed_camera(seed, 6)
+        for frame, crowd in zip(frames, images(seed), strict=True):
+            frame.paste(crowd.resize((256, 42)), (0, 150))
+        return frames
+
+    db.index([Item("day", video(crowded(1)))])
+    assert times(copies(db, video(list(map(under_a_banner, crowded(1)[10:50]))))["day"]) == near((1, 5, 0, 4))
+    assert not copies(db, video(list(map(under_a_banner, crowded(2)))))
 
 
 OPENINGS = {

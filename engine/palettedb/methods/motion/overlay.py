@@ -1,12 +1,13 @@
 """One frame's planes laid on the cells of another, so that both are equally sharp."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from palettedb.kernels.compiling import Array
+from palettedb.methods.motion.cells import swept
 from palettedb.methods.motion.kernels import looks, softened, warped
 from palettedb.methods.motion.placement import CENTRES, MIRRORED, WHOLE, XS, YS, corners_of
 from palettedb.pictures.video.strip import SIDE, halved
@@ -16,6 +17,8 @@ _LEAST_CELLS, _MOST_SAMPLES = 48, 4
 _SOFTEST, _SHARPEST = 2.0, 0.55  # sigmas, in cells
 _SOFTNESS = 0.9  # in cells of the planes
 _INTERPOLATION = 0.25  # the variance of a cell that is read between others
+_COVERED, _SHOWS_THROUGH = 20.0, 0.5  # shades, and the share of the motion under it that a cover may show
+_COVERS = 0.04, 0.45  # the least and the most of the cells
 _FROM_RIM = np.minimum(np.minimum(XS, 1 - XS), np.minimum(YS, 1 - YS)) * SIDE
 
 
@@ -55,6 +58,20 @@ class Overlay:
     def looks(self, shades: Array) -> Array:
         """The product of two is their correlation, or nearer 0 if either is plain."""
         return looks(shades, self.within, _PLAIN)
+
+    def uncovered(self, planes: Array, shades: Array) -> Self | None:
+        """Without the cells in which one side stays different, and stiller, all along. None if there are few.
+
+        The planes and the (plane, cell) show the same moments.
+        """
+        ours, its, inside = self.laid(planes), self.own(shades), self.within > 0
+        gaps = np.median(ours - its, axis=0)
+        least, most = np.sort([np.ptp(ours, axis=0), np.ptp(its, axis=0)], axis=0)
+        is_apart = np.abs(gaps - np.median(gaps[inside])) > _COVERED
+        is_covered = swept(inside & is_apart & (least < _SHOWS_THROUGH * most + _PLAIN))
+        if not _COVERS[0] < is_covered[inside].mean() < _COVERS[1]:
+            return None
+        return replace(self, within=self.within * ~is_covered)
 
 
 def whole_likeness(plane: Array, shades: Array) -> tuple[float, Array]:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.cells import slopes, swept
 from palettedb.methods.motion.footage import Footage
-from palettedb.pictures.video.strip import RATE
+from palettedb.pictures.video.strip import FINE, RATE
 from palettedb_core.cancellation import checkpoint
 
 _LONGER = 0.2  # seconds, which a low frame rate may add or drop at the end
@@ -44,9 +44,11 @@ def difference(query: Footage, stored: Footage, start: float, end: float) -> Dif
     """Either may be early or late, so a cell need only lie within what the other shows around then."""
     first = int(RATE * max(min(start, end - _BLOCK / 2), 0))
     around = np.arange(first - _LATE, max(int(RATE * end), first + 1) + _LATE)
-    ours = _in_step(query, around, its := stored.shades(around))
+    ours, its = query.shades(around), stored.shades(around)
     slack = _PER_SLOPE * np.hypot(*slopes(its[_LATE:-_LATE]))
-    excesses = [_excess(one[_LATE:-_LATE], other, slack) for one, other in ((ours, its), (its, ours))]
+    excesses = _excesses(ours, its, slack)
+    if query.rate > RATE and excesses.max() > _BRIEF:
+        excesses = np.minimum(excesses, _excesses(_in_step(query, around, its), its, slack))
     brief = max(np.minimum(each, np.roll(each, 1, axis=0)).max() for each in excesses)
     lasting = max(each.mean(axis=0).max() for each in excesses)
     tone = max(abs(ours.mean() - its.mean()), abs(ours.std() - its.std()))
@@ -54,17 +56,19 @@ def difference(query: Footage, stored: Footage, start: float, end: float) -> Dif
 
 
 def _in_step(query: Footage, ticks: Array, its: Array) -> Array:
-    """The query's shades at some stored ticks, or half a tick off where the other changes fast.
+    """A fine query's shades at some stored ticks, or half a tick off where the other changes fast.
 
     There, another frame rate shows another frame at the tick itself.
     """
-    if (fineness := query.rate // RATE) == 1:
-        return query.shades(ticks)
-    near = np.array([query.shades(ticks * fineness + offset, query.rate) for offset in (0, -1, 1)])
+    near = np.array([query.shades(ticks * FINE + offset, query.rate) for offset in (0, -1, 1)])
     gaps, steps = np.abs(near - its).mean(axis=2), np.pad(np.abs(np.diff(its, axis=0)).mean(axis=1), 1)
     is_fast = gaps[0] < 2 * np.maximum(steps[:-1], steps[1:])
     shades: Array = near[gaps.argmin(axis=0) * is_fast, range(len(ticks))]
     return shades
+
+
+def _excesses(ours: Array, its: Array, slack: Array) -> Array:
+    return np.array([_excess(one[_LATE:-_LATE], other, slack) for one, other in ((ours, its), (its, ours))])
 
 
 def _excess(shades: Array, others: Array, slack: Array) -> Array:

@@ -81,7 +81,17 @@ class Tracker:
             old, line = line, self._search(window, time, (line.stored - 1, line.stored + 1), _SPEEDS) or line
             if line.speed == old.speed and abs(line.stored - old.stored) < 1 / RATE:
                 break
-        return self._grown(line, window)
+        track = self._grown(line, window)
+        return track if track and track.is_sure else self._uncovered(line, window) or track
+
+    def _uncovered(self, line: _Line, window: Stretch) -> Track | None:
+        """A sure track in the cells that no banner or logo covers, if one does."""
+        if not ((pairs := self._pairs(line, window)) and (overlay := self.overlay.uncovered(*pairs))):
+            return None
+        tracker = Tracker(self.query, self.stored, overlay)
+        again = tracker._search(window, line.time, (line.stored - 1, line.stored + 1), _SPEEDS)
+        track = again and tracker._grown(again, window)
+        return track if track and track.is_sure else None
 
     def _query_seen(self, start: float, end: float) -> _Seen | None:
         if not len(ticks := self.query.ticks(start, end)):
@@ -127,13 +137,19 @@ class Tracker:
             else None
         )
 
-    def _refine(self, line: _Line, window: Stretch) -> bool:
-        """By a few pairs of planes along a line. False if none is alike."""
+    def _pairs(self, line: _Line, window: Stretch) -> tuple[Array, Array] | None:
+        """The query's planes and the stored shades, at every second tick along a line."""
         start, end = map(line.stored_time, window)
         if not len(ticks := self.stored.ticks(start, end, RATE)[::2]):
-            return False
+            return None
         ours = np.rint(line.query_times(ticks / RATE) * self.query.rate).astype(int)
-        overlay, shades, planes = self.overlay, self.stored.shades(ticks), self.query.planes(ours)
+        return self.query.planes(ours), self.stored.shades(ticks)
+
+    def _refine(self, line: _Line, window: Stretch) -> bool:
+        """By a few pairs of planes along a line. False if none is alike."""
+        if not (pairs := self._pairs(line, window)):
+            return False
+        overlay, (planes, shades) = self.overlay, pairs
         look = np.einsum("tc,tc->t", overlay.looks(overlay.laid(planes)), overlay.looks(overlay.own(shades)))
         if look.max() < _PROMISING:
             return False
