@@ -5,6 +5,7 @@ from functools import cache
 
 HEAD_BYTES = 4096  # of a file, which are enough to name it
 RAW, VIDEO, PDF = "camera RAW", "video", "PDF"
+OTHER_VIDEO = "MPEG, FLV, WMV or Ogg video"
 # The first that matches the start of a file names it.
 _SIGNATURES = (
     ("JPEG-LS", rb"\xff\xd8\xff\xf7|\xff\xd8\xff\xe8..SPIFF"),
@@ -21,6 +22,8 @@ _SIGNATURES = (
     ("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)"),
     (VIDEO, rb"....(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI "),
     (VIDEO, rb"....mdat|\0...(?:wide|free|skip|pnot)"),  # an old MOV
+    (OTHER_VIDEO, rb"\0\0\x01[\xb3\xba]|FLV\x01|\x30\x26\xb2\x75\x8e\x66\xcf\x11|OggS.{1,300}\x80theora"),
+    (OTHER_VIDEO, rb"(?:\x47[\0-\x1f\x40-\x5f].{186}){8}|(?:.{4}\x47[\0-\x1f\x40-\x5f].{186}){8}"),  # MPEG-TS
     ("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL "),
     ("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  "),
     ("JPEG XR", rb"II\xbc"),

@@ -9,9 +9,9 @@ from pathlib import Path
 from palettedb.companions import names
 from palettedb.companions.companion import Companion
 from palettedb.companions.kinds import FILM, RAW_FILE, as_companion, signature_at
-from palettedb_core.signatures import PDF, VIDEO
+from palettedb_core.signatures import OTHER_VIDEO, PDF, VIDEO
 
-_LONG = (VIDEO, PDF)
+_LONG = (VIDEO, OTHER_VIDEO, PDF)
 _FOLDERS = 4096  # whose listings are remembered
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from palettedb.companions import names, sidecars
 from palettedb.companions.companion import Companion
-from palettedb_core.signatures import RAW, VIDEO, signature_of
+from palettedb_core.signatures import OTHER_VIDEO, RAW, VIDEO, signature_of
 
 FILM, RAW_FILE, SOUND, SUBTITLES, UNKNOWN = "film", "RAW file", "voice memo", "subtitles", "sidecar"
 
@@ -45,8 +45,8 @@ def as_companion(path: Path, owner: str) -> Companion | None:
     kind = _KIND_OF_ENDING.get(ending, UNKNOWN if names.names_in_full(path.name, owner) else None)
     if ending in names.VIDEO_SIDECAR_ENDINGS and signature_at(path.with_name(owner)) == VIDEO:
         kind = UNKNOWN if ending == "nfo" else SUBTITLES
-    elif signature in (VIDEO, RAW):
-        kind = FILM if signature == VIDEO else RAW_FILE
+    elif signature in (VIDEO, OTHER_VIDEO, RAW):
+        kind = RAW_FILE if signature == RAW else FILM
     elif signature and kind != RAW_FILE:  # which may begin as a TIFF does
         return None
     elif not signature and size <= _SIDECAR_BYTES and not path.is_symlink():

@@ -92,6 +92,12 @@ def test_a_turned_page_is_upright():
     assert turned.original.text_digest == clean.original.text_digest
 
 
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_a_page_says_the_same_however_it_is_turned(angle):
+    for seed in (1, 2, 3):
+        assert text(pdf([Page(prose(seed), f"/Rotate {angle}")])) == text(pdf([Page(prose(seed))]))
+
+
 @pytest.mark.parametrize(
     "annotation", [field("8" * 30), "/Subtype /Square /Rect [50 50 300 300] /IC [0 0 0]"]
 )

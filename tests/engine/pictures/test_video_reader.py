@@ -115,8 +115,9 @@ def test_reading_starts_no_thread():
         assert frames and set(os.listdir("/proc/self/task")) <= before
 
 
+@pytest.mark.parametrize(("pixels", "most"), [("yuv444p10le", 3), ("yuv420p10le", 8)])
 @pytest.mark.parametrize("transfer", [16, 18])
-def test_hdr_looks_like_the_sdr_that_it_was_made_of(transfer):
+def test_hdr_looks_like_the_sdr_that_it_was_made_of(transfer, pixels, most):
     signal = FILMED[0] / 255
     light = np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
     to_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]])
@@ -130,10 +131,10 @@ def test_hdr_looks_like_the_sdr_that_it_was_made_of(transfer):
         upper = 0.17883277 * np.log(np.maximum(12 * lit - 0.28466892, 1e-9)) + 0.55991073
         signal = np.where(lit <= 1 / 12, np.sqrt(3 * lit), upper)
     source = av.VideoFrame.from_ndarray(np.rint(65535 * signal).astype(np.uint16), "rgb48le")
-    coded = source.reformat(format="yuv444p10le", dst_colorspace="BT2020", dst_color_range="MPEG")
+    coded = source.reformat(format=pixels, dst_colorspace="BT2020", dst_color_range="MPEG")
     tags = tagged(colorspace=9, color_primaries=9, color_trc=transfer, color_range=1)
-    (frame,) = read(video([coded], pixels="yuv444p10le", codec_options={"crf": "4"}, prepare=tags))[1]
-    assert gap(frame.rgb(frame.size), FILMED[0]) < 3
+    (frame,) = read(video([coded], pixels=pixels, codec_options={"crf": "4"}, prepare=tags))[1]
+    assert gap(frame.rgb(frame.size), FILMED[0]) < most
     assert gap(frame.grey(48), frame.rgb((48, 48)) @ LUMA) < 8
 
 
@@ -266,9 +267,10 @@ def test_the_index_shows_a_cut_where_the_boxes_state_no_length(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["MP4", "WebM", "MKV", "AVI"])
-def test_a_download_whose_rest_is_zeros_is_damaged(format, tmp_path):
+@pytest.mark.parametrize("share", [0.5, 0.8, 0.9])
+def test_a_download_whose_rest_is_zeros_is_damaged(format, share, tmp_path):
     data = index_first(tmp_path) if format == "MP4" else film(1, format, seconds=5, size=(96, 72))
-    assert refusal(data[: len(data) // 2].ljust(len(data), b"\0"), at_once=False)[0] == "damaged"
+    assert refusal(data[: int(len(data) * share)].ljust(len(data), b"\0"), at_once=False)[0] == "damaged"
 
 
 @pytest.mark.parametrize("format", ["WebM", "MKV", "AVI"])
@@ -281,8 +283,22 @@ def test_a_streamed_file_states_no_duration_and_is_whole(format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_trailer_is_no_damage(format):
-    assert len(read(video(FILMED, format) + b"\x7fSEFH a phone's trailer")[1]) == 10
+@pytest.mark.parametrize("trailer", [b"\x7fSEFH a phone's trailer", bytes(4096)], ids=["notes", "padding"])
+def test_a_trailer_is_no_damage(format, trailer):
+    assert len(read(video(FILMED, format) + trailer)[1]) == 10
+
+
+@pytest.mark.parametrize(
+    ("muxer", "codec"), [("mpegts", "libx264"), ("mpeg", "mpeg2video"), ("flv", "libx264"), ("asf", "wmv2")]
+)
+def test_another_container_is_an_unsupported_format(db, muxer, codec):
+    with av.open(file := io.BytesIO(), "w", muxer) as container:
+        stream = container.add_stream(codec, 25, width=FILMED[0].shape[1], height=FILMED[0].shape[0])
+        for frame in (*(av.VideoFrame.from_ndarray(each) for each in FILMED), None):
+            container.mux(stream.encode(frame))
+    with pytest.raises(PictureError, match="the supported formats are") as caught:
+        db.query(file.getvalue())
+    assert caught.value.reason == "unsupported_format"
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,19 @@ def test_a_second_picture_is_the_same_only_as_its_own_bytes():
     assert not is_same_sound(with_second(2), with_second(3))
 
 
+@pytest.mark.parametrize(
+    ("format", "codec", "pixels"), [("MOV", "png", "rgba"), ("WebM", "libvpx-vp9", "yuva420p")]
+)
+def test_transparency_is_the_same_only_as_its_own_bytes(format, codec, pixels):
+    def with_alpha(seed):
+        planes = zip(scene(1, 1, 4, (32, 32)), scene(seed, 1, 4, (32, 32)), strict=True)
+        frames = [av.VideoFrame.from_ndarray(np.dstack([rgb, it[..., 0]]), "rgba") for rgb, it in planes]
+        return heard(video(frames, format, codec=codec, pixels=pixels))
+
+    assert is_same_sound(with_alpha(2), with_alpha(2))
+    assert not is_same_sound(with_alpha(2), with_alpha(3))
+
+
 def test_long_sound_takes_little_memory_and_192_bytes_a_second():
     data = video(FRAMES, "MOV", 1, sound=np.tile(TUNE, 20), sound_codec="pcm_s16le", sample_rate=16_000)
     tracemalloc.start()

@@ -17,11 +17,18 @@ _WRITTEN = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WIDGET
 
 def digest_of_text(page: pdfium.PdfPage, enclosed: Iterable[bytes]) -> str:
     """In hex. It is empty for a page that says nothing, as a scan's may."""
-    with closing(page.get_textpage()) as text:
-        said = [text.get_text_range(errors="surrogatepass"), *_annotations(page)]
+    said = [min(_texts_at_each_turn(page)), *_annotations(page)]
     words = (" ".join(each.split()).encode(errors="surrogatepass") for each in said)
     digests = [hashlib.sha256(part).digest() for part in chain(words, enclosed) if part]
     return hashlib.sha256(b"".join(digests)).digest()[:DIGEST_BYTES].hex() if digests else ""
+
+
+def _texts_at_each_turn(page: pdfium.PdfPage) -> Iterator[str]:
+    """pdfium orders the text by how the page is turned. The page ends up as it was."""
+    for _ in range(4):
+        page.set_rotation((page.get_rotation() + 90) % 360)
+        with closing(page.get_textpage()) as text:
+            yield " ".join(text.get_text_range(errors="surrogatepass").split())
 
 
 def enclosures(document: pdfium.PdfDocument) -> Iterator[bytes]:

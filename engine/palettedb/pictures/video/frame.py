@@ -14,6 +14,7 @@ from palettedb.pictures.video import color
 
 _AREA, _FULL_RANGE = int(Interpolation.AREA), int(ColorRange.JPEG)
 _FINE_AREA = int(Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND)
+_DEEP_AREA = _FINE_AREA & ~int(Interpolation.FULL_CHR_H_INT)  # with which 16 bits of 4:2:0 come out blue
 _SCALED_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)  # the code points of H.273
 _MOST_STRETCH = 8  # a pixel's stated shape beyond this is a mistake
 
@@ -80,7 +81,7 @@ class VideoFrame:
             height,
             "rgb24" if is_plain else "rgb48le",
             src_colorspace=display.matrix,
-            interpolation=_FINE_AREA,
+            interpolation=_FINE_AREA if is_plain else _DEEP_AREA,
             threads=1,
         )
         pixels: NDArray[Any] = scaled.to_ndarray()

@@ -11,7 +11,7 @@ from av.stream import Disposition
 from palettedb.pictures.video.clock import Clock
 from palettedb.pictures.video.container import as_damage, decoder_of, open_container
 from palettedb.pictures.video.frame import Display, VideoFrame
-from palettedb.pictures.video.layout import cut_short, damaged, layout_of
+from palettedb.pictures.video.layout import cut_short, damaged, layout_of, read_at
 from palettedb.pictures.video.soundtrack import Soundtrack
 from palettedb_core import limits
 from palettedb_core.errors import PictureError
@@ -23,6 +23,7 @@ _STILL_CODECS = ("mjpeg", "png", "bmp")
 _USUAL_RATE = 25
 _MOST_LOST = 0.1  # of the frames. Players pass over a few, and a stream may begin between key frames
 _MOST_LOST_IN_A_ROW = 600
+_ZEROS = 512  # bytes
 _SLACK = 1.0  # seconds by which a file may end before its stated duration, and a tenth of that besides
 
 
@@ -35,6 +36,7 @@ class VideoReader:
     def __init__(self, file: BinaryIO) -> None:
         layout = layout_of(file)
         self._size = file.seek(0, os.SEEK_END)
+        self._ends_in_zeros = not any(read_at(file, max(self._size - _ZEROS, 0), _ZEROS))
         self.format = layout.format
         self.duration, self.sound = 0.0, b""
         self._container = open_container(file, layout)
@@ -113,11 +115,13 @@ class VideoReader:
                     raise damaged(self.format, "a long run of its frames cannot be decoded") from None
             else:
                 lost_in_a_row = 0
+                if _has_alpha(packet, frames):
+                    soundtrack.add_unseen(packet)
                 yield from frames
         yield from decoder.decode(None)
         if lost > max(1, _MOST_LOST * packets):
             raise damaged(self.format, f"{lost:,} of its {packets:,} frames cannot be decoded")
-        self._check_end(list(last_packets.values()))
+        self._check_end(list(last_packets.values()), lost_in_a_row)
         self.sound = soundtrack.fingerprint()
 
     def _check_failure(self, packet: "av.Packet[Any]") -> None:
@@ -129,12 +133,15 @@ class VideoReader:
         if not decoder.is_open:
             raise damaged(self.format, f"the header of its {decoder.name} stream cannot be used")
 
-    def _check_end(self, last_packets: "list[av.Packet[Any]]") -> None:
+    def _check_end(self, last_packets: "list[av.Packet[Any]]", lost_at_end: int) -> None:
         """A download that stopped may have its full size, with zeros for the rest."""
         ends = [
             float(((each.pts or each.dts or 0) + (each.duration or 0)) * each.time_base)
             for each in last_packets
         ]
+        is_short = max(ends, default=0) < (self.stated_duration or 0) - _SLACK / 4
+        if self._ends_in_zeros and (is_short or lost_at_end > 1):
+            raise cut_short(self.format)
         is_read = any((each.pos or 0) + each.size > 0.9 * self._size for each in last_packets)
         if (
             self.stated_duration
@@ -146,6 +153,11 @@ class VideoReader:
 
 def _pictures(container: InputContainer) -> list[av.VideoStream]:
     return [each for each in container.streams.video if not each.disposition & _COVER]
+
+
+def _has_alpha(packet: "av.Packet[Any]", frames: list[av.VideoFrame]) -> bool:
+    is_in_frames = any(each.is_alpha for frame in frames[:1] for each in frame.format.components)
+    return is_in_frames or packet.has_sidedata("matroska_block_additional")
 
 
 def _is_still(stream: av.VideoStream) -> bool:

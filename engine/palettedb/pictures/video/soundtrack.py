@@ -20,7 +20,10 @@ _LOUDEST = 4.0  # times full scale. Damage can decode to any number
 
 
 class Soundtrack:
-    """All the tracks of sound together. Their powers add up, so their order does not matter."""
+    """All the tracks of sound together, and a digest of whatever is neither heard nor seen.
+
+    The tracks' powers add up, so their order does not matter.
+    """
 
     def __init__(self) -> None:
         self._tracks: dict[int, _Track] = {}
@@ -54,8 +57,9 @@ class Soundtrack:
         track.lost += 1
 
     def add_unseen(self, packet: "av.Packet[Any]") -> None:
-        """A packet of a second picture, such as another lens's. It too is the same only as the same bytes."""
-        self._undecoded.update(packet)
+        """A packet with transparency, or of a second picture. It too is the same only as the same bytes."""
+        for content in (packet, *packet.iter_sidedata()):
+            self._undecoded.update(bytes(content))
         self._has_unseen = True
 
     def fingerprint(self) -> bytes:
