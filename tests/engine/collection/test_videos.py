@@ -1,13 +1,15 @@
 """Videos from end to end: what is a copy of one, and where."""
 
 import io
+from textwrap import fill
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import palettedb
 from animations import animation
+from documents import WORDS
 from films import FORMATS, film, remuxed, scene, tune, video
 from palettedb import Item
 from pictures import encoded, jpeg, photo, synthetic
@@ -251,6 +253,49 @@ def test_shared_titles_that_move_are_no_copy_at_the_start_or_the_end_of_both(db)
     assert copies(db, video(titles + images(1, 5))).keys() == {"episode"}
 
 
+def test_a_black_leader_does_not_make_shared_titles_a_copy(db):
+    titles, black = images(9, 2.5), OPENINGS["black"]
+    db.index([Item("first", video(titles + images(1, 5))), Item("last", video(images(3, 5) + titles))])
+    assert copies(db, video(black[:6] + titles + images(2, 4))).keys() <= {"last"}
+    assert copies(db, video(images(2, 4) + titles + black[:15])).keys() <= {"first"}
+
+
+def test_a_long_card_is_no_copy_if_other_footage_follows(db):
+    db.index([Item("one", video(OPENINGS["a card"] * 10 + images(1, 2)))])
+    assert not copies(db, video(OPENINGS["a card"] * 10 + images(2, 2)))
+
+
+def test_a_video_without_its_middle_is_a_copy_in_two_spans(stored):
+    hit = copies(stored, video(images(1)[:24] + images(1)[36:]))["film 1"]
+    assert times(hit) == near((0, 2.4, 0, 2.4), (3.6, 6, 2.4, 4.8))
+
+
+def typing(seed):
+    words, frames = " ".join(np.random.default_rng(seed).choice(WORDS, 30)), []
+    for count in range(60):
+        frames.append(Image.new("RGB", (640, 360), "white"))
+        ImageDraw.Draw(frames[-1]).multiline_text(
+            (20, 30), fill(words[: 2 * count], 45), "black", font_size=24
+        )
+    return frames
+
+
+def test_other_words_that_are_typed_alike_are_no_copy(db):
+    db.index([Item("letter", video(typing(1)))])
+    assert copies(db, video(list(map(ImageOps.mirror, typing(1))))).keys() == {"letter"}
+    assert not any(copies(db, video(typing(seed))) for seed in (2, 3, 4))
+
+
+def test_a_blur_that_keeps_the_shades_is_an_edit(db):
+    ground, box = photo("coffee", 600), (100, 60, 200, 160)
+    pan = [ground.resize((320, 240), box=(40 + 2 * n, 20, 340 + 2 * n, 245)) for n in range(50)]
+    db.index([Item("pan", video(pan))])
+    assert db.query(video(pan, "MKV"))[0].relation == "same"
+    for frame in pan:
+        frame.paste(frame.filter(ImageFilter.GaussianBlur(4)).crop(box), box)
+    assert db.query(video(pan))[0].relation == "edited"
+
+
 def test_a_black_video_or_still_is_no_copy_of_one_with_a_black_stretch(db):
     db.index([Item("film", video(OPENINGS["black"] + images(1, 3)))])
     assert not copies(db, video(OPENINGS["black"][:20]))
@@ -271,6 +316,15 @@ def test_a_held_picture_is_compared_by_its_print(db):
     assert db.query(video([slide("7,542")] * 5, rate=1))[0].relation == "related"
     assert times(copies(db, encoded(slide("1,830")))["slide"]) == near((0, 5, 0, 0))
     assert not copies(db, encoded(slide("7,542")))
+
+
+def test_slides_with_another_number_are_not_the_same(db):
+    def show(amount):
+        slides = [card("Accounts", (640, 480)), slide(amount), card("Thanks", (640, 480))]
+        return video([each for each in slides for _ in range(6)], rate=2)
+
+    db.index([Item("show", file := show("1,830"))])
+    assert [db.query(each)[0].relation for each in (remuxed(file), show("7,830"))] == ["same", "edited"]
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3])

@@ -1,11 +1,12 @@
 """How a video stands to another, or to an animation."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from palettedb.collection.frame_verdict import Pair, Pairs
-from palettedb.collection.videos.verdict import REACH, VideoVerdict, is_held_copy, span_of
+from palettedb.collection.videos.key_pairs import KeyPairs
+from palettedb.collection.videos.verdict import REACH, VideoVerdict, span_of
 from palettedb.methods.base import Found
 from palettedb.methods.copies.verification import matches
 from palettedb.methods.copies.verification.judgement import EDITED_SCORES, SAME_SCORES, within
@@ -22,8 +23,8 @@ from palettedb_core.results import Span
 _SHORT = 30.0  # seconds: a stored video that is always searched whole, and a track that is worth keeping
 _APART = 1.0  # seconds, within which two frames of the query lead to one track
 _CLOSE = 0.9  # an agreement that no other placement would much improve
-_ALL_OF_IT = 0.92  # of the shorter one
-_TITLES, _TITLES_SHARE, _AT_AN_END = 20.0, 0.6, 0.2  # seconds, a share of the shorter one, and seconds
+_LEFT, _LEFT_SHARE = 0.8, 0.08  # seconds and a share, of a video that a track still covers whole
+_TITLES, _TITLES_SHARE, _AT_AN_END = 10.0, 0.6, 0.2  # seconds, a share of the shorter one, and seconds
 _OVERLAP = 1.0  # seconds, by which two spans may
 _SAME_SHAPE = 0.02
 
@@ -76,7 +77,7 @@ class FootageVerdict(VideoVerdict):
             )
             if not track or self._is_panned(pair, track.placement):
                 continue
-            if track.is_sure or track.length > _SHORT or self._is_whole(track):
+            if track.is_sure or track.length > _SHORT or self._is_whole(track) or self._is_an_end(track):
                 self._tracks.append((track, found))
                 is_sure |= track.is_sure
                 if track.is_sure and track.agreement > _CLOSE:
@@ -88,32 +89,41 @@ class FootageVerdict(VideoVerdict):
         return min(self.query.footage.duration, self.stored.footage.duration)
 
     def _is_whole(self, track: Track) -> bool:
-        shares = (
-            (end - start) / max(clip.footage.duration, 1e-3)
-            for clip, (start, end) in ((self.query, track.query), (self.stored, track.stored))
+        sides = (self.query.footage.duration, track.query), (self.stored.footage.duration, track.stored)
+        return track.is_unbroken and any(
+            duration - (end - start) < min(_LEFT_SHARE * duration, _LEFT) for duration, (start, end) in sides
         )
-        return max(shares) > _ALL_OF_IT and track.is_unbroken
 
-    def _is_titles(self, track: Track) -> bool:
-        """A short stretch with which both begin, or both end, is what a series has in common."""
-        if track.length > min(_TITLES, _TITLES_SHARE * self._shorter):
+    def _is_an_end(self, track: Track) -> bool:
+        """Whether it is a short stretch with which both begin, or both end, but for plain frames."""
+        if not track.is_likely or track.length > _TITLES:
             return False
-        left = self.query.footage.duration - track.query[1], self.stored.footage.duration - track.stored[1]
-        return max(track.query[0], track.stored[0]) < _AT_AN_END or max(left) < _AT_AN_END
+        sides = (self.query.footage, track.query), (self.stored.footage, track.stored)
+        return all(it.is_plain(0, start - _AT_AN_END) for it, (start, _) in sides) or all(
+            it.is_plain(end + _AT_AN_END, it.duration) for it, (_, end) in sides
+        )
+
+    def _without_titles(self, sure: list[Track]) -> list[Track]:
+        """Their ends are what a series has in common, unless those are most of a video, as after a cut."""
+        if not all(map(self._is_an_end, sure)):
+            return sure
+        ends = [*sure, *(it for it, _ in self._tracks if sure and not it.is_sure and self._is_an_end(it))]
+        shared = sum(each.end - each.start for each in self._spans(ends))
+        return ends if shared > _TITLES_SHARE * self._shorter else []
 
     def _copy(self, pairs: Pairs) -> Found | None:
-        tracks = [track for track, _ in self._tracks if track.is_sure and not self._is_titles(track)]
-        tracks = tracks or [
+        judge = cache(lambda pair: pairs.get(pair) or self.judge(pair))
+        keys = partial(KeyPairs, self.query, self.stored, judge=judge)
+        sure = [track for track, _ in self._tracks if track.is_sure and not keys(track).say_other_words()]
+        tracks = self._without_titles(sure) or [
             track
             for track, found in self._tracks
-            if self._is_whole(track)
-            and found.is_copy
-            and all(map(is_held_copy, self._held_frames(track, pairs)))
+            if self._is_whole(track) and found.is_copy and keys(track).are_held_copies()
         ]
         if not tracks:
             return None
         best, *others = sorted(tracks, key=lambda each: -each.worth)
-        if (difference := self._difference_if_same(best, pairs)) is not None:
+        if (difference := self._difference_if_same()) is not None and not keys(best).differ():
             score = within(SAME_SCORES, 1 - difference)
             return Found(self.head, score, SAME, matches.UNMOVED, self._throughout())
         score = within(EDITED_SCORES, best.agreement if best.is_sure else 0.5)
@@ -131,18 +141,7 @@ class FootageVerdict(VideoVerdict):
                 spans.append(span_of(start, ends[0], query_start, ends[1]))
         return tuple(sorted(spans, key=lambda each: each.query_start))
 
-    def _held_frames(self, track: Track, pairs: Pairs) -> Iterator[Found | None]:
-        """The verdicts on the pictures that both hold still, whose print a strip is too coarse to show."""
-        query, stored = self.query, self.stored
-        first, last = map(stored.frame_at, track.stored)
-        for frame in range(first, last + 1) if stored.is_video else ():
-            if not stored.part(frame).is_held or stored.is_blank(frame):
-                continue
-            ours = query.frame_at(track.query_time(time := stored.times(frame)[1]))
-            if stored.footage.is_unchanged(time, track.stored_time(query.times(ours)[1])):
-                yield pairs.get((ours, frame)) or self.judge((ours, frame))
-
-    def _difference_if_same(self, track: Track, pairs: Pairs) -> float | None:
+    def _difference_if_same(self) -> float | None:
         query, stored = self.query, self.stored
         if not (query.is_video and stored.is_video) or abs(query.aspect / stored.aspect - 1) > _SAME_SHAPE:
             return None
@@ -152,7 +151,4 @@ class FootageVerdict(VideoVerdict):
             return None
         if not is_same_sound(*(each.part(each.frames - 1).sound for each in (query, stored))):
             return None
-        for each in self._held_frames(track, pairs):
-            if not (each and each.is_copy and each.match) or each.match.differences:
-                return None
         return difference

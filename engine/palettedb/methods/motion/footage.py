@@ -10,9 +10,10 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import luminance
-from palettedb.pictures.video.strip import FINE, RATE, SIDE, Part, halved
+from palettedb.pictures.video.strip import FINE, PLAIN, RATE, SIDE, Part, halved
 
 _KEPT_PARTS, _UNCHANGED = 8, 8  # and shades
+_LEADER = 10.0  # seconds
 
 
 def plane_of(pixels: Array) -> Array:
@@ -83,6 +84,11 @@ class Footage:
         planes = self.planes(ticks * (self.rate // rate))
         coarse = halved(planes) if planes.shape[1] > SIDE else planes
         return coarse.reshape(len(ticks), -1).astype(np.float32)
+
+    def is_plain(self, start: float, end: float) -> bool:
+        """Whether it shows nothing between two times, as a black leader does."""
+        ticks = self.ticks(start, end, RATE)
+        return not len(ticks) or (end - start < _LEADER and np.ptp(self.shades(ticks), axis=1).max() <= PLAIN)
 
     def is_unchanged(self, time: float, other: float) -> bool:
         """Whether it shows one picture at both times."""

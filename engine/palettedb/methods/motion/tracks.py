@@ -86,16 +86,17 @@ class Track:
         return float(self.ticks.scores().sum())
 
     @lazy
+    def is_likely(self) -> bool:
+        return self.length >= _LEAST_LENGTH and self.motion * (self.agreement - _BY_CHANCE) > _ENOUGH
+
+    @lazy
     def is_sure(self) -> bool:
         """Whether its motion shows it to be the same footage.
 
         A copy ends at a cut or with one of the videos. One that ends within a scene must agree closely.
         """
-        if self.length < _LEAST_LENGTH:
-            return False
-        if self.strays > _ONE_SCENE:
-            return self.motion * (self.agreement - _BY_CHANCE_IN_A_SCENE) > _ENOUGH_IN_A_SCENE
-        return self.motion * (self.agreement - _BY_CHANCE) > _ENOUGH
+        is_close = self.motion * (self.agreement - _BY_CHANCE_IN_A_SCENE) > _ENOUGH_IN_A_SCENE
+        return self.is_likely and (is_close or self.strays <= _ONE_SCENE)
 
     @lazy
     def is_unbroken(self) -> bool:

@@ -10,7 +10,16 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from palettedb.pictures.video.strip import LONGEST_FINE, LONGEST_PART, RATE, Part, coded, halved, milliseconds
+from palettedb.pictures.video.strip import (
+    LONGEST_FINE,
+    LONGEST_PART,
+    PLAIN,
+    RATE,
+    Part,
+    coded,
+    halved,
+    milliseconds,
+)
 
 T = TypeVar("T")
 Plane = NDArray[np.uint8]
@@ -21,12 +30,11 @@ _STRIDE = 3  # ticks between candidates. Each holds a whole frame in memory
 _LEAST_WINDOW = 7
 _CHANGED_SHADES, _CHANGED_CELLS = 10, 12  # by which two planes show different things
 _SLIDE_SHADES, _SLIDE_CELLS = 5, 96  # within which a slide holds still, and in which it differs at least
-_PLAIN = 12  # shades, between the darkest cell and the lightest
 _OTHER_SHOT = 0.5  # a correlation
 _SPARE_KEYS, _MOST_SPARE = 0.25, 2.0  # earned in each window, for the shots that it would miss
 _LONGEST_IN_A_QUERY = 4  # seconds
 _SLIDES = 1000  # pictures that a query may show briefly, besides one in each window
-_PRINT_HELD, _PRINT_GAP = 4 * RATE, 8 * RATE  # ticks, within which fine print would cost too many bytes
+_HELD = RATE  # ticks, for which a key frame must show unchanged to keep its fine print
 
 
 class Tick(NamedTuple, Generic[T]):
@@ -65,7 +73,6 @@ class KeyChooser(Generic[T]):
     _seen: int = 0  # the first tick of the open window
     _spare: float = 1 - _SPARE_KEYS
     _slides: int = 0
-    _printed: int = -_PRINT_GAP
 
     def keys(self, ticks: Iterable[Tick[T]]) -> Iterator[Key[T]]:
         """All but the last, which `finish` gives."""
@@ -113,13 +120,13 @@ class KeyChooser(Generic[T]):
         known = [self._shades(key.tick, key.tick + 1)[0]] if key else []
         longest = _LONGEST_IN_A_QUERY if self.is_query else LONGEST_PART - 5 * WINDOW // RATE
         is_due = not key or end - key.tick > longest * RATE
-        shown = window[np.ptp(window, axis=1) > _PLAIN]
+        shown = window[np.ptp(window, axis=1) > PLAIN]
         ticks = []
         if own and (is_due or np.count_nonzero(_changed(shown, known[0])) >= _LEAST_WINDOW):
             ticks.append(_most_typical(own, shown, known))
         for tick, shades in own.items() if self.is_query or self._spare >= 1 else ():
             others = np.array([*known, *map(own.get, ticks)])
-            is_new = _changed(others, shades, cells=_SLIDE_CELLS).all() and np.ptp(shades) > _PLAIN
+            is_new = _changed(others, shades, cells=_SLIDE_CELLS).all() and np.ptp(shades) > PLAIN
             if is_new and self._affords(tick, others):
                 ticks.append(tick)
         return [each for each in self._candidates if each.tick in ticks]
@@ -163,10 +170,7 @@ class KeyChooser(Generic[T]):
             return False
         part = self._shades(self._start, end)
         held = np.count_nonzero(~_changed(part, part[key.tick - self._start]))
-        if held < _PRINT_HELD and (2 * held <= len(part) or self._start - self._printed < _PRINT_GAP):
-            return False
-        self._printed = self._start
-        return True
+        return bool(held >= _HELD or 2 * held > len(part))
 
 
 def _gaps(planes: Shades, plane: Shades) -> Shades:

@@ -19,6 +19,7 @@ RATE, SIDE = 8, 32  # ticks a second, and cells along each side of a plane, what
 FINE = 2  # a query's strip has so many times both, since it may be offset and may show the other small
 LONGEST_PART = 64  # seconds
 LONGEST_FINE = 900  # seconds. A longer query's fine strip would take too much memory
+PLAIN = 12  # shades, between the darkest and the lightest cell of a plane that shows nothing
 COLOR_SIDE = 4  # cells of the frame's colours, which are taken once a second
 _COLOR_BYTES = 3 * COLOR_SIDE**2
 _HEADER = struct.Struct("<IIIHB??II")
