@@ -21,6 +21,7 @@ from benchmarks.videos.files import RATE, SMALL, pixels_of, seconds_of, written
 from palettedb import Item
 
 HD_RATE, HD = 30, (1280, 720)
+_RECORDS = 48  # so that their rows are in a segment, and no longer take whole pages in the tail
 ROUNDS, HD_VIDEOS, HOUR = 3, 6, 3600
 
 
@@ -71,6 +72,7 @@ def _costs(name: str, stored: list[Path], queries: dict[str, list[Path]]) -> Ite
 
 def _kilobytes(paths: list[Path]) -> float:
     """For a second of video, in a compacted file and beyond an empty one."""
+    paths = paths * -(-_RECORDS // len(paths))
     with tempfile.TemporaryDirectory() as folder, palettedb.open(folder) as db:
         db.compact()
         empty = db.info().disk_bytes

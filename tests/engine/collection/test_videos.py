@@ -90,6 +90,12 @@ def test_flashes_that_another_rate_shows_between_two_ticks_leave_it_the_same(db)
     assert db.query(video([frames[int(n * 15 / 25)] for n in range(100)], rate=25))[0].relation == "same"
 
 
+def test_frames_repeated_at_both_ends_are_the_same_but_a_trimmed_end_is_not(db):
+    db.index([Item("film", video(frames := images(1, 4, rate=15), rate=15))])
+    assert db.query(video(frames[:1] * 2 + frames + frames[-1:] * 2, rate=15))[0].relation == "same"
+    assert db.query(video(frames[:-4], rate=15))[0].relation == "edited"
+
+
 @pytest.mark.parametrize("first", range(40, 45))
 def test_a_quarter_of_a_second_of_something_else_is_an_edit(stored, first):
     frames = images(1, rate=20)

@@ -123,7 +123,7 @@ class FootageVerdict(VideoVerdict):
         if not tracks:
             return None
         best, *others = sorted(tracks, key=lambda each: -each.worth)
-        if (difference := self._difference_if_same()) is not None and not keys(best).differ():
+        if (difference := self._difference_if_same(best)) is not None and not keys(best).differ():
             score = within(SAME_SCORES, 1 - difference)
             return Found(self.head, score, SAME, matches.UNMOVED, self._throughout())
         score = within(EDITED_SCORES, best.agreement if best.is_sure else 0.5)
@@ -141,11 +141,12 @@ class FootageVerdict(VideoVerdict):
                 spans.append(span_of(start, ends[0], query_start, ends[1]))
         return tuple(sorted(spans, key=lambda each: each.query_start))
 
-    def _difference_if_same(self) -> float | None:
+    def _difference_if_same(self, track: Track) -> float | None:
         query, stored = self.query, self.stored
         if not (query.is_video and stored.is_video) or abs(query.aspect / stored.aspect - 1) > _SAME_SHAPE:
             return None
-        if (difference := normalized_difference(query.footage, stored.footage)) >= 1:
+        lag = track.query[0] - track.stored[0]
+        if (difference := normalized_difference(query.footage, stored.footage, lag)) >= 1:
             return None
         if not has_same_colors(*(colors_of(map(each.part, range(each.frames))) for each in (query, stored))):
             return None

@@ -11,7 +11,7 @@ from palettedb.methods.motion.footage import Footage
 from palettedb.pictures.video.strip import FINE, RATE
 from palettedb_core.cancellation import checkpoint
 
-_LONGER = 0.2  # seconds, which a low frame rate may add or drop at the end
+_LONGER = 0.2  # seconds, which a low frame rate may add or drop at each end
 _BLOCK, _LATE = 4.0, 2  # seconds, and ticks
 _PER_SLOPE, _PER_CHANGE = 0.1, 0.3  # of the shades that an edge and a motion add to the noise
 _BRIEF, _LASTING, _TONE = 12.0, 7.0, 2.5  # shades: in a cell at one tick, in a cell for a block, and all over
@@ -27,9 +27,9 @@ class Difference(NamedTuple):
     tone: float
 
 
-def normalized_difference(query: Footage, stored: Footage) -> float:
-    """How near they come to a limit. They are the same if it is under 1."""
-    if abs(query.duration - stored.duration) > _LONGER:
+def normalized_difference(query: Footage, stored: Footage, lag: float) -> float:
+    """How near they come to a limit. They are the same if it is under 1. The query is `lag` seconds late."""
+    if abs(query.duration - stored.duration) > _LONGER + min(abs(lag), _LONGER):
         return 1.0
     worst = 0.0
     for start in np.arange(0, min(query.duration, stored.duration), _BLOCK).tolist():
