@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.errors import CancelledError, InvalidArgumentError, LimitError
 from palettedb_core.inputs import name_of
 from palettedb_core.progress import advance, watching
 from palettedb_proto import convert, streamed, wire
@@ -62,9 +62,10 @@ def _fill(file: SpooledFile, size: int, parts: Iterator[pb.StreamedRequest], con
     name = name_of(file.file)
     advance(name, "sending", 0, size)
     while file.size < size:
-        chunk = next(parts, pb.StreamedRequest()).chunk
+        if (part := next(parts, None)) is None:  # gRPC may tell of the end before it tells of a cancelling
+            raise CancelledError(f"the upload of {name} ended after {file.size:,} of its {size:,} bytes")
         checkpoint()
-        if not chunk or file.size + len(chunk) > size:
+        if not (chunk := part.chunk) or file.size + len(chunk) > size:
             raise InvalidArgumentError(f"the chunks of {name} do not add up to its size of {size:,} bytes")
         context.received += len(chunk)
         context.uploads.append(file, chunk)

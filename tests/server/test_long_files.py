@@ -168,7 +168,11 @@ def begun_over_http(server, size, start=START, token="one"):
     return closing(connection)
 
 
-BEGUN = {"grpc": lambda server, size: raw_call(server, head(size), START), "http": begun_over_http}
+def begun_over_grpc(server, size, start=START):
+    return raw_call(server, head(size), start)
+
+
+BEGUN = {"grpc": begun_over_grpc, "http": begun_over_http}
 
 
 def test_every_verb_takes_a_file_in_chunks(server, client, db, path, scratch):
@@ -288,7 +292,7 @@ def test_the_asyncio_client_gets_a_refusal_that_overtakes_its_upload(server, pat
 
 
 def test_chunks_must_be_what_the_head_says(server, scratch, monkeypatch):
-    assert "do not add up" in refusal(server, head(2 * MIB), START, None).message
+    assert "ended after 1,048,576 of" in refusal(server, head(2 * MIB), START, None).message
     assert "do not add up" in refusal(server, head(MIB - 1), START).message
     monkeypatch.setattr(limits, "FILE_BYTES", MIB)
     monkeypatch.setattr(limits, "PDF_BYTES", MIB)
@@ -414,7 +418,8 @@ def test_a_long_file_or_a_long_record_has_the_timeout_of_a_job(server, http, db,
     assert http("POST", "/v1/query", like="long").json["hits"][0]["id"] == "long"
 
 
-def test_a_dropped_connection_ends_the_decoder(server, scratch, monkeypatch):
+@pytest.mark.parametrize("side", BEGUN)
+def test_a_dropped_connection_ends_the_decoder(server, scratch, side, monkeypatch):
     def stuck(process, file, check):
         decoding.append(process)
         while True:
@@ -423,8 +428,7 @@ def test_a_dropped_connection_ends_the_decoder(server, scratch, monkeypatch):
 
     decoding = []
     monkeypatch.setattr(isolation, "_next_message", stuck)
-    for begun in (raw_call(server, head(len(SMALL)), SMALL), begun_over_http(server, len(SMALL), SMALL)):
-        with begun:
-            wait_until(lambda: decoding)
-        wait_until(lambda: is_freed(server, scratch))
-        assert decoding.pop()._popen.returncode is not None
+    with BEGUN[side](server, len(SMALL), SMALL):
+        wait_until(lambda: decoding)
+    wait_until(lambda: is_freed(server, scratch))
+    assert decoding.pop()._popen.returncode is not None

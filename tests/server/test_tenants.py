@@ -80,6 +80,8 @@ def grpc_calls(server, channel):
                 "samples": 2,
                 "generations": 0,
             }
+            inner = {"query": {"image": image}} if method.name == "StreamedRead" else {}
+            known |= {"head": inner or {"index": {"items": [{"id": "d", "image": image}]}}}
             given = {field: known[field] for field in method.input_type.fields_by_name if field in known}
             request = message_factory.GetMessageClass(method.input_type)(**given).SerializeToString()
             headers = [("authorization", f"Bearer {token}"), ("palettedb-collection", collection)]

@@ -152,7 +152,7 @@ def test_bad_arguments_name_their_cause(url, arguments, cause):
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_sent(url):
-    assert ask(url, "/v1/query", {"Content-Length": str(limits.FILE_BYTES + 1)}, "POST")[0] == 413
+    assert ask(url, "/v1/query", {"Content-Length": str(limits.LONG_FILE_BYTES + 1)}, "POST")[0] == 413
 
 
 def test_a_replaced_picture_is_not_served_from_the_browser_s_cache(closing, db, album):
