@@ -101,7 +101,7 @@ EDITS: dict[str, Edit] = {
     "Tilted or turned": _turned,
     "Toned and blurred": _filtered,
     "Under a logo and a banner": _branded,
-    "Between black bars": _painted(lambda *_: lambda frame: ImageOps.pad(frame, (288, 512))),
+    "Between black bars": _painted(lambda *_: lambda frame: ImageOps.pad(frame, (400, 440))),
     "Inset at 40 to 60%": _inset,
     "At 0.75 to 1.5 times the speed": lambda clip, _, random: _retimed(
         clip, random.choice((0.75, 1.1, 1.2, 1.5)), RATE

@@ -259,6 +259,11 @@ def test_shared_titles_that_move_are_no_copy_at_the_start_or_the_end_of_both(db)
     assert copies(db, video(titles + images(1, 5))).keys() == {"episode"}
 
 
+def test_a_piece_from_near_the_start_is_no_title(stored):
+    hit = copies(stored, video(images(1, 2.5, start=0.2) + images(8, 4)))["film 1"]
+    assert times(hit) == near((0.2, 2.7, 0, 2.5))
+
+
 def test_a_black_leader_does_not_make_shared_titles_a_copy(db):
     titles, black = images(9, 2.5), OPENINGS["black"]
     db.index([Item("first", video(titles + images(1, 5))), Item("last", video(images(3, 5) + titles))])

@@ -24,7 +24,8 @@ _SHORT = 30.0  # seconds: a stored video that is always searched whole, and a tr
 _APART = 1.0  # seconds, within which two frames of the query lead to one track
 _CLOSE = 0.9  # an agreement that no other placement would much improve
 _LEFT, _LEFT_SHARE = 0.8, 0.08  # seconds and a share, of a video that a track still covers whole
-_TITLES, _TITLES_SHARE, _AT_AN_END = 10.0, 0.6, 0.2  # seconds, a share of the shorter one, and seconds
+_TITLES, _TITLES_SHARE = 10.0, 0.6  # seconds, and a share of the shorter one
+_AT_AN_END, _IN_STEP = 0.2, 0.08  # seconds: that both may have beyond their titles, and that one may besides
 _OVERLAP = 1.0  # seconds, by which two spans may
 _SAME_SHAPE = 0.02
 
@@ -99,8 +100,10 @@ class FootageVerdict(VideoVerdict):
         if not track.is_likely or track.length > _TITLES:
             return False
         sides = (self.query.footage, track.query), (self.stored.footage, track.stored)
-        return all(it.is_plain(0, start - _AT_AN_END) for it, (start, _) in sides) or all(
-            it.is_plain(end + _AT_AN_END, it.duration) for it, (_, end) in sides
+        before = _IN_STEP + min(_AT_AN_END, *(start for _, (start, _) in sides))
+        after = _IN_STEP + min(_AT_AN_END, *(it.duration - end for it, (_, end) in sides))
+        return all(it.is_plain(0, start - before) for it, (start, _) in sides) or all(
+            it.is_plain(end + after, it.duration) for it, (_, end) in sides
         )
 
     def _without_titles(self, sure: list[Track]) -> list[Track]:

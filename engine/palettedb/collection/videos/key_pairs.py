@@ -93,7 +93,9 @@ def _is_flawless(found: Found | None) -> bool:
 
 
 def _is_writing(pixels: Array) -> bool:
-    """Whether it is thin strokes on a plain ground."""
+    """Whether it is thin strokes on a plain ground of no colour, which a playing field is not."""
+    if np.ptp(np.median(pixels[::5, ::5], axis=(0, 1))) > _GROUND_SHADES:
+        return False
     shades = luminance(pixels)
     ink = np.abs(shades - np.median(shades[::3, ::3]))
     if (ink <= _GROUND_SHADES).mean() < _GROUND:
