@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from palettedb.methods.motion.kernels import best_line, looks, motions, softened, warped
+from palettedb.methods.motion.kernels import best_line, looks, motions, products, softened, warped
 from palettedb.methods.motion.overlay import Overlay
 from palettedb.methods.motion.placement import MIRRORED, WHOLE, corners_of, gap, placement_of
 from palettedb.methods.motion.registration import refined
@@ -20,6 +20,12 @@ def planes(seed, count=3, side=2 * SIDE):
 
 def shades(seed, count=3):
     return planes(seed, count, SIDE).reshape(count, -1).astype(np.float32)
+
+
+@given(seeds, st.integers(0, 9), st.integers(0, 5))
+def test_products_are_those_of_each_pair_of_rows(seed, count, others):
+    rows, other = shades(seed, 9)[:count], shades(seed + 1, 5)[:others]
+    assert_allclose(products(rows, other), rows @ other.T, rtol=1e-4)
 
 
 @given(seeds, st.booleans())

@@ -10,6 +10,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.planes import luminance
+from palettedb.methods.motion.kernels import products
 from palettedb.pictures.video.strip import FINE, PLAIN, RATE, SIDE, Part, halved
 
 _KEPT_PARTS, _UNCHANGED = 8, 8  # and shades
@@ -18,7 +19,7 @@ _LEADER = 10.0  # seconds
 
 def plane_of(pixels: Array) -> Array:
     """A picture as a fine strip would show it."""
-    means = _shares(pixels.shape[0]) @ luminance(pixels) @ _shares(pixels.shape[1]).T
+    means = products(_shares(pixels.shape[0]), products(_shares(pixels.shape[1]), luminance(pixels)))
     plane: Array = (means + 0.5).astype(np.uint8)
     return plane
 

@@ -12,6 +12,23 @@ from palettedb.pictures.video.strip import SIDE
 
 
 @kernel
+def products(rows: Array, others: Array) -> Array:
+    """`rows @ others.T` in float32. BLAS would wake its threads, which then spin for longer than a query."""
+    out, last = np.empty((len(rows), len(others)), float32), len(rows) - 1
+    for n in range(0, len(rows), 4):  # four at a time share each load of the other
+        a, b, c, d = rows[n], rows[min(n + 1, last)], rows[min(n + 2, last)], rows[min(n + 3, last)]
+        for m in range(len(others)):
+            other = others[m]
+            first = second = third = fourth = float32(0)
+            for i in range(len(other)):
+                first, second = first + a[i] * other[i], second + b[i] * other[i]
+                third, fourth = third + c[i] * other[i], fourth + d[i] * other[i]
+            out[min(n + 3, last), m], out[min(n + 2, last), m] = fourth, third
+            out[min(n + 1, last), m], out[n, m] = second, first
+    return out
+
+
+@kernel
 def warped(planes: Array, placement: Array, samples: int) -> Array:
     """float32 (plane, cell), each the mean of so many `samples` along either side.
 

@@ -10,7 +10,7 @@ import numpy as np
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.cells import slopes, swept
 from palettedb.methods.motion.footage import Footage
-from palettedb.methods.motion.kernels import softened
+from palettedb.methods.motion.kernels import products, softened
 from palettedb.methods.motion.overlay import Overlay
 from palettedb.methods.motion.registration import refined
 from palettedb.pictures.video.strip import RATE
@@ -65,7 +65,7 @@ def moment_of(still: Array, video: Footage, placement: Array, start: float, end:
     for round in range(3):
         seen, shades = overlay.laid(still[None]), overlay.own(sharp)
         its, ours = overlay.looks(shades), overlay.looks(seen)[0]
-        if (likeness := its @ ours).max() < _PROMISING:
+        if (likeness := products(its, ours[None])[:, 0]).max() < _PROMISING:
             return None
         if best == (best := int(likeness.argmax())) or round == 2:
             break

@@ -8,7 +8,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.cells import swept
-from palettedb.methods.motion.kernels import looks, softened, warped
+from palettedb.methods.motion.kernels import looks, products, softened, warped
 from palettedb.methods.motion.placement import CENTRES, MIRRORED, WHOLE, XS, YS, corners_of
 from palettedb.pictures.video.strip import SIDE, halved
 
@@ -78,5 +78,5 @@ def whole_likeness(plane: Array, shades: Array) -> tuple[float, Array]:
     """The best correlation of a fine plane with any of (tick, cell), and under which placement."""
     coarse, everywhere = halved(plane).astype(np.float32), np.ones(SIDE * SIDE, np.float32)
     both = looks(np.array([coarse, coarse[:, ::-1]]).reshape(2, -1), everywhere, _PLAIN)
-    upright, mirrored = (looks(shades, everywhere, _PLAIN) @ both.T).max(axis=0).tolist()
+    upright, mirrored = products(looks(shades, everywhere, _PLAIN), both).max(axis=0).tolist()
     return (upright, WHOLE) if upright >= mirrored else (mirrored, MIRRORED)

@@ -4,6 +4,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.cells import slopes
+from palettedb.methods.motion.kernels import products
 from palettedb.methods.motion.overlay import Overlay
 from palettedb.methods.motion.placement import CORNERS, WHOLE, XS, YS
 from palettedb.pictures.video.strip import SIDE
@@ -23,15 +24,15 @@ def refined(overlay: Overlay, shades: Array, planes: Array) -> Overlay:
     for _ in range(_STEPS):
         seen, counted = overlay.laid(planes).ravel(), np.tile(within * overlay.within, len(shades))
         weighted = basis * (counted * weights)
-        system = (weighted @ basis.T).astype(float)
+        system = products(weighted, basis).astype(float)
         system[range(6), range(6)] *= 1 + _DAMPING
-        solved = np.linalg.solve(system + np.eye(len(terms)), weighted @ seen)
+        solved = np.linalg.solve(system + np.eye(len(terms)), products(weighted, seen[None])[:, 0])
         step = solved[:6].reshape(2, 3) / max(solved[6], 0.3)
         if (length := np.abs(CORNERS @ step.T).max()) < _SETTLED:
             break
         step = WHOLE + np.vstack([step * min(_LONGEST_STEP / length, 1), np.zeros(3)])
         if not (moved := Overlay.of(overlay.placement @ np.linalg.inv(step), planes.shape[1])):
             break
-        misses, overlay = np.abs(seen - solved.astype(np.float32) @ basis), moved
+        misses, overlay = np.abs(seen - np.einsum("t,tc->c", solved.astype(np.float32), basis)), moved
         weights = 1 / (1 + (misses / (_OUTLIER * np.median(misses[counted > 0][::5]) + 1)) ** 2)
     return overlay

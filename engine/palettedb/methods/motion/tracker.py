@@ -11,7 +11,7 @@ import numpy as np
 
 from palettedb.kernels.compiling import Array
 from palettedb.methods.motion.footage import Footage
-from palettedb.methods.motion.kernels import best_line, motions
+from palettedb.methods.motion.kernels import best_line, motions, products
 from palettedb.methods.motion.overlay import Overlay
 from palettedb.methods.motion.placement import gap
 from palettedb.methods.motion.registration import refined
@@ -124,9 +124,9 @@ class Tracker:
             if not (its := self._stored_seen(first - before, places[-1] + after + 1 / RATE)):
                 continue
             motion, moving = self._motions(its.shades, its.looks)
-            scores = our_motion @ motion.T * np.sqrt(np.outer(our_moving, moving))
+            scores = products(our_motion, motion) * np.sqrt(np.outer(our_moving, moving))
             scores -= _AGREES_SOMEWHAT * np.maximum.outer(our_moving, moving)
-            scores += HELD_WORTH * (ours.looks @ its.looks.T - ALIKE)
+            scores += HELD_WORTH * (products(ours.looks, its.looks) - ALIKE)
             places = places[np.argsort(np.abs(places - time), kind="stable")]  # a tie goes to no offset
             worth, speed, place = best_line(scores, times, speeds, RATE * (places - its.times[0]), costs)
             found.append((worth, _Line(time, float(places[place]), float(speeds[speed]))))
@@ -171,7 +171,7 @@ class Tracker:
         # Another frame rate shows a frame a little earlier or later.
         nearest = np.rint((times - ours.times[0]) * self.query.rate).astype(int)
         near = np.clip(nearest[:, None] + (0, -1, 1), 0, len(ours.times) - 1)
-        likeness = np.take_along_axis(its.looks @ ours.looks.T, near, axis=1)
+        likeness = np.take_along_axis(products(its.looks, ours.looks), near, axis=1)
         chosen = near[range(len(near)), likeness.argmax(axis=1)]
         our_motion, our_moving = self._motions(ours.shades[chosen], our_looks := ours.looks[chosen])
         motion, moving = self._motions(its.shades, its.looks)
