@@ -15,10 +15,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import av
 from PIL import Image, ImageOps
 
 import palettedb
+from benchmarks.videos.files import frames_of
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
 
@@ -29,9 +29,7 @@ Clip = list[Image.Image]
 def read(path: Path, part: int = 0) -> Clip:
     """The frames of a video's first animation, or of a later `part` as long."""
     start, stop = STEP * FRAMES * part, STEP * FRAMES * (part + 1)
-    local = {"protocol_whitelist": "none"}
-    with path.open("rb") as file, av.open(file, format="mp4", options=local) as video:
-        return [frame.to_image() for frame in islice(video.decode(video=0), start, stop, STEP)]
+    return [frame.to_image() for frame in islice(frames_of(path), start, stop, STEP)]
 
 
 def saved(clip: Clip, format: str = "GIF", **options: object) -> bytes:

@@ -34,16 +34,16 @@ class KeyPairs:
 
     def say_other_words(self) -> bool:
         """Any typing or scrolling moves as any other does, so in writing the frames must not disagree."""
-        pairs, copies, against = self._sampled(), 0, 0.0
         if abs(np.linalg.det(self.track.placement)) < _LEGIBLE:
             return False
+        pairs, copies, against = self._sampled(), 0, 0.0
         if 2 * sum(_is_writing(self.stored.pixels(frame)) for _, frame in pairs) <= len(pairs):
             return False
         for pair in pairs:
             ours, its = self._times(pair)
-            if not (found := self.judge(pair)) or found.is_copy:
-                copies += bool(found)
-            elif found.score > _LINED_UP and abs(ours - its) < REACH:
+            if (found := self.judge(pair)) and found.is_copy:
+                copies += 1
+            elif found and found.score > _LINED_UP and abs(ours - its) < REACH:
                 is_one = abs(ours - its) < _ONE_MOMENT or self.stored.footage.is_unchanged(ours, its)
                 against += 1 if is_one else 0.5  # another moment may well differ
         return against >= max(2 * copies, 1)

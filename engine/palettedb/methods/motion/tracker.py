@@ -78,7 +78,7 @@ class Tracker:
                 return None
             if gap(before, self.overlay.placement) < _SETTLED:
                 break
-            old, line = line, self._search(window, time, (line.stored - 1, line.stored + 1), _SPEEDS) or line
+            old, line = line, self._search_near(line, window) or line
             if line.speed == old.speed and abs(line.stored - old.stored) < 1 / RATE:
                 break
         track = self._grown(line, window)
@@ -89,7 +89,7 @@ class Tracker:
         if not ((pairs := self._pairs(line, window)) and (overlay := self.overlay.uncovered(*pairs))):
             return None
         tracker = Tracker(self.query, self.stored, overlay)
-        again = tracker._search(window, line.time, (line.stored - 1, line.stored + 1), _SPEEDS)
+        again = tracker._search_near(line, window)
         track = again and tracker._grown(again, window)
         return track if track and track.is_sure else None
 
@@ -136,6 +136,9 @@ class Tracker:
             if worth >= _WORTH_PLACING * our_moving.sum() * min(self.stored.duration / _BLOCK, 1)
             else None
         )
+
+    def _search_near(self, line: _Line, window: Stretch) -> _Line | None:
+        return self._search(window, line.time, (line.stored - 1, line.stored + 1), _SPEEDS)
 
     def _pairs(self, line: _Line, window: Stretch) -> tuple[Array, Array] | None:
         """The query's planes and the stored shades, at every second tick along a line."""
