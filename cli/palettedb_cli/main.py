@@ -25,7 +25,9 @@ from palettedb_cli.commands import (
     serve,
     tune,
     ui,
+    vectors,
 )
+from palettedb_cli.model_option import WithModelOption
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -48,6 +50,7 @@ for command in (
     maintenance.info,
     features.add_feature,
     features.drop_feature,
+    vectors.add_vectors,
     export.export,
     maintenance.delete,
     maintenance.backup,
@@ -61,7 +64,7 @@ for command in (
     demo.demo,
     compile.compile,
 ):
-    app.command()(command)
+    app.command(cls=WithModelOption)(command)
 
 
 def run(arguments: Sequence[str]) -> int:

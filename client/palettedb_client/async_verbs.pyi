@@ -9,10 +9,11 @@ from palettedb_core.arguments import Where as Where
 from palettedb_core.errors import PictureError
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_K, DEFAULT_METHOD, DEFAULT_SAMPLES, QueryKeywords
-from palettedb_core.records import CheckReport, ColorShare, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar
+from palettedb_core.records import CheckReport, ColorShare, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar, Vector, Vectors
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
+from palettedb_core.vectors import DEFAULT_MODEL, check_model, check_using, check_vector, check_vectors, check_words
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
 Folders: TypeAlias = Annotated[str | PathLike[str] | Iterable[str | PathLike[str]], validation.check_folders]
 OnProgress: TypeAlias = Callable[[Progress], None]
@@ -27,8 +28,12 @@ class AsyncVerbs:
             an edit of it. A Failure, as `describe` gives, is only reported.
             """
         ...
-    async def query(self, image: ImageInput | None=None, k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, *, like: Id | None=None, pdq: Annotated[str, validation.check_pdq] | None=None, **options: Unpack[QueryKeywords]) -> Hits:
-        """Search by a picture, by a PDQ hash, or by the stored picture `like`."""
+    async def query(self, image: ImageInput | None=None, k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, *, like: Id | None=None, pdq: Annotated[str, validation.check_pdq] | None=None, vector: Annotated[Vector, check_vector] | None=None, using: Annotated[str, check_using] | None=None, text: Annotated[str, check_words] | None=None, colors: Colors | None=None, ignore_background: bool=False, **options: Unpack[QueryKeywords]) -> Hits:
+        """Search by a picture, a PDQ hash or the stored record `like`, by a vector or a text, or by both.
+
+            Verified hits come first. `using` names the vectors to compare with. Among the lookalikes, those with
+            the wanted `colors` rise.
+            """
         ...
     async def query_batch(self, images: Iterable[ImageInput], k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, **options: Unpack[QueryKeywords]) -> list[Hits | PictureError]:
         """Search by many pictures. One that cannot be read has its error in place of its hits."""
@@ -93,6 +98,9 @@ class AsyncVerbs:
     async def update_metadata(self, id: Id, changes: Annotated[GivenMetadata, validation.check_changes]) -> None:
         """Set these fields and keep the rest, atomically. None removes a field."""
         ...
+    async def update_vectors(self, id: Id, vectors: Annotated[Vectors, check_vectors]) -> None:
+        """Set these vectors and keep the rest, atomically. None removes one."""
+        ...
     async def delete(self, ids: str | Iterable[str] | None=None, *, where: Where | None=None) -> int:
         """Remove these pictures, or those that match a filter, and say how many there were."""
         ...
@@ -113,6 +121,12 @@ class AsyncVerbs:
         ...
     async def add_feature(self, name: FeatureName, *, progress: OnProgress | None=None) -> None:
         """Give the collection a feature, and fill it in from the thumbnails while searches go on."""
+        ...
+    async def add_model(self, name: Annotated[str | PathLike[str], check_model]=DEFAULT_MODEL, *, progress: OnProgress | None=None) -> None:
+        """Give the collection a model, by its name on Hugging Face or its folder, and embed the thumbnails.
+
+            Searches go on meanwhile. If it is stopped, the next call carries on.
+            """
         ...
     async def drop_feature(self, name: FeatureName, *, progress: OnProgress | None=None) -> None:
         """Take a feature out of every record, while searches go on."""

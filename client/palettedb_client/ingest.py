@@ -15,6 +15,7 @@ from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.inputs import LongFile, name_of, reading
 from palettedb_core.records import Failure, IndexReport, Item, Skipped
 from palettedb_core.relations import Relation
+from palettedb_core.subjects import check_item
 from palettedb_proto import convert, values
 from palettedb_proto.v1 import palettedb_pb2 as pb
 from palettedb_proto.verbs import Verb
@@ -78,11 +79,11 @@ def _prepare(given: Item | Failure) -> _Upload | Failure:
         return given
     attachments: list[LongFile] = []
     try:
-        item = validation.check_item(given)
+        item = check_item(given)
         name = name_of(item.image, f"the picture of {validation.brief(item.id)}")
         image = None if item.image is None else message_of(item.image, name, attachments)
         with reading(name):
-            digest = _digest(image, attachments) if image and item.pdq is None else None
+            digest = _digest(image, attachments) if image and not (item.pdq or item.vectors) else None
     except InvalidArgumentError as error:
         if not isinstance(given, Item):
             raise
@@ -90,6 +91,7 @@ def _prepare(given: Item | Failure) -> _Upload | Failure:
         return Failure(id, error.reason, error.message)
     message = pb.Item(id=item.id, image=image, origin=item.origin, pdq=item.pdq, description=item.description)
     values.metadata_to(item.metadata or {}, message.metadata)
+    values.vectors_to(item.vectors or {}, message.vectors)
     if item.file:
         convert.fill(message.file, item.file)
     return _Upload(item.id, message, digest, attachments)
@@ -102,7 +104,7 @@ def _digest(image: pb.Image, attachments: list[LongFile]) -> str | None:
 
 
 def _weight(pictures: int, entry: _Upload | Failure) -> int:
-    """Bytes, but so many for a picture that at most `pictures` go together. Bare hashes fill a request."""
+    """Bytes, but so many for a picture that at most `pictures` go together. Other items fill a request."""
     if isinstance(entry, Failure):
         return 0
     is_hash = not (entry.item.HasField("image") or entry.item.HasField("description"))

@@ -22,6 +22,7 @@ from palettedb_core.inputs import LongFile
 from palettedb_core.options import DEFAULT_K
 from palettedb_core.records import ImageInput, Progress
 from palettedb_core.results import Hits
+from palettedb_core.subjects import check_subject
 from palettedb_core.tuning import Label
 from palettedb_proto import convert, wire
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -60,7 +61,7 @@ def send(
 def query(
     settings: ClientSettings, verb: Verb, image: ImageInput | None = None, **options: Any
 ) -> Steps[Hits]:
-    validation.check_subject(image, options.get("like"), options.get("pdq"))
+    check_subject(image, **options)
     return send(settings, verb, **options if image is None else options | {"image": image})
 
 

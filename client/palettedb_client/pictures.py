@@ -12,6 +12,7 @@ from palettedb_core.batches import BATCH_BYTES
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.inputs import LongFile, name_of, read_file, reading, take_file
 from palettedb_core.records import Failure, ImageInput
+from palettedb_core.subjects import check_subject
 from palettedb_core.tuning import Label
 from palettedb_proto.streamed import is_long
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -115,7 +116,7 @@ def labels_message(labels: Iterable[Label]) -> tuple[pb.LabelList, tuple[Failure
             raise LimitError(f"there are more labels than the limit of {limits.LABELS}")
         if not isinstance(label, Label):
             raise InvalidArgumentError(f"labels must be Label objects, not {validation.brief(label)}")
-        validation.check_subject(label.image, label.like)
+        check_subject(label.image, label.like)
         try:
             image = None if label.image is None else message_of(label.image)
         except PictureError as error:

@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 
 from palettedb_core.api import Colors
 from palettedb_core.arguments import is_optional
-from palettedb_core.records import GivenMetadata
+from palettedb_core.records import GivenMetadata, Vectors
 from palettedb_core.results import Hit, Hits
 from palettedb_proto import values
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -80,6 +80,10 @@ def codec_of(hint: Any, field: Any) -> Codec:
     origin, parts, kind, name = get_origin(hint), get_args(hint), field.message_type, field.name
     if origin is Annotated:
         return codec_of(parts[0], field)
+    if hint in (Colors, Colors | None):
+        return _in_place(
+            name, lambda messages, colors: values.colors_to(colors, messages), values.colors_from
+        )
     if is_optional(hint):
         codec = codec_of(parts[0], field)
         return _or_else(None, codec, name) if field.has_presence else codec
@@ -101,8 +105,10 @@ def _message_codec(hint: Any, kind: Any) -> tuple[Callable[[Any, Any], object], 
         return lambda message, where: values.where_to(where, message), values.filter_from
     if kind is pb.FeatureList.DESCRIPTOR:
         return lambda message, names: message.CopyFrom(pb.FeatureList(names=names)), lambda it: [*it.names]
-    if hint == Colors:
-        return lambda messages, colors: values.colors_to(colors, messages), values.colors_from
+    if kind is pb.Vector.DESCRIPTOR:
+        return lambda message, vector: values.vector_to(vector, message), values.vector_from
+    if hint == Vectors:
+        return lambda map, vectors: values.vectors_to(vectors, map), values.vectors_from
     if kind.GetOptions().map_entry and kind.fields_by_name["value"].message_type:
         read_map = values.given_metadata_from if hint == GivenMetadata else values.metadata_from
         return lambda map, metadata: values.metadata_to(metadata, map), read_map

@@ -1,4 +1,4 @@
-"""Metadata, filters and colours as messages: `x_to` fills a message, and `x_from` reads one.
+"""Metadata, filters, vectors and colours as messages: `x_to` fills a message, and `x_from` reads one.
 
 They must be valid before they are written. What is read is validated by the database.
 """
@@ -79,9 +79,35 @@ def given_metadata_from(message: MessageMap[str, pb.Value]) -> dict[str, Any]:
     return metadata_from(message)
 
 
+def vector_to(vector: Iterable[float], message: pb.Vector) -> None:
+    message.SetInParent()
+    message.values.extend(vector)
+
+
+def vector_from(message: pb.Vector) -> list[float]:
+    if (length := len(message.values)) > limits.VECTOR_LENGTH:
+        raise LimitError(f"a vector has {length:,} numbers, past the limit of {limits.VECTOR_LENGTH:,}")
+    return message.values[:]
+
+
+def vectors_to(vectors: Mapping[str, Any], message: MessageMap[str, pb.Vector]) -> None:
+    for name, vector in vectors.items():
+        vector_to(vector or (), message[name])
+
+
+def vectors_from(message: MessageMap[str, pb.Vector]) -> dict[str, list[float] | None]:
+    if len(message) > limits.VECTOR_NAMES:
+        raise LimitError(f"there are more vectors than the limit of {limits.VECTOR_NAMES}")
+    return {name: vector_from(message[name]) or None for name in sorted(message)}
+
+
 def colors_to(colors: Colors, messages: Any) -> None:
     if not isinstance(colors, Iterable):
         raise InvalidArgumentError("colors must be a list of CSS colours, or a mapping of them to shares")
+    if not (
+        colors := colors if isinstance(colors, str | Mapping) else list(colors)
+    ):  # it would pass for none
+        raise InvalidArgumentError("give at least one colour")
     for color in [colors] if isinstance(colors, str) else colors:
         name = check_text(color, "a colour", limits.ID_BYTES)
         share: object = colors[name] if isinstance(colors, Mapping) else None

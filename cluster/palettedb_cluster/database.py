@@ -38,6 +38,7 @@ from palettedb_core.records import CheckReport, Info, Record, Scalar
 from palettedb_core.relations import Relation
 from palettedb_core.results import Hit, Hits
 from palettedb_core.tuning import Label
+from palettedb_storage import Schema
 from palettedb_storage.layout import id_key
 
 TUNED_PICTURES = 1_000_000  # past this many, a tune takes a sample
@@ -60,7 +61,7 @@ class ClusterDatabase(BaseDatabase):
         if (like := query.like) is not None:
             if (found := self._records.entry(like)) is None:
                 raise unknown_id(like)
-            query = Query.of_entry(*found)
+            query = query.with_pictures(Query.of_entry(*found))
         self._require_answerable(head := self._node.head_for_reading(self._name), query, options)
 
         def ranking(count: int, taken: Sequence[Scalar], kept: Sequence[Hit]) -> list[Hit]:
@@ -69,6 +70,15 @@ class ClusterDatabase(BaseDatabase):
             return sorted(hits, key=lambda hit: (-hit.score, hit.id != like, hit.id))[:count]
 
         return Hits(page(ranking, lambda hit: hit.metadata, options))
+
+    def _schema(self) -> Schema:
+        return self._ledger.generation(self._node.head_for_reading(self._name)).schema
+
+    def _unembedded(self, limit: int) -> tuple[int, list[str]]:
+        counts, ids = zip(
+            *self._node.ask(self._ledger.head(self._name), requests.Unembedded(limit)), strict=True
+        )
+        return sum(counts), list(chain(*ids))
 
     def _closest(
         self, level: Relation, among: Where | None, query: Query, without: Iterable[str]

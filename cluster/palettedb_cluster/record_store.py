@@ -102,7 +102,16 @@ class LedgerStore:
             commit.begin_generation(replace(new, palettes=chosen, fitted=palettes is not None))
         self._await_rebuilds(progress)
 
-    def change_schema(self, change: Callable[[Schema], Schema], progress: OnProgress | None) -> None:
+    def change_schema(
+        self, change: Callable[[Schema], Schema], progress: OnProgress | None, wait: bool = False
+    ) -> None:
+        while not self._publish(change):
+            if not wait:
+                raise BusyError("the collection was tuned or its features changed meanwhile; try again")
+        self._await_rebuilds(progress)
+
+    def _publish(self, change: Callable[[Schema], Schema]) -> bool:
+        """False if another change came between."""
         head = self._ledger.head(self._name)
         old = self._ledger.generation(head)
         if (schema := change(old.schema)) != old.schema:
@@ -112,12 +121,12 @@ class LedgerStore:
                 upkeep.erase_dropped_features(self._ledger, head)  # or their old columns would count again
             with self.edit() as commit:
                 if (commit.start.key, commit.start.generation) != (head.key, head.generation):
-                    raise BusyError("the collection was tuned or its features changed meanwhile; try again")
+                    return False
                 require_kept(
                     drops_hashes and self._ledger.has_bare_hashes(commit.start, head.position), schema
                 )
                 commit.begin_generation(replace(old, schema=schema))
-        self._await_rebuilds(progress)
+        return True
 
     def _await_rebuilds(self, progress: OnProgress | None) -> None:
         """Of the servers that answer. Any other rebuilds when it can."""

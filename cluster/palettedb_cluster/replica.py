@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
 import palettedb
-from palettedb.collection.migration import remaker
-from palettedb.collection.schema import names_in
+from palettedb.collection.migration import remaker, switch
+from palettedb.collection.schema import names_in, picture_features_in
 from palettedb_cluster.ledger.bases import numbered
 from palettedb_cluster.ledger.ledger import HistoryLostError, Ledger, Page
 from palettedb_cluster.ledger.rows import Write, damaged, key_named
@@ -21,7 +21,7 @@ from palettedb_cluster.shards import Shard, key_of
 from palettedb_core.cancellation import checkpoint, holding
 from palettedb_core.errors import NotFoundError, StorageError, UnavailableError
 from palettedb_storage import Entry, Generation, files
-from palettedb_storage.rebuild import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import sole_rebuilder
 
 PATIENCE_SECONDS = 10.0
 _POLL_SECONDS = 0.05
@@ -72,7 +72,9 @@ class Replica:
             self.db = palettedb.open(folder)
         else:
             schema = ledger.schema(key)
-            self.db = palettedb.open(folder, features=names_in(schema), thumbnails=schema.thumbnails)
+            self.db = palettedb.open(
+                folder, features=picture_features_in(schema), thumbnails=schema.thumbnails
+            )
         self._store = self.db.collection.store
         try:
             with self._store.records() as records:
@@ -257,8 +259,9 @@ class Replica:
             if (wanted := self._wanted) and self._needs_rebuild:  # another thread may have done it
                 old = self._store.generation()
                 new = replace(old, schema=wanted.schema, palettes=wanted.palettes, fitted=wanted.fitted)
-                rebuild(
+                switch(
                     self._store,
+                    old,
                     new,
                     lambda own: dict.fromkeys(own.weights) | dict(wanted.weights),
                     remaker(old, new),

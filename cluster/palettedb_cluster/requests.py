@@ -11,13 +11,14 @@ from palettedb.collection.collector import Collector
 from palettedb.collection.lookups import Shortfall
 from palettedb.collection.query import Query
 from palettedb.collection.ranking import require_answerable
-from palettedb.collection.schema import names_in, schema_of
+from palettedb.collection.schema import without_features
 from palettedb.collection.searcher import search_for
 from palettedb.collection.skip_copies import ClosestCopy, closest, options_at
 from palettedb.collection.snapshot import Snapshot
 from palettedb.methods import registry
 from palettedb.methods.identity import IDENTITY
 from palettedb.methods.pdq import PDQ_FEATURE
+from palettedb.methods.vectors import MODEL
 from palettedb_cluster.replica import Replica
 from palettedb_core.api import Where
 from palettedb_core.errors import (
@@ -65,8 +66,7 @@ class _Search(ShardRequest[T]):
         with replica.db.collection.snapshot(where) as snapshot:
             if adding := {*earlier, *replica.adding}:  # the snapshot lies between the two
                 refusal = UnavailableError(f"its copy is still adding {' and '.join(sorted(adding))}")
-                own = snapshot.generation.schema
-                before = schema_of(set(names_in(own)) - adding, own.thumbnails)
+                before = without_features(adding, snapshot.generation.schema)
                 try:
                     require_answerable(before, method, self.query, options)
                 except InvalidArgumentError:
@@ -117,6 +117,20 @@ class Lacking(ShardRequest[Shortfall | None]):
             return None
         with replica.db.collection.store.read() as reader:
             return lookups.shortfall(reader)
+
+
+@dataclass(frozen=True)
+class Unembedded(ShardRequest[tuple[int, list[str]]]):
+    """How many of its pictures lack the model's vector, and the ids of so many."""
+
+    is_long = True
+    limit: int
+
+    def answer(self, replica: Replica) -> tuple[int, list[str]]:
+        if MODEL in replica.adding:
+            raise UnavailableError("its copy is still adding the model")
+        with replica.db.collection.store.read() as reader:
+            return lookups.unembedded(reader, self.limit)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from palettedb_core.records import (
     IndexReport,
     Info,
     Item,
+    Model,
     Progress,
     Record,
     ServerInfo,
@@ -43,8 +44,10 @@ from palettedb_core.results import (
     Span,
 )
 from palettedb_core.tuning import Evaluation, Label, Metrics, TuneResult
+from palettedb_core.vectors import DEFAULT_MODEL
 
 __all__ = [
+    "DEFAULT_MODEL",
     "EDITED",
     "IDENTICAL",
     "LOOKALIKE",
@@ -76,6 +79,7 @@ __all__ = [
     "Match",
     "Member",
     "Metrics",
+    "Model",
     "Move",
     "NotFoundError",
     "PagePair",

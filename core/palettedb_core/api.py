@@ -33,10 +33,20 @@ from palettedb_core.records import (
     Progress,
     Record,
     Scalar,
+    Vector,
+    Vectors,
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.tuning import Evaluation, Label, TuneResult
+from palettedb_core.vectors import (
+    DEFAULT_MODEL,
+    check_model,
+    check_using,
+    check_vector,
+    check_vectors,
+    check_words,
+)
 
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
 Folders: TypeAlias = Annotated[str | PathLike[str] | Iterable[str | PathLike[str]], validation.check_folders]
@@ -76,9 +86,18 @@ class PaletteDB(Protocol):
         *,
         like: Id | None = None,
         pdq: Annotated[str, validation.check_pdq] | None = None,
+        vector: Annotated[Vector, check_vector] | None = None,
+        using: Annotated[str, check_using] | None = None,
+        text: Annotated[str, check_words] | None = None,
+        colors: Colors | None = None,
+        ignore_background: bool = False,
         **options: Unpack[QueryKeywords],
     ) -> Hits:
-        """Search by a picture, by a PDQ hash, or by the stored picture `like`."""
+        """Search by a picture, a PDQ hash or the stored record `like`, by a vector or a text, or by both.
+
+        Verified hits come first. `using` names the vectors to compare with. Among the lookalikes, those with
+        the wanted `colors` rise.
+        """
         ...
 
     def query_batch(
@@ -214,6 +233,10 @@ class PaletteDB(Protocol):
         """Set these fields and keep the rest, atomically. None removes a field."""
         ...
 
+    def update_vectors(self, id: Id, vectors: Annotated[Vectors, check_vectors]) -> None:
+        """Set these vectors and keep the rest, atomically. None removes one."""
+        ...
+
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
         """Remove these pictures, or those that match a filter, and say how many there were."""
         ...
@@ -240,6 +263,18 @@ class PaletteDB(Protocol):
 
     def add_feature(self, name: FeatureName, *, progress: OnProgress | None = None) -> None:
         """Give the collection a feature, and fill it in from the thumbnails while searches go on."""
+        ...
+
+    def add_model(
+        self,
+        name: Annotated[str | PathLike[str], check_model] = DEFAULT_MODEL,
+        *,
+        progress: OnProgress | None = None,
+    ) -> None:
+        """Give the collection a model, by its name on Hugging Face or its folder, and embed the thumbnails.
+
+        Searches go on meanwhile. If it is stopped, the next call carries on.
+        """
         ...
 
     def drop_feature(self, name: FeatureName, *, progress: OnProgress | None = None) -> None:

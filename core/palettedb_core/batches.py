@@ -1,5 +1,6 @@
 """Cuts a long run of pictures into requests or commits of a moderate size."""
 
+import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
@@ -16,6 +17,7 @@ def batched(
     size: Callable[[T], int] = lambda _: 0,
     most: int = BATCH_ITEMS,
     key: Callable[[T], Hashable] | None = None,
+    seconds: float | None = BATCH_SECONDS,
 ) -> Iterator[list[T]]:
     """An entry larger than BATCH_BYTES goes alone, and no batch holds one key twice.
 
@@ -23,20 +25,21 @@ def batched(
     """
     batch: list[T] = []
     keys: set[Hashable] = set()
-    total, due = 0, time.monotonic() + BATCH_SECONDS
+    patience = math.inf if seconds is None else seconds
+    total, due = 0, time.monotonic() + patience
     try:
         for entry in entries:
             entry_size = size(entry)
             if batch and (total + entry_size > BATCH_BYTES or (key and key(entry) in keys)):
                 yield batch
-                batch, keys, total, due = [], set(), 0, time.monotonic() + BATCH_SECONDS
+                batch, keys, total, due = [], set(), 0, time.monotonic() + patience
             batch.append(entry)
             total += entry_size
             if key:
                 keys.add(key(entry))
             if len(batch) == most or time.monotonic() > due:
                 yield batch
-                batch, keys, total, due = [], set(), 0, time.monotonic() + BATCH_SECONDS
+                batch, keys, total, due = [], set(), 0, time.monotonic() + patience
     except Exception:
         if batch:
             yield batch

@@ -13,6 +13,7 @@ ABOUT = {
     "auto": About("Verified copies first, then lookalikes.", verifies=True),
     "copies": About("Only the same picture, however it was edited.", verifies=True),
     "similar": About("Lookalikes by colour and texture, not by meaning."),
+    "meaning": About("Lookalikes by what the collection's model sees.", is_optional=True),
     "region": About("Pictures that contain the query as a part.", verifies=True),
     "gmrf": About("The texture of each palette colour, as published."),
     "csd1": About("Colours, and how far each one spreads."),

@@ -18,6 +18,15 @@ class Pixels(Protocol):
     def __array_interface__(self) -> Any: ...
 
 
+class Numbers(Protocol):
+    """A flat array or tensor, named without importing its library."""
+
+    def tolist(self) -> Any: ...
+
+
+Vector: TypeAlias = Sequence[float] | Numbers
+Vectors: TypeAlias = Mapping[str, Vector | None]
+"""By name. None removes a vector."""
 ImageInput: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pixels
 Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Scalar | Sequence[Scalar]
@@ -40,7 +49,8 @@ class Item:
     the file that `image` names, if that is a path.
 
     `pdq` is a PDQ hash in 64 hex digits, with a picture or in place of one. `description` is what
-    `describe` made of a picture, and takes the place of `image`.
+    `describe` made of a picture, and takes the place of `image`. `vectors` go with any of those, or alone.
+    A record keeps the vectors that an item does not name, unless another picture takes its id.
     """
 
     id: str
@@ -50,6 +60,7 @@ class Item:
     file: File | None = None
     pdq: str | None = None
     description: bytes | None = field(default=None, repr=False)
+    vectors: Vectors | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +111,8 @@ class Record:
     `has_detail` is false if it lacks some of what `same` needs, and `is_complete` if to index its file again
     would add anything at all: that, its later frames, or a feature from the original.
     `path`, `file_size` and `format` are as in a hit. `frames` counts its distinct frames or pages, and the
-    size, the colours and `pdq` are those of the first. A record of a hash alone has no size and no digest.
+    size, the colours and `pdq` are those of the first. A record with no picture has no size and no digest.
+    `vectors` names those that callers have given it.
     """
 
     id: str
@@ -117,6 +129,7 @@ class Record:
     pdq: str | None = None
     frames: int = 1
     is_complete: bool = True
+    vectors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +148,16 @@ class ServerInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class Model:
+    """A collection's model. Its `revision` is a commit on Hugging Face, or a digest of its folder's files."""
+
+    name: str
+    revision: str
+    length: int
+    reads_text: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Info:
     """`generation` rises with each tune or refit, `revision` with each write. Its features allow `methods`.
 
@@ -142,6 +165,7 @@ class Info:
     files of several pages that are known by their first frame alone. `lacking` counts those without one of
     the `features`, where there are any. Only a cluster has `servers`, and `uncounted_shards`:
     those that did not answer, and whose records the three counts of what is lacking therefore leave out.
+    `vectors` has the length of each name's.
     """
 
     count: int
@@ -159,6 +183,8 @@ class Info:
     lacking_frames: int = 0
     uncounted_shards: int = 0
     methods: tuple[str, ...] = ()
+    vectors: Mapping[str, int] = field(default_factory=dict)
+    model: Model | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,10 +12,10 @@ from numbers import Integral, Real
 from typing import Any, cast
 
 from palettedb_core import limits
-from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
-from palettedb_core.files import File, Move, as_text, file_at
+from palettedb_core.errors import InvalidArgumentError, LimitError
+from palettedb_core.files import File, Move, as_text
 from palettedb_core.methods import ABOUT
-from palettedb_core.records import GivenMetadata, Item, Metadata, Scalar, Value
+from palettedb_core.records import GivenMetadata, Metadata, Scalar, Value
 from palettedb_core.relations import DEFAULT_LEVEL, RELATED, RELATIONS, Relation, admits
 from palettedb_core.scalars import is_list, plain
 
@@ -143,24 +143,6 @@ def check_changes(metadata: object) -> dict[str, Value | None]:
     return clean
 
 
-def check_item(item: object) -> Item:
-    """The item with all its fields checked, but for its image, which is not read."""
-    if not isinstance(item, Item):
-        raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
-    id, file = check_id(item.id), item.file or file_at(item.image)
-    if item.image is None and item.pdq is None and item.description is None:
-        raise PictureError(f"the item {brief(id)} has neither a picture nor a pdq hash", "not_a_picture")
-    return Item(
-        id,
-        item.image,
-        check_changes(item.metadata),
-        check_origin(item.origin),
-        file and _check_file(file),
-        None if item.pdq is None else check_pdq(item.pdq),
-        None if item.description is None else _check_description(item),
-    )
-
-
 def check_pdq(pdq: object) -> str:
     """A PDQ hash as 64 hex digits in lower case."""
     if not isinstance(pdq, str) or not re.fullmatch("[0-9a-fA-F]{64}", digits := pdq[:1000].strip()):
@@ -168,15 +150,7 @@ def check_pdq(pdq: object) -> str:
     return digits.lower()
 
 
-def _check_description(item: Item) -> bytes:
-    if item.image is not None or not isinstance(item.description, bytes):
-        raise InvalidArgumentError("a description is the bytes that `describe` gave, in place of an image")
-    if len(item.description) > limits.DESCRIPTION_BYTES:
-        raise LimitError(f"a description is larger than the limit of {limits.DESCRIPTION_BYTES >> 20} MiB")
-    return item.description
-
-
-def _check_file(file: object) -> File:
+def check_file(file: object) -> File:
     if not isinstance(file, File):
         raise InvalidArgumentError(f"a file is described by a File, not by {brief(file)}")
     if not (path := check_text(file.path, "a file's path", limits.PATH_BYTES)) or "\0" in path:
@@ -202,7 +176,7 @@ def check_moves(moves: object) -> list[Move]:
         if not isinstance(move, Move):
             raise InvalidArgumentError(f"move takes a list of Move objects, not {brief(moves)}")
         ids, digest = (check_id(move.id), check_id(move.new_id)), check_text(move.digest, "a digest", 64)
-        checked.append(Move(ids[0], digest, ids[1], check_origin(move.origin), _check_file(move.file)))
+        checked.append(Move(ids[0], digest, ids[1], check_origin(move.origin), check_file(move.file)))
     return checked
 
 
@@ -285,16 +259,6 @@ def check_images(images: object) -> None:
     is_one_file = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
     if is_one_array or is_one_file or not isinstance(images, Iterable):
         raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
-
-
-def check_subject(image: object, like: object, pdq: object = None) -> None:
-    """A query is for a stored id, or else for a picture, a hash or both."""
-    if (image is None and pdq is None) == (like is None):
-        raise InvalidArgumentError("a query takes either a picture, pdq=<a hash> or like=<a stored id>")
-    if like is not None:
-        check_id(like)
-    if pdq is not None:
-        check_pdq(pdq)
 
 
 def check_feature(name: object) -> str:

@@ -6,16 +6,18 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from os import PathLike
 from typing import Self, Unpack
 
-from palettedb.collection import descriptions, edits, searcher
+from palettedb.collection import descriptions, edits, embedding, searcher
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.entries import hash_of, picture_entry
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.schema import known_feature, with_feature, with_only, without_feature
+from palettedb.collection.schema import known_feature, with_feature, with_only, without_features
 from palettedb.collection.skip_copies import ClosestCopy, CopyCheck
+from palettedb.collection.vectors import units_of
 from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.evaluation.cases import listed
@@ -23,6 +25,8 @@ from palettedb.evaluation.report import check_seed, method_named
 from palettedb.library import facts
 from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
+from palettedb.methods.colors.preference import ROOM
+from palettedb.methods.vectors.feature import is_vector, unit_of
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
 from palettedb.tuning import TuneOptions, reset, tune
@@ -50,11 +54,23 @@ from palettedb_core.records import (
     IndexReport,
     Item,
     Record,
+    Vector,
+    Vectors,
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
+from palettedb_core.subjects import check_subject
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
+from palettedb_core.vectors import (
+    DEFAULT_MODEL,
+    check_model,
+    check_using,
+    check_vector,
+    check_vectors,
+    check_words,
+)
+from palettedb_storage import Schema
 
 _ID_PAGE = 1024
 FEW_FRAMES = 16  # a query of more takes its turn with other large work
@@ -102,11 +118,25 @@ class BaseDatabase(ABC):
         *,
         like: str | None = None,
         pdq: str | None = None,
+        vector: Vector | None = None,
+        using: str | None = None,
+        text: str | None = None,
+        colors: Colors | None = None,
+        ignore_background: bool = False,
         **options: Unpack[QueryKeywords],
     ) -> Hits:
-        validation.check_subject(image, like, pdq)
+        check_subject(image, like, pdq, vector, text, colors)
         checked = QueryOptions(k, validation.check_method(method), where, min_score, **options)
-        query = Query(like=like and check_id(like)) if image is None else Query.of_source(Source.of(image))
+        has_only_colors = all(each is None for each in (image, like, pdq, vector, text))
+        query = Query(
+            like=like and check_id(like),
+            colors=None if colors is None else parse(colors, 1.0 if has_only_colors else ROOM),
+            ignore_background=bool(ignore_background),
+            vector=None if vector is None else unit_of(check_vector(vector)),
+            using=None if using is None else check_using(using),
+            text=None if text is None else check_words(text),
+        )
+        query = query if image is None else query.with_pictures(Query.of_source(Source.of(image)))
         query = query if pdq is None else query.with_hash(validation.check_pdq(pdq))
         return with_thumbnails(self._hits(query, checked, name_of(image)), self.thumbnail)
 
@@ -138,6 +168,8 @@ class BaseDatabase(ABC):
         if stored and frames > FEW_FRAMES:
             turns_out_long()
         with large_work() if frames > FEW_FRAMES else nullcontext(), searching(name, frames):
+            if embedding.may_need_model(query, options):
+                query = embedding.embedded_query(query, options, self._schema())
             return self._search(query, options)
 
     def query_colors(
@@ -230,7 +262,13 @@ class BaseDatabase(ABC):
         self._records.change_schema(partial(with_feature, known_feature(name)), progress)
 
     def drop_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
-        self._records.change_schema(partial(without_feature, known_feature(name)), progress)
+        dropped = name if is_vector(validation.check_feature(name)) else known_feature(name)
+        self._records.change_schema(partial(without_features, [dropped]), progress)
+
+    def add_model(
+        self, name: str | PathLike[str] = DEFAULT_MODEL, *, progress: OnProgress | None = None
+    ) -> None:
+        embedding.add_model(self._records, check_model(name), self._unembedded, progress)
 
     def get(self, id: str) -> Record | None:
         return next(iter(self._get_all([check_id(id)])), None)
@@ -240,7 +278,7 @@ class BaseDatabase(ABC):
             raise searcher.unknown_id(id)
         if not thumbnail:
             why = (
-                "it is only a hash"
+                "it has no picture"
                 if self._records.generation().schema.thumbnails
                 else "this collection keeps none"
             )
@@ -273,6 +311,9 @@ class BaseDatabase(ABC):
     def update_metadata(self, id: str, changes: GivenMetadata) -> None:
         id, checked = check_id(id), validation.check_changes(changes)
         edits.change_metadata(self._records, id, lambda stored: validation.merge_metadata(stored, checked))
+
+    def update_vectors(self, id: str, vectors: Vectors) -> None:
+        edits.change_vectors(self._records, check_id(id), units_of(check_vectors(vectors)))
 
     def ids(self, where: Where | None = None, *, after: str | None = None) -> Iterator[str]:
         filter_of(where)
@@ -311,6 +352,14 @@ class BaseDatabase(ABC):
     @abstractmethod
     def _thumbnail(self, id: str, at: float | None) -> bytes | None:
         """None for an unknown id, and empty for a record that has none."""
+
+    @abstractmethod
+    def _schema(self) -> Schema:
+        """As a search would find it."""
+
+    @abstractmethod
+    def _unembedded(self, limit: int) -> tuple[int, list[str]]:
+        """How many pictures lack the model's vector, and the ids of at least so many of them, or of all."""
 
     @abstractmethod
     def _search(self, query: Query, options: QueryOptions) -> Hits: ...

@@ -15,6 +15,7 @@ from palettedb.collection.skip_copies import ClosestCopy, closest
 from palettedb.collection.timeline import Timeline
 from palettedb.methods import registry
 from palettedb.methods.colors import COLORS
+from palettedb.methods.meaning import MEANING
 from palettedb.progress import reporter
 from palettedb_core import filters, validation
 from palettedb_core.api import OnProgress, Where
@@ -29,6 +30,7 @@ from palettedb_core.validation import brief
 from palettedb_storage import (
     MAP_SIZE,
     LmdbEnvironment,
+    Schema,
     Stages,
     Store,
     attach_store,
@@ -115,6 +117,13 @@ class Database(BaseDatabase):
         with self.collection.snapshot(options.where) as snapshot:
             return searcher.search(snapshot, query, options)
 
+    def _schema(self) -> Schema:
+        return self.collection.generation().schema
+
+    def _unembedded(self, limit: int) -> tuple[int, list[str]]:
+        with self._store.read() as reader:
+            return lookups.unembedded(reader, limit)
+
     def _closest(
         self, level: Relation, among: Where | None, query: Query, without: Iterable[str]
     ) -> ClosestCopy | None:
@@ -192,7 +201,7 @@ class Database(BaseDatabase):
         warm_up.run_kernels()
         features = self.collection.generation().schema.features
         for method in registry.METHODS.values():
-            if features.keys() & method.needs:
+            if features.keys() & method.needs and method is not MEANING:
                 self.query(warm_up.blocks(0), method=method.name)
         if COLORS.name in features:
             self.query_colors(["navy"])

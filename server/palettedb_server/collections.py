@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from palettedb.collection.schema import model_in
+from palettedb.database import Database
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.validation import brief
@@ -49,6 +51,10 @@ class Collections(ABC):
     @abstractmethod
     def gauges(self) -> list[GaugeSource]: ...
 
+    def models(self) -> list[str]:
+        """Those that whoever starts the server has chosen, by choosing what it serves."""
+        return []
+
 
 def unknown(name: str) -> NotFoundError:
     return NotFoundError(f"there is no collection {brief(name)}")
@@ -82,6 +88,10 @@ class SingleDatabase(Collections):
 
     def drop(self, name: str) -> NoReturn:
         raise unknown(name)
+
+    def models(self) -> list[str]:
+        model = isinstance(self._db, Database) and model_in(self._db.collection.generation().schema)
+        return [model.name] if model else []
 
     def gauges(self) -> list[GaugeSource]:
         return [

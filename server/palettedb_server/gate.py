@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from palettedb.cores import cores
+from palettedb.models.loading import full_name, permitting
 from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.effort import if_long
 from palettedb_core.errors import (
@@ -61,6 +62,7 @@ class Gate:
         if settings.tokens.name_collections and not collections.are_named:
             raise InvalidArgumentError(NEEDS_COLLECTIONS)
         self._collections, self._names, self.tokens = collections, KnownNames(collections), settings.tokens
+        self.models = {*map(full_name, settings.models), *collections.models()}
         self.check_peer: Callable[[str], None] = lambda peer: None
         self._under_way: dict[Caller, Grant] = {}
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced
@@ -155,7 +157,7 @@ class Gate:
 
         def in_context(request: Any) -> Any:
             checkpoint()  # the caller may have left while the request waited for a slot
-            with context, if_long(context.require_long_lane):
+            with context, if_long(context.require_long_lane), permitting(self.models):
                 return work(request, context)
 
         with cancellable(lambda: not caller.is_active()), context:

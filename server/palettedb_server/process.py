@@ -14,6 +14,7 @@ from typing import NamedTuple
 from prometheus_client import start_http_server
 
 import palettedb
+from palettedb.models.loading import model_named
 from palettedb_core.cancellation import cancellable, checkpoint
 from palettedb_core.errors import CancelledError, UnavailableError
 from palettedb_proto import wire
@@ -106,6 +107,8 @@ def run(
 def _warm_up(backend: Backend, server: Server, settings: Settings, announce: Callable[[str], None]) -> None:
     metrics_url = _serve_metrics(server, settings)
     log.info("warming up", extra={"fields": {"note": "the first start on a machine compiles kernels"}})
+    for name in settings.models:
+        model_named(name)
     facts = backend.warm_up()
     server.set_healthy()
     log.info("serving", extra={"fields": {"address": server.address, **facts}})

@@ -222,6 +222,7 @@ def _item_from(item: pb.Item, image: ImageInput | None) -> Item:
         _file(item),
         item.pdq if item.HasField("pdq") else None,
         item.description if item.HasField("description") else None,
+        values.vectors_from(item.vectors),
     )
 
 

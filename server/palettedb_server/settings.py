@@ -1,5 +1,6 @@
 """How a server listens, and the refusal of unsafe ways to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +22,8 @@ class Settings:
 
     `workers` searches run at once, and `queue` more wait for a turn before calls are refused. `grace` is how
     many seconds a stop may take. With `http_port`, the same host also serves JSON over HTTP. The videos
-    and PDFs of the calls under way take up to `spool_bytes` of disk.
+    and PDFs of the calls under way take up to `spool_bytes` of disk. It may load the `models`, and the one
+    that a single database has when the server starts.
     """
 
     host: str = "127.0.0.1"
@@ -38,6 +40,7 @@ class Settings:
     metrics_port: int | None = None
     http_port: int | None = None
     spool_bytes: int = limits.SPOOL_BYTES
+    models: Sequence[str] = ()
 
     @property
     def is_unprotected(self) -> bool:

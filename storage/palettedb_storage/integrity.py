@@ -131,7 +131,7 @@ def _segment_problems(reader: Reader, segment: Segment) -> Iterator[str]:
         yield f"segment {group} does not have the rows that the manifest states"
         return
     for name in schema.names:
-        column, kind = stored(name), schema.dtype[name]
+        column, kind = layout.full_column(stored(name), segment.rows), schema.dtype[name]
         if (column.dtype, column.shape) != (kind.base, (segment.rows, *kind.shape)):
             yield f"the column {name} of segment {group} has the wrong shape"
     # A dead row's record is gone, so only the terms of the live ones can be made again.

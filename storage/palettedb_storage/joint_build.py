@@ -132,7 +132,8 @@ class _Build:
                 return
             if not join.members:
                 return _retire(writer, join)
-            _require_room(writer, _ROOM_BYTES * sum(each.rows for each in join.members))
+            row_bytes = max(_ROOM_BYTES, generation.schema.dtype.itemsize)
+            _require_room(writer, row_bytes * sum(each.rows for each in join.members))
             manifest.scraps.append(group := writer.new_group())
         members, chunks = StoredMembers(store, join.members), Counter[str]()
         for feature in filter(store.features.is_joined, generation.schema.features):

@@ -257,5 +257,10 @@ def unpack_array(value: bytes | memoryview) -> Array:
     return np.frombuffer(value, dtype, offset=_ARRAY.size).reshape(shape)
 
 
+def full_column(column: Array, rows: int) -> Array:
+    """One that is stored with no rows stands for zeros."""
+    return column if len(column) else np.broadcast_to(np.zeros((), column.dtype), (rows, *column.shape[1:]))
+
+
 def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])

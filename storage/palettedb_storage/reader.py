@@ -112,9 +112,10 @@ class Reader(Records):
         return table
 
     def joint_table(self, joint: Joint, name: str) -> Array:
-        """int64 (chunk, 2): the address and the length of each chunk of a joint index's array."""
+        """int64 (chunk, 2): the address and the length of each chunk of a joint index's array, if any."""
         if (table := joint.tables.get(name)) is None:
-            part, numbers = self.revision.joint_parts[joint.index.group], range(joint.index.chunks[name])
+            part = self.revision.joint_parts[joint.index.group]
+            numbers = range(joint.index.chunks.get(name, 0))
             table = joint.tables[name] = self._places((part, layout.chunk_name(name, n)) for n in numbers)
         return table
 
@@ -196,7 +197,7 @@ class Reader(Records):
         if name in part.unverified:
             self.stored_array(part.group or 0, name)
             part.unverified.discard(name)
-        return column
+        return layout.full_column(column, part.rows)
 
     def frame(self, serial: int) -> Entry:
         """One row. If it is the head of many, a writer can `put` it back without the others."""

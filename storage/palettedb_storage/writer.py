@@ -246,7 +246,7 @@ class Writer(Records):
                 parts = []
                 for segment, rows, first in zip(sources, live, firsts, strict=False):
                     taken = rows[max(0, start - first) : max(0, start + size - first)]
-                    array = origin.stored_array(segment.group, name)
+                    array = layout.full_column(origin.stored_array(segment.group, name), segment.rows)
                     parts.append(array if len(taken) == len(array) else array[taken])
                 return np.concatenate(parts)
 

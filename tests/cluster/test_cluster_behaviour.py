@@ -31,6 +31,7 @@ from test_behaviour_tenants import *  # noqa: F403
 from test_behaviour_tuning import *  # noqa: F403
 from test_behaviour_tuning import QUICK
 from test_behaviour_values import *  # noqa: F403
+from test_behaviour_vectors import *  # noqa: F403
 from test_behaviour_videos import *  # noqa: F403
 
 del test_it_keeps_no_thumbnail_of_a_description_that_has_one  # noqa: F821  (it reads a folder)

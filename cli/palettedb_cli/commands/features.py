@@ -7,7 +7,13 @@ import typer
 from palettedb_cli.arguments import Location, open_database
 from palettedb_cli.output import counted, progress_bar, say
 
-Name = Annotated[str, typer.Argument(metavar="FEATURE", help="copies, similar, colors, gmrf, csd or pdq.")]
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="FEATURE",
+        help="copies, similar, colors, gmrf, csd or pdq. To drop, also model or vector:NAME.",
+    ),
+]
 
 
 def add_feature(location: Location, name: Name) -> None:

@@ -25,16 +25,18 @@ from palettedb_cli.arguments import (
 )
 from palettedb_cli.catalogue.changes import Due, due_in_catalogue, has_fields, stored_record
 from palettedb_cli.catalogue.reader import Catalogue, needs_hashes, open_table, read_catalogue
+from palettedb_cli.commands.maintenance import print_info
 from palettedb_cli.companions import note_companions
 from palettedb_cli.folder_diff import FolderDiff
 from palettedb_cli.index_output import ID_TAKEN, file_changes, print_file_changes, print_summary
 from palettedb_cli.interrupts import cancelled_by_ctrl_c
 from palettedb_cli.output import note, print_json, progress_bar, say
-from palettedb_core.api import PaletteDB
+from palettedb_core.api import OnProgress, PaletteDB
 from palettedb_core.errors import CancelledError, InvalidArgumentError
 from palettedb_core.files import as_text
 from palettedb_core.records import Failure, IndexReport, Item, Progress
 from palettedb_core.validation import check_changes, check_skip_copies
+from palettedb_core.vectors import DEFAULT_MODEL
 
 _STILLS = (".jpg", ".jpeg", ".png", ".heic", ".webp")  # most of a library
 
@@ -69,12 +71,23 @@ def index(
     ] = False,
     features: Features = None,
     no_thumbnails: NoThumbnails = False,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[NAME]",
+            help=f"Search by meaning, with a Hugging Face name or a folder.  [without NAME: {DEFAULT_MODEL}]",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the pictures in some folders. A rerun skips unchanged files, and reports moved and missing ones.
 
     Ids are paths relative to the folder. With several folders, they begin with the folder's name.
     """
+    if model is not None and not (paths or csv):
+        with open_database(location, create=Schema.of(features, no_thumbnails)) as db, progress_bar() as show:
+            _add_model(db, model, show)
+            return print_info(db.info(), as_json)
     if bool(paths) == bool(csv):
         raise typer.BadParameter("give either FOLDER or --csv FILE")
     if (prune and csv) or (text and not csv):
@@ -108,6 +121,8 @@ def index(
             )
         try:
             with cancelled_by_ctrl_c():
+                if model is not None:
+                    _add_model(db, model, show)
                 if catalogue:
                     due = due_in_catalogue(db, catalogue, fields)
                 elif records_files:
@@ -153,6 +168,12 @@ def index(
         raise typer.Exit(130)
     if not (report.indexed or report.skipped) or any(f.reason == ID_TAKEN for f in report.failed):
         raise typer.Exit(1)
+
+
+def _add_model(db: PaletteDB, name: str, progress: OnProgress) -> None:
+    """With no name, the collection's own, or else the default."""
+    own = db.info().model
+    db.add_model(name or (own.name if own else DEFAULT_MODEL), progress=progress)
 
 
 def _catalogue(

@@ -9,17 +9,26 @@ from palettedb_cli.arguments import AsJson, Filter, Location, json_object, local
 from palettedb_cli.output import counted, print_json, progress_bar, say
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.files import as_text
+from palettedb_core.records import Info
 
 
 def info(location: Location, as_json: AsJson = False) -> None:
     """Show a database's size, format, features and tuning."""
     with open_database(location, as_stored=True) as db:
         facts = db.info()
+    print_info(facts, as_json)
+
+
+def print_info(facts: Info, as_json: bool) -> None:
     if as_json:
         return print_json(asdict(facts))
     say(f"{counted(facts.count, 'picture')}, {facts.disk_bytes / 1e6:,.1f} MB on disk")
     say(f"Format {facts.format_version}, generation {facts.generation}, revision {facts.revision}")
     say(f"Features: {', '.join(facts.features)}{'' if facts.thumbnails else '; no thumbnails'}")
+    for name, length in facts.vectors.items():
+        say(f"Vectors named {name}: {counted(length, 'number')} each")
+    if model := facts.model:
+        say(f"Model: {model.name} at {model.revision[:12]}, for pictures{' and text' * model.reads_text}")
     if facts.thumbnails:
         say(f"Palettes: {'fitted to this collection' if facts.palette_fitted else 'built in'}")
     if facts.lacking_detail:

@@ -15,12 +15,17 @@ from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, jso
 from palettedb_cli.csv_output import CsvFile, check_target
 from palettedb_cli.frame_output import frame_objects, frame_words
 from palettedb_cli.output import counted, file_bars, print_json, print_table, say
+from palettedb_core import strict_json
 from palettedb_core.errors import InvalidArgumentError, NotFoundError
 from palettedb_core.files import as_text
 from palettedb_core.methods import ABOUT
 from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD, QueryKeywords
 from palettedb_core.relations import EDITED, Relation
 from palettedb_core.results import Hit, Hits
+
+IgnoreBackground = Annotated[
+    bool, typer.Option("--ignore-background", help="Measure shares of colours without a plain background.")
+]
 
 _WHOLE = 0.9  # a box with this share of the picture is not worth a mention
 _UPSIDE_DOWN = 135  # a mirror and a half turn are one flip
@@ -35,6 +40,13 @@ def query(
     method: Method = DEFAULT_METHOD,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Search by a stored picture.")] = None,
     pdq: Annotated[str | None, typer.Option(metavar="HASH", help="Search by a PDQ hash.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="WORDS", help="Search by words, with a model.")] = None,
+    vector: Annotated[str | None, typer.Option(metavar="JSON", help="Search by a list of numbers.")] = None,
+    using: Annotated[str | None, typer.Option(metavar="NAME", help="The vectors to compare with.")] = None,
+    color: Annotated[
+        list[str] | None, typer.Option(metavar="COLOR[=SHARE]", help="Prefer lookalikes with this colour.")
+    ] = None,
+    ignore_background: IgnoreBackground = False,
     where: Filter = None,
     min_score: Annotated[float | None, typer.Option(help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Skip whatever is approximate.")] = False,
@@ -53,13 +65,22 @@ def query(
     For a folder, find the copies of each picture in it.
     """
     check_target(csv, as_json)
-    if (image is None and pdq is None) == (like is None):
-        raise InvalidArgumentError("give either IMAGE or --like ID or --pdq HASH; a hash may go with IMAGE")
+    has_picture, has_more = (
+        image is not None or pdq is not None,
+        any(it is not None for it in (text, vector, color)),
+    )
+    if (has_picture and like is not None) or not (has_picture or like is not None or has_more):
+        raise InvalidArgumentError(
+            "give either IMAGE or --like ID or --pdq HASH; a hash may go with IMAGE. "
+            "--text, --vector and --color go with any of those, or alone"
+        )
     if image == "-" and sys.stdin is None:
         raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
     folder = Path(image) if image and image != "-" and os.path.isdir(image) else None
     if folder and pdq is not None:
         raise InvalidArgumentError("--pdq goes with one picture, not with a folder")
+    if folder and (has_more or using is not None):
+        raise InvalidArgumentError("--text, --vector, --using and --color do not go with a folder")
     if folder and method in ABOUT and ABOUT[method].verifies:
         level = level or EDITED  # every picture has lookalikes, which would bury the copies
     asked = k, method, json_object(where, "--where"), min_score
@@ -72,8 +93,19 @@ def query(
         else:
             subject = sys.stdin.buffer if image == "-" else image
             with file_bars():
-                hits = db.query(subject, *asked, like=like and as_text(like), pdq=pdq, **options)
-            answers = {as_text(image or like or pdq or ""): hits}
+                hits = db.query(
+                    subject,
+                    *asked,
+                    like=like and as_text(like),
+                    pdq=pdq,
+                    vector=None if vector is None else strict_json.loads(vector, "--vector"),
+                    using=using,
+                    text=text,
+                    colors=dict(map(_color_and_share, color)) if color else None,
+                    ignore_background=ignore_background,
+                    **options,
+                )
+            answers = {as_text(image or like or pdq or text or ""): hits}
     if csv:
         folder_query.write_answers(csv, answers)
     elif folder:
@@ -93,9 +125,7 @@ def colors(
     ] = None,
     k: Count = DEFAULT_K,
     where: Filter = None,
-    ignore_background: Annotated[
-        bool, typer.Option("--ignore-background", help="Measure shares without a plain background.")
-    ] = False,
+    ignore_background: IgnoreBackground = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a picture's main colours, or find pictures by colour."""

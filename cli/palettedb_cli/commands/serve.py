@@ -18,6 +18,7 @@ from palettedb_cli.connections import tls_files
 from palettedb_cli.output import say
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.vectors import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from palettedb_server.access import TokenSource
@@ -30,6 +31,10 @@ def serve(
     ] = False,
     features: Features = None,
     no_thumbnails: NoThumbnails = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME]", help=f"A model that it may load.  [without NAME: {DEFAULT_MODEL}]"),
+    ] = None,
     postgres: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Join the cluster there. DB then holds only disposable copies."),
@@ -118,6 +123,7 @@ def serve(
         metrics_host=metrics_host,
         metrics_port=metrics_port,
         spool_bytes=spool << 20,
+        models=[name or DEFAULT_MODEL for name in model or ()],
     )
 
     from palettedb.pictures import budget

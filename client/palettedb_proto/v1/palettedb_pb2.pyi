@@ -538,8 +538,30 @@ class Failure(_message.Message):
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
+class Vector(_message.Message):
+    """1 to 4,096 finite numbers, of which only the direction counts. Among a record's, an empty one is removed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Vector: _TypeAlias = Vector  # noqa: Y015
+
+@_typing.final
 class Item(_message.Message):
-    """It needs at least one of `image`, `pdq` and `description`."""
+    """It needs at least one of `image`, `pdq`, `description` and `vectors`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -564,6 +586,27 @@ class Item(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class VectorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Vector: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Vector | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
@@ -571,6 +614,7 @@ class Item(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     PDQ_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """1 to 4,096 bytes."""
     origin: _builtins.str
@@ -591,6 +635,10 @@ class Item(_message.Message):
     def file(self) -> Global___File:
         """The file on the caller's machine. Absent: a record of the same picture keeps its file."""
 
+    @_builtins.property
+    def vectors(self) -> _containers.MessageMap[_builtins.str, Global___Vector]:
+        """By name, of 1 to 64 ASCII letters, digits, `_` and `-`. The first write fixes a name's length."""
+
     def __init__(
         self,
         *,
@@ -601,10 +649,11 @@ class Item(_message.Message):
         file: Global___File | None = ...,
         pdq: _builtins.str | None = ...,
         description: _builtins.bytes | None = ...,
+        vectors: _abc.Mapping[_builtins.str, Global___Vector] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_pdq", b"_pdq", "description", b"description", "file", b"file", "image", b"image", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_pdq", b"_pdq", "description", b"description", "file", b"file", "id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin", "pdq", b"pdq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_pdq", b"_pdq", "description", b"description", "file", b"file", "id", b"id", "image", b"image", "metadata", b"metadata", "origin", b"origin", "pdq", b"pdq", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
@@ -846,6 +895,11 @@ class QueryRequest(_message.Message):
     GROUP_BY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     PDQ_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
+    USING_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    COLORS_FIELD_NUMBER: _builtins.int
+    IGNORE_BACKGROUND_FIELD_NUMBER: _builtins.int
     like: _builtins.str
     """The id of a stored picture."""
     k: _builtins.int
@@ -864,11 +918,24 @@ class QueryRequest(_message.Message):
     """Pass over this many hits, at most 10,000."""
     pdq: _builtins.str
     """A PDQ hash in 64 hex digits, with `image` or alone."""
+    using: _builtins.str
+    """The name of the vectors to compare with, or the model's. Absent: the only one."""
+    text: _builtins.str
+    """In place of `vector`: words for the collection's model. At most 4,096 bytes."""
+    ignore_background: _builtins.bool
     @_builtins.property
     def image(self) -> Global___Image: ...
     @_builtins.property
     def where(self) -> Global___Filter:
         """Absent: every picture."""
+
+    @_builtins.property
+    def vector(self) -> Global___Vector:
+        """Ranks the lookalikes, after any hits that a picture verifies."""
+
+    @_builtins.property
+    def colors(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColorShare]:
+        """Lookalikes with these colours rise. Alone, they are as in QueryColorsRequest."""
 
     def __init__(
         self,
@@ -884,21 +951,34 @@ class QueryRequest(_message.Message):
         group_by: _builtins.str = ...,
         offset: _builtins.int = ...,
         pdq: _builtins.str | None = ...,
+        vector: Global___Vector | None = ...,
+        using: _builtins.str | None = ...,
+        text: _builtins.str | None = ...,
+        colors: _abc.Iterable[Global___ColorShare] | None = ...,
+        ignore_background: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "image", b"image", "like", b"like", "min_score", b"min_score", "pdq", b"pdq", "query", b"query", "where", b"where"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "_text", b"_text", "_using", b"_using", "image", b"image", "like", b"like", "min_score", b"min_score", "pdq", b"pdq", "query", b"query", "text", b"text", "using", b"using", "vector", b"vector", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "exact", b"exact", "group_by", b"group_by", "image", b"image", "k", b"k", "level", b"level", "like", b"like", "method", b"method", "min_score", b"min_score", "offset", b"offset", "pdq", b"pdq", "query", b"query", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_pdq", b"_pdq", "_text", b"_text", "_using", b"_using", "colors", b"colors", "exact", b"exact", "group_by", b"group_by", "ignore_background", b"ignore_background", "image", b"image", "k", b"k", "level", b"level", "like", b"like", "method", b"method", "min_score", b"min_score", "offset", b"offset", "pdq", b"pdq", "query", b"query", "text", b"text", "using", b"using", "vector", b"vector", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
     _WhichOneofReturnType__pdq: _TypeAlias = _typing.Literal["pdq"]  # noqa: Y015
     _WhichOneofArgType__pdq: _TypeAlias = _typing.Literal["_pdq", b"_pdq"]  # noqa: Y015
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    _WhichOneofReturnType__using: _TypeAlias = _typing.Literal["using"]  # noqa: Y015
+    _WhichOneofArgType__using: _TypeAlias = _typing.Literal["_using", b"_using"]  # noqa: Y015
     _WhichOneofReturnType_query: _TypeAlias = _typing.Literal["image", "like"]  # noqa: Y015
     _WhichOneofArgType_query: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pdq) -> _WhichOneofReturnType__pdq | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__using) -> _WhichOneofReturnType__using | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_query) -> _WhichOneofReturnType_query | None: ...
 
@@ -2485,12 +2565,13 @@ class Record(_message.Message):
     PDQ_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
     IS_COMPLETE_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     width: _builtins.int
-    """Of the original, upright. Zero for a record of a hash alone."""
+    """Of the original, upright. Zero for a record with no picture."""
     height: _builtins.int
     digest: _builtins.str
-    """The SHA-256 of the file, or of the pixels where there was no file, in hex. Empty for a hash alone."""
+    """The SHA-256 of the file, or of the pixels where there was no file, in hex. Empty with no picture."""
     origin: _builtins.str
     has_detail: _builtins.bool
     """False if it lacks the fine detail that `same` needs, until its file is indexed again."""
@@ -2510,6 +2591,10 @@ class Record(_message.Message):
     def colors(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColorShare]:
         """The main colours, largest share first."""
 
+    @_builtins.property
+    def vectors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the vectors that callers have given it."""
+
     def __init__(
         self,
         *,
@@ -2527,10 +2612,11 @@ class Record(_message.Message):
         pdq: _builtins.str | None = ...,
         frames: _builtins.int | None = ...,
         is_complete: _builtins.bool | None = ...,
+        vectors: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_is_complete", b"_is_complete", "_pdq", b"_pdq", "frames", b"frames", "is_complete", b"is_complete", "pdq", b"pdq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_is_complete", b"_is_complete", "_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "is_complete", b"is_complete", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames", b"_frames", "_is_complete", b"_is_complete", "_pdq", b"_pdq", "colors", b"colors", "digest", b"digest", "file_size", b"file_size", "format", b"format", "frames", b"frames", "has_detail", b"has_detail", "height", b"height", "id", b"id", "is_complete", b"is_complete", "metadata", b"metadata", "origin", b"origin", "path", b"path", "pdq", b"pdq", "vectors", b"vectors", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__frames: _TypeAlias = _typing.Literal["frames"]  # noqa: Y015
     _WhichOneofArgType__frames: _TypeAlias = _typing.Literal["_frames", b"_frames"]  # noqa: Y015
@@ -2776,6 +2862,67 @@ class UpdateMetadataResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UpdateMetadataResponse: _TypeAlias = UpdateMetadataResponse  # noqa: Y015
+
+@_typing.final
+class UpdateVectorsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class VectorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Vector: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Vector | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    @_builtins.property
+    def vectors(self) -> _containers.MessageMap[_builtins.str, Global___Vector]:
+        """As in Item."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        vectors: _abc.Mapping[_builtins.str, Global___Vector] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateVectorsRequest: _TypeAlias = UpdateVectorsRequest  # noqa: Y015
+
+@_typing.final
+class UpdateVectorsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateVectorsResponse: _TypeAlias = UpdateVectorsResponse  # noqa: Y015
 
 @_typing.final
 class DeleteRequest(_message.Message):
@@ -3110,6 +3257,26 @@ class InfoResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class VectorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COUNT_FIELD_NUMBER: _builtins.int
     FORMAT_VERSION_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
@@ -3125,6 +3292,8 @@ class InfoResponse(_message.Message):
     LACKING_FRAMES_FIELD_NUMBER: _builtins.int
     UNCOUNTED_SHARDS_FIELD_NUMBER: _builtins.int
     METHODS_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     format_version: _builtins.int
     generation: _builtins.int
@@ -3160,6 +3329,14 @@ class InfoResponse(_message.Message):
     def methods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The search methods that its features allow."""
 
+    @_builtins.property
+    def vectors(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The length of each name's vectors."""
+
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """Absent if it has none."""
+
     def __init__(
         self,
         *,
@@ -3178,16 +3355,89 @@ class InfoResponse(_message.Message):
         lacking_frames: _builtins.int = ...,
         uncounted_shards: _builtins.int = ...,
         methods: _abc.Iterable[_builtins.str] | None = ...,
+        vectors: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        model: Global___Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "thumbnails", b"thumbnails"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "model", b"model", "thumbnails", b"thumbnails"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "methods", b"methods", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails", "uncounted_shards", b"uncounted_shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails", "count", b"count", "disk_bytes", b"disk_bytes", "features", b"features", "format_version", b"format_version", "generation", b"generation", "lacking", b"lacking", "lacking_detail", b"lacking_detail", "lacking_frames", b"lacking_frames", "methods", b"methods", "model", b"model", "palette_fitted", b"palette_fitted", "parameters", b"parameters", "revision", b"revision", "servers", b"servers", "thumbnails", b"thumbnails", "uncounted_shards", b"uncounted_shards", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thumbnails: _TypeAlias = _typing.Literal["thumbnails"]  # noqa: Y015
     _WhichOneofArgType__thumbnails: _TypeAlias = _typing.Literal["_thumbnails", b"_thumbnails"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__thumbnails) -> _WhichOneofReturnType__thumbnails | None: ...
 
 Global___InfoResponse: _TypeAlias = InfoResponse  # noqa: Y015
+
+@_typing.final
+class Model(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
+    READS_TEXT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """On Hugging Face, or the path of its folder."""
+    revision: _builtins.str
+    """A commit on Hugging Face, or a digest of the folder's files."""
+    length: _builtins.int
+    """Of its vectors."""
+    reads_text: _builtins.bool
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        revision: _builtins.str = ...,
+        length: _builtins.int = ...,
+        reads_text: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["length", b"length", "name", b"name", "reads_text", b"reads_text", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Model: _TypeAlias = Model  # noqa: Y015
+
+@_typing.final
+class AddModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Empty: `google/siglip2-base-patch16-224`."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddModelRequest: _TypeAlias = AddModelRequest  # noqa: Y015
+
+@_typing.final
+class AddModelEvent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddModelEvent: _TypeAlias = AddModelEvent  # noqa: Y015
 
 @_typing.final
 class AddFeatureRequest(_message.Message):

@@ -144,6 +144,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataResponse.FromString,
                 _registered_method=True)
+        self.UpdateVectors = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/UpdateVectors',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsResponse.FromString,
+                _registered_method=True)
         self.Delete = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/Delete',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DeleteRequest.SerializeToString,
@@ -178,6 +183,11 @@ class PaletteDBStub:
                 '/palettedb.v1.PaletteDB/AddFeature',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.FromString,
+                _registered_method=True)
+        self.AddModel = channel.unary_stream(
+                '/palettedb.v1.PaletteDB/AddModel',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelEvent.FromString,
                 _registered_method=True)
         self.DropFeature = channel.unary_stream(
                 '/palettedb.v1.PaletteDB/DropFeature',
@@ -235,7 +245,7 @@ class PaletteDBServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Query(self, request, context):
-        """Searches by a picture, by a PDQ hash, or by a stored picture.
+        """Searches by a picture, a PDQ hash, a stored record, a vector, a text or colours.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -376,6 +386,13 @@ class PaletteDBServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateVectors(self, request, context):
+        """Sets some of a record's vectors and keeps the rest, atomically. An unknown id is NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Delete(self, request, context):
         """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed.
         """
@@ -420,6 +437,14 @@ class PaletteDBServicer:
 
     def AddFeature(self, request, context):
         """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddModel(self, request, context):
+        """Gives the collection a model that the server may load, and embeds the thumbnails. Reads go on. Streams
+        progress. If it is cancelled, the next call carries on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -588,6 +613,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateMetadataResponse.SerializeToString,
             ),
+            'UpdateVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateVectors,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsResponse.SerializeToString,
+            ),
             'Delete': grpc.unary_unary_rpc_method_handler(
                     servicer.Delete,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.DeleteRequest.FromString,
@@ -622,6 +652,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.AddFeature,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.SerializeToString,
+            ),
+            'AddModel': grpc.unary_stream_rpc_method_handler(
+                    servicer.AddModel,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelEvent.SerializeToString,
             ),
             'DropFeature': grpc.unary_stream_rpc_method_handler(
                     servicer.DropFeature,
@@ -1264,6 +1299,33 @@ class PaletteDB:
             _registered_method=True)
 
     @staticmethod
+    def UpdateVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/UpdateVectors',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.UpdateVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Delete(request,
             target,
             options=(),
@@ -1442,6 +1504,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/AddFeature',
             palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.AddFeatureEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/AddModel',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.AddModelEvent.FromString,
             options,
             channel_credentials,
             insecure,

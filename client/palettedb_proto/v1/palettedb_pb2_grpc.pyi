@@ -49,7 +49,7 @@ class PaletteDBStub:
     read-write token, as a step of indexing.
     """
     Query: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryRequest, _palettedb_pb2.QueryResponse]
-    """Searches by a picture, by a PDQ hash, or by a stored picture."""
+    """Searches by a picture, a PDQ hash, a stored record, a vector, a text or colours."""
     QueryBatch: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryBatchRequest, _palettedb_pb2.QueryBatchResponse]
     """Searches by several pictures. One that cannot be read fails alone."""
     QueryColors: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.QueryColorsRequest, _palettedb_pb2.QueryResponse]
@@ -92,6 +92,8 @@ class PaletteDBStub:
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]
     """Sets some fields of a picture's metadata and keeps the rest, atomically. An unknown id is NOT_FOUND."""
+    UpdateVectors: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateVectorsRequest, _palettedb_pb2.UpdateVectorsResponse]
+    """Sets some of a record's vectors and keeps the rest, atomically. An unknown id is NOT_FOUND."""
     Delete: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.DeleteRequest, _palettedb_pb2.DeleteResponse]
     """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed."""
     Count: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.CountRequest, _palettedb_pb2.CountResponse]
@@ -106,6 +108,10 @@ class PaletteDBStub:
     """Reports size, format, features and tuning."""
     AddFeature: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]
     """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+    AddModel: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.AddModelRequest, _palettedb_pb2.AddModelEvent]
+    """Gives the collection a model that the server may load, and embeds the thumbnails. Reads go on. Streams
+    progress. If it is cancelled, the next call carries on.
+    """
     DropFeature: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.DropFeatureRequest, _palettedb_pb2.DropFeatureEvent]
     """Takes a feature out of every record. Reads go on. Streams progress."""
     Check: _grpc.UnaryStreamMultiCallable[_palettedb_pb2.CheckRequest, _palettedb_pb2.CheckEvent]
@@ -133,7 +139,7 @@ class PaletteDBAsyncStub(PaletteDBStub):
     read-write token, as a step of indexing.
     """
     Query: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryRequest, _palettedb_pb2.QueryResponse]  # type: ignore[assignment]
-    """Searches by a picture, by a PDQ hash, or by a stored picture."""
+    """Searches by a picture, a PDQ hash, a stored record, a vector, a text or colours."""
     QueryBatch: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryBatchRequest, _palettedb_pb2.QueryBatchResponse]  # type: ignore[assignment]
     """Searches by several pictures. One that cannot be read fails alone."""
     QueryColors: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.QueryColorsRequest, _palettedb_pb2.QueryResponse]  # type: ignore[assignment]
@@ -176,6 +182,8 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Replaces a picture's metadata. An unknown id is NOT_FOUND."""
     UpdateMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateMetadataRequest, _palettedb_pb2.UpdateMetadataResponse]  # type: ignore[assignment]
     """Sets some fields of a picture's metadata and keeps the rest, atomically. An unknown id is NOT_FOUND."""
+    UpdateVectors: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.UpdateVectorsRequest, _palettedb_pb2.UpdateVectorsResponse]  # type: ignore[assignment]
+    """Sets some of a record's vectors and keeps the rest, atomically. An unknown id is NOT_FOUND."""
     Delete: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.DeleteRequest, _palettedb_pb2.DeleteResponse]  # type: ignore[assignment]
     """Removes pictures, by id or by a filter. Repeating it is harmless, but counts only those that still existed."""
     Count: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.CountRequest, _palettedb_pb2.CountResponse]  # type: ignore[assignment]
@@ -190,6 +198,10 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Reports size, format, features and tuning."""
     AddFeature: _aio.UnaryStreamMultiCallable[_palettedb_pb2.AddFeatureRequest, _palettedb_pb2.AddFeatureEvent]  # type: ignore[assignment]
     """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+    AddModel: _aio.UnaryStreamMultiCallable[_palettedb_pb2.AddModelRequest, _palettedb_pb2.AddModelEvent]  # type: ignore[assignment]
+    """Gives the collection a model that the server may load, and embeds the thumbnails. Reads go on. Streams
+    progress. If it is cancelled, the next call carries on.
+    """
     DropFeature: _aio.UnaryStreamMultiCallable[_palettedb_pb2.DropFeatureRequest, _palettedb_pb2.DropFeatureEvent]  # type: ignore[assignment]
     """Takes a feature out of every record. Reads go on. Streams progress."""
     Check: _aio.UnaryStreamMultiCallable[_palettedb_pb2.CheckRequest, _palettedb_pb2.CheckEvent]  # type: ignore[assignment]
@@ -232,7 +244,7 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         request: _palettedb_pb2.QueryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.QueryResponse, _abc.Awaitable[_palettedb_pb2.QueryResponse]]:
-        """Searches by a picture, by a PDQ hash, or by a stored picture."""
+        """Searches by a picture, a PDQ hash, a stored record, a vector, a text or colours."""
 
     @_abc_1.abstractmethod
     def QueryBatch(
@@ -391,6 +403,14 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         """Sets some fields of a picture's metadata and keeps the rest, atomically. An unknown id is NOT_FOUND."""
 
     @_abc_1.abstractmethod
+    def UpdateVectors(
+        self,
+        request: _palettedb_pb2.UpdateVectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.UpdateVectorsResponse, _abc.Awaitable[_palettedb_pb2.UpdateVectorsResponse]]:
+        """Sets some of a record's vectors and keeps the rest, atomically. An unknown id is NOT_FOUND."""
+
+    @_abc_1.abstractmethod
     def Delete(
         self,
         request: _palettedb_pb2.DeleteRequest,
@@ -445,6 +465,16 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.AddFeatureEvent], _abc.AsyncIterator[_palettedb_pb2.AddFeatureEvent]]:
         """Gives the collection a feature, and fills it in from the thumbnails. Reads go on. Streams progress."""
+
+    @_abc_1.abstractmethod
+    def AddModel(
+        self,
+        request: _palettedb_pb2.AddModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_palettedb_pb2.AddModelEvent], _abc.AsyncIterator[_palettedb_pb2.AddModelEvent]]:
+        """Gives the collection a model that the server may load, and embeds the thumbnails. Reads go on. Streams
+        progress. If it is cancelled, the next call carries on.
+        """
 
     @_abc_1.abstractmethod
     def DropFeature(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from palettedb.collection.rows import NO_DIGEST
 from palettedb_cluster.shards import key_of
 from palettedb_core import limits
 from palettedb_core.errors import StorageError
@@ -15,8 +16,9 @@ from palettedb_storage import Entry, Stored, layout, packing
 HEAD_COLUMNS = """r.key, r.position, r.basis, r.record,
     (select r.columns from palettedb.bases where id = r.basis), r.pictures"""
 PART_COLUMNS = "f.basis, (select f.columns from palettedb.bases where id = f.basis), f.pictures"
-# Its width, which follows its digest, is 0.
-IS_ONLY_A_HASH = r"basis is not null and substring(record from 33 for 4) = '\x00000000'"
+# Its width, which follows its digest, is 0. A record of vectors alone has zeros for that too.
+IS_ONLY_A_HASH = rf"""basis is not null and substring(record from 33 for 4) = '\x00000000'
+    and substring(record for 32) <> '\x{NO_DIGEST.hex()}'"""
 PART_FRAMES = 256  # in a row of `frames`
 _NAMELESS = re.compile(r"damaged:([0-9a-f]{64})")
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from palettedb.collection import warm_up
-from palettedb.collection.migration import remaker
+from palettedb.collection.migration import remaker, switch
 from palettedb.collection.record_store import Arrivals, Edit
-from palettedb.collection.rows import require_kept
+from palettedb.collection.rows import is_only_a_hash, require_kept
 from palettedb.collection.schema import first_generation
 from palettedb.collection.snapshot import Snapshot
 from palettedb.collection.weights import to_store
@@ -76,8 +76,9 @@ class Collection:
         if tables := list(self._searched):
             with suppress(StorageError), self.store.read() as reader:
                 self.require_usable(reader.generation)
-                for table in tables:
-                    reader.table(*table)
+                for name, only_loose in tables:
+                    if name.partition(".")[0] in reader.generation.schema.features:  # or it is dropped
+                        reader.table(name, only_loose)
 
     @contextmanager
     def edit(self, ids: Sequence[str]) -> Iterator[Edit]:
@@ -148,16 +149,18 @@ class Collection:
                     writer.set_weights(changes(writer.generation))
         self.joint_indexer.finish()
 
-    def change_schema(self, change: Callable[[Schema], Schema], progress: OnProgress | None) -> None:
-        with sole_rebuilder(self.store, wait=False):
+    def change_schema(
+        self, change: Callable[[Schema], Schema], progress: OnProgress | None, wait: bool = False
+    ) -> None:
+        with sole_rebuilder(self.store, wait):
             old = self.generation()
             if (new := replace(old, schema=change(old.schema))).schema == old.schema:
                 return
             remake = remaker(old, new)
 
             def remake_all_or_none(frames: list[Entry]) -> Iterable[bytes]:
-                require_kept(sum(not each.record.width for each in frames), new.schema)
+                require_kept(sum(is_only_a_hash(each.record) for each in frames), new.schema)
                 return remake(frames)
 
-            rebuild(self.store, new, lambda _: {}, remake_all_or_none, reporter("rebuilding", progress))
+            switch(self.store, old, new, lambda _: {}, remake_all_or_none, reporter("rebuilding", progress))
         self.joint_indexer.finish()

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from palettedb.collection.entries import Taken, picture_entry, share_of, take_all
 from palettedb.collection.rows import extras_of, remade, shortfall_flags, stored_picture
-from palettedb.collection.schema import features_in, names_in, schema_of
+from palettedb.collection.schema import features_in, picture_features_in, schema_of, with_only
 from palettedb.collection.timeline import Timeline
 from palettedb.library import facts
 from palettedb.methods.base import require
@@ -37,8 +37,10 @@ _MOST_LINE_BYTES = 4096
 
 def describe(items: Iterable[Item | Failure], generation: Generation) -> Iterator[Item | Failure]:
     """In order, on every core. An item with no picture is given back as it is."""
+    features = picture_features_in(generation.schema)
+    generation = replace(generation, schema=with_only(features, generation.schema))
     made_with = {
-        "features": names_in(generation.schema),
+        "features": features,
         "thumbnails": generation.schema.thumbnails,
         "versions": _versions(generation.schema),
         "palettes": generation.palettes_digest,

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 
+from palettedb.collection import vectors
 from palettedb.collection.collection import Collection
 from palettedb.collection.record_store import RecordStore
 from palettedb.collection.searcher import unknown_id
@@ -24,6 +25,18 @@ def change_metadata(records: RecordStore, id: str, change: Callable[[Metadata], 
             raise unknown_id(id)
         if not same_metadata(changed := change(entry.record.metadata), entry.record.metadata):
             edit.put(entry._replace(record=entry.record._replace(metadata=changed)))
+
+
+def change_vectors(records: RecordStore, id: str, units: vectors.Units) -> None:
+    if not records.find([id]):  # or a mistaken id would leave a new name behind
+        raise unknown_id(id)
+    vectors.add_names(records, records.generation().schema, [units])
+    with records.edit([id]) as edit:
+        if (entry := edit.head(id)) is None:
+            raise unknown_id(id)
+        vectors.require_fitting(units, schema := edit.generation.schema)
+        if (changed := vectors.with_units(entry, units, schema)).row != entry.row:
+            edit.put(changed)
 
 
 def delete(collection: Collection, doomed: list[str] | Filter, where: Where | None) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from palettedb.collection.rows import NO_PICTURE, frame_entry, present_columns
+from palettedb.collection.rows import NO_DIGEST, NO_PICTURE, frame_entry, present_columns
 from palettedb.collection.schema import require_any
 from palettedb.collection.timeline import TimelineRecorder
 from palettedb.library import facts
@@ -17,7 +17,8 @@ from palettedb_core import limits
 from palettedb_core.batches import BATCH_ITEMS
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
-from palettedb_core.validation import brief, check_item
+from palettedb_core.subjects import check_item
+from palettedb_core.validation import brief
 from palettedb_storage import Entry, Generation, Stored
 
 
@@ -66,6 +67,11 @@ def hash_entry(hex: str, generation: Generation) -> Entry:
     require_hashes(generation)
     record = Stored("", {}, "", hashlib.sha256(f"pdq:{hex}".encode()).digest(), 0, 0)
     return frame_entry(record, NO_PICTURE, generation, pdq.given(hex))
+
+
+def empty_entry(generation: Generation) -> Entry:
+    """That of a record that is to have only vectors."""
+    return frame_entry(Stored("", {}, "", NO_DIGEST, 0, 0), NO_PICTURE, generation, {})
 
 
 def require_hashes(generation: Generation) -> None:

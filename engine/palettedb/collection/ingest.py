@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 
-from palettedb.collection import entries
+from palettedb.collection import embedding, entries, vectors
 from palettedb.collection.descriptions import described_entry
 from palettedb.collection.entries import Taken
 from palettedb.collection.pending import Pending
 from palettedb.collection.record_store import Edit, RecordStore
 from palettedb.collection.replacement import is_judged, is_same_picture
-from palettedb.collection.rows import is_complete
+from palettedb.collection.rows import NO_DIGEST, is_complete
+from palettedb.collection.schema import model_in, vector_lengths
 from palettedb.collection.skip_copies import CopyCheck, Settle
 from palettedb.kernels import helpers
 from palettedb.library import facts
@@ -47,6 +48,7 @@ class Indexer:
     def run(self, items: Iterable[Item | Failure]) -> IndexReport:
         with closing(ordered_map(self._prepare, entries.take_all(items), entries.share_of)) as prepared:
             usual = BATCH_ITEMS if self._generation.schema.thumbnails else _HASHED_ITEMS
+            usual = embedding.COMMIT_RECORDS if model_in(self._generation.schema) else usual
             most = _CHECKED_ITEMS if self._checking else usual
             for batch in batched(prepared, _later_bytes, most, key=lambda each: each.id):
                 self._commit(batch)
@@ -67,7 +69,8 @@ class Indexer:
         is_fresh = picture is not None or item.description is not None
         mends = is_fresh and bool(entry.later) and self._is_damaged(item.id)
         picture = picture if self._checking else None
-        return Pending(entry, item.metadata or {}, generation, picture, bool(item.pdq), mends)
+        units = vectors.units_of(item.vectors)
+        return Pending(entry, item.metadata or {}, generation, picture, bool(item.pdq), mends, units)
 
     def _is_damaged(self, id: str) -> bool:
         with unless_damaged():
@@ -81,7 +84,8 @@ class Indexer:
         if item.description is not None:
             return described_entry(item.description, generation), generation, None
         if source is None:
-            return entries.hash_entry(item.pdq or "", generation), generation, None
+            entry = entries.hash_entry(item.pdq, generation) if item.pdq else entries.empty_entry(generation)
+            return entry, generation, None
         if (found := self._records.with_digest(item.id, source.digest())) and _is_whole(*found):
             return *found, None
         entry, picture = entries.picture_entry(source, generation)
@@ -89,16 +93,23 @@ class Indexer:
 
     def _commit(self, batch: list[Pending | Failure]) -> None:
         pending = [each for each in batch if isinstance(each, Pending)]
-        check = self._checking(pending, self._settle) if self._checking else None
+        check = self._checking and self._checking(
+            [it for it in pending if not it.is_only_vectors], self._settle
+        )
+        vectors.add_names(self._records, self._generation.schema, (each.vectors for each in pending))
         done, may_wait = None, True
         while done is None:
             if check:
                 check.update(may_search=True)
+            self._embed(pending, check)
+            if check:
                 check.update(may_search=True)  # what arrived meanwhile is then not left for the lock
             with self._records.edit([each.id for each in pending]) as edit:
+                self._generation = edit.generation
                 # The commit's own lookup shows which ids are known, and judging those needs no lock.
                 unjudged = self._unjudged(pending, edit) if may_wait else []
-                if not unjudged and (not check or check.update(may_search=False)):
+                is_decided = not unjudged and (not check or check.update(may_search=False))
+                if is_decided and not self._unembedded(pending, check):
                     done = self._write(batch, edit, check)
             if unjudged:  # after a commit, a cancellation must wait for the report
                 list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
@@ -112,12 +123,25 @@ class Indexer:
         if self._progress:
             self._progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
 
+    def _unembedded(self, pending: list[Pending], check: CopyCheck | None) -> list[Pending]:
+        """Of those to be stored. The model may have been added since they were described."""
+        if not model_in(schema := self._generation.schema):
+            return []
+        kept = (each for each in pending if not (check and each.id in check.skipped))
+        return [each for each in kept if embedding.is_due(each.entry_under(self._generation), schema)]
+
+    def _embed(self, pending: list[Pending], check: CopyCheck | None) -> None:
+        if due := self._unembedded(pending, check):
+            done = embedding.embedded([each.entry for each in due], self._generation.schema)
+            for each, entry in zip(due, done, strict=True):
+                each.entry = entry
+
     def _unjudged(self, pending: list[Pending], edit: Edit) -> list[tuple[Pending, Stored]]:
         pairs = ((each, old) for each in pending if (old := edit.find(each.id)))
         return [pair for pair in pairs if not (is_judged(*pair) or self._is_barred(*pair))]
 
     def _write(self, batch: list[Pending | Failure], edit: Edit, check: CopyCheck | None) -> IndexReport:
-        self._generation, done = edit.generation, IndexReport()
+        done = IndexReport()
         for each in batch:
             if isinstance(each, Failure):
                 done.failed.append(each)
@@ -132,26 +156,38 @@ class Indexer:
         try:
             if pending.has_given_hash:
                 entries.require_hashes(generation)  # it may have been dropped since
+            if pending.vectors:
+                vectors.require_fitting(pending.vectors, generation.schema)
         except InvalidArgumentError as error:
             return done.failed.append(Failure(pending.id, error.reason, error.message))
-        entry = pending.entry_under(generation)
-        if old and (old.digest == entry.record.digest or not entry.record.width):
+        entry, has_vectors = pending.entry_under(generation), bool(vector_lengths(generation.schema))
+        if old and (old.digest == entry.record.digest or not entry.record.width or has_vectors):
             with unless_damaged():
                 head = edit.head(old.id)
         if (
             head
             and not entry.record.width
-            and entries.hash_of(head, generation) == entries.hash_of(entry, generation)
+            and entries.hash_of(entry, generation) in (None, entries.hash_of(head, generation))
         ):
-            # A picture's own hash says nothing new of it, and must not take its place.
+            # Vectors, or a picture's own hash, must not take its place.
             origin = head.record.origin if head.record.width else entry.record.origin or head.record.origin
             entry = pending.entry = head._replace(record=head.record._replace(origin=origin))
         if isinstance(new := self._settle(pending, old), Failure):
             return done.failed.append(new)
         done.indexed += 1
         if old and not is_same_picture(self._records, pending, old):
-            done.replaced += 1
-        if old and head and head.row == entry.row and old.frames == new.frames and not pending.mends:
+            done.replaced, head = done.replaced + 1, None
+        if has_vectors:
+            units = {**vectors.units_in(head, generation.schema), **pending.vectors}
+            entry = vectors.with_units(entry, units, generation.schema)
+        if (
+            old
+            and head
+            and old.digest == new.digest
+            and head.row == entry.row
+            and old.frames == new.frames
+            and not pending.mends
+        ):
             entry = head
             if old._replace(facts=new.facts) == new and same_metadata(old.metadata, new.metadata):
                 done.unchanged += 1
@@ -183,7 +219,11 @@ class Indexer:
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record
         is_from_elsewhere = bool(new.origin) and old.origin != new.origin
-        return is_from_elsewhere and old.digest != new.digest and not self._replace_other_origins
+        return (
+            is_from_elsewhere
+            and old.digest not in (new.digest, NO_DIGEST)
+            and not self._replace_other_origins
+        )
 
 
 def _is_whole(entry: Entry, generation: Generation) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palettedb.collection.rows import Columns, shortfall_flags
-from palettedb.collection.schema import absent_flag, names_in
+from palettedb.collection.schema import absent_flag, model_in, names_in, vector_lengths
 from palettedb.collection.weights import weights_of
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
@@ -15,6 +15,7 @@ from palettedb.methods.colors import COLORS, main_colors
 from palettedb.methods.frames import FRAMES
 from palettedb.methods.identity import IDENTITY
 from palettedb.methods.pdq import PDQ_FEATURE, hex_of
+from palettedb.methods.vectors.feature import MODEL, NAMED
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.files import is_within
@@ -36,7 +37,8 @@ class Shortfall(NamedTuple):
 def shown_columns(schema: Schema) -> list[str]:
     """Those that `shown` reads."""
     wanted = (*COLORS.columns, *PDQ_FEATURE.columns)
-    return [name for name in wanted if name in schema.names] + shortfall_flags(schema)
+    vectors = [absent_flag(NAMED + name) for name in vector_lengths(schema)]
+    return [name for name in wanted if name in schema.names] + shortfall_flags(schema) + vectors
 
 
 def shown(stored: Stored, row: Columns, schema: Schema) -> Record:
@@ -57,6 +59,7 @@ def shown(stored: Stored, row: Columns, schema: Schema) -> Record:
         pdq=hex_of(row) if has(PDQ_FEATURE.name) else None,
         frames=stored.frames,
         is_complete=not has_picture or not any(row[flag] for flag in shortfall_flags(schema)),
+        vectors=tuple(name for name in vector_lengths(schema) if has(NAMED + name)),
     )
 
 
@@ -92,6 +95,12 @@ def _shortfall_before_flags(reader: Reader) -> Shortfall:
     return Shortfall({}, reader.revision.count, sum(not FRAMES.can_describe(each) for each in pictures()))
 
 
+def unembedded(reader: Reader, limit: int) -> tuple[int, list[str]]:
+    """How many pictures lack the model's vector, and the ids of the oldest."""
+    positions = _flagged(reader, [absent_flag(MODEL)])
+    return len(positions), [reader.id(reader.serial_at(at)) for at in positions[:limit].tolist()]
+
+
 def stamps(reader: Reader, folder: str) -> dict[str, str]:
     folders, found = {folder.rstrip("/")}, {}
     is_inside: dict[str, bool] = {}
@@ -108,6 +117,7 @@ def stamps(reader: Reader, folder: str) -> dict[str, str]:
 def info_of(
     generation: Generation, lacking: Shortfall, count: int, format: int, revision: int, disk_bytes: int
 ) -> Info:
+    model = model_in(generation.schema)
     return Info(
         count,
         format,
@@ -115,7 +125,7 @@ def info_of(
         revision,
         disk_bytes,
         generation.fitted,
-        {name: weights_of(generation, name) for name in METHODS},
+        {name: weights_of(generation, name) for name in (*METHODS, *["meaning"] * bool(model))},
         lacking.detail,
         features=names_in(generation.schema),
         thumbnails=generation.schema.thumbnails,
@@ -124,4 +134,6 @@ def info_of(
         methods=tuple(
             name for name, it in registry.METHODS.items() if generation.schema.features.keys() & it.needs
         ),
+        vectors=vector_lengths(generation.schema),
+        model=model,
     )

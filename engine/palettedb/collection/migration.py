@@ -1,20 +1,21 @@
-"""Describes the stored pictures again, when this release's features are later than the stored ones."""
+"""Brings the stored rows to another generation, as when this release's features are later than theirs."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from palettedb.collection.rows import remade_row
-from palettedb.collection.schema import current, first_generation
+from palettedb.collection.schema import current, first_generation, only_gains_vectors
 from palettedb.kernels.compiling import Array
-from palettedb.methods.base import Palettes
+from palettedb.methods.base import Palettes, Weights
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress
 from palettedb_storage import Entry, Generation, Store
 from palettedb_storage.formats import CURRENT
 from palettedb_storage.migration import older_format, require_room
-from palettedb_storage.rebuild import rebuild, sole_rebuilder
+from palettedb_storage.rebuild import Remake, rebuild, sole_rebuilder
+from palettedb_storage.widening import widen
 
 log = logging.getLogger("palettedb.migration")
 
@@ -52,6 +53,22 @@ def upgraded(old: Generation) -> Generation:
 def remaker(old: Generation, new: Generation) -> Callable[[list[Entry]], Iterable[bytes]]:
     has_same_palettes = old.palettes_digest == new.palettes_digest
     return lambda frames: ordered_map(lambda it: remade_row(it, old.schema, new, has_same_palettes), frames)
+
+
+def switch(
+    store: Store,
+    old: Generation,
+    new: Generation,
+    weights: Callable[[Generation], Mapping[str, Weights | None]],
+    remake: Remake,
+    progress: Callable[[int, int], None],
+    resumable: bool = False,
+) -> None:
+    """As `rebuild`, which it spares a generation that only gains vectors."""
+    if only_gains_vectors(old.schema, new.schema) and old.palettes_digest == new.palettes_digest:
+        widen(store, new, weights)
+    else:
+        rebuild(store, new, weights, remake, progress, resumable)
 
 
 def _still_fitting(fitted: Palettes, built_in: Palettes) -> dict[str, Array]:

@@ -12,10 +12,12 @@ from palettedb.collection.rows import (
     stored_picture,
 )
 from palettedb.collection.timeline import STILL, Timeline, TimelineRecorder
+from palettedb.kernels.compiling import Array
 from palettedb.methods import pdq, registry
 from palettedb.methods.base import QueryFrame
 from palettedb.methods.colors import Wanted
 from palettedb.methods.frames import FRAMES
+from palettedb.methods.meaning import COLUMN
 from palettedb.pictures.picture import Picture
 from palettedb.pictures.sources import Source
 from palettedb_storage import Entry, Generation
@@ -24,10 +26,11 @@ _ORIGINALS_BYTES = 96 * 2**20  # frames past these are kept as a stored record k
 
 
 class Query(NamedTuple):
-    """Any of: the distinct `pictures` of a file, a hash, a stored id, and `colors`.
+    """Any of: the distinct `pictures` of a file, a hash, a stored id, a `vector` or a `text`, and `colors`.
 
     `columns` has what is known already of each picture's row, such as a given hash. If that came from a
-    record, `basis` is the digest of its generation.
+    record, `basis` is the digest of its generation. The vector is as a row holds it, and the model makes one
+    of the text before any search.
     """
 
     pictures: tuple[Picture, ...] = (NO_PICTURE,)
@@ -37,6 +40,19 @@ class Query(NamedTuple):
     like: str | None = None
     colors: Wanted | None = None
     ignore_background: bool = False
+    vector: Array | None = None
+    using: str | None = None
+    text: str | None = None
+
+    @property
+    def has_picture(self) -> bool:
+        """Or at least its hash."""
+        return bool(self.pictures[0].digest) or "pdq.hash" in self.columns[0]
+
+    @property
+    def middle(self) -> int:
+        """The frame that stands for the whole where lookalikes go by meaning, or by wanted colours."""
+        return (len(self.pictures) - 1) // 2
 
     @classmethod
     def of_source(cls, source: Source) -> Self:
@@ -58,6 +74,16 @@ class Query(NamedTuple):
             generation.digest,
         )
 
+    def with_pictures(self, other: "Query") -> Self:
+        """With those of a file, or of the record that it is `like`."""
+        return self._replace(
+            pictures=other.pictures,
+            columns=other.columns,
+            timeline=other.timeline,
+            basis=other.basis,
+            like=None,
+        )
+
     def with_hash(self, hex: str) -> Self:
         """A PDQ hash, in place of its first picture's own."""
         return self._replace(columns=({**self.columns[0], **pdq.given(hex)}, *self.columns[1:]))
@@ -70,6 +96,9 @@ class Query(NamedTuple):
                 name for each in registry.FEATURES if each.made_from == "thumbnail" for name in each.columns
             }
             known = [{name: row[name] for name in row.keys() - stale} for row in known]
+        for row in known:  # the model may have been dropped since
+            if COLUMN in row and COLUMN not in generation.schema.offsets:
+                del row[COLUMN]
         pairs = zip(self.pictures, known, strict=True)
         return [QueryFrame(picture, generation.palettes, row) for picture, row in pairs]
 

@@ -1,14 +1,18 @@
 """Ranks rows for one frame: by a method where both have what it needs, and by their hashes elsewhere."""
 
+from palettedb.collection.lookalikes import wanted_vector
 from palettedb.collection.query import Query
 from palettedb.collection.schema import require_any
 from palettedb.indexes.view import View
 from palettedb.methods import colors
+from palettedb.methods.auto import AUTO
 from palettedb.methods.base import Found, Method, QueryFrame, Weights, leading
 from palettedb.methods.copies import COPY_FEATURE
 from palettedb.methods.copies.verification import matches
 from palettedb.methods.identity import rows_of_file
+from palettedb.methods.meaning import COLUMN, MEANING
 from palettedb.methods.pdq import PDQ, PDQ_FEATURE
+from palettedb.methods.vectors import MODEL
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import IDENTICAL, LOOKALIKE, admits
@@ -18,7 +22,18 @@ from palettedb_storage import Schema
 def require_answerable(schema: Schema, method: Method, query: Query, options: QueryOptions) -> None:
     """An answer of no hits must never mean that nothing could be searched."""
     if query.colors is not None:
-        return require_any(schema, [colors.COLORS.name], "a search by colour")
+        require_any(schema, [colors.COLORS.name], "a search by colour")
+    wanted = wanted_vector(schema, query)
+    if wanted and method is not AUTO and not (method is MEANING and wanted[0] == MODEL):
+        raise InvalidArgumentError(f"the method {method.name} takes neither a vector nor a text; auto does")
+    if not query.has_picture:
+        if not admits(options.level, LOOKALIKE):
+            raise InvalidArgumentError(
+                f"the level {options.level} needs a picture: all else finds lookalikes"
+            )
+        if not wanted and method is not AUTO:
+            raise InvalidArgumentError(f"the method {method.name} needs a picture, and not only colours")
+        return None
     if options.level == IDENTICAL and PDQ_FEATURE.name in method.needs and query.pictures[0].digest:
         return None
     require_any(schema, method.needs, f"the method {method.name}")
@@ -28,6 +43,8 @@ def require_answerable(schema: Schema, method: Method, query: Query, options: Qu
         if PDQ_FEATURE.name not in method.needs:
             raise InvalidArgumentError(f"the method {method.name} needs a picture, and not only its hash")
         require_any(schema, [PDQ_FEATURE.name], "a search by a hash")
+    if method is MEANING and not wanted and COLUMN not in query.columns[query.middle]:
+        raise InvalidArgumentError("the record is not embedded yet; add_model carries on with those")
     return None
 
 

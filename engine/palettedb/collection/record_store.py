@@ -71,6 +71,11 @@ class RecordStore(Protocol):
         """Switch to these palettes, or the built-in ones, and these methods' weights, in one commit."""
         ...
 
-    def change_schema(self, change: Callable[[Schema], Schema], progress: OnProgress | None) -> None:
-        """Make every row again under another schema. It refuses to drop all that a record has."""
+    def change_schema(
+        self, change: Callable[[Schema], Schema], progress: OnProgress | None, wait: bool = False
+    ) -> None:
+        """Bring every row under another schema. It refuses to drop the hashes that are all that records have.
+
+        Unless it may `wait`, it is refused while another such change is under way.
+        """
         ...

@@ -3,6 +3,7 @@
 from palettedb.collection.pending import Pending
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
+from palettedb.collection.rows import NO_DIGEST
 from palettedb.collection.searcher import compare
 from palettedb.methods.copies import COPIES
 from palettedb.methods.pdq import PDQ_FEATURE
@@ -14,7 +15,12 @@ _COPIES = QueryOptions(method=COPIES.name)
 
 
 def is_judged(pending: Pending, old: Stored) -> bool:
-    return old.digest == pending.entry.record.digest or old.digest in pending.is_edit_of
+    return _is_plainly_so(pending, old) or old.digest in pending.is_edit_of
+
+
+def _is_plainly_so(pending: Pending, old: Stored) -> bool:
+    """Vectors alone are taken to be of whatever picture has their id."""
+    return pending.is_only_vectors or old.digest in (pending.entry.record.digest, NO_DIGEST)
 
 
 def is_same_picture(records: RecordStore, pending: Pending, old: Stored) -> bool:
@@ -30,7 +36,7 @@ def is_same_picture(records: RecordStore, pending: Pending, old: Stored) -> bool
             pending.is_edit_of[entry.record.digest] = is_edit
         else:
             pending.is_edit_of[old.digest] = False
-    return old.digest == pending.entry.record.digest or pending.is_edit_of.get(old.digest, False)
+    return _is_plainly_so(pending, old) or pending.is_edit_of.get(old.digest, False)
 
 
 def _finds(query: Entry, other: Entry, generation: Generation) -> bool:

@@ -9,6 +9,7 @@ from palettedb.collection.schema import absent_flag, approximate_flag, features_
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.pdq import PDQ_FEATURE
+from palettedb.methods.vectors.feature import NAMED, column_of
 from palettedb.pictures.picture import Picture
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_storage import Entry, Generation, Schema, Stored
@@ -17,7 +18,9 @@ Columns: TypeAlias = Mapping[str, Array]
 """Some or all of one row, by column name."""
 
 NO_PICTURE = Picture(b"", 0, 0, b"")
-"""That of a record or a query that has only a hash."""
+"""That of a record or a query that has no picture."""
+NO_DIGEST = bytes(32)
+"""That of a record that has neither a picture nor a hash."""
 
 
 def described(picture: Picture, palettes: Palettes, features: Iterable[Feature]) -> dict[str, Array]:
@@ -52,6 +55,14 @@ def frame_entry(record: Stored, picture: Picture, generation: Generation, known:
     return Entry(record, picture.thumbnail, row, extras_of(picture, features_in(schema)))
 
 
+def with_vectors(entry: Entry, units: Mapping[str, Array | None], schema: Schema) -> Entry:
+    """With these features' vectors in its first row, or without them where they are None."""
+    row = np.frombuffer(bytearray(entry.row), schema.dtype)
+    for feature, unit in units.items():
+        row[column_of(feature)], row[absent_flag(feature)] = 0 if unit is None else unit, unit is None
+    return entry._replace(row=row.tobytes())
+
+
 def stored_picture(entry: Entry) -> Picture:
     """A frame's picture, as far as the database knows it."""
     record = entry.record
@@ -77,12 +88,17 @@ def remade_row(entry: Entry, old: Schema, new: Generation, has_same_palettes: bo
     """A frame's row under `new`. What no longer holds, or is new, is described from its thumbnail."""
     kept = old.unpack(entry.row)
     for feature in features_in(new.schema):
-        if feature.made_from == "thumbnail" and (stated := old.features.get(feature.name)):
+        if not (stated := old.features.get(feature.name)) or feature.made_from == "original":
+            continue
+        if feature.made_from == "thumbnail":
             is_stale = stated["version"] != feature.version or (
                 feature.uses_palettes and not has_same_palettes
             )
-            for name in stated["columns"] if is_stale else ():
-                del kept[name]
+        else:  # it was dropped, and the name now means another length or another model
+            wanted = new.schema.features[feature.name]
+            is_stale = any(stated.get(key) != wanted.get(key) for key in ("columns", "revision"))
+        for name in stated["columns"] if is_stale else ():
+            del kept[name]
     return packed_row(stored_picture(entry), new, kept)
 
 
@@ -102,12 +118,17 @@ def moved(entry: Entry, old: Generation, new: Generation) -> Entry:
 
 def shortfall_flags(schema: Schema) -> list[str]:
     """The columns, any of which says that to index a picture's file again would add to its row."""
-    flags = (flag(name) for name in schema.features for flag in (absent_flag, approximate_flag))
+    features = (name for name in schema.features if not name.startswith(NAMED))
+    flags = (flag(name) for name in features for flag in (absent_flag, approximate_flag))
     return [flag for flag in flags if flag in schema.offsets]
 
 
 def is_complete(head: Entry, schema: Schema) -> bool:
     return not head.record.width or not any(_is_set(head, flag, schema) for flag in shortfall_flags(schema))
+
+
+def is_only_a_hash(record: Stored) -> bool:
+    return not record.width and record.digest != NO_DIGEST
 
 
 def require_kept(hashes: int, schema: Schema) -> None:

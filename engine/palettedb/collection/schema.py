@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from palettedb.indexes.ivf import SINGLE_CELL_ROWS
 from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
 from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
+from palettedb.methods.vectors import MODEL, VectorFeature, column_of
+from palettedb.methods.vectors.feature import NAMED, is_vector
+from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.records import Model
 from palettedb_core.validation import brief, check_feature, check_features, check_thumbnails
 from palettedb_storage import Generation, Members, Schema
 
@@ -51,7 +56,10 @@ def _public_names() -> list[str]:
 
 
 def known_feature(name: object) -> str:
-    if (checked := check_feature(name)) not in (known := _public_names()):
+    if is_vector(checked := check_feature(name)):
+        how = "add_model" if checked == MODEL else "the first write of such a vector"
+        raise InvalidArgumentError(f"the feature {brief(name)} is added by {how}")
+    if checked not in (known := _public_names()):
         raise InvalidArgumentError(f"unknown feature {brief(name)}; the features are {', '.join(known)}")
     return checked
 
@@ -73,23 +81,88 @@ def schema_of(features: Iterable[str] | None = None, thumbnails: bool = True) ->
 
 
 def features_in(schema: Schema) -> list[Feature]:
-    return [each for each in registry.FEATURES if each.name in schema.features]
+    vectors = (_vector_feature(name, _length(name, each)) for name, each in _vectors_in(schema).items())
+    return [*(each for each in registry.FEATURES if each.name in schema.features), *vectors]
 
 
-def names_in(schema: Schema) -> tuple[str, ...]:
-    """Its features, by the names that users know."""
+_vector_feature = lru_cache(256)(VectorFeature)
+
+
+def _vectors_in(schema: Schema) -> dict[str, Any]:
+    """What it states of the features that are its own, and no release's."""
+    return {name: each for name, each in sorted(schema.features.items()) if is_vector(name)}
+
+
+def _length(feature: str, stated: Mapping[str, Any]) -> int:
+    return int(stated["columns"][column_of(feature)][1][0])
+
+
+def _with_vectors(schema: Schema, vectors: Mapping[str, Any]) -> Schema:
+    return Schema({**schema.features, **vectors}, schema.thumbnails) if vectors else schema
+
+
+def picture_features_in(schema: Schema) -> tuple[str, ...]:
+    """Those that describe pictures, by the names that users know."""
     return tuple(name for name in _public_names() if name in schema.features)
 
 
+def names_in(schema: Schema) -> tuple[str, ...]:
+    """All its features, by the names that users know."""
+    return (*picture_features_in(schema), *_vectors_in(schema))
+
+
+def vector_lengths(schema: Schema) -> dict[str, int]:
+    """By the names that callers have given."""
+    named = ((name, each) for name, each in schema.features.items() if name.startswith(NAMED))
+    return {name.removeprefix(NAMED): _length(name, each) for name, each in sorted(named)}
+
+
+def model_in(schema: Schema) -> Model | None:
+    if (stated := schema.features.get(MODEL)) is None:
+        return None
+    return Model(stated["name"], stated["revision"], _length(MODEL, stated), stated["reads_text"])
+
+
 def with_feature(name: str, schema: Schema) -> Schema:
-    return schema_of([*names_in(schema), name], schema.thumbnails)
+    chosen = schema_of([*picture_features_in(schema), name], schema.thumbnails)
+    return _with_vectors(chosen, _vectors_in(schema))
 
 
-def without_feature(name: str, schema: Schema) -> Schema:
-    return schema_of(set(names_in(schema)) - {name}, schema.thumbnails)
+def without_features(names: Collection[str], schema: Schema) -> Schema:
+    chosen = schema_of(set(picture_features_in(schema)) - set(names), schema.thumbnails)
+    return _with_vectors(chosen, {name: it for name, it in _vectors_in(schema).items() if name not in names})
+
+
+def with_vector_names(lengths: Mapping[str, int], schema: Schema) -> Schema:
+    """A name that it has keeps its length, and those past the limit are left out."""
+    known = vector_lengths(schema)
+    new = [name for name in lengths if name not in known][: limits.VECTOR_NAMES - len(known)]
+    return _with_vectors(schema, {NAMED + it: _stated(VectorFeature(NAMED + it, lengths[it])) for it in new})
+
+
+def with_model(model: Model, schema: Schema) -> Schema:
+    """The same files may come under another name, as when their folder has moved."""
+    if (own := model_in(schema)) and own.revision != model.revision:
+        raise other_model(own)
+    about = {"name": model.name, "revision": model.revision, "reads_text": model.reads_text}
+    return _with_vectors(schema, {MODEL: _stated(VectorFeature(MODEL, model.length)) | about})
+
+
+def other_model(own: Model) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"this collection has the model {own.name!r} at revision {own.revision[:12]}, whose vectors mean "
+        'nothing to another; first drop_feature("model"), or `palettedb drop-feature DB model`'
+    )
+
+
+def only_gains_vectors(old: Schema, new: Schema) -> bool:
+    """Then every row stays as it is, and lacks them."""
+    kept = {name: each for name, each in new.features.items() if name in old.features or not is_vector(name)}
+    return kept == old.features and new.thumbnails == old.thumbnails
 
 
 def with_only(names: Collection[str], schema: Schema) -> Schema:
+    """Of the features that describe pictures."""
     return _schema_of([name for name in names if name in schema.features], schema.thumbnails)
 
 
@@ -98,7 +171,9 @@ def require_any(schema: Schema, needed: Collection[str], by_what: str) -> None:
         return
     possible = [name for name in needed if schema.thumbnails or name in WITHOUT_THUMBNAILS]
     advice = "a collection without thumbnails cannot have it"
-    if possible:
+    if possible == [MODEL]:
+        advice = "add one with add_model(), or `palettedb index DB --model`"
+    elif possible:
         advice = f'add it with add_feature("{possible[0]}"), or `palettedb add-feature DB {possible[0]}`'
     raise InvalidArgumentError(
         f"{by_what} needs the feature {' or '.join(needed)}, which this collection lacks; {advice}",
@@ -112,15 +187,20 @@ def first_generation(schema: Schema) -> Generation:
 
 def current(stored: Schema) -> Schema:
     """The same choice, as this release has it. Raises if the stored one is a later release's."""
-    _schema_of(_public_names(), True).refuse_newer(stored)
-    return _schema_of(names_in(stored), stored.thumbnails)
+    vectors = {
+        name: each | _stated(_vector_feature(name, _length(name, each)))
+        for name, each in _vectors_in(stored).items()
+    }
+    _with_vectors(_schema_of(_public_names(), True), vectors).refuse_newer(stored)
+    return _with_vectors(_schema_of(picture_features_in(stored), stored.thumbnails), vectors)
 
 
 @cache
 def build_blank(feature: Feature) -> None:
     """Loads the kernels that build its indexes."""
     rows = SINGLE_CELL_ROWS + 1  # enough to be clustered
-    blank = {name: np.zeros((rows, *shape), dtype) for name, (dtype, shape) in feature.columns.items()}
+    made = np.ones if is_vector(feature.name) else np.zeros  # a vector of zeros is an absent one
+    blank = {name: made((rows, *shape), dtype) for name, (dtype, shape) in feature.columns.items()}
     feature.build(blank, built_in())
 
 
@@ -163,6 +243,8 @@ class Registry:
         return current(stored)
 
     def may_be_unverified(self, array: str) -> bool:
+        if is_vector(feature := array.partition(".")[0]):
+            return array in _named(feature).unverified
         return any(array in each.unverified for each in registry.FEATURES)
 
     def prepare(self, feature: str) -> None:
@@ -172,11 +254,16 @@ class Registry:
         return _named(feature).build(columns, palettes)
 
     def is_joined(self, feature: str) -> bool:
-        return any(each.is_joined and each.name == feature for each in registry.FEATURES)
+        return is_vector(feature) or any(
+            each.is_joined and each.name == feature for each in registry.FEATURES
+        )
 
     def join(self, feature: str, members: Members) -> Iterator[tuple[str, Array]]:
         return _named(feature).join(members)
 
 
 def _named(name: str) -> Feature:
+    """A vector's length makes no difference to how its indexes are built."""
+    if is_vector(name):
+        return _vector_feature(name)
     return next(each for each in registry.FEATURES if each.name == name)

@@ -10,16 +10,19 @@ from PIL import Image
 from palettedb.collection.palettes import built_in
 from palettedb.collection.rows import described, extras_of
 from palettedb.collection.schema import build_blank
+from palettedb.indexes import adaptive_ivf
 from palettedb.indexes.joined import JoinedSegments
 from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts
-from palettedb.methods import colors, registry
+from palettedb.methods import colors, registry, vectors
 from palettedb.methods.base import Method, QueryFrame, view_of
 from palettedb.methods.copies.features.feature import COPY_FEATURE, describe_query
 from palettedb.methods.copies.retrieval.shortlist import by_keypoints, by_layout, close_limits
 from palettedb.methods.copies.warm_up import STEPS
 from palettedb.methods.motion.warm_up import follow_a_pan
+from palettedb.methods.vectors.feature import MODEL, VectorFeature, cells_of
+from palettedb.methods.vectors.kernels import codes_of
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.picture import Picture
 from palettedb_core.cancellation import checkpoint
@@ -59,6 +62,7 @@ class WarmUp:
             [
                 *(partial(self._search, method) for method in registry.METHODS.values() if method != auto),
                 self._search_colors,
+                _search_vectors,
                 partial(self._verify, follow_a_pan),
                 run_joint_kernels,
             ],
@@ -114,6 +118,13 @@ class WarmUp:
         for view in (self._small, self._large):
             colors.search(colors.parse(["navy"]), view, 1, False)
         colors.main_colors(self._rows[0])
+
+
+def _search_vectors() -> None:
+    feature, unit = VectorFeature(MODEL, 2), vectors.unit_of([1, 2])
+    view = view_of([{feature.column: unit}] * _SEGMENT_ROWS, [feature], {}, bytes)
+    adaptive_ivf.nearest(view, cells_of(MODEL), codes_of(unit[None])[0], 1)
+    vectors.search(MODEL, unit, True, view, 1)
 
 
 @cache

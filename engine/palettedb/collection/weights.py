@@ -4,18 +4,26 @@ from collections.abc import Mapping
 
 from palettedb.methods import registry
 from palettedb.methods.base import Method, Weights
+from palettedb.methods.meaning import MEANING
+from palettedb.methods.vectors import MODEL
 from palettedb_core.errors import BusyError
 from palettedb_storage import Generation
 
 
-def _owners(method: str) -> tuple[Method, ...]:
-    return registry.METHODS[method].parts or (registry.METHODS[method],)
+def _owners(method: str, generation: Generation) -> list[Method]:
+    """Without a model, there is no meaning to weigh."""
+    parts = [
+        it
+        for it in registry.METHODS[method].parts
+        if it is not MEANING or MODEL in generation.schema.features
+    ]
+    return parts or [registry.METHODS[method]]
 
 
 def weights_of(generation: Generation, method: str) -> dict[str, float]:
     """The stored weights by name, and the defaults for the rest."""
     weights = {}
-    for owner in _owners(method):
+    for owner in _owners(method, generation):
         stored = generation.weights.get(owner.name, {})
         for parameter in owner.parameters:
             weights[parameter.name] = stored.get(parameter.name, parameter.default)
@@ -31,10 +39,10 @@ def to_store(
     """
     stored: dict[str, Weights | None] = {}
     for method, given in weights.items():
-        for owner in _owners(method):
+        for owner in _owners(method, generation):
             values = {name: float((given or {}).get(name, value)) for name, value in owner.defaults().items()}
             if tuned_from is not None:
-                start = {name: tuned_from[name] for name in values}
+                start = {name: tuned_from.get(name, value) for name, value in values.items()}
                 if values == start:
                     continue
                 if weights_of(generation, owner.name) != start:

@@ -10,6 +10,8 @@ from palettedb.duplicates.groups import Grouping
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import StoredRivals
 from palettedb.methods.copies import COPIES
+from palettedb.methods.identity import IDENTITY
+from palettedb.methods.pdq import PDQ_FEATURE
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
 from palettedb_core.api import OnProgress, Where
@@ -39,6 +41,9 @@ def find(
             require_any(snapshot.generation.schema, COPIES.needs, f"the level {level}")
         view = snapshot.view.without(snapshot.positions(exclude))
         view = view.at(snapshot.positions(only)) if only else view
+        if pictureless := view.heads().lacking(IDENTITY.name):  # vectors alone are copies of nothing
+            empty = pictureless.lacking(PDQ_FEATURE.name)
+            view = view.only(~empty.allowed) if empty else view
         if view.heads().count < 2:
             return []
         pairs = Pairs(snapshot, view, level)

@@ -11,12 +11,15 @@ import numpy as np
 from PIL import Image
 
 from palettedb.collection.collection import Collection
+from palettedb.collection.embedding import with_meaning
 from palettedb.collection.query import Query
 from palettedb.collection.searcher import search_for
 from palettedb.collection.snapshot import Searchable, Snapshots
 from palettedb.evaluation.edits import EDITS
+from palettedb.methods.base import Method
 from palettedb.methods.copies import COPIES
 from palettedb.methods.identity import IDENTITY
+from palettedb.methods.meaning import MEANING
 from palettedb.pictures.decoding import decode
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
@@ -123,6 +126,14 @@ def labelled_cases(collection: Collection, labels: Sequence[Label], failed: list
             failed.append(Failure(name, "no_relevant", f"the query {name!r} has no stored picture to find"))
         else:
             yield Case(name, label.group, relevant, picture, label.like, hidden=own)
+
+
+def embedded_cases(collection: Collection, method: Method, cases: Iterable[Case]) -> Iterable[Case]:
+    """Each picture goes through the model once, however often it is then searched for."""
+    schema = collection.generation().schema
+    if MEANING not in (method, *method.parts):
+        return cases
+    return (replace(it, picture=with_meaning(it.picture, schema)) if it.picture else it for it in cases)
 
 
 def _name(image: ImageInput, number: int) -> str:

@@ -9,7 +9,7 @@ from palettedb.collection.collection import Collection
 from palettedb.collection.schema import require_any
 from palettedb.collection.searcher import search_for
 from palettedb.collection.snapshot import Snapshots
-from palettedb.evaluation.cases import Case, labelled_cases, made_cases, nothing_usable
+from palettedb.evaluation.cases import Case, embedded_cases, labelled_cases, made_cases, nothing_usable
 from palettedb.evaluation.levels import matches_by_level
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.methods.base import Method, Weights
@@ -41,11 +41,13 @@ def evaluate(
     """Measure a method with its current weights on every label, or on `samples` edited thumbnails."""
     weights = current_weights(collection, method.name)
     failed: list[Failure] = []
+    cases: Iterable[Case]
     if labels is None:
         total, cases = made_cases(collection, samples, seed)
     else:
         total, cases = len(labels), labelled_cases(collection, labels, failed)
 
+    cases = embedded_cases(collection, method, cases)
     groups: dict[str, list[Outcome]] = defaultdict(list)
     for done, (case, outcome) in enumerate(run(collection, method, weights, cases), 1):
         groups[case.group].append(outcome)

@@ -40,21 +40,25 @@ _ROUND_STRIDES = (5, 5, 4, 3, 1)  # each round of k-means sees every n-th row
 
 def build(name: str, vectors: Array) -> dict[str, Array]:
     """The index arrays of one segment's int8 (row, dims) vectors."""
-    vectors = _padded(vectors)
+    arrays = build_cells(name, _padded(vectors), np.arange(len(vectors)))
+    slots = np.empty(len(vectors), np.uint16)
+    slots[arrays[f"{name}.rows"]] = np.arange(len(vectors))
+    return arrays | {f"{name}.slots": slots}
+
+
+def build_cells(name: str, vectors: Array, rows: Array) -> dict[str, Array]:
+    """All but the slots, for the padded vectors of some rows."""
     count = len(vectors)
     if count <= SINGLE_CELL_ROWS:
         centres, cell_of = np.zeros((1, vectors.shape[1]), np.int8), np.zeros(count, np.uint16)
     else:
         centres, cell_of = cluster(vectors, math.isqrt(count * SEGMENT_ROWS) // CELL_ROWS, _ROUND_STRIDES)
-    rows = np.argsort(cell_of, kind="stable")
-    slots = np.empty(count, np.uint16)
-    slots[rows] = np.arange(count)
+    order = np.argsort(cell_of, kind="stable")
     return {
         f"{name}.centres": centres,
-        f"{name}.bounds": np.searchsorted(cell_of[rows], np.arange(len(centres) + 1)).astype(np.int32),
-        f"{name}.vectors": vectors[rows],
-        f"{name}.rows": rows.astype(np.uint16),
-        f"{name}.slots": slots,
+        f"{name}.bounds": np.searchsorted(cell_of[order], np.arange(len(centres) + 1)).astype(np.int32),
+        f"{name}.vectors": vectors[order],
+        f"{name}.rows": rows[order].astype(np.uint16),
     }
 
 

@@ -27,18 +27,23 @@ CELL_ROWS = 64  # a page of memory
 _OPENED = 32  # cells are ranked for each that is read
 _SAMPLE = 100  # vectors for each region
 _REGION_STRIDES, _CELL_STRIDES = (3, 2, 1, 1, 1), (5, 3, 2)
-_REGION_ROWS, _CHUNK_ROWS, _BATCH_ROWS = 32_768, 49_152, 2**19  # at most, and then about
-_PARTS = ("regions", "firsts", "centres", "cells", "vectors", "entries")
+_REGION_ROWS = 32_768  # at most
+_CHUNK_BYTES, _BATCH_BYTES = 3 * 2**20, 2**25  # about
+PARTS = ("regions", "firsts", "centres", "cells", "vectors", "entries")
 
 
 def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
-    """From the arrays that `ivf.build` gave each member."""
-    numbers, total = range(len(members.rows)), sum(members.rows)
+    """From the arrays that `ivf.build` gave each member. It gives nothing if they list no row."""
+    numbers = range(len(members.rows))
+    listed = [len(members.read(n, f"{name}.rows")) for n in numbers]
+    if not (total := sum(listed)):
+        return
     count = math.isqrt(total // CELL_ROWS) + 1
     stride = total // (count * _SAMPLE) + 1
     sample = np.concatenate([members.read(n, f"{name}.vectors")[::stride].copy() for n in numbers])
     regions = cluster(sample, count, _REGION_STRIDES)[0]
-    region_of, sizes = [np.empty(rows, np.uint16) for rows in members.rows], np.zeros(len(regions), np.int64)
+    width = regions.shape[1]
+    region_of, sizes = [np.empty(rows, np.uint16) for rows in listed], np.zeros(len(regions), np.int64)
     for n in numbers:
         assign(members.read(n, f"{name}.vectors"), regions, 1, region_of[n])
         sizes += np.bincount(region_of[n], minlength=len(regions))
@@ -49,14 +54,14 @@ def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
         for start in range(first, first + size, _REGION_ROWS)
     ]
     centres, cells, chunk = [], [], 0
-    for batch in _grouped(pieces, _BATCH_ROWS):
+    for batch in _grouped(pieces, _BATCH_BYTES // width):
         low, high = batch[0][1], batch[-1][2]
-        vectors, rows = np.empty((high - low, regions.shape[1]), np.int8), np.empty(high - low, np.uint32)
+        vectors, rows = np.empty((high - low, width), np.int8), np.empty(high - low, np.uint32)
         next_ranks = ranks - low
         for n in numbers:
             own = members.read(n, f"{name}.vectors"), members.read(n, f"{name}.rows")
             gather_ranks(*own, n, region_of[n], next_ranks, vectors, rows)
-        for together in _grouped(batch, _CHUNK_ROWS):
+        for together in _grouped(batch, _CHUNK_BYTES // width):
             order = []
             for _, start, stop in together:
                 wanted = (stop - start) // CELL_ROWS + 1
@@ -90,7 +95,7 @@ def nearest(
     budget: int,
 ) -> Array:
     """Ascending `distance << 32 | position`, where a `share` of the rows is `allowed`."""
-    regions, firsts, centres, cells, vectors, rows = (joint.table(f"{name}.{part}") for part in _PARTS)
+    regions, firsts, centres, cells, vectors, rows = (joint.table(f"{name}.{part}") for part in PARTS)
     tables, wanted = (
         (regions, firsts, centres, cells, vectors, rows),
         int(max(budget, count) / share) // CELL_ROWS + 1,

@@ -63,7 +63,7 @@ def _nearest_cells(
 
 
 @borrowing_kernel
-def _allowed_position(entry: int, extents: Array, allowed: Array) -> int:
+def allowed_position(entry: int, extents: Array, allowed: Array) -> int:
     """-1 if it is not allowed. The entry may be unverified, and its member may be gone."""
     member, row = uint64(min(entry >> ROW_BITS, len(extents) - 1)), entry & (1 << ROW_BITS) - 1
     position = extents[member, 0] + row
@@ -113,12 +113,12 @@ def read_joint_cells(
         for line in range(0, 4 * cells[later, SIZE] + 63, 64):
             prefetch(rows[cells[later, CHUNK], 0] + 4 * cells[later, FIRST] + line)
         for j in range(size):
-            if is_sparse and _allowed_position(entries[uint64(j)], extents, allowed) < 0:
+            if is_sparse and allowed_position(entries[uint64(j)], extents, allowed) < 0:
                 continue
             prefetch(coming + j * dims * (not is_sparse))
             distance, spent = squared_distance(address + j * dims, own, dims), spent + 1
             if distance <= heap[0] >> 32:
-                position = _allowed_position(entries[uint64(j)], extents, allowed)
+                position = allowed_position(entries[uint64(j)], extents, allowed)
                 if position >= 0 and distance << 32 | position < heap[0]:
                     _offer(heap, distance << 32 | position, len(queries) > 1)
         if spent >= budget and heap[0] >> 32 < LOW_HALF >> 1:

@@ -34,16 +34,16 @@ def require(*conditions: object) -> None:
 class Feature(ABC):
     """Something stored of a picture: fixed-size columns whose names start with `name`, an extra, or both."""
 
-    name: ClassVar[str]
+    name: str
     part_of: ClassVar[str] = ""
     """The feature with which users choose it, if not by its own name, or EVERY_COLLECTION."""
     version: ClassVar[int] = 1
     """Raised when `describe`, `build` or a fitted file that they use changes, which calls for a rebuild."""
-    made_from: ClassVar[Literal["thumbnail", "original"]] = "thumbnail"
-    """A rebuild describes a thumbnail again. What was made from the original it keeps as it is."""
+    made_from: ClassVar[Literal["thumbnail", "original", "elsewhere"]] = "thumbnail"
+    """A rebuild describes a thumbnail again. Anything else it keeps as it is."""
     columns: ClassVar[Mapping[str, tuple[str, tuple[int, ...]]]]
     """The dtype and the shape of one row, by column name."""
-    unverified: ClassVar[tuple[str, ...]] = ()
+    unverified: tuple[str, ...] = ()
     """Arrays of which a search reads little, perhaps unverified. No kernel may trust an offset from one."""
     uses_palettes: ClassVar[bool] = False
     is_joined: ClassVar[bool] = False

@@ -37,7 +37,9 @@ def free_parameters(method: Method, current: Weights, labelled: bool) -> tuple[P
     if not method.verifies or (labelled and method is COPIES):
         return method.parameters
     verdict = (replace(p, low=min(p.default, current[p.name])) for p in COPIES.parameters)
-    return *verdict, *(p for p in method.parameters if labelled and p not in COPIES.parameters)
+    return *verdict, *(
+        p for p in method.parameters if labelled and p not in COPIES.parameters and p.name in current
+    )
 
 
 @dataclass(frozen=True)

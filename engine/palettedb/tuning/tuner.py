@@ -9,7 +9,7 @@ from palettedb.collection.collection import Collection
 from palettedb.collection.record_store import RecordStore
 from palettedb.collection.schema import require_any
 from palettedb.collection.snapshot import Snapshots
-from palettedb.evaluation.cases import Case, labelled_cases, made_cases, nothing_usable
+from palettedb.evaluation.cases import Case, embedded_cases, labelled_cases, made_cases, nothing_usable
 from palettedb.evaluation.metrics import Outcome, summarise
 from palettedb.evaluation.report import check_seed, current_weights, method_named, run
 from palettedb.methods.base import Method, Weights
@@ -195,7 +195,7 @@ def _cases(
 
     def gathered(total: int, cases: Iterable[Case]) -> tuple[list[Case], list[Case]]:
         found = []
-        for case in cases:
+        for case in embedded_cases(collection, method, cases):
             found.append(case)
             tell(progress, Progress("sampling", len(found), total))
         if len(found) < 2:

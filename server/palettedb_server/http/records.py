@@ -42,15 +42,16 @@ def index(
     pdq: Annotated[str, check_pdq] | None = None,
     metadata: dict[str, Any] | None = None,
     origin: str = "",
+    vectors: dict[str, list[float] | None] | None = None,
     **options: Any,
 ) -> IndexReport:
     """Here a request holds one item, and its failure is the request's."""
     if not isinstance(description, bytes | None):
         raise InvalidArgumentError("the description is a video or a PDF, which goes as the image")
-    if image is None and description is None and pdq is None:
+    if image is None and description is None and pdq is None and vectors is None:
         image = b""  # an empty file, which the error then says
     report = context.db.index(
-        [Item(id, image, metadata, origin, pdq=pdq, description=description)], **options
+        [Item(id, image, metadata, origin, pdq=pdq, description=description, vectors=vectors)], **options
     )
     for failure in report.failed:
         raise InvalidArgumentError(failure.message, failure.reason)

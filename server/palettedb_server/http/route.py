@@ -8,7 +8,7 @@ from typing import IO, Any, TypeAlias, get_type_hints
 
 from palettedb_core import strict_json
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import GivenMetadata, ImageInput
+from palettedb_core.records import GivenMetadata, ImageInput, Vectors
 from palettedb_core.results import Hit, Hits
 from palettedb_core.validation import brief
 from palettedb_proto.verbs import VERBS, parameters_of
@@ -49,7 +49,8 @@ class Route:
         self.reports_files = bool(self.uploads) and self.returns is not bytes
         """Whether a caller may ask for lines of JSON, with the progress of its long files."""
         self.body = next(
-            (it for it, each in declared.items() if unannotated(each.annotation) == GivenMetadata), None
+            (it for it, each in declared.items() if unannotated(each.annotation) in (GivenMetadata, Vectors)),
+            None,
         )
         others = (*self.uploads, self.body, "progress")
         self.parameters = {

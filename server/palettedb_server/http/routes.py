@@ -32,6 +32,7 @@ ROUTES = [
     verb_route("records", records.records),
     verb_route("set_metadata", at="PUT /v1/metadata"),
     verb_route("update_metadata", at="PATCH /v1/metadata"),
+    verb_route("update_vectors", at="PATCH /v1/vectors"),
     verb_route("delete", records.delete, replacing=("ids",)),
     verb_route("duplicates", takes_lists=True),
     verb_route("tune", labels.tune),

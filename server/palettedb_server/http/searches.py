@@ -29,10 +29,13 @@ def query(
     image: Upload = b"",
     like: Id | None = None,
     box: Box | None = None,
+    vector: list[float] | None = None,
     **options: Any,
 ) -> Hits:
     """With `box`, the search is by that part of the picture, given or stored."""
-    if not image and box is None and (like is not None or options.get("pdq") is not None):
+    options["vector"] = vector
+    others = like, *map(options.get, ("pdq", "vector", "text", "colors"))
+    if not image and box is None and any(each is not None for each in others):
         return context.db.query(like=like, **options)
     return context.db.query(_subject(context, image, like, box), **options)
 

@@ -92,7 +92,7 @@ def test_full_segments_of_equal_vectors():
 
 
 def test_a_joint_index_of_many_chunks_finds_each_of_its_vectors(monkeypatch):
-    for name, rows in (("_REGION_ROWS", 600), ("_CHUNK_ROWS", 700), ("_BATCH_ROWS", 2000)):
+    for name, rows in (("_REGION_ROWS", 600), ("_CHUNK_BYTES", 700 * 32), ("_BATCH_BYTES", 2000 * 32)):
         monkeypatch.setattr(joint_ivf, name, rows)
     view = indexed(vectors := clustered(6000), [2500, 2000, 1500], 3)
     assert len(view.segments.chunks["test.vectors"]) > 5

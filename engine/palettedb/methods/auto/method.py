@@ -1,4 +1,7 @@
-"""`auto`: verified pictures first, by relation, then lookalikes in the order of `similar`."""
+"""`auto`: verified pictures first, by relation, then lookalikes in the order of `similar`.
+
+For a query that a model has embedded, `collection/lookalikes.py` puts those of `meaning` in their place.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -7,16 +10,19 @@ from palettedb.methods.base import USUAL, Found, Method, QueryFrame, Weights, le
 from palettedb.methods.copies.method import COPIES, LENIENT, LOOKALIKES
 from palettedb.methods.copies.search import find_copies
 from palettedb.methods.copies.verification.judgement import LOOKALIKE_SCALE, found_among
+from palettedb.methods.meaning import COLUMN, MEANING
 from palettedb.methods.similar import SIMILAR
 from palettedb_core.options import QueryOptions
 from palettedb_core.relations import RELATED, admits
+
+BY_MODEL = 5  # of the model's nearest are candidates too
 
 
 class Auto(Method):
     name = "auto"
     needs = ("copies", "similar", "pdq")
-    parts = (COPIES, SIMILAR)
-    parameters = COPIES.parameters + SIMILAR.parameters
+    parts = (COPIES, SIMILAR, MEANING)
+    parameters = COPIES.parameters + SIMILAR.parameters + MEANING.parameters
     verifies = True
 
     def search(
@@ -28,7 +34,7 @@ class Auto(Method):
         lookalikes = SIMILAR.search(query, alike, max(k, LOOKALIKES), weights, options) if alike else []
         if not verifiable:
             return _merged([], lookalikes, k)
-        suggested = [each.position for each in lookalikes]
+        suggested = [each.position for each in lookalikes] + MEANING.nearest(query, verifiable, BY_MODEL)
         results = find_copies(query.picture, verifiable, k, weights, RELATED, options.exact, suggested)
         return _merged(found_among(results, weights), lookalikes, k)
 
@@ -41,6 +47,9 @@ class Auto(Method):
         verifiable, alike = view.having(COPIES.name), view.having(SIMILAR.name)
         lookalikes = SIMILAR.rehearse(query, alike, max(k, LOOKALIKES)) if alike else lambda weights: []
         suggested = [each.position for each in lookalikes(self.defaults())]
+        if COLUMN in query.row:
+            suggested += MEANING.nearest(query, verifiable, BY_MODEL) if verifiable else []
+            lookalikes = MEANING.rehearse(query, view, k)
         results = (
             find_copies(query.picture, view, k, LENIENT, RELATED, suggested=suggested) if verifiable else []
         )

@@ -15,6 +15,7 @@ from palettedb.methods.colors.kernels.misses import summary_addresses, summary_m
 from palettedb.methods.colors.summary import SUMMARY
 from palettedb.methods.colors.wanted import Wanted
 
+NONE_OF_THEM = 0.1
 _EXCESS_COST = 0.8  # too much of a colour is forgiven more than too little
 
 
@@ -29,10 +30,10 @@ def family_tables(wanted: Wanted) -> Array:
 
 
 def scores(segments: Segments, positions: Array, wanted: Wanted, ignore_background: bool) -> Array:
-    """1 for just the shares wanted, and about 0.1 for none of the colours."""
+    """1 for just the shares wanted, and about NONE_OF_THEM for none of the colours."""
     addresses = summary_addresses(segments.table(SUMMARY), segments.starts, positions)
     misses = summary_misses(
         addresses, wanted.lab, family_tables(wanted), miss_terms(wanted), int(ignore_background)
     )
-    found: Array = np.exp(misses.astype(float) * (np.log(0.1) / wanted.shares.sum()))
+    found: Array = np.exp(misses.astype(float) * (np.log(NONE_OF_THEM) / wanted.shares.sum()))
     return found

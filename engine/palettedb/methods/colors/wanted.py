@@ -35,8 +35,8 @@ class Wanted:
     words: tuple[str, ...] = ()
 
 
-def parse(colors: Colors) -> Wanted:
-    """Colours without a share divide what the others leave, up to an equal part of the picture each."""
+def parse(colors: Colors, room: float = 1.0) -> Wanted:
+    """Colours without a share divide what the others leave, up to an equal part each of `room`."""
     pairs = sorted(_pairs(colors), key=lambda pair: not _word(pair[0]))
     words = tuple(word for color, _ in pairs if (word := _word(color)))
     shades = [FAMILIES[word].typical for word in words] + [color for color, _ in pairs[len(words) :]]
@@ -52,7 +52,7 @@ def parse(colors: Colors) -> Wanted:
             raise InvalidArgumentError(
                 f"the shares add up to 1, which leaves no room for {pairs[at_least.argmax()][0]!r}"
             )
-        shares[at_least] = min(left / at_least.sum(), 1 / len(pairs))
+        shares[at_least] = min(left / at_least.sum(), room / len(pairs))
     return Wanted(lab_of(rgb), shares, at_least, words)
 
 

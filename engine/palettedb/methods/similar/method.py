@@ -90,6 +90,10 @@ class Similar(Method):
             positions = shortlist(query, view, k, parts)
         return best(positions, part_scores(_distances(query, view, positions), parts), k)
 
+    def scores(self, query: QueryFrame, view: View, positions: Array) -> Array:
+        """Of some rows, under the default weights."""
+        return part_scores(_distances(query, view, positions), _part_weights(self.defaults()))
+
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count <= EXACT_ROWS:
             positions = np.flatnonzero(view.allowed)

@@ -1,0 +1,1 @@
+"""Search by vectors beside faiss, and embedding beside a plain loop."""
