@@ -1,6 +1,6 @@
 """How many of each picture's nearest others come from its own sub-folder.
 
-    python -m benchmarks.lookalikes FOLDER K
+    python -m benchmarks.lookalikes FOLDER K [--model NAME]
 
 With UKBench's four shots of an object in each sub-folder, K is 3; with Wang's classes it is 20.
 """
@@ -18,11 +18,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("k", type=int)
+    parser.add_argument("--model")
     given = parser.parse_args()
 
     items, mates = items_in(given.folder), []
     with TemporaryDirectory() as scratch, palettedb.open(scratch) as db:
         db.index(items)
+        if given.model:
+            db.add_model(given.model)
         for item, hits in zip(
             items, db.query_batch([item.image for item in items], given.k + 1), strict=True
         ):

@@ -123,7 +123,6 @@ def add_model(records: RecordStore, name: str, unembedded: Unembedded, progress:
     schema = records.generation().schema
     if not schema.thumbnails:
         raise InvalidArgumentError("a model embeds thumbnails, and this collection keeps none")
-    reporter("loading the model", progress)(0, 1)
     if not (model := model_in(schema)) or model.name != name:
         if model and not os.path.isabs(model.name):  # before a download; a folder may only have moved
             raise other_model(model)

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.utils import disable_progress_bars
 
 # Neither code nor a pickle is ever fetched.
 _PATTERNS = ["*.json", "*.safetensors", "*.model", "*.txt"]
@@ -19,7 +22,8 @@ def located(name: str, revision: str | None) -> tuple[Path, str]:
     try:
         folder = Path(snapshot_download(name, local_files_only=True, **options))
     except LocalEntryNotFoundError:  # only now may it wait for the network
-        folder = Path(snapshot_download(name, **options))
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            folder = Path(snapshot_download(name, **options))
     return folder, folder.name
 
 
