@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.folders import paths_in
 
 MODEL = "microsoft/resnet-18"
-QUERIES, _NEIGHBOURS, _STEP = 1000, 32, 50_000
+_HELD_OUT, _WATCHED = 1000, 300  # the first few were watched while the search's constants were chosen
+_NEIGHBOURS, _STEP = 32, 50_000
 
 
 class Data(NamedTuple):
@@ -27,7 +28,7 @@ def data_in(workspace: Path, pictures: Path, size: int) -> Data:
         np.save(file, PlainLoop(MODEL).embed(paths_in(pictures)))
     vectors = np.random.default_rng(0).permutation(np.load(file))
     faiss.normalize_L2(vectors)
-    queries, real = vectors[:QUERIES], vectors[QUERIES:][:size]
+    queries, real = vectors[_WATCHED:_HELD_OUT], vectors[_HELD_OUT:][:size]
     if not (file := workspace / f"stored-{size}.npy").exists():
         np.save(file, grown(real, size))
     return Data(np.load(file, mmap_mode="r"), len(real), queries)

@@ -13,7 +13,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.kernels.heaps import empty_heap
 
 _FIRST_CELLS = 12  # read in the first round, of a joint index of a million rows
-_FIRST_RANKED = 900  # cells that are ranked for that round
+_FIRST_RANKED = 600  # cells that are ranked for that round
 _LOOSE_PARTS = ("centres", "centres", "centres", "bounds", "vectors", "rows")  # there are no regions
 
 

@@ -19,7 +19,9 @@ from palettedb.kernels.segments import segment_of
 _READ = 2**63 - 1  # the key of a cell that has been read
 _GROWTH = 0.6  # a round reads this share of the cells before it
 _SETTLED = 12  # the last two rounds may have changed one in so many of the nearest rows
-_BATCH, _AHEAD = 256, 6  # rows that are gathered to be compared, and between a prefetch and its use
+_BATCH = 256  # rows that are gathered to be compared
+_AHEAD, _FAR_AHEAD = 6, 24  # rows between a prefetch and its use: of whole codes, and of samples
+_SAMPLE, _DEVIATIONS = 128, 2.4  # numbers, and the error of their distance that is allowed for
 
 
 @kernel
@@ -42,9 +44,28 @@ def _list_cells(keys: Array, listed: int, centres: int, first: int, count: int, 
 
 
 @borrowing_kernel
+def _promising(addresses: Array, positions: Array, count: int, code: Array, farthest: int) -> int:
+    """Keeps the rows that may be so near, by their first numbers, which are a random sample of all."""
+    width, own, kept = len(code), np.int64(code.ctypes.data), 0
+    spread = math.sqrt(2 / _SAMPLE * (1 - _SAMPLE / width))
+    limit = np.int64(farthest * (1 + _DEVIATIONS * spread) * _SAMPLE / width)
+    for n in range(-_FAR_AHEAD, count):
+        if n + _FAR_AHEAD < count:
+            for offset in range(0, _SAMPLE, 64):
+                prefetch(addresses[uint64(n + _FAR_AHEAD)] + offset)
+        if n >= 0:
+            address = addresses[uint64(n)]
+            addresses[uint64(kept)], positions[uint64(kept)] = address, positions[uint64(n)]
+            kept += squared_distance(address, own, _SAMPLE) <= limit
+    return kept
+
+
+@borrowing_kernel
 def _compare(addresses: Array, positions: Array, count: int, code: Array, heap: Array) -> int:
     """Offers some rows to the heap, and counts those that it takes."""
     width, own, taken = len(code), np.int64(code.ctypes.data), 0
+    if width >= 2 * _SAMPLE:
+        count = _promising(addresses, positions, count, code, heap[0] >> 32)
     for n in range(-_AHEAD, count):
         if n + _AHEAD < count:
             for offset in range(0, width, 64):

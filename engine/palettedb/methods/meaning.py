@@ -21,7 +21,7 @@ class Meaning(Method):
 
     name = "meaning"
     needs = (MODEL,)
-    parameters = (Parameter("meaning", 0.95, 0.0, 1.0),)
+    parameters = (Parameter("meaning", 0.975, 0.0, 1.0),)
 
     def search(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL

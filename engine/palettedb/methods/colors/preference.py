@@ -12,7 +12,7 @@ from palettedb.methods.colors.score import NONE_OF_THEM, scores
 from palettedb.methods.colors.wanted import Wanted
 from palettedb_core.relations import LOOKALIKE
 
-ROOM = 0.3
+ROOM = 0.2
 """The part of a picture that colours without a share then divide: they are a thing's, and not the whole's."""
 # What a lookalike with none of the colours loses of its cosine. A share suits words and pictures alike,
 # whose cosines differ tenfold, and needs no statistics, which would differ from shard to shard.

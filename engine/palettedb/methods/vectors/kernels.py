@@ -46,7 +46,8 @@ def _turn(values: Array, start: int, size: int, seed: int) -> None:
 def codes_of(units: Array) -> Array:
     """int8 (row, padded length) of int16 (row, length), at the same distances but for a factor.
 
-    A rotation evens out the numbers first, since some models put much of a vector's length in a few.
+    A rotation evens out the numbers first, since some models put much of a vector's length in a few. Any
+    part of a code is then a fair sample of it.
     """
     width = -(-units.shape[1] // BYTE_LANES) * BYTE_LANES
     codes, values, size = np.empty((len(units), width), np.int8), np.empty(width, np.float32), BYTE_LANES
@@ -56,10 +57,8 @@ def codes_of(units: Array) -> Array:
     for row in range(len(units)):
         for i in range(width):
             values[i] = units[row, i] * scale if i < units.shape[1] else 0
-        _turn(values, 0, size, 0)
-        if size < width:
-            _turn(values, width - size, size, size)
-            _turn(values, 0, size, 2 * size)
+        for turn in range(3):  # one alone would leave a pattern in a vector of few numbers
+            _turn(values, (width - size) * (turn % 2), size, turn * size)
         for i in range(width):
             codes[row, i] = min(max(np.rint(values[i]), -127), 127)
     return codes
