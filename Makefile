@@ -10,7 +10,7 @@ KERNEL_TESTS := $(filter-out %/test_kernel_cache.py %/test_kernel_trust.py,$(wil
 FORGERY_TESTS := tests/engine/collection/test_forged_descriptions.py
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install kernels wheel test test-bounds test-newest demo cluster lint generate $(CHECKS)
+.PHONY: install install-models kernels wheel test test-bounds test-newest demo cluster lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -19,6 +19,11 @@ $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
+
+# With these, `make test` also runs the tests of models, which download 0.9 GB of them.
+# PyPI's builds of torch for Linux take several GB, so pip may be given another source of this version.
+install-models: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[models]'
 
 # Compiles once what each test process would otherwise compile for itself.
 kernels: $(INSTALLED)

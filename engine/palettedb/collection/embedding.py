@@ -28,7 +28,6 @@ from palettedb_core.relations import LOOKALIKE, RELATED, admits
 from palettedb_storage import Entry, Generation, Schema
 
 COMMIT_RECORDS = 64  # a stop loses no more work than this
-_BATCH = 16  # pictures in one pass of the model
 _PAGE = 65_536  # ids
 
 Unembedded = Callable[[int], tuple[int, list[str]]]
@@ -61,7 +60,7 @@ def _dropped() -> InvalidArgumentError:
 
 def _units(model: Model, pictures: Iterable[Pixels]) -> Iterator[Array]:
     encoder = encoder_of(model)
-    for batch in batched(pictures, most=_BATCH, seconds=None):
+    for batch in batched(pictures, most=encoder.batch, seconds=None):
         checkpoint()
         yield from (_unit(model, vector) for vector in encoder.pictures(batch))
 

@@ -1,7 +1,7 @@
 """The kernels that read an IVF's cells in growing rounds.
 
-`tables` are the regions, firsts, centres, cells, vectors and entries of a joint index. Loose segments have
-their bounds as the cells and their rows as the entries, and each is like a region that is always opened.
+`tables` are the regions, firsts, centres, cells, samples, rests and entries of a joint index. Loose segments
+have their bounds as the cells and their rows as the entries. Each is like a region that is always opened.
 """
 
 import math
@@ -18,10 +18,10 @@ from palettedb.kernels.segments import segment_of
 
 _READ = 2**63 - 1  # the key of a cell that has been read
 _GROWTH = 0.6  # a round reads this share of the cells before it
-_SETTLED = 12  # the last two rounds may have changed one in so many of the nearest rows
 _BATCH = 256  # rows that are gathered to be compared
 _AHEAD, _FAR_AHEAD = 6, 24  # rows between a prefetch and its use: of whole codes, and of samples
-_SAMPLE, _DEVIATIONS = 128, 2.4  # numbers, and the error of their distance that is allowed for
+_SAMPLE, _REST, _POSITION = range(3)  # of a gathered row. The first two are addresses
+_DEVIATIONS = 2.4  # the error that is allowed for, in a distance that is estimated from a sample
 
 
 @kernel
@@ -44,44 +44,41 @@ def _list_cells(keys: Array, listed: int, centres: int, first: int, count: int, 
 
 
 @borrowing_kernel
-def _promising(addresses: Array, positions: Array, count: int, code: Array, farthest: int) -> int:
-    """Keeps the rows that may be so near, by their first numbers, which are a random sample of all."""
-    width, own, kept = len(code), np.int64(code.ctypes.data), 0
-    spread = math.sqrt(2 / _SAMPLE * (1 - _SAMPLE / width))
-    limit = np.int64(farthest * (1 + _DEVIATIONS * spread) * _SAMPLE / width)
-    for n in range(-_FAR_AHEAD, count):
-        if n + _FAR_AHEAD < count:
-            for offset in range(0, _SAMPLE, 64):
-                prefetch(addresses[uint64(n + _FAR_AHEAD)] + offset)
-        if n >= 0:
-            address = addresses[uint64(n)]
-            addresses[uint64(kept)], positions[uint64(kept)] = address, positions[uint64(n)]
-            kept += squared_distance(address, own, _SAMPLE) <= limit
-    return kept
+def _compare(rows: Array, count: int, code: Array, sample: int, heap: Array) -> int:
+    """Offers the first of some gathered rows to the heap, and counts those that it takes.
 
-
-@borrowing_kernel
-def _compare(addresses: Array, positions: Array, count: int, code: Array, heap: Array) -> int:
-    """Offers some rows to the heap, and counts those that it takes."""
-    width, own, taken = len(code), np.int64(code.ctypes.data), 0
-    if width >= 2 * _SAMPLE:
-        count = _promising(addresses, positions, count, code, heap[0] >> 32)
-    for n in range(-_AHEAD, count):
-        if n + _AHEAD < count:
-            for offset in range(0, width, 64):
-                prefetch(addresses[uint64(n + _AHEAD)] + offset)
+    It reads the rest of a code only if the distance of its sample leaves it a chance.
+    """
+    rest, own, kept, taken = len(code) - sample, np.int64(code.ctypes.data), 0, 0
+    spread = math.sqrt(2 / sample * rest / len(code))
+    limit = np.int64((heap[0] >> 32) * (1 + _DEVIATIONS * spread) * sample / len(code))
+    for n in range(count):
+        for offset in range(0, sample, 64):
+            prefetch(rows[uint64(min(n + _FAR_AHEAD, count - 1)), _SAMPLE] + offset)
+        row, into = uint64(n), uint64(kept)
+        distance = squared_distance(rows[row, _SAMPLE], own, sample)
+        rows[into, _SAMPLE], rows[into, _REST], rows[into, _POSITION] = (
+            distance,
+            rows[row, _REST],
+            rows[row, _POSITION],
+        )
+        kept += distance <= limit
+    for n in range(-_AHEAD, kept):
+        if n + _AHEAD < kept:
+            for offset in range(0, rest, 64):
+                prefetch(rows[uint64(n + _AHEAD), _REST] + offset)
         if n >= 0:
-            key = squared_distance(addresses[uint64(n)], own, width) << 32 | positions[uint64(n)]
-            if key < heap[0]:
-                replace_largest(heap, key)
+            distance = rows[uint64(n), _SAMPLE] + squared_distance(rows[uint64(n), _REST], own + sample, rest)
+            if distance << 32 | rows[uint64(n), _POSITION] < heap[0]:
+                replace_largest(heap, distance << 32 | rows[uint64(n), _POSITION])
                 taken += 1
     return taken
 
 
 @kernel
-def _spans(tables: tuple[Array, ...], firsts: Array, keys: Array, width: int) -> Array:
-    """By key: the addresses of its cell's vectors and entries, its size, and its loose segment or -1."""
-    spans, (cells, vectors, entries) = np.empty((len(keys), 4), np.int64), tables[3:]
+def _spans(tables: tuple[Array, ...], firsts: Array, keys: Array, sample: int, rest: int) -> Array:
+    """By cell: the addresses of its samples, rests and entries, its size, and its loose segment or -1."""
+    spans, (cells, samples, rests, entries) = np.empty((len(keys), 5), np.int64), tables[3:]
     for n in range(len(keys)):
         cell = keys[n] & LOW_HALF
         if len(firsts):
@@ -92,34 +89,38 @@ def _spans(tables: tuple[Array, ...], firsts: Array, keys: Array, width: int) ->
             stated = carray(pointer(cells[0, 0] + 12 * cell), 3, np.int32)
             part, first, size = int(np.int64(stated[CHUNK])), np.int64(stated[FIRST]), np.int64(stated[SIZE])
             segment, entry_bytes = -1, 4
-        spans[n, 0], spans[n, 1] = vectors[part, 0] + first * width, entries[part, 0] + first * entry_bytes
-        spans[n, 2], spans[n, 3] = size, segment
+        spans[n, 0], spans[n, 1] = samples[part, 0] + first * sample, rests[part, 0] + first * rest
+        spans[n, 2], spans[n, 3], spans[n, 4] = entries[part, 0] + first * entry_bytes, size, segment
     return spans
 
 
 @kernel
-def _read(spans: Array, extents: Array, allowed: Array, code: Array, heap: Array) -> int:
+def _read(spans: Array, extents: Array, allowed: Array, code: Array, sample: int, heap: Array) -> int:
     """Offers the allowed rows of some cells to the heap, and counts those that it takes."""
-    addresses, positions = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
-    gathered, taken = 0, 0
+    rows, rest, gathered, taken = np.empty((_BATCH, 3), np.int64), len(code) - sample, 0, 0
     for n in range(len(spans)):
-        vectors, size, segment = spans[n, 0], spans[n, 2], spans[n, 3]
+        samples, rests, size, segment = spans[n, 0], spans[n, 1], spans[n, 3], spans[n, 4]
         later = min(n + 2, len(spans) - 1)
-        for offset in range(0, 4 * spans[later, 2] + 63, 64):
-            prefetch(spans[later, 1] + offset)
-        entries = carray(pointer(spans[n, 1]), size, np.uint32)
-        rows = carray(pointer(spans[n, 1]), size, np.uint16)
+        for offset in range(0, 4 * spans[later, 3] + 63, 64):
+            prefetch(spans[later, 2] + offset)
+        entries = carray(pointer(spans[n, 2]), size, np.uint32)
+        members = carray(pointer(spans[n, 2]), size, np.uint16)
         for j in range(size):
             if segment < 0:
                 position = allowed_position(entries[uint64(j)], extents, allowed)
             else:
-                position = extents[segment, 0] + rows[uint64(j)]
+                position = extents[segment, 0] + members[uint64(j)]
                 position = position if allowed[uint64(position)] else -1
-            addresses[uint64(gathered)], positions[uint64(gathered)] = vectors + j * len(code), position
+            row = uint64(gathered)
+            rows[row, _SAMPLE], rows[row, _REST], rows[row, _POSITION] = (
+                samples + j * sample,
+                rests + j * rest,
+                position,
+            )
             gathered += position >= 0
             if gathered == _BATCH:
-                taken, gathered = taken + _compare(addresses, positions, gathered, code, heap), 0
-    return taken + _compare(addresses, positions, gathered, code, heap)
+                taken, gathered = taken + _compare(rows, gathered, code, sample, heap), 0
+    return taken + _compare(rows, gathered, code, sample, heap)
 
 
 @kernel
@@ -129,13 +130,16 @@ def read_until_settled(
     is_joint: bool,
     allowed: Array,
     code: Array,
+    sample: int,
     heap: Array,
     first: int,
     ranked: int,
+    changes: int,
 ) -> None:
     """Offers `distance << 32 | position` of the allowed rows in the nearest cells to a heap.
 
-    The first round reads `first` cells, of `ranked` that the nearest regions list.
+    The first round reads `first` cells, of `ranked` that the nearest regions list. It stops once the heap
+    is full, and has taken no more than `changes` rows in two rounds.
     """
     centres, width = tables[2], len(code)
     firsts = np.zeros(0 if is_joint else len(centres) + 1, np.int64)
@@ -160,8 +164,10 @@ def read_until_settled(
         nearest = smallest(keys[:listed], step)
         for n in range(listed):
             keys[n] = _READ if keys[n] <= nearest[-1] else keys[n]
-        taken = _read(_spans(tables, firsts, nearest, width), extents, allowed, code, heap)
-        if heap[0] >> 32 < FAR and (taken + earlier) * _SETTLED <= len(heap):
+        taken = _read(
+            _spans(tables, firsts, nearest, sample, width - sample), extents, allowed, code, sample, heap
+        )
+        if heap[0] >> 32 < FAR and taken + earlier <= changes:
             return
         read, earlier = read + len(nearest), taken
         step = math.ceil(_GROWTH * read)

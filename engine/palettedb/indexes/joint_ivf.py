@@ -29,7 +29,7 @@ _SAMPLE = 100  # vectors for each region
 _REGION_STRIDES, _CELL_STRIDES = (3, 2, 1, 1, 1), (5, 3, 2)
 _REGION_ROWS = 32_768  # at most
 _CHUNK_BYTES, _BATCH_BYTES = 3 * 2**20, 2**25  # about
-PARTS = ("regions", "firsts", "centres", "cells", "vectors", "entries")
+_PARTS = ("regions", "firsts", "centres", "cells", "vectors", "entries")
 
 
 def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
@@ -95,7 +95,7 @@ def nearest(
     budget: int,
 ) -> Array:
     """Ascending `distance << 32 | position`, where a `share` of the rows is `allowed`."""
-    regions, firsts, centres, cells, vectors, rows = (joint.table(f"{name}.{part}") for part in PARTS)
+    regions, firsts, centres, cells, vectors, rows = (joint.table(f"{name}.{part}") for part in _PARTS)
     tables, wanted = (
         (regions, firsts, centres, cells, vectors, rows),
         int(max(budget, count) / share) // CELL_ROWS + 1,

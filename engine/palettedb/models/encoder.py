@@ -25,6 +25,7 @@ class Encoder:
     def __init__(self, folder: Path) -> None:
         self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         self._dtype = torch.bfloat16 if _has_bfloat16(self._device) else torch.float32
+        self.batch = 8 if self._device.type == "cpu" else 64  # more would outgrow a processor's caches
         torch.set_num_threads(min(torch.get_num_threads(), cores()))  # it knows nothing of a CPU quota
         with _quietly():
             model, report = AutoModel.from_pretrained(

@@ -22,14 +22,16 @@ def opened(folder):
 
 
 def of_kind(kind, count, seed):
-    rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(200, 48))
+    rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(200, 300))
     if kind == "scattered":  # no cell says much of its rows
         return rng.normal(size=(count, 48))
-    clustered = centres[rng.integers(200, size=count)] + 0.6 * rng.normal(size=(count, 48))
-    return clustered + 25 * np.eye(48)[3] * (kind == "lopsided")
+    if kind == "tags":  # few of its numbers are other than 0
+        return (centres[rng.integers(200, size=count)] > 2) * rng.random((count, 300)) + 1e-6
+    clustered = centres[rng.integers(200, size=count)] + 0.6 * rng.normal(size=(count, 300))
+    return clustered + 60 * np.eye(300)[3] * (kind == "lopsided")
 
 
-KINDS = "clustered", "scattered", "lopsided"
+KINDS = "clustered", "scattered", "lopsided", "tags"
 
 
 @pytest.fixture(scope="module")

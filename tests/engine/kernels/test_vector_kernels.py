@@ -20,10 +20,10 @@ def test_both_stored_forms_keep_the_cosines(length):
     assert codes @ codes[0] / (codes[0] @ codes[0]) == pytest.approx(cosines, abs=0.03)
 
 
-@pytest.mark.parametrize("members", [0, 2])
-def test_a_search_for_more_rows_than_are_allowed_reads_every_cell(members):
-    rng, feature, sizes = np.random.default_rng(0), VectorFeature("model", 8), [1500, 40, 1300, 7]
-    units = np.array([unit_of(each) for each in rng.normal(size=(sum(sizes), 8))])
+@pytest.mark.parametrize(("members", "length"), [(0, 8), (2, 8), (2, 200)])
+def test_a_search_for_more_rows_than_are_allowed_reads_every_cell(members, length):
+    rng, feature, sizes = np.random.default_rng(0), VectorFeature("model", length), [1500, 40, 1300, 7]
+    units = np.array([unit_of(each) for each in rng.normal(size=(sum(sizes), length))])
     units[1500:1540], units[::3] = 0, 0
     parts = [feature.build({feature.column: it}, {}) for it in np.split(units, np.cumsum(sizes)[:-1])]
     segments = Segments(parts, sizes)

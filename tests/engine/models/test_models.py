@@ -13,6 +13,7 @@ import palettedb
 from models import PICTURE_MODEL, TEXT_MODEL, copy_of, needs_models
 from palettedb import InvalidArgumentError, Item, Label
 from palettedb.collection import embedding
+from palettedb.methods.copies import search as copy_search
 from palettedb.models import loading
 from pictures import encoded, items, jpeg, photo, photos, solid, synthetic
 from serving import environment
@@ -127,6 +128,18 @@ def test_copies_come_first_and_lookalikes_by_meaning(cats):
     ]
     assert hits[0].relation == "identical" and hits[-len(lookalikes) :] == lookalikes
     assert [hit.score for hit in lookalikes] == pytest.approx([0.79 * hit.score for hit in others])
+
+
+def test_the_models_nearest_are_candidates_for_the_verdict(db, monkeypatch):
+    db.index([Item("cat", encoded(photo("chelsea"))), *items(3)])
+    for name in ("shortlist", "close_shortlist"):  # as if the cat were lost among a million
+        monkeypatch.setattr(copy_search, name, lambda *_: np.empty(0, np.int64))
+    monkeypatch.setattr(copy_search.same, "near_layouts", lambda *_: np.empty(0, np.int64))
+    db.drop_feature("similar")
+    cropped = encoded(ImageOps.mirror(ImageOps.crop(photo("chelsea"), 30)))
+    assert db.query(cropped) == []
+    db.add_model(PICTURE_MODEL)
+    assert (db.query(cropped)[0].id, db.query(cropped)[0].relation) == ("cat", "edited")
 
 
 def test_tune_weighs_meaning_against_colour_from_labels(cats):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from palettedb.indexes import ivf, joint_ivf
+from palettedb.indexes import adaptive_ivf
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Feature, Palettes
 from palettedb.methods.vectors.kernels import codes_of, scaled
@@ -45,7 +45,7 @@ class VectorFeature(Feature):
     def __init__(self, name: str, length: int = 1) -> None:
         self.name, self.length, self.column = name, length, column_of(name)
         self.columns = {self.column: ("<i2", (length,))}  # type: ignore[misc]
-        self.unverified = (self.column, f"{cells_of(name)}.vectors", f"{cells_of(name)}.entries")
+        self.unverified = (self.column, *(f"{cells_of(name)}.{it}" for it in adaptive_ivf.UNVERIFIED))
 
     def can_describe(self, picture: Picture) -> bool:
         return False
@@ -56,7 +56,7 @@ class VectorFeature(Feature):
     def build(self, columns: Mapping[str, Array], palettes: Palettes) -> dict[str, Array]:
         units = columns[self.column]
         rows = np.flatnonzero(units.any(axis=1))  # the others lack it, and would all crowd into one cell
-        return ivf.build_cells(cells_of(self.name), codes_of(units[rows]), rows)
+        return adaptive_ivf.build(cells_of(self.name), codes_of(units[rows]), rows)
 
     def join(self, members: Members) -> Iterator[tuple[str, Array]]:
-        return joint_ivf.join(cells_of(self.name), members)
+        return adaptive_ivf.join(cells_of(self.name), members)
