@@ -56,16 +56,9 @@ def large(tmp_path_factory):
 
 def recall(db, stored, using, queries, allowed, **options):
     cosines = np.where(allowed, unit(queries) @ unit(stored).T, -2)
-    answers = ({int(hit.id) for hit in db.query(vector=each, using=using, **options)} for each in queries)
-    return (
-        np.mean(
-            [
-                len(found & {*np.argsort(-it)[:10].tolist()})
-                for found, it in zip(answers, cosines, strict=True)
-            ]
-        )
-        / 10
-    )
+    answers = [[int(hit.id) for hit in db.query(vector=each, using=using, **options)] for each in queries]
+    tenth = np.sort(cosines)[:, -10:-9] - 2e-5  # a tie, as far as 16 bits tell
+    return np.mean(np.take_along_axis(cosines, np.array(answers), 1) >= tenth)
 
 
 @pytest.mark.parametrize("kind", KINDS)
