@@ -18,7 +18,7 @@ class WithModelOption(TyperCommand):
 
 
 def _may_be_model(argument: str) -> bool:
-    """Unlike another option, an address, or a folder of pictures."""
+    """Unlike another option, an address, or another folder. A name on Hugging Face has a slash."""
     if os.path.exists(argument):
         return os.path.isfile(os.path.join(argument, "config.json"))
-    return not argument.startswith("-") and "://" not in argument
+    return "/" in argument and not argument.startswith("-") and "://" not in argument

@@ -15,6 +15,10 @@ def check_item(item: object) -> Item:
     id, file = validation.check_id(item.id), item.file or file_at(item.image)
     vectors = {} if item.vectors is None else check_vectors(item.vectors)
     if item.image is None and item.pdq is None and item.description is None and not any(vectors.values()):
+        if vectors:
+            raise InvalidArgumentError(
+                f"the item {brief(id)} only removes vectors, which update_vectors does"
+            )
         raise PictureError(
             f"the item {brief(id)} has neither a picture nor a pdq hash nor a vector", "not_a_picture"
         )

@@ -15,9 +15,15 @@ from palettedb.collection.entries import hash_of, picture_entry
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.schema import known_feature, with_feature, with_only, without_features
+from palettedb.collection.schema import (
+    known_feature,
+    vector_lengths,
+    with_feature,
+    with_only,
+    without_features,
+)
 from palettedb.collection.skip_copies import ClosestCopy, CopyCheck
-from palettedb.collection.vectors import units_of
+from palettedb.collection.vectors import units_of, unknown_name
 from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.evaluation.cases import listed
@@ -26,7 +32,7 @@ from palettedb.library import facts
 from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
 from palettedb.methods.colors.preference import ROOM
-from palettedb.methods.vectors.feature import is_vector, unit_of
+from palettedb.methods.vectors.feature import NAMED, is_vector, unit_of
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
 from palettedb.tuning import TuneOptions, reset, tune
@@ -262,7 +268,10 @@ class BaseDatabase(ABC):
         self._records.change_schema(partial(with_feature, known_feature(name)), progress)
 
     def drop_feature(self, name: str, *, progress: OnProgress | None = None) -> None:
-        dropped = name if is_vector(validation.check_feature(name)) else known_feature(name)
+        schema = self._records.generation().schema
+        if validation.check_feature(name).startswith(NAMED) and name not in schema.features:
+            raise unknown_name(name.removeprefix(NAMED), vector_lengths(schema))
+        dropped = name if is_vector(name) else known_feature(name)
         self._records.change_schema(partial(without_features, [dropped]), progress)
 
     def add_model(

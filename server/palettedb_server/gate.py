@@ -62,7 +62,7 @@ class Gate:
         if settings.tokens.name_collections and not collections.are_named:
             raise InvalidArgumentError(NEEDS_COLLECTIONS)
         self._collections, self._names, self.tokens = collections, KnownNames(collections), settings.tokens
-        self.models = {*map(full_name, settings.models), *collections.models()}
+        self.models: set[str] | None = {*map(full_name, settings.models), *collections.models()}
         self.check_peer: Callable[[str], None] = lambda peer: None
         self._under_way: dict[Caller, Grant] = {}
         self._lock = threading.Lock()  # so that no call is let in by tokens that a reload has just replaced

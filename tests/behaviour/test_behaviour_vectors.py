@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import ImageOps
 
-from palettedb_core import InvalidArgumentError, Item, LimitError, NotFoundError, limits
+from palettedb_core import File, InvalidArgumentError, Item, LimitError, Move, NotFoundError, limits
 from pictures import encoded, items, jpeg, photo, solid
 
 X, Y, Z = [1, 0, 0], [0, 1, 0], [0, 0, 1]
@@ -83,6 +83,7 @@ def test_a_query_that_cannot_be_answered_says_why(api):
     assert "method gmrf" in refusal(api.query, vector=X, using="v", method="gmrf")
     assert "record has no vector" in refusal(api.query, like="p00000", using="v")
     assert "needs a vector" in refusal(api.query, jpeg(0), using="v")
+    assert "the record has none" in refusal(api.query, like="a", method="similar")
     assert "not both" in refusal(api.query, vector=X, text="a cat")
     assert "at least one colour" in refusal(api.query, vector=X, using="v", colors=[])
 
@@ -127,6 +128,22 @@ def test_a_record_keeps_its_vectors_until_another_picture_takes_its_id(api):
     assert api.query(vector=X, using="w")[0].score == 1
 
 
+def test_vectors_alone_keep_the_metadata_and_a_move_keeps_both_records_vectors(api):
+    api.index([Item("old", jpeg(1), {"n": 1}, vectors={"v": X, "w": X}), Item("new", jpeg(1), {"m": 2})])
+    api.index([Item("new", vectors={"w": Y})])
+    api.move([Move("old", api.get("old").digest, "new", "", File("/new.jpg"))])
+    assert api.get("new").metadata == {"m": 2, "n": 1}
+    assert api.query(vector=X, using="v")[0].score == api.query(vector=Y, using="w")[0].score == 1
+
+
+def test_an_item_that_is_not_stored_fixes_no_name(api):
+    api.index([Item("a", jpeg(1), origin="here")])
+    given = [Item("a", jpeg(2), origin="there", vectors={"v": X}), Item("b", jpeg(1), vectors={"w": X})]
+    report = api.index(given, skip_copies=True)
+    assert ([it.reason for it in report.failed], len(report.skipped)) == (["id_taken"], 1)
+    assert api.info().vectors == {} and "no vectors named 'v'" in refusal(api.drop_feature, "vector:v")
+
+
 def test_with_a_picture_verified_hits_come_first(api):
     cat = photo("chelsea")
     api.index(
@@ -153,6 +170,9 @@ def test_wanted_colours_reorder_what_is_near_and_do_not_lift_what_is_far(api):
         "navy"
     ]
     assert ids_of(api.query(like="red", using="v", colors=["blue"])) == ["red", "blue", "navy"]
+    plain = {hit.id: hit.score for hit in api.query(like="red", method="similar")}
+    greener = {hit.id: hit.score / 0.6 for hit in api.query(like="red", method="similar", colors=["green"])}
+    assert greener == pytest.approx(plain)
     assert api.query(colors=["blue"], offset=1) == api.query_colors(["blue"])[1:]
 
 

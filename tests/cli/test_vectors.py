@@ -30,6 +30,8 @@ def test_vectors_come_from_json_lines_and_a_bad_line_fails_alone(cli, db, locati
     assert ids_of(cli("query", location, "--vector", "[0, 1]", "--json")) == ["7", "p00000"]
     assert ids_of(cli("query", location, "--like", "7", "--using", "v", "--color", "red", "--json"))[0] == "7"
     assert "Vectors named v: 2 numbers each" in cli("info", location).out
+    exported = cli("export", location, "--csv", "-")
+    assert len(exported.out.splitlines()) == 2 and "nor a hash: 1 record" in exported.err
     assert "not valid JSON" in cli("query", location, "--vector", "1 0").err
 
 

@@ -17,5 +17,6 @@ needs_models = pytest.mark.skipif(
 def copy_of(name, folder):
     """A folder of a model, which a test may change."""
     from palettedb.models.files import located
+    from palettedb.models.loading import model_named
 
-    return shutil.copytree(located(name, None)[0], folder)
+    return shutil.copytree(located(name, model_named(name).revision, may_download=False)[0], folder)

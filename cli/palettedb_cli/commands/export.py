@@ -28,13 +28,18 @@ def export(
     metadata: dict[str, Metadata] = {}
     with open_database(location, readonly=True) as db, progress_bar() as show:
         has_hashes, total = "pdq" in db.info().features, db.count(matching)
-        done = 0
+        done = bare = 0
         for done, record in enumerate(db.records(matching), 1):
-            for id, pdq in ({record.id: record.pdq} | frame_rows(db, record)).items():
+            rows = {record.id: record.pdq} | frame_rows(db, record) if record.digest or record.pdq else {}
+            bare += not rows
+            for id, pdq in rows.items():
                 hashes[id], metadata[id] = pdq, record.metadata
             if done % _PROGRESS_STEP == 0:
                 show(Progress("exporting", done, max(total, done)))
     write_catalogue(csv, list(hashes), list(hashes.values()) if has_hashes else None, list(metadata.values()))
+    if bare:
+        note(f"Left out, with neither a picture nor a hash: {counted(bare, 'record')}.")
+    done -= bare
     frames = f" and {counted(len(hashes) - done, 'later frame')}" if len(hashes) > done else ""
     (note if str(csv) == "-" else say)(f"Exported {counted(done, 'record')}{frames}.")
     if lacking := list(hashes.values()).count(None):

@@ -13,6 +13,7 @@ from palettedb_cli.output import print_json, progress_bar
 from palettedb_core import strict_json
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, IndexReport, Item, Progress
+from palettedb_core.validation import check_id
 
 _LINE_LETTERS = 2**22  # room for the most vectors of the greatest length, and for metadata
 _KEYS = {"id", "vectors", "metadata"}
@@ -60,5 +61,5 @@ def _item(line: str) -> Item:
     given = strict_json.loads(line, "it")
     if not isinstance(given, dict) or not {"id", "vectors"} <= given.keys() <= _KEYS:
         raise InvalidArgumentError(f"it is not an object such as {_EXAMPLE}, with or without metadata")
-    id = str(given["id"]) if type(given["id"]) is int else given["id"]
+    id = check_id(str(given["id"]) if type(given["id"]) is int else given["id"])
     return Item(id, metadata=given.get("metadata"), vectors=given["vectors"])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from palettedb.collection import vectors
 from palettedb.collection.collection import Collection
 from palettedb.collection.record_store import RecordStore
+from palettedb.collection.rows import NO_DIGEST
 from palettedb.collection.searcher import unknown_id
 from palettedb.library import facts
 from palettedb_core.api import Where
@@ -30,7 +31,7 @@ def change_metadata(records: RecordStore, id: str, change: Callable[[Metadata], 
 def change_vectors(records: RecordStore, id: str, units: vectors.Units) -> None:
     if not records.find([id]):  # or a mistaken id would leave a new name behind
         raise unknown_id(id)
-    vectors.add_names(records, records.generation().schema, [units])
+    vectors.add_names(records, vectors.new_names(records.generation().schema, [units]))
     with records.edit([id]) as edit:
         if (entry := edit.head(id)) is None:
             raise unknown_id(id)
@@ -62,19 +63,25 @@ def move(records: RecordStore, moves: Sequence[Move]) -> int:
         }
         for each in leaving:
             edit.delete(each.id)
+        arrived: dict[str, Entry] = {}
         for each, entry in leaving.items():
             checkpoint()
             known = facts.with_file(entry.record.facts, each.file if entry.thumbnail else None)
             record = entry.record._replace(id=each.new_id, origin=each.origin, facts=known)
             if there := edit.find(each.new_id):
-                record = _merged(record, there)
-            edit.put(entry._replace(record=record))
+                record, schema = _merged(record, there), edit.generation.schema
+                its = vectors.units_in(arrived.get(there.id) or edit.head(there.id), schema)
+                entry = vectors.with_units(
+                    entry, {name: it for name, it in its.items() if it is not None}, schema
+                )
+            arrived[each.new_id] = entry._replace(record=record)
+            edit.put(arrived[each.new_id])
     return len(leaving)
 
 
 def _merged(arriving: Stored, there: Stored) -> Stored:
-    """The record at the file's new place is the younger, so its fields win."""
-    if there.digest != arriving.digest:
+    """The record at the file's new place is the younger, so its fields and its vectors win."""
+    if there.digest not in (arriving.digest, NO_DIGEST):
         raise InvalidArgumentError(f"the id {brief(there.id)} belongs to a different picture", "id_taken")
     return arriving._replace(
         metadata=merge_metadata(arriving.metadata, there.metadata),

@@ -119,7 +119,7 @@ def _warn(cause: str) -> None:
 
 
 def add_model(records: RecordStore, name: str, unembedded: Unembedded, progress: OnProgress | None) -> None:
-    schema = records.generation().schema
+    schema = (generation := records.generation()).schema
     if not schema.thumbnails:
         raise InvalidArgumentError("a model embeds thumbnails, and this collection keeps none")
     if not (model := model_in(schema)) or model.name != name:
@@ -127,6 +127,8 @@ def add_model(records: RecordStore, name: str, unembedded: Unembedded, progress:
             raise other_model(model)
         model = model_named(name)
     encoder_of(model)
+    if MODEL not in schema.features and MEANING.name in generation.weights:  # an earlier model's
+        records.store_weights(MEANING.name, None)
     records.change_schema(partial(with_model, model), progress, wait=True)
     report, done, tried = reporter("embedding", progress), 0, set[str]()
     while True:

@@ -70,7 +70,8 @@ class Indexer:
         mends = is_fresh and bool(entry.later) and self._is_damaged(item.id)
         picture = picture if self._checking else None
         units = vectors.units_of(item.vectors)
-        return Pending(entry, item.metadata or {}, generation, picture, bool(item.pdq), mends, units)
+        is_bare = entry.record.digest == NO_DIGEST
+        return Pending(entry, item.metadata or {}, generation, picture, bool(item.pdq), mends, units, is_bare)
 
     def _is_damaged(self, id: str) -> bool:
         with unless_damaged():
@@ -96,7 +97,6 @@ class Indexer:
         check = self._checking and self._checking(
             [it for it in pending if not it.is_only_vectors], self._settle
         )
-        vectors.add_names(self._records, self._generation.schema, (each.vectors for each in pending))
         done, may_wait = None, True
         while done is None:
             if check:
@@ -109,8 +109,10 @@ class Indexer:
                 # The commit's own lookup shows which ids are known, and judging those needs no lock.
                 unjudged = self._unjudged(pending, edit) if may_wait else []
                 is_decided = not unjudged and (not check or check.update(may_search=False))
-                if is_decided and not self._unembedded(pending, check):
+                names = self._new_names(pending, check, edit) if is_decided else {}
+                if is_decided and not names and not self._unembedded(pending, check):
                     done = self._write(batch, edit, check)
+            vectors.add_names(self._records, names)
             if unjudged:  # after a commit, a cancellation must wait for the report
                 list(ordered_map(lambda pair: is_same_picture(self._records, *pair), unjudged))
             may_wait = False
@@ -122,6 +124,14 @@ class Indexer:
         report.skipped += done.skipped
         if self._progress:
             self._progress(replace(report, failed=[*report.failed], skipped=[*report.skipped]))
+
+    def _new_names(self, pending: list[Pending], check: CopyCheck | None, edit: Edit) -> dict[str, int]:
+        """Those of the vectors that are to be stored."""
+        known, kept = vector_lengths(edit.generation.schema), []
+        for each in pending:
+            if each.vectors.keys() - known.keys() and not (check and each.id in check.skipped):
+                kept += [each.vectors] * isinstance(self._settle(each, edit.find(each.id)), Stored)
+        return vectors.new_names(edit.generation.schema, kept)
 
     def _unembedded(self, pending: list[Pending], check: CopyCheck | None) -> list[Pending]:
         """Of those to be stored. The model may have been added since they were described."""
@@ -156,7 +166,7 @@ class Indexer:
         try:
             if pending.has_given_hash:
                 entries.require_hashes(generation)  # it may have been dropped since
-            if pending.vectors:
+            if pending.vectors and not (old and self._is_barred(pending, old)):
                 vectors.require_fitting(pending.vectors, generation.schema)
         except InvalidArgumentError as error:
             return done.failed.append(Failure(pending.id, error.reason, error.message))
@@ -200,7 +210,8 @@ class Indexer:
         new = pending.entry.record
         if old and self._is_barred(pending, old):
             return _taken(old)
-        kept = old.metadata if old and self._merge and not self._starts_afresh(pending, old) else {}
+        merges = self._merge or (pending.is_only_vectors and not pending.metadata)
+        kept = old.metadata if old and merges and not self._starts_afresh(pending, old) else {}
         try:
             return new._replace(
                 metadata=merge_metadata(kept, pending.metadata), facts=facts.inherited(new, old)
@@ -218,7 +229,7 @@ class Indexer:
 
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record
-        is_from_elsewhere = bool(new.origin) and old.origin != new.origin
+        is_from_elsewhere = bool(new.origin) and old.origin != new.origin and not pending.is_only_vectors
         return (
             is_from_elsewhere
             and old.digest not in (new.digest, NO_DIGEST)

@@ -3,13 +3,15 @@
 from functools import partial
 
 from palettedb.collection.query import Query
-from palettedb.collection.record_search import Search
+from palettedb.collection.record_search import RecordSearch, Search
 from palettedb.collection.schema import model_in, vector_lengths
+from palettedb.collection.snapshot import Searchable
+from palettedb.collection.timeline import STILL
 from palettedb.collection.vectors import unknown_name, wrong_length
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods import vectors
-from palettedb.methods.base import Found, QueryFrame, Weights, leading
+from palettedb.methods.base import Found, Weights, leading
 from palettedb.methods.colors.preference import preferring
 from palettedb.methods.copies.verification.judgement import LOOKALIKE_SCALE
 from palettedb.methods.meaning import COLUMN, MEANING
@@ -18,13 +20,14 @@ from palettedb.methods.vectors import MODEL
 from palettedb.methods.vectors.feature import NAMED
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.options import QueryOptions
-from palettedb_core.relations import LOOKALIKE
+from palettedb_core.relations import LOOKALIKE, admits
 from palettedb_storage import Schema
 
 
-def wanted_vector(schema: Schema, query: Query) -> tuple[str, Array] | None:
+def wanted_vector(schema: Schema, query: Query, options: QueryOptions) -> tuple[str, Array] | None:
     """The feature to search, and the vector: the one given, or else that of the query's own record."""
-    if query.vector is None and query.using is None and (query.has_picture or not query.basis):
+    is_asked = query.using is not None and admits(options.level, LOOKALIKE)
+    if query.vector is None and not is_asked and (query.has_picture or not query.basis):
         return None
     features, model = {name: NAMED + name for name in vector_lengths(schema)}, model_in(schema)
     choices = list(features) or ([model.name] if model else [])
@@ -47,26 +50,34 @@ def wanted_vector(schema: Schema, query: Query) -> tuple[str, Array] | None:
     return feature, unit
 
 
-def by_vector(schema: Schema, query: Query, options: QueryOptions) -> Search | None:
-    wanted = wanted_vector(schema, query)
-    return partial(vectors.search, *wanted, options.exact) if wanted else None
-
-
-def by_picture(frame: QueryFrame, query: Query, weights: Weights, options: QueryOptions) -> Search | None:
-    """None where `auto` ranks them by itself."""
-    if COLUMN in frame.row:
-        return lambda view, k: MEANING.search(frame, view, k, weights, options)
-    if query.colors is None or not frame.picture.source:
+def lookalikes_of(
+    records: Searchable, query: Query, weights: Weights, options: QueryOptions
+) -> Search | None:
+    """It gives one find a record. None where the method ranks them by itself."""
+    if wanted := wanted_vector(records.generation.schema, query, options):
+        search = with_colors(
+            partial(vectors.search, *wanted, options.exact), query, options, vectors.UNRELATED
+        )
+        return (
+            RecordSearch(records, [search], STILL, None) if wanted[0] == MODEL else search
+        )  # heads alone have it
+    if COLUMN not in query.columns[query.middle] and (query.colors is None or not query.pictures[0].source):
         return None
-    return lambda view, k: (
-        SIMILAR.search(frame, alike, k, weights, options) if (alike := view.having(SIMILAR.name)) else []
-    )
+    frame = query.frames(records.generation)[query.middle]
+    method, unrelated = (MEANING, vectors.UNRELATED) if COLUMN in frame.row else (SIMILAR, 0.0)
+
+    def by_picture(view: View, k: int) -> list[Found]:
+        seen = view if method is MEANING else view.having(SIMILAR.name)
+        return method.search(frame, seen, k, weights, options) if seen else []
+
+    return RecordSearch(records, [with_colors(by_picture, query, options, unrelated)], STILL, None)
 
 
-def with_colors(search: Search, query: Query, options: QueryOptions) -> Search:
+def with_colors(search: Search, query: Query, options: QueryOptions, unrelated: float = 0.0) -> Search:
+    """`unrelated` is what the search scores for a row with no likeness at all."""
     if query.colors is None:
         return search
-    return partial(preferring, search, query.colors, query.ignore_background, options.exact)
+    return partial(preferring, search, unrelated, query.colors, query.ignore_background, options.exact)
 
 
 def verified_first(verifying: Search, lookalikes: Search, view: View, k: int) -> list[Found]:

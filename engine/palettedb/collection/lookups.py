@@ -79,7 +79,7 @@ def shortfall(reader: Reader) -> Shortfall:
     schema = reader.generation.schema
     if FRAMES.name not in schema.features:
         return _shortfall_before_flags(reader)
-    counts = {name: len(_flagged(reader, [absent_flag(name)], False)) for name in names_in(schema)}
+    counts = {name: len(_flagged(reader, [absent_flag(name)], name == MODEL)) for name in names_in(schema)}
     detail, frames = (_flagged(reader, list(map(absent_flag, names))) for names in (_DETAILS, [FRAMES.name]))
     return Shortfall({name: count for name, count in counts.items() if count}, len(detail), len(frames))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from palettedb.collection.query import Query
-from palettedb.collection.rows import NO_DIGEST, moved
+from palettedb.collection.rows import moved
 from palettedb.collection.vectors import Units
 from palettedb.pictures.picture import Picture
 from palettedb_core.records import GivenMetadata
@@ -21,15 +21,12 @@ class Pending:
     has_given_hash: bool = False
     mends: bool = False  # the record with its id is damaged, perhaps in a later frame alone
     vectors: Units = field(default_factory=dict)
+    is_only_vectors: bool = False
     is_edit_of: dict[bytes, bool] = field(default_factory=dict)  # by the digest of a stored picture
 
     @property
     def id(self) -> str:
         return self.entry.record.id
-
-    @property
-    def is_only_vectors(self) -> bool:
-        return self.entry.record.digest == NO_DIGEST
 
     def entry_under(self, generation: Generation) -> Entry:
         """It follows a change of palettes or features that came after it was described."""

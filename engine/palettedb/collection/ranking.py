@@ -23,7 +23,9 @@ def require_answerable(schema: Schema, method: Method, query: Query, options: Qu
     """An answer of no hits must never mean that nothing could be searched."""
     if query.colors is not None:
         require_any(schema, [colors.COLORS.name], "a search by colour")
-    wanted = wanted_vector(schema, query)
+    if query.basis and not query.has_picture and method is not AUTO and query.vector is None:
+        raise InvalidArgumentError(f"the method {method.name} needs a picture, and the record has none")
+    wanted = wanted_vector(schema, query, options)
     if wanted and method is not AUTO and not (method is MEANING and wanted[0] == MODEL):
         raise InvalidArgumentError(f"the method {method.name} takes neither a vector nor a text; auto does")
     if not query.has_picture:
@@ -36,14 +38,20 @@ def require_answerable(schema: Schema, method: Method, query: Query, options: Qu
         return None
     if options.level == IDENTICAL and PDQ_FEATURE.name in method.needs and query.pictures[0].digest:
         return None
-    require_any(schema, method.needs, f"the method {method.name}")
+    has_vector = wanted or COLUMN in query.columns[query.middle]
+    if not (method is AUTO and has_vector and admits(options.level, LOOKALIKE)):
+        require_any(schema, method.needs, f"the method {method.name}")
     if method.verifies and not admits(options.level, LOOKALIKE):
         require_any(schema, [COPY_FEATURE.name, PDQ_FEATURE.name], f"the level {options.level}")
     if not query.pictures[0].digest:
         if PDQ_FEATURE.name not in method.needs:
             raise InvalidArgumentError(f"the method {method.name} needs a picture, and not only its hash")
         require_any(schema, [PDQ_FEATURE.name], "a search by a hash")
-    if method is MEANING and not wanted and COLUMN not in query.columns[query.middle]:
+    if method is MEANING and not admits(options.level, LOOKALIKE):
+        raise InvalidArgumentError(
+            f"the method meaning finds lookalikes, and nothing at the level {options.level}"
+        )
+    if method is MEANING and not has_vector:
         raise InvalidArgumentError("the record is not embedded yet; add_model carries on with those")
     return None
 

@@ -60,7 +60,9 @@ def known_feature(name: object) -> str:
         how = "add_model" if checked == MODEL else "the first write of such a vector"
         raise InvalidArgumentError(f"the feature {brief(name)} is added by {how}")
     if checked not in (known := _public_names()):
-        raise InvalidArgumentError(f"unknown feature {brief(name)}; the features are {', '.join(known)}")
+        raise InvalidArgumentError(
+            f"unknown feature {brief(name)}; the features are {', '.join(known)}, model and vector:NAME"
+        )
     return checked
 
 

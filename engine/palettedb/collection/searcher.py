@@ -5,16 +5,15 @@ from functools import partial
 
 from palettedb.collection.collector import Collector
 from palettedb.collection.frame_verdict import pages_of
-from palettedb.collection.lookalikes import by_picture, by_vector, verified_first, with_colors
+from palettedb.collection.lookalikes import lookalikes_of, verified_first, with_colors
 from palettedb.collection.query import Query
 from palettedb.collection.ranking import rank, rank_colors, require_answerable
 from palettedb.collection.record_search import RecordSearch, Search
 from palettedb.collection.snapshot import EntrySet, Searchable, Snapshot
-from palettedb.collection.timeline import STILL
 from palettedb.collection.videos.clips import Clip
 from palettedb.methods import registry
 from palettedb.methods.auto import AUTO
-from palettedb.methods.base import USUAL, QueryFrame, Weights
+from palettedb.methods.base import USUAL, Weights
 from palettedb.methods.copies import COPIES
 from palettedb.methods.meaning import MEANING
 from palettedb.pictures.video.strip import EXTRA as STRIP
@@ -39,31 +38,21 @@ def search_for(
     records: Searchable, query: Query, options: QueryOptions, weights: Weights | None = None
 ) -> Search:
     """It gives one find a record, at its head. The weights are the stored ones, unless others are given."""
-    method, schema = registry.METHODS[options.method], records.generation.schema
-    require_answerable(schema, method, query, options)
-
-    def by_record(search: Search) -> Search:
-        return RecordSearch(records, [with_colors(search, query, options)], STILL, None)
-
-    lookalikes = by_vector(schema, query, options)
-    if lookalikes and (not query.has_picture or method is MEANING):
-        return by_record(lookalikes)
-    if query.colors is not None and not query.has_picture:
-        return RecordSearch(
-            records, [partial(rank_colors, query.colors, query.ignore_background)], STILL, None
-        )
+    method = registry.METHODS[options.method]
+    require_answerable(records.generation.schema, method, query, options)
     weights = records.weights(method.name) if weights is None else weights
-    frames = query.frames(records.generation)
-    search = _by_frames(records, query, frames, options, weights)
-    if method is not AUTO or not admits(options.level, LOOKALIKE):
-        return search
-    lookalikes = lookalikes or by_picture(frames[query.middle], query, weights, options)
-    return partial(verified_first, search, by_record(lookalikes)) if lookalikes else search
+    may_have_them = method in (AUTO, MEANING) and admits(options.level, LOOKALIKE)
+    lookalikes = lookalikes_of(records, query, weights, options) if may_have_them else None
+    if lookalikes and (method is MEANING or not query.has_picture):
+        return lookalikes
+    if query.colors is not None and not query.has_picture:
+        by_colors = partial(rank_colors, query.colors, query.ignore_background)
+        return RecordSearch(records, [by_colors], query.timeline, None)
+    search = _by_frames(records, query, options, weights)
+    return partial(verified_first, search, lookalikes) if lookalikes else search
 
 
-def _by_frames(
-    records: Searchable, query: Query, frames: list[QueryFrame], options: QueryOptions, weights: Weights
-) -> Search:
+def _by_frames(records: Searchable, query: Query, options: QueryOptions, weights: Weights) -> Search:
     method = registry.METHODS[options.method]
     level = method.furthest if admits(options.level, method.furthest) else options.level
     clip = _clip_of(query, records) if method.verifies else None
@@ -71,6 +60,7 @@ def _by_frames(
         # A video's copy may have no frame that is more than a lookalike of a key frame.
         method, options = AUTO if method is COPIES else method, replace(options, level=None)
         weights = {**records.weights(method.name), **weights}
+    frames = query.frames(records.generation)
     searches: list[Search] = [partial(rank, method, frame, weights, options) for frame in frames]
     if not method.verifies:
         searches = [with_colors(each, query, options) for each in searches]

@@ -23,14 +23,18 @@ def units_of(checked: Vectors | None) -> Units:
     return {name: None if each is None else unit_of(each) for name, each in (checked or {}).items()}
 
 
-def add_names(records: RecordStore, schema: Schema, given: Iterable[Units]) -> None:
-    """Each name that is new gets the length of its first vector, unless another writer is quicker."""
+def new_names(schema: Schema, given: Iterable[Units]) -> dict[str, int]:
+    """Each with the length of its first vector. What is going to be refused leaves no name behind."""
     lengths = known = vector_lengths(schema)
     for units in given:
         if new := {name: len(it) for name, it in units.items() if it is not None and name not in lengths}:
-            # What is going to be refused must not leave a name behind.
             lengths = lengths if _refusal(units, lengths | new, known) else lengths | new
-    if lengths is not known:
+    return {name: length for name, length in lengths.items() if name not in known}
+
+
+def add_names(records: RecordStore, lengths: Mapping[str, int]) -> None:
+    """Outside the write lock. Another writer may be quicker, with another length."""
+    if lengths:
         records.change_schema(partial(with_vector_names, lengths), None, wait=True)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from palettedb.methods import registry
 from palettedb.methods.base import Method, Weights
 from palettedb.methods.meaning import MEANING
+from palettedb.methods.similar import SIMILAR
 from palettedb.methods.vectors import MODEL
 from palettedb_core.errors import BusyError
 from palettedb_storage import Generation
@@ -22,7 +23,7 @@ def _owners(method: str, generation: Generation) -> list[Method]:
 
 def weights_of(generation: Generation, method: str) -> dict[str, float]:
     """The stored weights by name, and the defaults for the rest."""
-    weights = {}
+    weights = weights_of(generation, SIMILAR.name) if method == MEANING.name else {}
     for owner in _owners(method, generation):
         stored = generation.weights.get(owner.name, {})
         for parameter in owner.parameters:
@@ -45,7 +46,7 @@ def to_store(
                 start = {name: tuned_from.get(name, value) for name, value in values.items()}
                 if values == start:
                     continue
-                if weights_of(generation, owner.name) != start:
+                if not start.items() <= weights_of(generation, owner.name).items():
                     raise BusyError(
                         f"the weights of {owner.name} were changed during this tune; run it again"
                     )

@@ -17,15 +17,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from palettedb.indexes import ivf, joint_ivf
-from palettedb.indexes.adaptive_ivf_kernels import positions_in, read_until_settled
+from palettedb.indexes.adaptive_ivf_kernels import read_until_settled
+from palettedb.indexes.ivf_kernels import LOW_HALF
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.heaps import empty_heap
+from palettedb.kernels.heaps import emptied, empty_heap
 from palettedb_storage import Members
 
 UNVERIFIED = ("samples", "rests", "entries")
 _SAMPLE = 128
-_FIRST_CELLS = 12  # read in the first round, of a joint index of a million rows
+_FIRST_CELLS = 12  # read in the first round, of one index over a collection of up to a million rows
 _FIRST_RANKED = 600  # cells that are ranked for that round
 # The share of the answer that two rounds may change. Behind a filter, the nearest rows lie in nearer cells
 # than their number suggests, so it grows with the logarithm of the rows for each one allowed.
@@ -71,14 +72,14 @@ class _Rejoined:
         )
 
 
-def nearest(view: View, name: str, code: Array, count: int) -> Array:
-    """The positions of about the `count` allowed rows that are nearest to an int8 code."""
+def nearest(view: View, name: str, code: Array, count: int) -> tuple[Array, Array]:
+    """The positions and squared distances, rising, of about the `count` allowed rows nearest to a code."""
     segments, heap, loose = view.segments, empty_heap(count), len(view.allowed)
     sparseness, sample = len(view.allowed) / view.count, min(len(code), _SAMPLE)
     changes = int(count * (_CHANGES + _CHANGES_A_FOLD * math.log(sparseness)))
 
     def read(tables: list[Array], extents: Array, rows: int, is_joint: bool) -> None:
-        scale = (rows / 1e6) ** 0.25 * sparseness**0.3
+        scale = (rows / min(len(view.allowed), 1e6)) ** 0.25 * sparseness**0.3
         effort = math.ceil(_FIRST_CELLS * scale), math.ceil(_FIRST_RANKED * math.sqrt(scale)), changes
         read_until_settled(tuple(tables), extents, is_joint, view.allowed, code, sample, heap, *effort)
 
@@ -93,4 +94,5 @@ def nearest(view: View, name: str, code: Array, count: int) -> Array:
             loose,
             False,
         )
-    return positions_in(heap)
+    keys = emptied(heap)
+    return keys & LOW_HALF, keys >> 32

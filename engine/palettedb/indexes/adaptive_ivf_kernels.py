@@ -12,12 +12,13 @@ from numpy import uint64
 from palettedb.indexes.ivf_kernels import FAR, LOW_HALF
 from palettedb.indexes.joint_ivf_kernels import CHUNK, FIRST, SIZE, allowed_position
 from palettedb.kernels.compiling import Array, borrowing_kernel, kernel
-from palettedb.kernels.heaps import emptied, replace_largest, smallest
+from palettedb.kernels.heaps import replace_largest, smallest
 from palettedb.kernels.intrinsics import carray, pointer, prefetch, squared_distance
 from palettedb.kernels.segments import segment_of
 
 _READ = 2**63 - 1  # the key of a cell that has been read
 _GROWTH = 0.6  # a round reads this share of the cells before it
+_MANY_CELLS = 0.03  # past this share, the cells tell little, or else they are few and cheap
 _BATCH = 256  # rows that are gathered to be compared
 _AHEAD, _FAR_AHEAD = 6, 24  # rows between a prefetch and its use: of whole codes, and of samples
 _SAMPLE, _REST, _POSITION = range(3)  # of a gathered row. The first two are addresses
@@ -62,7 +63,7 @@ def _compare(rows: Array, count: int, code: Array, sample: int, heap: Array) -> 
             rows[row, _REST],
             rows[row, _POSITION],
         )
-        kept += distance <= limit
+        kept += int(distance <= limit)
     for n in range(-_AHEAD, kept):
         if n + _AHEAD < kept:
             for offset in range(0, rest, 64):
@@ -139,7 +140,7 @@ def read_until_settled(
     """Offers `distance << 32 | position` of the allowed rows in the nearest cells to a heap.
 
     The first round reads `first` cells, of `ranked` that the nearest regions list. It stops once the heap
-    is full, and has taken no more than `changes` rows in two rounds.
+    is full, and has taken no more than `changes` rows in two rounds, or none if it has read many cells.
     """
     centres, width = tables[2], len(code)
     firsts = np.zeros(0 if is_joint else len(centres) + 1, np.int64)
@@ -167,15 +168,7 @@ def read_until_settled(
         taken = _read(
             _spans(tables, firsts, nearest, sample, width - sample), extents, allowed, code, sample, heap
         )
-        if heap[0] >> 32 < FAR and taken + earlier <= changes:
+        if heap[0] >> 32 < FAR and taken + earlier <= (changes if read < _MANY_CELLS * total else 0):
             return
         read, earlier = read + len(nearest), taken
         step = math.ceil(_GROWTH * read)
-
-
-@kernel
-def positions_in(heap: Array) -> Array:
-    keys = emptied(heap)
-    for n in range(len(keys)):
-        keys[n] &= LOW_HALF
-    return keys

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from palettedb.indexes.view import View
-from palettedb.kernels.compiling import Array
 from palettedb.methods import vectors
 from palettedb.methods.base import USUAL, Found, Method, Parameter, QueryFrame, Weights, best, leading
 from palettedb.methods.similar import SIMILAR
@@ -17,7 +16,7 @@ _CANDIDATES = 40  # by the model, besides four for each hit asked for
 
 
 class Meaning(Method):
-    """A score is `meaning` of the model's, and the rest of `similar`'s. The query's row has the vector."""
+    """A score is `meaning` of the model's, and the rest of `similar`'s, under that method's own weights."""
 
     name = "meaning"
     needs = (MODEL,)
@@ -26,10 +25,10 @@ class Meaning(Method):
     def search(
         self, query: QueryFrame, view: View, k: int, weights: Weights, options: QueryOptions = USUAL
     ) -> list[Found]:
-        return _ranker(query, view, k, options)(weights)
+        return _ranker(query, view, k, weights, options)(weights)
 
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
-        return _ranker(query, view, k, USUAL)
+        return _ranker(query, view, k, SIMILAR.defaults(), USUAL)
 
     def nearest(self, query: QueryFrame, view: View, k: int) -> list[int]:
         """Positions, by the model alone. There are none if the query has not been embedded."""
@@ -41,29 +40,26 @@ MEANING = Meaning()
 METHODS = (MEANING,)
 
 
-def _ranker(query: QueryFrame, view: View, k: int, options: QueryOptions) -> Callable[[Weights], list[Found]]:
-    """A row that is not embedded yet is ranked by `similar` alone."""
+def _ranker(
+    query: QueryFrame, view: View, k: int, usual: Weights, options: QueryOptions
+) -> Callable[[Weights], list[Found]]:
+    """The `usual` weights pick the candidates. A row that is not embedded yet goes by `similar` alone."""
+
+    def by_color(rows: View | None) -> list[Found]:
+        alike = rows and rows.having(SIMILAR.name)
+        return SIMILAR.search(query, alike, k, usual, options) if alike else []
+
     if COLUMN not in query.row:
         return lambda weights: []
-    unit, waiting = query.row[COLUMN], view.lacking(MODEL)
+    unit, embedded = query.row[COLUMN], view.having(MODEL)
     positions = vectors.candidates(view, MODEL, unit, _CANDIDATES + 4 * k, options.exact)
-    has_colors = (embedded := view.having(MODEL)) and embedded.having(SIMILAR.name)
-    if has_colors and len(positions) < has_colors.count:
-        positions = np.union1d(positions, _positions(_by_color(query, has_colors, k, options)))
-    by_model = vectors.similarities(view, MODEL, unit, positions)
-    by_color = SIMILAR.scores(query, view, positions) if has_colors else by_model
-    others = _by_color(query, waiting and waiting.having(SIMILAR.name), k, options)
+    if embedded and len(positions) < embedded.count:
+        positions = np.union1d(positions, np.array([each.position for each in by_color(embedded)], np.int64))
+    by_model, waiting = vectors.similarities(view, MODEL, unit, positions), by_color(view.lacking(MODEL))
+    colors = SIMILAR.scorer(query, view, positions) if view.having(SIMILAR.name) else lambda _: by_model
 
     def ranked(weights: Weights) -> list[Found]:
-        scores = by_color + weights["meaning"] * (by_model - by_color)
-        return leading(best(positions, scores, k) + others, k)
+        scores = by_model + (1 - weights["meaning"]) * (colors(weights) - by_model)
+        return leading(best(positions, scores, k) + waiting, k)
 
     return ranked
-
-
-def _by_color(query: QueryFrame, view: View | None, k: int, options: QueryOptions) -> list[Found]:
-    return SIMILAR.search(query, view, k, SIMILAR.defaults(), options) if view else []
-
-
-def _positions(found: list[Found]) -> Array:
-    return np.array([each.position for each in found], np.int64)

@@ -7,23 +7,19 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 # Neither code nor a pickle is ever fetched.
 _PATTERNS = ["*.json", "*.safetensors", "*.model", "*.txt"]
 
 
-def located(name: str, revision: str | None) -> tuple[Path, str]:
+def located(name: str, revision: str | None, may_download: bool = True) -> tuple[Path, str]:
     """The folder of a model, and its revision. A name that is an absolute path is a folder's."""
     if os.path.isabs(name):
         return Path(name), _digest(Path(name))
-    options = {"revision": revision, "allow_patterns": _PATTERNS, "ignore_patterns": "*/*"}
-    try:
-        folder = Path(snapshot_download(name, local_files_only=True, **options))
-    except LocalEntryNotFoundError:  # only now may it wait for the network
-        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
-            folder = Path(snapshot_download(name, **options))
+    wanted = {"revision": revision, "allow_patterns": _PATTERNS, "ignore_patterns": "*/*"}
+    with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        folder = Path(snapshot_download(name, local_files_only=not may_download, **wanted))
     return folder, folder.name
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -28,8 +28,8 @@ _failed: dict[tuple[str, str], tuple[float, str]] = {}  # until when, and why
 
 
 @contextmanager
-def permitting(names: Collection[str]) -> Iterator[None]:
-    """The calls made in this block may use no other models. Each name is a `full_name`."""
+def permitting(names: Collection[str] | None) -> Iterator[None]:
+    """The calls made in this block may use no other models, each of which is a `full_name`. None is any."""
     token = _permitted.set(names)
     try:
         yield
@@ -81,19 +81,26 @@ def _load(name: str, wanted: str | None) -> tuple[str, "Encoder"]:
     with holding(_loading, _POLL_SECONDS), forks.postponed():
         if wanted and (encoder := _loaded.get((name, wanted))):  # by another thread, meanwhile
             return wanted, encoder
+        if not os.path.isabs(name):  # with no wait for the network, unless the cache lacks some of it
+            with suppress(Exception):
+                return _from_files(name, wanted, may_download=False)
         try:
-            from palettedb.models.encoder import Encoder
-            from palettedb.models.files import located
-
-            folder, revision = located(name, wanted)
-            if wanted not in (None, revision):
-                raise ValueError("its files have changed since the collection's pictures were embedded")
-            if (encoder := _loaded.get((name, revision)) or Encoder(folder)).length > limits.VECTOR_LENGTH:
-                raise ValueError(f"its vectors are longer than the limit of {limits.VECTOR_LENGTH:,}")
+            return _from_files(name, wanted, may_download=True)
         except Exception as error:  # the libraries have errors of their own for each way to fail
             raise _missing(name, " ".join(str(error).split())[:400] or type(error).__name__) from None
-        _loaded[name, revision] = encoder
-        return revision, encoder
+
+
+def _from_files(name: str, wanted: str | None, may_download: bool) -> tuple[str, "Encoder"]:
+    from palettedb.models.encoder import Encoder
+    from palettedb.models.files import located
+
+    folder, revision = located(name, wanted, may_download)
+    if wanted not in (None, revision):
+        raise ValueError("its files have changed since the collection's pictures were embedded")
+    if (encoder := _loaded.get((name, revision)) or Encoder(folder)).length > limits.VECTOR_LENGTH:
+        raise ValueError(f"its vectors are longer than the limit of {limits.VECTOR_LENGTH:,}")
+    _loaded[name, revision] = encoder
+    return revision, encoder
 
 
 def _missing(name: str, cause: str) -> InvalidArgumentError:

@@ -14,6 +14,7 @@ from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Found, QueryFrame, Weights
 from palettedb.methods.identity import same_file
+from palettedb.methods.meaning import COLUMN, MEANING
 from palettedb.methods.registry import METHODS
 from palettedb.progress import tell
 from palettedb.threads import ordered_map
@@ -83,6 +84,8 @@ class CachedQueries:
                 or view is None
                 or not (query := whole.frames(reader.generation)[0]).picture.source
             ):
+                return None
+            if self._method is MEANING and COLUMN not in query.row:  # it is not embedded yet
                 return None
             if not len(relevant := relevant[view.allowed[relevant]]) and case.relevant:
                 return None

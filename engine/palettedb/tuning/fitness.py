@@ -7,6 +7,8 @@ from statistics import fmean
 from palettedb.evaluation.metrics import Outcome
 from palettedb.methods.base import Method, Parameter, Weights
 from palettedb.methods.copies import COPIES
+from palettedb.methods.meaning import MEANING
+from palettedb.methods.similar import SIMILAR
 from palettedb.tuning.genetic import BITS, Fitness, Steps
 
 FALSE_COPY_COST = 3  # in missed verdicts: people delete pictures on the word "copy"
@@ -37,9 +39,9 @@ def free_parameters(method: Method, current: Weights, labelled: bool) -> tuple[P
     if not method.verifies or (labelled and method is COPIES):
         return method.parameters
     verdict = (replace(p, low=min(p.default, current[p.name])) for p in COPIES.parameters)
-    return *verdict, *(
-        p for p in method.parameters if labelled and p not in COPIES.parameters and p.name in current
-    )
+    # Beside a model, those of `similar` count for too little to be tuned without harm to that method.
+    ranking = MEANING.parameters if MEANING.defaults().keys() <= current.keys() else SIMILAR.parameters
+    return *verdict, *(p for p in method.parameters if labelled and p in ranking)
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ class Site:
         except UnavailableError as error:
             raise UnavailableError(f"{error}; choose another --port") from None
         gate = Gate(served(source), settings)
+        gate.models = None  # its one user has started it, and so chooses the models
         # Unlike a server's calls this one opens files, with the rights of whoever started the page.
         calls = [route.Route(self._reviews.make, "POST /v1/review", "Review", reads=True, streams=True)]
         self._server = HttpServer(

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import palettedb
+from animations import film
 from palettedb import Item
+from pictures import jpeg
 
 ROWS, SIZES = 12_000, (64, 448, 1024, 2048)
 
@@ -28,10 +30,10 @@ def of_kind(kind, count, seed):
     if kind == "tags":  # few of its numbers are other than 0
         return (centres[rng.integers(200, size=count)] > 2) * rng.random((count, 300)) + 1e-6
     clustered = centres[rng.integers(200, size=count)] + 0.6 * rng.normal(size=(count, 300))
-    return clustered + 60 * np.eye(300)[3] * (kind == "lopsided")
+    return clustered + {"lopsided": 60 * np.eye(300)[3], "crowded": 20}.get(kind, 0)
 
 
-KINDS = "clustered", "scattered", "lopsided", "tags"
+KINDS = "clustered", "scattered", "lopsided", "crowded", "tags"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +44,7 @@ def large(tmp_path_factory):
         db.index(
             Item(
                 f"{n:05}",
-                metadata={"n": n, "third": n % 3},
+                metadata={"n": n, "third": n % 3, "side": bool(stored["clustered"][n, 0] >= 0)},
                 vectors={kind: stored[kind][n] for kind in KINDS}
                 | ({"sparse": stored["clustered"][n]} if n % 2 else {}),
             )
@@ -68,6 +70,17 @@ def test_the_index_finds_nearly_all_that_an_exact_search_does(large, kind):
     assert recall(db, stored[kind], kind, queries, numbers >= 0) >= 0.95
     assert recall(db, stored[kind], kind, queries, numbers % 3 > 0, where={"third": {"gt": 0}}) >= 0.95
     assert recall(db, stored[kind], kind, queries, numbers < 120, where={"n": {"lt": 120}}) > 0.995
+
+
+def test_a_filter_may_leave_out_all_that_is_near(large):
+    (db, stored), queries = large, of_kind("clustered", 400, 2)
+    near = queries[queries[:, 0] > 1][:40]
+    assert (
+        recall(
+            db, stored["clustered"], "clustered", near, stored["clustered"][:, 0] < 0, where={"side": False}
+        )
+        >= 0.95
+    )
 
 
 def test_rows_without_the_vector_are_never_hits(large):
@@ -98,6 +111,19 @@ def test_a_name_that_comes_late_leaves_the_joint_index_and_survives_every_copy(t
                 assert [hit.id for hit in each.query(vector=[1, 0], using="new")] == ["03000", "00007"]
                 assert each.query(vector=stored[7], using="old")[0].id == "00007"
                 assert each.check().problems == ()
+
+
+def test_a_collection_of_no_other_features_takes_a_picture_with_its_vector(tmp_path):
+    with palettedb.open(tmp_path, features=[]) as db:
+        db.index(
+            [Item("film", film([1, 2]), vectors={"v": [1, 0]}), Item("a", jpeg(3), vectors={"v": [1, 1]})]
+        )
+        hits = db.query(jpeg(3), vector=[1, 0])
+        assert [(it.id, it.relation, it.spans) for it in hits] == [
+            ("a", "identical", ()),
+            ("film", "lookalike", ()),
+        ]
+        assert [hit.id for hit in db.query(like="a", using="v")] == ["a", "film"]
 
 
 def test_pages_of_equal_vectors_go_by_id(tmp_path):

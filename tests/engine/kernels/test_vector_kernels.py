@@ -30,5 +30,5 @@ def test_a_search_for_more_rows_than_are_allowed_reads_every_cell(members, lengt
     segments = JoinedSegments(segments, members, feature.join) if members else segments
     allowed = rng.random(len(units)) < 0.3
     view = View(segments, allowed, int(allowed.sum()), bytes)
-    found = adaptive_ivf.nearest(view, "model.cells", codes_of(units[1:2])[0], 1000)
+    found, _ = adaptive_ivf.nearest(view, "model.cells", codes_of(units[1:2])[0], 1000)
     assert sorted(found) == np.flatnonzero(allowed & units.any(axis=1)).tolist()

@@ -70,14 +70,14 @@ def test_it_fills_in_from_thumbnails_and_carries_on_after_a_stop(db, runs, monke
 
     with pytest.raises(KeyboardInterrupt):
         db.add_model(PICTURE_MODEL, progress=stop)
-    assert db.info().lacking["model"] == 7 and runs == [4]
+    assert db.info().lacking["model"] == 6 and runs == [4]
     assert len(db.query(synthetic(99))) == 10  # those that wait are still lookalikes
     told = []
     db.add_model(PICTURE_MODEL, progress=told.append)
     assert runs == [4, 1, 4, 2] and (told[-1].stage, told[-1].done, told[-1].total) == ("embedding", 6, 6)
     info = db.info()
     assert (info.model.name, info.model.length, len(info.model.revision)) == (PICTURE_MODEL, 512, 40)
-    assert info.lacking["model"] == 1 and db.get("p00009").metadata["late"] and db.check().problems == ()
+    assert "model" not in info.lacking and db.get("p00009").metadata["late"] and db.check().problems == ()
 
 
 def test_a_picture_is_embedded_once_and_never_for_a_verdict(db, runs):
@@ -152,7 +152,12 @@ def test_tune_weighs_meaning_against_colour_from_labels(cats):
     assert before < 0.5 < cats.evaluate("meaning", labels).overall.acc_at_1
     cats.reset_tuning()
     by_file = [Label(each.relevant, cats.thumbnail(each.like)) for each in labels[:4]]
-    assert "meaning" in cats.tune("auto", by_file, generations=1, samples=4, dry_run=True).parameters
+    tuned = cats.tune("auto", by_file, generations=1, samples=4, dry_run=True).parameters
+    assert "meaning" in tuned and tuned.items() >= cats.info().parameters["similar"].items()
+    cats.collection.store_weights("meaning", {"meaning": 0})
+    cats.collection.store_weights("similar", {"texture": 2})
+    assert cats.query(like=ids[0], method="meaning") == cats.query(like=ids[0], method="similar")
+    cats.reset_tuning()
 
 
 def test_words_find_pictures_and_frames(db):
@@ -201,10 +206,22 @@ def test_without_its_model_a_collection_says_so_and_goes_on(db, tmp_path, new_pr
     new_process()
     assert "have changed" in refusal(db.query, jpeg(1), method="meaning").message
     assert "drop_feature" in refusal(db.add_model, PICTURE_MODEL).message
+    db.collection.store_weights("meaning", {"meaning": 0.1})
     db.drop_feature("model")
     assert db.info().model is None and "meaning" not in db.info().parameters["auto"]
     db.add_model(moved)
     assert db.query(like="p00001") != by_meaning and "model" not in db.info().lacking
+    assert db.info().parameters["auto"]["meaning"] > 0.9
+
+
+def test_what_the_cache_lacks_of_a_model_is_downloaded(db, tmp_path, monkeypatch, new_process):
+    from huggingface_hub import constants, hf_hub_download
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    hf_hub_download(PICTURE_MODEL, "config.json")
+    new_process()
+    db.add_model(PICTURE_MODEL)
+    assert [path.name for path in tmp_path.rglob("*.safetensors")] == ["model.safetensors"]
 
 
 def test_neither_a_pickle_nor_a_folders_code_is_run(db, tmp_path):

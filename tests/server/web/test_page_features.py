@@ -22,12 +22,12 @@ def test_a_collection_without_thumbnails_is_browsed_and_searched(visit, reach, b
     expect(page.locator('#grid [data-fault="No thumbnail"]')).to_have_count(2)
     page.get_by_role("link", name="listed").click()
     expect(verdict(page)).to_have_text("Found 1 copy")
-    expect(page.locator("#query-facts")).to_contain_text("A hash alone")
+    expect(page.locator("#query-facts")).to_contain_text("No picture")
 
     pick(page, "cat.jpg", encoded(photo("chelsea", 300)))
     expect(verdict(page)).to_have_text("Found 2 copies")
     press(page, "Details of listed")
-    expect(page.get_by_role("dialog", name="An edited copy")).to_contain_text("A hash alone")
+    expect(page.get_by_role("dialog", name="An edited copy")).to_contain_text("No picture")
     page.keyboard.press("Escape")
 
     expect(page.locator("#method option:not([disabled])")).to_have_text(["auto", "copies", "pdq"])

@@ -14,14 +14,15 @@ from palettedb_core.relations import LOOKALIKE
 
 ROOM = 0.2
 """The part of a picture that colours without a share then divide: they are a thing's, and not the whole's."""
-# What a lookalike with none of the colours loses of its cosine. A share suits words and pictures alike,
-# whose cosines differ tenfold, and needs no statistics, which would differ from shard to shard.
+# What a lookalike with none of the colours loses of its lead over an unrelated row. A share suits words and
+# pictures alike, whose cosines differ tenfold, and needs no statistics, which shards would differ in.
 _LOSS = 0.4
 _FIRST_ROWS, _GROWTH, _MOST_ROWS = 100, 4, 2000  # the first and the last are besides some for each hit
 
 
 def preferring(
     search: Callable[[View, int], list[Found]],
+    unrelated: float,
     wanted: Wanted,
     ignore_background: bool,
     exact: bool,
@@ -33,9 +34,9 @@ def preferring(
     while True:
         found = search(view, count)
         positions = np.array([each.position for each in found if each.relation == LOOKALIKE], np.int64)
-        cosines = 2 * np.array([each.score for each in found if each.relation == LOOKALIKE]) - 1
-        lowered = cosines - _LOSS * abs(cosines) * _lack(view, positions, wanted, ignore_background)
-        hits = best(positions, (1 + np.maximum(lowered, -1)) / 2, k)
+        own = np.array([each.score for each in found if each.relation == LOOKALIKE])
+        losses = _LOSS * abs(own - unrelated) * _lack(view, positions, wanted, ignore_background)
+        hits = best(positions, np.maximum(own - losses, 0), k)
         hits = leading([each for each in found if each.relation != LOOKALIKE] + hits, k)
         if len(found) < count or count >= most:
             return hits

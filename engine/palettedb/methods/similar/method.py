@@ -90,9 +90,10 @@ class Similar(Method):
             positions = shortlist(query, view, k, parts)
         return best(positions, part_scores(_distances(query, view, positions), parts), k)
 
-    def scores(self, query: QueryFrame, view: View, positions: Array) -> Array:
-        """Of some rows, under the default weights."""
-        return part_scores(_distances(query, view, positions), _part_weights(self.defaults()))
+    def scorer(self, query: QueryFrame, view: View, positions: Array) -> Callable[[Weights], Array]:
+        """The scores of some rows, under any weights."""
+        distances = _distances(query, view, positions)
+        return lambda weights: part_scores(distances, _part_weights(weights))
 
     def rehearse(self, query: QueryFrame, view: View, k: int) -> Callable[[Weights], list[Found]]:
         if view.count <= EXACT_ROWS:

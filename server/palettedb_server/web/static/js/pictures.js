@@ -70,7 +70,7 @@ export const spelled = (metadata) =>
   Object.entries(metadata).map(([field, value]) => [field, [value].flat().join(", ")]);
 
 export const sizeOf = ({ width, height, format, file_size }) =>
-  [width ? `${width} × ${height}` : "A hash alone", format, file_size && bytes(file_size)]
+  [width ? `${width} × ${height}` : "No picture", format, file_size && bytes(file_size)]
     .filter(Boolean)
     .join(" · ");
 
