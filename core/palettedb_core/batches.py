@@ -17,15 +17,16 @@ def batched(
     size: Callable[[T], int] = lambda _: 0,
     most: int = BATCH_ITEMS,
     key: Callable[[T], Hashable] | None = None,
-    seconds: float | None = BATCH_SECONDS,
+    is_timed: bool = True,
 ) -> Iterator[list[T]]:
     """An entry larger than BATCH_BYTES goes alone, and no batch holds one key twice.
 
+    Where it `is_timed`, a batch also ends after BATCH_SECONDS.
     If `entries` raises, what it gave before that comes first.
     """
     batch: list[T] = []
     keys: set[Hashable] = set()
-    patience = math.inf if seconds is None else seconds
+    patience = BATCH_SECONDS if is_timed else math.inf
     total, due = 0, time.monotonic() + patience
     try:
         for entry in entries:

@@ -9,6 +9,8 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Self, Unpack
 
+import numpy as np
+
 from palettedb.collection import descriptions, edits, embedding, searcher
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.entries import hash_of, picture_entry
@@ -28,6 +30,7 @@ from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.evaluation.cases import listed
 from palettedb.evaluation.report import check_seed, method_named
+from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
@@ -80,6 +83,12 @@ from palettedb_storage import Schema
 
 _ID_PAGE = 1024
 FEW_FRAMES = 16  # a query of more takes its turn with other large work
+
+
+def _checked_unit(vector: Vector) -> Array:
+    """An array is converted faster than the list that its check gives."""
+    checked = check_vector(vector)
+    return unit_of(vector if isinstance(vector, np.ndarray) else checked)
 
 
 class BaseDatabase(ABC):
@@ -138,7 +147,7 @@ class BaseDatabase(ABC):
             like=like and check_id(like),
             colors=None if colors is None else parse(colors, 1.0 if has_only_colors else ROOM),
             ignore_background=bool(ignore_background),
-            vector=None if vector is None else unit_of(check_vector(vector)),
+            vector=None if vector is None else _checked_unit(vector),
             using=None if using is None else check_using(using),
             text=None if text is None else check_words(text),
         )

@@ -65,7 +65,7 @@ def test_each_collection_has_the_schema_that_it_was_created_with(four, created):
 
 
 def test_the_first_server_chooses_for_the_collection_without_a_name(cluster, monkeypatch):
-    monkeypatch.setattr(replica, "rebuild", None)  # its copy has the schema from the start
+    monkeypatch.setattr(replica, "switch", None)  # its copy has the schema from the start
     assert cluster.add(thumbnails=False).db.info().features == ("pdq",)
     assert cluster.add().db.info().thumbnails is False
     for role, cause in (
@@ -81,7 +81,7 @@ def test_a_shard_that_is_still_rebuilding_answers_as_before_or_says_so(cluster, 
     db, _ = (cluster.add(shard).db for shard in ("0/2", "1/2"))
     db.index(items(4))
     hits = db.query(jpeg(1))
-    with held_at(monkeypatch, replica, "rebuild", db.add_feature, "pdq"):
+    with held_at(monkeypatch, replica, "switch", db.add_feature, "pdq"):
         assert db.query(jpeg(1)) == hits
         with pytest.raises(UnavailableError, match="still adding pdq"):
             db.query(jpeg(1), method="pdq")
@@ -111,7 +111,7 @@ def test_a_server_that_was_away_gains_the_hashes_that_came_with_the_feature(clus
 def test_a_dropped_feature_is_refused_at_once(cluster, monkeypatch):
     db = cluster.add().db
     db.index(items(2))
-    with held_at(monkeypatch, replica, "rebuild", db.drop_feature, "gmrf"):
+    with held_at(monkeypatch, replica, "switch", db.drop_feature, "gmrf"):
         with pytest.raises(InvalidArgumentError, match="add_feature"):
             db.query(jpeg(1), method="gmrf")
         assert db.query(jpeg(1))[0].id == "p00001"

@@ -109,7 +109,7 @@ def test_every_verb_has_a_route_with_its_options(http):
         for operations in paths.values()
         for operation in operations.values()
     }
-    in_the_body = {"image", "images", "a", "b", "items", "metadata", "changes"}
+    in_the_body = {"image", "images", "a", "b", "items", "metadata", "changes", "vectors"}
     for verb in VERBS.values():
         assert verb.sent.keys() - in_the_body - taken[verb.rpc.name] == (
             {"ids"} if verb.name == "delete" else set()

@@ -20,8 +20,12 @@ from serving import FORM, Http, form
 ADMIN, READER, TENANT = "admin-1", "reader-2", "tenant-3"
 TOKENS = Tokens([ADMIN, f"{TENANT} collections=mine"], [READER])
 # They need a read-write token, though these requests of theirs change nothing.
-HARMLESS_WRITES = {"FindUnchanged", "Tune"}
-FEATURES = {"AddFeature": "pdq", "DropFeature": "csd"}  # their `name` is no collection's
+HARMLESS_WRITES = {"FindUnchanged", "Tune", "AddModel"}
+FEATURES = {
+    "AddFeature": "pdq",
+    "DropFeature": "csd",
+    "AddModel": "unlisted",
+}  # their `name` is no collection's
 MOVE = {"id": "a", "digest": sha256(jpeg(1)).hexdigest(), "new_id": "a", "origin": "", "file": {"path": "/c"}}
 
 
@@ -47,7 +51,8 @@ def state(server):
 
     def restore():
         for name, client in clients.items():
-            if name in admin.collections() and (set(client.info().features) & {"pdq", "csd"}) != {"csd"}:
+            changing = {"pdq", "csd", "vector:seen"}
+            if name in admin.collections() and set(client.info().features) & changing != {"csd"}:
                 admin.drop_collection(name)
             if name not in admin.collections():
                 admin.create_collection(name)
@@ -80,6 +85,7 @@ def grpc_calls(server, channel):
                 "samples": 2,
                 "generations": 0,
             }
+            known |= {"vectors": {"seen": {"values": [1]}}}
             inner = {"query": {"image": image}} if method.name == "StreamedRead" else {}
             known |= {"head": inner or {"index": {"items": [{"id": "d", "image": image}]}}}
             given = {field: known[field] for field in method.input_type.fields_by_name if field in known}
@@ -122,7 +128,7 @@ def http_calls(server, channel):
                 each["name"]: known[each["name"]] for each in operation["parameters"] if each["name"] in known
             }
             content = operation.get("requestBody", {}).get("content", {})
-            body = {"seen": True} if "application/json" in content else jpeg(2) if content else None
+            body = {"seen": [1]} if "application/json" in content else jpeg(2) if content else None
             headers = FORM if operation["operationId"] == "Compare" else None
             body = form(("a", body), ("b", body)) if headers else body
             http = Http(server.http_url, token)
@@ -178,7 +184,7 @@ def test_from_inside_its_own_collection_it_reaches_no_other(calls, state):
             assert outcome != "OK"
             assert (outcome, said.replace("secret", "absent")) == call(TENANT, "mine", "absent")
         else:
-            assert "secret" not in said and (outcome == "OK" or verb == "Tune"), verb
+            assert "secret" not in said and (outcome == "OK" or verb in ("Tune", "AddModel")), verb
         assert (state().keys(), state()["secret"]) == ({"mine", "secret"}, before), verb
         state.restore()
 

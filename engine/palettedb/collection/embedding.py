@@ -60,7 +60,7 @@ def _dropped() -> InvalidArgumentError:
 
 def _units(model: Model, pictures: Iterable[Pixels]) -> Iterator[Array]:
     encoder = encoder_of(model)
-    for batch in batched(pictures, most=encoder.batch, seconds=None):
+    for batch in batched(pictures, most=encoder.batch, is_timed=False):
         checkpoint()
         yield from (_unit(model, vector) for vector in encoder.pictures(batch))
 
@@ -137,7 +137,7 @@ def add_model(records: RecordStore, name: str, unembedded: Unembedded, progress:
         if not (ids := [id for id in ids if id not in tried]):
             return
         report(done, total := done + left - len(tried))
-        for batch in batched(_whole_records(records, ids), _thumbnail_bytes, COMMIT_RECORDS, seconds=None):
+        for batch in batched(_whole_records(records, ids), _thumbnail_bytes, COMMIT_RECORDS, is_timed=False):
             _fill(records, batch)
             report(done := done + len(batch), total)
         tried.update(ids)

@@ -24,8 +24,9 @@ from palettedb.kernels.compiling import Array
 from palettedb.kernels.heaps import emptied, empty_heap
 from palettedb_storage import Members
 
-UNVERIFIED = ("samples", "rests", "entries")
+UNVERIFIED = ("centres", "samples", "rests", "entries")
 _SAMPLE = 128
+_STRIDES = (2, 1, 1, 1, 1)  # with more rounds of k-means than is usual, a search reads fewer rows
 _FIRST_CELLS = 12  # read in the first round, of one index over a collection of up to a million rows
 _FIRST_RANKED = 600  # cells that are ranked for that round
 # The share of the answer that two rounds may change. Behind a filter, the nearest rows lie in nearer cells
@@ -41,7 +42,7 @@ def build(name: str, codes: Array, rows: Array) -> dict[str, Array]:
 
 
 def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
-    return _split(name, joint_ivf.join(name, _Rejoined(name, members)))
+    return _split(name, joint_ivf.join(name, _Rejoined(name, members), _STRIDES))
 
 
 def _split(name: str, arrays: Iterable[tuple[str, Array]]) -> Iterator[tuple[str, Array]]:

@@ -17,8 +17,7 @@ from palettedb.kernels.intrinsics import carray, pointer, prefetch, squared_dist
 from palettedb.kernels.segments import segment_of
 
 _READ = 2**63 - 1  # the key of a cell that has been read
-_GROWTH = 0.6  # a round reads this share of the cells before it
-_MANY_CELLS = 0.03  # past this share, the cells tell little, or else they are few and cheap
+_GROWTH = 0.55  # a round reads this share of the cells before it
 _BATCH = 256  # rows that are gathered to be compared
 _AHEAD, _FAR_AHEAD = 6, 24  # rows between a prefetch and its use: of whole codes, and of samples
 _SAMPLE, _REST, _POSITION = range(3)  # of a gathered row. The first two are addresses
@@ -140,7 +139,7 @@ def read_until_settled(
     """Offers `distance << 32 | position` of the allowed rows in the nearest cells to a heap.
 
     The first round reads `first` cells, of `ranked` that the nearest regions list. It stops once the heap
-    is full, and has taken no more than `changes` rows in two rounds, or none if it has read many cells.
+    is full, and has taken no more than `changes` rows in two rounds.
     """
     centres, width = tables[2], len(code)
     firsts = np.zeros(0 if is_joint else len(centres) + 1, np.int64)
@@ -168,7 +167,7 @@ def read_until_settled(
         taken = _read(
             _spans(tables, firsts, nearest, sample, width - sample), extents, allowed, code, sample, heap
         )
-        if heap[0] >> 32 < FAR and taken + earlier <= (changes if read < _MANY_CELLS * total else 0):
+        if heap[0] >> 32 < FAR and taken + earlier <= changes:
             return
         read, earlier = read + len(nearest), taken
         step = math.ceil(_GROWTH * read)

@@ -11,7 +11,7 @@ Under a feature's `name` it stores:
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -32,7 +32,7 @@ _CHUNK_BYTES, _BATCH_BYTES = 3 * 2**20, 2**25  # about
 _PARTS = ("regions", "firsts", "centres", "cells", "vectors", "entries")
 
 
-def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
+def join(name: str, members: Members, strides: Sequence[int] = _CELL_STRIDES) -> Iterator[tuple[str, Array]]:
     """From the arrays that `ivf.build` gave each member. It gives nothing if they list no row."""
     numbers = range(len(members.rows))
     listed = [len(members.read(n, f"{name}.rows")) for n in numbers]
@@ -65,7 +65,7 @@ def join(name: str, members: Members) -> Iterator[tuple[str, Array]]:
             order = []
             for _, start, stop in together:
                 wanted = (stop - start) // CELL_ROWS + 1
-                own_centres, cell_of = cluster(vectors[start - low : stop - low], wanted, _CELL_STRIDES)
+                own_centres, cell_of = cluster(vectors[start - low : stop - low], wanted, strides)
                 counts = np.bincount(cell_of)
                 firsts = start - together[0][1] + np.cumsum(counts) - counts
                 centres.append(own_centres)

@@ -168,7 +168,7 @@ def test_a_hash_alone_is_found_by_the_default_search_and_by_no_other(mixed):
     assert mixed.info().lacking == dict.fromkeys(DEFAULT, 1) and mixed.info().lacking_detail == 0
     record = mixed.get("listed")
     assert (record.width, record.digest, record.colors, record.pdq.islower()) == (0, "", (), True)
-    with pytest.raises(palettedb.NotFoundError, match="only a hash"):
+    with pytest.raises(palettedb.NotFoundError, match="no picture"):
         mixed.thumbnail("listed")
 
 

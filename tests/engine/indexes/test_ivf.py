@@ -103,7 +103,7 @@ def test_a_joint_index_of_many_chunks_finds_each_of_its_vectors(monkeypatch):
 def test_a_crowd_of_equal_vectors_is_split_into_bounded_chunks():
     vectors = np.vstack([np.zeros((150_000, 32), np.int8), clustered(10_000, 32)])
     view = indexed(vectors, [32_000] * 5, 5)
-    assert max(map(len, view.segments.chunks["test.vectors"])) < 82_000
+    assert max(each.nbytes for each in view.segments.chunks["test.vectors"]) <= 4 * 2**20
     assert ivf.nearest(view, "test", vectors[-1:], 1, 500)[0].tolist() == [len(vectors) - 1]
     assert ivf.nearest(view, "test", vectors[:1], 3, 500)[1].tolist() == [0, 0, 0]
 
