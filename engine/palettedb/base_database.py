@@ -9,33 +9,25 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Self, Unpack
 
-import numpy as np
-
-from palettedb.collection import descriptions, edits, embedding, searcher
+from palettedb.collection import descriptions, edits, embedding, filling, searcher
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.entries import hash_of, picture_entry
 from palettedb.collection.ingest import Indexer
 from palettedb.collection.query import Query
 from palettedb.collection.record_store import RecordStore
-from palettedb.collection.schema import (
-    known_feature,
-    vector_lengths,
-    with_feature,
-    with_only,
-    without_features,
-)
+from palettedb.collection.schema import known_feature, with_feature, with_only, without_features
 from palettedb.collection.skip_copies import ClosestCopy, CopyCheck
-from palettedb.collection.vectors import units_of, unknown_name
+from palettedb.collection.vector_schema import vector_lengths
+from palettedb.collection.vectors import checked_unit, units_of, unknown_name
 from palettedb.duplicates.search import find
 from palettedb.evaluation import evaluate
 from palettedb.evaluation.cases import listed
 from palettedb.evaluation.report import check_seed, method_named
-from palettedb.kernels.compiling import Array
 from palettedb.library import facts
 from palettedb.methods.auto import AUTO
 from palettedb.methods.colors import COLORS, main_colors, parse
 from palettedb.methods.colors.preference import ROOM
-from palettedb.methods.vectors.feature import NAMED, is_vector, unit_of
+from palettedb.methods.vectors.feature import NAMED, is_vector
 from palettedb.pictures.sources import Source
 from palettedb.threads import ordered_map
 from palettedb.tuning import TuneOptions, reset, tune
@@ -75,7 +67,6 @@ from palettedb_core.vectors import (
     DEFAULT_MODEL,
     check_model,
     check_using,
-    check_vector,
     check_vectors,
     check_words,
 )
@@ -83,12 +74,6 @@ from palettedb_storage import Schema
 
 _ID_PAGE = 1024
 FEW_FRAMES = 16  # a query of more takes its turn with other large work
-
-
-def _checked_unit(vector: Vector) -> Array:
-    """An array is converted faster than the list that its check gives."""
-    checked = check_vector(vector)
-    return unit_of(vector if isinstance(vector, np.ndarray) else checked)
 
 
 class BaseDatabase(ABC):
@@ -147,7 +132,7 @@ class BaseDatabase(ABC):
             like=like and check_id(like),
             colors=None if colors is None else parse(colors, 1.0 if has_only_colors else ROOM),
             ignore_background=bool(ignore_background),
-            vector=None if vector is None else _checked_unit(vector),
+            vector=None if vector is None else checked_unit(vector),
             using=None if using is None else check_using(using),
             text=None if text is None else check_words(text),
         )
@@ -286,7 +271,7 @@ class BaseDatabase(ABC):
     def add_model(
         self, name: str | PathLike[str] = DEFAULT_MODEL, *, progress: OnProgress | None = None
     ) -> None:
-        embedding.add_model(self._records, check_model(name), self._unembedded, progress)
+        filling.add_model(self._records, check_model(name), self._unembedded, progress)
 
     def get(self, id: str) -> Record | None:
         return next(iter(self._get_all([check_id(id)])), None)

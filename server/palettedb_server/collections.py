@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from palettedb.collection.schema import model_in
+from palettedb.collection.vector_schema import model_in
 from palettedb.database import Database
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, NotFoundError

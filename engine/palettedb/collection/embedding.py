@@ -1,37 +1,30 @@
-"""Runs a collection's model on thumbnails and queries, and fills in the records that lack its vector."""
+"""Runs a collection's model on stored frames and on queries."""
 
 import logging
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from palettedb.collection.query import Query
-from palettedb.collection.record_store import RecordStore
-from palettedb.collection.rows import lacks, moved, with_vectors
-from palettedb.collection.schema import model_in, other_model, require_any, with_model
+from palettedb.collection.rows import lacks, with_vectors
+from palettedb.collection.schema import require_any
+from palettedb.collection.vector_schema import model_in
 from palettedb.kernels.compiling import Array
 from palettedb.methods.meaning import COLUMN, MEANING
 from palettedb.methods.vectors import MODEL, unit_of
-from palettedb.models.loading import encoder_of, model_named
+from palettedb.models.loading import encoder_of
 from palettedb.pictures.picture import Pixels
 from palettedb.pictures.thumbnails import decode_thumbnail
-from palettedb.progress import reporter
-from palettedb_core.api import OnProgress
 from palettedb_core.batches import batched
 from palettedb_core.cancellation import checkpoint
-from palettedb_core.errors import AccessError, InvalidArgumentError, unless_damaged
+from palettedb_core.errors import AccessError, InvalidArgumentError
 from palettedb_core.options import DEFAULT_METHOD, QueryOptions
 from palettedb_core.records import Model
 from palettedb_core.relations import LOOKALIKE, RELATED, admits
-from palettedb_storage import Entry, Generation, Schema
+from palettedb_storage import Entry, Schema
 
 COMMIT_RECORDS = 64  # a stop loses no more work than this
-_PAGE = 65_536  # ids
-
-Unembedded = Callable[[int], tuple[int, list[str]]]
-"""Counts the records that have a thumbnail and no vector of the model, and names so many of them."""
 
 log = logging.getLogger("palettedb.models")
 
@@ -50,11 +43,11 @@ def embedded(entries: Sequence[Entry], schema: Schema) -> list[Entry]:
 
 def _model_of(schema: Schema) -> Model:
     if not (model := model_in(schema)):
-        raise _dropped()
+        raise dropped()
     return model
 
 
-def _dropped() -> InvalidArgumentError:
+def dropped() -> InvalidArgumentError:
     return InvalidArgumentError("the model was dropped meanwhile", "missing_feature")
 
 
@@ -85,13 +78,9 @@ def embedded_query(query: Query, options: QueryOptions, schema: Schema) -> Query
             raise InvalidArgumentError(f"the model {model.name!r} does not read text", "missing_feature")
         if query.using not in (None, model.name):
             raise InvalidArgumentError("a text is compared by the model, and so takes no `using`")
-        is_used = admits(options.level, LOOKALIKE)
-        unit = (
-            _unit(model, encoder_of(model).text(query.text)[0])
-            if is_used
-            else np.ones(model.length, np.int16)
-        )
-        query = query._replace(text=None, vector=unit, using=model.name)
+        text, query = query.text, query._replace(text=None)
+        if admits(options.level, LOOKALIKE):
+            query = query._replace(vector=_unit(model, encoder_of(model).text(text)[0]), using=model.name)
     if MODEL not in schema.features or not may_need_model(query, options):
         return query
     try:
@@ -116,58 +105,3 @@ def with_meaning(query: Query, schema: Schema) -> Query:
 @lru_cache(16)
 def _warn(cause: str) -> None:
     log.warning("Lookalikes come by colour and not by meaning, since %s", cause)
-
-
-def add_model(records: RecordStore, name: str, unembedded: Unembedded, progress: OnProgress | None) -> None:
-    schema = (generation := records.generation()).schema
-    if not schema.thumbnails:
-        raise InvalidArgumentError("a model embeds thumbnails, and this collection keeps none")
-    if not (model := model_in(schema)) or model.name != name:
-        if model and not os.path.isabs(model.name):  # before a download; a folder may only have moved
-            raise other_model(model)
-        model = model_named(name)
-    encoder_of(model)
-    if MODEL not in schema.features and MEANING.name in generation.weights:  # an earlier model's
-        records.store_weights(MEANING.name, None)
-    records.change_schema(partial(with_model, model), progress, wait=True)
-    report, done, tried = reporter("embedding", progress), 0, set[str]()
-    while True:
-        left, ids = unembedded(_PAGE + len(tried))
-        tried &= set(ids)  # those that are damaged, which are passed over
-        if not (ids := [id for id in ids if id not in tried]):
-            return
-        report(done, total := done + left - len(tried))
-        for batch in batched(_whole_records(records, ids), _thumbnail_bytes, COMMIT_RECORDS, is_timed=False):
-            _fill(records, batch)
-            report(done := done + len(batch), total)
-        tried.update(ids)
-
-
-def _whole_records(records: RecordStore, ids: list[str]) -> Iterator[tuple[Entry, Generation]]:
-    for id in ids:
-        with unless_damaged():
-            if (found := records.entry(id)) and found[0].thumbnail:
-                yield found
-
-
-def _thumbnail_bytes(found: tuple[Entry, Generation]) -> int:
-    return sum(len(each.thumbnail) for each in found[0].later)
-
-
-def _fill(records: RecordStore, batch: list[tuple[Entry, Generation]]) -> None:
-    """A record's metadata and other vectors may change while the model runs, so only its own are written."""
-    generation = batch[-1][1]
-    entries = embedded([moved(*each, generation) for each in batch], generation.schema)
-    with records.edit([each.record.id for each in entries]) as edit:
-        schema = edit.generation.schema
-        if model_in(schema) != model_in(generation.schema):
-            raise _dropped()
-        for entry in (moved(each, generation, edit.generation) for each in entries):
-            head = edit.head(entry.record.id)
-            is_it = head and (head.record.digest, head.record.frames) == (
-                entry.record.digest,
-                entry.record.frames,
-            )
-            if head and is_it and is_due(head, schema):
-                head = with_vectors(head, {MODEL: schema.unpack(entry.row, [COLUMN])[COLUMN]}, schema)
-                edit.put(head._replace(later=entry.later, later_of=""))

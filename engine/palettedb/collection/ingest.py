@@ -11,8 +11,8 @@ from palettedb.collection.pending import Pending
 from palettedb.collection.record_store import Edit, RecordStore
 from palettedb.collection.replacement import is_judged, is_same_picture
 from palettedb.collection.rows import NO_DIGEST, is_complete
-from palettedb.collection.schema import model_in, vector_lengths
 from palettedb.collection.skip_copies import CopyCheck, Settle
+from palettedb.collection.vector_schema import model_in, vector_lengths
 from palettedb.kernels import helpers
 from palettedb.library import facts
 from palettedb.pictures.picture import Picture
@@ -130,7 +130,7 @@ class Indexer:
         known, kept = vector_lengths(edit.generation.schema), []
         for each in pending:
             if each.vectors.keys() - known.keys() and not (check and each.id in check.skipped):
-                kept += [each.vectors] * isinstance(self._settle(each, edit.find(each.id)), Stored)
+                kept += [each.vectors] if isinstance(self._settle(each, edit.find(each.id)), Stored) else []
         return vectors.new_names(edit.generation.schema, kept)
 
     def _unembedded(self, pending: list[Pending], check: CopyCheck | None) -> list[Pending]:

@@ -4,9 +4,9 @@ from functools import partial
 
 from palettedb.collection.query import Query
 from palettedb.collection.record_search import RecordSearch, Search
-from palettedb.collection.schema import model_in, vector_lengths
 from palettedb.collection.snapshot import Searchable
 from palettedb.collection.timeline import STILL
+from palettedb.collection.vector_schema import model_in, vector_lengths
 from palettedb.collection.vectors import unknown_name, wrong_length
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
@@ -58,9 +58,8 @@ def lookalikes_of(
         search = with_colors(
             partial(vectors.search, *wanted, options.exact), query, options, vectors.UNRELATED
         )
-        return (
-            RecordSearch(records, [search], STILL, None) if wanted[0] == MODEL else search
-        )  # heads alone have it
+        # Only a record's first row has a named vector, so there are no frames to tell of.
+        return RecordSearch(records, [search], STILL, None) if wanted[0] == MODEL else search
     if COLUMN not in query.columns[query.middle] and (query.colors is None or not query.pictures[0].source):
         return None
     frame = query.frames(records.generation)[query.middle]

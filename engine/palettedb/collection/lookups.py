@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from palettedb.collection.rows import Columns, shortfall_flags
-from palettedb.collection.schema import absent_flag, model_in, names_in, vector_lengths
+from palettedb.collection.schema import absent_flag, names_in
+from palettedb.collection.vector_schema import model_in, vector_lengths
 from palettedb.collection.weights import weights_of
 from palettedb.kernels.compiling import Array
 from palettedb.library import facts

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from palettedb.collection.rows import remade_row
-from palettedb.collection.schema import current, first_generation, only_gains_vectors
+from palettedb.collection.schema import current, first_generation
+from palettedb.collection.vector_schema import only_gains_vectors
 from palettedb.kernels.compiling import Array
 from palettedb.methods.base import Palettes, Weights
 from palettedb.progress import reporter

@@ -13,10 +13,8 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods import registry
 from palettedb.methods.base import EVERY_COLLECTION, Feature, Palettes
 from palettedb.methods.vectors import MODEL, VectorFeature, column_of
-from palettedb.methods.vectors.feature import NAMED, is_vector
-from palettedb_core import limits
+from palettedb.methods.vectors.feature import is_vector
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Model
 from palettedb_core.validation import brief, check_feature, check_features, check_thumbnails
 from palettedb_storage import Generation, Members, Schema
 
@@ -34,7 +32,7 @@ def approximate_flag(feature: str) -> str:
     return f"{feature}.approximate"
 
 
-def _stated(feature: Feature) -> dict[str, object]:
+def statement_of(feature: Feature) -> dict[str, object]:
     flags = [absent_flag(feature.name), *[approximate_flag(feature.name)] * feature.thumbnail_will_do]
     columns = {**feature.columns, **dict.fromkeys(flags, ("?", ()))}
     return {"version": feature.version, "made_from": feature.made_from, "columns": columns}
@@ -47,7 +45,7 @@ def _schema_of(names: Collection[str], thumbnails: bool) -> Schema:
 
 @lru_cache(64)
 def _schema(versioned: tuple[tuple[Feature, int], ...], thumbnails: bool) -> Schema:
-    return Schema({each.name: _stated(each) for each, _ in versioned}, thumbnails)
+    return Schema({each.name: statement_of(each) for each, _ in versioned}, thumbnails)
 
 
 def _public_names() -> list[str]:
@@ -83,7 +81,7 @@ def schema_of(features: Iterable[str] | None = None, thumbnails: bool = True) ->
 
 
 def features_in(schema: Schema) -> list[Feature]:
-    vectors = (_vector_feature(name, _length(name, each)) for name, each in _vectors_in(schema).items())
+    vectors = (_vector_feature(name, length_in(name, each)) for name, each in _vectors_in(schema).items())
     return [*(each for each in registry.FEATURES if each.name in schema.features), *vectors]
 
 
@@ -95,11 +93,11 @@ def _vectors_in(schema: Schema) -> dict[str, Any]:
     return {name: each for name, each in sorted(schema.features.items()) if is_vector(name)}
 
 
-def _length(feature: str, stated: Mapping[str, Any]) -> int:
+def length_in(feature: str, stated: Mapping[str, Any]) -> int:
     return int(stated["columns"][column_of(feature)][1][0])
 
 
-def _with_vectors(schema: Schema, vectors: Mapping[str, Any]) -> Schema:
+def extended(schema: Schema, vectors: Mapping[str, Any]) -> Schema:
     return Schema({**schema.features, **vectors}, schema.thumbnails) if vectors else schema
 
 
@@ -113,54 +111,14 @@ def names_in(schema: Schema) -> tuple[str, ...]:
     return (*picture_features_in(schema), *_vectors_in(schema))
 
 
-def vector_lengths(schema: Schema) -> dict[str, int]:
-    """By the names that callers have given."""
-    named = ((name, each) for name, each in schema.features.items() if name.startswith(NAMED))
-    return {name.removeprefix(NAMED): _length(name, each) for name, each in sorted(named)}
-
-
-def model_in(schema: Schema) -> Model | None:
-    if (stated := schema.features.get(MODEL)) is None:
-        return None
-    return Model(stated["name"], stated["revision"], _length(MODEL, stated), stated["reads_text"])
-
-
 def with_feature(name: str, schema: Schema) -> Schema:
     chosen = schema_of([*picture_features_in(schema), name], schema.thumbnails)
-    return _with_vectors(chosen, _vectors_in(schema))
+    return extended(chosen, _vectors_in(schema))
 
 
 def without_features(names: Collection[str], schema: Schema) -> Schema:
     chosen = schema_of(set(picture_features_in(schema)) - set(names), schema.thumbnails)
-    return _with_vectors(chosen, {name: it for name, it in _vectors_in(schema).items() if name not in names})
-
-
-def with_vector_names(lengths: Mapping[str, int], schema: Schema) -> Schema:
-    """A name that it has keeps its length, and those past the limit are left out."""
-    known = vector_lengths(schema)
-    new = [name for name in lengths if name not in known][: limits.VECTOR_NAMES - len(known)]
-    return _with_vectors(schema, {NAMED + it: _stated(VectorFeature(NAMED + it, lengths[it])) for it in new})
-
-
-def with_model(model: Model, schema: Schema) -> Schema:
-    """The same files may come under another name, as when their folder has moved."""
-    if (own := model_in(schema)) and own.revision != model.revision:
-        raise other_model(own)
-    about = {"name": model.name, "revision": model.revision, "reads_text": model.reads_text}
-    return _with_vectors(schema, {MODEL: _stated(VectorFeature(MODEL, model.length)) | about})
-
-
-def other_model(own: Model) -> InvalidArgumentError:
-    return InvalidArgumentError(
-        f"this collection has the model {own.name!r} at revision {own.revision[:12]}, whose vectors mean "
-        'nothing to another; first drop_feature("model"), or `palettedb drop-feature DB model`'
-    )
-
-
-def only_gains_vectors(old: Schema, new: Schema) -> bool:
-    """Then every row stays as it is, and lacks them."""
-    kept = {name: each for name, each in new.features.items() if name in old.features or not is_vector(name)}
-    return kept == old.features and new.thumbnails == old.thumbnails
+    return extended(chosen, {name: it for name, it in _vectors_in(schema).items() if name not in names})
 
 
 def with_only(names: Collection[str], schema: Schema) -> Schema:
@@ -190,11 +148,11 @@ def first_generation(schema: Schema) -> Generation:
 def current(stored: Schema) -> Schema:
     """The same choice, as this release has it. Raises if the stored one is a later release's."""
     vectors = {
-        name: each | _stated(_vector_feature(name, _length(name, each)))
+        name: each | statement_of(_vector_feature(name, length_in(name, each)))
         for name, each in _vectors_in(stored).items()
     }
-    _with_vectors(_schema_of(_public_names(), True), vectors).refuse_newer(stored)
-    return _with_vectors(_schema_of(picture_features_in(stored), stored.thumbnails), vectors)
+    extended(_schema_of(_public_names(), True), vectors).refuse_newer(stored)
+    return extended(_schema_of(picture_features_in(stored), stored.thumbnails), vectors)
 
 
 @cache

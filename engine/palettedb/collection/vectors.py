@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TypeAlias
 
+import numpy as np
+
 from palettedb.collection.record_store import RecordStore
 from palettedb.collection.rows import lacks, with_vectors
-from palettedb.collection.schema import vector_lengths, with_vector_names
+from palettedb.collection.vector_schema import vector_lengths, with_vector_names
 from palettedb.kernels.compiling import Array
 from palettedb.methods.vectors import column_of, unit_of
 from palettedb.methods.vectors.feature import NAMED
 from palettedb_core import limits
 from palettedb_core.errors import InvalidArgumentError, LimitError
-from palettedb_core.records import Vectors
+from palettedb_core.records import Vector, Vectors
+from palettedb_core.vectors import check_vector
 from palettedb_storage import Entry, Schema
 
 Units: TypeAlias = Mapping[str, Array | None]
@@ -21,6 +24,12 @@ Units: TypeAlias = Mapping[str, Array | None]
 
 def units_of(checked: Vectors | None) -> Units:
     return {name: None if each is None else unit_of(each) for name, each in (checked or {}).items()}
+
+
+def checked_unit(vector: Vector) -> Array:
+    """Of a query. An array is converted faster than the list that its check gives."""
+    checked = check_vector(vector)
+    return unit_of(vector if isinstance(vector, np.ndarray) else checked)
 
 
 def new_names(schema: Schema, given: Iterable[Units]) -> dict[str, int]:

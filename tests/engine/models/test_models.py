@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 import palettedb
 from models import PICTURE_MODEL, TEXT_MODEL, copy_of, needs_models
 from palettedb import InvalidArgumentError, Item, Label
-from palettedb.collection import embedding
+from palettedb.collection import embedding, filling
 from palettedb.methods.copies import search as copy_search
 from palettedb.models import loading
 from pictures import encoded, items, jpeg, photo, photos, solid, synthetic
@@ -59,7 +59,7 @@ def tinted(image, color):
 
 
 def test_it_fills_in_from_thumbnails_and_carries_on_after_a_stop(db, runs, monkeypatch):
-    monkeypatch.setattr(embedding, "COMMIT_RECORDS", 4)
+    monkeypatch.setattr(filling, "COMMIT_RECORDS", 4)
     db.index([*items(10), Item("bare", vectors={"v": [1]})])
 
     def stop(progress):
