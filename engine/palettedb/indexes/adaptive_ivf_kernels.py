@@ -17,9 +17,9 @@ from palettedb.kernels.intrinsics import carray, pointer, prefetch, squared_dist
 from palettedb.kernels.segments import segment_of
 
 _READ = 2**63 - 1  # the key of a cell that has been read
-_GROWTH = 0.55  # a round reads this share of the cells before it
-_BATCH = 256  # rows that are gathered to be compared
-_AHEAD, _FAR_AHEAD = 6, 24  # rows between a prefetch and its use: of whole codes, and of samples
+_GROWTH = 0.6  # a round reads this share of the cells before it
+_BATCH = 768  # rows that are gathered to be compared
+_AHEAD, _FAR_AHEAD = 32, 96  # rows between a prefetch and its use: of whole codes, and of samples
 _SAMPLE, _REST, _POSITION = range(3)  # of a gathered row. The first two are addresses
 _DEVIATIONS = 2.4  # the error that is allowed for, in a distance that is estimated from a sample
 
