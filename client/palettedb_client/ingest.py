@@ -45,9 +45,13 @@ def index(
     level = validation.check_skip_copies(skip_copies, options.get("among"))
     weight = partial(_weight, _CHECKED_PICTURES if level else _PICTURES)
     batches = batched(map(_prepare, items), weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
-    report = IndexReport()
+    report, is_vetted = IndexReport(), False
     while batch := (yield from work(lambda: next(batches, None))):
         uploads = [entry for entry in batch if isinstance(entry, _Upload)]
+        if not is_vetted and any(upload.item.vectors for upload in uploads):
+            is_vetted = True
+            if not (yield from call(settings, "ListCollections", pb.ListCollectionsRequest())).has_schemas:
+                raise InvalidArgumentError("this server is too old to store vectors, and would drop them")
         request = verb.request(options)
         request.skip_copies, request.skip_level = bool(level), level or ""
         unchanged = yield from _find_unchanged(settings, uploads, request.merge_metadata)

@@ -86,7 +86,7 @@ def test_a_mistaken_schema_creates_nothing(client, root, options, cause):
     assert os.listdir(root) == []
 
 
-def test_a_server_that_would_keep_thumbnails_all_the_same_is_not_asked(root, monkeypatch):
+def test_a_server_that_would_keep_thumbnails_or_drop_vectors_is_not_asked(root, monkeypatch):
     monkeypatch.setattr(Service, "ListCollections", lambda *_: pb.ListCollectionsResponse())  # as in 0.2.0
     with FolderCollections(root, 3, 300) as folders, Server(folders, Settings(port=0)) as server:
         with palettedb_client.connect(server.address) as client:
@@ -94,6 +94,10 @@ def test_a_server_that_would_keep_thumbnails_all_the_same_is_not_asked(root, mon
                 with pytest.raises(InvalidArgumentError, match="too old"):
                     client.create_collection("list", **options)
             client.create_collection("plain")
+        with palettedb_client.connect(server.address, collection="plain") as client:
+            with pytest.raises(InvalidArgumentError, match="too old to store vectors"):
+                client.index([Item("a", vectors={"v": [1]})])
+            assert client.count() == 0
         assert folders.names() == ["plain"]
 
 

@@ -3818,7 +3818,9 @@ class ListCollectionsResponse(_message.Message):
     NAMES_FIELD_NUMBER: _builtins.int
     HAS_SCHEMAS_FIELD_NUMBER: _builtins.int
     has_schemas: _builtins.bool
-    """False from a server before 0.3.0, which would ignore a new collection's `features` and `thumbnails`."""
+    """False from a server before 0.3.0, which would ignore a new collection's `features` and `thumbnails`, and
+    an item's `vectors`.
+    """
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sorted."""
