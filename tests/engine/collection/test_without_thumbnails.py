@@ -1,12 +1,14 @@
 """A collection without thumbnails holds nothing of a picture, and so is small."""
 
 import hashlib
+import math
 from functools import cache
 
 import pytest
 
 import palettedb
 from palettedb import Item
+from palettedb_core import batches
 from pictures import jpeg
 from traces import FEATURES, bytes_under, fill, pieces_in, traces
 
@@ -41,7 +43,8 @@ def bare_hash(number):
 
 
 @pytest.mark.parametrize("content", [picture, bare_hash])
-def test_it_takes_under_300_bytes_a_record(tmp_path, content):
+def test_it_takes_under_300_bytes_a_record(tmp_path, content, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_SECONDS", math.inf)  # a busy machine would cut short segments
     with palettedb.open(tmp_path / "db", thumbnails=False) as db:
         assert db.index(Item(f"case/{n:06}.jpg", **content(n)) for n in range(RECORDS)).indexed == RECORDS
         db.backup(tmp_path / "backup")
