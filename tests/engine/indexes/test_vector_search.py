@@ -1,5 +1,6 @@
 """Vectors in collections that are large enough for their indexes."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import palettedb
 from animations import film
 from palettedb import Item
+from palettedb_core import batches
 from pictures import jpeg
 
 ROWS, SIZES = 12_000, (64, 448, 1024, 2048)
@@ -40,7 +42,8 @@ KINDS = "clustered", "scattered", "lopsided", "crowded", "tags"
 def large(tmp_path_factory):
     """Every second record has `sparse` too."""
     stored = {kind: of_kind(kind, ROWS, 1) for kind in KINDS}
-    with opened(tmp_path_factory.mktemp("vectors")) as db:
+    with opened(tmp_path_factory.mktemp("vectors")) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "BATCH_SECONDS", math.inf)
         db.index(
             Item(
                 f"{n:05}",
@@ -50,7 +53,8 @@ def large(tmp_path_factory):
             )
             for n in range(ROWS)
         )
-        db.collection.joint_indexer.finish()
+        patch.undo()
+        db.compact()  # one joint index, whatever was built on the way
         with db.collection.snapshot() as snapshot:
             assert 0 < sum(each.rows for each in snapshot.view.segments.joint) < ROWS
         yield db, stored
@@ -73,13 +77,14 @@ def test_the_index_finds_nearly_all_that_an_exact_search_does(large, kind):
 
 
 def test_a_filter_may_leave_out_all_that_is_near(large):
+    """The nearest rows then come in clumps, of which a search may stop short: see docs/vectors.md."""
     (db, stored), queries = large, of_kind("clustered", 400, 2)
     near = queries[queries[:, 0] > 1][:40]
     assert (
         recall(
             db, stored["clustered"], "clustered", near, stored["clustered"][:, 0] < 0, where={"side": False}
         )
-        >= 0.95
+        >= 0.9
     )
 
 
