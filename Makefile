@@ -10,7 +10,7 @@ KERNEL_TESTS := $(filter-out %/test_kernel_cache.py %/test_kernel_trust.py,$(wil
 FORGERY_TESTS := tests/engine/collection/test_forged_descriptions.py
 CHECKS := check-style check-types check-imports check-generated
 
-.PHONY: install install-models kernels wheel test test-bounds test-newest demo cluster lint generate $(CHECKS)
+.PHONY: install install-models kernels wheel test test-bounds test-newest demo cluster dataset lint generate $(CHECKS)
 
 install: $(INSTALLED)
 
@@ -58,6 +58,10 @@ demo: $(INSTALLED)
 # PostgreSQL and three servers on loopback, for one query.
 cluster: kernels
 	$(BIN)/python scripts/local_cluster.py
+
+# A small Parquet set, whose leaks two Ray nodes find.
+dataset: kernels
+	$(BIN)/python scripts/local_ray.py
 
 lint: $(CHECKS)
 

@@ -5,6 +5,7 @@ They are cut from the same few sources, so they overlap one another and vary les
 
 import io
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from random import Random
 
@@ -24,11 +25,17 @@ def _piece(sources: list[Image.Image], size: tuple[int, int], random: Random) ->
     return ImageEnhance.Color(piece).enhance(random.uniform(0.6, 1.4))
 
 
-def collages(folder: Path, count: int, start: int = 0) -> Iterator[tuple[str, bytes]]:
-    """(id, JPEG) of four tiles each. Number n is the same in every run."""
+@lru_cache(1)
+def _sources(folder: Path) -> list[Image.Image]:
     sources = [Image.open(path).convert("RGB") for path in paths_in(folder)[:4000]]
     for source in sources:
         source.thumbnail((_SOURCE_SIDE, _SOURCE_SIDE))
+    return sources
+
+
+def collages(folder: Path, count: int, start: int = 0) -> Iterator[tuple[str, bytes]]:
+    """(id, JPEG) of four tiles each. Number n is the same in every run."""
+    sources = _sources(folder)
     for number in range(start, start + count):
         random = Random(number)
         width, height = random.sample((160, random.randint(100, 160)), 2)

@@ -13,7 +13,7 @@ import typer
 from palettedb_cli.compile_notice import compile_notice
 from palettedb_cli.connections import connect_to
 from palettedb_cli.output import note, progress_bar_if_needed
-from palettedb_core import strict_json
+from palettedb_core import extras, strict_json
 from palettedb_core.api import PaletteDB
 from palettedb_core.errors import InvalidArgumentError, NotFoundError, StorageError
 from palettedb_core.methods import ABOUT
@@ -178,15 +178,8 @@ def _note_earlier_release(folder: Path, so: str) -> None:
     note(f"{folder} is from an earlier release, {so}. To upgrade it for good, run `{command}`.")
 
 
-@contextmanager
-def postgres_required() -> Iterator[None]:
-    """Turns a failed import of psycopg into an error that names the extra."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if error.name != "psycopg":
-            raise
-        raise InvalidArgumentError("a cluster needs psycopg: pip install 'palettedb[postgres]'") from None
+def postgres_required() -> AbstractContextManager[None]:
+    return extras.required("postgres", "a cluster")
 
 
 def json_object(texts: list[str] | None, option: str) -> dict[str, Any] | None:

@@ -1,23 +1,25 @@
-"""Searches for every picture in a folder, as when one data set may have leaked into another."""
+"""Searches for every picture in a folder or a data set, as when one may have leaked into another."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from palettedb_cli import folders, picture_files
 from palettedb_cli.csv_output import write_csv
+from palettedb_cli.data_sets import DataSet
 from palettedb_cli.frame_output import frame_objects, frame_words
 from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
 from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
-from palettedb_core.records import Failure, Progress
+from palettedb_core.records import Failure, Item, Progress
 from palettedb_core.results import Hit, Hits
 
 _COLUMNS = ("id", "relation", "score", "path", "file_size", "format", "spans", "pages")
 _NO_PICTURES = ("hidden", "not_a_picture")
+_AT_ONCE = 64
 
 
 def search_folder(
@@ -32,7 +34,7 @@ def search_folder(
     )
     answers: dict[str, Hits] = {}
     with progress_bar() as show:
-        for batch in batched(files, most=64):
+        for batch in batched(files, most=_AT_ONCE):
             for file, answer in zip(batch, search([file.path for file in batch]), strict=True):
                 if isinstance(answer, PictureError):
                     failed.append(Failure(file.id, answer.reason, answer.message))
@@ -46,6 +48,32 @@ def search_folder(
         note(f"Not searched: {counted(count, 'file')}. {advice}")
     if not answers:
         raise InvalidArgumentError(f"{folder} has no picture that can be read")
+    return answers
+
+
+def search_data_set(
+    data_set: DataSet, search: Callable[[list[Any]], list[Hits | PictureError]]
+) -> dict[str, Hits]:
+    """Each row's hits, by its id."""
+    answers: dict[str, Hits] = {}
+
+    def pictures(items: Iterable[Item | Failure]) -> Iterator[Item]:
+        for item in items:
+            if isinstance(item, Failure):
+                note(f"Not searched: {item.message}")
+            else:
+                yield item
+
+    with progress_bar() as show:
+        for batch in batched(pictures(data_set.items(show)), most=_AT_ONCE):
+            for item, answer in zip(batch, search([item.image for item in batch]), strict=True):
+                if isinstance(answer, PictureError):
+                    note(f"Not searched: {answer.message}")
+                else:
+                    answers[item.id] = answer
+    data_set.note_repeats()
+    if not answers:
+        raise InvalidArgumentError("no row of the data set has a picture that can be read")
     return answers
 
 

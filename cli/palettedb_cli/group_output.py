@@ -11,7 +11,7 @@ from palettedb_cli.csv_output import write_csv
 from palettedb_cli.output import counted, note, print_json, print_table, say
 from palettedb_core.files import as_text, on_disk
 from palettedb_core.reasons import REASONS
-from palettedb_core.results import DuplicateGroup, Member
+from palettedb_core.results import DuplicateGroup, Member, roles
 
 if TYPE_CHECKING:
     from palettedb.duplicates.review import Listed, Review
@@ -21,7 +21,13 @@ _COLUMNS = ("id", "relation", "path", "width", "height", "file_size", "format", 
 _WORDS = {name: f"the keeper {words}" for name, words in REASONS.items()} | {"chosen": "you chose the keeper"}
 
 
-def write(review: "Review", outcomes: "Sequence[Outcome] | None", as_json: bool, csv: Path | None) -> None:
+def write(
+    review: "Review",
+    outcomes: "Sequence[Outcome] | None",
+    across: str | None,
+    as_json: bool,
+    csv: Path | None,
+) -> None:
     """Print or save the groups. `outcomes` is None unless there was a move."""
     fates = {each.spare.id: (each.to, each.problem) for each in outcomes or ()}
 
@@ -48,36 +54,41 @@ def write(review: "Review", outcomes: "Sequence[Outcome] | None", as_json: bool,
                 *(getattr(each, name) for name in _COLUMNS),
                 *fate(each).values(),
                 each.stays_because,
+                *_value(each, across),
             )
-            for number, role, each in _roles(review.groups)
+            for number, role, each in roles(review.groups)
         )
         after_move = () if outcomes is None else ("moved_to", "problem")
-        write_csv(csv, ("group", "role", *_COLUMNS, *after_move, "stays_because"), rows)
+        write_csv(csv, ("group", "role", *_COLUMNS, *after_move, "stays_because", *_heading(across)), rows)
     else:
-        _print(review.groups)
+        _print(review.groups, across)
 
 
-def _roles(groups: Sequence[DuplicateGroup]) -> Iterator[tuple[int, str, Member]]:
-    for number, group in enumerate(groups, 1):
-        yield number, "keep", group.members[0]
-        yield from ((number, "spare", each) for each in group.members[1:])
-        yield from ((number, "stays", each) for each in group.staying)
+def _heading(across: str | None) -> list[str]:
+    return [] if across is None else [across]
 
 
-def _print(groups: Sequence[DuplicateGroup]) -> None:
+def _value(member: Member, across: str | None) -> list[str]:
+    from palettedb.duplicates import leaks
+
+    return [leaks.as_text(member.metadata.get(field)) or "" for field in _heading(across)]
+
+
+def _print(groups: Sequence[DuplicateGroup], across: str | None) -> None:
     rows = [
         (
             str(number),
             each.relation if role == "spare" else role,
             each.id,
+            *_value(each, across),
             f"{each.width} x {each.height}",
             f"{each.format} {-(-each.file_size // 1000):,} kB" if each.file_size else "",
             each.stays_because or _WORDS.get(each.reason, each.reason),
         )
-        for number, role, each in _roles(groups)
+        for number, role, each in roles(groups)
     ]
     if rows:
-        print_table(("Group", "", "Id", "Pixels", "File", "Why"), rows)
+        print_table(("Group", "", "Id", *_heading(across), "Pixels", "File", "Why"), rows)
     say(f"{counted(len(groups), 'group')} of copies.")
 
 

@@ -10,6 +10,7 @@ from palettedb_cli.folder_diff import FolderDiff
 from palettedb_cli.output import counted, say
 from palettedb_cli.picture_files import how_to_install
 from palettedb_core.records import Failure, IndexReport
+from palettedb_datasets.names import PARQUET, TAR, ZIP, kind_of
 
 ID_TAKEN = "id_taken"
 _EXAMPLES = 5
@@ -62,7 +63,7 @@ def _list_some(lines: Sequence[str]) -> None:
         say(f"  and {len(lines) - _EXAMPLES:,} more, which --json lists")
 
 
-def print_summary(report: IndexReport, interrupted: bool, noun: str) -> None:
+def print_summary(report: IndexReport, interrupted: bool, noun: str, are_files: bool = True) -> None:
     say(f"Indexed {counted(report.indexed - report.unchanged, noun)}; {report.unchanged:,} unchanged.")
     if report.replaced:
         say(f"Replaced {counted(report.replaced, f'different {noun}')} of the same id.")
@@ -70,25 +71,31 @@ def print_summary(report: IndexReport, interrupted: bool, noun: str) -> None:
         say(f"Skipped {len(report.skipped):,} as copies:")
         for skipped in report.skipped:
             say(f"  {skipped.id} is a copy of {skipped.copy_of}")
-    by_reason = defaultdict(list)
-    for failure in report.failed:
-        by_reason[failure.reason].append(failure)
-    for reason, failures in sorted(by_reason.items()):
-        heading = f"Skipped {len(failures):,}, {_HEADINGS.get(reason, reason.replace('_', ' '))}"
-        if reason in ("not_a_picture", "unsupported_format"):
-            kinds = Counter(map(_kind, failures)).most_common(4 * _EXAMPLES)
-            heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})"
-        say(f"{heading}:")
-        is_by_kind = reason in ("not_a_picture", "unsupported_format")
-        _list_some([failure.id if is_by_kind else failure.message for failure in failures])
-    for advice in sorted(set(filter(None, map(how_to_install, report.failed)))):
-        say(advice)
-    if ID_TAKEN in by_reason:
+    _print_failures(report.failed, are_files)
+    if has_taken_ids := any(each.reason == ID_TAKEN for each in report.failed):
         say("To keep both, index with --prefix NAME. To overwrite the stored ones, add --replace.")
     if interrupted:
         say("Interrupted. Run the same command again to resume.")
-    elif not (report.indexed or report.skipped or ID_TAKEN in by_reason):
+    elif not (report.indexed or report.skipped or has_taken_ids):
         say(f"No {noun} was indexed.")
+
+
+def _print_failures(failed: Sequence[Failure], are_files: bool) -> None:
+    """Files that are no pictures are told by their kinds. A row is told with its place."""
+    by_reason = defaultdict(list)
+    for failure in failed:
+        by_reason[failure.reason].append(failure)
+    for reason, failures in sorted(by_reason.items()):
+        heading = f"Skipped {len(failures):,}, {_HEADINGS.get(reason, reason.replace('_', ' '))}"
+        if is_by_kind := are_files and reason in ("not_a_picture", "unsupported_format"):
+            kinds = Counter(map(_kind, failures)).most_common(4 * _EXAMPLES)
+            heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})"
+        say(f"{heading}:")
+        _list_some([failure.id if is_by_kind else failure.message for failure in failures])
+    for advice in sorted(set(filter(None, map(how_to_install, failed)))):
+        say(advice)
+    if are_files and any(kind_of(each.id) in (PARQUET, TAR, ZIP) for each in failed):
+        say("To index the pictures in a Parquet file or an archive, give it alone.")
 
 
 def _kind(failure: Failure) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from palettedb_cli.allocator import return_large_blocks
+from palettedb_cli.bare_options import WithBareOptions
 from palettedb_cli.commands import (
     collections,
     compile,
@@ -27,7 +28,6 @@ from palettedb_cli.commands import (
     ui,
     vectors,
 )
-from palettedb_cli.model_option import WithModelOption
 from palettedb_cli.output import note
 from palettedb_core.errors import PaletteDBError
 
@@ -64,7 +64,7 @@ for command in (
     demo.demo,
     compile.compile,
 ):
-    app.command(cls=WithModelOption)(command)
+    app.command(cls=WithBareOptions)(command)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -12,6 +12,7 @@ from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_K, DEFAULT_METHO
 from palettedb_core.records import CheckReport, ColorShare, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar, Vector, Vectors
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.rows import Tabular
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.vectors import DEFAULT_MODEL, check_model, check_using, check_vector, check_vectors, check_words
 Colors: TypeAlias = Mapping[str, float | None] | Sequence[str]
@@ -19,13 +20,13 @@ Folders: TypeAlias = Annotated[str | PathLike[str] | Iterable[str | PathLike[str
 OnProgress: TypeAlias = Callable[[Progress], None]
 
 class AsyncVerbs:
-    async def index(self, items: Iterable[Item | Failure], *, skip_copies: bool | Relation=False, among: Where | None=None, merge_metadata: bool=False, replace_other_origins: bool=False, progress: Callable[[IndexReport], None] | None=None) -> IndexReport:
+    async def index(self, items: Iterable[Item | Failure] | Tabular, *, skip_copies: bool | Relation=False, among: Where | None=None, merge_metadata: bool=False, replace_other_origins: bool=False, progress: Callable[[IndexReport], None] | None=None) -> IndexReport:
         """Add or replace pictures. A bad item fails alone; `progress` sees the report after each commit.
 
             `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
             matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
             metadata is merged into the stored, as by `update_metadata`, if its picture is the stored one or
-            an edit of it. A Failure, as `describe` gives, is only reported.
+            an edit of it. A Failure, as `describe` gives, is only reported. A table is read by `items_of`.
             """
         ...
     async def query(self, image: ImageInput | None=None, k: K=DEFAULT_K, method: MethodName=DEFAULT_METHOD, where: Where | None=None, min_score: Score | None=None, *, like: Id | None=None, pdq: Annotated[str, validation.check_pdq] | None=None, vector: Annotated[Vector, check_vector] | None=None, using: Annotated[str, check_using] | None=None, text: Annotated[str, check_words] | None=None, colors: Colors | None=None, ignore_background: bool=False, **options: Unpack[QueryKeywords]) -> Hits:
@@ -47,9 +48,10 @@ class AsyncVerbs:
     async def colors(self, image: ImageInput) -> tuple[ColorShare, ...]:
         """The main colours of a picture that need not be stored, largest share first."""
         ...
-    async def duplicates(self, where: Where | None=None, level: Annotated[Relation, validation.check_verified_level]=DEFAULT_LEVEL, *, prefer: Folders=(), protect: Folders=(), exclude: Ids=(), only: Ids=(), overruled: bool=False, as_indexed: bool=False, progress: OnProgress | None=None) -> list[DuplicateGroup]:
+    async def duplicates(self, where: Where | None=None, level: Annotated[Relation, validation.check_verified_level]=DEFAULT_LEVEL, *, across: Annotated[str, validation.check_field] | None=None, prefer: Folders=(), protect: Folders=(), exclude: Ids=(), only: Ids=(), overruled: bool=False, as_indexed: bool=False, progress: OnProgress | None=None) -> list[DuplicateGroup]:
         """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
 
+            With `across`, only the groups whose members differ in that field are listed.
             A keeper is taken from the first folder in `prefer` that has one, and nothing in `protect` is a spare.
             The ids in `exclude` take no part, and if `only` has any, no others do. With `overruled`, a copy that
             is protected or set apart is listed as staying. An embedded database also asks the files themselves,

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from palettedb_client.pictures import least_weight, message_of
 from palettedb_client.settings import ClientSettings
-from palettedb_client.steps import Steps, call, work
+from palettedb_client.steps import Steps, call, require_release, work
 from palettedb_core import limits, validation
 from palettedb_core.batches import BATCH_BYTES, batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.inputs import LongFile, name_of, reading
 from palettedb_core.records import Failure, IndexReport, Item, Skipped
 from palettedb_core.relations import Relation
+from palettedb_core.rows import Tabular, as_items
 from palettedb_core.subjects import check_item
 from palettedb_proto import convert, values
 from palettedb_proto.v1 import palettedb_pb2 as pb
@@ -35,23 +36,20 @@ class _Upload(NamedTuple):
 def index(
     settings: ClientSettings,
     verb: Verb,
-    items: Iterable[Item | Failure],
+    items: Iterable[Item | Failure] | Tabular,
     skip_copies: bool | Relation = False,
     progress: Callable[[IndexReport], None] | None = None,
     **options: Any,
 ) -> Steps[IndexReport]:
-    if not isinstance(items, Iterable):
-        raise InvalidArgumentError("index takes a list or other iterable of Item objects")
     level = validation.check_skip_copies(skip_copies, options.get("among"))
     weight = partial(_weight, _CHECKED_PICTURES if level else _PICTURES)
-    batches = batched(map(_prepare, items), weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
+    batches = batched(map(_prepare, as_items(items)), weight, limits.BATCH_ITEMS, key=lambda entry: entry.id)
     report, is_vetted = IndexReport(), False
     while batch := (yield from work(lambda: next(batches, None))):
         uploads = [entry for entry in batch if isinstance(entry, _Upload)]
         if not is_vetted and any(upload.item.vectors for upload in uploads):
             is_vetted = True
-            if not (yield from call(settings, "ListCollections", pb.ListCollectionsRequest())).has_schemas:
-                raise InvalidArgumentError("this server is too old to store vectors, and would drop them")
+            yield from require_release(settings, "store vectors, and would drop them")
         request = verb.request(options)
         request.skip_copies, request.skip_level = bool(level), level or ""
         unchanged = yield from _find_unchanged(settings, uploads, request.merge_metadata)

@@ -12,11 +12,11 @@ from palettedb_client.backup import backup
 from palettedb_client.ingest import index
 from palettedb_client.pictures import labels_message, least_weight, load, message_of
 from palettedb_client.settings import ClientSettings
-from palettedb_client.steps import Steps, call, once, stream, work
+from palettedb_client.steps import Steps, call, once, require_release, stream, work
 from palettedb_core import filters, limits, validation
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.batches import BATCH_ITEMS, batched
-from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core.errors import PictureError
 from palettedb_core.files import StoredFile
 from palettedb_core.inputs import LongFile
 from palettedb_core.options import DEFAULT_K
@@ -128,6 +128,12 @@ def page(settings: ClientSettings, verb: Verb, arguments: dict[str, Any]) -> Ste
     return found, response.more
 
 
+def duplicates(settings: ClientSettings, verb: Verb, **options: Any) -> Steps[Any]:
+    if options.get("across") is not None:
+        yield from require_release(settings, "take across, and would list every group")
+    return (yield from send(settings, verb, **options))
+
+
 def files(settings: ClientSettings, verb: Verb, ids: list[str]) -> Steps[list[StoredFile]]:
     found: list[StoredFile] = []
     for part in _parts(ids):
@@ -160,15 +166,15 @@ def _parts(ids: list[str]) -> list[list[str]]:
 
 def _change_collections(what: str, settings: ClientSettings, verb: Verb, **arguments: Any) -> Steps[None]:
     # Unlike what follows it, this may be repeated until the server answers.
-    listing = yield from call(settings, "ListCollections", pb.ListCollectionsRequest())
     has_schema = arguments.get("features") is not None or not arguments.get("thumbnails", True)
-    if has_schema and not listing.has_schemas:
-        raise InvalidArgumentError("this server is too old to choose a collection's features or thumbnails")
+    yield from require_release(settings, "choose a collection's features or thumbnails", has_schema)
     yield from once(settings, verb.rpc.name, verb.request(arguments), what)
 
 
 _OPERATIONS: dict[str, Callable[..., Steps[Any]]] = {
-    **{each.__name__: each for each in (index, query, query_batch, files, stamps, delete, backup)},
+    **{
+        each.__name__: each for each in (index, query, query_batch, duplicates, files, stamps, delete, backup)
+    },
     "tune": _with_labels,
     "evaluate": _with_labels,
     "create_collection": partial(_change_collections, "the creation"),

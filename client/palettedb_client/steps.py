@@ -19,6 +19,7 @@ from palettedb_core.errors import (
     BusyError,
     CancelledError,
     DeadlineError,
+    InvalidArgumentError,
     LimitError,
     PaletteDBError,
     UnavailableError,
@@ -167,3 +168,10 @@ def _attempt(settings: ClientSettings, rpc: Rpc, write_number: int | None) -> St
         if is_unanswered or not isinstance(error, PaletteDBError):
             settings.write_ids.fence()
         raise
+
+
+def require_release(settings: ClientSettings, to_do: str, is_needed: bool = True) -> Steps[None]:
+    """A server before 0.3.0 ignores the fields that it does not know."""
+    listing = yield from call(settings, "ListCollections", pb.ListCollectionsRequest())
+    if is_needed and not listing.has_schemas:
+        raise InvalidArgumentError(f"this server is too old to {to_do}")

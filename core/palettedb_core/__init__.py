@@ -43,6 +43,7 @@ from palettedb_core.results import (
     Point,
     Span,
 )
+from palettedb_core.rows import items_of
 from palettedb_core.tuning import Evaluation, Label, Metrics, TuneResult
 from palettedb_core.vectors import DEFAULT_MODEL
 
@@ -97,5 +98,6 @@ __all__ = [
     "StoredFile",
     "TuneResult",
     "UnavailableError",
+    "items_of",
     "watching",
 ]

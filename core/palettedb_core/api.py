@@ -38,6 +38,7 @@ from palettedb_core.records import (
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
+from palettedb_core.rows import Tabular
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.vectors import (
     DEFAULT_MODEL,
@@ -59,7 +60,7 @@ class PaletteDB(Protocol):
 
     def index(
         self,
-        items: Iterable[Item | Failure],
+        items: Iterable[Item | Failure] | Tabular,
         *,
         skip_copies: bool | Relation = False,
         among: Where | None = None,
@@ -72,7 +73,7 @@ class PaletteDB(Protocol):
         `skip_copies` leaves out what is the same as, or at the named level of, a stored picture that
         matches `among`. Checking and storing are one atomic step. With `merge_metadata`, an item's
         metadata is merged into the stored, as by `update_metadata`, if its picture is the stored one or
-        an edit of it. A Failure, as `describe` gives, is only reported.
+        an edit of it. A Failure, as `describe` gives, is only reported. A table is read by `items_of`.
         """
         ...
 
@@ -136,6 +137,7 @@ class PaletteDB(Protocol):
         where: Where | None = None,
         level: Annotated[Relation, validation.check_verified_level] = DEFAULT_LEVEL,
         *,
+        across: Annotated[str, validation.check_field] | None = None,
         prefer: Folders = (),
         protect: Folders = (),
         exclude: Ids = (),
@@ -146,6 +148,7 @@ class PaletteDB(Protocol):
     ) -> list[DuplicateGroup]:
         """Group the stored pictures, each at `level` or closer to its group's keeper. Deletes nothing.
 
+        With `across`, only the groups whose members differ in that field are listed.
         A keeper is taken from the first folder in `prefer` that has one, and nothing in `protect` is a spare.
         The ids in `exclude` take no part, and if `only` has any, no others do. With `overruled`, a copy that
         is protected or set apart is listed as staying. An embedded database also asks the files themselves,

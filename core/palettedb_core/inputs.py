@@ -5,11 +5,11 @@ import io
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, takewhile
-from typing import IO, Any, Self, cast
+from typing import IO, Any, Self, TypeGuard, cast
 
 from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
@@ -108,8 +108,21 @@ def check_long_size(size: int, kind: str) -> None:
         raise PictureError(f"is larger than the limit of {limit / 2**30:g} GiB for a {kind}", "too_large")
 
 
+def is_picture_value(value: object) -> TypeGuard[Mapping[str, Any]]:
+    """Whether it is a picture as Hugging Face's tables hold one."""
+    return isinstance(value, Mapping) and "bytes" in value and value.keys() <= {"bytes", "path"}
+
+
+def without_wrapping(image: Any) -> Any:
+    """The bytes of such a value, or else its path. Any other image is given back."""
+    if not is_picture_value(image):
+        return image
+    return image.get("path") if image["bytes"] is None else image["bytes"]
+
+
 def name_of(image: object, fallback: str = "the picture") -> str:
     """What to call an image in a message."""
+    image = without_wrapping(image)
     name = image if isinstance(image, str | os.PathLike) else getattr(image, "name", None)
     return repr(os.fsdecode(name)[:300]) if isinstance(name, str | os.PathLike) else fallback
 
@@ -120,6 +133,7 @@ def read_file(image: ImageInput, name: str = "") -> bytes | None:
     A file object that can seek is read from its start. A PIL image of several frames stands for its file
     until it is loaded or moved to another frame. Errors call the image `name`, if one is given.
     """
+    image = without_wrapping(image)
     with reading(name or name_of(image)):
         if isinstance(image, bytes | bytearray | memoryview):
             _check_size(memoryview(image).nbytes)
@@ -139,6 +153,7 @@ def read_file(image: ImageInput, name: str = "") -> bytes | None:
 
 def take_file(image: ImageInput | LongFile, name: str = "") -> bytes | LongFile | None:
     """As `read_file`, but a video or a PDF is a new LongFile. The caller may then close or delete its own."""
+    image = without_wrapping(image)
     with reading(name or name_of(image)):
         if isinstance(image, LongFile):
             image.check_unchanged()

@@ -27,7 +27,10 @@ class Numbers(Protocol):
 Vector: TypeAlias = Sequence[float] | Numbers
 Vectors: TypeAlias = Mapping[str, Vector | None]
 """By name. None removes a vector."""
-ImageInput: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pixels
+ImageInput: TypeAlias = (
+    str | PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pixels | Mapping[str, Any]
+)
+"""The mapping is Hugging Face's, with `bytes` and `path`."""
 Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Scalar | Sequence[Scalar]
 Metadata: TypeAlias = Mapping[str, Value]

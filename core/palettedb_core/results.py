@@ -1,7 +1,7 @@
 """What searches return."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
 from palettedb_core.notebook import hits_as_html
@@ -141,6 +141,7 @@ class Member:
 
     `reason` is the key in REASONS of why the keeper was put before it. A spare is never `is_protected`.
     `stays_because` says in words why a copy is no spare. `is_chosen` and `is_apart` are the user's choices.
+    `metadata` has only the field that `across` named.
     """
 
     id: str
@@ -156,6 +157,7 @@ class Member:
     stays_because: str = ""
     is_chosen: bool = False
     is_apart: bool = False
+    metadata: Metadata = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,3 +180,11 @@ class DuplicateGroup:
         """Why it is the keeper, the weightiest first."""
         given = {member.reason for member in self.members}
         return tuple(reason for reason in REASONS if reason in given)
+
+
+def roles(groups: Iterable[DuplicateGroup]) -> Iterator[tuple[int, str, Member]]:
+    """Each member, after its group's number and its role."""
+    for number, group in enumerate(groups, 1):
+        yield number, "keep", group.members[0]
+        yield from ((number, "spare", each) for each in group.members[1:])
+        yield from ((number, "stays", each) for each in group.staying)

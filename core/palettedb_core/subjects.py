@@ -3,6 +3,7 @@
 from palettedb_core import limits, validation
 from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.files import file_at
+from palettedb_core.inputs import without_wrapping
 from palettedb_core.records import Item
 from palettedb_core.validation import brief
 from palettedb_core.vectors import check_vectors
@@ -12,7 +13,7 @@ def check_item(item: object) -> Item:
     """The item with all its fields checked, but for its image, which is not read."""
     if not isinstance(item, Item):
         raise InvalidArgumentError(f"index takes Item(id, image, metadata) objects, not {brief(item)}")
-    id, file = validation.check_id(item.id), item.file or file_at(item.image)
+    id, file = validation.check_id(item.id), item.file or file_at(without_wrapping(item.image))
     vectors = {} if item.vectors is None else check_vectors(item.vectors)
     if item.image is None and item.pdq is None and item.description is None and not any(vectors.values()):
         if vectors:
@@ -27,7 +28,7 @@ def check_item(item: object) -> Item:
         item.image,
         validation.check_changes(item.metadata),
         validation.check_origin(item.origin),
-        file and validation.check_file(file),
+        file and validation.check_file(file, may_be_stamp=True),
         None if item.pdq is None else validation.check_pdq(item.pdq),
         None if item.description is None else _check_description(item),
         vectors or None,

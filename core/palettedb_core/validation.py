@@ -150,10 +150,11 @@ def check_pdq(pdq: object) -> str:
     return digits.lower()
 
 
-def check_file(file: object) -> File:
+def check_file(file: object, may_be_stamp: bool = False) -> File:
     if not isinstance(file, File):
         raise InvalidArgumentError(f"a file is described by a File, not by {brief(file)}")
-    if not (path := check_text(file.path, "a file's path", limits.PATH_BYTES)) or "\0" in path:
+    path = check_text(file.path, "a file's path", limits.PATH_BYTES)
+    if not (path or (may_be_stamp and file == File("", file.stamp) and file.stamp)) or "\0" in path:
         raise InvalidArgumentError(f"a file's path cannot be {brief(path)}")
     if not re.fullmatch(r"[\w:.-]*", stamp := check_text(file.stamp, "a file's stamp", 100), re.ASCII):
         raise InvalidArgumentError(f"a stamp has only letters, digits and :.-_, unlike {brief(stamp)}")
@@ -257,6 +258,7 @@ def check_images(images: object) -> None:
     shape = getattr(images, "shape", None)
     is_one_array = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4))
     is_one_file = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
+    is_one_file = is_one_file or isinstance(images, Mapping)
     if is_one_array or is_one_file or not isinstance(images, Iterable):
         raise InvalidArgumentError("query_batch takes a list of pictures; for one picture, use query")
 

@@ -60,6 +60,7 @@ from palettedb_core.records import (
 )
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits, with_thumbnails
+from palettedb_core.rows import Tabular
 from palettedb_core.subjects import check_subject
 from palettedb_core.tuning import Evaluation, Label, TuneResult
 from palettedb_core.validation import brief, check_id
@@ -85,7 +86,7 @@ class BaseDatabase(ABC):
 
     def index(
         self,
-        items: Iterable[Item | Failure],
+        items: Iterable[Item | Failure] | Tabular,
         *,
         skip_copies: bool | Relation = False,
         among: Where | None = None,
@@ -104,7 +105,7 @@ class BaseDatabase(ABC):
             progress=progress,
         ).run(items)
 
-    def describe(self, items: Iterable[Item | Failure]) -> Iterator[Item | Failure]:
+    def describe(self, items: Iterable[Item | Failure] | Tabular) -> Iterator[Item | Failure]:
         """As `palettedb.describe`, with this collection's features and palettes. It stores nothing."""
         return descriptions.describe(items, self._records.generation())
 
@@ -198,6 +199,7 @@ class BaseDatabase(ABC):
         where: Where | None = None,
         level: Relation = DEFAULT_LEVEL,
         *,
+        across: str | None = None,
         prefer: Folders = (),
         protect: Folders = (),
         exclude: str | Iterable[str] = (),
@@ -210,6 +212,7 @@ class BaseDatabase(ABC):
         grouping = partial(
             find,
             level=validation.check_verified_level(level),
+            across=None if across is None else validation.check_field(across),
             prefer=validation.check_folders(prefer),
             protect=validation.check_folders(protect),
             exclude=validation.check_ids(exclude),

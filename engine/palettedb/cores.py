@@ -2,7 +2,9 @@
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -10,10 +12,23 @@ from palettedb_core.errors import InvalidArgumentError
 
 _SETTING = "PALETTEDB_CORES"
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_is_on_one = ContextVar("is on one core", default=False)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For a task of a scheduler that gives each core its own. It starts no threads and no compilers."""
+    token = _is_on_one.set(True)
+    try:
+        yield
+    finally:
+        _is_on_one.reset(token)
 
 
 def cores() -> int:
     """The setting, or else what the process's affinity and its container's CPU quota allow."""
+    if _is_on_one.get():
+        return 1
     if setting := os.environ.get(_SETTING):
         if not (setting.isdecimal() and 1 <= int(setting[:9]) <= 4096):
             raise InvalidArgumentError(f"{_SETTING} must be a whole number from 1 to 4096")

@@ -25,6 +25,7 @@ from palettedb_core.options import QueryOptions
 from palettedb_core.records import CheckReport, Failure, Info, Item, Record, Scalar
 from palettedb_core.relations import Relation
 from palettedb_core.results import Hits
+from palettedb_core.rows import Tabular
 from palettedb_core.tuning import Label
 from palettedb_core.validation import brief
 from palettedb_storage import (
@@ -77,7 +78,9 @@ def attach(
 
 
 def describe(
-    items: Iterable[Item | Failure], features: str | Iterable[str] | None = None, thumbnails: bool = True
+    items: Iterable[Item | Failure] | Tabular,
+    features: str | Iterable[str] | None = None,
+    thumbnails: bool = True,
 ) -> Iterator[Item | Failure]:
     """Decode and describe pictures with no database, for the `index` of a collection that was made so.
 

@@ -14,6 +14,7 @@ from palettedb_cli.output import counted, progress_bar, say
 from palettedb_core.api import OnProgress
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.validation import check_collection
+from palettedb_datasets.names import is_postgres
 
 if TYPE_CHECKING:
     from palettedb import Database
@@ -28,10 +29,10 @@ def copy(
 ) -> None:
     """Copy a database into a cluster or out of one, with its tuning. No original picture is needed."""
     name = "" if collection is None else check_collection(collection)
-    if name and not (_is_postgres(source) or _is_postgres(destination)):
+    if name and not (is_postgres(source) or is_postgres(destination)):
         raise InvalidArgumentError("--collection names one in PostgreSQL, and neither side is postgresql://")
     with progress_bar() as show:
-        if _is_postgres(destination):
+        if is_postgres(destination):
             with postgres_required():
                 from palettedb_cluster.transfer import copy_in
 
@@ -49,13 +50,9 @@ def copy(
     say(f"Copied {counted(count, 'picture')}.")
 
 
-def _is_postgres(location: str) -> bool:
-    return location.startswith(("postgresql://", "postgres://"))
-
-
 @contextmanager
 def _as_folder(source: str, name: str, scratch: Path, show: OnProgress) -> Iterator["Database"]:
-    if _is_postgres(source):
+    if is_postgres(source):
         with postgres_required():
             from palettedb_cluster.transfer import copied_out
 

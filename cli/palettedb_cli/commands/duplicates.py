@@ -10,10 +10,11 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from palettedb_cli import group_output
+from palettedb_cli import group_output, ray_duplicates
 from palettedb_cli.arguments import AsJson, Filter, Location, json_object, open_database
 from palettedb_cli.aside.restore import restore_all, undo_partial_moves
 from palettedb_cli.csv_output import CsvFile, check_target
+from palettedb_cli.data_sets import IdColumn, ParquetFile, PictureColumn, check_parquet, write_groups
 from palettedb_cli.interrupts import cancelled_by_ctrl_c
 from palettedb_cli.output import counted, note, progress_bar, say
 from palettedb_core.api import PaletteDB
@@ -32,12 +33,20 @@ DryRun = Annotated[
 
 
 def duplicates(
-    location: Location,
+    location: Annotated[
+        str,
+        typer.Argument(
+            metavar="DB", help="A database folder, grpc://host:port, a data set or postgresql://..."
+        ),
+    ],
     where: Filter = None,
     level: Annotated[
         str,
         typer.Option(help="How far from its keeper a picture may be: identical, same, edited or related."),
     ] = DEFAULT_LEVEL,
+    across: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Only groups whose members differ in it: leaks.")
+    ] = None,
     prefer: Annotated[
         list[Path] | None, typer.Option(metavar="FOLDER", help="Take keepers from here.")
     ] = None,
@@ -57,6 +66,16 @@ def duplicates(
     yes: Annotated[
         bool, typer.Option("--yes", help="Move at a level wider than same without asking.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[ADDRESS]", help="Search a data set on this Ray.  [without ADDRESS: start one here]"
+        ),
+    ] = None,
+    collection: Annotated[str | None, typer.Option(help="Its name in PostgreSQL.")] = None,
+    picture_column: PictureColumn = None,
+    id_column: IdColumn = None,
+    parquet: ParquetFile = None,
     csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -67,6 +86,16 @@ def duplicates(
 
     checked, matching = check_verified_level(level), json_object(where, "--where")
     check_target(csv, as_json)
+    check_parquet(parquet, bool(csv or as_json))
+    of_source = {"collection": collection, "picture_column": picture_column, "id_column": id_column}
+    if ray_duplicates.is_for_ray(location, ray):
+        if reviewed or move_to or dry_run or yes:
+            raise InvalidArgumentError("a data set's rows are only listed; --move-to goes with a database")
+        starts = {"prefer": list(map(as_text, prefer or ())), "protect": list(map(as_text, protect or ()))}
+        options = {"level": checked, "across": across, "where": matching, **starts, **of_source}
+        return ray_duplicates.run(location, ray or "", parquet, csv, as_json, **options)
+    if any(each is not None for each in of_source.values()):
+        raise InvalidArgumentError("--collection, --picture-column and --id-column do not go with a database")
     if (dry_run or yes) and not move_to:
         raise InvalidArgumentError("--dry-run and --yes go with --move-to")
     folder, listed = move_to and check_folder(move_to), read_list(reviewed) if reviewed else None
@@ -84,6 +113,7 @@ def duplicates(
                 matching,
                 checked,
                 is_remote="://" in location,
+                across=across,
                 prefer=preferred,
                 protect=protected,
                 as_indexed=as_indexed,
@@ -100,7 +130,11 @@ def duplicates(
             outcomes, interrupted = _run_with_progress(
                 quarantine.fill(), "setting aside", len(list(found.pairs()))
             )
-    group_output.write(found, outcomes if folder else None, as_json, csv)
+    if parquet:
+        write_groups(parquet, found.groups, across)
+        say(f"{counted(len(found.groups), 'group')} of copies.")
+    else:
+        group_output.write(found, outcomes if folder else None, across, as_json, csv)
     group_output.print_dropped(found, listed or (), is_data)
     if folder:
         group_output.print_summary(found, outcomes, folder, dry_run, is_data)

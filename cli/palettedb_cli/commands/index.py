@@ -27,6 +27,7 @@ from palettedb_cli.catalogue.changes import Due, due_in_catalogue, has_fields, s
 from palettedb_cli.catalogue.reader import Catalogue, needs_hashes, open_table, read_catalogue
 from palettedb_cli.commands.maintenance import print_info
 from palettedb_cli.companions import note_companions
+from palettedb_cli.data_sets import DataSet, IdColumn, PictureColumn, are_data_sets
 from palettedb_cli.folder_diff import FolderDiff
 from palettedb_cli.index_output import ID_TAKEN, file_changes, print_file_changes, print_summary
 from palettedb_cli.interrupts import cancelled_by_ctrl_c
@@ -44,7 +45,10 @@ _STILLS = (".jpg", ".jpeg", ".png", ".heic", ".webp")  # most of a library
 def index(
     location: Location,
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Folders of pictures, or files.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...", help="Folders of pictures, files, or a data set's shards or URL."
+        ),
     ] = None,
     prefix: Annotated[str, typer.Option(help="Begin every id with this and a slash.")] = "",
     metadata: Annotated[
@@ -59,6 +63,8 @@ def index(
     text: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Keep this column of --csv as text.")
     ] = None,
+    picture_column: PictureColumn = None,
+    id_column: IdColumn = None,
     skip_copies: Annotated[bool, typer.Option("--skip-copies", help="Leave out copies.")] = False,
     level: Annotated[
         str | None, typer.Option(help="What --skip-copies leaves out: identical, same, edited or related.")
@@ -80,8 +86,9 @@ def index(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add the pictures in some folders. A rerun skips unchanged files, and reports moved and missing ones.
+    """Add the pictures in some folders, or in a data set.
 
+    A rerun skips unchanged files, and reports moved and missing ones.
     Ids are paths relative to the folder. With several folders, they begin with the folder's name.
     """
     if model is not None and not (paths or csv):
@@ -89,15 +96,19 @@ def index(
             _add_model(db, model, show)
             return print_info(db.info(), as_json)
     if bool(paths) == bool(csv):
-        raise typer.BadParameter("give either FOLDER or --csv FILE")
-    if (prune and csv) or (text and not csv):
+        raise typer.BadParameter("give either SOURCE or --csv FILE")
+    is_data_set = are_data_sets(paths or (), picture_column, id_column)
+    if (prune and (csv or is_data_set)) or (text and not csv):
         raise InvalidArgumentError("--prune goes with folders, and --text with --csv")
     if (level or among) and not skip_copies:
         raise InvalidArgumentError("--level and --among go with --skip-copies")
-    sources = folders.sources(paths or (), prefix)
+    sources = [] if is_data_set else folders.sources(list(map(Path, paths or ())), prefix)
     schema = Schema.of(features, no_thumbnails)
     catalogue, schema = _catalogue(csv, prefix, text or (), location, schema) if csv else (None, schema)
     fields = check_changes(json_object(metadata, "--metadata"))
+    data_set = (
+        DataSet(paths or (), picture_column, id_column, as_text(prefix), fields) if is_data_set else None
+    )
     compared_with = json_object(among, "--among")
     skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
@@ -112,7 +123,8 @@ def index(
             nonlocal report
             report, total = so_far, len(due.files) + len(due.hashes)
             done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over) - hidden
-            show(Progress("indexing", min(done, total), total))
+            if not data_set:
+                show(Progress("indexing", min(done, total), total))
 
         records_files = db.info().thumbnails
         if prune and not records_files:
@@ -125,7 +137,7 @@ def index(
                     _add_model(db, model, show)
                 if catalogue:
                     due = due_in_catalogue(db, catalogue, fields)
-                elif records_files:
+                elif records_files and not data_set:
                     diff = FolderDiff(db, sources, location, passed_over.append)
                     due = _due_in_folders(db, diff, prune, fields)
                 else:  # each file is read, and its digest shows whether it has changed
@@ -136,6 +148,7 @@ def index(
                 hidden = len(passed_over)
                 committed(report)
                 items = _items(db, location, due, catalogue, fields_of, passed_over)
+                items = data_set.items(show, db.stamps) if data_set else items
                 report = db.index(
                     items if records_files else map(_without_path, items),
                     skip_copies=skip_level or False,
@@ -148,9 +161,10 @@ def index(
                     note_companions(db, _ids_with_neighbours(diff, due.files, passed_over, prune))
         except (CancelledError, KeyboardInterrupt):
             interrupted = True
+    unchanged = data_set.tally.known if data_set else due.unchanged
     report = IndexReport(
-        due.unchanged + report.indexed,
-        due.unchanged + report.unchanged,
+        unchanged + report.indexed,
+        unchanged + report.unchanged,
         passed_over + report.failed,
         report.skipped,
         report.replaced + (diff.replaced if diff else 0),
@@ -160,10 +174,12 @@ def index(
         print_json(asdict(report) | changes | {"pruned": prune and not interrupted})
     else:
         has_bare_hashes = catalogue and not all(row.path for row in catalogue.rows.values())
-        print_summary(report, interrupted, "record" if has_bare_hashes else "picture")
+        print_summary(report, interrupted, "record" if has_bare_hashes else "picture", not data_set)
         print_file_changes(changes, prune, bool(diff and diff.has_stale_records))
         if catalogue and catalogue.columns:
             say(f"Columns: {', '.join(f'{name} ({it.kind})' for name, it in catalogue.columns.items())}.")
+    if data_set:
+        data_set.note_repeats()
     if interrupted:
         raise typer.Exit(130)
     if not (report.indexed or report.skipped) or any(f.reason == ID_TAKEN for f in report.failed):
@@ -243,8 +259,10 @@ def _ids_with_neighbours(
     return [id for id in (*ids, *diff.unchanged) if prune or id.rpartition("/")[0] in places]
 
 
-def _without_path(item: Item) -> Item:
+def _without_path(item: Item | Failure) -> Item | Failure:
     """An item whose origin still tells folders apart, but names none, and is short."""
+    if isinstance(item, Failure):
+        return item
     return replace(item, origin=hashlib.sha256(item.origin.encode()).hexdigest()[:10], file=None)
 
 
@@ -255,7 +273,7 @@ def _items(
     catalogue: Catalogue | None,
     fields_of: Callable[[str], Mapping[str, Any]],
     passed_over: list[Failure],
-) -> Iterator[Item]:
+) -> Iterator[Item | Failure]:
     for file in picture_files.pictures(due.files, passed_over, location):
         item = picture_files.item_of(db, file, fields_of(file.id), is_listed=catalogue is not None)
         if isinstance(item, Failure):

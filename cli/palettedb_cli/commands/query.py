@@ -13,10 +13,19 @@ import typer
 from palettedb_cli import folder_query
 from palettedb_cli.arguments import AsJson, Count, Filter, Location, Method, json_object, open_database
 from palettedb_cli.csv_output import CsvFile, check_target
+from palettedb_cli.data_sets import (
+    DataSet,
+    IdColumn,
+    ParquetFile,
+    PictureColumn,
+    are_data_sets,
+    check_parquet,
+    write_hits,
+)
 from palettedb_cli.frame_output import frame_objects, frame_words
 from palettedb_cli.output import counted, file_bars, print_json, print_table, say
 from palettedb_core import strict_json
-from palettedb_core.errors import InvalidArgumentError, NotFoundError
+from palettedb_core.errors import InvalidArgumentError, NotFoundError, PictureError
 from palettedb_core.files import as_text
 from palettedb_core.methods import ABOUT
 from palettedb_core.options import DEFAULT_K, DEFAULT_METHOD, QueryKeywords
@@ -34,7 +43,7 @@ _UPSIDE_DOWN = 135  # a mirror and a half turn are one flip
 def query(
     location: Location,
     image: Annotated[
-        str | None, typer.Argument(metavar="[IMAGE]", help="A file, a folder, or - for stdin.")
+        str | None, typer.Argument(metavar="[IMAGE]", help="A file, a folder, a data set, or - for stdin.")
     ] = None,
     k: Count = DEFAULT_K,
     method: Method = DEFAULT_METHOD,
@@ -57,14 +66,18 @@ def query(
         str | None, typer.Option(metavar="FIELD", help="Keep the best hit for each value.")
     ] = None,
     offset: Annotated[int, typer.Option(help="Pass over this many hits.")] = 0,
+    picture_column: PictureColumn = None,
+    id_column: IdColumn = None,
+    parquet: ParquetFile = None,
     csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the stored pictures that are copies of a picture, or look like it.
 
-    For a folder, find the copies of each picture in it.
+    For a folder or a data set, find the copies of each picture in it.
     """
     check_target(csv, as_json)
+    check_parquet(parquet, bool(csv or as_json))
     has_picture, has_more = (
         image is not None or pdq is not None,
         any(it is not None for it in (text, vector, color)),
@@ -76,20 +89,26 @@ def query(
         )
     if image == "-" and sys.stdin is None:
         raise InvalidArgumentError("stdin is closed: pipe a picture in, or give its path in place of -")
-    folder = Path(image) if image and image != "-" and os.path.isdir(image) else None
-    if folder and pdq is not None:
+    sources = [image] if image and image != "-" else []
+    is_data_set = are_data_sets(sources, picture_column, id_column)
+    is_many = is_data_set or any(map(os.path.isdir, sources))
+    if is_many and pdq is not None:
         raise InvalidArgumentError("--pdq goes with one picture, not with a folder")
-    if folder and (has_more or using is not None):
+    if is_many and (has_more or using is not None):
         raise InvalidArgumentError("--text, --vector, --using and --color do not go with a folder")
-    if folder and method in ABOUT and ABOUT[method].verifies:
+    if is_many and method in ABOUT and ABOUT[method].verifies:
         level = level or EDITED  # every picture has lookalikes, which would bury the copies
     asked = k, method, json_object(where, "--where"), min_score
     options = QueryKeywords(exact=exact, level=level, group_by=group_by, offset=offset)
     with open_database(location, readonly=True) as db:
-        if folder:
-            answers = folder_query.search_folder(
-                folder, location, lambda paths: db.query_batch(paths, *asked, **options)
-            )
+
+        def search(images: list[Any]) -> list[Hits | PictureError]:
+            return db.query_batch(images, *asked, **options)
+
+        if is_data_set:
+            answers = folder_query.search_data_set(DataSet(sources, picture_column, id_column), search)
+        elif is_many:
+            answers = folder_query.search_folder(Path(sources[0]), location, search)
         else:
             subject = sys.stdin.buffer if image == "-" else image
             with file_bars():
@@ -106,9 +125,11 @@ def query(
                     **options,
                 )
             answers = {as_text(image or like or pdq or text or ""): hits}
-    if csv:
+    if parquet:
+        write_hits(parquet, answers)
+    elif csv:
         folder_query.write_answers(csv, answers)
-    elif folder:
+    elif is_many:
         folder_query.print_answers(answers, _as_object if as_json else None)
     else:
         print_hits(hits, as_json)

@@ -1582,10 +1582,13 @@ class DuplicatesRequest(_message.Message):
     EXCLUDE_FIELD_NUMBER: _builtins.int
     ONLY_FIELD_NUMBER: _builtins.int
     OVERRULED_FIELD_NUMBER: _builtins.int
+    ACROSS_FIELD_NUMBER: _builtins.int
     level: _builtins.str
     """The furthest relation that a member may have to its keeper. Empty: `same`."""
     overruled: _builtins.bool
     """Also list, as staying, the copies that are protected or set apart."""
+    across: _builtins.str
+    """Only the groups whose members differ in this field of their metadata."""
     @_builtins.property
     def where(self) -> Global___Filter: ...
     @_builtins.property
@@ -1614,12 +1617,15 @@ class DuplicatesRequest(_message.Message):
         exclude: _abc.Iterable[_builtins.str] | None = ...,
         only: _abc.Iterable[_builtins.str] | None = ...,
         overruled: _builtins.bool = ...,
+        across: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["where", b"where"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_across", b"_across", "across", b"across", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "level", b"level", "only", b"only", "overruled", b"overruled", "prefer", b"prefer", "protect", b"protect", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_across", b"_across", "across", b"across", "exclude", b"exclude", "level", b"level", "only", b"only", "overruled", b"overruled", "prefer", b"prefer", "protect", b"protect", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__across: _TypeAlias = _typing.Literal["across"]  # noqa: Y015
+    _WhichOneofArgType__across: _TypeAlias = _typing.Literal["_across", b"_across"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__across) -> _WhichOneofReturnType__across | None: ...
 
 Global___DuplicatesRequest: _TypeAlias = DuplicatesRequest  # noqa: Y015
 
@@ -1693,6 +1699,7 @@ class File(_message.Message):
     IS_MISSING_FIELD_NUMBER: _builtins.int
     COMPANIONS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
+    """Empty for a row of a data set, which has only a stamp."""
     stamp: _builtins.str
     """Changes when the file is written or moved. At most 100 letters, digits and `:.-_`."""
     device: _builtins.int
@@ -1923,6 +1930,27 @@ Global___MoveResponse: _TypeAlias = MoveResponse  # noqa: Y015
 class Member(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     RELATION_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
@@ -1936,6 +1964,7 @@ class Member(_message.Message):
     STAYS_BECAUSE_FIELD_NUMBER: _builtins.int
     IS_CHOSEN_FIELD_NUMBER: _builtins.int
     IS_APART_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     relation: _builtins.str
     """To the keeper."""
@@ -1957,6 +1986,10 @@ class Member(_message.Message):
     """The user chose it as a keeper."""
     is_apart: _builtins.bool
     """The user set it apart from some picture."""
+    @_builtins.property
+    def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
+        """Only the field that `across` named."""
+
     def __init__(
         self,
         *,
@@ -1973,10 +2006,11 @@ class Member(_message.Message):
         stays_because: _builtins.str = ...,
         is_chosen: _builtins.bool = ...,
         is_apart: _builtins.bool = ...,
+        metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file_size", b"file_size", "format", b"format", "height", b"height", "id", b"id", "is_apart", b"is_apart", "is_chosen", b"is_chosen", "is_protected", b"is_protected", "path", b"path", "reason", b"reason", "relation", b"relation", "stays_because", b"stays_because", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "file_size", b"file_size", "format", b"format", "height", b"height", "id", b"id", "is_apart", b"is_apart", "is_chosen", b"is_chosen", "is_protected", b"is_protected", "metadata", b"metadata", "path", b"path", "reason", b"reason", "relation", b"relation", "stays_because", b"stays_because", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -3818,8 +3852,8 @@ class ListCollectionsResponse(_message.Message):
     NAMES_FIELD_NUMBER: _builtins.int
     HAS_SCHEMAS_FIELD_NUMBER: _builtins.int
     has_schemas: _builtins.bool
-    """False from a server before 0.3.0, which would ignore a new collection's `features` and `thumbnails`, and
-    an item's `vectors`.
+    """False from a server before 0.3.0, which would ignore a new collection's `features` and `thumbnails`, an
+    item's `vectors`, and `across`.
     """
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -29,13 +29,14 @@ from palettedb_core import limits
 from palettedb_core.cancellation import checkpoint
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
+from palettedb_core.rows import Tabular
 from palettedb_storage import FORMAT_VERSION, Entry, Generation, Schema, Stored, layout, packing
 
 _KEY = b"palettedb description"
 _MOST_LINE_BYTES = 4096
 
 
-def describe(items: Iterable[Item | Failure], generation: Generation) -> Iterator[Item | Failure]:
+def describe(items: Iterable[Item | Failure] | Tabular, generation: Generation) -> Iterator[Item | Failure]:
     """In order, on every core. An item with no picture is given back as it is."""
     features = picture_features_in(generation.schema)
     generation = replace(generation, schema=with_only(features, generation.schema))

@@ -17,6 +17,7 @@ from palettedb_core import limits
 from palettedb_core.batches import BATCH_ITEMS
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
+from palettedb_core.rows import Tabular, as_items
 from palettedb_core.subjects import check_item
 from palettedb_core.validation import brief
 from palettedb_storage import Entry, Generation, Stored
@@ -29,10 +30,9 @@ class Taken(NamedTuple):
     source: Source | None
 
 
-def take_all(items: Iterable[Item | Failure]) -> Iterable[Taken | Failure]:
+def take_all(given: Iterable[Item | Failure] | Tabular) -> Iterable[Taken | Failure]:
     """Lazily, on the caller's thread."""
-    if not isinstance(items, Iterable):
-        raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(items)}")
+    items = as_items(given)
     is_one = isinstance(items, list | tuple) and len(items) == 1  # which needs no threads
     return list(map(_take, items)) if is_one else map(_take, items)
 

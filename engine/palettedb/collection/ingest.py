@@ -20,6 +20,7 @@ from palettedb.threads import ordered_map
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError, unless_damaged
 from palettedb_core.records import Failure, IndexReport, Item, same_metadata
+from palettedb_core.rows import Tabular
 from palettedb_core.validation import brief, merge_metadata
 from palettedb_storage import Entry, Generation, Stored
 
@@ -45,7 +46,7 @@ class Indexer:
         self._report = IndexReport()
 
     @helpers.expecting_indexing()
-    def run(self, items: Iterable[Item | Failure]) -> IndexReport:
+    def run(self, items: Iterable[Item | Failure] | Tabular) -> IndexReport:
         with closing(ordered_map(self._prepare, entries.take_all(items), entries.share_of)) as prepared:
             usual = BATCH_ITEMS if self._generation.schema.thumbnails else _HASHED_ITEMS
             usual = embedding.COMMIT_RECORDS if model_in(self._generation.schema) else usual

@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from palettedb.collection.query import Query
+from palettedb.collection.rows import stored_picture
 from palettedb.collection.schema import absent_flag, features_in
 from palettedb.collection.timeline import Timeline
 from palettedb.collection.weights import weights_of
@@ -19,6 +20,7 @@ from palettedb.methods.base import Palettes, view_of
 from palettedb.methods.frames import FRAMES
 from palettedb.pictures.picture import Picture
 from palettedb_core.filters import Filter
+from palettedb_core.records import Metadata
 from palettedb_storage import Blocks, Entry, Generation, Reader, Stored
 from palettedb_storage.selector import Selector
 
@@ -36,6 +38,10 @@ class Searchable(ABC):
     @abstractmethod
     def frame(self, position: int) -> Entry:
         """A copy of one row, with its thumbnail and its extras."""
+
+    @abstractmethod
+    def picture(self, position: int) -> Picture:
+        """It holds copies, so it may outlive a snapshot."""
 
     @abstractmethod
     def position(self, id: str) -> int | None:
@@ -164,8 +170,11 @@ class Snapshot(Searchable):
         """A copy of some of a row's columns."""
         return self._reader.row(position, names)
 
+    def metadata(self, id: str) -> Metadata:
+        """Of an id that is stored."""
+        return self.record(self.positions([id]).item()).metadata
+
     def picture(self, position: int) -> Picture:
-        """It holds copies, so it may outlive the snapshot."""
         record, extras = self.record(position), self._reader.extras(self._reader.serial_at(position))
         return Picture(self.view.thumbnail(position), record.width, record.height, record.digest, extras)
 
@@ -209,6 +218,9 @@ class EntrySet(Searchable):
 
     def frame(self, position: int) -> Entry:
         return self.frames[position]
+
+    def picture(self, position: int) -> Picture:
+        return stored_picture(self.frames[position])
 
     def position(self, id: str) -> int | None:
         return self._positions.get(id)

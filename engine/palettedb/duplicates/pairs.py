@@ -13,7 +13,7 @@ import numpy as np
 
 from palettedb.collection.searcher import search_for
 from palettedb.collection.skip_copies import options_at
-from palettedb.collection.snapshot import Snapshot
+from palettedb.collection.snapshot import Searchable
 from palettedb.collection.timeline import is_pdf
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
@@ -44,7 +44,7 @@ class Link(NamedTuple):
 class Pairs:
     """The contents of a snapshot, valid only inside it. `view` has the whole records that take part."""
 
-    def __init__(self, snapshot: Snapshot, view: View, level: Relation) -> None:
+    def __init__(self, snapshot: Searchable, view: View, level: Relation) -> None:
         self._snapshot, self._whole, self.level = snapshot, view, level
         self._positions, is_first = _by_content(view)
         self._bounds = np.append(np.flatnonzero(is_first), len(is_first))
@@ -110,23 +110,43 @@ class Pairs:
         if self.level == IDENTICAL:
             return []
         if self._is_indexed[content]:
-            found = self._among_stills(content, left_out)
-        else:
-            among = self._without_stills if self._is_video(content) else self._without_repeats
-            view = among.without(self._firsts[left_out])
-            found = self._queried(content, view, self.level, _COPIES + 1)
+            return self._links_to_stills(content, self._near_stills(content, left_out))
+        return self._links_by_query(content, self._rivals_of(content).without(self._firsts[left_out]))
+
+    def links_among(self, content: int, others: Array) -> list[Link]:
+        """A content's links to those that some other search has proposed."""
+        if self._is_indexed[content]:
+            return self._links_to_stills(content, others[self._is_indexed[others]])
+        return self._links_by_query(content, self._rivals_of(content).at(self._firsts[others]))
+
+    def contents_at(self, heads: Array) -> Array:
+        """Each head must be the only one of its content."""
+        contents: Array = self._content_at[heads]
+        return contents
+
+    def _rivals_of(self, content: int) -> View:
+        return self._without_stills if self._is_video(content) else self._without_repeats
+
+    def _links_by_query(self, content: int, view: View) -> list[Link]:
+        return self._links(content, self._queried(content, view, self.level, _COPIES + 1))
+
+    def _links(self, content: int, found: Iterable[Found]) -> list[Link]:
         links = (Link(content, int(self._content_at[each.position]), each.relation) for each in found)
         return [link for link in links if link.copy != content]
 
-    def _among_stills(self, content: int, left_out: Array) -> list[Found]:
+    def _near_stills(self, content: int, left_out: Array) -> Array:
         assert self._index
         index = self._index.without(self._indexed.searchsorted(left_out[self._is_indexed[left_out]]))
         if not index.count:
-            return []
+            return left_out[:0]
         if admits(self.level, EDITED):
-            near = self._indexed[self._search.near(self._picture(content), index)]
+            rows = self._search.near(self._picture(content), index)
         else:  # most pictures have no neighbour, and are never decoded
-            near = self._indexed[self._search.near_row(int(self._firsts[content]), index)]
+            rows = self._search.near_row(int(self._firsts[content]), index)
+        near: Array = self._indexed[rows]
+        return near
+
+    def _links_to_stills(self, content: int, near: Array) -> list[Link]:
         if not len(near := near[near != content]):
             return []
         found = self._search.judge(self._picture(content), self._firsts[np.sort(near)])
@@ -135,7 +155,7 @@ class Pairs:
             self.judged(content, other) if self._has_pdf(content, other) else each
             for other, each in zip(others, found, strict=True)
         )
-        return [each for each in read if each and admits(self.level, each.relation)]
+        return self._links(content, (each for each in read if each and admits(self.level, each.relation)))
 
     def _has_pdf(self, *contents: int) -> bool:
         """One of a single page is indexed among the stills, but its text counts too."""

@@ -120,6 +120,7 @@ def review(
     level: Relation,
     *,
     is_remote: bool,
+    across: str | None = None,
     prefer: Sequence[str] = (),
     protect: Sequence[str] = (),
     only: Sequence[str] = (),
@@ -133,7 +134,7 @@ def review(
     is_elsewhere = bool(faults and not found and (is_remote or not any(each.origin for each in files)))
     exclude = () if is_elsewhere else faults
     ask = partial(db.duplicates, where, level=level, overruled=overruled, progress=progress)
-    ask = partial(ask, prefer=prefer, protect=protect, exclude=exclude, only=only)
+    ask = partial(ask, across=across, prefer=prefer, protect=protect, exclude=exclude, only=only)
     groups = ask(as_indexed=as_indexed)
     if as_indexed or is_elsewhere:
         return Review(groups, is_elsewhere=is_elsewhere)

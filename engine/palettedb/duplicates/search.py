@@ -7,6 +7,7 @@ from palettedb.collection.collection import Collection
 from palettedb.collection.schema import require_any
 from palettedb.duplicates.evidence import FileEvidence
 from palettedb.duplicates.groups import Grouping
+from palettedb.duplicates.leaks import leaks, no_such_field
 from palettedb.duplicates.pairs import Pairs
 from palettedb.duplicates.rivals import StoredRivals
 from palettedb.methods.copies import COPIES
@@ -14,6 +15,7 @@ from palettedb.methods.identity import IDENTITY
 from palettedb.methods.pdq import PDQ_FEATURE
 from palettedb.progress import reporter
 from palettedb.threads import ordered_map
+from palettedb_core import filters
 from palettedb_core.api import OnProgress, Where
 from palettedb_core.relations import IDENTICAL, Relation
 from palettedb_core.results import DuplicateGroup
@@ -26,6 +28,7 @@ def find(
     where: Where | None,
     level: Relation,
     *,
+    across: str | None,
     prefer: Sequence[str],
     protect: Sequence[str],
     exclude: Sequence[str],
@@ -46,6 +49,8 @@ def find(
             view = view.only(~empty.allowed) if empty else view
         if view.heads().count < 2:
             return []
+        if across is not None and not snapshot.matching(filters.parse({across: {"exists": True}})).any():
+            raise no_such_field(across)
         pairs = Pairs(snapshot, view, level)
         contents, links = range(pairs.count), []
         tasks = (contents[start : start + _STRIDE] for start in contents[::_STRIDE])
@@ -56,4 +61,6 @@ def find(
                 compared(min(done * _STRIDE, pairs.count), pairs.count)
         grouping = Grouping(pairs, links, StoredRivals(pairs, prefer, protect), FileEvidence(as_indexed))
         groups = grouping.groups(overruled, reporter("grouping", progress))
+        if across is not None:
+            groups = list(leaks(groups, across, snapshot.metadata))
     return sorted(groups, key=lambda group: (-len(group.ids), group.keeper))

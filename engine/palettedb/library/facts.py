@@ -62,7 +62,7 @@ def with_file(facts: Facts, file: File | None) -> Facts:
     values = (
         is_complete(facts) and not file.is_missing and file.stamp,
         file.path,
-        [file.device, file.inode, file.folder_inode],
+        file.path and [file.device, file.inode, file.folder_inode],
         file.is_link,
         file.is_missing,
         list(file.companions),

@@ -9,7 +9,7 @@ import numpy as np
 
 from palettedb.indexes.view import View
 from palettedb.kernels.compiling import Array
-from palettedb.kernels.planes import mips_of
+from palettedb.kernels.planes import Mips, mips_of
 from palettedb.methods.copies.alignment.in_place import (
     TOO_SMALL_A_PART,
     fit_to_map,
@@ -82,11 +82,21 @@ def align(described: DescribedQuery, view: View, candidate: Candidate) -> Alignm
 
     They are fitted to the stored map or, where the query would cover too few of its cells, to the thumbnail.
     """
-    given = candidate.outline, described.mips, described.boxes, candidate.hypotheses, candidate.confidence
-    transform, fit = fit_to_map(
-        view.segments.table("copies.map"), view.segments.starts, candidate.position, *given
-    )
-    if fit == TOO_SMALL_A_PART:
+    if (aligned := aligned_to_map(described, view, candidate)).fit == TOO_SMALL_A_PART:
         plane = working_plane(decode_thumbnail(view.thumbnail(candidate.position)))
-        transform, fit = fit_to_plane(mips_of(plane), *given)
-    return Alignment(candidate, transform, fit) if fit >= LEAST_FIT else None
+        aligned = Alignment(candidate, *fit_to_plane(mips_of(plane), *_to_fit(described, candidate)))
+    return aligned if aligned.fit >= LEAST_FIT else None
+
+
+def aligned_to_map(described: DescribedQuery, view: View, candidate: Candidate) -> Alignment:
+    """However badly it fits. The fit is TOO_SMALL_A_PART where only the thumbnail can tell."""
+    maps, starts, given = (
+        view.segments.table("copies.map"),
+        view.segments.starts,
+        _to_fit(described, candidate),
+    )
+    return Alignment(candidate, *fit_to_map(maps, starts, candidate.position, *given))
+
+
+def _to_fit(described: DescribedQuery, candidate: Candidate) -> tuple[Array, Mips, Array, Array, Array]:
+    return candidate.outline, described.mips, described.boxes, candidate.hypotheses, candidate.confidence

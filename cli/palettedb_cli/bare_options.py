@@ -1,19 +1,19 @@
-"""`--model [NAME]`, whose value may be left out. Typer has no such options."""
+"""`--model [NAME]` and `--ray [ADDRESS]`, whose values may be left out. Typer has no such options."""
 
 import os
+import re
 from typing import Any
 
 from typer.core import TyperCommand
 
-OPTION = "--model"
 
-
-class WithModelOption(TyperCommand):
+class WithBareOptions(TyperCommand):
     """A bare option gets an empty value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        may_follow = {"--model": _may_be_model, "--ray": _may_be_ray}
         pairs = zip(args, [*args[1:], "-"], strict=False)
-        given = [f"{OPTION}=" if it == OPTION and not _may_be_model(after) else it for it, after in pairs]
+        given = [f"{it}=" if it in may_follow and not may_follow[it](after) else it for it, after in pairs]
         return super().parse_args(ctx, given)
 
 
@@ -22,3 +22,7 @@ def _may_be_model(argument: str) -> bool:
     if os.path.exists(argument):
         return os.path.isfile(os.path.join(argument, "config.json"))
     return "/" in argument and not argument.startswith("-") and "://" not in argument
+
+
+def _may_be_ray(argument: str) -> bool:
+    return bool(re.fullmatch(r"auto|local|ray://.*|[^/]+:\d+", argument))

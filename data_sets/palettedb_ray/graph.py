@@ -1,0 +1,63 @@
+"""The pairs of keys, which alone reach the driver, and the tasks into which it cuts them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csgraph, csr_array
+
+from palettedb.kernels.compiling import Array
+from palettedb_ray import stages
+from palettedb_ray.stages import Dataset, Table
+
+_PAIRS = pa.schema({"key": pa.int64(), "other": pa.int64()})
+
+
+def as_table(found: Iterable[tuple[int, Array]]) -> Table:
+    """From each key with the keys that were found for it, among which it may be itself."""
+    pairs = [(key, other) for key, others in found for other in others.tolist() if other != key]
+    return pa.table(list(np.array(pairs, np.int64).reshape(-1, 2).T), schema=_PAIRS)
+
+
+def pairs_in(dataset: Dataset) -> Array:
+    return np.column_stack([each.to_numpy() for each in stages.collected(dataset, _PAIRS).columns])
+
+
+def distinct(rows: Array) -> Array:
+    """In order, whatever order they came in."""
+    rows = rows[np.lexsort(rows.T[::-1])]
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    kept: Array = rows[is_new]
+    return kept
+
+
+class Families(NamedTuple):
+    """The connected components. `keys` are in order. By `ranks`, a family is together and neighbours near."""
+
+    keys: Array
+    labels: Array
+    ranks: Array
+
+    @classmethod
+    def of(cls, pairs: Array, lone: Array | None = None) -> "Families":
+        """`lone` keys are in it even without a pair."""
+        keys = np.unique(pairs if lone is None else np.append(pairs, lone))
+        first, second = keys.searchsorted(pairs).T
+        edges = np.append(first, second), np.append(second, first)
+        matrix = csr_array((np.ones(len(edges[0]), bool), edges), (len(keys), len(keys)))
+        labels = csgraph.connected_components(matrix, directed=False)[1]
+        visited = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
+        return cls(keys, labels, np.argsort(np.lexsort((visited, labels))))
+
+    def sizes(self) -> Array:
+        """That of each key's family."""
+        sizes: Array = np.bincount(self.labels)[self.labels]
+        return sizes
+
+    def places(self) -> Array:
+        """Each key's rank within its family."""
+        sizes = np.bincount(self.labels)
+        places: Array = self.ranks - (np.cumsum(sizes) - sizes)[self.labels]
+        return places

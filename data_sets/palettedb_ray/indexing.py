@@ -1,0 +1,67 @@
+"""Describes a data set on Ray's workers, and stores it from the driver."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import chain
+
+import palettedb
+import palettedb_client
+from palettedb_core.api import PaletteDB
+from palettedb_core.records import Failure, IndexReport, Item
+from palettedb_datasets.reading import Reading, Tally, known_rows
+from palettedb_ray import sources, stages
+from palettedb_ray.sources import Source
+from palettedb_ray.stages import Table
+
+
+def index(
+    dataset: Source,
+    target: str | os.PathLike[str] | PaletteDB,
+    *,
+    picture_column: str | None = None,
+    id_column: str | None = None,
+    prefix: str = "",
+    progress: Callable[[IndexReport], None] | None = None,
+) -> IndexReport:
+    """Add a data set's pictures to a folder, to a server or a cluster at `grpc://`, or to an open database.
+
+    A bad row fails alone. Of a set that is given by its paths, a rerun skips what is stored.
+    """
+    listing, reading, tally = sources.listing_of(dataset), Reading(picture_column, id_column, prefix), Tally()
+    with _opened(target) as db:
+        info = db.info()
+        schema = (
+            [it for it in info.features if it != "model" and not it.startswith("vector:")],
+            info.thumbnails,
+        )
+        if listing:
+            described = sources.over_files(
+                listing, reading, known_rows(db.stamps(listing.origin).values()), _described, *schema
+            )
+        else:
+            described = sources.over_rows(dataset, reading, _described, *schema)
+        described.context.execution_options.preserve_order = True  # which of two rows with one id comes first
+        items = chain.from_iterable(map(sources.unpickled, stages.tables_of(described)))
+        report = db.index(
+            tally.fresh(chain(listing.passed_over if listing else (), items)),
+            merge_metadata=True,
+            progress=progress,
+        )
+    return replace(report, indexed=report.indexed + tally.known, unchanged=report.unchanged + tally.known)
+
+
+def _opened(target: str | os.PathLike[str] | PaletteDB) -> AbstractContextManager[PaletteDB]:
+    if not isinstance(target, str | os.PathLike):
+        return nullcontext(target)
+    return palettedb_client.connect(str(target)) if "://" in str(target) else palettedb.open(target)
+
+
+def _described(items: Iterable[Item | Failure], features: Sequence[str], thumbnails: bool) -> Iterator[Table]:
+    def one(item: Item | Failure) -> Item | Failure:
+        if isinstance(item, Failure) or item.image is None:
+            return item
+        return next(palettedb.describe([item], features, thumbnails))
+
+    return sources.pickled(map(one, items))
