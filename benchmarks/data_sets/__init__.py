@@ -1,0 +1,1 @@
+"""Duplicates and leaks on Ray, beside one machine and beside other tools."""
