@@ -37,9 +37,8 @@ def run(pictures: Path, workspace: Path, levels: Sequence[str]) -> None:
             print(f"\n{level}: one machine has {len(alone):,} groups in {seconds:.0f} s more", flush=True)
             first = on_ray(folder, level)
             print(f"  on Ray: {first}\n  times one machine: {first.seconds / (indexing + seconds):.2f}")
-            print(
-                f"  of its groups: {len(alone & first.groups()) / len(alone):.2%}, among {len(first.groups()):,}"
-            )
+            share = len(alone & first.groups()) / len(alone)
+            print(f"  of its groups: {share:.2%}, among {len(first.groups()):,}")
             print(f"  planted copies in their original's group: {_planted(first.groups())}")
             print(f"  pairs that compare denies: {_denied(db, files, first.table, level)}", flush=True)
             again = on_ray(shuffled, level, kill_after=first.seconds / 2)

@@ -26,9 +26,8 @@ def run(pictures: Path, workspace: Path, python: str) -> None:
             name = f"{number}.jpg" if file[:2] == b"\xff\xd8" else f"{number}.png"
             ids[name], splits[name] = id, split
             opened(file).save(folder / name) if file[:4] == b"RIFF" else (folder / name).write_bytes(file)
-        print(
-            f"{len(ids):,} pictures\n\n| | {' | '.join(planted.KINDS)} | False leaks | s |\n|---{'|---:' * 6}|"
-        )
+        print(f"{len(ids):,} pictures\n")
+        print(f"| | {' | '.join(planted.KINDS)} | False leaks | s |\n|---{'|---:' * 6}|")
         for level in ("same", "edited"):
             with palettedb.open(Path(scratch, level)) as db:
                 db.warm_up()
@@ -57,7 +56,7 @@ def _report(
     splits: Mapping[str, str],
     seconds: float,
 ) -> None:
-    """A leak is found with its own original. A false one is a clean test picture with any training picture."""
+    """A leak is found with its own original. A false one is any pair of a clean test picture."""
     both_ways = (each for pair in pairs for each in (pair, pair[::-1]))
     leaks = {(ids[a], ids[b]) for a, b in both_ways if (splits[a], splits[b]) == ("test", "train")}
     found = Counter(test.partition(":")[0] for test, train in leaks if test.partition(":")[2] == train)

@@ -98,7 +98,7 @@ def _write_grown(sources: Path, number: int, path: Path, real: Sequence[tuple[st
 
 
 def crowd(file: Path, folder: Path, count: int, is_identical: bool) -> Path:
-    """Copies of one picture. Unless they are identical, they are of 40 qualities, each with its own comment."""
+    """Copies of one picture. If not identical, they are of 40 qualities, each with its own comment."""
     image, rows = opened(file), []
     for number in range(count):
         options = {} if is_identical else {"quality": 56 + number % 40, "comment": str(number)}

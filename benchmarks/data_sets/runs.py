@@ -41,7 +41,8 @@ class Run:
         times = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in self.stages.items())
         sizes = ", ".join(f"{name} {size / 1e6:,.0f} MB" for name, size in self.shuffled.items())
         return (
-            f"{self.seconds:.0f} s ({times}); described {self.described_bytes / 1e6:,.0f} MB; shuffled {sizes}; "
+            f"{self.seconds:.0f} s ({times}); described {self.described_bytes / 1e6:,.0f} MB; "
+            f"shuffled {sizes}; "
             f"{self.pairs:,} pairs; private memory of a worker {self.worker_bytes / 1e6:.0f} MB, "
             f"and of the driver {self.driver_bytes / 1e6:.0f} MB more"
         )
@@ -106,6 +107,7 @@ def _watched(run: Run) -> Iterator[None]:
     noted = (
         (census, "take", "counting"),
         (layouts, "proposed", "layouts"),
+        (partitions, "built", "building"),
         (partitions, "proposed", "partitions"),
         (judging, "_judged", "judging"),
         (stages, "shuffled", ""),

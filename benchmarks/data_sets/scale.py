@@ -23,10 +23,8 @@ def growth(pictures: Path, sources: Path, workspace: Path) -> None:
     print(
         f"with each worker capped at {cap / 1e6:,.0f} MB, {large.seconds / small.seconds:.1f} times as long"
     )
-    ids = {id for group in large.groups() for id in group}
-    print(
-        f"pictures of the small set's groups that are in none of the large one's: {len(set().union(*small.groups()) - ids)}"
-    )
+    lost = set().union(*small.groups()) - set().union(*large.groups())
+    print(f"pictures of the small set's groups that are in none of the large one's: {len(lost)}")
 
 
 def crowds(pictures: Path, workspace: Path, levels: Sequence[str]) -> None:

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from palettedb_cli.output import counted, note
 from palettedb_core import extras
-from palettedb_core.api import OnProgress
+from palettedb_core.api import OnProgress, PaletteDB
 from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Failure, Item, Progress
+from palettedb_core.records import Failure, IndexReport, Item, Progress
 from palettedb_core.results import DuplicateGroup, Hits
 from palettedb_datasets import names
-
-if TYPE_CHECKING:
-    from palettedb_datasets.reading import Reading
 
 PictureColumn = Annotated[str | None, typer.Option(metavar="NAME", help="A data set's column of pictures.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="NAME", help="A data set's column of ids.")]
@@ -40,26 +37,43 @@ def are_data_sets(sources: Sequence[str], *columns: str | None) -> bool:
 class DataSet:
     """It is listed at once, so that a wrong path fails before a database is made."""
 
-    def __init__(self, sources: Sequence[str], *options: Any) -> None:
-        """The options are those of a Reading."""
+    def __init__(
+        self,
+        sources: Sequence[str],
+        picture_column: str | None,
+        id_column: str | None,
+        prefix: str = "",
+        fields: Mapping[str, Any] | None = None,
+    ) -> None:
         with _required():
             from palettedb_datasets import reading, shards
 
         self.listing, self.tally = shards.listed(sources), reading.Tally()
-        self._reading: Reading = reading.Reading(*options)
+        self._reading = reading.Reading(picture_column, id_column, prefix, fields or {})
 
-    def items(
-        self, show: OnProgress, stamps: Callable[[str], dict[str, str]] | None = None
-    ) -> Iterator[Item | Failure]:
-        """Without the rows that the collection's `stamps` show to be stored."""
-        from palettedb_datasets.reading import known_rows
-
+    def items(self, show: OnProgress, known: Mapping[str, list[int]]) -> Iterator[Item | Failure]:
+        """Without the rows whose numbers are `known`, by their shard's stamp."""
         shards = self.listing.shards
-        known = known_rows(stamps(self.listing.origin).values()) if stamps else {}
         yield from self.listing.passed_over
         for done, shard in enumerate(shards):
             show(Progress("reading files", done, len(shards)))
             yield from self.tally.fresh(self._reading.items(shard, known.get(self._reading.stamp(shard), ())))
+
+    def index(
+        self,
+        db: PaletteDB,
+        show: OnProgress,
+        store: Callable[[Iterator[Item | Failure]], IndexReport],
+        prune: bool,
+    ) -> tuple[IndexReport, list[str]]:
+        """The report, and the ids of the rows that are gone."""
+        from palettedb_datasets.stored import StoredRows
+
+        stored = StoredRows(db, self.listing)
+        missing = stored.missing((report := store(self.items(show, stored.known))).failed)
+        if prune:
+            db.delete(missing)
+        return report, missing
 
     def note_repeats(self) -> None:
         if count := self.tally.ids.repeats:
@@ -87,7 +101,7 @@ def write_hits(target: str, answers: Mapping[str, Hits]) -> None:
 def write_groups(target: str, groups: Sequence[DuplicateGroup], across: str | None) -> None:
     from palettedb import arrow_tables
 
-    _write(target, arrow_tables.of_groups(groups, across))
+    _write(target, arrow_tables.table(groups, across))
 
 
 def _write(target: str, table: Any) -> None:

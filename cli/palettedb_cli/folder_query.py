@@ -65,7 +65,7 @@ def search_data_set(
                 yield item
 
     with progress_bar() as show:
-        for batch in batched(pictures(data_set.items(show)), most=_AT_ONCE):
+        for batch in batched(pictures(data_set.items(show, {})), most=_AT_ONCE):
             for item, answer in zip(batch, search([item.image for item in batch]), strict=True):
                 if isinstance(answer, PictureError):
                     note(f"Not searched: {answer.message}")

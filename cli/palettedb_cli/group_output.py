@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from palettedb_cli.csv_output import write_csv
 from palettedb_cli.output import counted, note, print_json, print_table, say
+from palettedb_core.api import PaletteDB
 from palettedb_core.files import as_text, on_disk
 from palettedb_core.reasons import REASONS
 from palettedb_core.results import DuplicateGroup, Member, roles
@@ -59,7 +60,11 @@ def write(
             for number, role, each in roles(review.groups)
         )
         after_move = () if outcomes is None else ("moved_to", "problem")
-        write_csv(csv, ("group", "role", *_COLUMNS, *after_move, "stays_because", *_heading(across)), rows)
+        write_csv(
+            csv,
+            ("group", "role", *_COLUMNS, *after_move, "stays_because", *map(_column, _heading(across))),
+            rows,
+        )
     else:
         _print(review.groups, across)
 
@@ -68,10 +73,15 @@ def _heading(across: str | None) -> list[str]:
     return [] if across is None else [across]
 
 
+def _column(field: str) -> str:
+    is_taken = field in ("group", "role", *_COLUMNS, "moved_to", "problem", "stays_because")
+    return f"metadata.{field}" if is_taken else field
+
+
 def _value(member: Member, across: str | None) -> list[str]:
     from palettedb.duplicates import leaks
 
-    return [leaks.as_text(member.metadata.get(field)) or "" for field in _heading(across)]
+    return [leaks.value_text(member.metadata.get(field)) or "" for field in _heading(across)]
 
 
 def _print(groups: Sequence[DuplicateGroup], across: str | None) -> None:
@@ -99,6 +109,14 @@ def note_left_out(review: "Review") -> None:
         counts = Counter(review.left_out.values()).most_common()
         causes = ", ".join(f"{count:,} {cause}" for cause, count in counts)
         note(f"Left out {counted(len(review.left_out), 'file')} ({causes}). Run `index --prune` to catch up.")
+
+
+def note_one_value(db: PaletteDB, field: str) -> None:
+    from palettedb.duplicates import leaks
+
+    value = first.metadata.get(field) if (first := next(db.records(), None)) else None
+    if isinstance(value, str | int) and db.count({field: value}) == db.count():
+        note(leaks.one_value(field, value))
 
 
 def print_dropped(review: "Review", listed: "Sequence[Listed]", is_data: bool) -> None:

@@ -37,7 +37,7 @@ def file_changes(diff: FolderDiff | None) -> dict[str, list[Any]]:
     }
 
 
-def print_file_changes(changes: Mapping[str, list[Any]], pruned: bool, can_prune: bool) -> None:
+def print_file_changes(changes: Mapping[str, list[Any]], pruned: bool, can_prune: bool, noun: str) -> None:
     moved = [f"{each['id']} is now {each['to']}" for each in changes["moved"]]
     merged = [f"{each['id']} into {each['into']}" for each in changes["merged"] if not each["problem"]]
     unmerged = [f"{each['id']}: {each['problem']}" for each in changes["merged"] if each["problem"]]
@@ -50,10 +50,10 @@ def print_file_changes(changes: Mapping[str, list[Any]], pruned: bool, can_prune
     )
     for lines, heading in kinds:
         if lines:
-            say(heading.format(counted(len(lines), "file")))
+            say(heading.format(counted(len(lines), noun)))
             _list_some(lines)
-    if can_prune and (moved or changes["missing"]):
-        say("Add --prune to follow the moves and drop the records of missing files.")
+    if can_prune and not pruned and (moved or changes["missing"]):
+        say(f"Add --prune to follow the moves and drop the records of missing {noun}s.")
 
 
 def _list_some(lines: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from palettedb_cli.csv_output import write_csv
 from palettedb_cli.output import counted, note, print_json, print_table, say
 from palettedb_cli.ray_session import ray_session
 from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.records import Failure
 from palettedb_datasets import names
 
 
@@ -25,14 +26,19 @@ def is_for_ray(location: str, address: str | None) -> bool:
 def run(
     source: str, address: str, parquet: str | None, csv: Path | None, as_json: bool, **options: Any
 ) -> None:
+    left_out = 0
+
+    def tell(failure: Failure) -> None:
+        nonlocal left_out
+        left_out += 1
+        note(f"Left out: {failure.message}")
+
     with ray_session(address):
         import palettedb_ray
         from palettedb_datasets.parquet import write
         from palettedb_ray.stages import tables_of
 
-        groups = palettedb_ray.duplicates(
-            source, on_failure=lambda it: note(f"Left out: {it.message}"), **options
-        )
+        groups = palettedb_ray.duplicates(source, on_failure=tell, **options)
         schema, count = groups.schema().base_schema, 0
 
         def tables() -> Iterator[Any]:
@@ -50,7 +56,8 @@ def run(
             print_json(list(rows))
         else:
             _print(list(rows), schema.names[-1:] if options["across"] else [])
-    (note if as_json or csv else say)(f"{counted(count, 'group')} of copies.")
+    lacking = f", without the {counted(left_out, 'place')} that could not be read" if left_out else ""
+    (note if as_json or csv else say)(f"{counted(count, 'group')} of copies{lacking}.")
 
 
 def _print(rows: Sequence[dict[str, Any]], more: list[str]) -> None:

@@ -45,6 +45,10 @@ def ray_session(address: str) -> Iterator[None]:
             raise UnavailableError(
                 f"cannot reach Ray at {address or 'this machine'}: {_last_line(error)}"
             ) from None
+        except OSError as error:  # the paths of its sockets have a limit
+            raise UnavailableError(
+                f"cannot start Ray, for which TMPDIR must be short: {_last_line(error)}"
+            ) from None
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         ray.data.DataContext.get_current().enable_progress_bars = sys.stderr.isatty()
         try:

@@ -14,7 +14,7 @@ class File:
 
     `stamp` changes when the file is written or moved. A link has the device and inode of its target.
     `companions` has the kind and a checksum of each film, RAW file and sidecar that `palettedb index` saw.
-    A row of a data set has only a stamp, and is then no file to look at or to move.
+    A row of a data set has only a stamp or `is_missing`, and is no file to look at or to move.
     """
 
     path: str

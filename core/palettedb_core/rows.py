@@ -4,18 +4,21 @@ import io
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Number
 from os import PathLike
 from typing import Any, Protocol, Self
 
-from palettedb_core.errors import InvalidArgumentError
+from palettedb_core.errors import InvalidArgumentError, LimitError
 from palettedb_core.inputs import is_picture_value, without_wrapping
 from palettedb_core.records import Failure, Item, Scalar, Value
 from palettedb_core.scalars import is_list, plain
+from palettedb_core.signatures import signature_of
 from palettedb_core.validation import brief, check_id, check_metadata, check_scalar
 
+SPLIT = "split"  # the field that says which part of a data set a picture is in
 _PICTURE_NAMES = ("image", "img", "picture", "photo", "jpg", "jpeg", "png", "webp", "bytes", "content")
 _PATH_NAMES = ("file_name", "filename", "path", "file", "image_path")
 _ID_NAMES = ("id", "image_id", "img_id", "key", "__key__", "uid", "uuid", *_PATH_NAMES)
@@ -59,7 +62,7 @@ class Columns:
     def of_rows(cls, rows: Sequence[Mapping[str, Any]], picture: str | None, id: str | None) -> Self:
         """By the values of a few rows. Where none is a picture, a column of paths will do."""
         names = list(dict.fromkeys(chain.from_iterable(rows)))
-        pictures = [name for name in names if any(_is_picture(row.get(name)) for row in rows)]
+        pictures = [name for name in names if any(_shows_a_picture(name, row.get(name)) for row in rows)]
         named = [name for name in names if name.lower() in (*_PICTURE_NAMES, *_PATH_NAMES)]
         paths = [name for name in named if any(isinstance(row.get(name), str | PathLike) for row in rows)]
         return cls.among(names, pictures, picture or (None if pictures else next(iter(paths), None)), id)
@@ -81,7 +84,7 @@ class Columns:
 
 
 def plain_fields(fields: Mapping[str, Any]) -> dict[str, Value]:
-    """Those that are text, numbers, dates, or short lists of words or whole numbers."""
+    """Those that are text, numbers, dates, or short lists of words or whole numbers, as far as they fit."""
     kept: dict[str, Any] = {}
     for name, value in fields.items():
         if not name or name.startswith("$"):
@@ -90,7 +93,11 @@ def plain_fields(fields: Mapping[str, Any]) -> dict[str, Value]:
             kept[name] = _scalar(value, name)
         elif len(value) <= _LONGEST_LIST and all(isinstance(plain(each), str | int | None) for each in value):
             kept[name] = [_scalar(each, name) for each in value]
-    return check_metadata(kept)
+    while True:
+        try:
+            return check_metadata(kept)
+        except LimitError:  # a page of text must not cost the row its picture
+            del kept[max(kept, key=lambda name: len(name) + len(str(kept[name])))]
 
 
 def _scalar(value: object, name: str) -> Scalar | None:
@@ -139,7 +146,8 @@ def items_of(
         place = f"row {number}"
         try:
             id = unique(prefixed(prefix, columns.id_in(row, str(number))))
-            yield Item(id, picture_at(place, row.get(columns.picture)), columns.metadata_in(row), origin)
+            fields = columns.metadata_in(row)
+            yield Item(id, picture_at(place, row.get(columns.picture)), fields, origin or origin_of(fields))
         except InvalidArgumentError as error:
             yield Failure(place, error.reason, f"{place}: {error}")
 
@@ -151,6 +159,11 @@ def as_items(given: Iterable[Item | Failure] | Tabular) -> Iterable[Item | Failu
     if not isinstance(given, Iterable):
         raise InvalidArgumentError(f"index takes a list of Item(id, image, metadata), not {brief(given)}")
     return given
+
+
+def origin_of(fields: Mapping[str, Value]) -> str:
+    """That of a row with an id. Each split may have that id, and one must not replace another's."""
+    return f"{SPLIT}:{fields[SPLIT]}" if SPLIT in fields else ""
 
 
 def prefixed(prefix: str, id: str) -> str:
@@ -170,19 +183,33 @@ def picture_at(place: str, value: Any) -> Any:
 def rows_in(table: Any) -> Iterator[Mapping[str, Any]]:
     """Each row by column, converting only a few at a time."""
     if hasattr(table, "itertuples"):
-        frame = table.reset_index() if table.index.name not in (None, *table.columns) else table
+        levels = [name for name in table.index.names if name is not None and name not in table.columns]
+        frame = table.reset_index(levels) if levels else table
         names = list(map(str, frame.columns))
         return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
     if hasattr(table, "iter_rows"):
         return map(_checked, table.iter_rows(named=True))
+    if isinstance(table, Mapping) and hasattr(table, "column_names"):  # Hugging Face's, of its splits
+        return ({SPLIT: str(name), **row} for name, split in table.items() for row in rows_in(split))
     if hasattr(table, "with_format") and hasattr(table, "iter"):  # which would decode each picture itself
         return chain.from_iterable(map(rows_in, table.with_format("arrow").iter(_ROWS_AT_ONCE)))
     if hasattr(table, "read_next_batch"):
         return chain.from_iterable(map(rows_in, table))
     if hasattr(table, "to_pylist"):
         parts = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
-        return map(_checked, chain.from_iterable(part.to_pylist() for part in parts))
+        return chain.from_iterable(map(_converted, parts))
     return map(_checked, table if isinstance(table, Iterable) else [table])
+
+
+def _converted(part: Any) -> Iterable[Mapping[str, Any]]:
+    """Text that is not UTF-8, or a date past Python's, is a missing value."""
+
+    def value(cell: Any) -> Any:
+        with suppress(ValueError, OverflowError):
+            return cell.as_py()
+
+    columns = [list(map(value, each)) for each in part.columns]
+    return (dict(zip(part.column_names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _checked(row: object) -> Mapping[str, Any]:
@@ -197,6 +224,13 @@ def _is_picture(value: object) -> bool:
     if hasattr(type(value), "__array_interface__"):
         return len(getattr(value, "shape", (0, 0))) >= 2
     return isinstance(value, bytes | bytearray | memoryview) or is_picture_value(value)
+
+
+def _shows_a_picture(column: str, value: object) -> bool:
+    """Bytes may as well be a hash."""
+    if isinstance(value, bytes) and column.lower() not in _PICTURE_NAMES:
+        return signature_of(value) is not None
+    return _is_picture(value)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ def check_item(item: object) -> Item:
         item.image,
         validation.check_changes(item.metadata),
         validation.check_origin(item.origin),
-        file and validation.check_file(file, may_be_stamp=True),
+        file and validation.check_file(file),
         None if item.pdq is None else validation.check_pdq(item.pdq),
         None if item.description is None else _check_description(item),
         vectors or None,

@@ -150,11 +150,12 @@ def check_pdq(pdq: object) -> str:
     return digits.lower()
 
 
-def check_file(file: object, may_be_stamp: bool = False) -> File:
+def check_file(file: object) -> File:
     if not isinstance(file, File):
         raise InvalidArgumentError(f"a file is described by a File, not by {brief(file)}")
     path = check_text(file.path, "a file's path", limits.PATH_BYTES)
-    if not (path or (may_be_stamp and file == File("", file.stamp) and file.stamp)) or "\0" in path:
+    is_of_a_row = file != File("") and file in (File("", file.stamp), File("", is_missing=True))
+    if not (path or is_of_a_row) or "\0" in path:
         raise InvalidArgumentError(f"a file's path cannot be {brief(path)}")
     if not re.fullmatch(r"[\w:.-]*", stamp := check_text(file.stamp, "a file's stamp", 100), re.ASCII):
         raise InvalidArgumentError(f"a stamp has only letters, digits and :.-_, unlike {brief(stamp)}")

@@ -4,8 +4,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
+
+from palettedb_core.signatures import HEAD_BYTES, signature_of
 
 PARQUET, TAR, ZIP, PICTURE = "Parquet", "tar", "zip", "picture"
 _ENDINGS = {
@@ -34,6 +37,9 @@ _SPLIT = re.compile(
     r"(?<![a-z])(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?)(?![a-z])"
 )
 _NUMBERED = re.compile(r"(\w+)-\d{5}-of-\d{5}")  # as Hugging Face names a split's shards
+_NOTE = re.compile(
+    r"(?i)\.(?:md|txt|jsonl?|ya?ml|[ct]sv|py|cff|crc|idx|cls)$|(?:^|/)(?:readme|licen[cs]e|_success)$"
+)
 _DECIDING_LEAD = 100  # of pictures over shards, after which a walk need not go on
 
 
@@ -42,9 +48,18 @@ def kind_of(name: str) -> str | None:
     return next((kind for kind, endings in _ENDINGS.items() if lowered.endswith(endings)), None)
 
 
+def is_note(name: str) -> bool:
+    """Whether a file is of a kind that sets have beside their pictures."""
+    return bool(_NOTE.search(name))
+
+
 def is_hidden(name: str) -> bool:
-    parts = name.split("/")
-    return any(each == "__MACOSX" or (each.startswith(".") and each.strip(".")) for each in parts)
+    return any(each.startswith(".") and each.strip(".") for each in name.split("/")) or is_litter(name)
+
+
+def is_litter(name: str) -> bool:
+    """What macOS adds to an archive."""
+    return bool(re.search(r"(?:^|/)(?:__MACOSX(?:/|$)|\._|\.DS_Store$)", name))
 
 
 def is_url(source: str) -> bool:
@@ -56,58 +71,63 @@ def is_postgres(source: str) -> bool:
 
 
 def is_data_set(source: str) -> bool:
-    """A URL, a shard or a pattern for shards, or a folder that `has_shards`."""
+    """A URL, a shard, a pattern, or a folder that `has_shards`."""
     if os.path.isdir(source):
-        return has_shards(_names_in(source))
-    return is_url(source) or kind_of(source) in (PARQUET, TAR, ZIP)
+        return has_shards(_kinds_in(source))
+    is_pattern = "*" in source and not os.path.lexists(source)
+    return is_url(source) or is_pattern or kind_of(source) in (PARQUET, TAR, ZIP)
 
 
-def has_shards(names: Iterable[str]) -> bool:
-    """Whether these files are a set's shards, and not pictures among which some archives lie."""
-    kinds = Counter[str | None]()
-    for name in names:
-        kinds[kind_of(name)] += 1
-        if kinds[PICTURE] > kinds[PARQUET] + kinds[TAR] + _DECIDING_LEAD:
+def has_shards(kinds: Iterable[str | None]) -> bool:
+    """Whether files of these kinds are a set's shards, and not pictures among which some archives lie."""
+    seen = Counter[str | None]()
+    for kind in kinds:
+        seen[kind] += 1
+        if seen[PICTURE] > seen[PARQUET] + seen[TAR] + _DECIDING_LEAD:
             return False
-    return kinds[PARQUET] + kinds[TAR] > kinds[PICTURE] or (kinds[ZIP] > 0 and not kinds[PICTURE])
+    return seen[PARQUET] + seen[TAR] > seen[PICTURE] or (seen[ZIP] > 0 and not seen[PICTURE])
 
 
-def _names_in(folder: str) -> Iterator[str]:
-    for _, folders, files in os.walk(folder):
+def _kinds_in(folder: str) -> Iterator[str | None]:
+    """A folder's pictures are known by their content, whatever they are called."""
+    for above, folders, files in os.walk(folder):
         folders[:] = sorted(each for each in folders if not is_hidden(each))
-        yield from (each for each in files if not is_hidden(each))
+        for name in (each for each in files if not is_hidden(each)):
+            yield kind_of(name) or (PICTURE if _has_signature(os.path.join(above, name)) else None)
+
+
+def _has_signature(path: str) -> bool:
+    # To open and close a database's lock file would drop this process's locks on it.
+    if is_note(path) or path.endswith((".mdb", ".mdb-lock")) or not os.path.isfile(path):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return signature_of(file.read(HEAD_BYTES)) is not None
+    return False
 
 
 def is_split(name: str) -> bool:
     return bool(_SPLIT.fullmatch(name.lower()))
 
 
-@lru_cache(16)
-def fields_of_shard(name: str) -> Mapping[str, str]:
-    """Its `split`, and a field for each folder such as `year=2024`."""
-    *folders, file = name.split("/")
-    numbered = found[1] if (found := _NUMBERED.match(file)) else None
-    own = _split_in(file)
-    split = (own and numbered) or own or next(filter(None, map(_split_in, reversed(folders))), numbered)
-    return _fields(folders, split)
+@lru_cache(256)
+def fields_of(shard: str, folder: str = "") -> Mapping[str, str]:
+    """A row's `split`, and a field for each folder such as `year=2024`. A picture may be in a `folder`.
 
-
-def fields_of_picture(name: str) -> dict[str, str]:
-    """The outermost split counts, since a folder within it may be a class, such as that of trains."""
-    folders = name.split("/")[:-1]
-    return _fields(folders, next(filter(None, map(_split_in, folders)), None))
-
-
-def _fields(folders: list[str], split: str | None) -> dict[str, str]:
-    parts = (each.partition("=") for each in folders)
-    return ({"split": split} if split else {}) | {key: unquote(it) for key, _, it in parts if key and it}
-
-
-def _split_in(name: str) -> str | None:
-    words = set(_SPLIT.findall(name.lower()))
-    return words.pop() if len(words) == 1 else None
+    A name that begins with a split counts before one that has such a word in it. Of a picture's folders the
+    outermost counts, since one within it may be a class, such as that of trains.
+    """
+    *above, file = shard.split("/")
+    within, numbered = folder.split("/"), found[1] if (found := _NUMBERED.match(file)) else None
+    parts = [each.lower() for each in (file, *reversed(above), *within)]
+    words = [(each, min(told)) for each in parts if len(told := set(_SPLIT.findall(each))) == 1]
+    clear = [word for each, word in words if re.fullmatch(rf"{word}(?:[-_.\d].*)?", each)]
+    split = next(iter(clear or [word for _, word in words]), numbered)
+    if numbered and _SPLIT.search(numbered.lower()):
+        split = numbered
+    given = (each.partition("=") for each in (*above, *within))
+    return ({"split": split} if split else {}) | {key: unquote(it) for key, _, it in given if key and it}
 
 
 def without_secrets(text: str) -> str:
-    """A URL may carry a password, or a signature in its query."""
-    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1", text)
+    """A URL may carry a password, which may have a slash, or a signature in its query."""
+    return re.sub(r"(?<=://)(?:(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@)?([^?\s]*)(?:\?\S*)?", r"\1", text)

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import IO, Any
 
-import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
+from fsspec.implementations.local import LocalFileSystem
 
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.inputs import without_wrapping
 from palettedb_core.records import Failure
-from palettedb_core.rows import Columns
+from palettedb_core.rows import Columns, rows_in
 from palettedb_datasets import names
 from palettedb_datasets.rows import Row, Wanted, failure_at
-from palettedb_datasets.shards import Shard, cause_of
+from palettedb_datasets.shards import Shard, cause_of, located
 
 _RESULTS = b"palettedb.results"  # a key of the schema's metadata
 _BATCH_ROWS, _BATCH_BYTES, _BUFFER_BYTES = 64, 16 * 2**20, 2**20
@@ -44,29 +44,17 @@ def rows_of(shard: Shard, file: IO[bytes], wanted: Wanted) -> Iterator[Row | Fai
         size = max(1, min(_BATCH_ROWS, _BATCH_BYTES * stated.num_rows // (stated.total_byte_size + 1)))
         try:
             for batch in table.iter_batches(size, [group], ids if is_known else read, use_threads=False):
-                for values in _values(batch):
+                for values in rows_in(batch) if batch.num_columns else [{}] * batch.num_rows:
                     yield _row(shard, number, values, columns, number in wanted.known)
                     number += 1
         except (pa.ArrowException, OSError) as error:
             yield failure_at(f"{shard.name}, rows {number} to {end - 1}", error)
 
 
-def _values(batch: Any) -> list[Mapping[str, Any] | Exception]:
-    """Text that is not UTF-8, or a date past Python's, spoils only its own row."""
-    try:
-        return batch.to_pylist() if batch.num_columns else [{}] * batch.num_rows
-    except (ValueError, OverflowError) as error:
-        if batch.num_rows == 1:
-            return [error]
-        return [_values(batch.slice(at, 1))[0] for at in range(batch.num_rows)]
-
-
 def _row(
-    shard: Shard, number: int, values: Mapping[str, Any] | Exception, columns: Columns, is_known: bool
+    shard: Shard, number: int, values: Mapping[str, Any], columns: Columns, is_known: bool
 ) -> Row | Failure:
     place = f"{shard.name}, row {number}"
-    if isinstance(values, Exception):
-        return failure_at(place, values)
     try:
         id = columns.id_in(values, f"{shard.name}:{number}")
         if is_known:
@@ -75,9 +63,7 @@ def _row(
         if not isinstance(picture := without_wrapping(values[columns.picture]), bytes):
             what = "no picture" if picture is None else "only a path, which is never opened"
             raise PictureError(f"it has {what}", "not_a_picture")
-        return Row(
-            number, id, place, picture, {**names.fields_of_shard(shard.name), **columns.metadata_in(values)}
-        )
+        return Row(number, id, place, picture, {**names.fields_of(shard.name), **columns.metadata_in(values)})
     except InvalidArgumentError as error:
         return failure_at(place, error)
 
@@ -101,10 +87,10 @@ def _is_plain(kind: Any) -> bool:
 def check_target(target: str) -> None:
     """Before any long work. A slip of the hand must not replace a shard."""
     try:
-        files, path = _place_of(target)
+        files, path = located(target)
         if files.exists(path) and (files.isdir(path) or (files.size(path) and not _is_result(files, path))):
             raise InvalidArgumentError("only results that palettedb wrote are replaced")
-        if files.local_file and not os.access(os.path.dirname(path), os.W_OK):
+        if isinstance(files, LocalFileSystem) and not os.access(os.path.dirname(path), os.W_OK):
             raise InvalidArgumentError("its folder is missing, or cannot be written to")
     except Exception as error:
         raise _unwritten(target, error) from None
@@ -118,7 +104,7 @@ def _is_result(files: Any, path: str) -> bool:
 
 def write(target: str, schema: Any, tables: Iterable[Any]) -> None:
     """It appears whole or not at all."""
-    files, path = _place_of(target)
+    files, path = located(target)
     folder, _, name = path.rpartition("/")
     partial = f"{folder}/.{name}.{secrets.token_hex(4)}"
     try:
@@ -135,13 +121,6 @@ def write(target: str, schema: Any, tables: Iterable[Any]) -> None:
         if isinstance(error, OSError):
             raise _unwritten(target, error) from None
         raise
-
-
-def _place_of(target: str) -> tuple[Any, str]:
-    if not names.is_url(target):
-        return fsspec.filesystem("file"), os.path.abspath(target)
-    files, path = fsspec.url_to_fs(target)
-    return files, path
 
 
 def _unwritten(target: str, error: Exception) -> InvalidArgumentError:

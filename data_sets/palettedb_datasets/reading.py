@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
@@ -28,10 +27,9 @@ class Reading:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
     def stamp(self, shard: Shard) -> str:
-        """Each row's stamp is this and its number. It changes with whatever would change a record."""
-        options = self.picture_column, self.id_column, self.prefix, self.fields
-        told = json.dumps([shard.url, shard.name, shard.version, *options], sort_keys=True)
-        return hashlib.sha256(told.encode()).hexdigest()[:16]
+        """Each row's stamp is this, a colon and its number. It begins with the shard's `edition`."""
+        options = json.dumps([self.picture_column, self.id_column, self.prefix, self.fields], sort_keys=True)
+        return f"{shard.edition}.{hashlib.sha256(options.encode()).hexdigest()[:8]}"
 
     def items(self, shard: Shard, known: Iterable[int] = ()) -> Iterator[Item | Failure]:
         """The items of the `known` rows have only an id. Nothing that is wrong with a shard raises."""
@@ -47,15 +45,6 @@ class Reading:
                 file = File("", f"{stamp}:{row.number}") if shard.version else None
                 picture = picture_at(row.place, row.picture)
                 yield Item(prefixed(self.prefix, row.id), picture, metadata, shard.origin, file)
-
-
-def known_rows(stamps: Iterable[str]) -> Mapping[str, list[int]]:
-    """The numbers of the rows that are stored, by their shard's stamp."""
-    numbers = defaultdict[str, list[int]](list)
-    for shard, _, number in (stamp.partition(":") for stamp in stamps):
-        if number.isdecimal():
-            numbers[shard].append(int(number))
-    return numbers
 
 
 class Tally:
@@ -94,4 +83,4 @@ def _rows(shard: Shard, wanted: Wanted) -> Iterator[Row | Failure]:
 def _picture(shard: Shard, file: IO[bytes], wanted: Wanted) -> Iterator[Row | Failure]:
     if shard.size > limits.FILE_BYTES:
         raise PictureError(f"it is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large")
-    yield Row(0, shard.name, shard.name, file.read(), names.fields_of_picture(shard.name))
+    yield Row(0, shard.name, shard.name, file.read(), names.fields_of("", shard.name.rpartition("/")[0]))

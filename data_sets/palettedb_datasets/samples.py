@@ -20,7 +20,7 @@ _SAMPLE_MEMBERS = 16  # in a plain archive, thousands of names may begin alike, 
 
 
 def rows_of_zip(shard: Shard, file: IO[bytes], wanted: Wanted) -> Iterator[Row | Failure]:
-    members = [each for each in archives.of_zip(shard, file) if not names.is_hidden(each.name)]
+    members = [each for each in archives.of_zip(shard, file) if not names.is_litter(each.name)]
     yield from _rows(shard, members, wanted)
     yield from _others(
         shard, Counter(_ending(it.name) for it in members if not _is_picture(it, wanted)), len(members)
@@ -32,7 +32,7 @@ def rows_of_tar(shard: Shard, file: IO[bytes], wanted: Wanted) -> Iterator[Row |
     others, count, held, last, failure = Counter[str](), 0, 0, "", None
     try:
         for member in archives.of_tar(shard, file):
-            if names.is_hidden(member.name):
+            if names.is_litter(member.name):
                 continue
             is_full = len(sample) >= _SAMPLE_MEMBERS and _stem(member.name) != _stem(last)
             if _key(member.name) != _key(last) or is_full or held > limits.FILE_BYTES:
@@ -69,7 +69,6 @@ def _rows(shard: Shard, members: Iterable[Member], wanted: Wanted) -> Iterator[R
     sidecars = {
         _stem(it.name) + f".{_ending(it.name)}": it for it in members if _ending(it.name) in _SIDECARS
     }
-    of_shard = names.fields_of_shard(shard.name)
     for member in (each for each in members if _is_picture(each, wanted)):
         place, is_known = f"{shard.name}, {member.name}", member.number in wanted.known
         fields: dict[str, Any] = {}
@@ -80,13 +79,14 @@ def _rows(shard: Shard, members: Iterable[Member], wanted: Wanted) -> Iterator[R
                 yield failure_at(f"{shard.name}, {sidecar.name}", error)
         try:
             id = check_id(Columns("", wanted.id or None).id_in(fields, member.name))
+            of_names = names.fields_of(shard.name, member.name.rpartition("/")[0])
             picture = None if is_known else _content(member)
             yield Row(
                 member.number,
                 id,
                 place,
                 picture,
-                {**names.fields_of_picture(member.name), **of_shard, **fields},
+                {**of_names, **fields},
             )
         except Exception as error:
             yield failure_at(place, error)
@@ -106,7 +106,7 @@ def _fields_in(sidecar: Member) -> Mapping[str, Any]:
 
 def _others(shard: Shard, endings: Counter[str], members: int) -> Iterator[Failure]:
     """One failure for all that were not read, which may be as many as the pictures."""
-    unread = Counter({it: count for it, count in endings.items() if it not in _SIDECARS})
+    unread = Counter({it: count for it, count in endings.items() if not names.is_note(f".{it}")})
     if endings.total() == members:
         yield failure_at(shard.name, PictureError("no member is named as a picture is", "not_read"))
     elif unread:

@@ -29,7 +29,7 @@ class Census:
     rows: int
     frames: int
     row_bytes: float
-    has_field: bool
+    values: set[str | None]  # some of the field's, and at least two if there are two
     repeated: Array
     ranks: Array
     counts: Array
@@ -38,20 +38,20 @@ class Census:
 
     def is_first(self, table: Table) -> Array:
         """Whether each row stands for its file."""
-        at, is_repeated = places(self.repeated, table["key"].to_numpy())
+        at, is_repeated = looked_up(self.repeated, table["key"].to_numpy())
         is_first = ~is_repeated
         is_first[is_repeated] = self.ranks[at[is_repeated]] == table["rank"].to_numpy()[is_repeated]
         return is_first
 
     def searched(self, table: Table) -> Table:
         table = described.pictures(table)
-        return table.filter(self.is_first(table) & ~places(self.hidden, table["key"].to_numpy())[1])
+        return table.filter(self.is_first(table) & ~looked_up(self.hidden, table["key"].to_numpy())[1])
 
     def asks(self, keys: Array) -> Array:
-        return np.ones(len(keys), bool) if self.asking is None else places(self.asking, keys)[1]
+        return np.ones(len(keys), bool) if self.asking is None else looked_up(self.asking, keys)[1]
 
 
-def places(ordered: Array, keys: Array) -> tuple[Array, Array]:
+def looked_up(ordered: Array, keys: Array) -> tuple[Array, Array]:
     """Where each key is among some ordered ones, and whether it is there at all."""
     at = ordered.searchsorted(keys)
     return at, ordered.searchsorted(keys, "right") > at
@@ -63,13 +63,15 @@ def take(light: Dataset, size: int, on_failure: Callable[[Failure], None]) -> Ce
     failures = (pickle.loads(each) for row in totals for each in row["failures"])
     for failure in sorted(failures, key=lambda each: (each.id, each.message)):
         on_failure(failure)
-    rows, frames, with_field = (sum(row[name] for row in totals) for name in ("rows", "frames", "with_field"))
+    rows, frames = (sum(row[name] for row in totals) for name in ("rows", "frames"))
     repeats, parts = _REPEATS.empty_table(), math.ceil(rows / _PART_ROWS)
     if rows:
         found = stages.shuffled(stages.mapped(light, _counted, parts), parts, rows * _ROW_BYTES, _repeats)
         repeats = stages.collected(found, _REPEATS).sort_by("key")
     keys, ranks, counts = (each.to_numpy() for each in repeats.columns)
-    return Census(rows, frames, size / max(rows, 1), with_field > 0, keys, ranks, counts)
+    return Census(
+        rows, frames, size / max(rows, 1), {it for row in totals for it in row["values"]}, keys, ranks, counts
+    )
 
 
 def _totals(table: Table) -> Table:
@@ -80,7 +82,7 @@ def _totals(table: Table) -> Table:
             "frames": [
                 (pc.sum(pc.binary_length(found["layouts"])).as_py() or 0) // described.LAYOUT.itemsize
             ],
-            "with_field": [pc.sum(found["has_field"]).as_py() or 0],
+            "values": pa.array([pc.unique(found["value"])[:2].to_pylist()], pa.list_(pa.large_string())),
             "failures": pa.array([failures], pa.list_(pa.large_binary())),
         }
     )

@@ -16,6 +16,7 @@ import pyarrow as pa
 from palettedb.collection.entries import picture_entry, take_all
 from palettedb.collection.rows import lacks
 from palettedb.collection.schema import first_generation, schema_of
+from palettedb.duplicates.leaks import value_text
 from palettedb.methods.copies.features.layout import FREQUENCIES, LENGTH
 from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError
@@ -29,7 +30,7 @@ SCHEMA = pa.schema(
     {
         "key": pa.int64(),
         "rank": pa.int64(),  # the least of a key's rows stands for them all
-        "has_field": pa.bool_(),
+        "value": pa.large_string(),  # of the field that leaks go across
         "failure": pa.large_binary(),  # pickled; such a row has nothing else
         "layouts": pa.large_binary(),  # a LAYOUT for each frame
         "entry": pa.large_binary(),
@@ -82,7 +83,7 @@ def _row(entry: Entry, across: str | None) -> dict[str, Any]:
     return {
         "key": int.from_bytes(record.digest[:8]) >> 1,
         "rank": lacking << 56 | int.from_bytes(hashlib.sha256(record.id.encode()).digest()[:7]),
-        "has_field": bool(metadata),
+        "value": value_text(metadata.get(across or "")),
         "layouts": b"".join(map(_layout, (entry, *entry.later))),
         "entry": packing.pack_frames(
             (entry._replace(record=record._replace(metadata=metadata)), *entry.later)

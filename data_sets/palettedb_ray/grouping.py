@@ -15,7 +15,7 @@ from palettedb import arrow_tables
 from palettedb.collection.snapshot import EntrySet
 from palettedb.duplicates.evidence import FileEvidence
 from palettedb.duplicates.groups import Grouping
-from palettedb.duplicates.leaks import leaks, no_such_field
+from palettedb.duplicates.leaks import leaks, no_such_field, one_value
 from palettedb.duplicates.pairs import Link, Pairs
 from palettedb.duplicates.rivals import StoredRivals
 from palettedb.kernels.compiling import Array
@@ -90,8 +90,10 @@ def duplicates(
     counted = census.take(light, whole.size_bytes(), on_failure)
     if not counted.rows and whole.count():
         raise InvalidArgumentError("no row of the data set has a picture that can be read")
-    if across is not None and counted.rows and not counted.has_field:
+    if across is not None and counted.values == {None}:
         raise no_such_field(across)
+    if across is not None and len(counted.values) == 1:
+        log.warning("%s", one_value(across, *counted.values))
     links = judging.links(whole, light, counted, options.level, options.weights) if counted.rows else None
     if links is None or not (len(links) or len(counted.repeated)):
         return _without_groups(across)
@@ -103,7 +105,7 @@ def _without_entries(table: Table) -> Table:
 
 
 def _without_groups(across: str | None) -> Dataset:
-    return ray.data.from_arrow(arrow_tables.of_groups([], across))
+    return ray.data.from_arrow(arrow_tables.table([], across))
 
 
 def _grouped(whole: Dataset, counted: census.Census, links: Array, options: _Options) -> Dataset:
@@ -136,7 +138,7 @@ def _group(arrived: Arrived, links: Array, tasks: Array, options: _Options) -> T
     entries = EntrySet(arrived.entries, described.generation(options.weights))
     pairs = _PairsWithRepeats(entries, arrived.repeats, options.level)
     links = links[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))]
-    at, is_here = census.places(arrived.keys, links[:, :2])
+    at, is_here = census.looked_up(arrived.keys, links[:, :2])
     is_whole = is_here.all(axis=1)
     ends = pairs.contents_at(entries.heads)[at[is_whole]].tolist()
     linked = (
@@ -149,7 +151,7 @@ def _group(arrived: Arrived, links: Array, tasks: Array, options: _Options) -> T
             it.id: it.metadata for it in (*(each.record for each in arrived.entries), *arrived.repeats)
         }
         groups = list(leaks(groups, options.across, metadata.__getitem__))
-    table = arrow_tables.of_groups(list(map(_with_own_ids, groups)), options.across)
+    table = arrow_tables.table(list(map(_with_own_ids, groups)), options.across)
     table = table.append_column(_TASK, pa.array(np.full(table.num_rows, arrived.task, np.int64)))
     return table.append_column(_PLACE, pa.array(np.arange(table.num_rows)))
 

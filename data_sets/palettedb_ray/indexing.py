@@ -10,7 +10,8 @@ import palettedb
 import palettedb_client
 from palettedb_core.api import PaletteDB
 from palettedb_core.records import Failure, IndexReport, Item
-from palettedb_datasets.reading import Reading, Tally, known_rows
+from palettedb_datasets.reading import Reading, Tally
+from palettedb_datasets.stored import StoredRows
 from palettedb_ray import sources, stages
 from palettedb_ray.sources import Source
 from palettedb_ray.stages import Table
@@ -37,18 +38,13 @@ def index(
             info.thumbnails,
         )
         if listing:
-            described = sources.over_files(
-                listing, reading, known_rows(db.stamps(listing.origin).values()), _described, *schema
-            )
+            rows = sources.over_files(listing, reading, StoredRows(db, listing).known, _described, *schema)
         else:
-            described = sources.over_rows(dataset, reading, _described, *schema)
-        described.context.execution_options.preserve_order = True  # which of two rows with one id comes first
-        items = chain.from_iterable(map(sources.unpickled, stages.tables_of(described)))
-        report = db.index(
-            tally.fresh(chain(listing.passed_over if listing else (), items)),
-            merge_metadata=True,
-            progress=progress,
-        )
+            rows = sources.over_rows(dataset, reading, _described, *schema)
+        rows.context.execution_options.preserve_order = True  # which of two rows with one id comes first
+        items = chain.from_iterable(map(sources.unpickled, stages.tables_of(rows)))
+        items = chain(listing.passed_over if listing else (), items)
+        report = db.index(tally.fresh(items), merge_metadata=True, progress=progress)
     return replace(report, indexed=report.indexed + tally.known, unchanged=report.unchanged + tally.known)
 
 

@@ -14,7 +14,7 @@ from palettedb.kernels.compiling import Array
 from palettedb.methods.copies import same
 from palettedb_core.relations import EDITED, IDENTICAL, RELATIONS, Relation, admits
 from palettedb_ray import described, graph, layouts, partitions, routes, stages
-from palettedb_ray.census import Census, places
+from palettedb_ray.census import Census, looked_up
 from palettedb_ray.graph import Families
 from palettedb_ray.routes import Arrived
 from palettedb_ray.stages import Dataset, Table
@@ -30,10 +30,11 @@ def links(dataset: Dataset, light: Dataset, census: Census, level: Relation, wei
     """
     found = np.zeros((0, 3), np.int64)
     crowd = WITNESSES if admits(level, EDITED) else same.CANDIDATES // 2
+    built = partitions.built(dataset, census) if admits(level, EDITED) else []
     while level != IDENTICAL and (census.asking is None or len(census.asking)):
         pairs = layouts.proposed(light, census)
-        if admits(level, EDITED):
-            pairs = np.concatenate([pairs, partitions.proposed(dataset, census)])
+        if built:
+            pairs = np.concatenate([pairs, partitions.proposed(dataset, census, built)])
         if not len(pairs) or not len(new := _judged(dataset, census, graph.distinct(pairs), level, weights)):
             break
         found = graph.distinct(np.concatenate([found, new]))
@@ -65,7 +66,7 @@ def _judge(arrived: Arrived, pairs: Array, tasks: Array, level: Relation, weight
     among = Pairs(entries, entries.view, level)
     contents = among.contents_at(entries.heads)
     keys = arrived.keys[np.argsort(contents)]
-    at, is_here = places(arrived.keys, pairs[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))])
+    at, is_here = looked_up(arrived.keys, pairs[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))])
     asked = contents[at[is_here.all(axis=1)]]
     runs: Iterable[Array] = np.split(asked, np.flatnonzero(np.diff(asked[:, 0])) + 1) if len(asked) else ()
     found = [

@@ -71,7 +71,7 @@ def _neighbours(table: Table) -> Table:
     table = table.sort_by([("key", "ascending"), ("layout", "ascending")])
     layouts, keys = np.frombuffer(b"".join(table["layout"].to_pylist()), LAYOUT), table["key"].to_numpy()
     is_own, asks = table["is_own"].to_numpy(), table["asks"].to_numpy()
-    if not is_own.any():
+    if not (is_own.any() and asks.any()):
         return graph.as_table([])
     index, own_keys = _index(layouts[is_own]), keys[is_own]
     asked = zip(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import ray
 
 from palettedb.collection.rows import stored_picture
@@ -18,27 +19,31 @@ from palettedb.indexes.view import Segments, View
 from palettedb.kernels.compiling import Array
 from palettedb.kernels.segments import SEGMENT_ROWS
 from palettedb.methods.copies import COPY_FEATURE
-from palettedb.methods.copies.pairs import promising, shortlist_arrays
+from palettedb.methods.copies.pairs import SAME_COLUMNS, promising, shortlist_arrays
 from palettedb_core.relations import EDITED
 from palettedb_ray import described, graph, stages
-from palettedb_ray.census import Census
+from palettedb_ray.census import Census, looked_up
 from palettedb_ray.stages import PART, Dataset, Table
 
 SEGMENT_FRAMES = 16_384  # on average, since keys are shared out by their remainder
 SEGMENTS = 8  # in a partition
-_ALIGNMENT = 64
+_ALIGNMENT, _ROWS_AT_ONCE = 64, 1024
 _KEYS = "keys"
 
 
-def proposed(dataset: Dataset, census: Census) -> Array:
-    """(pair, 2): the key of a file, and that of one which lines up with it."""
-    segments, found = math.ceil(census.frames / SEGMENT_FRAMES), []
+def built(dataset: Dataset, census: Census) -> list[list[Any]]:
+    """For each partition, Ray's references to its blocks."""
+    segments, partitions = math.ceil(census.frames / SEGMENT_FRAMES), []
     for wanted in np.array_split(np.arange(segments), math.ceil(segments / SEGMENTS)):
         rows = stages.mapped(dataset, _columns, census, segments, wanted)
-        size = len(wanted) * SEGMENT_FRAMES * described.generation().schema.dtype.itemsize
-        partition = stages.shuffled(rows, len(wanted), size, _build).materialize()
-        found.append(graph.pairs_in(stages.mapped(dataset, _search, census, partition.to_arrow_refs())))
-    return np.concatenate(found)
+        size = len(wanted) * census.frames / segments * described.generation().schema.dtype.itemsize
+        partitions.append(stages.shuffled(rows, len(wanted), size, _build).materialize().to_arrow_refs())
+    return partitions
+
+
+def proposed(dataset: Dataset, census: Census, partitions: list[list[Any]]) -> Array:
+    """(pair, 2): the key of a file, and that of one which lines up with it."""
+    return np.concatenate([graph.pairs_in(stages.mapped(dataset, _search, census, it)) for it in partitions])
 
 
 def _columns(table: Table, census: Census, segments: int, wanted: Array) -> Table:
@@ -52,23 +57,27 @@ def _columns(table: Table, census: Census, segments: int, wanted: Array) -> Tabl
 
 def _build(table: Table) -> Iterator[Table]:
     """A row for each array of each segment."""
-    order = pa.compute.sort_indices(table, [("key", "ascending"), ("row", "ascending")]).to_numpy()
-    dtype = described.generation().schema.dtype
+    order = pc.sort_indices(table, [("key", "ascending"), ("row", "ascending")]).to_numpy()
     for start in range(0, len(order), SEGMENT_ROWS):
-        rows, some = (
-            np.empty(len(at := order[start : start + SEGMENT_ROWS]), dtype),
-            table.select(["row"]).take(at),
-        )
-        for number, row in enumerate(some["row"]):
-            rows[number] = np.frombuffer(row.as_buffer(), dtype)[0]
-        del some
-        arrays = {name: rows[name].copy() for name in COPY_FEATURE.columns}
-        arrays |= shortlist_arrays(lambda name, rows=rows: rows[name].copy(), EDITED)  # type: ignore[misc]
-        del rows
-        for name, array in (arrays | {_KEYS: table["key"].to_numpy()[at]}).items():
+        arrays = _segment(table["row"], at := order[start : start + SEGMENT_ROWS])
+        arrays[_KEYS] = table["key"].to_numpy()[at]
+        while arrays:
+            name, array = arrays.popitem()
             stated = json.dumps([table[PART][0].as_py(), start, name, array.dtype.str, array.shape])
             padded = array.tobytes() + bytes(-array.nbytes % _ALIGNMENT)
             yield pa.table({"stated": [stated], "data": pa.array([padded], pa.large_binary())})
+
+
+def _segment(packed: Any, order: Array) -> dict[str, Array]:
+    dtype = described.generation().schema.dtype
+    names = {*COPY_FEATURE.columns, *SAME_COLUMNS}
+    columns = {name: np.empty(len(order), dtype[name]) for name in sorted(names)}
+    for start in range(0, len(order), _ROWS_AT_ONCE):
+        some = order[start : start + _ROWS_AT_ONCE].tolist()
+        rows = np.frombuffer(b"".join(packed[at].as_buffer() for at in some), dtype)
+        for name, column in columns.items():
+            column[start : start + len(rows)] = rows[name]
+    return columns | shortlist_arrays(columns.__getitem__, EDITED)
 
 
 def _mapped(blocks: list[Any]) -> tuple[View, Array]:
@@ -89,9 +98,11 @@ def _mapped(blocks: list[Any]) -> tuple[View, Array]:
 def _search(table: Table, census: Census, blocks: list[Any]) -> Table:
     table = census.searched(table)
     table = table.filter(census.asks(table["key"].to_numpy()))
-    if not table.num_rows or not (partition := _mapped(blocks))[0].count:
+    if not table.num_rows:
         return graph.as_table([])
-    index, keys = partition
+    index, keys = _mapped(blocks)
+    if not (index := index.only(~looked_up(census.hidden, keys)[1])).count:
+        return graph.as_table([])
 
     def found_by(key: int, packed: Any) -> Iterator[tuple[int, Array]]:
         for frame in ((entry := described.entry_of(packed)), *entry.later):

@@ -11,7 +11,7 @@ import ray.data
 from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError
 from palettedb_core.records import Failure, Item
-from palettedb_core.rows import Columns, picture_at, prefixed, rows_in
+from palettedb_core.rows import Columns, origin_of, picture_at, prefixed, rows_in
 from palettedb_core.validation import brief
 from palettedb_datasets.reading import Reading
 from palettedb_datasets.shards import Listing, Shard, listed
@@ -46,9 +46,7 @@ def over_files(
     sized = batched(listing.shards, lambda shard: shard.size, is_timed=False)
     tasks = [pickle.dumps([(each, known.get(reading.stamp(each), [])) for each in some]) for some in sized]
     blocks = [pa.table({"shards": pa.array([each], pa.large_binary())}) for each in tasks]
-    read = stages.mapped(
-        stages.tuned(ray.data.from_arrow(blocks)), _read, reading, memory=_READER_BYTES
-    )
+    read = stages.mapped(stages.tuned(ray.data.from_arrow(blocks)), _read, reading, memory=_READER_BYTES)
     return stages.mapped(read, _describe, work, *arguments)
 
 
@@ -90,7 +88,8 @@ def _describe_rows(
         try:
             id = prefixed(reading.prefix, columns.id_in(row, ""))
             place = f"the row {brief(id)}"
-            return Item(id, picture_at(place, row[columns.picture]), columns.metadata_in(row))
+            fields = columns.metadata_in(row)
+            return Item(id, picture_at(place, row[columns.picture]), fields, origin_of(fields))
         except InvalidArgumentError as error:
             return Failure(id, error.reason, f"{place}: {error}")
 

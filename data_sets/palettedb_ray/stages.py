@@ -20,7 +20,7 @@ BLOCK_BYTES = 16 * 2**20
 # A shuffle makes an object for each pair of an input and an output, so these grow with a large one.
 _LEAST_SHARE, _MOST_SHARE, _SHARES = 32 * 2**20, 2**30, 1000
 _TASKS_A_CORE = 4
-# A shuffle's tasks ask for this. With any other, each stage would start its workers and load the kernels anew.
+# A shuffle's tasks ask for this. With any other, each stage would start new workers, and load kernels.
 _ENVIRONMENT = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
 
 

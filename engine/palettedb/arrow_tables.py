@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from palettedb.duplicates.leaks import as_text
+from palettedb.duplicates.leaks import value_text
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.extras import required
 from palettedb_core.records import Value
@@ -20,10 +20,12 @@ _MEMBER = {"width": "int64", "height": "int64", **_FILE, "reason": "string", "st
 
 def table(
     result: Sequence[DuplicateGroup] | Hits | Sequence[Hits | PictureError] | Mapping[str, Hits],
+    across: str | None = None,
 ) -> Any:
     """An Arrow table, with a row for each hit, or for each picture of each group.
 
     Of several queries' hits, the column `query` has the key in the mapping, or the place in the list.
+    Groups have a column for the field in which they differ. `across` names it, in case there are none.
     """
     if isinstance(result, Mapping):
         return _of_hits(result.items(), "string")
@@ -31,13 +33,15 @@ def table(
     if isinstance(result, Hits) or (given and all(isinstance(each, Hit) for each in given)):
         return _of_hits([(None, given)], "null").drop_columns("query")
     if all(isinstance(each, DuplicateGroup) for each in given):
-        return of_groups(given, next((name for it in roles(given) for name in it[2].metadata), None))
+        return _of_groups(
+            given, across or next((name for it in roles(given) for name in it[2].metadata), None)
+        )
     if all(isinstance(each, Hits | PictureError) for each in given):
         return _of_hits(((n, it) for n, it in enumerate(given) if isinstance(it, Hits)), "int64")
     raise InvalidArgumentError(f"table takes what a query or duplicates gave, not {brief(result)}")
 
 
-def of_groups(groups: Sequence[DuplicateGroup], across: str | None) -> Any:
+def _of_groups(groups: Sequence[DuplicateGroup], across: str | None) -> Any:
     """The field in which they differ is a column of text."""
     types, rows = _GROUP | _MEMBER, list(roles(groups))
     columns: dict[str, list[Any]] = {
@@ -47,7 +51,7 @@ def of_groups(groups: Sequence[DuplicateGroup], across: str | None) -> Any:
     }
     columns |= {name: [getattr(it, name) for *_, it in rows] for name in types.keys() - columns.keys()}
     if across is not None:
-        columns[name := _column(across, types)] = [as_text(it.metadata.get(across)) for *_, it in rows]
+        columns[name := _column(across, types)] = [value_text(it.metadata.get(across)) for *_, it in rows]
         types[name] = "string"
     return _typed(columns, types)
 
@@ -78,7 +82,7 @@ def _array(values: list[Value | None]) -> Any:
     if kinds <= {int, float} and len(kinds) == 2:
         return pa.array([each if each is None else float(each) for each in values])  # type: ignore[arg-type]
     is_uniform = len(kinds) == 1 and kinds <= {bool, int, float, str}
-    return pa.array(values if is_uniform else list(map(as_text, values)))
+    return pa.array(values if is_uniform else list(map(value_text, values)))
 
 
 def _typed(columns: Mapping[str, list[Any]], types: Mapping[str, str]) -> Any:

@@ -91,6 +91,25 @@ def test_no_row_replaces_another(api):
     assert [api.query(jpeg(n), k=1)[0].id for n in (4, 5)] == ["0", "test/0"]
 
 
+def test_splits_that_share_ids_do_not_replace_one_another(api):
+    api.index(hugging_face([jpeg(1), jpeg(2)], id=[0, 1], split=["train"] * 2))
+    report = api.index(hugging_face([jpeg(1), jpeg(3)], id=[0, 1], split=["test"] * 2))
+    assert [each.reason for each in report.failed] == ["id_taken"] * 2 and api.count({"split": "train"}) == 2
+
+
+def test_a_value_that_cannot_be_stored_costs_only_its_field(db):
+    late = pa.array([2**62], pa.timestamp("us"))
+    db.index(hugging_face([jpeg(1)], id=["a"], ocr=["word " * 50_000], late=late, label=["cat"]))
+    assert db.get("a").metadata == {"label": "cat"}
+
+
+def test_a_frames_index_is_columns_and_a_hash_is_no_picture(db, tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(jpeg(1))
+    frame = pd.DataFrame({"split": ["test"], "id": ["a"], "path": [str(path)], "md5": [bytes(16)]})
+    db.index(frame.set_index(["split", "id"]))
+    assert db.get("a").metadata == {"split": "test"}
+
+
 def test_columns_are_named_where_they_cannot_be_found(db):
     table = pa.table({"front": [jpeg(1)], "back": [jpeg(2)], "sku": ["a"]})
     with pytest.raises(InvalidArgumentError, match="'front', 'back' may all hold pictures"):
@@ -150,7 +169,7 @@ def test_groups_are_a_flat_table(splits):
         "role": ["keep", "spare"] * 2,
         "split": ["train", "test", None, "test"],
     }
-    assert palettedb.table([]).schema == table.drop_columns("split").schema
+    assert palettedb.table([], across="split").schema == table.schema
 
 
 def test_hits_are_a_flat_table(api):

@@ -19,12 +19,22 @@ from palettedb_datasets import names
     ],
 )
 def test_a_shard_tells_its_split(name, fields):
-    assert names.fields_of_shard(name) == fields
+    assert names.fields_of(name) == fields
 
 
-def test_a_class_of_trains_is_no_split():
-    assert names.fields_of_picture("test/train/test.jpg") == {"split": "test"}
-    assert names.fields_of_picture("cats/train.jpg") == {}
+@pytest.mark.parametrize(
+    ("shard", "folder", "split"),
+    [
+        ("", "test/train", "test"),
+        ("val.tar", "train", "val"),
+        ("flowers-dev.zip", "test", "test"),
+        ("set.zip", "intel-training-set/test/cats", "test"),
+        ("set.zip", "seg_train/cats", "train"),
+        ("set.zip", "cats", None),
+    ],
+)
+def test_the_clearest_and_outermost_name_tells_a_pictures_split(shard, folder, split):
+    assert names.fields_of(shard, folder).get("split") == split
 
 
 @pytest.mark.parametrize(
@@ -39,9 +49,9 @@ def test_a_class_of_trains_is_no_split():
     ],
 )
 def test_a_folder_of_pictures_with_an_archive_in_it_has_no_shards(files, is_so):
-    assert names.has_shards(files) == is_so
+    assert names.has_shards(map(names.kind_of, files)) == is_so
 
 
 def test_a_url_is_shown_without_its_secrets():
-    said = "cannot read https://me:p@ss@host/a.tar?X-Amz-Signature=abc or s3://key:secret@bucket/b"
+    said = "cannot read https://me:p@ss@host/a.tar?X-Amz-Signature=abc or s3://key:sec/ret@bucket/b"
     assert names.without_secrets(said) == "cannot read https://host/a.tar or s3://bucket/b"

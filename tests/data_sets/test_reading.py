@@ -112,16 +112,20 @@ def test_a_bad_row_group_or_shard_is_named_and_stops_nothing_else(index, tmp_pat
     (tmp_path / "set/c.parquet").write_bytes(data[:1000])
     (tmp_path / "set/d.parquet").symlink_to("nowhere")
     report = index(tmp_path / "set")
-    assert list(report["stored"]) == ["a.parquet:0", "a.parquet:4", *(f"b.parquet:{n}" for n in (0, 1, 4, 5))]
+    assert list(report["stored"]) == [
+        "a.parquet:0",
+        "a.parquet:3",
+        "a.parquet:4",
+        *(f"b.parquet:{n}" for n in (0, 1, 4, 5)),
+    ]
     places = [
         "a.parquet, row 1",
         "a.parquet, row 2",
-        "a.parquet, row 3",
         "b.parquet, rows 2 to 3",
         "c.parquet",
         "d.parquet",
     ]
-    assert [place in said for place, said in zip(places, report["said"], strict=True)] == [True] * 6
+    assert [place in said for place, said in zip(places, report["said"], strict=True)] == [True] * 5
 
 
 def test_a_path_in_a_shard_is_never_opened(index, tmp_path):
@@ -272,6 +276,55 @@ def test_a_library_with_an_archive_in_it_is_still_only_its_pictures(cli, index, 
     assert list(index(folder, "--prune")["stored"]) == ["a.jpg", "old.jpg"]
 
 
+def test_pictures_without_endings_are_still_a_folder(index, tmp_path):
+    (folder := tmp_path / "uploads").mkdir()
+    (folder / "1a2b").write_bytes(jpeg(1))
+    zipped(folder / "notes.zip", {"old.jpg": jpeg(2)})
+    assert list(index(folder)["stored"]) == ["1a2b"]
+
+
+def test_whatever_is_not_read_beside_the_shards_is_named(index, tmp_path):
+    parquet(tmp_path / "set/train/0.parquet", [jpeg(1)])
+    parquet(tmp_path / "elsewhere/0.parquet", [jpeg(2)])
+    (tmp_path / "set/test").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/val.tar.zst").write_bytes(b"packed")
+    tar(tmp_path / "set/more.tar", {".hidden.jpg": jpeg(3)})
+    pq.write_table(pa.table({"url": ["of its sample"]}), tmp_path / "set/more.parquet")
+    report = index(tmp_path / "set")
+    assert list(report["stored"]) == [".hidden.jpg", "train/0.parquet:0"]
+    assert [each["id"] for each in report["failed"]] == ["test", "val.tar.zst"]
+
+
+def test_one_file_under_one_id_in_two_splits_is_not_made_one_record(cli, index, tmp_path):
+    index(parquet(tmp_path / "train.parquet", [jpeg(1), jpeg(2)], id=["a", "b"]))
+    assert "there can be no leak" in cli("duplicates", tmp_path / "new", "--across", "split").err
+    report = index(parquet(tmp_path / "test.parquet", [jpeg(1)], id=["a"]))
+    assert "a picture of another split" in report["said"][0] and report["stored"]["a"] == {"split": "train"}
+    assert index(parquet(tmp_path / "train-1.parquet", [jpeg(1)], id=["a"]))["failed"] == []
+
+
+def test_rows_that_the_set_has_lost_are_no_duplicates_of_those_that_moved(cli, db, location, tmp_path):
+    parquet(tmp_path / "set/data/a.parquet", [jpeg(1), jpeg(2), jpeg(3)])
+    parquet(tmp_path / "set/data/b.parquet", [jpeg(4)])
+    cli("index", location, tmp_path / "set")
+    assert cli("index", location, tmp_path / "set/data").out == "Indexed 0 pictures; 4 unchanged.\n"
+    parquet(tmp_path / "set/data/a.parquet", [jpeg(2), jpeg(3)])
+    (tmp_path / "set/data/b.parquet").rename(tmp_path / "set/data/c.parquet")
+    assert "2 rows missing" in cli("index", location, tmp_path / "set").out
+    assert db.duplicates() == [] and db.count() == 5
+    assert "Dropped the records of 2 rows" in cli("index", location, tmp_path / "set", "--prune").out
+    assert list(db.ids()) == ["data/a.parquet:0", "data/a.parquet:1", "data/c.parquet:0"]
+
+
+def test_the_rows_of_a_shard_that_cannot_be_read_are_not_pruned(index, tmp_path):
+    index(parquet(tmp_path / "set/a.parquet", [jpeg(1)]).parent)
+    whole = (path := tmp_path / "set/a.parquet").read_bytes()
+    path.write_bytes(whole[:100])
+    assert list(index(tmp_path / "set", "--prune")["stored"]) == ["a.parquet:0"]
+    path.write_bytes(whole)
+    assert index(tmp_path / "set")["missing"] == []
+
+
 def test_query_searches_for_each_row(cli, db, location, tmp_path):
     db.index([palettedb.Item("cup", encoded(photo("coffee")), {"split": "train"})])
     rows = [jpeg(1), encoded(photo("coffee").resize((224, 224))), b"junk"]
@@ -312,7 +365,6 @@ def test_across_is_a_column_of_the_csv(cli, db, location):
     ("arguments", "said"),
     [
         (["index", "new", "missing.parquet"], "no such file or folder: missing.parquet"),
-        (["index", "new", "a.parquet", "--prune"], "--prune goes with folders"),
         (["index", "new", "db", "--id-column", "id"], "go with a data set"),
         (["index", "new", "nowhere://user:secret@bucket/set"], "cannot list nowhere://bucket/set"),
         (["duplicates", "db", "--ray"], "not a database"),

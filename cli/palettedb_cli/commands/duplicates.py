@@ -119,6 +119,8 @@ def duplicates(
                 as_indexed=as_indexed,
                 progress=show,
             )
+            if across and not found.groups:
+                group_output.note_one_value(db, across)
             found = found.with_companions() if folder and as_indexed else found
             found = found if listed is None else found.within(listed)
             writable = cache(lambda: stack.enter_context(open_database(location)))

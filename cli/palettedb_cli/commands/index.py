@@ -98,7 +98,7 @@ def index(
     if bool(paths) == bool(csv):
         raise typer.BadParameter("give either SOURCE or --csv FILE")
     is_data_set = are_data_sets(paths or (), picture_column, id_column)
-    if (prune and (csv or is_data_set)) or (text and not csv):
+    if (prune and csv) or (text and not csv):
         raise InvalidArgumentError("--prune goes with folders, and --text with --csv")
     if (level or among) and not skip_copies:
         raise InvalidArgumentError("--level and --among go with --skip-copies")
@@ -112,6 +112,7 @@ def index(
     compared_with = json_object(among, "--among")
     skip_level = check_skip_copies(level or skip_copies, compared_with)
     passed_over: list[Failure] = []
+    lost_rows: list[str] = []
     report, diff, due, interrupted = IndexReport(), None, Due([], 0), False
 
     def fields_of(id: str) -> Mapping[str, Any]:
@@ -125,6 +126,16 @@ def index(
             done = report.indexed + len(report.failed) + len(report.skipped) + len(passed_over) - hidden
             if not data_set:
                 show(Progress("indexing", min(done, total), total))
+
+        def store(items: Iterator[Item | Failure]) -> IndexReport:
+            return db.index(
+                items if records_files else map(_without_path, items),
+                skip_copies=skip_level or False,
+                among=compared_with,
+                merge_metadata=True,
+                replace_other_origins=replace_others,
+                progress=committed,
+            )
 
         records_files = db.info().thumbnails
         if prune and not records_files:
@@ -147,16 +158,10 @@ def index(
                     due.files.sort(key=lambda file: os.path.islink(file.path))
                 hidden = len(passed_over)
                 committed(report)
-                items = _items(db, location, due, catalogue, fields_of, passed_over)
-                items = data_set.items(show, db.stamps) if data_set else items
-                report = db.index(
-                    items if records_files else map(_without_path, items),
-                    skip_copies=skip_level or False,
-                    among=compared_with,
-                    merge_metadata=True,
-                    replace_other_origins=replace_others,
-                    progress=committed,
-                )
+                if data_set:
+                    report, lost_rows = data_set.index(db, show, store, prune)
+                else:
+                    report = store(_items(db, location, due, catalogue, fields_of, passed_over))
                 if records_files:
                     note_companions(db, _ids_with_neighbours(diff, due.files, passed_over, prune))
         except (CancelledError, KeyboardInterrupt):
@@ -169,13 +174,18 @@ def index(
         report.skipped,
         report.replaced + (diff.replaced if diff else 0),
     )
-    changes = file_changes(None if interrupted else diff)
+    changes = file_changes(None if interrupted else diff) | ({"missing": lost_rows} if data_set else {})
     if as_json:
         print_json(asdict(report) | changes | {"pruned": prune and not interrupted})
     else:
         has_bare_hashes = catalogue and not all(row.path for row in catalogue.rows.values())
         print_summary(report, interrupted, "record" if has_bare_hashes else "picture", not data_set)
-        print_file_changes(changes, prune, bool(diff and diff.has_stale_records))
+        print_file_changes(
+            changes,
+            prune,
+            bool(lost_rows or (diff and diff.has_stale_records)),
+            "row" if data_set else "file",
+        )
         if catalogue and catalogue.columns:
             say(f"Columns: {', '.join(f'{name} ({it.kind})' for name, it in catalogue.columns.items())}.")
     if data_set:

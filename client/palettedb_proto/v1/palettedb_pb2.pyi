@@ -1699,7 +1699,7 @@ class File(_message.Message):
     IS_MISSING_FIELD_NUMBER: _builtins.int
     COMPANIONS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Empty for a row of a data set, which has only a stamp."""
+    """Empty for a row of a data set, which has only `stamp` or `is_missing`."""
     stamp: _builtins.str
     """Changes when the file is written or moved. At most 100 letters, digits and `:.-_`."""
     device: _builtins.int

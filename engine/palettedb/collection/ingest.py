@@ -20,7 +20,7 @@ from palettedb.threads import ordered_map
 from palettedb_core.batches import BATCH_ITEMS, batched
 from palettedb_core.errors import InvalidArgumentError, unless_damaged
 from palettedb_core.records import Failure, IndexReport, Item, same_metadata
-from palettedb_core.rows import Tabular
+from palettedb_core.rows import SPLIT, Tabular
 from palettedb_core.validation import brief, merge_metadata
 from palettedb_storage import Entry, Generation, Stored
 
@@ -210,7 +210,7 @@ class Indexer:
         """What an item is stored as, given the record that now has its id."""
         new = pending.entry.record
         if old and self._is_barred(pending, old):
-            return _taken(old)
+            return _taken(old, new)
         merges = self._merge or (pending.is_only_vectors and not pending.metadata)
         kept = old.metadata if old and merges and not self._starts_afresh(pending, old) else {}
         try:
@@ -231,11 +231,12 @@ class Indexer:
     def _is_barred(self, pending: Pending, old: Stored) -> bool:
         new = pending.entry.record
         is_from_elsewhere = bool(new.origin) and old.origin != new.origin and not pending.is_only_vectors
-        return (
-            is_from_elsewhere
-            and old.digest not in (new.digest, NO_DIGEST)
-            and not self._replace_other_origins
+        # One file under one name in two splits is a leak, and a single record would hide it.
+        splits = pending.metadata.get(SPLIT), old.metadata.get(SPLIT)
+        is_other = old.digest not in (new.digest, NO_DIGEST) or (
+            None not in splits and splits[0] != splits[1]
         )
+        return is_from_elsewhere and is_other and not self._replace_other_origins
 
 
 def _is_whole(entry: Entry, generation: Generation) -> bool:
@@ -248,11 +249,12 @@ def _later_bytes(prepared: Pending | Failure) -> int:
     return sum(len(each.row) + len(each.thumbnail) + sum(map(len, each.extras.values())) for each in later)
 
 
-def _taken(old: Stored) -> Failure:
+def _taken(old: Stored, new: Stored) -> Failure:
     place = f"from {brief(old.origin)}" if old.origin else "stored with no origin"
+    what = "a picture of another split" if old.digest == new.digest else "a different picture"
     return Failure(
         old.id,
         "id_taken",
-        f"the id {brief(old.id)} belongs to a different picture {place}; give this one another id "
+        f"the id {brief(old.id)} belongs to {what} {place}; give this one another id "
         "(--prefix), or replace it with replace_other_origins=True (--replace)",
     )

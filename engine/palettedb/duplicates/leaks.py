@@ -21,19 +21,23 @@ def leaks(
 
     for group in groups:
         members, staying = (tuple(map(told, each)) for each in (group.members, group.staying))
-        if len({as_text(each.metadata.get(field)) for each in (*members, *staying)}) > 1:
+        if len({value_text(each.metadata.get(field)) for each in (*members, *staying)}) > 1:
             yield replace(group, members=members, staying=staying)
 
 
-def as_text(value: Value | None) -> str | None:
+def value_text(value: Value | None) -> str | None:
     """Equal for what files of two formats make of one value: 1, 1.0 and "1", or a list in another order."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool | int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return json.dumps(sorted({str(as_text(each)) for each in value}), ensure_ascii=False)
+    return json.dumps(sorted({str(value_text(each)) for each in value}), ensure_ascii=False)
 
 
 def no_such_field(field: str) -> InvalidArgumentError:
     """A misspelt name must not pass for a set without leaks."""
     return InvalidArgumentError(f"no picture has the field {brief(field)}, so none can differ in it")
+
+
+def one_value(field: str, value: object) -> str:
+    return f"Every picture has {brief(value)} as its {brief(field)}, so there can be no leak."

@@ -44,10 +44,10 @@ class StoredRivals:
         marks = _tokens(records)
         by_file: dict[object, list[Stored]] = {}
         key_of_path: dict[str, object] = {}
-        for record in records:
+        for record in (each for each in records if not facts.is_missing(each)):
             if not (file := facts.file_of(record)):
                 by_file[record.id] = [record]
-            elif not file.is_missing:
+            else:
                 key = key_of_path.setdefault(file.path, (file.device, file.inode or file.path))
                 by_file.setdefault(key, []).append(record)
         candidates = (self._candidate(names, content, marks) for names in by_file.values())

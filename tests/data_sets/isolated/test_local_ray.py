@@ -34,7 +34,7 @@ def test_it_listens_on_loopback_alone_and_leaves_nothing(tmp_path):
         "--json",
     ]
     variables = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    with tempfile.TemporaryDirectory() as scratch, (tmp_path / "err").open("w") as err:
+    with tempfile.TemporaryDirectory() as scratch, (tmp_path / "err.txt").open("w") as err:
         variables |= {"TMPDIR": scratch, "HOME": scratch}
         with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=err) as process:
             seen = set()
@@ -51,5 +51,7 @@ def test_it_listens_on_loopback_alone_and_leaves_nothing(tmp_path):
         ("a", "train", "spare"),
     ]
     assert seen and all(each.endswith("0100007F") for each in seen)
-    left_out, summary = (tmp_path / "err").read_text().splitlines()
-    assert left_out.startswith("Left out: 'train.parquet, row 2'") and summary == "1 group of copies."
+    left_out, summary = (tmp_path / "err.txt").read_text().splitlines()
+    assert left_out.startswith("Left out: 'train.parquet, row 2'") and summary.startswith(
+        "1 group of copies, without the 1 place"
+    )

@@ -41,7 +41,7 @@ def rows():
     train |= {f"drawing {n}": jpeg(n) for n in range(50)}
     frames = [synthetic(n) for n in (100, 101, 102)]
     train |= {
-        "film": animation(frames, "PNG"),
+        "film": animation(frames, "APNG"),
         "blue": encoded(solid("blue"), "PNG"),
         "red": encoded(solid("red"), "PNG"),
     }
@@ -53,7 +53,7 @@ def rows():
         "small cat": encoded(photo("chelsea", 300), quality=90),
         "cup": encoded(photo("coffee").resize((224, 224))),
         "part": encoded(ImageOps.mirror(ImageOps.crop(photo("astronaut"), 40))),
-        "film again": animation(frames, "WEBP", lossless=True),
+        "film again": animation(frames, "WebP"),
         "blue again": encoded(solid("blue"), "BMP"),
         "stranger": jpeg(77),
     }
