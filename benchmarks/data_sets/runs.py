@@ -93,7 +93,7 @@ def _watched(run: Run) -> Iterator[None]:
             if module is census:
                 run.stages["describing"], run.described_bytes = begun - started, arguments[1]
             elif module is judging:
-                run.pairs += len(arguments[2])
+                run.pairs += len(arguments[-1])
             elif module is stages:
                 run.shuffled[arguments[3].__name__.strip("_")] += arguments[2]
                 return real(*arguments)

@@ -24,12 +24,13 @@ def pairs_in(dataset: Dataset) -> Array:
     return np.column_stack([each.to_numpy() for each in stages.collected(dataset, _PAIRS).columns])
 
 
-def distinct(rows: Array) -> Array:
-    """In order, whatever order they came in."""
-    rows = rows[np.lexsort(rows.T[::-1])]
-    is_new = np.ones(len(rows), bool)
-    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
-    kept: Array = rows[is_new]
+def distinct(rows: Array, but: Array | None = None) -> Array:
+    """In order, whatever order they came in, and without some."""
+    both = rows if but is None else np.concatenate([but, rows])
+    order = np.lexsort(both.T[::-1])  # which is stable, so a row of `but` comes before its equals
+    is_kept, both = order >= len(both) - len(rows), both[order]
+    is_kept[1:] &= (both[1:] != both[:-1]).any(axis=1)
+    kept: Array = both[is_kept]
     return kept
 
 
@@ -44,6 +45,8 @@ class Families(NamedTuple):
     def of(cls, pairs: Array, lone: Array | None = None) -> "Families":
         """`lone` keys are in it even without a pair."""
         keys = np.unique(pairs if lone is None else np.append(pairs, lone))
+        if not len(keys):
+            return cls(keys, keys, keys)
         first, second = keys.searchsorted(pairs).T
         edges = np.append(first, second), np.append(second, first)
         matrix = csr_array((np.ones(len(edges[0]), bool), edges), (len(keys), len(keys)))
@@ -61,3 +64,8 @@ class Families(NamedTuple):
         sizes = np.bincount(self.labels)
         places: Array = self.ranks - (np.cumsum(sizes) - sizes)[self.labels]
         return places
+
+    def followers(self, crowd: int) -> Array:
+        """The keys of all but the first, of each family that has so many."""
+        keys: Array = self.keys[(self.sizes() >= crowd) & (self.places() > 0)]
+        return keys

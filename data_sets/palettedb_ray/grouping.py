@@ -35,7 +35,7 @@ from palettedb_ray.stages import Dataset, Table
 from palettedb_storage import Stored
 
 TASK_FILES = 1000
-FAMILY_FILES = 20_000  # a larger family is grouped in parts
+FAMILY_FILES = 12_000  # a larger family is grouped in parts
 _TASK, _PLACE = "palettedb task", "palettedb place"
 log = logging.getLogger("palettedb.ray")
 

@@ -1,7 +1,8 @@
 """Finds a described set's links: pairs are proposed cheaply, and then judged as one machine judges them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from palettedb.duplicates.groups import WITNESSES
 from palettedb.duplicates.pairs import Pairs
 from palettedb.kernels.compiling import Array
 from palettedb.methods.copies import same
-from palettedb_core.relations import EDITED, IDENTICAL, RELATIONS, Relation, admits
+from palettedb_core.relations import EDITED, IDENTICAL, RELATIONS, SAME, Relation, admits
 from palettedb_ray import described, graph, layouts, partitions, routes, stages
 from palettedb_ray.census import Census, looked_up
 from palettedb_ray.graph import Families
@@ -20,36 +21,46 @@ from palettedb_ray.routes import Arrived
 from palettedb_ray.stages import Dataset, Table
 
 TASK_PAIRS = 2000
+_CROWD_OF_RESAVES = same.CANDIDATES // 2
 _LINKS = pa.schema({"key": pa.int64(), "copy": pa.int64(), "relation": pa.int64()})
 
 
 def links(dataset: Dataset, light: Dataset, census: Census, level: Relation, weights: Any) -> Array:
-    """(link, 3), in order: a key, that of a copy, and their relation's place in RELATIONS.
-
-    A crowd of copies fills each of their shortlists. So one of each crowd then asks again, without the rest.
-    """
+    """(link, 3), in order: a key, that of a copy, and their relation's place in RELATIONS."""
     found = np.zeros((0, 3), np.int64)
-    crowd = WITNESSES if admits(level, EDITED) else same.CANDIDATES // 2
-    built = partitions.built(dataset, census) if admits(level, EDITED) else []
-    while level != IDENTICAL and (census.asking is None or len(census.asking)):
-        pairs = layouts.proposed(light, census)
-        if built:
-            pairs = np.concatenate([pairs, partitions.proposed(dataset, census, built)])
-        if not len(pairs) or not len(new := _judged(dataset, census, graph.distinct(pairs), level, weights)):
-            break
-        found = graph.distinct(np.concatenate([found, new]))
-        families = Families.of(found[:, :2])
-        is_crowded, is_leader = families.sizes() >= crowd, families.places() == 0
-        has_grown = np.isin(families.labels, families.labels[families.keys.searchsorted(new[:, 0])])
-        asking, hidden = (
-            families.keys[is_crowded & is_leader & has_grown],
-            families.keys[is_crowded & ~is_leader],
-        )
-        census = replace(census, asking=asking, hidden=hidden)
+    if level == IDENTICAL:
+        return found
+    judged = partial(_judged, dataset, census, level, weights)
+    found = _in_rounds(partial(layouts.proposed, light), judged, census, found, _CROWD_OF_RESAVES)
+    if not admits(level, EDITED):
+        return found
+    # A crowd of resaves is one picture, so one of them will do to find its edits.
+    resaves = Families.of(found[found[:, 2] == RELATIONS.index(SAME), :2])
+    census = replace(census, hidden=resaves.followers(_CROWD_OF_RESAVES))
+    proposed = partial(partitions.proposed, dataset, partitions.built(dataset, census))
+    return _in_rounds(proposed, judged, census, found, WITNESSES)
+
+
+def _in_rounds(
+    proposed: Callable[[Census], Array],
+    judged: Callable[[Array], Array],
+    census: Census,
+    found: Array,
+    crowd: int,
+) -> Array:
+    """With more links. A crowd fills its own shortlists, so its leader asks again, without the rest."""
+    while census.asking is None or len(census.asking):
+        pairs = graph.distinct(proposed(census), but=found[:, :2])
+        new = judged(pairs) if len(pairs) else found[:0]
+        families = Families.of((found := graph.distinct(np.concatenate([found, new])))[:, :2])
+        changed = families.labels[families.keys.searchsorted(new[:, 0])]
+        is_due = census.asking is None or np.isin(families.labels, changed)
+        is_leader = (families.sizes() >= crowd) & (families.places() == 0)
+        census = replace(census, asking=families.keys[is_leader & is_due], hidden=families.followers(crowd))
     return found
 
 
-def _judged(dataset: Dataset, census: Census, pairs: Array, level: Relation, weights: Any) -> Array:
+def _judged(dataset: Dataset, census: Census, level: Relation, weights: Any, pairs: Array) -> Array:
     """A key's pairs are in one task, with those of its neighbours, so that few entries are sent twice."""
     families = Families.of(pairs)
     ranks = families.ranks[families.keys.searchsorted(pairs[:, 0])]

@@ -41,7 +41,7 @@ def built(dataset: Dataset, census: Census) -> list[list[Any]]:
     return partitions
 
 
-def proposed(dataset: Dataset, census: Census, partitions: list[list[Any]]) -> Array:
+def proposed(dataset: Dataset, partitions: list[list[Any]], census: Census) -> Array:
     """(pair, 2): the key of a file, and that of one which lines up with it."""
     return np.concatenate([graph.pairs_in(stages.mapped(dataset, _search, census, it)) for it in partitions])
 

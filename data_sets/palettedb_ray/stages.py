@@ -70,6 +70,7 @@ def _on_one_core(task: Callable[..., Any]) -> Callable[..., Iterator[Table]]:
     def run(table: Table, *arguments: Any) -> Iterator[Table]:
         if not table.num_rows:  # such a block may have no columns either
             return
+        pa.default_memory_pool().release_unused()  # a shuffle has just freed several times the block
         with one_core():
             made = task(table, *arguments)
             tables: Iterable[Table] = [made] if isinstance(made, pa.Table) else made

@@ -18,6 +18,12 @@ def test_families_do_not_depend_on_the_order_of_their_pairs(pairs, random):
     assert all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
+@given(PAIRS, PAIRS)
+def test_distinct_pairs_are_a_difference_of_sets(pairs, others):
+    kept = graph.distinct(np.array(pairs), but=np.array(others))
+    assert list(map(tuple, kept.tolist())) == sorted(set(pairs) - set(others))
+
+
 @given(PAIRS)
 def test_each_family_has_a_run_of_ranks_to_itself(pairs):
     families = Families.of(np.array(pairs), np.array([50]))

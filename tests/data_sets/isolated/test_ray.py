@@ -106,8 +106,10 @@ def test_leaks_do_not_depend_on_the_shards_or_on_a_lost_node(rows, alone, nodes,
 
 def test_crowds_that_fill_their_own_shortlists_are_still_one_group(tmp_path):
     resaves = [encoded(photo("chelsea", 200), quality=(92, 80)[n % 2], comment=str(n)) for n in range(80)]
-    path = parquet(tmp_path / "crowd.parquet", [*resaves, *[jpeg(1)] * 1000])
-    assert sorted(map(len, groups_of(palettedb_ray.duplicates(path).take_all()))) == [80, 1000]
+    part = encoded(ImageOps.crop(photo("chelsea", 200), 12))
+    path = parquet(tmp_path / "crowd.parquet", [*resaves, part, *[jpeg(1)] * 1000])
+    for level, sizes in (("same", [80, 1000]), ("edited", [81, 1000])):
+        assert sorted(map(len, groups_of(palettedb_ray.duplicates(path, level).take_all()))) == sizes
 
 
 def test_rows_that_share_an_id_are_still_told_apart():
