@@ -61,7 +61,9 @@ def on_ray(source: Any, level: str, kill_after: float | None = None, cap: int = 
     def set_cap() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 
-    settings = {"runtime_env": {"worker_process_setup_hook": set_cap}} if cap else {}
+    # Arrow's allocator would reserve a GiB at once, which the limit counts though none of it is used.
+    capped = {"worker_process_setup_hook": set_cap, "env_vars": {"MIMALLOC_ARENA_RESERVE": "32MiB"}}
+    settings = {"runtime_env": capped} if cap else {}
     with local_ray.two_nodes(_STORE_BYTES, **settings) as cluster, _watched(run := Run()):
         killer = threading.Timer(kill_after or 0, cluster.remove_node, [*cluster.worker_nodes, False])
         if kill_after:

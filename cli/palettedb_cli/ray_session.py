@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from palettedb_core import extras
 from palettedb_core.errors import InvalidArgumentError, PaletteDBError, UnavailableError
@@ -29,15 +30,17 @@ def ray_session(address: str) -> Iterator[None]:
         import ray
         import ray.data
 
+        from palettedb_ray.stages import ENVIRONMENT
+
     from palettedb.cores import cores
 
     with ExitStack() as stack:
-        own = {}
+        own: dict[str, Any] = {"runtime_env": ENVIRONMENT}  # so that every stage has the same workers
         if is_local:  # what Ray spills has thumbnails
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
             )
-            own = {"num_cpus": cores(), "include_dashboard": False, "_temp_dir": folder}
+            own |= {"num_cpus": cores(), "include_dashboard": False, "_temp_dir": folder}
         stack.callback(ray.shutdown)
         try:
             ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **own)

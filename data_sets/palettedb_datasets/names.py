@@ -11,27 +11,13 @@ from urllib.parse import unquote
 from palettedb_core.signatures import HEAD_BYTES, signature_of
 
 PARQUET, TAR, ZIP, PICTURE = "Parquet", "tar", "zip", "picture"
+_PICTURES = """.jpg .jpeg .jpe .jfif .png .apng .webp .avif .gif .tif .tiff .bmp .heic .heif .jxl
+    .mp4 .m4v .mov .webm .mkv .avi .pdf"""
 _ENDINGS = {
     PARQUET: (".parquet", ".parq", ".pq"),
     TAR: (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"),
     ZIP: (".zip",),
-    PICTURE: (
-        *(
-            ".jpg",
-            ".jpeg",
-            ".jpe",
-            ".jfif",
-            ".png",
-            ".apng",
-            ".webp",
-            ".avif",
-            ".gif",
-            ".tif",
-            ".tiff",
-            ".bmp",
-        ),
-        *(".heic", ".heif", ".jxl", ".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".pdf"),
-    ),
+    PICTURE: tuple(_PICTURES.split()),
 }
 _SPLIT = re.compile(
     r"(?<![a-z])(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?)(?![a-z])"
@@ -98,7 +84,7 @@ def _kinds_in(folder: str) -> Iterator[str | None]:
 
 def _has_signature(path: str) -> bool:
     # To open and close a database's lock file would drop this process's locks on it.
-    if is_note(path) or path.endswith((".mdb", ".mdb-lock")) or not os.path.isfile(path):
+    if is_note(path) or os.path.realpath(path).endswith((".mdb", ".mdb-lock")) or not os.path.isfile(path):
         return False
     with suppress(OSError), open(path, "rb") as file:
         return signature_of(file.read(HEAD_BYTES)) is not None

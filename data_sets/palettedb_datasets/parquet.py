@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from palettedb_core.errors import InvalidArgumentError, PictureError
+from palettedb_core import limits
+from palettedb_core.errors import InvalidArgumentError, LimitError, PictureError
 from palettedb_core.inputs import without_wrapping
 from palettedb_core.records import Failure
 from palettedb_core.rows import Columns, rows_in
@@ -43,11 +44,13 @@ def rows_of(shard: Shard, file: IO[bytes], wanted: Wanted) -> Iterator[Row | Fai
         is_known = all(each in wanted.known for each in range(number, end))
         size = max(1, min(_BATCH_ROWS, _BATCH_BYTES * stated.num_rows // (stated.total_byte_size + 1)))
         try:
+            if stated.total_byte_size > (stated.num_rows + 1) * limits.FILE_BYTES:
+                raise LimitError(f"a row unpacks to more than the limit of {limits.FILE_BYTES >> 20} MiB")
             for batch in table.iter_batches(size, [group], ids if is_known else read, use_threads=False):
                 for values in rows_in(batch) if batch.num_columns else [{}] * batch.num_rows:
                     yield _row(shard, number, values, columns, number in wanted.known)
                     number += 1
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, LimitError) as error:
             yield failure_at(f"{shard.name}, rows {number} to {end - 1}", error)
 
 

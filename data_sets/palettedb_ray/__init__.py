@@ -5,8 +5,8 @@ leaks = palettedb_ray.duplicates("s3://bucket/set", level="edited", across="spli
 
 import os
 
-from palettedb_ray.grouping import duplicates
 from palettedb_ray.indexing import index
+from palettedb_ray.search import duplicates
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # for the Ray that the first call may start
 

@@ -1,8 +1,7 @@
-"""`duplicates` on Ray: describe, link, and then form each family's groups by the rule of one machine."""
+"""Forms each family's groups by the rule of one machine, and numbers them."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,33 +14,25 @@ from palettedb import arrow_tables
 from palettedb.collection.snapshot import EntrySet
 from palettedb.duplicates.evidence import FileEvidence
 from palettedb.duplicates.groups import Grouping
-from palettedb.duplicates.leaks import leaks, no_such_field, one_value
+from palettedb.duplicates.leaks import leaks
 from palettedb.duplicates.pairs import Link, Pairs
 from palettedb.duplicates.rivals import StoredRivals
 from palettedb.kernels.compiling import Array
-from palettedb_core import extras, validation
-from palettedb_core.api import Folders, Where
-from palettedb_core.errors import InvalidArgumentError
-from palettedb_core.records import Failure
-from palettedb_core.relations import DEFAULT_LEVEL, RELATIONS, Relation
+from palettedb_core.relations import RELATIONS, Relation
 from palettedb_core.results import DuplicateGroup, Member
-from palettedb_datasets.names import is_postgres
-from palettedb_datasets.reading import Reading
-from palettedb_ray import census, described, judging, routes, sources, stages
+from palettedb_ray import census, described, routes, stages
 from palettedb_ray.graph import Families
 from palettedb_ray.routes import Arrived, own_id
-from palettedb_ray.sources import Source
 from palettedb_ray.stages import Dataset, Table
 from palettedb_storage import Stored
 
 TASK_FILES = 1000
 FAMILY_FILES = 12_000  # a larger family is grouped in parts
 _TASK, _PLACE = "palettedb task", "palettedb place"
-log = logging.getLogger("palettedb.ray")
 
 
 @dataclass(frozen=True)
-class _Options:
+class Options:
     level: Relation
     across: str | None
     prefer: Sequence[str]
@@ -49,66 +40,18 @@ class _Options:
     weights: Any = None
 
 
-def duplicates(
-    dataset: Source,
-    level: Relation = DEFAULT_LEVEL,
-    *,
-    across: str | None = None,
-    prefer: Folders = (),
-    protect: Folders = (),
-    picture_column: str | None = None,
-    id_column: str | None = None,
-    collection: str | None = None,
-    where: Where | None = None,
-    on_failure: Callable[[Failure], None] = lambda failure: log.warning("%s", failure.message),
-) -> Dataset:
-    """The groups of a Ray Data set, of a set's paths or URLs, or of a cluster's `postgresql://` address.
-
-    It gives a materialized Ray Data set with the rows of `palettedb.table`, in order of group.
-    `on_failure` hears of each row or shard that was left out. `collection` and `where` are a cluster's.
-    """
-    across = None if across is None else validation.check_field(across)
-    options = _Options(
-        validation.check_verified_level(level), across, *map(validation.check_folders, (prefer, protect))
-    )
-    reading = Reading(picture_column, id_column)
-    if isinstance(dataset, str) and is_postgres(dataset):
-        with extras.required("postgres", "a cluster"):
-            from palettedb_ray import cluster_records
-        whole, weights = cluster_records.read(dataset, collection, where, across)
-        options = replace(options, weights=weights)
-    elif collection is not None or where is not None:
-        raise InvalidArgumentError("a collection and a filter go only with a cluster's postgresql:// address")
-    elif listing := sources.listing_of(dataset):
-        for each in listing.passed_over:
-            on_failure(each)
-        whole = sources.over_files(listing, reading, {}, described.of_items, across)
-    else:
-        whole = sources.over_rows(dataset, reading, described.of_items, across)
-    whole = stages.tuned(whole.materialize())
-    light = stages.tuned(stages.mapped(whole, _without_entries).materialize())
-    counted = census.take(light, whole.size_bytes(), on_failure)
-    if not counted.rows and whole.count():
-        raise InvalidArgumentError("no row of the data set has a picture that can be read")
-    if across is not None and counted.values == {None}:
-        raise no_such_field(across)
-    if across is not None and len(counted.values) == 1:
-        log.warning("%s", one_value(across, *counted.values))
-    links = judging.links(whole, light, counted, options.level, options.weights) if counted.rows else None
-    if links is None or not (len(links) or len(counted.repeated)):
-        return _without_groups(across)
-    return _numbered(_grouped(whole, counted, links, options).materialize(), across)
-
-
-def _without_entries(table: Table) -> Table:
-    return table.drop_columns("entry")
+def groups(whole: Dataset, counted: census.Census, links: Array, options: Options) -> Dataset:
+    """Materialized, and in order of group."""
+    if not (len(links) or len(counted.repeated)):
+        return _without_groups(options.across)
+    return _numbered(_grouped(whole, counted, links, options).materialize(), options.across)
 
 
 def _without_groups(across: str | None) -> Dataset:
     return ray.data.from_arrow(arrow_tables.table([], across))
 
 
-def _grouped(whole: Dataset, counted: census.Census, links: Array, options: _Options) -> Dataset:
+def _grouped(whole: Dataset, counted: census.Census, links: Array, options: Options) -> Dataset:
     families = Families.of(links[:, :2], counted.repeated)
     tasks = (families.ranks - families.places() % FAMILY_FILES) // TASK_FILES
     of_links = tasks[families.keys.searchsorted(links[:, 0])]
@@ -134,7 +77,7 @@ class _PairsWithRepeats(Pairs):
         return [content for content in range(self.count) if self.records(content)[1:]]
 
 
-def _group(arrived: Arrived, links: Array, tasks: Array, options: _Options) -> Table:
+def _group(arrived: Arrived, links: Array, tasks: Array, options: Options) -> Table:
     entries = EntrySet(arrived.entries, described.generation(options.weights))
     pairs = _PairsWithRepeats(entries, arrived.repeats, options.level)
     links = links[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))]
@@ -145,13 +88,13 @@ def _group(arrived: Arrived, links: Array, tasks: Array, options: _Options) -> T
         Link(a, b, RELATIONS[each]) for (a, b), each in zip(ends, links[is_whole, 2].tolist(), strict=True)
     )
     rivals = StoredRivals(pairs, options.prefer, options.protect)
-    groups = Grouping(pairs, linked, rivals, FileEvidence(as_indexed=True)).groups(False, lambda *_: None)
+    found = Grouping(pairs, linked, rivals, FileEvidence(as_indexed=True)).groups(False, lambda *_: None)
     if options.across is not None:
         metadata = {
             it.id: it.metadata for it in (*(each.record for each in arrived.entries), *arrived.repeats)
         }
-        groups = list(leaks(groups, options.across, metadata.__getitem__))
-    table = arrow_tables.table(list(map(_with_own_ids, groups)), options.across)
+        found = list(leaks(found, options.across, metadata.__getitem__))
+    table = arrow_tables.table(list(map(_with_own_ids, found)), options.across)
     table = table.append_column(_TASK, pa.array(np.full(table.num_rows, arrived.task, np.int64)))
     return table.append_column(_PLACE, pa.array(np.arange(table.num_rows)))
 
@@ -163,14 +106,14 @@ def _with_own_ids(group: DuplicateGroup) -> DuplicateGroup:
     return DuplicateGroup(tuple(map(own_id, group.ids)), named(group.members), named(group.staying))
 
 
-def _numbered(groups: Dataset, across: str | None) -> Dataset:
+def _numbered(rows: Dataset, across: str | None) -> Dataset:
     """Each task has numbered its own groups from 1."""
-    if not groups.count():
+    if not rows.count():
         return _without_groups(across)
-    groups = stages.tuned(groups)
-    found = _counts(pa.concat_tables(stages.tables_of(stages.mapped(groups, _counts)))).sort_by(_TASK)
+    rows = stages.tuned(rows)
+    found = _counts(pa.concat_tables(stages.tables_of(stages.mapped(rows, _counts)))).sort_by(_TASK)
     tasks, counts = found[_TASK].to_numpy(), found["group"].to_numpy()
-    numbered = stages.mapped(groups, _number, tasks, np.cumsum(counts) - counts).sort([_TASK, _PLACE])
+    numbered = stages.mapped(rows, _number, tasks, np.cumsum(counts) - counts).sort([_TASK, _PLACE])
     numbered.context.execution_options.preserve_order = True
     return numbered.drop_columns([_TASK, _PLACE]).materialize()
 

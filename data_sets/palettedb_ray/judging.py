@@ -28,7 +28,7 @@ _LINKS = pa.schema({"key": pa.int64(), "copy": pa.int64(), "relation": pa.int64(
 def links(dataset: Dataset, light: Dataset, census: Census, level: Relation, weights: Any) -> Array:
     """(link, 3), in order: a key, that of a copy, and their relation's place in RELATIONS."""
     found = np.zeros((0, 3), np.int64)
-    if level == IDENTICAL:
+    if level == IDENTICAL or not census.rows:
         return found
     judged = partial(_judged, dataset, census, level, weights)
     found = _in_rounds(partial(layouts.proposed, light), judged, census, found, _CROWD_OF_RESAVES)

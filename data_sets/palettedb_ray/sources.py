@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import ray.data
@@ -18,7 +18,6 @@ from palettedb_datasets.shards import Listing, Shard, listed
 from palettedb_ray import stages
 from palettedb_ray.stages import Dataset, Table
 
-T = TypeVar("T")
 Source: TypeAlias = Any
 """A Ray Data set, or one or several paths and URLs."""
 Work: TypeAlias = Callable[..., Iterable[Table]]

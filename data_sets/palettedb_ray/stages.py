@@ -21,7 +21,7 @@ BLOCK_BYTES = 16 * 2**20
 _LEAST_SHARE, _MOST_SHARE, _SHARES = 32 * 2**20, 2**30, 1000
 _TASKS_A_CORE = 4
 # A shuffle's tasks ask for this. With any other, each stage would start new workers, and load kernels.
-_ENVIRONMENT = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
+ENVIRONMENT = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
 
 
 def tuned(dataset: Dataset) -> Dataset:
@@ -41,7 +41,7 @@ def of_tasks(count: int) -> Dataset:
 
 def mapped(dataset: Dataset, task: Callable[..., Any], *arguments: Any, **options: Any) -> Dataset:
     """`task` takes a block and the arguments, and gives a table or yields several."""
-    options["runtime_env"] = _ENVIRONMENT
+    options["runtime_env"] = ENVIRONMENT
     return dataset.map_batches(
         _on_one_core(task), batch_size=None, batch_format="pyarrow", fn_args=arguments, **options
     )

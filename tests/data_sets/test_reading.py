@@ -316,6 +316,21 @@ def test_rows_that_the_set_has_lost_are_no_duplicates_of_those_that_moved(cli, d
     assert list(db.ids()) == ["data/a.parquet:0", "data/a.parquet:1", "data/c.parquet:0"]
 
 
+def test_a_row_may_move_to_another_split_of_its_set(index, tmp_path):
+    parquet(tmp_path / "set/train.parquet", [jpeg(1), jpeg(2)], id=["a", "b"])
+    index(tmp_path / "set")
+    parquet(tmp_path / "set/train.parquet", [jpeg(1)], id=["a"])
+    parquet(tmp_path / "set/test.parquet", [jpeg(2)], id=["b"])
+    report = index(tmp_path / "set")
+    assert (report["failed"], report["missing"], report["stored"]["b"]) == ([], [], {"split": "test"})
+
+
+def test_a_row_group_that_states_too_much_is_not_unpacked(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 2**20)
+    report = index(parquet(tmp_path / "a.parquet", [bytes(2**22), jpeg(1)], group_rows=1))
+    assert list(report["stored"]) == ["a.parquet:1"] and report["failed"][0]["reason"] == "limit_exceeded"
+
+
 def test_the_rows_of_a_shard_that_cannot_be_read_are_not_pruned(index, tmp_path):
     index(parquet(tmp_path / "set/a.parquet", [jpeg(1)]).parent)
     whole = (path := tmp_path / "set/a.parquet").read_bytes()

@@ -99,7 +99,7 @@ def index(
         raise typer.BadParameter("give either SOURCE or --csv FILE")
     is_data_set = are_data_sets(paths or (), picture_column, id_column)
     if (prune and csv) or (text and not csv):
-        raise InvalidArgumentError("--prune goes with folders, and --text with --csv")
+        raise InvalidArgumentError("--prune goes with folders and data sets, and --text with --csv")
     if (level or among) and not skip_copies:
         raise InvalidArgumentError("--level and --among go with --skip-copies")
     sources = [] if is_data_set else folders.sources(list(map(Path, paths or ())), prefix)

@@ -236,7 +236,8 @@ class Indexer:
         is_other = old.digest not in (new.digest, NO_DIGEST) or (
             None not in splits and splits[0] != splits[1]
         )
-        return is_from_elsewhere and is_other and not self._replace_other_origins
+        is_free = facts.is_missing(old) and not facts.file_of(old)  # a row that its data set has lost
+        return is_from_elsewhere and is_other and not (is_free or self._replace_other_origins)
 
 
 def _is_whole(entry: Entry, generation: Generation) -> bool:

@@ -52,9 +52,9 @@ class Pairs:
         self.count = len(firsts)
         self._content_at = np.zeros(len(view.allowed), np.int32)
         self._content_at[firsts] = np.arange(self.count)
-        self._is_verifiable = ~_lack(view, COPY_FEATURE.name, firsts)
-        self._is_hashed = ~_lack(view, PDQ_FEATURE.name, firsts)
-        self._is_still = view.stills().allowed[firsts] & ~_lack(view, FRAMES.name, firsts)
+        self._is_verifiable = ~view.lacks_at(COPY_FEATURE.name, firsts)
+        self._is_hashed = ~view.lacks_at(PDQ_FEATURE.name, firsts)
+        self._is_still = view.stills().allowed[firsts] & ~view.lacks_at(FRAMES.name, firsts)
         self._is_indexed = self._is_still & self._is_verifiable
         self._indexed = np.flatnonzero(self._is_indexed)
         self._view = view.at(firsts if admits(level, EDITED) else firsts[~self._is_still])
@@ -179,14 +179,9 @@ class Pairs:
         return next(iter(self._queried(content, self._whole.at(head), search.level, 1)), None)
 
 
-def _lack(view: View, feature: str, positions: Array) -> Array:
-    """Whether each of these rows lacks a feature."""
-    return np.broadcast_to(view.lacks(feature), view.allowed.shape)[positions]
-
-
 def _repeated_hashes(view: View, heads: Array) -> Array:
     """The bare hashes that equal the one before. Each finds the first, and need not find all the others."""
-    if not len(bare := heads[_lack(view, IDENTITY.name, heads)]):
+    if not len(bare := heads[view.lacks_at(IDENTITY.name, heads)]):
         return bare
     hashes = view.segments.gather("pdq.hash", bare)
     repeats: Array = bare[1:][(hashes[1:] == hashes[:-1]).all(axis=1)]
@@ -199,10 +194,10 @@ def _by_content(view: View) -> tuple[Array, Array]:
     Equal hashes need not be of one picture, so a record that has only a hash is a content to itself.
     """
     heads = np.flatnonzero(view.heads().allowed)
-    digests, is_bare = view.segments.gather("identity.digest", heads), _lack(view, IDENTITY.name, heads)
+    digests, is_bare = view.segments.gather("identity.digest", heads), view.lacks_at(IDENTITY.name, heads)
     if is_bare.any():
         digests[is_bare] = view.segments.gather("pdq.hash", heads[is_bare]).view("<u8")[:, :2]
-    shortfalls = [_lack(view, each.name, heads) for each in (PDQ_FEATURE, COPY_FEATURE, FRAMES)]
+    shortfalls = [view.lacks_at(each.name, heads) for each in (PDQ_FEATURE, COPY_FEATURE, FRAMES)]
     order = np.lexsort((*shortfalls, *digests.T, is_bare))
     digests = digests[order]
     return heads[order], np.append(True, (digests[1:] != digests[:-1]).any(axis=1)) | is_bare[order]

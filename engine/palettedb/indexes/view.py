@@ -106,6 +106,10 @@ class View:
         """The rows that lack a feature, if any do."""
         return self._if_any(self.lacks(feature))
 
+    def lacks_at(self, feature: str, positions: Array) -> Array:
+        """Whether each of these rows lacks a feature."""
+        return np.broadcast_to(self.lacks(feature), self.allowed.shape)[positions]
+
     def _if_any(self, wanted: Array | bool) -> "View | None":
         if wanted is False:
             return None

@@ -47,10 +47,7 @@ def preferring(
 
 def _lack(view: View, positions: Array, wanted: Wanted, ignore_background: bool) -> Array:
     """From 0 for just the colours wanted, to 1 for none of them, or for a record with no picture."""
-    lack, known = (
-        np.ones(len(positions)),
-        ~np.broadcast_to(view.lacks(COLORS.name), len(view.allowed))[positions],
-    )
+    lack, known = np.ones(len(positions)), ~view.lacks_at(COLORS.name, positions)
     if known.any():
         own = scores(view.segments, positions[known], wanted, ignore_background)
         lack[known] = np.minimum(np.log(own) / np.log(NONE_OF_THEM), 1)

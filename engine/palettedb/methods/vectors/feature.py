@@ -43,7 +43,7 @@ class VectorFeature(Feature):
     is_viewable = False
 
     def __init__(self, name: str, length: int = 1) -> None:
-        self.name, self.length, self.column = name, length, column_of(name)
+        self.name, self.column = name, column_of(name)
         self.columns = {self.column: ("<i2", (length,))}  # type: ignore[misc]
         self.unverified = (self.column, *(f"{cells_of(name)}.{it}" for it in adaptive_ivf.UNVERIFIED))
 
