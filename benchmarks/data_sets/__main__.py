@@ -2,7 +2,7 @@
 
     python -m benchmarks.data_sets PICTURES WORKSPACE --only PART [--collages-from SOURCES]
 
-agreement  beside one machine, and again with the rows in other shards and a node killed halfway
+agreement  beside one machine, and the last level again, in other shards and with a node killed halfway
 growth     50,000 and 500,000 pictures, the latter with each worker's memory capped
 crowds     10,000 copies of one picture
 peers      leaks beside other tools. No two of PICTURES may be copies

@@ -41,9 +41,9 @@ def run(pictures: Path, workspace: Path, levels: Sequence[str]) -> None:
             print(f"  of its groups: {share:.2%}, among {len(first.groups()):,}")
             print(f"  planted copies in their original's group: {_planted(first.groups())}")
             print(f"  pairs that compare denies: {_denied(db, files, first.table, level)}", flush=True)
-            again = on_ray(shuffled, level, kill_after=first.seconds / 2)
-            print(f"  in other shards, with a node killed: the same table is {again.table == first.table}")
-            print(f"  in {again.seconds:.0f} s", flush=True)
+        again = on_ray(shuffled, level, kill_after=first.seconds / 2)
+        print(f"  in other shards, with a node killed: the same table is {again.table == first.table}")
+        print(f"  in {again.seconds:.0f} s", flush=True)
 
 
 def _in_other_shards(files: dict[str, bytes], folder: Path) -> Path:

@@ -44,7 +44,7 @@ def groups(whole: Dataset, counted: census.Census, links: Array, options: Option
     """Materialized, and in order of group."""
     if not (len(links) or len(counted.repeated)):
         return _without_groups(options.across)
-    return _numbered(_grouped(whole, counted, links, options).materialize(), options.across)
+    return _numbered(stages.materialized(_grouped(whole, counted, links, options)), options.across)
 
 
 def _without_groups(across: str | None) -> Dataset:
@@ -110,7 +110,6 @@ def _numbered(rows: Dataset, across: str | None) -> Dataset:
     """Each task has numbered its own groups from 1."""
     if not rows.count():
         return _without_groups(across)
-    rows = stages.tuned(rows)
     found = _counts(pa.concat_tables(stages.tables_of(stages.mapped(rows, _counts)))).sort_by(_TASK)
     tasks, counts = found[_TASK].to_numpy(), found["group"].to_numpy()
     numbered = stages.mapped(rows, _number, tasks, np.cumsum(counts) - counts).sort([_TASK, _PLACE])

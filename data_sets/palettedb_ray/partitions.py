@@ -37,7 +37,9 @@ def built(dataset: Dataset, census: Census) -> list[list[Any]]:
     for wanted in np.array_split(np.arange(segments), math.ceil(segments / SEGMENTS)):
         rows = stages.mapped(dataset, _columns, census, segments, wanted)
         size = len(wanted) * census.frames / segments * described.generation().schema.dtype.itemsize
-        partitions.append(stages.shuffled(rows, len(wanted), size, _build).materialize().to_arrow_refs())
+        partitions.append(
+            stages.materialized(stages.shuffled(rows, len(wanted), size, _build)).to_arrow_refs()
+        )
     return partitions
 
 

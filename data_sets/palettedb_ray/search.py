@@ -55,8 +55,8 @@ def duplicates(
         whole = sources.over_files(listing, reading, {}, described.of_items, across)
     else:
         whole = sources.over_rows(dataset, reading, described.of_items, across)
-    whole = stages.tuned(whole.materialize())
-    light = stages.tuned(stages.mapped(whole, _without_entries).materialize())
+    whole = stages.materialized(whole)
+    light = stages.materialized(stages.mapped(whole, _without_entries))
     counted = census.take(light, whole.size_bytes(), on_failure)
     if not counted.rows and whole.count():
         raise InvalidArgumentError("no row of the data set has a picture that can be read")

@@ -1,5 +1,6 @@
 """The items of a Ray Data set or of a data set's files, as a Ray Data set of pickled ones."""
 
+import math
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ Work: TypeAlias = Callable[..., Iterable[Table]]
 """A task that takes some items, and its other arguments."""
 
 _SAMPLE_ROWS = 16
-_READER_BYTES = 2**27  # to ask for this also keeps Ray from fusing the two stages
+_TASKS_A_CORE, _CORES_A_READER = 2, 4
 _ITEMS_AT_ONCE = 256
 
 
@@ -41,11 +42,18 @@ def listing_of(source: Source) -> Listing | None:
 def over_files(
     listing: Listing, reading: Reading, known: Mapping[str, list[int]], work: Work, *arguments: Any
 ) -> Dataset:
-    """Reading is a stage of its own, so that the rows of one large shard still go to every core."""
-    sized = batched(listing.shards, lambda shard: shard.size, is_timed=False)
+    """A task reads and describes whole shards, unless there are too few of those to keep every core busy."""
+    sized = list(batched(listing.shards, lambda shard: shard.size, is_timed=False))
     tasks = [pickle.dumps([(each, known.get(reading.stamp(each), [])) for each in some]) for some in sized]
-    blocks = [pa.table({"shards": pa.array([each], pa.large_binary())}) for each in tasks]
-    read = stages.mapped(stages.tuned(ray.data.from_arrow(blocks)), _read, reading, memory=_READER_BYTES)
+    shards = stages.tuned(
+        ray.data.from_arrow([pa.table({"shards": pa.array([it], pa.large_binary())}) for it in tasks])
+    )
+    sizes = [sum(each.size for each in some) for some in sized]
+    if max(sizes) * _TASKS_A_CORE * stages.cores() <= sum(sizes):
+        return stages.mapped(shards, _read_and_describe, reading, work, *arguments)
+    # Ray would keep half of the cores for readers that asked for one, though they mostly wait.
+    readers = ray.data.TaskPoolStrategy(size=math.ceil(stages.cores() / _CORES_A_READER))
+    read = stages.mapped(shards, _read, reading, num_cpus=0, compute=readers)
     return stages.mapped(read, _describe, work, *arguments)
 
 
@@ -70,9 +78,17 @@ def unpickled(table: Table) -> Iterator[Any]:
     return (pickle.loads(each.as_buffer()) for each in table.column(0))
 
 
-def _read(table: Table, reading: Reading) -> Iterator[Table]:
+def _items(table: Table, reading: Reading) -> Iterator[Item | Failure]:
     shards: Iterable[tuple[Shard, Sequence[int]]] = (each for some in unpickled(table) for each in some)
-    return pickled(item for shard, known in shards for item in reading.items(shard, known))
+    return (item for shard, known in shards for item in reading.items(shard, known))
+
+
+def _read(table: Table, reading: Reading) -> Iterator[Table]:
+    return pickled(_items(table, reading))
+
+
+def _read_and_describe(table: Table, reading: Reading, work: Work, *arguments: Any) -> Iterable[Table]:
+    return work(_items(table, reading), *arguments)
 
 
 def _describe(table: Table, work: Work, *arguments: Any) -> Iterable[Table]:

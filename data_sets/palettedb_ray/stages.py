@@ -24,6 +24,11 @@ _TASKS_A_CORE = 4
 ENVIRONMENT = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
 
 
+def cores() -> int:
+    """Those of the whole cluster."""
+    return max(1, round(ray.cluster_resources().get("CPU", 1)))
+
+
 def tuned(dataset: Dataset) -> Dataset:
     """A copy with small blocks, which bound a worker's memory. The caller's own keeps its settings."""
     dataset = ray.data.Dataset.copy(dataset, _deep_copy=True)
@@ -52,9 +57,18 @@ def shuffled(dataset: Dataset, parts: int, size: float, task: Callable[..., Any]
     share = min(max(size / _SHARES, _LEAST_SHARE), _MOST_SHARE)
     dataset = tuned(dataset)
     dataset.context.shuffle_input_batch_bytes = round(share)
-    wanted = max(math.ceil(size / share), _TASKS_A_CORE * round(ray.cluster_resources().get("CPU", 1)))
+    wanted = max(math.ceil(size / share), _TASKS_A_CORE * cores())
     grouped = dataset.groupby(PART, num_partitions=max(1, min(parts, wanted)))
     return grouped.map_groups(_on_one_core(task), batch_format="pyarrow", fn_args=arguments)
+
+
+def materialized(dataset: Dataset) -> Dataset:
+    """Ray would count what is done against a budget of memory, and then run one task at a time. It spills."""
+    dataset = tuned(dataset)
+    dataset.context.op_resource_reservation_enabled = False
+    done = tuned(dataset.materialize())
+    done.context.op_resource_reservation_enabled = True
+    return done
 
 
 def tables_of(dataset: Dataset) -> Iterator[Table]:
