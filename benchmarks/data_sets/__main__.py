@@ -5,7 +5,7 @@
 agreement  beside one machine, and the last level again, in other shards and with a node killed halfway
 growth     50,000 and 500,000 pictures, the latter with each worker's memory capped
 crowds     10,000 copies of one picture
-peers      leaks beside other tools. No two of PICTURES may be copies
+peers      leaks beside imagededup's hashes. No two of PICTURES may be copies
 """
 
 import argparse

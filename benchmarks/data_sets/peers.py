@@ -1,4 +1,4 @@
-"""Leaks found, false leaks and time, beside imagededup's hashes and fastdup. All read the same files."""
+"""Leaks found, false leaks and time, beside imagededup's hashes. All read the same files."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import palettedb
-from benchmarks.data_sets import other_tools, planted
+from benchmarks.data_sets import imagededup_pairs, planted
 from benchmarks.pictures import opened
 
 _PER_KIND, _TEST_SHARE = 150, 4
@@ -22,7 +22,7 @@ def run(pictures: Path, workspace: Path, python: str) -> None:
         (folder := Path(scratch, "files")).mkdir()
         ids, splits = {}, {}
         for number, (id, file, split) in enumerate(rows):
-            # Some tools go by the ending, and skip WebP. PNG keeps its pixels.
+            # The peer goes by the ending. PNG keeps its pixels.
             name = f"{number}.jpg" if file[:2] == b"\xff\xd8" else f"{number}.png"
             ids[name], splits[name] = id, split
             opened(file).save(folder / name) if file[:4] == b"RIFF" else (folder / name).write_bytes(file)
@@ -38,15 +38,10 @@ def run(pictures: Path, workspace: Path, python: str) -> None:
             members = ([each.id for each in (*group.members, *group.staying)] for group in groups)
             pairs = (pair for each in members for pair in permutations(each, 2))
             _report(f"palettedb, `{level}`", pairs, ids, splits, seconds)
-        for tool in other_tools.TOOLS:
-            done = subprocess.run(
-                [python, "-P", other_tools.__file__, tool, folder], capture_output=True, text=True
-            )
-            if done.returncode:
-                print(f"{tool} failed: {(done.stderr or done.stdout).strip()[-300:]}")
-                continue
-            found = json.loads(next(line for line in done.stdout.splitlines() if line.startswith('{"pairs"')))
-            _report(tool, found["pairs"], ids, splits, found["seconds"])
+        for name in imagededup_pairs.HASHES:
+            command = [python, "-P", imagededup_pairs.__file__, name, folder]
+            found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+            _report(name, found["pairs"], ids, splits, found["seconds"])
 
 
 def _report(
