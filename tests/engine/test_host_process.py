@@ -54,13 +54,15 @@ from PIL import Image, ImageFile
 
 def settings():
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    # A dependency may give its own logger a NullHandler, which is no setting of the host's.
+    handlers = [(each.name, type(it)) for each in loggers for it in getattr(each, "handlers", ())]
     return {
         "environment": dict(os.environ),
         "warnings": list(warnings.filters),
         "collector": (gc.isenabled(), gc.get_threshold()),
         "interpreter": (sys.getrecursionlimit(), sys.getswitchinterval(), list(sys.path)),
         "signals": list(map(signal.getsignal, signal.valid_signals())),
-        "handlers": {each.name for each in loggers if getattr(each, "handlers", None)},
+        "handlers": {name for name, kind in handlers if name == "root" or kind is not logging.NullHandler},
         "numpy": numpy.geterr(),
         "numba": {name: repr(value) for name, value in vars(numba.config).items() if name.isupper()},
         "Pillow": (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, "HEIF" in Image.OPEN),
