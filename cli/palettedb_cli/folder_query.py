@@ -1,6 +1,5 @@
 """Searches for every picture in a folder or a data set, as when one may have leaked into another."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -10,12 +9,12 @@ from typing import Any
 from palettedb_cli import folders, picture_files
 from palettedb_cli.csv_output import write_csv
 from palettedb_cli.data_sets import DataSet
-from palettedb_cli.frame_output import frame_objects, frame_words
+from palettedb_cli.frame_output import frame_words
 from palettedb_cli.output import counted, note, print_json, print_table, progress_bar, say
 from palettedb_core.batches import batched
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.records import Failure, Item, Progress
-from palettedb_core.results import Hit, Hits
+from palettedb_core.results import Hit, Hits, parts_as_json
 
 _COLUMNS = ("id", "relation", "score", "path", "file_size", "format", "spans", "pages")
 _NO_PICTURES = ("hidden", "not_a_picture")
@@ -94,7 +93,7 @@ def print_answers(answers: dict[str, Hits], as_object: Callable[[Hit], dict[str,
 
 def write_answers(file: Path, answers: dict[str, Hits]) -> None:
     def row(name: str, hit: Hit) -> Sequence[str | float]:
-        frames = {column: json.dumps(parts) if parts else "" for column, parts in frame_objects(hit).items()}
+        frames = {column: parts_as_json(getattr(hit, column)) or "" for column in ("spans", "pages")}
         fields = asdict(hit) | {"score": round(hit.score, 4)} | frames
         return name, *(fields[column] for column in _COLUMNS)
 

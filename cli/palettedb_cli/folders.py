@@ -10,6 +10,7 @@ from palettedb_core.disk import kind_left_out
 from palettedb_core.errors import NotFoundError
 from palettedb_core.files import as_text, folder_mark, stamp_of
 from palettedb_core.records import Failure
+from palettedb_core.rows import prefixed
 
 # Opening and closing lock.mdb would drop this process's locks on the database.
 _DATABASE_FILES = ("data.mdb", "lock.mdb")
@@ -60,7 +61,7 @@ def sources(paths: Sequence[Path], prefix: str) -> list[Source]:
 
 
 def id_start(prefix: str) -> str:
-    return f"{as_text(prefix).rstrip('/')}/" if prefix else ""
+    return prefixed(as_text(prefix), "")
 
 
 def found_at(id: str, path: str, origin: str) -> FoundFile:

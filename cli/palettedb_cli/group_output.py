@@ -12,7 +12,7 @@ from palettedb_cli.output import counted, note, print_json, print_table, say
 from palettedb_core.api import PaletteDB
 from palettedb_core.files import as_text, on_disk
 from palettedb_core.reasons import REASONS
-from palettedb_core.results import DuplicateGroup, Member, roles
+from palettedb_core.results import DuplicateGroup, Member, field_column, roles
 
 if TYPE_CHECKING:
     from palettedb.duplicates.review import Listed, Review
@@ -60,22 +60,14 @@ def write(
             for number, role, each in roles(review.groups)
         )
         after_move = () if outcomes is None else ("moved_to", "problem")
-        write_csv(
-            csv,
-            ("group", "role", *_COLUMNS, *after_move, "stays_because", *map(_column, _heading(across))),
-            rows,
-        )
+        headings = ("group", "role", *_COLUMNS, *after_move, "stays_because")
+        write_csv(csv, (*headings, *(field_column(it, headings) for it in _heading(across))), rows)
     else:
         _print(review.groups, across)
 
 
 def _heading(across: str | None) -> list[str]:
     return [] if across is None else [across]
-
-
-def _column(field: str) -> str:
-    is_taken = field in ("group", "role", *_COLUMNS, "moved_to", "problem", "stays_because")
-    return f"metadata.{field}" if is_taken else field
 
 
 def _value(member: Member, across: str | None) -> list[str]:

@@ -1,6 +1,7 @@
 """What searches return."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, SupportsIndex, TypeVar, overload
 
@@ -188,3 +189,13 @@ def roles(groups: Iterable[DuplicateGroup]) -> Iterator[tuple[int, str, Member]]
         yield number, "keep", group.members[0]
         yield from ((number, "spare", each) for each in group.members[1:])
         yield from ((number, "stays", each) for each in group.staying)
+
+
+def field_column(field: str, taken: Collection[str]) -> str:
+    """The name of a field's column in a table that has these others."""
+    return f"metadata.{field}" if field in taken else field
+
+
+def parts_as_json(parts: Sequence[Span] | Sequence[PagePair]) -> str | None:
+    """For one cell of a table."""
+    return json.dumps([each._asdict() for each in parts]) if parts else None

@@ -77,7 +77,7 @@ def of_entries(entries: Iterable[Entry | Failure], across: str | None) -> Iterat
 
 def _row(entry: Entry, across: str | None) -> dict[str, Any]:
     record, schema = entry.record, generation().schema
-    metadata = {name: it for name, it in record.metadata.items() if name == across and it is not None}
+    metadata = {name: it for name, it in record.metadata.items() if name == across}
     # A record of an earlier release may lack what another of the same file has.
     lacking = sum(lacks(entry, name, schema) for name in schema.features)
     return {

@@ -1,7 +1,7 @@
 """The pairs of keys, which alone reach the driver, and the tasks into which it cuts them."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,15 @@ _PAIRS = pa.schema({"key": pa.int64(), "other": pa.int64()})
 def as_table(found: Iterable[tuple[int, Array]]) -> Table:
     """From each key with the keys that were found for it, among which it may be itself."""
     pairs = [(key, other) for key, others in found for other in others.tolist() if other != key]
-    return pa.table(list(np.array(pairs, np.int64).reshape(-1, 2).T), schema=_PAIRS)
+    return table_of(pairs, _PAIRS)
 
 
-def pairs_in(dataset: Dataset) -> Array:
-    return np.column_stack([each.to_numpy() for each in stages.collected(dataset, _PAIRS).columns])
+def table_of(rows: Sequence[Sequence[int]], schema: Any) -> Table:
+    return pa.table(list(np.array(rows, np.int64).reshape(-1, len(schema)).T), schema=schema)
+
+
+def rows_in(dataset: Dataset, schema: Any = _PAIRS) -> Array:
+    return np.column_stack([each.to_numpy() for each in stages.collected(dataset, schema).columns])
 
 
 def distinct(rows: Array, but: Array | None = None) -> Array:

@@ -80,13 +80,8 @@ class _PairsWithRepeats(Pairs):
 def _group(arrived: Arrived, links: Array, tasks: Array, options: Options) -> Table:
     entries = EntrySet(arrived.entries, described.generation(options.weights))
     pairs = _PairsWithRepeats(entries, arrived.repeats, options.level)
-    links = links[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))]
-    at, is_here = census.looked_up(arrived.keys, links[:, :2])
-    is_whole = is_here.all(axis=1)
-    ends = pairs.contents_at(entries.heads)[at[is_whole]].tolist()
-    linked = (
-        Link(a, b, RELATIONS[each]) for (a, b), each in zip(ends, links[is_whole, 2].tolist(), strict=True)
-    )
+    contents, own = pairs.contents_at(entries.heads).tolist(), arrived.share_of(links, tasks).tolist()
+    linked = (Link(contents[a], contents[b], RELATIONS[relation]) for a, b, relation in own)
     rivals = StoredRivals(pairs, options.prefer, options.protect)
     found = Grouping(pairs, linked, rivals, FileEvidence(as_indexed=True)).groups(False, lambda *_: None)
     if options.across is not None:

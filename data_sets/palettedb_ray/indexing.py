@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, groupby
 
 import palettedb
 import palettedb_client
+from palettedb.methods.vectors.feature import is_vector
 from palettedb_core.api import PaletteDB
 from palettedb_core.records import Failure, IndexReport, Item
 from palettedb_datasets.reading import Reading, Tally
@@ -33,10 +34,7 @@ def index(
     listing, reading, tally = sources.listing_of(dataset), Reading(picture_column, id_column, prefix), Tally()
     with _opened(target) as db:
         info = db.info()
-        schema = (
-            [it for it in info.features if it != "model" and not it.startswith("vector:")],
-            info.thumbnails,
-        )
+        schema = [it for it in info.features if not is_vector(it)], info.thumbnails
         if listing:
             rows = sources.over_files(listing, reading, StoredRows(db, listing).known, _described, *schema)
         else:
@@ -55,9 +53,7 @@ def _opened(target: str | os.PathLike[str] | PaletteDB) -> AbstractContextManage
 
 
 def _described(items: Iterable[Item | Failure], features: Sequence[str], thumbnails: bool) -> Iterator[Table]:
-    def one(item: Item | Failure) -> Item | Failure:
-        if isinstance(item, Failure) or item.image is None:
-            return item
-        return next(palettedb.describe([item], features, thumbnails))
-
-    return sources.pickled(map(one, items))
+    # A row that is already stored comes without its picture, which `describe` would refuse.
+    runs = groupby(items, lambda item: isinstance(item, Item) and item.image is not None)
+    made = (palettedb.describe(run, features, thumbnails) if is_new else run for is_new, run in runs)
+    return sources.pickled(chain.from_iterable(made))

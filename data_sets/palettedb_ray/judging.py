@@ -14,8 +14,8 @@ from palettedb.duplicates.pairs import Pairs
 from palettedb.kernels.compiling import Array
 from palettedb.methods.copies import same
 from palettedb_core.relations import EDITED, IDENTICAL, RELATIONS, SAME, Relation, admits
-from palettedb_ray import described, graph, layouts, partitions, routes, stages
-from palettedb_ray.census import Census, looked_up
+from palettedb_ray import described, graph, layouts, partitions, routes
+from palettedb_ray.census import Census
 from palettedb_ray.graph import Families
 from palettedb_ray.routes import Arrived
 from palettedb_ray.stages import Dataset, Table
@@ -69,7 +69,7 @@ def _judged(dataset: Dataset, census: Census, level: Relation, weights: Any, pai
     tasks = ranks.searchsorted(ranks) // TASK_PAIRS
     wanted = graph.distinct(np.column_stack([pairs.ravel(), tasks.repeat(2)]))
     judged = routes.delivered(dataset, census, wanted, False, _judge, pairs, tasks, level, weights)
-    return np.column_stack([each.to_numpy() for each in stages.collected(judged, _LINKS).columns])
+    return graph.rows_in(judged, _LINKS)
 
 
 def _judge(arrived: Arrived, pairs: Array, tasks: Array, level: Relation, weights: Any) -> Table:
@@ -77,12 +77,11 @@ def _judge(arrived: Arrived, pairs: Array, tasks: Array, level: Relation, weight
     among = Pairs(entries, entries.view, level)
     contents = among.contents_at(entries.heads)
     keys = arrived.keys[np.argsort(contents)]
-    at, is_here = looked_up(arrived.keys, pairs[slice(*tasks.searchsorted([arrived.task, arrived.task + 1]))])
-    asked = contents[at[is_here.all(axis=1)]]
+    asked = contents[arrived.share_of(pairs, tasks)]
     runs: Iterable[Array] = np.split(asked, np.flatnonzero(np.diff(asked[:, 0])) + 1) if len(asked) else ()
     found = [
         (keys[content], keys[copy], RELATIONS.index(relation))
         for run in runs
         for content, copy, relation in among.links_among(int(run[0, 0]), run[:, 1])
     ]
-    return pa.table(list(np.array(found, np.int64).reshape(-1, 3).T), schema=_LINKS)
+    return graph.table_of(found, _LINKS)

@@ -32,7 +32,7 @@ def proposed(light: Dataset, census: Census) -> Array:
     bits = math.ceil(math.log2(max(census.frames / BUCKET_ROWS, 1)))
     probes = stages.mapped(light, _bucketed, census, bits)
     size = census.frames * _ROW_BYTES * min(1 + bits / 2, _MOST_PROBES)
-    return graph.pairs_in(stages.shuffled(probes, 2**bits, size, _neighbours))
+    return graph.rows_in(stages.shuffled(probes, 2**bits, size, _neighbours))
 
 
 def buckets_of(codes: Array, bits: int) -> Array:
@@ -83,6 +83,4 @@ def _neighbours(table: Table) -> Table:
 def _index(layouts: Array) -> View:
     parts = [layouts[start:end] for start, end in pairwise([*range(0, len(layouts), SEGMENT_ROWS), None])]
     arrays = [shortlist_arrays(lambda name, part=part: part[name].copy(), SAME) for part in parts]  # type: ignore[misc]
-    return View(
-        Segments(arrays, list(map(len, parts))), np.ones(len(layouts), bool), len(layouts), lambda _: b""
-    )
+    return View.whole(Segments(arrays, list(map(len, parts))))

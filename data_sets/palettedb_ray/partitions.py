@@ -45,7 +45,7 @@ def built(dataset: Dataset, census: Census) -> list[list[Any]]:
 
 def proposed(dataset: Dataset, partitions: list[list[Any]], census: Census) -> Array:
     """(pair, 2): the key of a file, and that of one which lines up with it."""
-    return np.concatenate([graph.pairs_in(stages.mapped(dataset, _search, census, it)) for it in partitions])
+    return np.concatenate([graph.rows_in(stages.mapped(dataset, _search, census, it)) for it in partitions])
 
 
 def _columns(table: Table, census: Census, segments: int, wanted: Array) -> Table:
@@ -93,8 +93,7 @@ def _mapped(blocks: list[Any]) -> tuple[View, Array]:
             )
     arrays = [by_place[each] for each in sorted(by_place)]
     keys = np.concatenate([np.zeros(0, np.int64), *(each[_KEYS] for each in arrays)])
-    segments = Segments(arrays, [len(each[_KEYS]) for each in arrays])
-    return View(segments, np.ones(len(keys), bool), len(keys), lambda _: b""), keys
+    return View.whole(Segments(arrays, [len(each[_KEYS]) for each in arrays])), keys
 
 
 def _search(table: Table, census: Census, blocks: list[Any]) -> Table:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from palettedb.kernels.compiling import Array
 from palettedb_ray import described, stages
-from palettedb_ray.census import Census
+from palettedb_ray.census import Census, looked_up
 from palettedb_ray.stages import PART, Dataset, Table
 from palettedb_storage import Entry, Stored
 
@@ -26,6 +26,12 @@ class Arrived(NamedTuple):
     keys: Array
     entries: list[Entry]
     repeats: list[Stored]
+
+    def share_of(self, rows: Array, tasks: Array) -> Array:
+        """Of rows that begin with two keys, in order of `tasks`: this task's, with places in `entries`."""
+        rows = rows[slice(*tasks.searchsorted([self.task, self.task + 1]))]
+        places, is_here = looked_up(self.keys, rows[:, :2])
+        return np.column_stack([places, rows[:, 2:]])[is_here.all(axis=1)]
 
 
 def own_id(id: str) -> str:

@@ -1,6 +1,5 @@
 """Hits and groups as flat Arrow tables."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ from palettedb.duplicates.leaks import value_text
 from palettedb_core.errors import InvalidArgumentError, PictureError
 from palettedb_core.extras import required
 from palettedb_core.records import Value
-from palettedb_core.results import DuplicateGroup, Hit, Hits, roles
+from palettedb_core.results import DuplicateGroup, Hit, Hits, field_column, parts_as_json, roles
 from palettedb_core.validation import brief
 
 _FILE = {"path": "string", "file_size": "int64", "format": "string"}
@@ -51,8 +50,8 @@ def _of_groups(groups: Sequence[DuplicateGroup], across: str | None) -> Any:
     }
     columns |= {name: [getattr(it, name) for *_, it in rows] for name in types.keys() - columns.keys()}
     if across is not None:
-        columns[name := _column(across, types)] = [value_text(it.metadata.get(across)) for *_, it in rows]
-        types[name] = "string"
+        types[name := field_column(across, types)] = "string"
+        columns[name] = [value_text(it.metadata.get(across)) for *_, it in rows]
     return _typed(columns, types)
 
 
@@ -60,20 +59,12 @@ def _of_hits(answers: Iterable[tuple[Any, Sequence[Hit]]], query_type: str) -> A
     rows = [(query, hit) for query, hits in answers for hit in hits]
     types = {"query": query_type} | _HIT | _FRAMES
     columns = {name: [getattr(hit, name) for _, hit in rows] for name in _HIT}
-    columns |= {name: [_as_json(getattr(hit, name)) for _, hit in rows] for name in _FRAMES}
+    columns |= {name: [parts_as_json(getattr(hit, name)) for _, hit in rows] for name in _FRAMES}
     made = _typed(columns | {"query": [query for query, _ in rows]}, types)
     for field in dict.fromkeys(field for _, hit in rows for field in hit.metadata):
         values = [hit.metadata.get(field) for _, hit in rows]
-        made = made.append_column(_column(field, made.column_names), _array(values))
+        made = made.append_column(field_column(field, made.column_names), _array(values))
     return made
-
-
-def _as_json(parts: Sequence[Any]) -> str | None:
-    return json.dumps([each._asdict() for each in parts]) if parts else None
-
-
-def _column(field: str, taken: Iterable[str]) -> str:
-    return f"metadata.{field}" if field in taken else field
 
 
 def _array(values: list[Value | None]) -> Any:

@@ -78,6 +78,12 @@ class View:
     lacks: Callable[[str], Array | bool] = field(default=lambda feature: False, repr=False)
     blocks: Blocks | None = None
 
+    @classmethod
+    def whole(cls, segments: Segments) -> "View":
+        """For shortlists alone: every row is allowed, and none has a thumbnail."""
+        rows = int(segments.starts[-1])
+        return cls(segments, np.ones(rows, bool), rows, lambda position: b"")
+
     def only(self, allowed: Array) -> "View":
         """The same snapshot with fewer rows allowed."""
         both = self.allowed & allowed

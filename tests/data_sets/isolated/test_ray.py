@@ -15,7 +15,7 @@ import palettedb_ray
 from animations import animation
 from palettedb import InvalidArgumentError, Item
 from palettedb_cluster.transfer import copy_in
-from palettedb_ray import cluster_records, grouping, judging, layouts, partitions
+from palettedb_ray import cluster_records, grouping, judging, layouts, partitions, stages
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import encoded, jpeg, photo, photos, solid, synthetic
@@ -24,7 +24,11 @@ from shards import groups_of, hugging_face, parquet
 
 @pytest.fixture(scope="module", autouse=True)
 def nodes():
-    with pytest.MonkeyPatch.context() as patch, local_ray.two_nodes() as cluster:
+    # With two kinds of worker and one core, a node would keep ending one to start the other.
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        local_ray.two_nodes(runtime_env=stages.ENVIRONMENT) as cluster,
+    ):
         patch.setattr(layouts, "BUCKET_ROWS", 16)
         patch.setattr(partitions, "SEGMENT_FRAMES", 40)
         patch.setattr(partitions, "SEGMENTS", 2)
@@ -83,25 +87,6 @@ def test_the_groups_are_those_of_one_machine(rows, alone, level, count):
     found = palettedb_ray.duplicates(ray.data.from_arrow(table_of(rows)), level).take_all()
     assert groups_of(found) == expected(alone, level=level)
     assert [row["group"] for row in found if row["role"] == "keep"] == list(range(1, count + 1))
-
-
-def test_leaks_do_not_depend_on_the_shards_or_on_a_lost_node(rows, alone, nodes, tmp_path):
-    first = palettedb_ray.duplicates(ray.data.from_arrow(table_of(rows)), "edited", across="split").take_all()
-    assert groups_of(first) == expected(alone, level="edited", across="split") and len(groups_of(first)) == 6
-    mixed = random.Random(0).sample([*rows, ("junk", b"junk", "test")], len(rows) + 1)
-    blocks = ray.data.from_arrow([table_of(mixed[n::9]) for n in range(9)]).repartition(9)
-    failed = []
-
-    def kill(failure):
-        """It is told once all is described, and so a node goes with its share of that."""
-        failed.append(failure.id)
-        nodes.remove_node(*nodes.worker_nodes, allow_graceful=False)
-
-    try:
-        assert palettedb_ray.duplicates(blocks, "edited", across="split", on_failure=kill).take_all() == first
-    finally:
-        nodes.add_node(num_cpus=1, object_store_memory=2**28)
-    assert failed == ["junk"]
 
 
 def test_crowds_that_fill_their_own_shortlists_are_still_one_group(tmp_path):
@@ -177,3 +162,20 @@ def test_a_clusters_records_are_searched_where_they_are(rows, db):
         where = {"split": "test"}
         found = palettedb_ray.duplicates(url, "identical", collection="set", where=where).take_all()
         assert groups_of(found) == expected(db, level="identical", where=where) != []
+
+
+def test_leaks_do_not_depend_on_the_shards_or_on_a_lost_node(rows, alone, nodes):
+    """It is the last, since it leaves one node."""
+    first = palettedb_ray.duplicates(ray.data.from_arrow(table_of(rows)), "edited", across="split").take_all()
+    assert groups_of(first) == expected(alone, level="edited", across="split") and len(groups_of(first)) == 6
+    mixed = random.Random(0).sample([*rows, ("junk", b"junk", "test")], len(rows) + 1)
+    blocks = ray.data.from_arrow([table_of(mixed[n::9]) for n in range(9)]).repartition(9)
+    failed = []
+
+    def kill(failure):
+        """It is told once all is described, and so a node goes with its share of that."""
+        failed.append(failure.id)
+        nodes.remove_node(*nodes.worker_nodes, allow_graceful=False)
+
+    assert palettedb_ray.duplicates(blocks, "edited", across="split", on_failure=kill).take_all() == first
+    assert failed == ["junk"]

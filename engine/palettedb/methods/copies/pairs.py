@@ -53,7 +53,7 @@ class PairSearch:
         """Shortlists over these rows of the view. Its row i stands for `positions[i]`."""
         parts = [positions[start : start + SEGMENT_ROWS] for start in range(0, len(positions), SEGMENT_ROWS)]
         segments = Segments([_on_disk(self._arrays(part)) for part in parts], [len(part) for part in parts])
-        return View(segments, np.ones(len(positions), bool), len(positions), self.view.thumbnail)
+        return View.whole(segments)
 
     def _arrays(self, positions: Array) -> dict[str, Array]:
         checkpoint()
