@@ -26,14 +26,15 @@ _TEST = ("hubble_deep_field.jpg", "ihc.png", "page.png")
 def two_nodes(store_bytes: int = 2**29, **options: Any) -> Iterator[Any]:
     """Gives Ray's `Cluster`, with this process as its driver. Each node has one core."""
     assert isolated.is_inside()
-    os.environ.setdefault(
-        "RAY_AUTH_TOKEN", secrets.token_hex(32)
-    )  # or Ray would leave one in the home folder
+    # Or Ray would leave one in the home folder.
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     import ray.data
     from ray.cluster_utils import Cluster
 
+    from palettedb_ray.stages import NODE_VARIABLES
+
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
-        os.environ["RAY_TMPDIR"] = folder
+        os.environ |= NODE_VARIABLES | {"RAY_TMPDIR": folder}
         node = {"num_cpus": 1, "object_store_memory": store_bytes}
         cluster = Cluster(True, head_node_args=node | {"include_dashboard": False})
         try:

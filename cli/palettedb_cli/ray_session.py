@@ -30,13 +30,14 @@ def ray_session(address: str) -> Iterator[None]:
         import ray
         import ray.data
 
-        from palettedb_ray.stages import ENVIRONMENT
+        from palettedb_ray.stages import ENVIRONMENT, NODE_VARIABLES
 
     from palettedb.cores import cores
 
     with ExitStack() as stack:
         own: dict[str, Any] = {"runtime_env": ENVIRONMENT}  # so that every stage has the same workers
         if is_local:  # what Ray spills has thumbnails
+            os.environ |= NODE_VARIABLES
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
             )

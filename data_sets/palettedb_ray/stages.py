@@ -22,6 +22,8 @@ _LEAST_SHARE, _MOST_SHARE, _SHARES = 32 * 2**20, 2**30, 1000
 _TASKS_A_CORE = 4
 # A shuffle's tasks ask for this. With any other, each stage would start new workers, and load kernels.
 ENVIRONMENT = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
+# For a node's start. Ray ends a worker that idles for a second, and a new one takes longer to start.
+NODE_VARIABLES = {"RAY_idle_worker_killing_time_threshold_ms": "60000"}
 
 
 def cores() -> int:

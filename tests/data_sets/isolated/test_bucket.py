@@ -1,6 +1,8 @@
 """A mock of S3 on loopback."""
 
 import json
+import subprocess
+import sys
 
 import fsspec
 import pyarrow.parquet as pq
@@ -55,6 +57,16 @@ def test_loose_pictures_in_a_bucket_are_rows(cli, db, bucket, tmp_path):
         "test/b.jpg": "test",
     }
     assert "train/a.jpg" in cli("query", tmp_path / "db", "s3://bucket/photos/train/a.jpg").out
+
+
+def test_rays_workers_read_a_bucket(bucket):
+    bucket.pipe({"bucket/loose/train/a.jpg": jpeg(1), "bucket/loose/test/b.jpg": jpeg(1)})
+    options = "--level", "identical", "--across", "split", "--ray", "--parquet", "s3://bucket/found.parquet"
+    subprocess.run(
+        [sys.executable, "-m", "palettedb_cli", "duplicates", "s3://bucket/loose/", *options], check=True
+    )
+    bucket.invalidate_cache()
+    assert pq.read_table("bucket/found.parquet", filesystem=bucket)["split"].to_pylist() == ["test", "train"]
 
 
 def test_a_missing_bucket_is_named(cli, bucket, tmp_path):

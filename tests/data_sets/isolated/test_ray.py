@@ -15,7 +15,7 @@ import palettedb_ray
 from animations import animation
 from palettedb import InvalidArgumentError, Item
 from palettedb_cluster.transfer import copy_in
-from palettedb_ray import cluster_records, grouping, judging, layouts, partitions, stages
+from palettedb_ray import cluster_records, grouping, judging, layouts, partitions
 from palettedb_server.server import Server
 from palettedb_server.settings import Settings
 from pictures import encoded, jpeg, photo, photos, solid, synthetic
@@ -24,10 +24,9 @@ from shards import groups_of, hugging_face, parquet
 
 @pytest.fixture(scope="module", autouse=True)
 def nodes():
-    # With two kinds of worker and one core, a node would keep ending one to start the other.
     with (
         pytest.MonkeyPatch.context() as patch,
-        local_ray.two_nodes(runtime_env=stages.ENVIRONMENT) as cluster,
+        local_ray.two_nodes() as cluster,
     ):
         patch.setattr(layouts, "BUCKET_ROWS", 16)
         patch.setattr(partitions, "SEGMENT_FRAMES", 40)
