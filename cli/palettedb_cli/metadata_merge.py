@@ -2,6 +2,9 @@
 
 That is done before the spare moves, when its keeper is known at any level. It is done again before a record
 is pruned, for files that went in another way and for fields that were set since.
+
+No record names another, and the journal may be gone. So a prune has to find the keeper anew, which is safe
+only at `same`.
 """
 
 from collections.abc import Callable, Container, Iterator, Sequence

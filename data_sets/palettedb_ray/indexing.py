@@ -1,4 +1,7 @@
-"""Describes a data set on Ray's workers, and stores it from the driver."""
+"""Describes a data set on Ray's workers, and stores it from the driver.
+
+A collection has one writer at a time anyway, and a server's token then stays off the workers.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence

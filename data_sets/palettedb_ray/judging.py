@@ -1,4 +1,8 @@
-"""Finds a described set's links: pairs are proposed cheaply, and then judged as one machine judges them."""
+"""Finds a described set's links: pairs are proposed cheaply, and then judged as one machine judges them.
+
+Only the thumbnails of proposed pairs travel. A description is a hundred times its layout, and most pictures
+are in no pair.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

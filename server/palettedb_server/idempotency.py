@@ -1,4 +1,7 @@
-"""Within one server, applies a write once however often it arrives, and none after a later one."""
+"""Within one server, applies a write once however often it arrives, and none after a later one.
+
+A write's id stops a repeat. Its epoch stops a delete that its client gave up, and followed with other writes.
+"""
 
 import threading
 from collections import OrderedDict

@@ -4,6 +4,8 @@ Until then its group is among the manifest's `scraps`, which no search reads. So
 replaces, until they have been deleted. Whoever holds the lease next deletes what a killed builder left.
 
 An attached application may close or resize its map at any time, so every transaction here is `copying`.
+
+A lease picks the builder, and not the data file's lock, which `compact` and a refit must not find taken.
 """
 
 import json

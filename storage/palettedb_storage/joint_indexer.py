@@ -1,4 +1,7 @@
-"""Decides when a process builds a store's joint indexes, and does that on a thread of its own."""
+"""Decides when a process builds a store's joint indexes, and does that on a thread of its own.
+
+They lie in the data file, and so share the snapshots, permissions and checks of all else.
+"""
 
 import atexit
 import logging

@@ -1,4 +1,4 @@
-"""The bytes of every key and value, as docs/format.md states them."""
+"""The bytes of every key and value, as docs/contributing/format.md states them."""
 
 import hashlib
 import json

@@ -1,4 +1,7 @@
-"""Decides which segments to rewrite, so that they stay few and hold few dead rows, and which to join."""
+"""Decides which segments to rewrite, so that they stay few and hold few dead rows, and which to join.
+
+Joint indexes come in tiers. One alone would be built again for each new segment, or leave dozens outside it.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate, groupby

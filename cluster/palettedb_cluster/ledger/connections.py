@@ -2,6 +2,8 @@
 
 Keepalives notice a dead host, but not a paused backend, nor a link that a proxy holds open. So the client
 keeps its own time, and heeds its caller's cancellation while it waits.
+
+A pooler must be in session mode: prepared statements, timeouts and a copy's advisory lock need one session.
 """
 
 import threading

@@ -2,6 +2,8 @@
 
 A description is a line of JSON that says how its rows were made, then the packed frames, then a checksum.
 Anyone can write one, and kernels check no bounds, so all of it is vetted before it is stored.
+
+It travels in a field of its own, so that no uploaded file can pass for one, and claim a digest or a row.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""`add_model`: gives a collection a model, and fills in the records that lack its vector."""
+"""`add_model`: gives a collection a model, and fills in the records that lack its vector.
+
+It does so by ordinary writes, and not by a rebuild. The flags then say what is left, and a cluster embeds a
+picture once, not once for each replica.
+"""
 
 import os
 from collections.abc import Callable, Iterator

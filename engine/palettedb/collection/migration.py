@@ -1,4 +1,7 @@
-"""Brings the stored rows to another generation, as when this release's features are later than theirs."""
+"""Brings the stored rows to another generation, as when this release's features are later than theirs.
+
+Fitted palettes are kept by name and shape, so one that changes its meaning needs a new name.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,8 @@
-"""Whether a new file under a known id is an edit of the stored picture, or another picture."""
+"""Whether a new file under a known id is an edit of the stored picture, or another picture.
+
+It is judged between two holds of the write lock. The commit's own lookup shows which ids are known, so a new
+id costs nothing more.
+"""
 
 from palettedb.collection.pending import Pending
 from palettedb.collection.query import Query

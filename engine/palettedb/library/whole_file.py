@@ -1,4 +1,8 @@
-"""A file decoded at its full size, and measured there."""
+"""A file decoded at its full size, and measured there.
+
+Indexing measures a large picture at a fraction of its size. To decode all of each would slow every index, for
+the sake of the few that have an enlargement.
+"""
 
 from copy import copy
 from typing import Self

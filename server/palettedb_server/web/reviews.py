@@ -1,6 +1,8 @@
 """The page's lists of duplicates. Each is also written to a file, which its command names.
 
 That command moves nothing that the file lacks, whatever has been indexed or chosen since.
+
+A checksum in place of the file would move nothing after any change, and could not resume.
 """
 
 import os

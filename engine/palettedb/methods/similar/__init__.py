@@ -1,4 +1,7 @@
-"""`similar`: lookalikes by palette colour, texture and coarse layout."""
+"""`similar`: lookalikes by palette colour, texture and coarse layout.
+
+It has no csd term, since one adds almost nothing on Wang's classes and lowers the score on UKBench.
+"""
 
 from palettedb.methods.similar.method import SIMILAR, SIMILAR_FEATURE
 
