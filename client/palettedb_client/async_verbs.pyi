@@ -9,7 +9,7 @@ from palettedb_core.arguments import Where as Where
 from palettedb_core.errors import PictureError
 from palettedb_core.files import Move, StoredFile
 from palettedb_core.options import DEFAULT_GENERATIONS, DEFAULT_K, DEFAULT_METHOD, DEFAULT_SAMPLES, QueryKeywords
-from palettedb_core.records import CheckReport, ColorShare, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar, Vector, Vectors
+from palettedb_core.records import CheckReport, ColorShare, Extent, Failure, GivenMetadata, ImageInput, IndexReport, Info, Item, Progress, Record, Scalar, Vector, Vectors
 from palettedb_core.relations import DEFAULT_LEVEL, Relation
 from palettedb_core.results import Comparison, DuplicateGroup, Hits
 from palettedb_core.rows import Tabular
@@ -85,11 +85,15 @@ class AsyncVerbs:
     async def get(self, id: Id) -> Record | None:
         """The stored record, or None."""
         ...
-    async def thumbnail(self, id: Id, at: Annotated[float, validation.check_at] | None=None) -> bytes:
+    async def thumbnail(self, id: Id, at: Annotated[float, validation.check_at] | None=None, *, fine_print: bool=False) -> bytes:
         """A small upright sRGB JPEG of the first frame, or of the one nearest a time in seconds or a page.
 
+            With `fine_print`, a frame that has any is enlarged, and has it drawn in.
             Raises NotFoundError for an unknown id, and for a record that has none.
             """
+        ...
+    async def extent(self, id: Id) -> Extent:
+        """A record's length, and the times of its frames. Raises NotFoundError for an unknown id."""
         ...
     async def hashes(self, id: Id) -> list[str]:
         """The PDQ hash of each distinct frame that has one. Raises NotFoundError for an unknown id."""

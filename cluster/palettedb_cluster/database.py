@@ -17,6 +17,7 @@ from palettedb.collection.ranking import require_answerable
 from palettedb.collection.searcher import unknown_id
 from palettedb.collection.skip_copies import ClosestCopy, options_at
 from palettedb.collection.timeline import Timeline
+from palettedb.collection.viewing import with_print
 from palettedb.database import Database
 from palettedb.methods import registry
 from palettedb_cluster import erasure, gather, requests
@@ -102,20 +103,21 @@ class ClusterDatabase(BaseDatabase):
         found = (entries[id] for id in ids if id in entries)
         return [lookups.shown(each.record, schema.unpack(each.row), schema) for each in found]
 
-    def _thumbnail(self, id: str, at: float | None) -> bytes | None:
+    def _thumbnail(self, id: str, at: float | None, fine_print: bool) -> bytes | None:
         if (
             at is not None
             and (stored := self._records.find([id]).get(id))
             and stored.frames > rows.PART_FRAMES
         ):
             # PostgreSQL would have to send all of a long video for one frame.
-            for thumbnail in filter(None, self._ask(requests.Thumbnail(id, at))):
+            for thumbnail in filter(None, self._ask(requests.Thumbnail(id, at, fine_print))):
                 return thumbnail
         if not ((write := self._ledger.record(self._name, id, with_later=at is not None)) and write.entry):
             return None
         frames = write.entry, *write.entry.later
         number = 0 if at is None else Timeline.of_rows([each.record for each in frames]).frame_at(at)
-        return frames[number].thumbnail
+        frame = frames[number]
+        return with_print(frame.thumbnail, frame.extras) if fine_print else frame.thumbnail
 
     def stamps(self, folder: str) -> dict[str, str]:
         parts = self._ask(requests.Stamps(validation.check_origin(folder)))

@@ -161,10 +161,11 @@ class Thumbnail(ShardRequest[bytes | None]):
 
     id: str
     at: float
+    fine_print: bool
 
     def answer(self, replica: Replica) -> bytes | None:
         with suppress(NotFoundError):
-            return replica.db.thumbnail(self.id, self.at)
+            return replica.db.thumbnail(self.id, self.at, fine_print=self.fine_print)
         return None
 
 

@@ -20,6 +20,7 @@ from palettedb_core.progress import FileProgress, watching
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
+    Extent,
     Failure,
     IndexReport,
     Info,
@@ -66,6 +67,7 @@ __all__ = [
     "DeadlineError",
     "DuplicateGroup",
     "Evaluation",
+    "Extent",
     "Failure",
     "File",
     "FileProgress",

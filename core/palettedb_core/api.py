@@ -24,6 +24,7 @@ from palettedb_core.options import (
 from palettedb_core.records import (
     CheckReport,
     ColorShare,
+    Extent,
     Failure,
     GivenMetadata,
     ImageInput,
@@ -217,11 +218,18 @@ class PaletteDB(Protocol):
         """The stored record, or None."""
         ...
 
-    def thumbnail(self, id: Id, at: Annotated[float, validation.check_at] | None = None) -> bytes:
+    def thumbnail(
+        self, id: Id, at: Annotated[float, validation.check_at] | None = None, *, fine_print: bool = False
+    ) -> bytes:
         """A small upright sRGB JPEG of the first frame, or of the one nearest a time in seconds or a page.
 
+        With `fine_print`, a frame that has any is enlarged, and has it drawn in.
         Raises NotFoundError for an unknown id, and for a record that has none.
         """
+        ...
+
+    def extent(self, id: Id) -> Extent:
+        """A record's length, and the times of its frames. Raises NotFoundError for an unknown id."""
         ...
 
     def hashes(self, id: Id) -> list[str]:

@@ -136,6 +136,18 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
+class Extent:
+    """How long a record is, in `seconds` or in `pages`. A still has 0 of each.
+
+    `times` are those of the frames that it keeps, in seconds.
+    """
+
+    seconds: float = 0.0
+    pages: int = 0
+    times: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ServerInfo:
     """A server of a cluster, with the shard numbered `shard` of `shards`.
 

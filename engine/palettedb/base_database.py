@@ -9,7 +9,7 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Self, Unpack
 
-from palettedb.collection import descriptions, edits, embedding, filling, searcher
+from palettedb.collection import descriptions, edits, embedding, filling, searcher, viewing
 from palettedb.collection.collection import Collection, filter_of
 from palettedb.collection.entries import hash_of, picture_entry
 from palettedb.collection.ingest import Indexer
@@ -49,6 +49,7 @@ from palettedb_core.options import (
 from palettedb_core.progress import searching
 from palettedb_core.records import (
     ColorShare,
+    Extent,
     Failure,
     GivenMetadata,
     ImageInput,
@@ -71,7 +72,7 @@ from palettedb_core.vectors import (
     check_vectors,
     check_words,
 )
-from palettedb_storage import Schema
+from palettedb_storage import Entry, Generation, Schema
 
 _ID_PAGE = 1024
 FEW_FRAMES = 16  # a query of more takes its turn with other large work
@@ -279,8 +280,8 @@ class BaseDatabase(ABC):
     def get(self, id: str) -> Record | None:
         return next(iter(self._get_all([check_id(id)])), None)
 
-    def thumbnail(self, id: str, at: float | None = None) -> bytes:
-        if (thumbnail := self._thumbnail(check_id(id), validation.check_at(at))) is None:
+    def thumbnail(self, id: str, at: float | None = None, *, fine_print: bool = False) -> bytes:
+        if (thumbnail := self._thumbnail(check_id(id), validation.check_at(at), fine_print)) is None:
             raise searcher.unknown_id(id)
         if not thumbnail:
             why = (
@@ -291,11 +292,17 @@ class BaseDatabase(ABC):
             raise NotFoundError(f"{brief(id)} has no thumbnail, since {why}", "no_thumbnail")
         return thumbnail
 
+    def extent(self, id: str) -> Extent:
+        return viewing.extent_of(self._entry(id)[0])
+
     def hashes(self, id: str) -> list[str]:
+        head, generation = self._entry(id)
+        return [pdq for frame in (head, *head.later) if (pdq := hash_of(frame, generation))]
+
+    def _entry(self, id: str) -> tuple[Entry, Generation]:
         if (found := self._records.entry(check_id(id))) is None:
             raise searcher.unknown_id(id)
-        head, generation = found
-        return [pdq for frame in (head, *head.later) if (pdq := hash_of(frame, generation))]
+        return found
 
     def choose(
         self,
@@ -356,7 +363,7 @@ class BaseDatabase(ABC):
         """Those that are stored, in this order."""
 
     @abstractmethod
-    def _thumbnail(self, id: str, at: float | None) -> bytes | None:
+    def _thumbnail(self, id: str, at: float | None, fine_print: bool) -> bytes | None:
         """None for an unknown id, and empty for a record that has none."""
 
     @abstractmethod

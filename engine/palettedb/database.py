@@ -13,6 +13,7 @@ from palettedb.collection.query import Query
 from palettedb.collection.schema import Choice, Registry, first_generation
 from palettedb.collection.skip_copies import ClosestCopy, closest
 from palettedb.collection.timeline import Timeline
+from palettedb.collection.viewing import with_print
 from palettedb.methods import registry
 from palettedb.methods.colors import COLORS
 from palettedb.methods.meaning import MEANING
@@ -153,14 +154,15 @@ class Database(BaseDatabase):
             columns, positions = lookups.shown_columns(schema), snapshot.positions(ids).tolist()
             return [lookups.shown(snapshot.record(at), snapshot.row(at, columns), schema) for at in positions]
 
-    def _thumbnail(self, id: str, at: float | None) -> bytes | None:
+    def _thumbnail(self, id: str, at: float | None, fine_print: bool) -> bytes | None:
         with self._store.records() as records:
             if (serial := records.serial(id)) is None:
                 return None
             if at is not None:
                 serials = [serial, *records.record_value(serial).later]
                 serial = serials[Timeline.of_rows(list(map(records.record, serials))).frame_at(at)]
-            return records.thumbnail(serial)
+            thumbnail = records.thumbnail(serial)
+            return with_print(thumbnail, records.extras(serial)) if fine_print else thumbnail
 
     def delete(self, ids: str | Iterable[str] | None = None, *, where: Where | None = None) -> int:
         return edits.delete(self.collection, filters.check_deletion(ids, where), where)

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from animations import animation
-from palettedb_core import InvalidArgumentError, Item, PagePair, Span
-from pictures import encoded, photo
+from ledgers import ledger
+from palettedb_core import Extent, InvalidArgumentError, Item, NotFoundError, PagePair, Span
+from pictures import encoded, photo, solid
 
 NAMES = ("astronaut", "chelsea", "coffee", "rocket")
 
@@ -87,3 +88,26 @@ def test_a_thumbnail_is_that_of_the_nearest_time_or_page(api, frames, clip):
     for at in (-1, float("nan"), "2", True):
         with pytest.raises(InvalidArgumentError, match="a time in seconds or a page"):
             api.thumbnail("clip", at)
+
+
+def test_an_extent_has_the_length_and_the_times_of_the_frames(api, frames, clip):
+    api.index(
+        [Item("clip", clip), Item("scan", animation(frames, "TIFF")), Item("still", encoded(frames[1]))]
+    )
+    extent = api.extent("clip")
+    assert (extent.seconds, extent.pages) == (api.query(clip)[0].spans[0].end, 0)
+    assert [shown(api.thumbnail("clip", at), frames) for at in extent.times] == [0, 1, 2, 3]
+    assert (api.extent("scan"), api.extent("still")) == (Extent(pages=4), Extent())
+    with pytest.raises(NotFoundError):
+        api.extent("other")
+
+
+def test_fine_print_is_drawn_in_where_a_frame_has_some(api):
+    def error(jpeg):
+        printed = Image.open(io.BytesIO(jpeg)).convert("L").resize((532, 752), Image.Resampling.BICUBIC)
+        wanted = ledger("1111").convert("L").resize(printed.size, Image.Resampling.BOX)
+        return np.abs(np.array(printed, float) - wanted).mean()
+
+    api.index([Item("scan", animation([solid("red"), ledger("1111")], "TIFF"))])
+    assert error(api.thumbnail("scan", 2, fine_print=True)) < error(api.thumbnail("scan", 2)) / 2
+    assert api.thumbnail("scan", fine_print=True) == api.thumbnail("scan")

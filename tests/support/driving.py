@@ -11,16 +11,16 @@ from palettedb_core.cancellation import checkpoint
 
 MARKUP = '<img src=x onerror="document.title=1"> & a/b?c=%20#d+é'
 
-_FILE_EVENT = """([kind, name, content]) => {
-    const files = new DataTransfer();
-    files.items.add(new File([Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0))], name));
+_FILE_EVENT = """([kind, names, content]) => {
+    const [files, bytes] = [new DataTransfer(), Uint8Array.from(atob(content), (it) => it.charCodeAt(0))];
+    for (const name of names) files.items.add(new File([bytes], name));
     const options = {bubbles: true, cancelable: true, clipboardData: files, dataTransfer: files};
     document.body.dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options));
 }"""
 
 
-def file_event(page, kind, name, content):
-    page.evaluate(_FILE_EVENT, [kind, name, b64encode(content).decode()])
+def file_event(page, kind, name, content, others=()):
+    page.evaluate(_FILE_EVENT, [kind, [name, *others], b64encode(content).decode()])
 
 
 def pick(page, name, content):
@@ -140,3 +140,28 @@ class Held:
         except CancelledError:
             self.cancelled.set()
             raise
+
+
+def shades_of(image):
+    """A picture as the page has it, in 24 x 24 greens."""
+    return image.evaluate("""async (it) => {
+        const options = {resizeWidth: 24, resizeHeight: 24, resizeQuality: "high"};
+        const context = new OffscreenCanvas(24, 24).getContext("2d");
+        context.drawImage(await createImageBitmap(it, options), 0, 0);
+        return [...context.getImageData(0, 0, 24, 24).data.filter((shade, at) => at % 4 === 1)];
+    }""")
+
+
+def read_filters(page, rows):
+    """For each field, condition and typed value: the filter's JSON, or why it was refused."""
+    return page.evaluate(
+        """async (rows) => {
+            const {filterOf} = await import("/static/js/values.js");
+            const {get} = await import("/static/js/api.js");
+            const {fields} = await get("fields");
+            const count = async (where) => (await get("count", {where})).count;
+            const read = (row) => filterOf(fields, count, ...row).then((it) => it.json, (it) => it.message);
+            return Promise.all(rows.map(read));
+        }""",
+        rows,
+    )

@@ -2695,18 +2695,22 @@ class ThumbnailRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
+    FINE_PRINT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     at: _builtins.float
     """Take the frame nearest this time in seconds, or this page. Absent: the first."""
+    fine_print: _builtins.bool
+    """Enlarge a frame that has fine print, and draw that in."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         at: _builtins.float | None = ...,
+        fine_print: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at", "fine_print", b"fine_print", "id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__at: _TypeAlias = _typing.Literal["at"]  # noqa: Y015
     _WhichOneofArgType__at: _TypeAlias = _typing.Literal["_at", b"_at"]  # noqa: Y015
@@ -2733,6 +2737,55 @@ class ThumbnailResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ThumbnailResponse: _TypeAlias = ThumbnailResponse  # noqa: Y015
+
+@_typing.final
+class ExtentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExtentRequest: _TypeAlias = ExtentRequest  # noqa: Y015
+
+@_typing.final
+class ExtentResponse(_message.Message):
+    """A still has no seconds and no pages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.float
+    pages: _builtins.int
+    @_builtins.property
+    def times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Of the frames that it keeps, in seconds."""
+
+    def __init__(
+        self,
+        *,
+        seconds: _builtins.float = ...,
+        pages: _builtins.int = ...,
+        times: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pages", b"pages", "seconds", b"seconds", "times", b"times"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExtentResponse: _TypeAlias = ExtentResponse  # noqa: Y015
 
 @_typing.final
 class HashesRequest(_message.Message):

@@ -129,6 +129,11 @@ class PaletteDBStub:
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.SerializeToString,
                 response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.FromString,
                 _registered_method=True)
+        self.Extent = channel.unary_unary(
+                '/palettedb.v1.PaletteDB/Extent',
+                request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentRequest.SerializeToString,
+                response_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentResponse.FromString,
+                _registered_method=True)
         self.Hashes = channel.unary_unary(
                 '/palettedb.v1.PaletteDB/Hashes',
                 request_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.HashesRequest.SerializeToString,
@@ -360,6 +365,13 @@ class PaletteDBServicer:
 
     def Thumbnail(self, request, context):
         """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Extent(self, request, context):
+        """Reads how long a record is. An unknown id is NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -597,6 +609,11 @@ def add_PaletteDBServicer_to_server(servicer, server):
                     servicer.Thumbnail,
                     request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.FromString,
                     response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.SerializeToString,
+            ),
+            'Extent': grpc.unary_unary_rpc_method_handler(
+                    servicer.Extent,
+                    request_deserializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentRequest.FromString,
+                    response_serializer=palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentResponse.SerializeToString,
             ),
             'Hashes': grpc.unary_unary_rpc_method_handler(
                     servicer.Hashes,
@@ -1207,6 +1224,33 @@ class PaletteDB:
             '/palettedb.v1.PaletteDB/Thumbnail',
             palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailRequest.SerializeToString,
             palettedb__proto_dot_v1_dot_palettedb__pb2.ThumbnailResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Extent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palettedb.v1.PaletteDB/Extent',
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentRequest.SerializeToString,
+            palettedb__proto_dot_v1_dot_palettedb__pb2.ExtentResponse.FromString,
             options,
             channel_credentials,
             insecure,

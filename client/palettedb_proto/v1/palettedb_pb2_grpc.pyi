@@ -86,6 +86,8 @@ class PaletteDBStub:
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]
     """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+    Extent: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.ExtentRequest, _palettedb_pb2.ExtentResponse]
+    """Reads how long a record is. An unknown id is NOT_FOUND."""
     Hashes: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.HashesRequest, _palettedb_pb2.HashesResponse]
     """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND."""
     SetMetadata: _grpc.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]
@@ -176,6 +178,8 @@ class PaletteDBAsyncStub(PaletteDBStub):
     """Reads a stored record. An unknown id is not an error."""
     Thumbnail: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ThumbnailRequest, _palettedb_pb2.ThumbnailResponse]  # type: ignore[assignment]
     """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+    Extent: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.ExtentRequest, _palettedb_pb2.ExtentResponse]  # type: ignore[assignment]
+    """Reads how long a record is. An unknown id is NOT_FOUND."""
     Hashes: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.HashesRequest, _palettedb_pb2.HashesResponse]  # type: ignore[assignment]
     """Reads the PDQ hash of each of a record's distinct frames. An unknown id is NOT_FOUND."""
     SetMetadata: _aio.UnaryUnaryMultiCallable[_palettedb_pb2.SetMetadataRequest, _palettedb_pb2.SetMetadataResponse]  # type: ignore[assignment]
@@ -377,6 +381,14 @@ class PaletteDBServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_palettedb_pb2.ThumbnailResponse, _abc.Awaitable[_palettedb_pb2.ThumbnailResponse]]:
         """Reads a stored thumbnail. An unknown id is NOT_FOUND, and so is a record that has none."""
+
+    @_abc_1.abstractmethod
+    def Extent(
+        self,
+        request: _palettedb_pb2.ExtentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_palettedb_pb2.ExtentResponse, _abc.Awaitable[_palettedb_pb2.ExtentResponse]]:
+        """Reads how long a record is. An unknown id is NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def Hashes(

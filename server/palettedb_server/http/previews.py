@@ -5,7 +5,7 @@ import math
 
 from PIL import Image
 
-from palettedb.pictures.showing import shown
+from palettedb.pictures.showing import as_jpeg, shown
 from palettedb_core.results import Box
 from palettedb_server.http.bodies import Upload
 
@@ -14,7 +14,7 @@ _SIDE = 1600
 
 def preview(file: Upload, name: str) -> bytes:
     """A JPEG, which a browser can show whatever the file's format."""
-    return _encoded(_upright(file, name), "JPEG", quality=92, subsampling=0)
+    return as_jpeg(_upright(file, name))
 
 
 def part(file: Upload, box: Box) -> bytes:
@@ -25,14 +25,9 @@ def part(file: Upload, box: Box) -> bytes:
         math.ceil(box.right * image.width),
         math.ceil(box.bottom * image.height),
     )
-    return _encoded(image.crop(edges), "BMP")
+    image.crop(edges).save(cut := io.BytesIO(), "BMP")
+    return cut.getvalue()
 
 
 def _upright(file: Upload, name: str) -> Image.Image:
     return shown(file, name, _SIDE)
-
-
-def _encoded(image: Image.Image, format: str, **options: int) -> bytes:
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()

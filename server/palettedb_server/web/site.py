@@ -16,9 +16,12 @@ from starlette.staticfiles import StaticFiles
 
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, UnavailableError
+from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, PictureError, UnavailableError
+from palettedb_core.inputs import check_long_size, long_kind, reading
 from palettedb_core.methods import ABOUT
 from palettedb_core.reasons import REASONS
+from palettedb_core.signatures import HEAD_BYTES
+from palettedb_core.validation import brief
 from palettedb_server import ports
 from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
@@ -26,6 +29,7 @@ from palettedb_server.gate import Gate
 from palettedb_server.http import responses, route
 from palettedb_server.http.server import HttpServer
 from palettedb_server.settings import Settings
+from palettedb_server.web import query_frames
 from palettedb_server.web.blob_cache import BlobCache
 from palettedb_server.web.reviews import Reviews
 
@@ -35,6 +39,15 @@ REGROUPED = 5000  # up to this many pictures, a list of duplicates that goes sta
 _STATIC = Path(__file__).with_name("static")
 _WORKERS = 8  # a browser opens six connections
 _REFUSAL = "This page is for whoever started it. Open the whole address that “palettedb ui” printed.\n"
+
+
+async def _check_large(request: Request) -> Response:
+    """A file past a picture's limit, by its size and its start. A browser would hide its upload's refusal."""
+    with reading(brief(request.query_params.get("name", ""))):
+        if (kind := long_kind(await request.body())) is None:
+            raise PictureError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large")
+        check_long_size(int(request.query_params["size"]), kind)
+    return Response(status_code=204)
 
 
 class Site:
@@ -60,6 +73,7 @@ class Site:
             Route("/", self._page),
             Route("/status", self._private(self._status)),
             Route("/reviewed", self._private(self._reviewed)),
+            Route("/large", self._private(_check_large), methods=["POST"]),
             Route("/shelf", self._private(blobs.get)),
             Route("/shelf", self._private(blobs.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
@@ -70,8 +84,11 @@ class Site:
             raise UnavailableError(f"{error}; choose another --port") from None
         gate = Gate(served(source), settings)
         gate.models = None  # its one user has started it, and so chooses the models
-        # Unlike a server's calls this one opens files, with the rights of whoever started the page.
-        calls = [route.Route(self._reviews.make, "POST /v1/review", "Review", reads=True, streams=True)]
+        # Unlike a server's calls a review opens files, with the rights of whoever started the page.
+        calls = [
+            route.Route(self._reviews.make, "POST /v1/review", "Review", reads=True, streams=True),
+            route.Route(query_frames.query_frames, "POST /v1/query-frames", "QueryFrames", reads=True),
+        ]
         self._server = HttpServer(
             gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
         )
@@ -119,8 +136,10 @@ class Site:
                 "preparing": self.preparing,
                 "limits": {
                     "file_bytes": limits.FILE_BYTES,
+                    "head_bytes": HEAD_BYTES,
                     "k": limits.K,
                     "colors": limits.QUERY_COLORS,
+                    "frames": query_frames.AT_ONCE,
                     "regrouped": REGROUPED,
                 },
                 "methods": {method: about._asdict() for method, about in ABOUT.items()},

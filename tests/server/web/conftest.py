@@ -1,5 +1,3 @@
-import os
-import shutil
 import tempfile
 from contextlib import ExitStack
 
@@ -9,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import palettedb
 import palettedb_client
+from browsers import PATIENCE_MS, program
 from driving import MARKUP
 from palettedb_core import Item
 from palettedb_server.server import Server
@@ -16,17 +15,13 @@ from palettedb_server.settings import Settings
 from palettedb_server.web.site import Site
 from pictures import encoded, photo, photos, solid
 
-_PATIENCE_MS = 120_000  # on a starved machine, a page can take half a minute to load
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")  # its event loop would be in the way of other modules' asyncio tests
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
-        give_up("the browser tests need chromium on PATH")
-    expect.set_options(timeout=_PATIENCE_MS)
+    path = program("chromium", "chromium-browser")
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_QUIET) as it:
         yield it
 
@@ -98,7 +93,7 @@ def visit(browser, closing):
     def open_page(target, route="", **options):
         site = target if isinstance(target, Site) else closing(Site(target, "album.db", 0))
         page = closing(browser.new_context(**options)).new_page()
-        page.set_default_timeout(_PATIENCE_MS)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on(

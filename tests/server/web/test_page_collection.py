@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import palettedb_client
-from driving import MARKUP, add_filter, ids_shown, open_view, press
+from driving import MARKUP, add_filter, ids_shown, open_view, press, read_filters
 from palettedb_core import Item
 from palettedb_server.folders import FolderCollections
 from palettedb_server.server import Server
@@ -63,6 +63,25 @@ def test_go_to_id_keeps_what_is_before_it_and_names_a_missing_id(visit, remote, 
     expect(page.get_by_role("alert")).to_contain_text("No id begins with “zebra")
 
 
+@pytest.mark.parametrize("width", [1280, 360])
+def test_far_down_the_grid_the_controls_and_the_arrow_keys_are_at_hand(visit, many, width):
+    page = visit(many, "#browse?at=p600", viewport={"width": width, "height": 720})
+    expect(tile(page, "p600")).to_be_focused()
+    for _ in range(3):
+        page.keyboard.press("PageUp")
+        page.evaluate("new Promise((done) => addEventListener('scrollend', done, {once: true}))")
+    for control in (page.get_by_label("Go to id"), page.get_by_role("button", name="Filter by metadata")):
+        expect(control).to_be_in_viewport(ratio=1)
+    page.keyboard.press("ArrowRight")
+    first = page.locator(".tile:focus").inner_text()
+    for key in ("ArrowUp", "ArrowUp", "ArrowDown", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+        top = page.locator("#browse .heading").bounding_box()
+        assert top["y"] + top["height"] <= page.locator(".tile:focus").bounding_box()["y"] < 720
+    assert "p500" < first < "p595"
+    expect(tile(page, f"p{int(first[1:]) + 1}")).to_be_focused()
+
+
 TYPED = {
     "a": {"price": 0.5, "new": True, "room": "hall", "date": "2023-12-31", "code": "9", "mixed": 7},
     "b": {
@@ -75,6 +94,13 @@ TYPED = {
     },
     "c": {"price": 1000, "room": "True", "date": "2025-01-01", "mixed": "many"},
 }
+for record, batch, due in zip(
+    TYPED.values(),
+    ("2024-05", "2024-05-b", "2024-05-01 trip"),
+    ("2024-05-02", "2024-06", "never"),
+    strict=True,
+):
+    record |= {"batch": batch, "due": due}
 READINGS = [
     ("price", "in", ".5", "a"),
     ("price", "in", "1e2", "b"),
@@ -94,6 +120,15 @@ READINGS = [
     ("date", "lt", "2024-5", "a"),
     ("date", "in", "2024/5/1", "b"),
     ("date", "nin", "2024-05-01 9:30", "ac"),
+    ("date", "in", "May 2024", "b"),
+    ("date", "lte", "31 dec 2023", "a"),
+    ("date", "gte", "Jan. 1, 2025", "c"),
+    ("batch", "in", "2024-05", "a"),
+    ("batch", "nin", "2024-05", "bc"),
+    ("batch", "in", "2024", ""),
+    ("due", "in", "2024-05", "a"),
+    ("due", "in", "2024-06", "b"),
+    ("due", "in", "never", "c"),
     ("code", "in", "10", "b"),
     ("code", "gte", '"2"', "a"),
     ("mixed", "in", "7", "ab"),
@@ -109,6 +144,8 @@ REFUSALS = [
     ("new", "gt", "false", "Choose “is”"),
     ("date", "gte", "1/5/2024", "year first"),
     ("date", "in", "01.05.2024", "year first"),
+    *(("date", "in", it, "not read as a date") for it in ("2024-13", "2023-02-29", "Mai 2024", "spring")),
+    ("due", "nin", "2024-13", "not read as a date"),
     ("code", "gte", "5", "“9” comes after “10”"),
 ]
 
@@ -117,16 +154,9 @@ def test_a_value_is_read_by_its_fields_type_or_the_cause_is_named(visit, db, alb
     db.index(Item(f"{n:02}", solid((n, 0, 0), (8, 8))) for n in range(41))
     db.index(Item(id, solid("red"), metadata) for id, metadata in TYPED.items())
     page = visit(db)
-    read = """async (rows) => {
-        const {filterOf} = await import("/static/js/values.js");
-        const {fields} = await (await import("/static/js/api.js")).get("fields");
-        return rows.map((row) => {
-            try { return filterOf(fields, ...row).json } catch (error) { return error.message }
-        });
-    }"""
-    for row, where in zip(READINGS, page.evaluate(read, READINGS), strict=True):
+    for row, where in zip(READINGS, read_filters(page, READINGS), strict=True):
         assert "".join(id for id in db.ids(json.loads(where)) if id in TYPED) == row[3], row
-    for row, message in zip(REFUSALS, page.evaluate(read, REFUSALS), strict=True):
+    for row, message in zip(REFUSALS, read_filters(page, REFUSALS), strict=True):
         assert row[3] in message, row
 
     add_filter(page, "price", "is at least", "1,5")
@@ -201,7 +231,19 @@ def test_a_collection_is_picked_and_stays_in_the_address(visit, closing, tmp_pat
         source = closing(RemoteCollections(lambda name: palettedb_client.connect(f"{address}/{name}")))
     page = visit(closing(Site(source, "/srv/root", 0, collection="blog")))
     expect(ids_shown(page)).to_have_text(["post"])
-    page.get_by_label("Collection").select_option("shop")
+    picker = page.get_by_label("Collection")
+    picker.focus()
+    expect(picker.locator("option")).to_have_count(2)
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("button", name="Open")).to_be_visible()
+    expect(picker).to_be_focused()
+    assert "shop" not in page.url
+    page.keyboard.press("Enter")
+    expect(ids_shown(page)).to_have_text(["chair", "chair again"])
+    expect(picker).to_be_focused()
+    picker.select_option("blog")
+    expect(ids_shown(page)).to_have_text(["post"])
+    page.go_back()
     expect(ids_shown(page)).to_have_text(["chair", "chair again"])
     page.go_back()
     expect(ids_shown(page)).to_have_text(["post"])

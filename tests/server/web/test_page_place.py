@@ -83,6 +83,29 @@ def test_a_search_keeps_its_file_method_filter_and_further_hits(visit, many):
     expect(page.locator("#method")).to_have_value("csd1")
 
 
+def test_back_undoes_one_choice_at_a_time(visit, album):
+    page = visit(album, "#search?like=rocket")
+    method = page.locator("#method")
+    method.select_option("gmrf")
+    press(page, "Check for copies")
+    method.select_option("copies")
+    press(page, "Show lookalikes")
+    for before in ("copies", "auto", "gmrf", "auto"):
+        page.go_back()
+        expect(method).to_have_value(before)
+    expect(page.locator("#query-name")).to_have_text("rocket")
+
+    open_view(page, "Colours")
+    press(page, "Red")
+    for _ in range(3):
+        page.keyboard.press("ArrowRight")
+    press(page, "Blue")
+    for before in (["33%"], ["30%"], []):
+        page.go_back()
+        expect(page.locator("#wanted output")).to_have_text(before)
+    expect(heading(page, "Add a colour to start")).to_be_visible()
+
+
 def test_colours_keep_their_shares(visit, many):
     page = visit(many, "#colors")
     press(page, "Purple")
@@ -189,6 +212,27 @@ def test_duplicates_outlast_a_restart(visit, closing, restartable, album):
     expect(page.locator(".path")).to_have_text(["coffee", "a small coffee"])
     pictures_are_loaded(page, ".file img")
     expect(page.locator("#outage")).to_be_hidden()
+
+
+def test_a_choice_made_in_an_outage_is_shown_to_wait_and_outlasts_a_reload(visit, closing, restartable, db):
+    db.index(Item(f"coffee {side}", encoded(photo("coffee", side), quality=90)) for side in (600, 450, 300))
+    server = restartable(db)
+    page = visit(closing(palettedb_client.connect(server.address)), "#duplicates?level=same")
+    expect(page.locator(".file")).to_have_count(3)
+    server.stop()
+    for name in ("Keep this one: coffee 300", "Keep this one: coffee 450"):
+        page.get_by_role("button", name=name).press("Space")
+    expect(page.get_by_text("Your choice is waiting to be stored")).to_have_count(2)
+    page.reload()
+    outage = page.get_by_role("alert")
+    expect(outage).to_contain_text("2 choices are waiting")
+    expect(outage.get_by_role("heading")).to_have_text("The database at album.db cannot be reached.")
+    assert db.duplicates()[0].keeper == "coffee 600"
+
+    restartable(db)
+    expect(page.locator(".file.keeper .path")).to_have_text("coffee 450")
+    assert [each.id for each in db.duplicates()[0].members if each.is_chosen] == ["coffee 450"]
+    expect(outage).to_have_count(0)
 
 
 def test_a_hung_server_is_called_silent_and_not_compiling(visit, remote, album):

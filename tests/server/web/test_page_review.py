@@ -155,7 +155,7 @@ def test_a_list_is_kept_for_a_reload_and_made_again_when_it_is_stale(visit, db, 
     db.delete([f"{n:02}b" for n in range(26)])
     page.reload()
     expect(verdict(page)).to_contain_text("has changed since this list was made")
-    expect(page.locator("[data-fault='No longer stored']").first).to_be_attached()
+    expect(page.get_by_text("No longer stored").first).to_be_attached()
     press(page, "Look again")
     expect(heading(page, "No duplicates at this level")).to_be_visible()
 

@@ -24,9 +24,10 @@ from driving import (
     verdict,
 )
 from films import film
+from models import TEXT_MODEL, needs_models
 from palettedb_core import Item, StorageError
 from paths import FIXTURES
-from pictures import encoded, jpeg, photo
+from pictures import encoded, photo
 
 
 def test_a_picked_edit_finds_its_original_and_the_details_say_how(visit, reach, album):
@@ -102,35 +103,6 @@ def test_clicking_a_hit_searches_from_it_with_the_chosen_method_and_filter(visit
     expect(verdict(page)).to_have_text("No copy found")
 
 
-def test_a_dragged_box_finds_that_part_of_a_collage(visit, remote, album):
-    astronaut, collage = photo("astronaut"), Image.new("RGB", (600, 300))
-    collage.paste(photo("gravel").resize((300, 300)), (0, 0))
-    collage.paste(astronaut.crop((38, 0, 269, 231)).resize((300, 300)), (300, 0))
-    page = visit(remote(album))
-    pick(page, "collage.png", encoded(collage, "PNG"))
-    expect(ids_shown(page).first).to_be_visible()
-    drag(page, page.locator("#canvas"), (0.5, 0.01), (1.1, 1.2))
-    expect(page.locator("#method")).to_have_value("region")
-    expect(ids_shown(page)).to_have_text(["astronaut"])
-    press(page, "Details of astronaut")
-    query, stored = page.locator("#detail .framed").first, page.locator("#detail .framed").last
-    assert outlined(stored) == pytest.approx((0.1, 0, 0.7, 0.6), abs=0.04)
-    assert outlined(query) == pytest.approx((0.5, 0, 1, 1), abs=0.04)
-
-
-def test_a_part_is_selected_by_keyboard(visit, album):
-    page = visit(album, "#search?like=astronaut")
-    page.get_by_role("button", name="Select a part").press("Enter")
-    for key in ["ArrowLeft"] * 4 + ["ArrowUp"] * 12 + ["Shift+ArrowRight"] * 4 + ["Shift+ArrowDown"] * 4:
-        page.keyboard.press(key)
-    page.keyboard.press("Enter")
-    expect(verdict(page)).to_have_text("Found only in the picture that it was cut from")
-    assert outlined(page.locator("#search .card .framed")) == pytest.approx((0.15, 0, 0.75, 0.6), abs=0.04)
-    page.keyboard.press("Escape")
-    expect(page.locator("#method")).to_have_value("auto")
-    expect(page.get_by_role("button", name="Select a part")).to_be_focused()
-
-
 def test_colours_are_picked_and_their_shares_slid(visit, remote, album):
     page = visit(remote(album))
     open_view(page, "Colours")
@@ -176,17 +148,6 @@ def test_a_slow_search_is_stopped_by_the_next(visit, album):
     assert held.cancelled.wait(120)
     held.go_on.set()
     expect(ids_shown(page).first).to_have_text("moon")
-
-
-def test_a_part_too_small_to_look_up_is_not_called_absent(visit, album):
-    page = visit(album, "#search?like=astronaut&box=0.4,0.8,0.44,0.84")
-    expect(verdict(page)).to_have_text("This part is too small to look up")
-    pick(page, "stranger.jpg", jpeg(3, (400, 300)))
-    expect(verdict(page)).to_have_text("No copy found")
-    drag(page, page.locator("#canvas"), (0.1, 0.1), (0.15, 0.18))
-    expect(verdict(page)).to_have_text("This part is too small to look up")
-    drag(page, page.locator("#canvas"), (0.9, 0.9), (0.3, 0.3))
-    expect(verdict(page)).to_have_text("This part was not found")
 
 
 def test_a_flip_is_named_and_blink_and_swipe_line_the_pictures_up(visit, album):
@@ -258,30 +219,6 @@ def test_a_failed_show_more_keeps_the_hits(visit, many):
     expect(page.locator("#search .card a").nth(40)).to_be_focused()
 
 
-def test_a_tall_query_is_wide_enough_and_a_finger_moves_and_resizes_the_box(visit, album):
-    page = visit(album, viewport={"width": 380, "height": 760}, has_touch=True)
-    pick(page, "tall.jpg", jpeg(1, (200, 1200)))
-    expect(page.get_by_alt_text("The query")).to_have_js_property("naturalHeight", 1200)
-    assert page.locator("#canvas").bounding_box()["width"] >= 180
-    pick(page, "cat.jpg", encoded(photo("chelsea")))
-    expect(verdict(page)).to_have_text("Found 1 copy")
-    press(page, "Select a part")
-    screen = page.context.new_cdp_session(page)
-    for start, end, expected in (
-        ((0.5, 0.5), (0.6, 0.4), [0.35, 0.15, 0.85, 0.65]),
-        ((0.36, 0.16), (0.1, 0.3), [0.1, 0.3, 0.85, 0.65]),
-    ):
-        area, before = page.locator("#canvas").bounding_box(), page.url
-        points = [
-            {"x": area["x"] + x * area["width"], "y": area["y"] + y * area["height"]} for x, y in (start, end)
-        ]
-        for kind, touching in (("touchStart", points[:1]), ("touchMove", points[1:]), ("touchEnd", [])):
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touching})
-        expect(page).not_to_have_url(before)
-        box = re.search("box=([^&]*)", page.url)[1].split("%2C")
-        assert list(map(float, box)) == pytest.approx(expected, abs=0.01)
-
-
 def test_what_differs_is_outlined_in_every_mode(visit, album):
     marked = photo("chelsea")
     ImageDraw.Draw(marked).text((20, 200), "MONDAY", "white", font_size=36)
@@ -319,3 +256,35 @@ def test_a_video_and_a_pdf_are_shown_and_found(visit, reach, db):
     open_view(page, "Browse")
     expect(ids_shown(page)).to_have_text(list(files))
     pictures_are_loaded(page, "#browse img")
+
+
+@pytest.mark.parametrize("event", ["drop", "paste"])
+def test_the_files_that_are_not_searched_are_counted(visit, album, event):
+    page = visit(album)
+    file_event(page, event, "rocket.jpg", encoded(photo("rocket")), ["b.jpg", "c.jpg"])
+    expect(page.locator("#passed-over")).to_contain_text("This is rocket.jpg, and 2 others were left out")
+    page.get_by_role("link", name="Search from rocket").click()
+    expect(page.locator("#passed-over")).to_be_hidden()
+
+
+@needs_models
+def test_words_find_pictures_once_there_is_a_model(visit, remote, db):
+    db.index(Item(name, photo(name), {"n": n}) for n, name in enumerate(("chelsea", "coffee", "rocket")))
+    page = visit(db, "#search")
+    expect(page.locator("#words-hint")).to_contain_text("palettedb index album.db --model")
+    expect(page.get_by_label("Search by words")).to_be_hidden()
+    db.add_model(TEXT_MODEL)
+    expect(page.get_by_label("Search by words")).to_be_visible()
+    page = visit(remote(db), "#search")
+    for words, id in (("a rocket", "rocket"), ("a <b>cat</b>", "chelsea")):
+        page.get_by_label("Search by words").fill(words)
+        page.keyboard.press("Enter")
+        expect(ids_shown(page).first).to_have_text(id)
+    press(page, "Details of chelsea")
+    expect(page.get_by_role("dialog", name="Matched by meaning")).to_contain_text(words)
+    page.keyboard.press("Escape")
+    page.go_back()
+    page.reload()
+    expect(page.get_by_label("Search by words")).to_have_value("a rocket")
+    add_filter(page, "n", "is less than", "2")
+    expect(ids_shown(page)).to_have_text([it.id for it in db.query(text="a rocket", where={"n": {"lt": 2}})])

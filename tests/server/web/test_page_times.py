@@ -2,6 +2,7 @@
 
 import json
 
+from driving import read_filters
 from palettedb_core import Item
 from pictures import solid
 
@@ -25,9 +26,6 @@ READINGS = [
 
 def test_a_typed_time_is_a_period_in_any_spelling_and_zone(visit, db):
     db.index(Item(id, solid("red"), {"at": at}) for id, at in STORED.items())
-    read = """async ([fields, rows]) => {
-        const {filterOf} = await import("/static/js/values.js");
-        return rows.map(([condition, typed]) => filterOf(fields, "at", condition, typed).json);
-    }"""
-    for row, where in zip(READINGS, visit(db).evaluate(read, [db.fields(), READINGS]), strict=True):
+    rows = [("at", *row) for row in READINGS]
+    for row, where in zip(READINGS, read_filters(visit(db), rows), strict=True):
         assert "".join(db.ids(json.loads(where))) == row[2], row

@@ -3,8 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -30,21 +30,39 @@ def pages(file: BinaryIO) -> Generator[tuple[int, Pixels, str], None, None]:
         if count > limits.PDF_PAGES:
             raise PictureError(f"has {count:,} pages, past the limit of {limits.PDF_PAGES:,}", "too_large")
         for index in range(count):
-            try:
-                with closing(document[index]) as page:
-                    text = digest_of_text(page, () if index else enclosures(document))
-                    pixels = _drawn(page)
-            except pdfium.PdfiumError:
-                raise PictureError(f"is a damaged PDF: page {index + 1} cannot be read", "damaged") from None
+            with _page(document, index) as page:
+                text = digest_of_text(page, () if index else enclosures(document))
+                pixels = _drawn(page)
             yield count, pixels, text
 
 
-def first_page(file: BinaryIO, side: int) -> Iterator[Pixels]:
-    """With its longer side at most `side`."""
+def poster(file: BinaryIO, side: int) -> Iterator[Pixels]:
+    """The first page, with its longer side at most `side`."""
     with closing(pages(file)) as drawn:
-        image = Image.fromarray(next(drawn)[1])
-    image.thumbnail((side, side))
-    yield np.asarray(image)
+        yield _within(next(drawn)[1], side)
+
+
+def moments(file: BinaryIO, side: int, numbers: Sequence[float]) -> Iterator[Pixels | int]:
+    """Each of these pages, from 1, and then how many there are."""
+    with _opened(file) as document:
+        for number in numbers:
+            with _page(document, min(max(round(number), 1), len(document)) - 1) as page:
+                yield _within(_drawn(page), side)
+        yield len(document)
+
+
+def _within(pixels: Pixels, side: int) -> Pixels:
+    (image := Image.fromarray(pixels)).thumbnail((side, side))
+    return np.asarray(image)
+
+
+@contextmanager
+def _page(document: pdfium.PdfDocument, index: int) -> Iterator[pdfium.PdfPage]:
+    try:
+        with closing(document[index]) as page:
+            yield page
+    except pdfium.PdfiumError:
+        raise PictureError(f"is a damaged PDF: page {index + 1} cannot be read", "damaged") from None
 
 
 def _opened(file: BinaryIO) -> pdfium.PdfDocument:

@@ -1,7 +1,7 @@
 // The requests that views make. All but a job outlast an outage.
 
 import { persist } from "./connection.js";
-import { attempt, failure, offline } from "./http.js";
+import { attempt, offline, parsed, reported } from "./http.js";
 
 export const send = (...request) => persist(() => attempt(...request));
 
@@ -20,18 +20,21 @@ export const unshelve = (key, options) =>
     if (error.reason !== "not_found") throw error;
   });
 
-/** A search's `hits`, and the `seconds` that it took. */
-export const search = (path, args, signal, body) =>
+/** A search's `hits`, and the `seconds` that it took. `onProgress` hears how far a video or a PDF is. */
+export const search = (path, args, signal, body, onProgress) =>
   persist(async () => {
     const began = performance.now();
-    const { hits } = await attempt(path, args, { method: "POST", signal, body });
+    const { hits } = await (body
+      ? job(path, args, signal, onProgress, body)
+      : attempt(path, args, { method: "POST", signal }));
     return { hits, seconds: (performance.now() - began) / 1000 };
   });
 
 /** Runs long work to its result. Aborting `signal` stops it on the server too. */
-export async function job(path, args, signal, onProgress) {
-  const body = await attempt(path, args, { method: "POST", signal, read: (response) => response.body });
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+export async function job(path, args, signal, onProgress, body) {
+  const [headers, read] = [{ Accept: "application/x-ndjson" }, (response) => response.body];
+  const stream = await attempt(path, args, { method: "POST", signal, body, headers, read });
+  const reader = stream.pipeThrough(new TextDecoderStream()).getReader();
   for (let unfinished = ""; ;) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));
     signal.throwIfAborted();
@@ -39,8 +42,8 @@ export async function job(path, args, signal, onProgress) {
     const lines = value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();
-    for (const event of lines.map((line) => JSON.parse(line))) {
-      if (event.error) throw failure(event.error.reason, event.error.message);
+    for (const event of lines.map(parsed)) {
+      if (event.error) throw reported(event.error);
       if (!event.progress) return event.result;
       onProgress(event.progress);
     }

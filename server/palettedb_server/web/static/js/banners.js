@@ -1,9 +1,10 @@
-// Says that the database is out of reach, or still getting ready.
+// Says that the database is out of reach, is still getting ready, or keeps no thumbnails.
 
 import { database } from "./connection.js";
-import { byId } from "./dom.js";
+import { byId, counted } from "./dom.js";
 import { status } from "./http.js";
-import { adviceFor } from "./states.js";
+import { outbox } from "./outbox.js";
+import { adviceFor, notStored } from "./states.js";
 
 const FINAL = ["offline", "restarted", "unauthenticated"]; // the cure is a new start, with a new address
 const GRACE_MS = 1500; // kernels that are already compiled load in a moment
@@ -12,8 +13,19 @@ function say(node, words) {
   if (node.textContent !== words) node.textContent = words; // or it would be read aloud again
 }
 
+function showChoices() {
+  const { waiting, refused } = outbox;
+  const words = `${counted(waiting.length, "choice is", "choices are")} waiting to be stored. Keep this tab open.`;
+  say(byId("outage-choices"), waiting.length ? words : "");
+  byId("refused").hidden = !refused;
+  if (refused) say(byId("refused"), `A choice was waiting. ${notStored(refused)}`);
+}
+
+addEventListener("outbox", showChoices);
 addEventListener("heard", () => {
-  const { trouble } = database;
+  const { trouble, info } = database;
+  showChoices();
+  byId("no-thumbnails").hidden = info?.thumbnails !== false;
   byId("preparing").hidden = !status.preparing || Boolean(trouble) || performance.now() < GRACE_MS;
   byId("outage").hidden = !trouble;
   if (!trouble) return;

@@ -1,4 +1,6 @@
 // Selects a part of the query picture, by pointer or by keyboard.
+//
+// A box that has not been searched for is a draft. While there is one, the hits are out of sight.
 
 import { byId, clamp } from "./dom.js";
 import { insetOf } from "./pictures.js";
@@ -9,20 +11,27 @@ const LEAST_PIXELS = 6; // anything smaller was a click
 const GRIP_PIXELS = 16;
 const HINTS = {
   none: "Drag a box on the picture to search for that part.",
-  keys: "Arrows move it, Shift + arrows resize it, Enter searches.",
+  draft: "Drag it or a corner. Or arrows move it, and Shift + arrows resize it.",
   chosen: "Drag the box to move it, or a corner to resize it.",
 };
 
 const [canvas, outline] = [byId("canvas"), byId("box")];
-const [startButton, clearButton] = [byId("box-start"), byId("box-clear")];
+const [startButton, searchButton, clearButton] = ["start", "search", "clear"].map((it) => byId(`box-${it}`));
 let shown;
+let isDraft;
 
-export function showBox(box) {
-  shown = box;
+const rounded = (box) => box?.map((edge) => Number(edge.toFixed(3)));
+
+export const draftBox = () => (isDraft ? rounded(shown) : undefined);
+
+export function showBox(box, asDraft = false) {
+  [shown, isDraft] = [box, asDraft];
   outline.hidden = clearButton.hidden = !box;
   startButton.hidden = Boolean(box);
+  searchButton.hidden = !isDraft;
+  byId("search").classList.toggle("drafting", isDraft);
   if (box) outline.style.inset = insetOf(box);
-  byId("box-hint").textContent = !box ? HINTS.none : outline.matches(":focus") ? HINTS.keys : HINTS.chosen;
+  byId("box-hint").textContent = !box ? HINTS.none : isDraft ? HINTS.draft : HINTS.chosen;
 }
 
 function pointOf({ clientX, clientY }) {
@@ -68,7 +77,7 @@ function dragFrom(start, box) {
 export function listenForBox(onChoice) {
   const choose = (box) => {
     showBox(box);
-    onChoice(box?.map((edge) => Number(edge.toFixed(3))));
+    onChoice(rounded(box));
   };
   const clear = () => {
     choose(undefined);
@@ -94,19 +103,22 @@ export function listenForBox(onChoice) {
   });
   canvas.addEventListener("lostpointercapture", () => {
     drag = undefined;
-    showBox(shown);
+    showBox(shown, isDraft);
   });
 
   startButton.addEventListener("click", () => {
-    showBox([0.25, 0.25, 0.75, 0.75]);
+    showBox([0.25, 0.25, 0.75, 0.75], true);
     outline.focus();
   });
   clearButton.addEventListener("click", clear);
-  outline.addEventListener("focus", () => showBox(shown));
+  searchButton.addEventListener("click", () => {
+    choose(shown);
+    outline.focus({ preventScroll: true });
+  });
   outline.addEventListener("keydown", (event) => {
     const steps = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] };
     if (event.key in steps && !event.altKey)
-      showBox((event.shiftKey ? resized : moved)(shown, steps[event.key]));
+      showBox((event.shiftKey ? resized : moved)(shown, steps[event.key]), true);
     else if (event.key === "Enter") choose(shown);
     else if (event.key === "Escape") clear();
     else return;

@@ -6,7 +6,8 @@ const idsOf = (rows) => rows.map(({ file }) => file.id);
 export const CHOICES = {
   keep: {
     isOffered: (group, { role, file }) => role !== "apart" && !(role === "keeper" && file.is_chosen),
-    calls: ({ rows }, { file }) => [{ keep: file.id, unkeep: idsOf(rows.filter((row) => row.file.is_chosen)) }],
+    // All the others, since an earlier choice that is still waiting may keep one.
+    calls: ({ rows }, { file }) => [{ keep: file.id, unkeep: idsOf(rows).filter((id) => id !== file.id) }],
   },
   part: {
     isOffered: (group, { role }) => role === "spare",

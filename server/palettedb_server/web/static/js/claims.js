@@ -3,7 +3,7 @@
 import { button, counted } from "./dom.js";
 import { clearFilters, where } from "./filters.js";
 import { verifies } from "./methods.js";
-import { amend } from "./route.js";
+import { step } from "./route.js";
 
 const LEAST_PIXELS = 40; // a side of a part, under which it has too few keypoints
 
@@ -11,13 +11,21 @@ const copies = (count) => counted(count, "copy", "copies");
 
 const isCopy = (hit) => hit.is_copy;
 
-export function summaryOf({ method }, hits) {
-  const scope = where() ? "In the filter: " : "";
-  if (method === "region") return scope + counted(hits.length, "hit");
+const isSource = (hit) => hit.relation === "source";
+
+/** A stored picture is no copy of its own part, and to have a part is no edit. */
+export function asShown({ id, box, method }, hit) {
+  if (hit.id === id) return { ...hit, relation: "source", is_copy: false };
+  return (box || method === "region") && hit.is_copy ? { ...hit, relation: "contains" } : hit;
+}
+
+export function summaryOf({ method, box }, all) {
+  const [scope, hits] = [where() ? "In the filter: " : "", all.filter((hit) => !isSource(hit))];
+  if (method === "region") return scope + counted(hits.length, hits.length < all.length ? "other hit" : "hit");
   const count = (relation) => hits.filter((hit) => hit.relation === relation).length;
   const [related, lookalikes] = [count("related"), count("lookalike")];
   const kinds = [
-    verifies(method) && copies(hits.length - related - lookalikes),
+    verifies(method) && (box ? `${count("contains")} with the part` : copies(hits.filter(isCopy).length)),
     related && `${related} related`,
     lookalikes && counted(lookalikes, "lookalike"),
   ];
@@ -30,17 +38,15 @@ function isTooSmall({ box, width, height }) {
 
 function found({ id, method, box }, finds, isCut) {
   const [least, among] = [isCut ? "at least " : "", where() ? " in the filter" : ""];
-  if (box && finds.length === 1 && finds[0].id === id) {
-    return { title: `Found only in the picture that it was cut from${among && `,${among}`}` };
-  }
-  const what =
-    method === "region" ? `inside ${least}${counted(finds.length, "picture")}` : least + copies(finds.length);
+  const pictures = counted(finds.length, id && box ? "other picture" : "picture");
+  const what = box || method === "region" ? `inside ${least}${pictures}` : least + copies(finds.length);
   return { tone: "yes", title: `Found ${what}${among}` };
 }
 
-function notFound(query, hits) {
+function notFound(query, hits, hasSource) {
   const { id, method, box } = query;
-  const action = method !== "auto" && button("Show lookalikes", () => amend({ method: "auto" }));
+  const action = method !== "auto" && button("Show lookalikes", () => step({ method: "auto" }));
+  if (hasSource) return { title: "Found only in the picture that it was cut from", action };
   if (method === "region" && hits.length) {
     const advice = "The pictures below line up with it, but they differ from it or it shows too little.";
     return { title: "This part was not verified in any picture", advice, action };
@@ -56,7 +62,8 @@ function notFound(query, hits) {
     };
   }
   if (box || method === "region") {
-    const title = method === "region" ? "This part was not found" : "No copy of this part was found";
+    const asPart = box ? "This part was not found" : "No picture has all of this one as a part";
+    const title = method === "region" ? asPart : "No copy of this part was found";
     return {
       tone: "no",
       title,
@@ -73,15 +80,16 @@ function notFound(query, hits) {
  * `unfiltered()` gives the hits without the filter. `isCut` says that there may be more hits.
  */
 export async function verdictOf(query, hits, isCut, unfiltered) {
-  const { method } = query;
+  const { method, box } = query;
   if (!verifies(method)) {
-    const action = button("Check for copies", () => amend({ method: "auto" }));
+    const action = button("Check for copies", () => step({ method: "auto" }));
     return { title: "Not checked for copies", advice: `${method} only ranks by looks.`, action };
   }
   const finds = hits.filter(isCopy);
   if (finds.length) return found(query, finds, isCut && finds.length === hits.length);
-  if (where() && (await unfiltered()).some(isCopy)) {
-    const title = `The filter hides ${method === "region" ? "a picture with this part" : "a copy"}`;
+  const all = where() ? await unfiltered() : hits;
+  if (all.some(isCopy)) {
+    const title = `The filter hides ${box || method === "region" ? "a picture with this part" : "a copy"}`;
     return {
       tone: "hidden",
       title,
@@ -89,5 +97,5 @@ export async function verdictOf(query, hits, isCut, unfiltered) {
       action: clearFilters(),
     };
   }
-  return notFound(query, hits);
+  return notFound(query, hits, all.some(isSource));
 }

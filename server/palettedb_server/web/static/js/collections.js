@@ -5,14 +5,23 @@ import { byId } from "./dom.js";
 import { collection, status, token, withArguments } from "./http.js";
 import { currentRoute } from "./route.js";
 
-const picker = byId("collection");
+const PICKED = "picked"; // tells the next load to give the picker its focus back
+
+const [picker, opener] = [byId("collection"), byId("collection-open")];
+
+function revert() {
+  picker.value = collection;
+  opener.hidden = true;
+}
 
 function offer(names) {
+  const chosen = picker.value;
   const all = [...new Set([...names, collection])].sort();
   if (all.join() !== [...picker.options].map(({ value }) => value).join()) {
     picker.replaceChildren(...all.map((name) => new Option(name, name)));
   }
-  picker.value = collection;
+  if (all.includes(chosen)) picker.value = chosen;
+  else revert();
 }
 
 /** If they cannot be listed, a banner says why. */
@@ -23,14 +32,40 @@ byId("database").textContent = status.location.includes("://")
   ? status.location
   : status.location.split("/").at(-1);
 
+function open(name) {
+  revert(); // for a browser that keeps this page for Back
+  sessionStorage.setItem(PICKED, "yes");
+  location.assign(`${withArguments("/", { token, collection: name })}#${currentRoute().view}`);
+}
+
+/** A key changes a closed menu at once, so its choice waits for Enter or for the button. */
+function listen() {
+  let isByKey = false;
+  picker.addEventListener("focus", list);
+  picker.addEventListener("pointerdown", () => (isByKey = false));
+  picker.addEventListener("keydown", (event) => {
+    isByKey = event.key !== "Enter";
+    if (event.key === "Escape") revert();
+    if (isByKey || opener.hidden) return;
+    event.preventDefault();
+    open(picker.value);
+  });
+  picker.addEventListener("change", () => {
+    opener.hidden = !isByKey || picker.value === collection;
+    if (!isByKey) open(picker.value);
+  });
+  opener.addEventListener("click", () => open(picker.value));
+  opener.addEventListener("mousedown", (event) => event.preventDefault()); // Safari would not give it the focus
+  picker.parentNode.addEventListener("focusout", ({ relatedTarget }) => {
+    if (![picker, opener].includes(relatedTarget)) revert();
+  });
+}
+
 if (collection) {
   picker.hidden = false;
   offer([]);
   list();
-  picker.addEventListener("focus", list);
-  picker.addEventListener("change", () => {
-    const chosen = picker.value;
-    picker.value = collection; // for a browser that keeps this page for Back
-    location.assign(`${withArguments("/", { token, collection: chosen })}#${currentRoute().view}`);
-  });
+  listen();
+  if (sessionStorage.getItem(PICKED)) picker.focus();
+  sessionStorage.removeItem(PICKED);
 }

@@ -6,7 +6,7 @@ import { where } from "./filters.js";
 import { status } from "./http.js";
 import { bar } from "./pictures.js";
 import { Results } from "./results.js";
-import { amend, currentRoute } from "./route.js";
+import { amend, currentRoute, step } from "./route.js";
 import { notice } from "./states.js";
 
 // A word is sent as it is, and stands for its whole family. Its shade here is only what is drawn.
@@ -37,6 +37,7 @@ const results = new Results(byId("colors-results"), byId("colors-summary"));
 const ignoring = byId("ignore-background");
 const wanted = [];
 let timer;
+let adjusted; // the slider or the picker that made the present address. Its further moves are no new step
 
 const paintOf = (color) => WORDS[color] ?? color;
 const totalOf = (some) => some.reduce((sum, { share }) => sum + share, 0);
@@ -69,9 +70,9 @@ function add(color, share) {
     makeRoomFor(entry);
     draw();
     clearTimeout(timer);
-    timer = setTimeout(changed, PAUSE_MS);
+    timer = setTimeout(changed, PAUSE_MS, target);
   });
-  row.addEventListener("change", changed);
+  row.addEventListener("change", ({ target }) => changed(target));
   entry.remover.addEventListener("click", () => {
     wanted.splice(wanted.indexOf(entry), 1);
     row.remove();
@@ -113,11 +114,13 @@ function draw() {
 const spelled = () =>
   wanted.map(({ color, share }) => `${color.replace("#", "")}-${share}`).join("_") || undefined;
 
-function changed() {
+function changed(control) {
   clearTimeout(timer);
   timer = undefined;
   if (currentRoute().view !== "colors") return;
-  amend({ colors: spelled(), plain: ignoring.checked ? "ignored" : undefined, k: undefined });
+  const record = control && control === adjusted ? amend : step;
+  adjusted = control;
+  record({ colors: spelled(), plain: ignoring.checked ? "ignored" : undefined, k: undefined });
 }
 
 function take({ colors, plain }) {
@@ -152,7 +155,7 @@ export async function show(args) {
   });
 }
 
-ignoring.addEventListener("change", changed);
+ignoring.addEventListener("change", () => changed());
 byId("swatches").append(
   ...Object.entries(SWATCHES).map(([name, color]) =>
     element("button", {

@@ -1,17 +1,24 @@
 // The dialog that compares two pictures: side by side with their palettes, or one on the other.
 
-import { get } from "./api.js";
+import { get, superseding } from "./api.js";
 import { button, byId, element, redraw } from "./dom.js";
+import { facts } from "./facts.js";
+import { between, UNMOVED } from "./homography.js";
 import { overlay } from "./overlay.js";
-import { bar, facts, framed, legend } from "./pictures.js";
+import { bar, framed, legend } from "./pictures.js";
 import { linkTo } from "./route.js";
 import { failed, waiting } from "./states.js";
+import { placeInWords, timelines } from "./timelines.js";
+import { Zoom } from "./zoom.js";
 
 const MODES = { pair: "Side by side", blink: "Blink", swipe: "Swipe" };
 const MODE_KEYS = { p: "pair", b: "blink", s: "swipe" };
+const ZOOM_KEYS = { "+": 2, "=": 2, "-": 1 / 2 };
 
 const [dialog, title, body] = [byId("detail"), byId("detail-title"), byId("detail-body")];
+const nextSignal = superseding();
 let series;
+let shown; // the `comparison`, its `sides` at the chosen `moment`, their `zoom`, and the nodes that hold them
 let chosenMode = "pair";
 
 export async function storedSide(role, id, signal) {
@@ -19,30 +26,71 @@ export async function storedSide(role, id, signal) {
   return { role, name: id, id, colors: record.colors, record };
 }
 
-function figure(side) {
-  const { role, name, id, src, colors, record } = side;
+/** A palette is that of the first frame, so it is left out beside another. */
+function figure(side, extent) {
+  const { role, name, id, src, text, colors, record, at } = side;
+  const picture = id || src ? framed({ ...side, finePrint: true }) : text ? element("q", {}, text) : bar(colors);
+  const hasPalette = at === undefined && colors.length > 0;
   return element(
     "figure",
     { "aria-label": role },
-    element("figcaption", {}, element("p.hint", {}, role), element("p.name", {}, name)),
-    element("div.stage", {}, id || src ? framed(side) : bar(colors)),
-    bar(colors),
-    legend(colors),
+    element(
+      "figcaption",
+      {},
+      element("p.hint", {}, at === undefined ? role : `${role}, ${placeInWords(extent, at)}`),
+      element("p.name", {}, name),
+    ),
+    element("div.stage", {}, picture),
+    element("div.stack.palette", {}, hasPalette && [bar(colors), legend(colors)]),
     record && facts(record),
   );
 }
 
+function pair({ frames, corners }, sides) {
+  const figures = sides.map((side, at) => figure(side, frames?.extents[at]));
+  const maps = [corners ? between(corners) : UNMOVED, UNMOVED];
+  const panes = figures.map((each, at) => ({ stage: each.querySelector(".stage"), isDragged: true, ...maps[at] }));
+  return { node: element("div.pair", {}, figures), panes: panes.filter(({ stage }) => stage.querySelector("img")) };
+}
+
+function drawPictures() {
+  const { comparison, sides, zoom, pictures, modes } = shown;
+  const mode = comparison.corners ? chosenMode : "pair";
+  const { node, panes } = mode === "pair" ? pair(comparison, sides) : overlay(mode, sides, comparison.corners);
+  for (const each of modes) each.ariaPressed = each.dataset.key === mode;
+  redraw(pictures, node);
+  zoom.hold(panes);
+}
+
 function choose(mode) {
   chosenMode = mode;
-  if (series.comparison) draw(series.comparison);
+  if (shown?.sides) drawPictures();
+}
+
+async function turnToMoment(moment) {
+  const mine = Object.assign(shown, { moment });
+  const isWanted = () => mine === shown && mine.moment === moment;
+  mine.pictures.ariaBusy = true;
+  try {
+    const frames = (await mine.comparison.frames?.framesAt(moment)) ?? [];
+    if (!isWanted()) return;
+    mine.sides = mine.comparison.sides.map((side, at) => ({ ...side, ...frames[at] }));
+    drawPictures();
+  } catch (error) {
+    if (!isWanted()) return;
+    redraw(
+      mine.pictures,
+      failed("The frames could not be read", error, () => turnToMoment(moment)),
+    );
+  }
+  mine.pictures.ariaBusy = false;
 }
 
 function draw(comparison) {
-  const { reason, traits, sides, corners } = comparison;
-  const mode = corners ? chosenMode : "pair";
-  const modeButton = ([name, label]) =>
-    button(label, () => choose(name), "", { "aria-pressed": name === mode, "data-key": name });
-  const trait = (words) => element("li", {}, words);
+  const { reason, traits, sides, corners, frames } = comparison;
+  const modes = Object.entries(MODES).map(([key, label]) => button(label, () => choose(key), "", { "data-key": key }));
+  const [roles, trait] = [sides.map(({ role }) => role), (words) => element("li", {}, words)];
+  shown = { comparison, modes, zoom: new Zoom(), pictures: element("div.pictures", { tabindex: -1 }) };
   title.textContent = comparison.title;
   redraw(
     body,
@@ -51,32 +99,39 @@ function draw(comparison) {
       "div.row.wrapping",
       {},
       element("ul.traits", {}, traits.map(trait)),
-      corners &&
-        element("div.modes", { role: "group", "aria-label": "View" }, Object.entries(MODES).map(modeButton)),
+      shown.zoom.controls(sides[1].differences),
+      corners && element("div.modes", { role: "group", "aria-label": "View" }, modes),
     ),
-    mode === "pair" ? element("div.pair", {}, sides.map(figure)) : overlay(mode, comparison),
+    frames && timelines(roles, frames, turnToMoment),
+    shown.pictures,
     element("a.button", { href: linkTo("search", { like: sides[1].id }) }, "Search from this picture"),
   );
+  turnToMoment(0);
 }
 
 async function turnTo(at) {
-  const mine = (series = { ...series, at: (at + series.count) % series.count });
+  const signal = nextSignal();
+  series.at = (at + series.count) % series.count;
+  shown = undefined;
+  body.ariaBusy = true;
   try {
-    mine.comparison = await mine.comparisonAt(mine.at);
-    if (mine === series) draw(mine.comparison);
+    const comparison = await series.comparisonAt(series.at, signal);
+    signal.throwIfAborted();
+    draw(comparison);
   } catch (error) {
-    if (mine !== series) return;
+    if (signal.aborted) return;
     title.textContent = "Details";
     redraw(
       body,
       failed("The picture could not be read", error, () => turnTo(at)),
     );
   }
+  body.ariaBusy = false;
 }
 
 /**
- * Opens number `at` of `count` comparisons. `comparisonAt` gives a `title`, a `reason`, `traits` and two `sides`,
- * and `corners` where they were aligned.
+ * Opens number `at` of `count` comparisons. `comparisonAt(at, signal)` gives a `title`, a `reason`, `traits` and
+ * two `sides`, with `corners` where they were aligned, and `frames` where either has many.
  */
 export function openDetail(count, at, comparisonAt) {
   series = { count, comparisonAt };
@@ -89,9 +144,11 @@ export function openDetail(count, at, comparisonAt) {
 
 byId("detail-previous").addEventListener("click", () => turnTo(series.at - 1));
 byId("detail-next").addEventListener("click", () => turnTo(series.at + 1));
+dialog.addEventListener("close", () => dialog.open || nextSignal());
 dialog.addEventListener("keydown", ({ key, target, altKey, ctrlKey, metaKey }) => {
   if (altKey || ctrlKey || metaKey) return;
-  const step = !target.matches("input") && { ArrowLeft: -1, ArrowRight: 1 }[key];
+  const step = !target.matches("input, .zoomed") && { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (step) turnTo(series.at + step);
+  else if (key in ZOOM_KEYS) shown?.zoom.by(ZOOM_KEYS[key]);
   else if (key.toLowerCase() in MODE_KEYS) choose(MODE_KEYS[key.toLowerCase()]);
 });

@@ -2,13 +2,14 @@
 //
 // A list is drawn as the server gave it. After a choice, the server is asked again.
 
-import { get, job, post, shelve, superseding, unshelve } from "./api.js";
+import { get, job, shelve, superseding, unshelve } from "./api.js";
 import { CHOICES } from "./choices.js";
 import { command } from "./commands.js";
-import { database, persist, recheck, version } from "./connection.js";
+import { database, persist, reachable, recheck, version } from "./connection.js";
 import { button, byId, bytes, counted, element, redraw } from "./dom.js";
 import { noneMatch, where } from "./filters.js";
 import { attempt, collection, status } from "./http.js";
+import { deliver, enqueue, outbox, resumed } from "./outbox.js";
 import { FIRST_FILES, review } from "./review.js";
 import { amend, step } from "./route.js";
 import { emptyCollection, failed, notice, working } from "./states.js";
@@ -29,7 +30,7 @@ let asked = {}; // the `level` and the `filter`, a `key` for both, how many grou
 let list; // the server's answer about `count` pictures for a `key`, at a `version`
 let overtaken; // the name of a list whose files have since moved
 let finding;
-let choosing = Promise.resolve(); // the last of the choices under way
+let choosing = resumed; // the last of the choices under way
 let drawn = new Map(); // the groups' nodes, by all that they show
 
 const isCheap = () => database.info.count <= status.limits.regrouped;
@@ -67,10 +68,12 @@ async function openGroup(number) {
 
 function drawGroups() {
   const [all, before] = [listed(), drawn];
+  const heldUp = database.trouble ? outbox.waiting.map(({ id }) => id) : [];
   const entryOf = (group, at) => {
     const [number, isOpen] = [at + 1, asked.open.includes(at + 1)];
-    const key = JSON.stringify([group, number, isOpen]);
-    return [key, before.get(key) ?? review(group, number, { isOpen, choose, open: () => openGroup(number) })];
+    const waiting = heldUp.filter((id) => group.rows.some(({ file }) => file.id === id));
+    const [key, open] = [JSON.stringify([group, number, isOpen, waiting]), () => openGroup(number)];
+    return [key, before.get(key) ?? review(group, number, { isOpen, waiting, choose, open })];
   };
   drawn = new Map(all.slice(0, asked.shown).map(entryOf));
   const nodes = [...drawn.values()];
@@ -169,20 +172,17 @@ function catchUp() {
   else draw();
 }
 
-async function store(choice, id) {
-  const isIts = ({ file }) => file.id === id;
-  const group = list?.groups.find(({ keeper }) => keeper === id) ?? list?.groups.find(({ rows }) => rows.some(isIts));
-  const row = group?.rows.find(isIts);
-  if (!row || !CHOICES[choice].isOffered(group, row)) return;
-  await recheck();
-  const wasCurrent = isCurrent();
-  for (const call of CHOICES[choice].calls(group, row)) await post("choose", call);
-  await find(isCheap() ? undefined : { id, wasCurrent });
+async function store(choice) {
+  await reachable();
+  const wasCurrent = list && isCurrent();
+  await deliver(choice);
+  if (list) await find(isCheap() ? undefined : { id: choice.id, wasCurrent });
 }
 
-/** One after another, so that each is made on the list that the last one left. */
-function choose(choice, id) {
-  const stored = choosing.then(() => store(choice, id));
+/** Each is made on the list that is shown, and they are stored in turn. */
+function choose(name, group, row) {
+  const choice = enqueue(row.file.id, CHOICES[name].calls(group, row));
+  const stored = choosing.then(() => store(choice));
   const mine = (choosing = stored.catch(() => {})); // its caller hears of it
   groups.ariaBusy = "true";
   mine.then(() => mine === choosing && (groups.ariaBusy = null));
@@ -234,6 +234,7 @@ function onArrow(event) {
 levelChoice.append(...Object.entries(LEVELS).map(([level, words]) => new Option(words, level)));
 levelChoice.addEventListener("change", () => step({ level: levelChoice.value, groups: undefined, open: undefined }));
 addEventListener("heard", watchFiles);
+for (const news of ["heard", "outbox"]) addEventListener(news, () => outbox.waiting.length && list && drawGroups());
 groups.addEventListener("keydown", onArrow);
 more.addEventListener("click", async () => {
   const { shown } = asked;

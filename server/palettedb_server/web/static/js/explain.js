@@ -2,6 +2,8 @@
 
 import { storedSide } from "./detail.js";
 import { counted, percent } from "./dom.js";
+import { framesOf } from "./frames.js";
+import { between, cornersOf } from "./homography.js";
 import { verifies } from "./methods.js";
 import { areaOf, isPart, within } from "./pictures.js";
 import { RELATIONS } from "./relations.js";
@@ -32,20 +34,37 @@ export function traitsOf(match, first, second) {
   ].filter(Boolean);
 }
 
+function mapped(box, corners) {
+  const points = cornersOf(box).map(between(corners).into);
+  const [across, down] = [0, 1].map((axis) => points.map((point) => point[axis]));
+  return [Math.min(...across), Math.min(...down), Math.max(...across), Math.max(...down)];
+}
+
 /** The two sides with their outlines, and the second's `corners` in the whole of the first. */
-export function aligned(first, second, match) {
+function aligned(first, second, match) {
   if (!match) return { sides: [first, second] };
+  const { box, differences } = match;
   const shared = within(first.box, match.query_box);
+  const corners = match.corners.length === 4 && match.corners.map((corner) => within(first.box, corner));
+  const inFirst = corners ? differences.map((each) => mapped(each, corners)) : [];
   return {
     sides: [
-      { ...first, box: isPart(shared) && shared },
-      { ...second, box: isPart(match.box) && match.box, differences: match.differences },
+      { ...first, box: isPart(shared) && shared, differences: inFirst },
+      { ...second, box: isPart(box) && box, differences },
     ],
-    corners: match.corners.length === 4 && match.corners.map((corner) => within(first.box, corner)),
+    corners,
   };
 }
 
-function verdictOf({ method }, { relation }) {
+/** A match is that of the best pair of frames. It holds for one part, and its differences for one moment. */
+export async function compared(first, second, hit, signal) {
+  const frames = await framesOf([first, second], hit, signal);
+  const match = frames?.moments.length > 1 ? hit.match && { ...hit.match, differences: [] } : hit.match;
+  return { ...aligned(first, second, frames?.parts.length > 1 ? undefined : match), frames };
+}
+
+function verdictOf({ method, text }, { relation }) {
+  if (text) return ["Matched by meaning", "Words score low, so go by the order of the hits."];
   if (!method) return ["Matched by colour", "The score is 1 where the picture has just the wanted shares."];
   const { title, meaning } = RELATIONS[relation];
   if (relation !== "lookalike") return [title, meaning];
@@ -55,12 +74,12 @@ function verdictOf({ method }, { relation }) {
   return [title, `${meaning} ${caveat}`];
 }
 
-export async function explain(query, hit) {
+export async function explain(query, hit, signal) {
   const [title, reason] = verdictOf(query, hit);
   return {
     title,
     reason,
     traits: [`Score ${hit.score.toFixed(3)}`, ...traitsOf(hit.match, "query", "stored picture")],
-    ...aligned(query, await storedSide("Stored", hit.id), hit.match),
+    ...(await compared(query, await storedSide("Stored", hit.id, signal), hit, signal)),
   };
 }

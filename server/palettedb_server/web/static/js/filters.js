@@ -51,6 +51,8 @@ export function showFilters() {
   redraw(byId("chips"), ...parts().map(chip));
 }
 
+const count = async (filter) => (await get("count", { where: filter })).count;
+
 const complain = (error) => (byId("filter-error").textContent = error.message);
 
 /** The database judges a filter before any view uses it. */
@@ -59,7 +61,7 @@ function onSubmit(source, read) {
     event.preventDefault();
     try {
       const wanted = [...parts(), await read(source.elements)];
-      await get("count", { where: combined(wanted) });
+      await count(combined(wanted));
       if (!dialog.open) return;
       dialog.close();
       source.reset();
@@ -71,7 +73,7 @@ function onSubmit(source, read) {
 }
 
 onSubmit(form, async ({ field, condition, value }) =>
-  filterOf((await stored).fields, field.value, condition.value, value.value),
+  filterOf((await stored).fields, count, field.value, condition.value, value.value),
 );
 onSubmit(byId("json-form"), ({ json }) => {
   JSON.parse(json.value); // for its error

@@ -8,13 +8,14 @@ export class Grid {
   ids = [];
   active; // the id that Tab leads to
   #tiles = new Map();
+  #inView; // the first id of the first whole row on the screen
 
   /** `tileOf(id)` makes a focusable tile. `onNear(edge)` is called while the "start" or the "end" is close. */
   constructor(node, tileOf, onNear) {
     Object.assign(this, { node, tileOf, onNear });
     addEventListener("scroll", () => this.draw(), { passive: true });
     addEventListener("resize", () => this.draw());
-    node.addEventListener("keydown", (event) => this.#move(event));
+    addEventListener("keydown", (event) => this.#move(event));
   }
 
   /** `pitch` is the height of a row, and `above` is how much of the grid is past the top of the screen. */
@@ -61,8 +62,8 @@ export class Grid {
     const first = clamp(Math.floor(above / pitch) - SPARE_ROWS, 0, rows - 1);
     const end = clamp(Math.ceil((above + innerHeight) / pitch) + SPARE_ROWS, first + 1, rows);
     this.#keep(this.ids.slice(first * columns, end * columns), first * pitch, (rows - end) * pitch);
-    const inView = this.ids[clamp(Math.ceil(above / pitch), first, end - 1) * columns];
-    const tabStop = this.#tiles.has(this.active) ? this.active : inView;
+    this.#inView = this.ids[clamp(Math.ceil((above + this.#covered()) / pitch), first, end - 1) * columns];
+    const tabStop = this.#tiles.has(this.active) ? this.active : this.#inView;
     for (const [id, tile] of this.#tiles) tile.tabIndex = id === tabStop ? 0 : -1;
     return [first, rows - end];
   }
@@ -90,11 +91,21 @@ export class Grid {
     this.draw();
   }
 
+  /** The height of what stays at the top of the screen. */
+  #covered() {
+    return parseFloat(getComputedStyle(this.node).scrollMarginTop);
+  }
+
+  /** Wherever the focus is, since a tile takes it along when it scrolls away. */
   #move(event) {
+    if (!this.node.offsetWidth || !this.ids.length || event.target.closest?.("input, select, dialog")) return;
     const { columns } = this.measure();
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
     if (!step || event.altKey || event.metaKey) return;
     event.preventDefault();
-    this.focus(this.ids[this.ids.indexOf(this.active) + step]);
+    const { top, bottom } = event.target.getBoundingClientRect();
+    const isOnTile = event.target.parentNode === this.node && bottom > this.#covered() && top < innerHeight;
+    this.draw();
+    this.focus(isOnTile ? this.ids[this.ids.indexOf(this.active) + step] : this.#inView);
   }
 }

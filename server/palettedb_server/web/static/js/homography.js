@@ -13,12 +13,34 @@ function fromSquare([[x0, y0], [x1, y1], [x2, y2], [x3, y3]]) {
   ];
 }
 
+function matrixOf(points) {
+  const [[a, b, c], [d, e, f], [g, h, i]] = fromSquare(points);
+  return new DOMMatrix([a, d, 0, g, b, e, 0, h, 0, 0, 1, 0, c, f, 0, i]);
+}
+
+const by =
+  (matrix) =>
+  ([x, y]) => {
+    const point = matrix.transformPoint({ x, y });
+    return [point.x / point.w, point.y / point.w];
+  };
+
+/** Maps the points of a picture `into` another, in which it has these corners, and `outOf` that. */
+export const between = (corners) => ({ into: by(matrixOf(corners)), outOf: by(matrixOf(corners).inverse()) });
+
+export const cornersOf = ([left, top, right, bottom]) => [
+  [left, top],
+  [right, top],
+  [right, bottom],
+  [left, bottom],
+];
+
+export const UNMOVED = between(cornersOf([0, 0, 1, 1]));
+
 /** The transform of an element of this size that brings these four points of it, in fractions, to its corners. */
 export function ontoCorners(points, width, height) {
-  const [[a, b, c], [d, e, f], [g, h, i]] = fromSquare(points);
-  const inFractions = new DOMMatrix([a, d, 0, g, b, e, 0, h, 0, 0, 1, 0, c, f, 0, i]).inverse();
   return new DOMMatrix()
     .scale(width, height)
-    .multiply(inFractions)
+    .multiply(matrixOf(points).inverse())
     .scale(1 / width, 1 / height);
 }

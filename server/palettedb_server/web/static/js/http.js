@@ -7,6 +7,12 @@ export const token = address.get("token");
 
 export const failure = (reason, message) => Object.assign(new Error(message), { reason });
 
+/** A failure as the server sent it. One of the connection behind that server is in gRPC's words, so it is reworded. */
+export function reported({ reason, message }) {
+  const words = { unavailable: "cannot be reached", deadline_exceeded: "did not answer in time" }[reason];
+  return failure(reason, words ? `The database at ${status.location} ${words}.` : message);
+}
+
 export const offline = () => failure("offline", "The page's server does not answer.");
 
 /** An argument that is a list is repeated, and one that is missing is left out. */
@@ -23,17 +29,18 @@ const exact = (key, value, { source } = {}) =>
     ? BigInt(source)
     : value;
 
-const asJson = async (response) => JSON.parse((await response.text()) || "null", exact);
+export const parsed = (text) => JSON.parse(text || "null", exact);
+
+const asJson = async (response) => parsed(await response.text());
 
 /** A path with no leading slash is the API's. `read` takes the response, and the rest is for `fetch`. */
-export async function attempt(path, args = {}, { read = asJson, ...options } = {}) {
+export async function attempt(path, args = {}, { read = asJson, headers, ...options } = {}) {
   const scope = path.startsWith("/") ? {} : { collection: collection || undefined };
   const url = withArguments(new URL(path, API), { ...args, ...scope });
   try {
-    const response = await fetch(url, { ...options, headers: { Authorization: `Bearer ${token}` } });
+    const response = await fetch(url, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
     if (response.ok) return await read(response);
-    const { reason, message } = await response.json().catch(() => ({ message: response.statusText }));
-    throw failure(reason, message);
+    throw reported(await response.json().catch(() => ({ message: response.statusText })));
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error instanceof TypeError ? offline() : error;

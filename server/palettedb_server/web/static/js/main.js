@@ -17,12 +17,18 @@ import * as tune from "./tune.js";
 // A view's `show(args, own)` settles once it is drawn. `own` is what its `place()`, if it has one, once gave.
 const VIEWS = { browse, search, colors, duplicates, tune };
 
+// A view's heading stays on the screen, and what scrolls into view must clear it.
+const headings = new ResizeObserver(([{ target }]) =>
+  document.documentElement.style.setProperty("--heading", `${target.offsetHeight}px`),
+);
 let shown = {};
 
 function switchTo(name) {
   const heading = byId(name).querySelector("h1");
   for (const other of Object.keys(VIEWS)) byId(other).hidden = other !== name;
   heading.parentNode.append(byId("filters"));
+  headings.disconnect();
+  headings.observe(heading.parentNode);
   byId("filters").hidden = name === "tune";
   document.title = `${heading.textContent} · palettedb`;
 }

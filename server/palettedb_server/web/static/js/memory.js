@@ -2,8 +2,10 @@
 
 import { collection, token } from "./http.js";
 
-const nameOf = (key) => `${token.slice(0, 8)}/${collection}/${key}`;
+/** By default a `scope` is one start of the page. */
+const nameOf = (key, scope = token.slice(0, 8)) => `${scope}/${collection}/${key}`;
 
-export const recall = (key) => JSON.parse(sessionStorage.getItem(nameOf(key))) ?? undefined;
+export const recall = (key, scope) => JSON.parse(sessionStorage.getItem(nameOf(key, scope))) ?? undefined;
 
-export const remember = (key, value) => sessionStorage.setItem(nameOf(key), JSON.stringify(value ?? null));
+export const remember = (key, value, scope) =>
+  sessionStorage.setItem(nameOf(key, scope), JSON.stringify(value ?? null));

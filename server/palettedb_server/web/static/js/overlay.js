@@ -1,7 +1,7 @@
 // Lays the first picture of a comparison on the second, aligned, to blink or to swipe between them.
 
 import { button, clamp, element, percent } from "./dom.js";
-import { ontoCorners } from "./homography.js";
+import { between, cornersOf, ontoCorners } from "./homography.js";
 import { imageOf, outlinesOf } from "./pictures.js";
 
 /** A layer as large as the whole second picture, placed so that its shared part fills the frame. */
@@ -37,8 +37,9 @@ function swiping(frame) {
   return slider;
 }
 
-/** `mode` is "blink" or "swipe". */
-export function overlay(mode, { sides: [first, second], corners }) {
+/** `mode` is "blink" or "swipe". It gives a `node`, and its `panes` to zoom. */
+export function overlay(mode, sides, corners) {
+  const [first, second] = sides.map((side) => ({ ...side, finePrint: true }));
   const shared = second.box || [0, 0, 1, 1];
   const [left, top, right, bottom] = shared;
   const warped = imageOf(first);
@@ -55,11 +56,13 @@ export function overlay(mode, { sides: [first, second], corners }) {
     if (contentRect.width)
       warped.style.transform = ontoCorners(corners, contentRect.width, contentRect.height);
   }).observe(warped);
-  const note = "A stored picture is shown by its thumbnail, so it looks softer than its file.";
-  return element(
+  const note = "Only a thumbnail and any fine print are stored, so a stored picture looks softer than its file.";
+  const [stage, { into, outOf }] = [element("div.stage", {}, frame), between(cornersOf(shared))];
+  const node = element(
     "div.stack.overlaid",
     {},
-    element("div.stage", {}, frame),
+    stage,
     element("div.row", {}, element("p.hint", {}, note), mode === "blink" ? blinking(frame) : swiping(frame)),
   );
+  return { node, panes: [{ stage, into: outOf, outOf: into }] };
 }

@@ -1,6 +1,6 @@
-// Pictures with an outlined part, palettes, and lists of facts.
+// Pictures with an outlined part, and palettes.
 
-import { bytes, element, percent } from "./dom.js";
+import { element, percent } from "./dom.js";
 import { loadThumbnail } from "./thumbnails.js";
 
 const WHOLE_SHARE = 0.97;
@@ -17,11 +17,11 @@ export function within([left, top, right, bottom] = [0, 0, 1, 1], inner) {
   return inner.map((edge, at) => (at % 2 ? top + edge * (bottom - top) : left + edge * (right - left)));
 }
 
-/** Of an upload by its `src`, or of a stored picture by its `id`. */
-export function imageOf({ id, src }) {
+/** Of an upload by its `src`, or of a stored picture by its `id`, perhaps `at` a time or on a page. */
+export function imageOf({ id, src, at, finePrint }) {
   const image = element("img", { alt: "", draggable: "false" });
   if (src) image.src = src;
-  else loadThumbnail(image, id);
+  else loadThumbnail(image, { id, at, fine_print: finePrint });
   return image;
 }
 
@@ -63,23 +63,4 @@ export function legend(colors) {
       element("span.muted", {}, percent(share)),
     );
   return element("ul.legend", { "aria-hidden": "true" }, colors.map(entry));
-}
-
-/** Metadata as pairs of a field and its value in words. */
-export const spelled = (metadata) =>
-  Object.entries(metadata).map(([field, value]) => [field, [value].flat().join(", ")]);
-
-export const sizeOf = ({ width, height, format, file_size }) =>
-  [width ? `${width} × ${height}` : "No picture", format, file_size && bytes(file_size)]
-    .filter(Boolean)
-    .join(" · ");
-
-export function facts(record) {
-  const file = record.path ? [["File", record.path]] : [];
-  const pairs = [["Size", sizeOf(record)], ...file, ...spelled(record.metadata)];
-  return element(
-    "dl.facts",
-    {},
-    pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
-  );
 }

@@ -5,21 +5,26 @@ import { version } from "./connection.js";
 import { openDetail } from "./detail.js";
 import { button, byKey, clamp, counted, element, redraw } from "./dom.js";
 import { explain } from "./explain.js";
+import { spelled } from "./facts.js";
 import { noneMatch, where } from "./filters.js";
 import { status } from "./http.js";
 import { verifies } from "./methods.js";
-import { framed, idLine, isPart, spelled } from "./pictures.js";
+import { framed, idLine, isPart } from "./pictures.js";
 import { badge, RELATIONS } from "./relations.js";
 import { amend, linkTo } from "./route.js";
-import { emptyCollection, failed, waiting } from "./states.js";
+import { emptyCollection, failed, notice, waiting, working } from "./states.js";
 
 const FIRST_HITS = 40;
+const STAGES = { sending: "Sending the file", reading: "Reading the file" };
 const PATIENCE_MS = 700; // until then the last hits stay, so that a quick search does not flicker
 
 const asText = (value) => JSON.stringify(value, (key, each) => (typeof each === "bigint" ? `${each}` : each));
 
-/** A thumbnail that searches from its picture, above a line with a Details button. */
-function card({ id, score, match, metadata }, method, open) {
+/** A thumbnail of a frame that matches, which searches from its record, above a Details button. */
+function card({ id, score, match, metadata, spans, pages }, method, open) {
+  const [start, end] = spans[0] ?? [];
+  const at = end ? (start + end) / 2 : pages[0]?.[0];
+  const outlines = spans.length + pages.length < 2 && match;
   const note = spelled(metadata)
     .map((pair) => pair.join(": "))
     .join(" · ");
@@ -34,7 +39,7 @@ function card({ id, score, match, metadata }, method, open) {
         "aria-label": `Search from ${id}`,
         "data-key": `hit ${id}`,
       },
-      framed({ id, box: isPart(match?.box) && match.box, differences: match?.differences }),
+      framed({ id, at, box: isPart(outlines?.box) && match.box, differences: outlines?.differences }),
     ),
     element(
       "div.row",
@@ -60,7 +65,7 @@ const verdictLine = ({ tone = "plain", title, advice, action }) =>
 function bands({ hits, query }, chosenMethod) {
   const inOrder = Object.keys(RELATIONS).flatMap((name) => hits.filter(({ relation }) => relation === name));
   const open = (hit) => () =>
-    openDetail(hits.length, inOrder.indexOf(hit), (at) => explain(query, inOrder[at]));
+    openDetail(hits.length, inOrder.indexOf(hit), (at, signal) => explain(query, inOrder[at], signal));
   const cards = (some, label) =>
     element(
       "ul.cards",
@@ -93,8 +98,8 @@ export class Results {
   }
 
   /**
-   * Shows the search that an address's `args` stand for. `ask(k, signal)` gives its `hits`, `seconds` and
-   * `summary`, the `query` to set beside each hit, and any `verdict`.
+   * Shows the search that an address's `args` stand for. `ask(k, signal, onProgress)` gives its `hits`, `seconds`
+   * and `summary`, the `query` to set beside each hit, and any `verdict`.
    */
   async run(args, ask) {
     const { k: given, ...rest } = args;
@@ -103,10 +108,17 @@ export class Results {
     const isListed = wanted.search === this.#shown.search;
     this.node.ariaBusy = !isListed;
     if (isListed && k === this.#shown.k && wanted.version === this.#shown.version) return;
-    const showWaiting = () => signal.aborted || this.#settle("", [waiting("Searching")], true);
+    const retry = () => this.run(args, ask);
+    const stopped = () => this.reset(notice("The search was stopped", "", button("Try again", retry)));
+    const [spinner, bar] = [waiting("Searching"), working("Searching", stopped, STAGES)];
+    const showWaiting = () => signal.aborted || this.#settle("", [spinner], true);
     const timer = isListed ? undefined : setTimeout(showWaiting, PATIENCE_MS);
+    function onProgress(progress) {
+      spinner.replaceWith(bar.node);
+      bar.report(progress);
+    }
     try {
-      const answer = await ask(k, signal);
+      const answer = await ask(k, signal, onProgress);
       const isEmpty = !answer.hits.length && !(await get("count", { where: where() }, signal)).count;
       signal.throwIfAborted();
       if (isEmpty && answer.verdict?.tone !== "hidden")
@@ -114,7 +126,6 @@ export class Results {
       else this.#list(answer, wanted, args.method);
     } catch (error) {
       if (signal.aborted) return;
-      const retry = () => this.run(args, ask);
       if (isListed && k > this.#shown.k)
         redraw(this.#foot, failed("No more hits could be found", error, retry));
       else

@@ -3,12 +3,13 @@
 import { post } from "./api.js";
 import { CHOICES } from "./choices.js";
 import { openDetail, storedSide } from "./detail.js";
-import { button, counted, element, redraw } from "./dom.js";
-import { aligned, traitsOf } from "./explain.js";
+import { button, byKey, counted, element, redraw } from "./dom.js";
+import { compared, traitsOf } from "./explain.js";
+import { sizeOf } from "./facts.js";
 import { status } from "./http.js";
-import { framed, sizeOf } from "./pictures.js";
+import { framed } from "./pictures.js";
 import { badge, RELATIONS } from "./relations.js";
-import { adviceFor } from "./states.js";
+import { notStored } from "./states.js";
 
 export const FIRST_FILES = 12;
 const RIVAL_HITS = 20;
@@ -25,37 +26,42 @@ function evidence({ rows }, { role, file }) {
   return reason ? `Suggested, since it ${status.reasons[reason]}.` : "";
 }
 
-async function comparison({ keeper, rows }, file) {
+async function comparison({ keeper, rows }, file, signal) {
   const [{ hits }, ...sides] = await Promise.all([
-    post("query", { like: keeper, k: Math.min(rows.length + RIVAL_HITS, status.limits.k) }),
-    storedSide("Keeper", keeper),
-    storedSide("Other file", file.id),
+    post("query", { like: keeper, k: Math.min(rows.length + RIVAL_HITS, status.limits.k) }, signal),
+    storedSide("Keeper", keeper, signal),
+    storedSide("Other file", file.id, signal),
   ]);
-  const { match } = hits.find(({ id }) => id === file.id) ?? {};
+  const hit = hits.find(({ id }) => id === file.id) ?? {};
   const { title, meaning } = RELATIONS[file.relation];
   return {
     title,
     reason: meaning,
-    traits: traitsOf(match, "keeper", "other file"),
-    ...aligned(...sides, match),
+    traits: traitsOf(hit.match, "keeper", "other file"),
+    ...(await compared(...sides, hit, signal)),
   };
 }
 
-/** `choose(choice, id)` stores a choice, and `open()` asks for a long group to be shown whole. */
-export function review(group, number, { isOpen, choose, open }) {
+/**
+ * `choose(choice, group, row)` stores a choice, and `open()` asks for a long group to be shown whole. `waiting` has
+ * the ids of the files whose choices an outage holds up.
+ */
+export function review(group, number, { isOpen, waiting, choose, open }) {
   const node = element("li.panel.group", { tabindex: -1 });
   const { keeper, rows } = group;
   const others = rows.map(({ file }) => file).filter(({ id }) => id !== keeper);
   const compare = (file) =>
     others.length &&
-    openDetail(others.length, Math.max(0, others.indexOf(file)), (at) => comparison(group, others[at]));
+    openDetail(others.length, Math.max(0, others.indexOf(file)), (at, signal) =>
+      comparison(group, others[at], signal),
+    );
 
-  async function act(choice, { file }) {
-    node.querySelector(`[data-key="${CSS.escape(`file ${file.id}`)}"]`).focus({ preventScroll: true });
+  async function act(choice, row) {
+    byKey(`file ${row.file.id}`, node).focus({ preventScroll: true });
     try {
-      await choose(choice, file.id);
+      if (CHOICES[choice].isOffered(group, row)) await choose(choice, group, row);
     } catch (error) {
-      draw(element("p.problem", { role: "alert" }, `Not stored: ${error.message}. ${adviceFor(error)}`));
+      draw(element("p.problem", { role: "alert" }, notStored(error)));
     }
   }
 
@@ -101,7 +107,9 @@ export function review(group, number, { isOpen, choose, open }) {
         path && !path.endsWith(`/${id}`) && path !== id && element("p.path.muted", {}, `Id: ${id}`),
         element("p.muted", {}, sizeOf(file)),
         names.length && element("p.companions", {}, `Goes with ${names.join(", ")}`),
-        element("p.why", {}, evidence(group, row)),
+        waiting.includes(id)
+          ? element("p.why.waiting", {}, "Your choice is waiting to be stored.")
+          : element("p.why", {}, evidence(group, row)),
         element(
           "div.row.wrapping.actions",
           {},

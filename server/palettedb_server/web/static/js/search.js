@@ -1,17 +1,20 @@
-// Search by a picture, a stored picture, or a part of either.
+// Search by a file, a stored picture, a part of either, or words.
 
 import { post, search } from "./api.js";
-import { listenForBox, showBox } from "./box.js";
-import { summaryOf, verdictOf } from "./claims.js";
+import { draftBox, listenForBox, showBox } from "./box.js";
+import { asShown, summaryOf, verdictOf } from "./claims.js";
+import { database } from "./connection.js";
 import { storedSide } from "./detail.js";
-import { byId } from "./dom.js";
+import { byId, counted } from "./dom.js";
+import { facts } from "./facts.js";
 import { where } from "./filters.js";
 import { status } from "./http.js";
-import { aboutMethod, offerMethods } from "./methods.js";
-import { bar, facts, imageOf } from "./pictures.js";
+import { aboutMethod, offerMethods, verifies } from "./methods.js";
+import { bar, imageOf } from "./pictures.js";
 import { Results } from "./results.js";
-import { amend, step } from "./route.js";
+import { step } from "./route.js";
 import { loadUpload } from "./uploads.js";
+import { askByWords, showWords } from "./words.js";
 
 const THUMBNAIL_SIDE = 160;
 
@@ -35,17 +38,17 @@ async function subjectOf({ like, upload, name = "The file" }, signal) {
 
 function showSubject(subject) {
   if (panel.hidden) {
-    canvas.querySelector("img").replaceWith(Object.assign(imageOf(subject), { alt: "The query" }));
-    delete canvas.dataset.fault;
+    canvas.replaceChildren(Object.assign(imageOf(subject), { alt: "The query" }), byId("box"));
     byId("query-palette").replaceChildren();
   }
+  panel.classList.toggle("unseeable", !subject.src && !(database.info.thumbnails && subject.record.width));
   panel.style.setProperty("--ratio", subject.width / subject.height || 1);
   byId("query-name").textContent = subject.name;
   byId("query-facts").replaceChildren(...(subject.record ? [facts(subject.record)] : []));
   panel.hidden = false;
 }
 
-async function ask(args, { box, method }, k, signal) {
+async function ask(args, { box, method }, k, signal, onProgress) {
   const subject = await subjectOf(args, signal).catch((error) => {
     if (!signal.aborted) panel.hidden = true;
     throw error;
@@ -53,7 +56,7 @@ async function ask(args, { box, method }, k, signal) {
   signal.throwIfAborted();
   showSubject(subject);
   const part = { like: args.like, box: box && JSON.stringify(box) };
-  const itself = box ? undefined : args.like; // a stored picture is among its own hits
+  const itself = box && verifies(method) ? undefined : args.like; // a stored picture is among its own hits
   const body = box ? subject.preview : subject.bytes;
   async function others(count, filter) {
     const asked = {
@@ -62,39 +65,44 @@ async function ask(args, { box, method }, k, signal) {
       k: Math.min(itself ? count + 1 : count, status.limits.k),
       where: filter,
     };
-    const { hits, seconds } = await search("query", asked, signal, body);
-    return { hits: hits.filter(({ id }) => id !== itself).slice(0, count), seconds };
+    const { hits, seconds } = await search("query", asked, signal, body, onProgress);
+    const kept = hits.filter(({ id }) => id !== itself).slice(0, count);
+    return { hits: kept.map((hit) => asShown({ ...subject, box, method }, hit)), seconds };
   }
   const { hits, seconds } = await others(k, where());
-  const { colors } = itself ? subject : await post("colors", part, signal, body);
-  byId("query-palette").replaceChildren(bar(colors));
+  const { colors } = args.like && !box ? subject : await post("colors", part, signal, body);
+  byId("query-palette").replaceChildren(colors.length ? bar(colors) : "");
   const query = { ...subject, box, method, colors };
   const isCut = hits.length >= Math.min(k, status.limits.k - 1);
   const verdict = await verdictOf(query, hits, isCut, async () => (await others(k)).hits);
   return { hits, seconds, query, verdict, summary: summaryOf(query, hits) };
 }
 
+/** What is drawn is what was searched, so a draft stays only while the address does. */
 export async function show(args) {
-  const hasSubject = Boolean(args.like || args.upload);
+  const hasPicture = Boolean(args.like || args.upload);
   const box = boxIn(args.box);
   const method = args.method ?? (box ? "region" : "auto");
-  const isNew = args.like !== current.like || args.upload !== current.upload;
-  if (isNew) {
+  if (["like", "upload", "text"].some((name) => args[name] !== current[name])) {
     results.reset();
     panel.hidden = true;
   }
-  if (isNew || args.box !== current.box) showBox(box);
+  if (JSON.stringify(args) !== JSON.stringify(current)) showBox(box);
   current = args;
-  byId("search-start").hidden = hasSubject;
-  byId("search-body").hidden = !hasSubject;
+  showWords(args.text);
+  byId("search-start").hidden = hasPicture || Boolean(args.text);
+  byId("search-body").hidden = !byId("search-start").hidden;
+  byId("passed-over").hidden = !(args.others > 0);
+  byId("passed-over").textContent =
+    `One file is searched at a time. This is ${args.name}, and ${counted(Number(args.others), "other was", "others were")} left out.`;
   methodChoice.value = method;
   byId("method-hint").textContent = aboutMethod(method);
-  if (hasSubject) await results.run(args, (k, signal) => ask(args, { box, method }, k, signal));
+  if (hasPicture) await results.run(args, (...how) => ask(args, { box, method }, ...how));
+  else if (args.text) await results.run(args, (k, signal) => askByWords(args.text, k, signal));
 }
 
+const searchFor = (box, method) => step({ box: box?.join(","), method, k: undefined });
+
 offerMethods(methodChoice);
-methodChoice.addEventListener("change", () => amend({ method: methodChoice.value, k: undefined }));
-listenForBox((box) => {
-  const keepsMethod = box && current.box;
-  step({ box: box?.join(","), method: keepsMethod ? current.method : undefined, k: undefined });
-});
+methodChoice.addEventListener("change", () => searchFor(draftBox() ?? boxIn(current.box), methodChoice.value));
+listenForBox((box) => searchFor(box, box && current.box ? current.method : undefined));

@@ -1,14 +1,14 @@
 // What a view shows when it has nothing else: empty, waiting, at work, or failed.
 
 import { command } from "./commands.js";
-import { button, element, whole } from "./dom.js";
+import { button, element, percent, whole } from "./dom.js";
 import { linkTo } from "./route.js";
 
 const NOT_A_PICTURE = ["empty", "not_a_picture", "unsupported_format", "damaged", "too_large", "unreadable"];
 const ADVICE = {
   offline: "Start “palettedb ui” again in the terminal, and open the address that it prints.",
   restarted: "“palettedb ui” was started again. Open the address that it printed.",
-  unavailable: "Check that “palettedb serve” is running at that address.",
+  unavailable: "Check that “palettedb serve” is running there. “palettedb info” gives the cause.",
   silent: "It may be overloaded, hung or cut off.",
   deadline_exceeded: "The server took too long over it.",
   gone: "Drop, paste or choose it again.",
@@ -21,7 +21,7 @@ const ADVICE = {
   unauthenticated: "Start “palettedb ui” with the server's token in PALETTEDB_TOKEN.",
   invalid_argument: "Change the settings, then try again.",
   limit_exceeded: "Change the settings, then try again.",
-  ...Object.fromEntries(NOT_A_PICTURE.map((reason) => [reason, "Drop, paste or choose another picture."])),
+  ...Object.fromEntries(NOT_A_PICTURE.map((reason) => [reason, "Drop, paste or choose another file."])),
 };
 
 export const notice = (title, advice, ...actions) =>
@@ -37,9 +37,11 @@ export const emptyCollection = () =>
 export const adviceFor = ({ reason }) =>
   ADVICE[reason] ?? "The terminal that runs “palettedb ui” may say more.";
 
+export const notStored = (error) => `Not stored: ${error.message.replace(/\.$/, "")}. ${adviceFor(error)}`;
+
 export function failed(title, error, retry) {
   const action = [...NOT_A_PICTURE, "gone"].includes(error.reason)
-    ? element("button.primary", { "data-pick": "" }, "Choose a picture")
+    ? element("button.primary", { "data-pick": "" }, "Choose a file")
     : error.reason === "not_found"
       ? element("a.button", { href: linkTo("browse") }, "Browse the collection")
       : button("Try again", retry);
@@ -56,18 +58,18 @@ export function failed(title, error, retry) {
 export const waiting = (title) =>
   element("div.state", { role: "status" }, element("span.spinner"), element("h2", {}, title));
 
-/** A bar and a Cancel button. `report` takes a job's progress, whose stage `titles` may reword. */
+/** A bar and a Cancel button. `report` takes a job's or a file's progress, whose stage `titles` may reword. */
 export function working(title, cancel, titles = {}) {
   const heading = element("h2", { role: "status" }, title);
   const bar = element("progress", { "aria-label": "Progress" });
   const note = element("p", {}, "Starting");
   return {
     node: element("div.state", {}, heading, bar, note, button("Cancel", cancel)),
-    report({ stage, done, total }) {
+    report({ name, stage, done, total }) {
       const wording = titles[stage] ?? title;
       if (heading.textContent !== wording) heading.textContent = wording;
       Object.assign(bar, { max: total || 1, value: done });
-      note.textContent = `${whole(done)} of ${whole(total)}`;
+      note.textContent = name === undefined ? `${whole(done)} of ${whole(total)}` : percent(bar.position);
     },
   };
 }

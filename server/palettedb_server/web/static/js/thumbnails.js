@@ -1,13 +1,15 @@
 // Loads thumbnails as they near the screen, and again when the database has changed.
 
-import { send } from "./api.js";
-import { version } from "./connection.js";
+import { get, send } from "./api.js";
+import { database, version } from "./connection.js";
+import { element } from "./dom.js";
+import { standIn } from "./facts.js";
+import { failure } from "./http.js";
 
 const AT_ONCE = 4; // of a browser's six connections, so that a search never waits behind them
 const REMEMBERED = 1500;
-const FAULTS = { not_found: "No longer stored", no_thumbnail: "No thumbnail" };
 
-const known = new Map(); // by id: its `url`, the server's `tag`, and the `version` at which that held
+const known = new Map(); // by what was asked: its `url`, the server's `tag`, and the `version` at which that held
 const waiting = new Set();
 let loading = 0;
 let shownVersion;
@@ -20,40 +22,52 @@ const observer = new IntersectionObserver(
   { rootMargin: "400px" },
 );
 
-export function loadThumbnail(image, id) {
-  image.dataset.id = id;
-  if (known.has(id)) image.src = known.get(id).url;
-  if (!known.has(id) || known.get(id).version !== version()) observer.observe(image);
+/** `args` are those of the request. */
+export function loadThumbnail(image, args) {
+  const key = (image.dataset.asked = JSON.stringify(args));
+  if (known.has(key)) image.src = known.get(key).url;
+  if (!known.has(key) || known.get(key).version !== version()) observer.observe(image);
 }
 
-function forget(id) {
-  URL.revokeObjectURL(known.get(id)?.url);
-  known.delete(id);
+function forget(key) {
+  URL.revokeObjectURL(known.get(key)?.url);
+  known.delete(key);
 }
 
-async function urlOf(id) {
+async function urlOf(key) {
   const asked = version();
-  if (known.get(id)?.version === asked) return known.get(id).url;
+  if (known.get(key)?.version === asked) return known.get(key).url;
+  if (!database.info.thumbnails) throw failure("no_thumbnail");
   const read = async (response) => [response.headers.get("ETag"), await response.blob()];
-  const [tag, blob] = await send("thumbnail", { id }, { read });
-  if (known.get(id)?.tag !== tag) forget(id);
-  const url = known.get(id)?.url ?? URL.createObjectURL(blob);
-  known.set(id, { url, tag, version: asked });
+  const [tag, blob] = await send("thumbnail", JSON.parse(key), { read });
+  if (known.get(key)?.tag !== tag) forget(key);
+  const url = known.get(key)?.url ?? URL.createObjectURL(blob);
+  known.set(key, { url, tag, version: asked });
   if (known.size > REMEMBERED) forget(known.keys().next().value);
   return url;
 }
 
-async function load(image) {
-  const frame = image.parentNode.dataset;
+/** Gives what is to be shown in its place, if it has no thumbnail. */
+async function fill(image) {
+  const key = image.dataset.asked;
   try {
-    const url = await urlOf(image.dataset.id);
+    const url = await urlOf(key);
     if (image.src !== url) image.src = url;
-    delete frame.fault;
+    return undefined;
   } catch (error) {
-    forget(image.dataset.id);
+    forget(key);
     image.removeAttribute("src");
-    frame.fault = FAULTS[error.reason] ?? error.message;
+    if (error.reason !== "no_thumbnail") throw error;
+    return standIn(await get("record", { id: JSON.parse(key).id }));
   }
+}
+
+async function load(image) {
+  const faultOf = ({ reason, message }) =>
+    element("p.stand-in.problem", {}, reason === "not_found" ? "No longer stored" : message);
+  const instead = await fill(image).catch(faultOf);
+  image.parentNode?.querySelector(".stand-in")?.remove();
+  if (instead) image.after(instead);
 }
 
 function loadNext() {
@@ -73,5 +87,5 @@ function loadNext() {
 addEventListener("heard", () => {
   if (shownVersion === version()) return;
   shownVersion = version();
-  for (const image of document.querySelectorAll("img[data-id]")) observer.observe(image);
+  for (const image of document.querySelectorAll("img[data-asked]")) observer.observe(image);
 });

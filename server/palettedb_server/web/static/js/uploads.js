@@ -1,4 +1,4 @@
-// A picture that is dropped, pasted or picked anywhere on the page starts a search.
+// A file that is dropped, pasted or picked anywhere on the page starts a search.
 
 import { asBlob, send, shelve, unshelve } from "./api.js";
 import { byId } from "./dom.js";
@@ -6,17 +6,21 @@ import { failure, status } from "./http.js";
 import { go } from "./route.js";
 
 let latest = {}; // the `key` of the one in use, and its `bytes` to come or all that was `loaded`
+const long = new Map(); // by key, the videos and PDFs that are too large to shelve, and so stay on disk
+
+const unreadable = (file) => () => {
+  throw failure("unreadable", `${file.name} cannot be read; it may be a folder`);
+};
+
+async function admitted(key, file) {
+  const body = await file.slice(0, status.limits.head_bytes).arrayBuffer().catch(unreadable(file));
+  await send("/large", { name: file.name, size: file.size }, { method: "POST", body });
+  return long.set(key, file).get(key);
+}
 
 /** Shelved first, so that the address leads to it after a reload too. */
 async function shelved(key, file) {
-  const limit = status.limits.file_bytes;
-  if (file.size > limit) {
-    throw failure("too_large", `${file.name} is larger than the limit of ${limit / 2 ** 20} MiB`);
-  }
-  const buffer = await file.arrayBuffer().catch(() => {
-    throw failure("unreadable", `${file.name} cannot be read; it may be a folder`);
-  });
-  const bytes = new Blob([buffer]);
+  const bytes = new Blob([await file.arrayBuffer().catch(unreadable(file))]);
   await shelve(key, bytes);
   return bytes;
 }
@@ -24,7 +28,8 @@ async function shelved(key, file) {
 /** The file's `bytes`, and a `preview` from the server, since a browser cannot show HEIC or TIFF. */
 export async function loadUpload(key, name, signal) {
   if (latest.key === key && latest.loaded) return latest.loaded;
-  const bytes = await (latest.key === key ? latest.bytes : unshelve(key, { read: asBlob, signal }));
+  const inHand = latest.key === key ? latest.bytes : long.get(key);
+  const bytes = await (inHand ?? unshelve(key, { read: asBlob, signal }));
   if (!bytes) throw failure("gone", `${name} is no longer kept by this page`);
   const preview = await send("preview", { name }, { method: "POST", body: bytes, read: asBlob, signal });
   const { width, height } = await createImageBitmap(preview);
@@ -38,10 +43,11 @@ function use(upload) {
   latest = upload;
 }
 
-function searchFor(file) {
+function searchFor([file, ...others]) {
+  if (!file) return;
   const key = crypto.randomUUID().slice(0, 8);
-  use({ key, bytes: shelved(key, file) });
-  go("search", { upload: key, name: file.name });
+  use({ key, bytes: (file.size > status.limits.file_bytes ? admitted : shelved)(key, file) });
+  go("search", { upload: key, name: file.name, others: others.length || undefined });
 }
 
 const picker = byId("file");
@@ -50,10 +56,10 @@ const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 
 addEventListener("click", (event) => event.target.closest("[data-pick]") && picker.click());
 picker.addEventListener("change", () => {
-  if (picker.files.length) searchFor(picker.files[0]);
+  searchFor(picker.files);
   picker.value = "";
 });
-addEventListener("paste", ({ clipboardData: { files } }) => files.length && searchFor(files[0]));
+addEventListener("paste", ({ clipboardData: { files } }) => searchFor(files));
 addEventListener("dragover", (event) => {
   if (!hasFiles(event)) return;
   event.preventDefault();
@@ -64,5 +70,5 @@ addEventListener("drop", (event) => {
   if (!hasFiles(event)) return;
   event.preventDefault();
   cover.hidden = true;
-  if (event.dataTransfer.files.length) searchFor(event.dataTransfer.files[0]);
+  searchFor(event.dataTransfer.files);
 });

@@ -1,5 +1,7 @@
 // Reads a typed condition by what its field holds. Filters stay JSON text, which keeps 64-bit integers exact.
 
+import { isDate, periodIn, testOf } from "./dates.js";
+
 export const CONDITIONS = {
   in: "is",
   nin: "is not",
@@ -12,10 +14,7 @@ export const CONDITIONS = {
 };
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const GROUPED = /^[-+]?[1-9]\d{0,2}([,_\s]\d{3})+(\.\d*)?$/;
-const STORED_DATE = /^\d{4}-\d\d(-\d\d|$)/;
-const TYPED_DATE = /^(\d{4})(?:[-/](0?[1-9]|1[0-2])(?:[-/](0?[1-9]|[12]\d|3[01])(?:[T ](\d.*))?)?)?$/i;
-const TYPED_TIME =
-  /^([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d)([.,]\d+)?)?)? ?(Z|UTC|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?$/i;
+const LIKE_A_DATE = /^\d+([-/.]\d+)+$/;
 const TRUTHS = new Map(Object.entries({ true: "true", yes: "true", false: "false", no: "false" }));
 
 const text = JSON.stringify;
@@ -28,20 +27,20 @@ function refuse(message) {
 function kindsOf(ends) {
   const of = (...types) => ends.filter((end) => types.includes(typeof end));
   const [numbers, texts] = [of("number", "bigint"), of("string")];
-  const date = texts.some((end) => STORED_DATE.test(end));
-  return { numbers, texts, date, hasTruths: of("boolean").length > 0 };
+  const date = texts.some(isDate);
+  return { numbers, texts, date, hasOtherText: !texts.every(isDate), hasTruths: of("boolean").length > 0 };
 }
 
 /** What a field holds, in words. */
 export function holdings(ends) {
-  const { numbers, texts, date, hasTruths } = kindsOf(ends);
+  const { numbers, texts, date, hasOtherText, hasTruths } = kindsOf(ends);
   const range = (noun, some) => {
     const [least, most] = some.map((end) => (typeof end === "string" ? `“${end.slice(0, 40)}”` : `${end}`));
     return some.length > 0 && `${noun} ${least === most ? `(${least})` : `from ${least} to ${most}`}`;
   };
   const kinds = [
     range("numbers", numbers),
-    range(date ? "dates" : "text", texts),
+    range(!date ? "text" : hasOtherText ? "dates and text" : "dates", texts),
     hasTruths && "true or false",
   ];
   return kinds.filter(Boolean).join(", and ") || "only empty lists";
@@ -63,57 +62,23 @@ function numberIn(typed) {
   return Math.abs(bare) < 2 ** 53 ? `${Number(bare)}` : Number(bare).toExponential();
 }
 
-/** A year, a month, a day or a time: its `first` bound, its `last`, and whether that is within it. */
-function periodIn(typed) {
-  const [, year, month, day, time] = typed.match(TYPED_DATE) ?? [];
-  const date = [year, month, day].filter(Boolean).map((part) => part.padStart(2, "0"));
-  const first = date.join("-");
-  if (time) return timeIn(first, time);
-  return first && { first, last: `${first}~`, words: first }; // "~" sorts after any rest of a date
-}
-
-/** Both bounds are whole ISO times, which the database compares as times and not as text. */
-function timeIn(day, typed) {
-  const [, hour, minute, second, fraction = "", zone = ""] = typed.match(TYPED_TIME) ?? [];
-  if (!hour) return undefined;
-  const clock = `${day}T${hour.padStart(2, "0")}:${minute ?? "00"}:${second ?? "00"}`;
-  const [seconds, letters] = second ? [1, 19] : minute ? [60, 16] : [3600, 13];
-  const start = Date.parse(`${clock}Z`);
-  if (!new Date(start).toJSON()?.startsWith(day)) return undefined;
-  const next = new Date(start + 1000 * seconds).toJSON().slice(0, 19);
-  const [first, words] = [clock + fraction + zone, clock.slice(0, letters) + fraction + zone];
-  return fraction ? { first, last: first, isClosed: true, words } : { first, last: next + zone, words };
-}
-
-/** Every date sorts from "0" to ":". */
-function ofPeriod(condition, { first, last, isClosed }) {
-  const [until, after] = isClosed ? ["lte", "gt"] : ["lt", "gte"];
-  const spans = {
-    lt: { gte: "0", lt: first },
-    lte: { gte: "0", [until]: last },
-    gt: { [after]: last, lt: ":" },
-    gte: { gte: first, lt: ":" },
-  };
-  return text(spans[condition] ?? { gte: first, [until]: last });
-}
-
 function whyNot(field, ends, typed) {
   const { numbers, date } = kindsOf(ends);
   const remedy =
     numbers.length && /^[-+]?\d*,\d+$/.test(typed)
       ? "Write a fraction with a point, such as 1.5."
       : date
-        ? "Write a date with its year first, such as 2024, 2024-05 or 2024-05-31."
+        ? `“${typed}” is not read as a date. Write its year first, such as 2024, 2024-05 or 2024-05-31.`
         : `“${typed}” is not one of those.`;
   return `“${field}” holds ${holdings(ends)}. ${remedy}`;
 }
 
 /** Equal to any reading of it that the field can hold. */
-function readEqual(field, ends, raw) {
-  const [{ numbers, texts, date, hasTruths }, typed] = [kindsOf(ends), raw.trim()];
+function readEqual(field, ends, raw, isStored) {
+  const [{ numbers, date, hasOtherText, hasTruths }, typed] = [kindsOf(ends), raw.trim()];
   const number = numbers.length > 0 && numberIn(typed);
   const truth = hasTruths && TRUTHS.get(typed.toLowerCase());
-  const isText = texts.length > 0 && !(date && /^\d\d?[-/.]\d\d?[-/.]\d+$/.test(typed));
+  const isText = isStored || (hasOtherText && !(date && LIKE_A_DATE.test(typed)));
   const readings = [number, truth, isText && text(typed), isText && text(raw)].filter(Boolean);
   if (!readings.length) refuse(whyNot(field, ends, typed));
   return { test: `{"in":[${[...new Set(readings)]}]}`, words: (!isText && (number || truth)) || typed };
@@ -136,25 +101,29 @@ function readBound(field, ends, condition, typed) {
   return { test: `{"${condition}":${text(typed)}}`, words: typed };
 }
 
-function read(field, ends, condition, raw) {
-  const [{ date, numbers }, typed] = [kindsOf(ends), raw.trim()];
+function read(field, ends, condition, raw, isStored) {
+  const [{ date, hasOtherText, numbers }, typed] = [kindsOf(ends), raw.trim()];
   const isOrder = !["in", "nin"].includes(condition);
   const quoted = typed.match(/^["“](.*)["”]$/s)?.[1];
   if (quoted !== undefined) {
     const operand = isOrder ? text(quoted) : `[${text(quoted)},${text(typed)}]`;
     return { test: `{"${isOrder ? condition : "in"}":${operand}}`, words: typed };
   }
-  const period = date && !(numbers.length && numberIn(typed)) && periodIn(typed);
-  if (period) return { test: ofPeriod(condition, period), words: period.words };
-  return isOrder ? readBound(field, ends, condition, typed) : readEqual(field, ends, raw);
+  const isText = hasOtherText && isStored && !isOrder && !isDate(typed);
+  const period = date && !isText && !(numbers.length && numberIn(typed)) && periodIn(typed);
+  if (period) return { test: testOf(condition, period), words: period.words };
+  return isOrder ? readBound(field, ends, condition, typed) : readEqual(field, ends, raw, isStored);
 }
 
-/** A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be. */
-export function filterOf(fields, typedField, condition, value) {
+/**
+ * A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be. `count(where)` asks
+ * the database, since the ends of a field do not show all that it holds.
+ */
+export async function filterOf(fields, count, typedField, condition, value) {
   const field = fieldNamed(fields, typedField) ?? refuse(`No picture has the field “${typedField.trim()}”.`);
   const { test, words } = ["exists", "missing"].includes(condition)
     ? { test: `{"exists":${condition === "exists"}}`, words: "" }
-    : read(field, fields[field], condition, value);
+    : read(field, fields[field], condition, value, (await count(text({ [field]: value.trim() }))) > 0);
   const json = `{${text(field)}:${test}}`;
   return {
     json: condition === "nin" ? `{"$not":${json}}` : json,
