@@ -15,8 +15,8 @@ function say(node, words) {
 
 function showChoices() {
   const { waiting, refused } = outbox;
-  const words = `${counted(waiting.length, "choice is", "choices are")} waiting to be stored. Keep this tab open.`;
-  say(byId("outage-choices"), waiting.length ? words : "");
+  const count = counted(waiting.length, "choice is", "choices are");
+  say(byId("outage-choices"), waiting.length ? `${count} waiting to be stored. Keep this tab open.` : "");
   byId("refused").hidden = !refused;
   if (refused) say(byId("refused"), `A choice was waiting. ${notStored(refused)}`);
 }

@@ -1,5 +1,6 @@
 // What a search may be said to show. Each "no" is only as wide as what was looked at.
 
+import { database } from "./connection.js";
 import { button, counted } from "./dom.js";
 import { clearFilters, where } from "./filters.js";
 import { verifies } from "./methods.js";
@@ -21,7 +22,8 @@ export function asShown({ id, box, method }, hit) {
 
 export function summaryOf({ method, box }, all) {
   const [scope, hits] = [where() ? "In the filter: " : "", all.filter((hit) => !isSource(hit))];
-  if (method === "region") return scope + counted(hits.length, hits.length < all.length ? "other hit" : "hit");
+  if (method === "region")
+    return scope + counted(hits.length, hits.length < all.length ? "other hit" : "hit");
   const count = (relation) => hits.filter((hit) => hit.relation === relation).length;
   const [related, lookalikes] = [count("related"), count("lookalike")];
   const kinds = [
@@ -71,7 +73,8 @@ function notFound(query, hits, hasSource) {
       action,
     };
   }
-  const advice = hits.length ? "None of the pictures below was verified as one." : "";
+  const unverified = hits.length ? "None of the pictures below was verified as one." : "";
+  const advice = database.info.thumbnails ? unverified : "Only hashes were compared, and they miss a crop.";
   return { tone: "no", title: "No copy found", advice, action };
 }
 

@@ -55,7 +55,7 @@ function listen() {
     if (!isByKey) open(picker.value);
   });
   opener.addEventListener("click", () => open(picker.value));
-  opener.addEventListener("mousedown", (event) => event.preventDefault()); // Safari would not give it the focus
+  opener.addEventListener("mousedown", (event) => event.preventDefault()); // Safari gives it no focus
   picker.parentNode.addEventListener("focusout", ({ relatedTarget }) => {
     if (![picker, opener].includes(relatedTarget)) revert();
   });

@@ -1,6 +1,8 @@
 // Reads a typed year, month, day or time as a period, and words a filter for it.
 
-const MONTHS = "january february march april may june july august september october november december".split(" ");
+const MONTHS = "january february march april may june july august september october november december".split(
+  " ",
+);
 const STORED = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?$/;
 const DATE = /^(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ](\d.*))?)?)?$/i;
 const WITH_A_NAME = [
@@ -8,7 +10,8 @@ const WITH_A_NAME = [
   /^(?<name>[a-z]{3,})\.? +(?<day>\d\d?),? +(?<year>\d{4})$/i,
   /^(?<year>\d{4}) +(?<name>[a-z]{3,})\.?(?: +(?<day>\d\d?))?$/i,
 ];
-const TIME = /^([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d)([.,]\d+)?)?)? ?(Z|UTC|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?$/i;
+const TIME =
+  /^([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d)([.,]\d+)?)?)? ?(Z|UTC|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?$/i;
 
 /** Whether the database takes a stored text for a time. */
 export const isDate = (text) => STORED.test(text);
@@ -19,7 +22,7 @@ function partsOf(typed) {
   return [year, `${1 + MONTHS.findIndex((month) => month.startsWith(name.toLowerCase()))}`, day];
 }
 
-/** Its `first` bound, its `last`, whether that `isClosed`, and its `words`. Nothing, if no calendar has it. */
+/** Its `first` and `last` bounds, whether it `isClosed`, and its `words`. Nothing, if no calendar has it. */
 export function periodIn(typed) {
   const [year, month, day, time] = partsOf(typed);
   const first = [year, month, day].flatMap((part) => part?.padStart(2, "0") ?? []).join("-");

@@ -29,7 +29,8 @@ export async function storedSide(role, id, signal) {
 /** A palette is that of the first frame, so it is left out beside another. */
 function figure(side, extent) {
   const { role, name, id, src, text, colors, record, at } = side;
-  const picture = id || src ? framed({ ...side, finePrint: true }) : text ? element("q", {}, text) : bar(colors);
+  const picture =
+    id || src ? framed({ ...side, finePrint: true }) : text ? element("q", {}, text) : bar(colors);
   const hasPalette = at === undefined && colors.length > 0;
   return element(
     "figure",
@@ -49,14 +50,22 @@ function figure(side, extent) {
 function pair({ frames, corners }, sides) {
   const figures = sides.map((side, at) => figure(side, frames?.extents[at]));
   const maps = [corners ? between(corners) : UNMOVED, UNMOVED];
-  const panes = figures.map((each, at) => ({ stage: each.querySelector(".stage"), isDragged: true, ...maps[at] }));
-  return { node: element("div.pair", {}, figures), panes: panes.filter(({ stage }) => stage.querySelector("img")) };
+  const panes = figures.map((each, at) => ({
+    stage: each.querySelector(".stage"),
+    isDragged: true,
+    ...maps[at],
+  }));
+  return {
+    node: element("div.pair", {}, figures),
+    panes: panes.filter(({ stage }) => stage.querySelector("img")),
+  };
 }
 
 function drawPictures() {
   const { comparison, sides, zoom, pictures, modes } = shown;
   const mode = comparison.corners ? chosenMode : "pair";
-  const { node, panes } = mode === "pair" ? pair(comparison, sides) : overlay(mode, sides, comparison.corners);
+  const { node, panes } =
+    mode === "pair" ? pair(comparison, sides) : overlay(mode, sides, comparison.corners);
   for (const each of modes) each.ariaPressed = each.dataset.key === mode;
   redraw(pictures, node);
   zoom.hold(panes);
@@ -88,7 +97,9 @@ async function turnToMoment(moment) {
 
 function draw(comparison) {
   const { reason, traits, sides, corners, frames } = comparison;
-  const modes = Object.entries(MODES).map(([key, label]) => button(label, () => choose(key), "", { "data-key": key }));
+  const modes = Object.entries(MODES).map(([key, label]) =>
+    button(label, () => choose(key), "", { "data-key": key }),
+  );
   const [roles, trait] = [sides.map(({ role }) => role), (words) => element("li", {}, words)];
   shown = { comparison, modes, zoom: new Zoom(), pictures: element("div.pictures", { tabindex: -1 }) };
   title.textContent = comparison.title;
@@ -130,8 +141,8 @@ async function turnTo(at) {
 }
 
 /**
- * Opens number `at` of `count` comparisons. `comparisonAt(at, signal)` gives a `title`, a `reason`, `traits` and
- * two `sides`, with `corners` where they were aligned, and `frames` where either has many.
+ * Opens number `at` of `count` comparisons. `comparisonAt(at, signal)` gives a `title`, a `reason`,
+ * `traits` and two `sides`, with `corners` where they were aligned, and `frames` where either has many.
  */
 export function openDetail(count, at, comparisonAt) {
   series = { count, comparisonAt };

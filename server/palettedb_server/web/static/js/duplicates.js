@@ -45,7 +45,10 @@ function summarise() {
   const size = spares.reduce((sum, { file }) => sum + file.file_size, 0);
   const counts = `${counted(withSpares.length, "group")}, with ${counted(spares.length, "spare")}`;
   const leftOut = list?.left_out && `${counted(list.left_out, "file")} gone or changed since indexing`;
-  byId("duplicates-summary").textContent = [rows.length && counts + (size ? ` of ${bytes(size)}` : ""), leftOut]
+  byId("duplicates-summary").textContent = [
+    rows.length && counts + (size ? ` of ${bytes(size)}` : ""),
+    leftOut,
+  ]
     .filter(Boolean)
     .join(" · ");
   byId("review-keys").hidden = byId("move-panel").hidden = !rows.length;
@@ -114,8 +117,7 @@ function offer() {
 }
 
 function draw(problem) {
-  const rest = () =>
-    !list ? offer() : !isCurrent() ? outdated() : !list.groups.length && noGroups(list);
+  const rest = () => (!list ? offer() : !isCurrent() ? outdated() : !list.groups.length && noGroups(list));
   const content = problem ?? finding?.node ?? rest();
   if (content !== state.firstChild) redraw(state, content);
   state.classList.toggle("beside", Boolean(list?.groups.length && finding));
@@ -232,9 +234,12 @@ function onArrow(event) {
 }
 
 levelChoice.append(...Object.entries(LEVELS).map(([level, words]) => new Option(words, level)));
-levelChoice.addEventListener("change", () => step({ level: levelChoice.value, groups: undefined, open: undefined }));
+levelChoice.addEventListener("change", () =>
+  step({ level: levelChoice.value, groups: undefined, open: undefined }),
+);
 addEventListener("heard", watchFiles);
-for (const news of ["heard", "outbox"]) addEventListener(news, () => outbox.waiting.length && list && drawGroups());
+for (const news of ["heard", "outbox"])
+  addEventListener(news, () => outbox.waiting.length && list && drawGroups());
 groups.addEventListener("keydown", onArrow);
 more.addEventListener("click", async () => {
   const { shown } = asked;

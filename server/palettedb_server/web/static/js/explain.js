@@ -22,10 +22,12 @@ function poseOf({ mirrored, angle }) {
   ];
 }
 
-/** `first` and `second` are what to call the query and the stored picture. */
-export function traitsOf(match, first, second) {
+/** `roles` are what to call the query and the stored record. Of many frames, a match is about one. */
+export function traitsOf({ match, spans = [], pages = [] }, ...roles) {
   if (!match || match.identical) return [];
   const { box, query_box, differences } = match;
+  const unit = spans.length ? "'s frame" : pages.length ? "'s page" : "";
+  const [first, second] = roles.map((role) => role + unit);
   return [
     ...poseOf(match),
     isPart(box) ? `Shows ${percent(areaOf(box))} of the ${second}` : `Shows the whole ${second}`,
@@ -63,10 +65,14 @@ export async function compared(first, second, hit, signal) {
   return { ...aligned(first, second, frames?.parts.length > 1 ? undefined : match), frames };
 }
 
-function verdictOf({ method, text }, { relation }) {
+const isOfMany = ({ spans, pages }) => spans.length + pages.length > 0;
+
+function verdictOf({ method, text }, hit) {
+  const { relation } = hit;
   if (text) return ["Matched by meaning", "Words score low, so go by the order of the hits."];
   if (!method) return ["Matched by colour", "The score is 1 where the picture has just the wanted shares."];
   const { title, meaning } = RELATIONS[relation];
+  if (relation === "edited" && isOfMany(hit)) return [title, "They share the parts that are marked below."];
   if (relation !== "lookalike") return [title, meaning];
   const caveat = verifies(method)
     ? "It was not found to be a copy."
@@ -79,7 +85,10 @@ export async function explain(query, hit, signal) {
   return {
     title,
     reason,
-    traits: [`Score ${hit.score.toFixed(3)}`, ...traitsOf(hit.match, "query", "stored picture")],
+    traits: [
+      `Score ${hit.score.toFixed(3)}`,
+      ...traitsOf(hit, "query", isOfMany(hit) ? "stored file" : "stored picture"),
+    ],
     ...(await compared(query, await storedSide("Stored", hit.id, signal), hit, signal)),
   };
 }

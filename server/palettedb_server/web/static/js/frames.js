@@ -7,7 +7,8 @@ const STILL = { seconds: 0, pages: 0, times: [] };
 
 export const isStill = ({ seconds, pages }) => !seconds && !pages;
 
-const nearest = (times, time) => times.reduce((a, b) => (Math.abs(b - time) < Math.abs(a - time) ? b : a), times[0]);
+const nearest = (times, time) =>
+  times.reduce((a, b) => (Math.abs(b - time) < Math.abs(a - time) ? b : a), times[0]);
 
 // A part has a `range` on each side, and `moments` with a place on each side. The query's side is first.
 
@@ -33,7 +34,10 @@ function partsOfPages(pairs) {
     if (page !== last + 1 || queryPage !== lastQuery + 1) runs.push([]);
     runs.at(-1).push([queryPage, page]);
   }
-  return runs.map((moments) => ({ ranges: [0, 1].map((side) => [moments[0][side], moments.at(-1)[side]]), moments }));
+  return runs.map((moments) => ({
+    ranges: [0, 1].map((side) => [moments[0][side], moments.at(-1)[side]]),
+    moments,
+  }));
 }
 
 async function ofStored({ id }, signal) {
@@ -45,7 +49,9 @@ async function ofStored({ id }, signal) {
 async function ofUpload({ bytes }, places, signal) {
   const [batches, size] = [new Map(), status.limits.frames];
   function sourceOf(jpeg) {
-    const src = URL.createObjectURL(new Blob([Uint8Array.from(atob(jpeg), (letter) => letter.charCodeAt(0))]));
+    const src = URL.createObjectURL(
+      new Blob([Uint8Array.from(atob(jpeg), (letter) => letter.charCodeAt(0))]),
+    );
     signal.addEventListener("abort", () => URL.revokeObjectURL(src));
     return src;
   }
@@ -65,8 +71,8 @@ async function ofUpload({ bytes }, places, signal) {
 }
 
 /**
- * Nothing, between two stills. Otherwise the `parts` that match, all their `moments`, each side's `extents`, and
- * `framesAt(number)`, which gives what to change in each side to show that moment.
+ * Nothing, between two stills. Otherwise the `parts` that match, all their `moments`, each side's
+ * `extents`, and `framesAt(number)`, which gives what to change in each side to show that moment.
  */
 export async function framesOf([query, stored], { spans = [], pages = [] }, signal) {
   if (!spans.length && !pages.length) return undefined;
@@ -85,6 +91,7 @@ export async function framesOf([query, stored], { spans = [], pages = [] }, sign
     parts,
     moments,
     extents: [first.extent, second.extent],
-    framesAt: (number) => Promise.all([first, second].map((it, side) => frameOf(it, moments[number][side], number))),
+    framesAt: (number) =>
+      Promise.all([first, second].map((it, side) => frameOf(it, moments[number][side], number))),
   };
 }

@@ -7,7 +7,7 @@ export const token = address.get("token");
 
 export const failure = (reason, message) => Object.assign(new Error(message), { reason });
 
-/** A failure as the server sent it. One of the connection behind that server is in gRPC's words, so it is reworded. */
+/** A failure that the server sent. One of the connection behind it is in gRPC's words, so it is reworded. */
 export function reported({ reason, message }) {
   const words = { unavailable: "cannot be reached", deadline_exceeded: "did not answer in time" }[reason];
   return failure(reason, words ? `The database at ${status.location} ${words}.` : message);
@@ -38,7 +38,10 @@ export async function attempt(path, args = {}, { read = asJson, headers, ...opti
   const scope = path.startsWith("/") ? {} : { collection: collection || undefined };
   const url = withArguments(new URL(path, API), { ...args, ...scope });
   try {
-    const response = await fetch(url, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
+    const response = await fetch(url, {
+      ...options,
+      headers: { ...headers, Authorization: `Bearer ${token}` },
+    });
     if (response.ok) return await read(response);
     throw reported(await response.json().catch(() => ({ message: response.statusText })));
   } catch (error) {

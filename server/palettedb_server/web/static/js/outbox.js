@@ -1,10 +1,10 @@
-// Choices that have yet to be stored. They outlast an outage, a reload and a new start of the page in this tab.
+// Choices that have yet to be stored. In this tab, they outlast an outage, a reload and a new start.
 
 import { post } from "./api.js";
 import { status } from "./http.js";
 import { recall, remember } from "./memory.js";
 
-/** Those `waiting`, and why an earlier load's was `refused`. The window gets an "outbox" event with each change. */
+/** Those `waiting`, and why an earlier load's was `refused`. Each change is an "outbox" event. */
 export const outbox = { waiting: recall("choices", status.location) ?? [], refused: undefined };
 
 function change(changes) {

@@ -56,7 +56,8 @@ export function overlay(mode, sides, corners) {
     if (contentRect.width)
       warped.style.transform = ontoCorners(corners, contentRect.width, contentRect.height);
   }).observe(warped);
-  const note = "Only a thumbnail and any fine print are stored, so a stored picture looks softer than its file.";
+  const note =
+    "Only a thumbnail and any fine print are stored, so a stored picture looks softer than its file.";
   const [stage, { into, outOf }] = [element("div.stage", {}, frame), between(cornersOf(shared))];
   const node = element(
     "div.stack.overlaid",

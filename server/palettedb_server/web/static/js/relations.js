@@ -4,7 +4,11 @@ import { element } from "./dom.js";
 
 export const RELATIONS = {
   source: { label: "Source", title: "The source", meaning: "The part was cut from this picture." },
-  contains: { label: "Has the part", title: "It has the part", meaning: "The part was found in it, and verified." },
+  contains: {
+    label: "Has the part",
+    title: "It has the part",
+    meaning: "The part was found in it, and verified.",
+  },
   identical: { label: "Identical", title: "The identical file", meaning: "The same, byte for byte." },
   same: { label: "Same", title: "The same picture", meaning: "One frame and content, saved differently." },
   edited: { label: "Edited", title: "An edited copy", meaning: "From one picture, and visibly changed." },

@@ -98,8 +98,8 @@ export class Results {
   }
 
   /**
-   * Shows the search that an address's `args` stand for. `ask(k, signal, onProgress)` gives its `hits`, `seconds`
-   * and `summary`, the `query` to set beside each hit, and any `verdict`.
+   * Shows the search that an address's `args` stand for. `ask(k, signal, onProgress)` gives its `hits`,
+   * `seconds` and `summary`, the `query` to set beside each hit, and any `verdict`.
    */
   async run(args, ask) {
     const { k: given, ...rest } = args;

@@ -37,14 +37,14 @@ async function comparison({ keeper, rows }, file, signal) {
   return {
     title,
     reason: meaning,
-    traits: traitsOf(hit.match, "keeper", "other file"),
+    traits: traitsOf(hit, "keeper", "other file"),
     ...(await compared(...sides, hit, signal)),
   };
 }
 
 /**
- * `choose(choice, group, row)` stores a choice, and `open()` asks for a long group to be shown whole. `waiting` has
- * the ids of the files whose choices an outage holds up.
+ * `choose(choice, group, row)` stores a choice, and `open()` asks for a long group to be shown whole.
+ * `waiting` has the ids of the files whose choices an outage holds up.
  */
 export function review(group, number, { isOpen, waiting, choose, open }) {
   const node = element("li.panel.group", { tabindex: -1 });

@@ -78,6 +78,12 @@ async function ask(args, { box, method }, k, signal, onProgress) {
   return { hits, seconds, query, verdict, summary: summaryOf(query, hits) };
 }
 
+function showPassedOver({ name, others }) {
+  const count = counted(Number(others), "other was", "others were");
+  byId("passed-over").hidden = !(others > 0);
+  byId("passed-over").textContent = `One file is searched at a time. This is ${name}, and ${count} left out.`;
+}
+
 /** What is drawn is what was searched, so a draft stays only while the address does. */
 export async function show(args) {
   const hasPicture = Boolean(args.like || args.upload);
@@ -92,9 +98,7 @@ export async function show(args) {
   showWords(args.text);
   byId("search-start").hidden = hasPicture || Boolean(args.text);
   byId("search-body").hidden = !byId("search-start").hidden;
-  byId("passed-over").hidden = !(args.others > 0);
-  byId("passed-over").textContent =
-    `One file is searched at a time. This is ${args.name}, and ${counted(Number(args.others), "other was", "others were")} left out.`;
+  showPassedOver(args);
   methodChoice.value = method;
   byId("method-hint").textContent = aboutMethod(method);
   if (hasPicture) await results.run(args, (...how) => ask(args, { box, method }, ...how));
@@ -104,5 +108,7 @@ export async function show(args) {
 const searchFor = (box, method) => step({ box: box?.join(","), method, k: undefined });
 
 offerMethods(methodChoice);
-methodChoice.addEventListener("change", () => searchFor(draftBox() ?? boxIn(current.box), methodChoice.value));
+methodChoice.addEventListener("change", () =>
+  searchFor(draftBox() ?? boxIn(current.box), methodChoice.value),
+);
 listenForBox((box) => searchFor(box, box && current.box ? current.method : undefined));

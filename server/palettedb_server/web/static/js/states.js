@@ -58,7 +58,7 @@ export function failed(title, error, retry) {
 export const waiting = (title) =>
   element("div.state", { role: "status" }, element("span.spinner"), element("h2", {}, title));
 
-/** A bar and a Cancel button. `report` takes a job's or a file's progress, whose stage `titles` may reword. */
+/** A bar and a Cancel button. `report` takes a job's or a file's progress, and `titles` word its stages. */
 export function working(title, cancel, titles = {}) {
   const heading = element("h2", { role: "status" }, title);
   const bar = element("progress", { "aria-label": "Progress" });

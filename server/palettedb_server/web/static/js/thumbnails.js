@@ -9,7 +9,7 @@ import { failure } from "./http.js";
 const AT_ONCE = 4; // of a browser's six connections, so that a search never waits behind them
 const REMEMBERED = 1500;
 
-const known = new Map(); // by what was asked: its `url`, the server's `tag`, and the `version` at which that held
+const known = new Map(); // by request: its `url`, the server's `tag`, and the `version` at which that held
 const waiting = new Set();
 let loading = 0;
 let shownVersion;

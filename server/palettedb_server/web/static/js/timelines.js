@@ -42,7 +42,12 @@ function track(role, extent, ranges, onPart) {
 
 /** `frames` is what `framesOf` gave. `onMoment(number)` hears of each that is chosen after the first. */
 export function timelines(roles, { parts, moments, extents }, onMoment) {
-  const slider = element("input", { type: "range", max: moments.length - 1, value: 0, "aria-label": "Moment" });
+  const slider = element("input", {
+    type: "range",
+    max: moments.length - 1,
+    value: 0,
+    "aria-label": "Moment",
+  });
   const toPart = (number) => choose(moments.indexOf(parts[number].moments[0]));
   const tracks = extents.map((extent, side) => {
     const ranges = parts.map((part) => part.ranges[side]);

@@ -116,8 +116,8 @@ function read(field, ends, condition, raw, isStored) {
 }
 
 /**
- * A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be. `count(where)` asks
- * the database, since the ends of a field do not show all that it holds.
+ * A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be.
+ * `count(where)` asks the database, since the ends of a field do not show all that it holds.
  */
 export async function filterOf(fields, count, typedField, condition, value) {
   const field = fieldNamed(fields, typedField) ?? refuse(`No picture has the field “${typedField.trim()}”.`);

@@ -8,7 +8,10 @@ import { where } from "./filters.js";
 import { go } from "./route.js";
 
 const [form, hint] = [byId("words"), byId("words-hint")];
-const VERDICT = { title: "Ranked by meaning", advice: "The closest come first, even if none of them shows it." };
+const VERDICT = {
+  title: "Ranked by meaning",
+  advice: "The closest come first, even if none of them shows it.",
+};
 let drawn;
 
 function hintFor({ model, thumbnails }) {
@@ -27,7 +30,13 @@ export function showWords(text) {
 export async function askByWords(text, k, signal) {
   const { hits, seconds } = await search("query", { text, k, where: where() }, signal);
   const query = { role: "Query", name: "The words", text, colors: [] };
-  return { hits, seconds, query, verdict: VERDICT, summary: `The closest ${counted(hits.length, "picture")}` };
+  return {
+    hits,
+    seconds,
+    query,
+    verdict: VERDICT,
+    summary: `The closest ${counted(hits.length, "picture")}`,
+  };
 }
 
 form.addEventListener("submit", (event) => {

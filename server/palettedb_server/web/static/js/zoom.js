@@ -28,7 +28,7 @@ export class Zoom {
     return element("div.row.zoom", {}, toDifference, this.#less, this.#more);
   }
 
-  /** A pane has a `stage` that scrolls, and maps a spot `into` its own picture's fractions and `outOf` them. */
+  /** A pane has a `stage` that scrolls, and maps a spot `into` its own fractions and `outOf` them. */
   hold(panes) {
     this.#panes = panes;
     for (const pane of panes) {
@@ -86,7 +86,10 @@ export class Zoom {
     });
     pane.stage.addEventListener("click", ({ clientX, clientY }) => {
       if (travelled > CLICK_PIXELS) return;
-      this.#look(this.#times < MOST ? Math.min(2 * this.#times, MOST) : 1, this.#spotAt(pane, clientX, clientY));
+      this.#look(
+        this.#times < MOST ? Math.min(2 * this.#times, MOST) : 1,
+        this.#spotAt(pane, clientX, clientY),
+      );
     });
   }
 }
