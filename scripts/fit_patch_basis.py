@@ -5,7 +5,7 @@
 Each picture is zoomed, turned, toned and compressed, and the keypoints that survive give pairs of
 patches. The projection keeps the directions in which patches differ most between keypoints and least
 within a pair (linear discriminant analysis). Stored codes depend on it: raise `CopyFeature.version`
-with any new one. docs/fitting.md has the inputs of the committed file.
+with any new one. docs/contributing/fitting.md has the inputs of the committed file.
 """
 
 import argparse

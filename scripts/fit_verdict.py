@@ -5,7 +5,7 @@
 No picture in the first two is a copy of another; kinds that come in families teach the most. `--shots` holds
 different shots of the same things. Only the first half of each folder is used. The script adds drawn near
 misses, edits them all, searches as a query does, and fits on every pair that gets an inspection.
-docs/fitting.md has the command behind the present table.
+docs/contributing/fitting.md has the command behind the present table.
 """
 
 import argparse
