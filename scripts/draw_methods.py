@@ -1,4 +1,4 @@
-"""Draw the pictures in docs/methods.md from what the methods really compute.
+"""Draw the pictures in docs/methods.md and docs/papers.md from what the methods really compute.
 
     python scripts/draw_methods.py [--output docs/images]
 

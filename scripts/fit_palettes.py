@@ -2,7 +2,8 @@
 
     python scripts/fit_palettes.py FOLDER [--features gmrf] [--samples 1000] [--seed 0]
 
-Raise the version of each feature whose files change. docs/contributing/fitting.md has the inputs of the committed ones.
+Raise the version of each feature whose files change.
+docs/contributing/fitting.md has the inputs of the committed ones.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """An archive's members as rows. As in WebDataset, a picture's metadata is in those that share its name."""
 
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
@@ -98,8 +99,8 @@ def _beside(picture: Member, sidecars: Mapping[str, Member]) -> Iterator[Member]
 
 
 def _fields_in(sidecar: Member) -> Mapping[str, Any]:
-    text, ending = _content(sidecar).decode("utf-8-sig").strip(), _ending(sidecar.name)
-    if ending == "json":
+    text = io.TextIOWrapper(io.BytesIO(_content(sidecar)), "utf-8-sig").read().strip()
+    if (ending := _ending(sidecar.name)) == "json":
         return fields if isinstance(fields := strict_json.loads(text, "it"), dict) else {}
     return {ending: int(text) if ending == "cls" and text.isdecimal() else text}
 

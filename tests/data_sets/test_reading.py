@@ -152,7 +152,7 @@ def test_a_sample_takes_its_metadata_from_the_members_of_its_name(index, tmp_pat
         "3.json": b"{broken",
         "3.npy": b"0",
         "cat.1.jpg": jpeg(4),
-        "cat.1.txt": b"one",
+        "cat.1.txt": b"one\r\ncat\r\n",
         "cat.2.jpg": jpeg(5),
         "__MACOSX/._1.jpg": b"junk",
     }
@@ -161,7 +161,7 @@ def test_a_sample_takes_its_metadata_from_the_members_of_its_name(index, tmp_pat
         "1.jpg": {"cls": 3, "caption": "a cat", "split": None},
         "2.JPG": {"txt": "a café", "split": None},
         "3.jpg": {"split": None},
-        "cat.1.jpg": {"txt": "one", "split": None},
+        "cat.1.jpg": {"txt": "one\ncat", "split": None},
         "cat.2.jpg": {"split": None},
     }
     assert {each["split"] for each in report["stored"].values()} == {"train"}

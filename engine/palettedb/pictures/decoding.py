@@ -83,9 +83,8 @@ def decode_file(data: bytes, digest: bytes, name: str) -> Picture:
 
 def decode_to_show(data: bytes, name: str, side: int) -> Image.Image:
     """A file as the database sees it, with its longer side at most `side`."""
-    file, shrink = OpenFile(data, name), partial(fitted_size, side=side)
-    with file.room_for(file.decoder, shrink):
-        return _upright(file.decoder, shrink).image
+    file = OpenFile(data, name)
+    return file.image(file.decoder, side)
 
 
 def decode_whole(data: bytes, name: str) -> Image.Image:
@@ -145,6 +144,10 @@ class OpenFile:
                 orientation=_orientation(decoder),
             )
         return Picture(original, *upright.size, digest)
+
+    def image(self, decoder: Decoder, side: int) -> Image.Image:
+        with self.room_for(decoder, shrink := partial(fitted_size, side=side)):
+            return _upright(decoder, shrink).image
 
     def layers(self) -> Layers:
         """The first picture at its full size."""

@@ -1,10 +1,13 @@
 """Every frame of an animation, and every page of a file of several."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
+
+from PIL import Image
 
 from palettedb.pictures.decoders.base import Decoder
 from palettedb.pictures.decoding import OpenFile, check_size, turn_of
@@ -126,15 +129,35 @@ def frame_digest(digest: bytes, number: int) -> bytes:
 
 def _pictures(file: OpenFile, digest: bytes, survey: _Survey) -> Iterator[Picture]:
     """The picture of each distinct frame."""
-    numbers = {position: number for number, position in enumerate(survey.positions)}
-    for position, decoder in enumerate(decoders_of(file)):
-        if (number := numbers.get(position)) is None:
-            _pass_over(file, decoder)
-            continue
+    for number, decoder in _distinct(file, survey, range(len(survey.positions))):
         picture = file.picture(decoder, frame_digest(digest, number))
         assert picture.original
         original = replace(picture.original, has_more_frames=False, is_damaged=survey.is_damaged)
         yield replace(picture, source=original)
+
+
+class Surveyed:
+    """A file whose `showings` are known, and of whose frames a few are to be looked at."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self._open = partial(OpenFile, data, name)
+        self._survey = _survey(self._open())
+        self.showings = self._survey.showings
+
+    def images(self, numbers: Sequence[int], side: int) -> list[Image.Image]:
+        file = self._open()
+        images = {number: file.image(it, side) for number, it in _distinct(file, self._survey, numbers)}
+        return [images[each] for each in numbers]
+
+
+def _distinct(file: OpenFile, survey: _Survey, wanted: Iterable[int]) -> Iterator[tuple[int, Decoder]]:
+    """Each must be decoded before the next is asked for."""
+    numbers = {survey.positions[number]: number for number in wanted}
+    for position, decoder in enumerate(decoders_of(file)):
+        if position in numbers:
+            yield numbers[position], decoder
+        else:
+            _pass_over(file, decoder)
 
 
 def _pass_over(file: OpenFile, decoder: Decoder) -> None:

@@ -20,7 +20,7 @@ from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, P
 from palettedb_core.inputs import check_long_size, long_kind, reading
 from palettedb_core.methods import ABOUT
 from palettedb_core.reasons import REASONS
-from palettedb_core.signatures import HEAD_BYTES
+from palettedb_core.signatures import HEAD_BYTES, VIDEO
 from palettedb_core.validation import brief
 from palettedb_server import ports
 from palettedb_server.access import Tokens
@@ -41,13 +41,15 @@ _WORKERS = 8  # a browser opens six connections
 _REFUSAL = "This page is for whoever started it. Open the whole address that “palettedb ui” printed.\n"
 
 
-async def _check_large(request: Request) -> Response:
-    """A file past a picture's limit, by its size and its start. A browser would hide its upload's refusal."""
-    with reading(brief(request.query_params.get("name", ""))):
-        if (kind := long_kind(await request.body())) is None:
+async def _kind(request: Request) -> Response:
+    """From a file's start and its size, which it checks: a browser would hide the refusal of its upload."""
+    kind, size = long_kind(await request.body()), int(request.query_params["size"])
+    with reading(brief(request.query_params["name"])):
+        if kind:
+            check_long_size(size, kind)
+        elif size > limits.FILE_BYTES:
             raise PictureError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large")
-        check_long_size(int(request.query_params["size"]), kind)
-    return Response(status_code=204)
+    return responses.json_answer({"is_video": kind == VIDEO})
 
 
 class Site:
@@ -73,7 +75,7 @@ class Site:
             Route("/", self._page),
             Route("/status", self._private(self._status)),
             Route("/reviewed", self._private(self._reviewed)),
-            Route("/large", self._private(_check_large), methods=["POST"]),
+            Route("/kind", self._private(_kind), methods=["POST"]),
             Route("/shelf", self._private(blobs.get)),
             Route("/shelf", self._private(blobs.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),

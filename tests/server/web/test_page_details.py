@@ -13,7 +13,7 @@ from driving import drag, ids_shown, outlined, pick, pictures_are_loaded, press,
 from films import scene, video
 from ledgers import AMOUNT, ledger, overlap
 from palettedb_core import Item, limits
-from pictures import encoded, synthetic
+from pictures import encoded, solid, synthetic
 
 
 def side(page, role):
@@ -126,6 +126,39 @@ def test_matching_pages_are_named_and_shown(visit, reach, db, kind):
     assert likeness(page) > 0.9
 
 
+def test_a_changed_page_is_named_and_can_be_turned_to(visit, db):
+    db.index([Item("whole", report(1, 2, 3))])
+    page = visit(db)
+    pick(page, "changed.pdf", report(1, 7, 3))
+    press(page, "Details of whole")
+    expect(page.locator(".parts button")).to_have_text(
+        ["page 1 ↔ page 1", "page 2 ≠ page 2", "page 3 ↔ page 3"]
+    )
+    press(page, "page 2 ≠ page 2")
+    expect(page.locator("figcaption .hint")).to_have_text(["Query, page 2", "Stored, page 2"])
+    assert likeness(page) < 0.9
+
+
+def test_a_dropped_animation_is_shown_from_its_own_pixels(visit, db):
+    frames = [synthetic(n, (400, 300)) for n in range(4)]
+    db.index([Item("gif", animation(frames, duration=500))])
+    page = visit(db)
+    pick(page, "cut.gif", animation(frames[1:], duration=500))
+    press(page, "Details of gif")
+    page.get_by_label("Moment").fill("2")
+    expect(page.locator("figcaption .hint")).to_have_text(["Query, at 0:01.0", "Stored, at 0:01.5"])
+    assert likeness(page) > 0.9
+    expect(side(page, "Query").locator("img")).to_have_js_property("naturalWidth", 400)
+
+
+def test_colours_are_set_beside_a_page(visit, db):
+    db.index([Item("scan", animation([solid("#c8322b"), synthetic(1)], "TIFF"))])
+    page = visit(db, "#colors?colors=red-100")
+    press(page, "Details of scan")
+    expect(page.locator(".parts button")).to_have_text(["page 1"])
+    expect(side(page, "Query").locator(".legend")).to_have_text("red100%")
+
+
 def test_a_still_and_a_video_show_their_moment_either_way_round(visit, db):
     frames = scene(2, 8)
     db.index([Item("film", video(frames)), Item("still", frames[68])])
@@ -143,6 +176,8 @@ def test_only_a_video_or_a_pdf_may_be_larger_than_a_picture(visit, db, monkeypat
     page = visit(db)
     pick(page, "film.mp4", film)
     expect(verdict(page)).to_have_text("Found 1 copy")
+    expect(page.get_by_text("All of the video is searched")).to_be_visible()
+    expect(page.get_by_role("button", name="Select a part")).to_be_hidden()
     pick(page, "huge.png", encoded(synthetic(1), "PNG") + bytes(len(film)))
     expect(page.get_by_role("alert")).to_contain_text("'huge.png' is larger than the limit")
     page.go_back()

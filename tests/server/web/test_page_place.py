@@ -235,6 +235,18 @@ def test_a_choice_made_in_an_outage_is_shown_to_wait_and_outlasts_a_reload(visit
     expect(outage).to_have_count(0)
 
 
+def test_an_outage_shows_over_details(visit, closing, restartable, album):
+    server = restartable(album)
+    page = visit(closing(palettedb_client.connect(server.address)), "#search?like=coffee")
+    press(page, "Details of a small coffee")
+    expect(heading(page, "The same picture")).to_be_visible()
+    server.stop()
+    press(page, "Next")
+    page.locator("#outage").click()  # which waits until nothing covers it
+    restartable(album)
+    expect(heading(page, "An edited copy")).to_be_visible()
+
+
 def test_a_hung_server_is_called_silent_and_not_compiling(visit, remote, album):
     held = Held(album)
     page = visit(remote(held))

@@ -21,6 +21,10 @@ function showChoices() {
   if (refused) say(byId("refused"), `A choice was waiting. ${notStored(refused)}`);
 }
 
+// An open dialog would cover it.
+const moveOutage = () => (document.querySelector("dialog[open]") ?? document.body).append(byId("outage"));
+
+addEventListener("toggle", moveOutage, { capture: true });
 addEventListener("outbox", showChoices);
 addEventListener("heard", () => {
   const { trouble, info } = database;

@@ -77,6 +77,7 @@ function choose(mode) {
 }
 
 async function turnToMoment(moment) {
+  if (!shown) return; // the next comparison is on its way
   const mine = Object.assign(shown, { moment });
   const isWanted = () => mine === shown && mine.moment === moment;
   mine.pictures.ariaBusy = true;

@@ -11,7 +11,7 @@ import { noneMatch, where } from "./filters.js";
 import { attempt, collection, status } from "./http.js";
 import { deliver, enqueue, outbox, resumed } from "./outbox.js";
 import { FIRST_FILES, review } from "./review.js";
-import { amend, step } from "./route.js";
+import { amend, currentRoute, step } from "./route.js";
 import { emptyCollection, failed, notice, working } from "./states.js";
 
 const GROUPS_AT_ONCE = 24;
@@ -237,6 +237,7 @@ levelChoice.append(...Object.entries(LEVELS).map(([level, words]) => new Option(
 levelChoice.addEventListener("change", () =>
   step({ level: levelChoice.value, groups: undefined, open: undefined }),
 );
+levelChoice.value = currentRoute().args.level ?? DEFAULT_LEVEL; // `show` waits out an outage
 addEventListener("heard", watchFiles);
 for (const news of ["heard", "outbox"])
   addEventListener(news, () => outbox.waiting.length && list && drawGroups());

@@ -1,5 +1,6 @@
 // Says how two pictures match, as a comparison for the detail dialog.
 
+import { database } from "./connection.js";
 import { storedSide } from "./detail.js";
 import { counted, percent } from "./dom.js";
 import { framesOf } from "./frames.js";
@@ -22,12 +23,10 @@ function poseOf({ mirrored, angle }) {
   ];
 }
 
-/** `roles` are what to call the query and the stored record. Of many frames, a match is about one. */
-export function traitsOf({ match, spans = [], pages = [] }, ...roles) {
+/** `first` and `second` are what to call the two pictures. */
+function traitsOf(match, first, second) {
   if (!match || match.identical) return [];
   const { box, query_box, differences } = match;
-  const unit = spans.length ? "'s frame" : pages.length ? "'s page" : "";
-  const [first, second] = roles.map((role) => role + unit);
   return [
     ...poseOf(match),
     isPart(box) ? `Shows ${percent(areaOf(box))} of the ${second}` : `Shows the whole ${second}`,
@@ -58,37 +57,37 @@ function aligned(first, second, match) {
   };
 }
 
-/** A match is that of the best pair of frames. It holds for one part, and its differences for one moment. */
-export async function compared(first, second, hit, signal) {
+/**
+ * The first is called by its `noun`, and the second by its `adjective`. A match is that of the best pair of
+ * frames, so it holds for one part, and its differences for one moment.
+ */
+export async function compared(first, second, hit, [noun, adjective], signal) {
   const frames = await framesOf([first, second], hit, signal);
   const match = frames?.moments.length > 1 ? hit.match && { ...hit.match, differences: [] } : hit.match;
-  return { ...aligned(first, second, frames?.parts.length > 1 ? undefined : match), frames };
+  const unit = !frames ? "picture" : hit.spans.length ? "frame" : "page";
+  const { title, meaning, ofFrames } = RELATIONS[hit.relation];
+  return {
+    title,
+    reason: (frames && ofFrames) || meaning,
+    traits: traitsOf(match, noun, `${adjective} ${unit}`),
+    frames,
+    ...aligned(first, second, frames?.parts.length > 1 || !database.info.thumbnails ? undefined : match),
+  };
 }
 
-const isOfMany = ({ spans, pages }) => spans.length + pages.length > 0;
-
-function verdictOf({ method, text }, hit) {
-  const { relation } = hit;
+function verdictOf({ method, text }, { relation }, { title, reason }) {
   if (text) return ["Matched by meaning", "Words score low, so go by the order of the hits."];
   if (!method) return ["Matched by colour", "The score is 1 where the picture has just the wanted shares."];
-  const { title, meaning } = RELATIONS[relation];
-  if (relation === "edited" && isOfMany(hit)) return [title, "They share the parts that are marked below."];
-  if (relation !== "lookalike") return [title, meaning];
+  if (relation !== "lookalike") return [title, reason];
   const caveat = verifies(method)
     ? "It was not found to be a copy."
     : `The method ${method} does not check for copies.`;
-  return [title, `${meaning} ${caveat}`];
+  return [title, `${reason} ${caveat}`];
 }
 
 export async function explain(query, hit, signal) {
-  const [title, reason] = verdictOf(query, hit);
-  return {
-    title,
-    reason,
-    traits: [
-      `Score ${hit.score.toFixed(3)}`,
-      ...traitsOf(hit, "query", isOfMany(hit) ? "stored file" : "stored picture"),
-    ],
-    ...(await compared(query, await storedSide("Stored", hit.id, signal), hit, signal)),
-  };
+  const stored = await storedSide("Stored", hit.id, signal);
+  const comparison = await compared(query, stored, hit, ["query", "stored"], signal);
+  const [title, reason] = verdictOf(query, hit, comparison);
+  return { ...comparison, title, reason, traits: [`Score ${hit.score.toFixed(3)}`, ...comparison.traits] };
 }

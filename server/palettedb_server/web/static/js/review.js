@@ -4,11 +4,11 @@ import { post } from "./api.js";
 import { CHOICES } from "./choices.js";
 import { openDetail, storedSide } from "./detail.js";
 import { button, byKey, counted, element, redraw } from "./dom.js";
-import { compared, traitsOf } from "./explain.js";
+import { compared } from "./explain.js";
 import { sizeOf } from "./facts.js";
 import { status } from "./http.js";
 import { framed } from "./pictures.js";
-import { badge, RELATIONS } from "./relations.js";
+import { badge } from "./relations.js";
 import { notStored } from "./states.js";
 
 export const FIRST_FILES = 12;
@@ -32,14 +32,8 @@ async function comparison({ keeper, rows }, file, signal) {
     storedSide("Keeper", keeper, signal),
     storedSide("Other file", file.id, signal),
   ]);
-  const hit = hits.find(({ id }) => id === file.id) ?? {};
-  const { title, meaning } = RELATIONS[file.relation];
-  return {
-    title,
-    reason: meaning,
-    traits: traitsOf(hit, "keeper", "other file"),
-    ...(await compared(...sides, hit, signal)),
-  };
+  const hit = { ...hits.find(({ id }) => id === file.id), relation: file.relation };
+  return compared(...sides, hit, ["keeper", "other"], signal);
 }
 
 /**

@@ -42,6 +42,7 @@ function showSubject(subject) {
     byId("query-palette").replaceChildren();
   }
   panel.classList.toggle("unseeable", !subject.src && !(database.info.thumbnails && subject.record.width));
+  panel.classList.toggle("whole", Boolean(subject.isVideo));
   panel.style.setProperty("--ratio", subject.width / subject.height || 1);
   byId("query-name").textContent = subject.name;
   byId("query-facts").replaceChildren(...(subject.record ? [facts(subject.record)] : []));

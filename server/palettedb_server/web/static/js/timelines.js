@@ -13,27 +13,27 @@ function clock(seconds) {
 export const placeInWords = ({ pages }, at) => (pages ? `page ${at}` : `at ${clock(at)}`);
 
 function rangeInWords(extent, [from, to]) {
-  if (isStill(extent)) return "the still";
   if (!extent.pages) return `${clock(from)} to ${clock(to)}`;
   return from === to ? `page ${from}` : `pages ${from} to ${to}`;
 }
 
 /** One side's whole length. `point(at)` moves its marker. A page takes up the room before its number. */
-function track(role, extent, ranges, onPart) {
+function track(role, extent, parts, onPart) {
   const [length, lead] = extent.pages ? [extent.pages, 1] : [extent.seconds, 0];
   const share = (amount) => percent(Math.min(amount / length, 1), 3);
-  const stretch = ([from, to], number) =>
-    element("span.stretch", {
+  const stretch = ({ range: [from, to], differs }, number) =>
+    element(`span.stretch${differs ? ".differs" : ""}`, {
       title: rangeInWords(extent, [from, to]),
       style: { left: share(from - lead), right: share(Math.max(length - to, 0)) },
       onclick: () => onPart(number),
     });
   const marker = element("span.marker");
-  const label = `${role}: ${ranges.map((range) => rangeInWords(extent, range)).join(", ")}`;
+  const matching = parts.filter(({ differs }) => !differs);
+  const label = `${role}: ${matching.map(({ range }) => rangeInWords(extent, range)).join(", ")}`;
   return {
     nodes: [
       element("span.hint", {}, role),
-      element("div.track", { role: "img", "aria-label": label }, ranges.map(stretch), marker),
+      element("div.track", { role: "img", "aria-label": label }, parts.map(stretch), marker),
       element("span.hint", {}, extent.pages ? counted(length, "page") : clock(length)),
     ],
     point: (at) => (marker.style.left = share(at - lead / 2)),
@@ -50,12 +50,14 @@ export function timelines(roles, { parts, moments, extents }, onMoment) {
   });
   const toPart = (number) => choose(moments.indexOf(parts[number].moments[0]));
   const tracks = extents.map((extent, side) => {
-    const ranges = parts.map((part) => part.ranges[side]);
-    return !isStill(extent) && track(roles[side], extent, ranges, toPart);
+    const own = parts.map(({ ranges, differs }) => ({ range: ranges[side], differs }));
+    return !isStill(extent) && track(roles[side], extent, own, toPart);
   });
-  const buttons = parts.map(({ ranges }, number) =>
-    button(ranges.map((range, side) => rangeInWords(extents[side], range)).join(" ↔ "), () => toPart(number)),
-  );
+  function buttonOf({ ranges, differs }, number) {
+    const words = ranges.flatMap((range, side) => (tracks[side] ? rangeInWords(extents[side], range) : []));
+    return button(words.join(differs ? " ≠ " : " ↔ "), () => toPart(number), differs ? ".differs" : "");
+  }
+  const buttons = parts.map(buttonOf);
   function mark(number) {
     slider.value = number;
     slider.ariaValueText = `${number + 1} of ${moments.length}`;
@@ -73,6 +75,6 @@ export function timelines(roles, { parts, moments, extents }, onMoment) {
     "div.timelines",
     {},
     [...tracks.map((each) => each.nodes), step].flat(),
-    element("div.parts", { role: "group", "aria-label": "Parts that match" }, buttons),
+    element("div.parts", { role: "group", "aria-label": "Parts" }, buttons),
   );
 }

@@ -6,21 +6,17 @@ import { failure, status } from "./http.js";
 import { go } from "./route.js";
 
 let latest = {}; // the `key` of the one in use, and its `bytes` to come or all that was `loaded`
-const long = new Map(); // by key, the videos and PDFs that are too large to shelve, and so stay on disk
+const large = new Map(); // by key, the files that are too large to shelve, and so stay on disk
 
-const unreadable = (file) => () => {
-  throw failure("unreadable", `${file.name} cannot be read; it may be a folder`);
-};
-
-async function admitted(key, file) {
-  const body = await file.slice(0, status.limits.head_bytes).arrayBuffer().catch(unreadable(file));
-  await send("/large", { name: file.name, size: file.size }, { method: "POST", body });
-  return long.set(key, file).get(key);
-}
+const contentOf = (blob, name) =>
+  blob.arrayBuffer().catch(() => {
+    throw failure("unreadable", `${name} cannot be read; it may be a folder`);
+  });
 
 /** Shelved first, so that the address leads to it after a reload too. */
-async function shelved(key, file) {
-  const bytes = new Blob([await file.arrayBuffer().catch(unreadable(file))]);
+async function kept(key, file) {
+  if (file.size > status.limits.file_bytes) return large.set(key, file).get(key);
+  const bytes = new Blob([await contentOf(file, file.name)]);
   await shelve(key, bytes);
   return bytes;
 }
@@ -28,13 +24,18 @@ async function shelved(key, file) {
 /** The file's `bytes`, and a `preview` from the server, since a browser cannot show HEIC or TIFF. */
 export async function loadUpload(key, name, signal) {
   if (latest.key === key && latest.loaded) return latest.loaded;
-  const inHand = latest.key === key ? latest.bytes : long.get(key);
+  const inHand = latest.key === key ? latest.bytes : large.get(key);
   const bytes = await (inHand ?? unshelve(key, { read: asBlob, signal }));
   if (!bytes) throw failure("gone", `${name} is no longer kept by this page`);
+  const body = await contentOf(bytes.slice(0, status.limits.head_bytes), name);
+  const { is_video } = await send("/kind", { name, size: bytes.size }, { method: "POST", body, signal });
   const preview = await send("preview", { name }, { method: "POST", body: bytes, read: asBlob, signal });
   const { width, height } = await createImageBitmap(preview);
   signal.throwIfAborted();
-  use({ key, loaded: { bytes, preview, width, height, src: URL.createObjectURL(preview) } });
+  use({
+    key,
+    loaded: { bytes, isVideo: is_video, preview, width, height, src: URL.createObjectURL(preview) },
+  });
   return latest.loaded;
 }
 
@@ -46,7 +47,7 @@ function use(upload) {
 function searchFor([file, ...others]) {
   if (!file) return;
   const key = crypto.randomUUID().slice(0, 8);
-  use({ key, bytes: (file.size > status.limits.file_bytes ? admitted : shelved)(key, file) });
+  use({ key, bytes: kept(key, file) });
   go("search", { upload: key, name: file.name, others: others.length || undefined });
 }
 
