@@ -152,10 +152,10 @@ def test_a_dropped_animation_is_shown_from_its_own_pixels(visit, db):
 
 
 def test_colours_are_set_beside_a_page(visit, db):
-    db.index([Item("scan", animation([solid("#c8322b"), synthetic(1)], "TIFF"))])
+    db.index([Item("scan", animation([synthetic(1), ImageOps.expand(solid("#c8322b"), 3, "blue")], "TIFF"))])
     page = visit(db, "#colors?colors=red-100")
     press(page, "Details of scan")
-    expect(page.locator(".parts button")).to_have_text(["page 1"])
+    expect(page.locator(".parts button")).to_have_text(["page 2"])
     expect(side(page, "Query").locator(".legend")).to_have_text("red100%")
 
 
