@@ -16,12 +16,10 @@ from starlette.staticfiles import StaticFiles
 
 from palettedb_core import limits
 from palettedb_core.api import PaletteDB
-from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, PictureError, UnavailableError
-from palettedb_core.inputs import check_long_size, long_kind, reading
+from palettedb_core.errors import AccessError, CancelledError, PaletteDBError, UnavailableError
 from palettedb_core.methods import ABOUT
 from palettedb_core.reasons import REASONS
-from palettedb_core.signatures import HEAD_BYTES, VIDEO
-from palettedb_core.validation import brief
+from palettedb_core.signatures import HEAD_BYTES
 from palettedb_server import ports
 from palettedb_server.access import Tokens
 from palettedb_server.collections import Collections, served
@@ -29,7 +27,7 @@ from palettedb_server.gate import Gate
 from palettedb_server.http import responses, route
 from palettedb_server.http.server import HttpServer
 from palettedb_server.settings import Settings
-from palettedb_server.web import query_frames
+from palettedb_server.web import query_files
 from palettedb_server.web.blob_cache import BlobCache
 from palettedb_server.web.reviews import Reviews
 
@@ -39,17 +37,6 @@ REGROUPED = 5000  # up to this many pictures, a list of duplicates that goes sta
 _STATIC = Path(__file__).with_name("static")
 _WORKERS = 8  # a browser opens six connections
 _REFUSAL = "This page is for whoever started it. Open the whole address that “palettedb ui” printed.\n"
-
-
-async def _kind(request: Request) -> Response:
-    """From a file's start and its size, which it checks: a browser would hide the refusal of its upload."""
-    kind, size = long_kind(await request.body()), int(request.query_params["size"])
-    with reading(brief(request.query_params["name"])):
-        if kind:
-            check_long_size(size, kind)
-        elif size > limits.FILE_BYTES:
-            raise PictureError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB", "too_large")
-    return responses.json_answer({"is_video": kind == VIDEO})
 
 
 class Site:
@@ -75,7 +62,7 @@ class Site:
             Route("/", self._page),
             Route("/status", self._private(self._status)),
             Route("/reviewed", self._private(self._reviewed)),
-            Route("/kind", self._private(_kind), methods=["POST"]),
+            Route("/kind", self._private(query_files.kind_of), methods=["POST"]),
             Route("/shelf", self._private(blobs.get)),
             Route("/shelf", self._private(blobs.put), methods=["PUT"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
@@ -89,7 +76,7 @@ class Site:
         # Unlike a server's calls a review opens files, with the rights of whoever started the page.
         calls = [
             route.Route(self._reviews.make, "POST /v1/review", "Review", reads=True, streams=True),
-            route.Route(query_frames.query_frames, "POST /v1/query-frames", "QueryFrames", reads=True),
+            route.Route(query_files.query_frames, "POST /v1/query-frames", "QueryFrames", reads=True),
         ]
         self._server = HttpServer(
             gate, settings.host, listening, only_loopback_names=True, extra=extra, extra_calls=calls
@@ -141,7 +128,7 @@ class Site:
                     "head_bytes": HEAD_BYTES,
                     "k": limits.K,
                     "colors": limits.QUERY_COLORS,
-                    "frames": query_frames.AT_ONCE,
+                    "frames": query_files.FRAMES_AT_ONCE,
                     "regrouped": REGROUPED,
                 },
                 "methods": {method: about._asdict() for method, about in ABOUT.items()},

@@ -2,13 +2,11 @@
 
 import { get, superseding } from "./api.js";
 import { button, byId, element, redraw } from "./dom.js";
-import { facts } from "./facts.js";
-import { between, UNMOVED } from "./homography.js";
 import { overlay } from "./overlay.js";
-import { bar, framed, legend } from "./pictures.js";
+import { pair } from "./pair.js";
 import { linkTo } from "./route.js";
 import { failed, waiting } from "./states.js";
-import { placeInWords, timelines } from "./timelines.js";
+import { timelines } from "./timelines.js";
 import { Zoom } from "./zoom.js";
 
 const MODES = { pair: "Side by side", blink: "Blink", swipe: "Swipe" };
@@ -24,41 +22,6 @@ let chosenMode = "pair";
 export async function storedSide(role, id, signal) {
   const record = await get("record", { id }, signal);
   return { role, name: id, id, colors: record.colors, record };
-}
-
-/** A palette is that of the first frame, so it is left out beside another. */
-function figure(side, extent) {
-  const { role, name, id, src, text, colors, record, at } = side;
-  const picture =
-    id || src ? framed({ ...side, finePrint: true }) : text ? element("q", {}, text) : bar(colors);
-  const hasPalette = at === undefined && colors.length > 0;
-  return element(
-    "figure",
-    { "aria-label": role },
-    element(
-      "figcaption",
-      {},
-      element("p.hint", {}, at === undefined ? role : `${role}, ${placeInWords(extent, at)}`),
-      element("p.name", {}, name),
-    ),
-    element("div.stage", {}, picture),
-    element("div.stack.palette", {}, hasPalette && [bar(colors), legend(colors)]),
-    record && facts(record),
-  );
-}
-
-function pair({ frames, corners }, sides) {
-  const figures = sides.map((side, at) => figure(side, frames?.extents[at]));
-  const maps = [corners ? between(corners) : UNMOVED, UNMOVED];
-  const panes = figures.map((each, at) => ({
-    stage: each.querySelector(".stage"),
-    isDragged: true,
-    ...maps[at],
-  }));
-  return {
-    node: element("div.pair", {}, figures),
-    panes: panes.filter(({ stage }) => stage.querySelector("img")),
-  };
 }
 
 function drawPictures() {
