@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from animations import animation
-from ledgers import ledger
 from palettedb_core import Extent, InvalidArgumentError, Item, NotFoundError, PagePair, Span
 from pictures import encoded, photo, solid
+from statements import statement
 
 NAMES = ("astronaut", "chelsea", "coffee", "rocket")
 
@@ -105,9 +105,9 @@ def test_an_extent_has_the_length_and_the_times_of_the_frames(api, frames, clip)
 def test_fine_print_is_drawn_in_where_a_frame_has_some(api):
     def error(jpeg):
         printed = Image.open(io.BytesIO(jpeg)).convert("L").resize((532, 752), Image.Resampling.BICUBIC)
-        wanted = ledger("1111").convert("L").resize(printed.size, Image.Resampling.BOX)
+        wanted = statement("1111").convert("L").resize(printed.size, Image.Resampling.BOX)
         return np.abs(np.array(printed, float) - wanted).mean()
 
-    api.index([Item("scan", animation([solid("red"), ledger("1111")], "TIFF"))])
+    api.index([Item("scan", animation([solid("red"), statement("1111")], "TIFF"))])
     assert error(api.thumbnail("scan", 2, fine_print=True)) < error(api.thumbnail("scan", 2)) / 2
     assert api.thumbnail("scan", fine_print=True) == api.thumbnail("scan")

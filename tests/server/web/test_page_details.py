@@ -11,9 +11,9 @@ from animations import animation
 from documents import report
 from driving import drag, ids_shown, outlined, pick, pictures_are_loaded, press, shades_of, verdict
 from films import scene, video
-from ledgers import AMOUNT, ledger, overlap
 from palettedb_core import Item, limits
 from pictures import encoded, solid, synthetic
+from statements import AMOUNT, overlap, statement
 
 
 def side(page, role):
@@ -44,8 +44,8 @@ def is_within(inner, outer):
 
 @pytest.mark.parametrize("query", ["dropped", "stored"])
 def test_a_changed_number_is_readable_outlined_on_both_and_zoomed_to(visit, reach, db, query):
-    changed = encoded(ledger("4871"), quality=90)
-    db.index([Item("receipt", encoded(ledger(), quality=90)), Item("changed", changed)])
+    changed = encoded(statement("4871"), quality=90)
+    db.index([Item("receipt", encoded(statement(), quality=90)), Item("changed", changed)])
     page = visit(reach(db), "#search?like=changed")
     if query == "dropped":
         pick(page, "changed.jpg", changed)

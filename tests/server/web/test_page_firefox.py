@@ -8,10 +8,10 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from browsers import PATIENCE_MS, program
 from films import scene, video
-from ledgers import ledger
 from palettedb_core import Item
 from palettedb_server.web.site import Site
 from pictures import encoded, photo
+from statements import statement
 
 _IS_IN_VIEW = """const {left, right, top, bottom} = arguments[0].getBoundingClientRect();
 const found = document.elementsFromPoint((left + right) / 2, (top + bottom) / 2);
@@ -106,9 +106,9 @@ def test_a_file_a_part_of_it_and_colours(visit, album):
 
 def test_details_of_a_receipt_and_of_a_clip(visit, db):
     frames = scene(1, 8)
-    db.index([Item("receipt", encoded(ledger(), quality=90)), Item("film", video(frames))])
+    db.index([Item("receipt", encoded(statement(), quality=90)), Item("film", video(frames))])
     page = visit(db)
-    page.pick("changed.jpg", encoded(ledger("4871"), quality=90))
+    page.pick("changed.jpg", encoded(statement("4871"), quality=90))
     page.press("Details of receipt")
     page.has_loaded(".pair img")
     page.press("Show the difference")

@@ -12,13 +12,13 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 import palettedb
 from earlier_records import without_detail
-from ledgers import AMOUNT, ledger, overlap
 from palettedb import Item
 from palettedb.evaluation.edits import EDITS
 from palettedb.methods.copies.verification.terms import FAVOURABLE
 from palettedb.methods.copies.verification.verdict import _table
 from palettedb_core.relations import RELATIONS
 from pictures import encoded, items, photo, photos, synthetic
+from statements import AMOUNT, overlap, statement
 
 SUBJECTS = ("astronaut", "chelsea", "coffee", "rocket", "camera", "coins")
 
@@ -64,8 +64,8 @@ def test_one_changed_digit_is_seen_and_shown(empty, scale):
     def resaved(image):
         return encoded(ImageOps.scale(image, scale), quality=70)
 
-    assert empty.compare(resaved(ledger()), ledger()).relation == "same"
-    verdict = empty.compare(resaved(ledger("4871")), ledger())
+    assert empty.compare(resaved(statement()), statement()).relation == "same"
+    verdict = empty.compare(resaved(statement("4871")), statement())
     assert verdict.relation in ("edited", "related")
     (box,) = verdict.match.differences
     assert overlap(box, AMOUNT) and box.right - box.left < 0.05
@@ -127,8 +127,8 @@ def test_a_slight_mark_parts_two_pictures_that_a_resave_does_not(empty, draw, fi
 
 @pytest.mark.parametrize("side", [64, 128, 240])
 def test_a_preview_too_small_for_a_form_s_print_is_not_the_same_as_any_filling(db, side):
-    db.index([Item("preview", encoded(ImageOps.contain(ledger(), (side, side)), "PNG"))])
-    assert db.index([Item("other", encoded(ledger("9035")))], skip_copies=True).indexed == 1
+    db.index([Item("preview", encoded(ImageOps.contain(statement(), (side, side)), "PNG"))])
+    assert db.index([Item("other", encoded(statement("9035")))], skip_copies=True).indexed == 1
     cat = photo("chelsea").resize((1800, 1200))
     assert db.compare(encoded(ImageOps.contain(cat, (240, 240)), quality=90), encoded(cat)).relation == "same"
 
@@ -261,8 +261,8 @@ def test_a_pair_has_one_verdict_however_it_is_asked_for(db):
 
     pictures = [
         *map(wallpaper, ("calm", "palm", "rest")),
-        ledger(),
-        ledger("4871"),
+        statement(),
+        statement("4871"),
         photo(),
         ImageOps.mirror(photo()),
     ]
@@ -294,7 +294,7 @@ def test_the_frames_of_a_fixed_camera_are_seldom_copies_and_their_edits_are(db):
 
 def test_the_form_that_differs_least_comes_first(db):
     def filled(*amounts):
-        sheet = ledger()
+        sheet = statement()
         for row, amount in enumerate(amounts):
             ImageDraw.Draw(sheet).text((850, 90 + 200 * row), amount, "black", ImageFont.load_default(22))
         return encoded(sheet, "PNG", compress_level=1)

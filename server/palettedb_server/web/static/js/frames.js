@@ -26,7 +26,7 @@ function partOfSpan([start, end, queryStart, queryEnd], [page, queryPage] = [], 
   };
 }
 
-/** With each stored page that matches none, beside the query's in its place, if that matches none too. */
+/** With each stored page that matches none, beside the query's page in its place, if that is free. */
 function withChanged(pairs, { pages }) {
   const [stored, own] = [0, 1].map((side) => new Set(pairs.map((pair) => pair[side])));
   const changed = [];

@@ -5,10 +5,10 @@ from random import Random
 import near_misses
 from PIL import Image, ImageDraw, ImageFont
 
-AMOUNT = (0.84, 0.415, 0.9, 0.435)  # where `ledger` writes the amount that it is given
+AMOUNT = (0.84, 0.415, 0.9, 0.435)  # where `statement` writes the amount that it is given
 
 
-def ledger(amount="4821"):
+def statement(amount="4821"):
     """A4 at 150 dpi, in small type."""
     image, random = Image.new("RGB", (1240, 1754), "white"), Random(0)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(22)
