@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from palettedb_cli.aside.quarantine import Outcome
 
 _COLUMNS = ("id", "relation", "path", "width", "height", "file_size", "format", "reason")
+_AFTER_MOVE = ("moved_to", "problem")
 _WORDS = {name: f"the keeper {words}" for name, words in REASONS.items()} | {"chosen": "you chose the keeper"}
 
 
@@ -59,9 +60,9 @@ def write(
             )
             for number, role, each in roles(review.groups)
         )
-        after_move = () if outcomes is None else ("moved_to", "problem")
-        headings = ("group", "role", *_COLUMNS, *after_move, "stays_because")
-        write_csv(csv, (*headings, *(field_column(it, headings) for it in _heading(across))), rows)
+        headings = ("group", "role", *_COLUMNS, *(() if outcomes is None else _AFTER_MOVE), "stays_because")
+        fields = (field_column(each, (*headings, *_AFTER_MOVE)) for each in _heading(across))
+        write_csv(csv, (*headings, *fields), rows)
     else:
         _print(review.groups, across)
 

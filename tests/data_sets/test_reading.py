@@ -376,6 +376,12 @@ def test_across_is_a_column_of_the_csv(cli, db, location):
     assert [line.rpartition(",")[2] for line in lines] == ["split", '"\'=test"', '"\'=train"']
 
 
+def test_a_field_has_one_column_name_with_or_without_a_move(cli, db, tmp_path):
+    db.index(palettedb.Item(id, jpeg(1), {"problem": id}) for id in "ab")
+    listed = cli("duplicates", tmp_path / "db", "--across", "problem", "--csv", "-").out
+    assert listed.splitlines()[0].endswith(",metadata.problem")
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
