@@ -159,8 +159,7 @@ def read_filters(page, rows):
             const {filterOf} = await import("/static/js/values.js");
             const {get} = await import("/static/js/api.js");
             const {fields} = await get("fields");
-            const count = async (where) => (await get("count", {where})).count;
-            const read = (row) => filterOf(fields, count, ...row).then((it) => it.json, (it) => it.message);
+            const read = (row) => filterOf(fields, ...row).then((it) => it.json, (it) => it.message);
             return Promise.all(rows.map(read));
         }""",
         rows,

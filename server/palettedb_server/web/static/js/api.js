@@ -9,6 +9,8 @@ export const get = (path, args, signal) => send(path, args, { signal });
 
 export const post = (path, args, signal, body) => send(path, args, { method: "POST", signal, body });
 
+export const countOf = async (where, signal) => (await get("count", { where }, signal)).count;
+
 export const asBlob = (response) => response.blob();
 
 /** Has the page's server keep something for a reload. */

@@ -1,6 +1,6 @@
 // The collection in the order of its ids. The grid holds a stretch of them, which grows at either end.
 
-import { get, superseding } from "./api.js";
+import { countOf, get, superseding } from "./api.js";
 import { byId, clamp, counted, element } from "./dom.js";
 import { noneMatch, where } from "./filters.js";
 import { Grid } from "./grid.js";
@@ -62,10 +62,10 @@ function extend(edge) {
 /** Lists around `spot`. Where it is the present one, the user may scroll on meanwhile. */
 async function open(spot, isPresent) {
   const isAtStart = spot.id === undefined;
-  const [earlier, later, { count }] = await Promise.all([
+  const [earlier, later, count] = await Promise.all([
     isAtStart ? { ids: [], more: false } : listBefore(spot.id, spot.index),
     list({ start: spot.id }),
-    get("count", { where: listing.filter }, listing.signal),
+    countOf(listing.filter, listing.signal),
   ]);
   const ids = [...new Set([...earlier.ids, ...later.ids])];
   const now = isPresent && grid.ids.length && grid.spot();

@@ -12,12 +12,14 @@ const copies = (count) => counted(count, "copy", "copies");
 
 const isCopy = (hit) => hit.is_copy;
 
+const isByPart = ({ box, method }) => Boolean(box) || method === "region";
+
 const isSource = (hit) => hit.relation === "source";
 
 /** A stored picture is no copy of its own part, and to have a part is no edit. */
-export function asShown({ id, box, method }, hit) {
-  if (hit.id === id) return { ...hit, relation: "source", is_copy: false };
-  return (box || method === "region") && hit.is_copy ? { ...hit, relation: "contains" } : hit;
+export function asShown(query, hit) {
+  if (hit.id === query.id) return { ...hit, relation: "source", is_copy: false };
+  return isByPart(query) && hit.is_copy ? { ...hit, relation: "contains" } : hit;
 }
 
 export function summaryOf({ method, box }, all) {
@@ -38,10 +40,10 @@ function isTooSmall({ box, width, height }) {
   return box && Math.min((box[2] - box[0]) * width, (box[3] - box[1]) * height) < LEAST_PIXELS;
 }
 
-function found({ id, method, box }, finds, isCut) {
+function found(query, finds, isCut) {
   const [least, among] = [isCut ? "at least " : "", where() ? " in the filter" : ""];
-  const pictures = counted(finds.length, id && box ? "other picture" : "picture");
-  const what = box || method === "region" ? `inside ${least}${pictures}` : least + copies(finds.length);
+  const pictures = counted(finds.length, query.id && query.box ? "other picture" : "picture");
+  const what = isByPart(query) ? `inside ${least}${pictures}` : least + copies(finds.length);
   return { tone: "yes", title: `Found ${what}${among}` };
 }
 
@@ -63,7 +65,7 @@ function notFound(query, hits, hasSource) {
       action,
     };
   }
-  if (box || method === "region") {
+  if (isByPart(query)) {
     const asPart = box ? "This part was not found" : "No picture has all of this one as a part";
     const title = method === "region" ? asPart : "No copy of this part was found";
     return {
@@ -83,7 +85,7 @@ function notFound(query, hits, hasSource) {
  * `unfiltered()` gives the hits without the filter. `isCut` says that there may be more hits.
  */
 export async function verdictOf(query, hits, isCut, unfiltered) {
-  const { method, box } = query;
+  const { method } = query;
   if (!verifies(method)) {
     const action = button("Check for copies", () => step({ method: "auto" }));
     return { title: "Not checked for copies", advice: `${method} only ranks by looks.`, action };
@@ -92,7 +94,7 @@ export async function verdictOf(query, hits, isCut, unfiltered) {
   if (finds.length) return found(query, finds, isCut && finds.length === hits.length);
   const all = where() ? await unfiltered() : hits;
   if (all.some(isCopy)) {
-    const title = `The filter hides ${box || method === "region" ? "a picture with this part" : "a copy"}`;
+    const title = `The filter hides ${isByPart(query) ? "a picture with this part" : "a copy"}`;
     return {
       tone: "hidden",
       title,

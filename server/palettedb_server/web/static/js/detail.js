@@ -47,7 +47,7 @@ async function turnToMoment(moment) {
   try {
     const frames = (await mine.comparison.frames?.framesAt(moment)) ?? [];
     if (!isWanted()) return;
-    mine.sides = mine.comparison.sides.map((side, at) => ({ ...side, ...frames[at] }));
+    mine.sides = mine.comparison.sides.map((side, at) => ({ ...side, ...frames[at], finePrint: true }));
     drawPictures();
   } catch (error) {
     if (!isWanted()) return;

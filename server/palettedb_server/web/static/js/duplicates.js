@@ -2,7 +2,7 @@
 //
 // A list is drawn as the server gave it. After a choice, the server is asked again.
 
-import { get, job, shelve, superseding, unshelve } from "./api.js";
+import { countOf, job, shelve, superseding, unshelve } from "./api.js";
 import { CHOICES } from "./choices.js";
 import { command } from "./commands.js";
 import { database, persist, reachable, recheck, version } from "./connection.js";
@@ -139,7 +139,7 @@ function cancel() {
 async function listFor({ key, level, filter }, before, around, signal, report) {
   await recheck();
   const began = around && !around.wasCurrent ? before.version : version();
-  const { count } = await get("count", { where: filter }, signal);
+  const count = await countOf(filter, signal);
   const args = { where: filter, level, previous: before?.name, around: around?.id };
   return { ...(await job("review", args, signal, report)), key, count, version: began };
 }

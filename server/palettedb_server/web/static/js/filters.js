@@ -1,6 +1,6 @@
 // The metadata filters, which all views share: their chips, and the dialog that adds one.
 
-import { get } from "./api.js";
+import { countOf, get } from "./api.js";
 import { button, byId, element, redraw } from "./dom.js";
 import { currentRoute, step } from "./route.js";
 import { notice } from "./states.js";
@@ -51,8 +51,6 @@ export function showFilters() {
   redraw(byId("chips"), ...parts().map(chip));
 }
 
-const count = async (filter) => (await get("count", { where: filter })).count;
-
 const complain = (error) => (byId("filter-error").textContent = error.message);
 
 /** The database judges a filter before any view uses it. */
@@ -61,7 +59,7 @@ function onSubmit(source, read) {
     event.preventDefault();
     try {
       const wanted = [...parts(), await read(source.elements)];
-      await count(combined(wanted));
+      await countOf(combined(wanted));
       if (!dialog.open) return;
       dialog.close();
       source.reset();
@@ -73,7 +71,7 @@ function onSubmit(source, read) {
 }
 
 onSubmit(form, async ({ field, condition, value }) =>
-  filterOf((await stored).fields, count, field.value, condition.value, value.value),
+  filterOf((await stored).fields, field.value, condition.value, value.value),
 );
 onSubmit(byId("json-form"), ({ json }) => {
   JSON.parse(json.value); // for its error

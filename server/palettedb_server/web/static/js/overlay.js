@@ -38,8 +38,7 @@ function swiping(frame) {
 }
 
 /** `mode` is "blink" or "swipe". It gives a `node`, and its `panes` to zoom. */
-export function overlay(mode, sides, corners) {
-  const [first, second] = sides.map((side) => ({ ...side, finePrint: true }));
+export function overlay(mode, [first, second], corners) {
   const shared = second.box || [0, 0, 1, 1];
   const [left, top, right, bottom] = shared;
   const warped = imageOf(first);

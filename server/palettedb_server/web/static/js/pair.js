@@ -9,8 +9,7 @@ import { placeInWords } from "./timelines.js";
 /** A palette is that of the first frame, so it is left out beside another. */
 function figure(side, extent) {
   const { role, name, id, src, text, colors, record, at } = side;
-  const picture =
-    id || src ? framed({ ...side, finePrint: true }) : text ? element("q", {}, text) : bar(colors);
+  const picture = id || src ? framed(side) : text ? element("q", {}, text) : bar(colors);
   const hasPalette = at === undefined && colors.length > 0;
   return element(
     "figure",

@@ -1,6 +1,6 @@
 // A search's verdict and its hits, set apart by relation, with the waiting, empty and failed states.
 
-import { get, superseding } from "./api.js";
+import { countOf, superseding } from "./api.js";
 import { version } from "./connection.js";
 import { openDetail } from "./detail.js";
 import { button, byKey, clamp, counted, element, redraw } from "./dom.js";
@@ -119,7 +119,7 @@ export class Results {
     }
     try {
       const answer = await ask(k, signal, onProgress);
-      const isEmpty = !answer.hits.length && !(await get("count", { where: where() }, signal)).count;
+      const isEmpty = !answer.hits.length && !(await countOf(where(), signal));
       signal.throwIfAborted();
       if (isEmpty && answer.verdict?.tone !== "hidden")
         this.#settle("", [where() ? noneMatch() : emptyCollection()]);

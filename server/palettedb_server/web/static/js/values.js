@@ -1,5 +1,6 @@
 // Reads a typed condition by what its field holds. Filters stay JSON text, which keeps 64-bit integers exact.
 
+import { countOf } from "./api.js";
 import { isDate, periodIn, testOf } from "./dates.js";
 
 export const CONDITIONS = {
@@ -101,7 +102,7 @@ function readBound(field, ends, condition, typed) {
   return { test: `{"${condition}":${text(typed)}}`, words: typed };
 }
 
-function read(field, ends, condition, raw, isStored) {
+async function read(field, ends, condition, raw) {
   const [{ date, hasOtherText, numbers }, typed] = [kindsOf(ends), raw.trim()];
   const isOrder = !["in", "nin"].includes(condition);
   const quoted = typed.match(/^["“](.*)["”]$/s)?.[1];
@@ -109,21 +110,20 @@ function read(field, ends, condition, raw, isStored) {
     const operand = isOrder ? text(quoted) : `[${text(quoted)},${text(typed)}]`;
     return { test: `{"${isOrder ? condition : "in"}":${operand}}`, words: typed };
   }
+  // The ends of a field of dates do not show what other text it holds.
+  const isStored = date && (await countOf(text({ [field]: typed }))) > 0;
   const isText = hasOtherText && isStored && !isOrder && !isDate(typed);
   const period = date && !isText && !(numbers.length && numberIn(typed)) && periodIn(typed);
   if (period) return { test: testOf(condition, period), words: period.words };
   return isOrder ? readBound(field, ends, condition, typed) : readEqual(field, ends, raw, isStored);
 }
 
-/**
- * A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be.
- * `count(where)` asks the database, since the ends of a field do not show all that it holds.
- */
-export async function filterOf(fields, count, typedField, condition, value) {
+/** A filter as `json`, and in `words` that show how it was read. Throws the cause if it cannot be. */
+export async function filterOf(fields, typedField, condition, value) {
   const field = fieldNamed(fields, typedField) ?? refuse(`No picture has the field “${typedField.trim()}”.`);
   const { test, words } = ["exists", "missing"].includes(condition)
     ? { test: `{"exists":${condition === "exists"}}`, words: "" }
-    : read(field, fields[field], condition, value, (await count(text({ [field]: value.trim() }))) > 0);
+    : await read(field, fields[field], condition, value);
   const json = `{${text(field)}:${test}}`;
   return {
     json: condition === "nin" ? `{"$not":${json}}` : json,
